@@ -1,0 +1,94 @@
+package algorithms
+
+// bucket is a token or leaky bucket at one moment. Both keep a level, which is
+// what was spent and has not yet flowed back, so it outlasts a change of
+// capacity or rate.
+type bucket struct {
+	rate     Rate
+	capacity uint128
+	stored   uint128 // the level at the last change
+	elapsed  Micros  // since then
+	level    uint128 // the level now
+}
+
+func storedLevel(s State) uint128 { return uint128{s.Words[0], s.Words[1]} }
+
+func decideBucket(state State, rule *Rule, call *Call, now Micros) (State, Decision) {
+	b := bucket{rate: rule.Rate, capacity: rule.Limit.inQuanta(), stored: storedLevel(state), elapsed: now - state.Time}
+	if !b.stored.isZero() {
+		b.level = b.stored.minus(b.rate.flow(b.elapsed))
+	}
+	d := Decision{Granted: 1, Limit: rule.Limit.whole}
+
+	level := b.level
+	switch {
+	case call.Cost.isZero():
+	case call.Mode == Refund:
+		if !exceedsBeyondRounding(b.rate.flow(call.Age), b.capacity, nudgeBits-1) {
+			level = level.minus(call.Cost.inQuanta())
+		}
+	default:
+		wanted := call.Cost
+		if call.Mode == UpTo {
+			wanted = call.wanted(b.remaining())
+		}
+		var allowed bool
+		if allowed, d.WaitMs = b.admit(wanted.inQuanta(), rule.Algorithm == Leaky, call); !allowed {
+			d.Granted = 0
+			break
+		}
+		d.Granted = call.granted(wanted)
+		level = level.plus(wanted.inQuanta())
+		if call.Mode == Force {
+			level = level.min(b.maxDebt())
+		}
+	}
+
+	if level != b.level && !call.Peek {
+		b.stored, b.elapsed, b.level = level, 0, level
+		state, d.Changed = State{Time: now, Words: [2]uint64{level.hi, level.lo}}, true
+	}
+	d.Remaining, d.ResetMs = b.remaining(), b.until(uint128{}).ceilMs()
+	return state, d
+}
+
+// admit decides whether the bucket takes a cost, and what wait goes with that.
+func (b *bucket) admit(cost uint128, isQueue bool, call *Call) (allowed bool, waitMs int64) {
+	var hold, retry Micros
+	if isQueue {
+		hold = b.until(uint128{})
+	}
+	switch {
+	case call.Mode == Force:
+	case b.capacity.less(cost):
+		return false, Never
+	case call.Mode != Reserve:
+		retry = b.until(b.capacity.minus(cost))
+	case isQueue:
+		retry = max(b.until(b.capacity.minus(cost)), hold-call.MaxWait)
+	default:
+		hold = b.until(b.capacity.minus(cost))
+		retry = max(b.until(Units(maxSpent).inQuanta().minus(cost)), hold-call.MaxWait)
+	}
+	if retry > 0 {
+		return false, retry.ceilMs()
+	}
+	return true, hold.ceilMs()
+}
+
+// until returns how long the level takes to fall to target. It counts from the
+// stored level, as a later call will, so that both round alike.
+func (b *bucket) until(target uint128) Micros {
+	if !target.less(b.level) {
+		return 0
+	}
+	return b.rate.timeFor(b.stored.minus(target)) - b.elapsed
+}
+
+func (b *bucket) remaining() int64 { return wholeUnits(b.capacity.minus(b.level)) }
+
+// maxDebt is the highest level that Force reaches. It forgives nothing that
+// was spent under other numbers.
+func (b *bucket) maxDebt() uint128 {
+	return Units(maxSpent).inQuanta().min(b.rate.flow(maxRefill)).max(b.level)
+}

@@ -1,0 +1,123 @@
+package algorithms
+
+// Algorithm names a way of limiting.
+type Algorithm uint8
+
+// The algorithms. The zero value is none of them.
+const (
+	Token Algorithm = iota + 1 // token bucket
+	Leaky                      // leaky bucket, as a queue
+	SWC                        // sliding window counter
+	Log                        // sliding window log
+	Fixed                      // fixed window
+	Lease                      // a cap on concurrent holders
+)
+
+var algorithmNames = [...]string{Token: "token", Leaky: "leaky", SWC: "swc", Log: "log", Fixed: "fixed", Lease: "lease"}
+
+// String returns the algorithm's name in lower case.
+func (a Algorithm) String() string {
+	if a == 0 || int(a) >= len(algorithmNames) {
+		return "unknown"
+	}
+	return algorithmNames[a]
+}
+
+// IsBucket reports whether the algorithm takes a rate rather than a window.
+func (a Algorithm) IsBucket() bool { return a == Token || a == Leaky }
+
+// Rule is a limit. It travels with each call, and may differ between calls on
+// one state.
+type Rule struct {
+	Algorithm Algorithm
+	Limit     Amount   // a bucket's capacity; a whole number elsewhere
+	Rate      Rate     // buckets only
+	Window    Micros   // the window's length, or a lease's
+	FromFirst bool     // Fixed only: a window starts at its first spend
+	Calendar  Calendar // Fixed only: replaces Window unless it is zero
+}
+
+// Mode says what a call does with its cost.
+type Mode uint8
+
+// The modes. A Lease knows only Spend and Release.
+const (
+	Spend   Mode = iota // take the cost if it fits
+	Reserve             // buckets only: take it if the wait is at most Call.MaxWait
+	Force               // take it, into debt if need be
+	Refund              // give back what a call took Call.Age ago
+	UpTo                // take as many whole units as fit, up to the cost
+	Release             // give up Call.Holder's place
+)
+
+// Call is one request against a rule.
+type Call struct {
+	Now     Micros // since the Unix epoch, not negative
+	Cost    Amount // a whole number, except on buckets
+	Mode    Mode
+	Peek    bool // answer, but change nothing
+	MaxWait Micros
+	Age     Micros
+	Holder  []byte
+}
+
+// wanted is the amount that the call asks for when free whole units are left.
+// UpTo asks for one even if there is none, so that it is told the wait for one.
+func (c *Call) wanted(free int64) Amount {
+	if c.Mode == UpTo {
+		return Units(max(1, min(free, c.Cost.whole)))
+	}
+	return c.Cost
+}
+
+// granted is Decision.Granted for a call that was given what it wanted.
+func (c *Call) granted(wanted Amount) int64 {
+	if c.Mode == UpTo {
+		return wanted.whole
+	}
+	return 1
+}
+
+// Never is the wait of a call that no amount of time lets through.
+const Never = -1
+
+// Decision is the answer to a call.
+type Decision struct {
+	// Granted is 0 if the call was denied. Otherwise it is 1, or under UpTo
+	// the number of units taken.
+	Granted int64
+	// Limit is the rule's limit, rounded down.
+	Limit int64
+	// Remaining is the whole units that could be spent after this call.
+	Remaining int64
+	// WaitMs is, if denied, the fewest ms after which the same call passes, or
+	// Never. If allowed, it is how long to hold before acting.
+	WaitMs int64
+	// ResetMs is the fewest ms until the whole limit is free. From then on the
+	// state decides like the zero State, and can be dropped.
+	ResetMs int64
+	// Changed reports whether the call made a new state.
+	Changed bool
+}
+
+// Decide answers a call. The state is the zero State, or one that Decide
+// returned for the same algorithm.
+//
+// The returned state replaces the given one only if the decision says Changed.
+// Logs and leases are then changed in place, so the old state is used up.
+func Decide(state State, rule *Rule, call *Call) (State, Decision) {
+	now := max(call.Now, state.Time) // a key's time never runs backward
+	switch rule.Algorithm {
+	case Token, Leaky:
+		return decideBucket(state, rule, call, now)
+	case SWC:
+		return decideWindow(openCounter(state, rule, now), rule, call)
+	case Log:
+		return decideWindow(openLog(state, rule, now), rule, call)
+	case Fixed:
+		return decideWindow(openFixed(state, rule, now), rule, call)
+	case Lease:
+		return decideLease(state, rule, call, now)
+	}
+	panic("algorithms: the rule names no algorithm")
+}

@@ -1,0 +1,138 @@
+package algorithms
+
+import (
+	"math/bits"
+	"slices"
+	"sort"
+)
+
+// maxLedgerEntries bounds a log's memory. Past it a spend merges with the
+// newest entry, which then counts for longer: the error is on the strict side.
+const maxLedgerEntries = 1_000_000
+
+// ledger is a queue of (time, amount) in time order.
+//
+// The amounts form a Fenwick tree. Running totals would answer the same
+// questions, but a refund from the middle would have to rewrite O(n) of them.
+// Here every operation is O(log n), amortised.
+type ledger struct {
+	entries []ledgerEntry
+	head    int   // the entries before it are dropped, and await compaction
+	total   int64 // of all entries, dropped ones included
+}
+
+type ledgerEntry struct {
+	time Micros
+	// sum covers the amounts of the span(i) entries that end with this one.
+	sum int64
+}
+
+func span(i int) int { return (i + 1) & -(i + 1) }
+
+// Size implements Object.
+func (l *ledger) Size() int { return 48 + 16*cap(l.entries) }
+
+func (l *ledger) len() int { return len(l.entries) - l.head }
+
+// firstAfter returns the index of the oldest entry later than t.
+func (l *ledger) firstAfter(t Micros) int {
+	live := l.entries[l.head:]
+	if len(live) == 0 || live[0].time > t {
+		return l.head
+	}
+	return l.head + sort.Search(len(live), func(i int) bool { return live[i].time > t })
+}
+
+// sumBefore returns the amounts of entries[:end].
+func (l *ledger) sumBefore(end int) (sum int64) {
+	for ; end > 0; end &= end - 1 {
+		sum += l.entries[end-1].sum
+	}
+	return sum
+}
+
+// sumFrom returns the amounts of entries[start:].
+func (l *ledger) sumFrom(start int) int64 { return l.total - l.sumBefore(start) }
+
+// reaching returns the index of the entry at which the running total reaches sum.
+func (l *ledger) reaching(sum int64) (i int) {
+	for step := 1 << bits.Len(uint(len(l.entries))) >> 1; step > 0; step >>= 1 {
+		if next := i + step; next <= len(l.entries) && l.entries[next-1].sum < sum {
+			sum -= l.entries[next-1].sum
+			i = next
+		}
+	}
+	return i
+}
+
+// timeOfLastAbove returns the time of the entry that must go, with all before
+// it, to leave count or less. The total must be above count.
+func (l *ledger) timeOfLastAbove(count int64) Micros {
+	return l.entries[l.reaching(l.total-count)].time
+}
+
+func (l *ledger) adjust(i int, delta int64) {
+	l.total += delta
+	for ; i < len(l.entries); i += span(i) {
+		l.entries[i].sum += delta
+	}
+}
+
+// record adds an amount at a time no earlier than the newest entry's.
+func (l *ledger) record(t Micros, amount int64) {
+	if amount == 0 {
+		return
+	}
+	last := len(l.entries) - 1
+	if l.len() > 0 && l.entries[last].time == t || l.len() >= maxLedgerEntries {
+		l.entries[last].time = t
+	} else {
+		last++
+		l.entries = append(l.entries, ledgerEntry{t, l.sumFrom(last + 1 - span(last))})
+	}
+	l.adjust(last, amount)
+}
+
+// takeFrom removes up to n from entries[start:], oldest first, and returns how
+// much it found.
+func (l *ledger) takeFrom(start int, n int64) (taken int64) {
+	before := l.sumBefore(start)
+	for taken < n && before < l.total {
+		i := l.reaching(before + 1)
+		amount := min(n-taken, l.sumBefore(i+1)-before)
+		l.adjust(i, -amount)
+		taken += amount
+	}
+	return taken
+}
+
+// dropBefore forgets entries[:i], and returns the new index of entry i.
+func (l *ledger) dropBefore(i int) int {
+	l.head = i
+	if l.head > l.len() {
+		l.compact()
+	}
+	return l.head
+}
+
+// compact moves the live entries to the front, in time linear in their number.
+func (l *ledger) compact() {
+	l.total = l.sumFrom(l.head)
+	for i := len(l.entries) - 1; i >= l.head; i-- { // from sums to plain amounts
+		for child := 1; child < span(i); child <<= 1 {
+			l.entries[i].sum -= l.entries[i-child].sum
+		}
+	}
+	live := l.entries[l.head:]
+	if cap(l.entries) > 64+8*len(live) {
+		l.entries = slices.Clone(live)
+	} else {
+		l.entries = l.entries[:copy(l.entries, live)]
+	}
+	l.head = 0
+	for i, entry := range l.entries { // and back
+		if parent := i + span(i); parent < len(l.entries) {
+			l.entries[parent].sum += entry.sum
+		}
+	}
+}

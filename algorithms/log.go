@@ -1,0 +1,56 @@
+package algorithms
+
+// slidingLog is the exact sliding window: what a ledger admitted in
+// (now - length, now]. Older entries stay until the next change, because a
+// denied call changes nothing.
+type slidingLog struct {
+	ledger *ledger // nil on a new key
+	first  int     // the oldest entry inside the window
+	count  int64
+	length Micros
+	now    Micros
+}
+
+func openLog(s State, rule *Rule, now Micros) slidingLog {
+	l := slidingLog{length: rule.Window, now: now}
+	if l.ledger, _ = s.Object.(*ledger); l.ledger != nil {
+		l.first = l.ledger.firstAfter(now - rule.Window)
+		l.count = l.ledger.sumFrom(l.first)
+	}
+	return l
+}
+
+func (l slidingLog) used() int64 { return l.count }
+
+func (l slidingLog) until(count int64) Micros {
+	if l.count <= count {
+		return 0
+	}
+	return l.ledger.timeOfLastAbove(count) + l.length - l.now
+}
+
+func (l slidingLog) spend(n int64) slidingLog {
+	if l.ledger == nil {
+		l.ledger = new(ledger)
+	}
+	n = min(n, maxSpent-l.count)
+	l.first = l.ledger.dropBefore(l.first)
+	l.ledger.record(l.now, n)
+	l.count += n
+	return l
+}
+
+func (l slidingLog) refund(n int64, age Micros) (slidingLog, bool) {
+	if l.count == 0 || age >= l.length {
+		return l, false
+	}
+	taken := l.ledger.takeFrom(l.ledger.firstAfter(l.now-age-1), n)
+	if taken == 0 {
+		return l, false
+	}
+	l.first = l.ledger.dropBefore(l.first)
+	l.count -= taken
+	return l, true
+}
+
+func (l slidingLog) state() State { return State{Time: l.now, Object: l.ledger} }

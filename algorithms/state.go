@@ -1,0 +1,48 @@
+package algorithms
+
+// State is what a key holds between calls. The zero State has nothing spent.
+// Its fields are exported so that it can be stored; only Decide gives them
+// meaning.
+type State struct {
+	Time   Micros    // of the last change
+	Words  [2]uint64 // all there is to a bucket, a counter or a fixed window
+	Object Object    // a log or a set of leases
+}
+
+// Object is the part of a state that grows with use.
+type Object interface {
+	// Size estimates the bytes that the object occupies.
+	Size() int
+}
+
+// Field is one named number of a state, for people to read.
+type Field struct {
+	Name  string
+	Whole int64
+	// Decimal replaces Whole, unless empty, for a number that can have a fraction.
+	Decimal string
+}
+
+// Describe lists what a state that the algorithm wrote held at its last change.
+func (s State) Describe(a Algorithm) []Field {
+	fields := []Field{{Name: "updated_at_ms", Whole: int64(s.Time / Millisecond)}}
+	add := func(name string, value int64) { fields = append(fields, Field{Name: name, Whole: value}) }
+	switch a {
+	case Token, Leaky:
+		fields = append(fields, Field{Name: "level", Decimal: nearestAmount(storedLevel(s)).String()})
+	case SWC:
+		add("current", int64(s.Words[0]))
+		add("previous", int64(s.Words[1]))
+	case Fixed:
+		add("count", int64(s.Words[0]))
+		add("window_start_ms", int64(s.Words[1])/int64(Millisecond))
+	case Log:
+		log, _ := s.Object.(*ledger)
+		add("count", log.sumFrom(log.head))
+		add("entries", int64(log.len()))
+	case Lease:
+		leases, _ := s.Object.(*leaseSet)
+		add("holders", leases.heldAt(s.Time))
+	}
+	return fields
+}

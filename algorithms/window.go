@@ -1,0 +1,46 @@
+package algorithms
+
+// window is a key's whole-number count at one moment. Its three kinds differ
+// only in how the count falls with time.
+//
+// It is a constraint, not a value, so that deciding allocates nothing.
+type window[W any] interface {
+	// used returns the units that count against the limit.
+	used() int64
+	// until returns how long it takes for used to fall to count or below.
+	until(count int64) Micros
+	// spend adds n units, saturating at maxSpent.
+	spend(n int64) W
+	// refund takes back up to n units spent age ago, and reports if it took any.
+	refund(n int64, age Micros) (W, bool)
+	state() State
+}
+
+func decideWindow[W window[W]](w W, rule *Rule, call *Call) (State, Decision) {
+	limit := rule.Limit.whole
+	used := w.used()
+	d := Decision{Granted: 1, Limit: limit}
+
+	switch wanted := call.wanted(limit - used); {
+	case wanted.isZero():
+	case call.Mode == Refund:
+		if !call.Peek {
+			w, d.Changed = w.refund(wanted.whole, call.Age)
+		}
+	case call.Mode == Force || used+wanted.whole <= limit:
+		d.Granted = call.granted(wanted)
+		if !call.Peek {
+			w, d.Changed = w.spend(wanted.whole), true
+		}
+	case wanted.whole > limit:
+		d.Granted, d.WaitMs = 0, Never
+	default:
+		d.Granted, d.WaitMs = 0, w.until(limit-wanted.whole).ceilMs()
+	}
+
+	if d.Changed {
+		used = w.used()
+	}
+	d.Remaining, d.ResetMs = max(0, limit-used), w.until(0).ceilMs()
+	return w.state(), d
+}
