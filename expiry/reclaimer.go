@@ -1,0 +1,47 @@
+package expiry
+
+import (
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"time"
+)
+
+// Memory is reclaimed once the surplus has grown by both minSurplus and a
+// quarter of the table, and at most once in reclaimInterval.
+const (
+	minSurplus      = 8 << 20
+	reclaimInterval = 3 * time.Second
+)
+
+// reclaimer returns freed memory to the system. Left alone, the runtime would
+// keep it for minutes, because deciding allocates nothing and so never prompts a
+// collection.
+type reclaimer struct {
+	// floor is the lowest surplus seen since the last reclaim: what connections
+	// and the runtime itself use, which a collection would not free.
+	floor int
+	last  time.Time
+}
+
+func newReclaimer(tableBytes int) *reclaimer {
+	return &reclaimer{floor: heldBytes() - tableBytes}
+}
+
+func (r *reclaimer) reclaim(tableBytes int) {
+	surplus := heldBytes() - tableBytes
+	r.floor = min(r.floor, surplus)
+	if surplus-r.floor < max(minSurplus, tableBytes/4) || time.Since(r.last) < reclaimInterval {
+		return
+	}
+	runtime.GC() // a sync.Pool outlives one collection
+	debug.FreeOSMemory()
+	r.floor, r.last = heldBytes()-tableBytes, time.Now()
+}
+
+// heldBytes returns the memory that the runtime has from the system.
+func heldBytes() int {
+	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
+	metrics.Read(samples)
+	return int(samples[0].Value.Uint64() - samples[1].Value.Uint64())
+}

@@ -1,0 +1,152 @@
+package shards
+
+import (
+	"iter"
+	"sync"
+
+	"github.com/rlserver/rlserver/algorithms"
+)
+
+const (
+	pageSize     = 1024
+	pageGranules = pageSize / granule
+	maxPages     = 64
+	// mapEntrySize is roughly what one entry of longKeys or objects takes.
+	mapEntrySize = 48
+)
+
+type page [pageSize]byte
+
+// pagePool lets a rebuilt segment take over the old one's pages, so that growth
+// leaves no garbage behind.
+var pagePool = sync.Pool{New: func() any { return new(page) }}
+
+// ref is a record's place in an arena, in granules.
+type ref uint16
+
+// arena is an append-only run of records, and what they keep outside the pages.
+type arena struct {
+	longKeys  map[ref][]byte
+	objects   map[ref]sizedObject
+	pages     [maxPages]*page
+	filled    [maxPages]uint8 // granules in use
+	pageCount int
+	records   int
+	live      int // records that are not vacant
+	outside   int // bytes of long keys and objects
+}
+
+// sizedObject remembers the size that was counted, since objects change in place.
+type sizedObject struct {
+	object algorithms.Object
+	size   int
+}
+
+func (a *arena) record(at ref) record {
+	return a.pages[at/pageGranules%maxPages][at%pageGranules*granule:]
+}
+
+func (a *arena) key(at ref) []byte {
+	if r := a.record(at); r.keyLength() != longKey {
+		return r.inlineKey()
+	}
+	return a.longKeys[at]
+}
+
+func (a *arena) fitsInLastPage(name []byte) bool {
+	return a.pageCount > 0 && int(a.filled[a.pageCount-1])+granulesFor(len(name)) <= pageGranules
+}
+
+// append adds a vacant record. A long name is kept, not copied.
+func (a *arena) append(name []byte) ref {
+	if !a.fitsInLastPage(name) {
+		a.pages[a.pageCount], _ = pagePool.Get().(*page)
+		a.pageCount++
+	}
+	last := a.pageCount - 1
+	at := ref(last*pageGranules + int(a.filled[last]))
+	a.filled[last] += uint8(granulesFor(len(name)))
+	a.records++
+
+	r := a.record(at)
+	r.vacate(len(name))
+	if len(name) < longKey {
+		copy(r.inlineKey(), name)
+		return at
+	}
+	if a.longKeys == nil {
+		a.longKeys = map[ref][]byte{}
+	}
+	a.longKeys[at] = name
+	a.outside += len(name) + mapEntrySize
+	return at
+}
+
+func (a *arena) load(at ref) Entry {
+	r := a.record(at)
+	entry := r.entry()
+	if r.hasObject() {
+		entry.State.Object = a.objects[at].object
+	}
+	return entry
+}
+
+func (a *arena) store(at ref, entry *Entry) {
+	r := a.record(at)
+	if r.kind() == 0 {
+		a.live++
+	}
+	if r.hasObject() || entry.State.Object != nil {
+		a.setObject(at, entry.State.Object)
+	}
+	r.setEntry(entry)
+}
+
+// vacate empties a record that is not vacant.
+func (a *arena) vacate(at ref) {
+	r := a.record(at)
+	if r.hasObject() {
+		a.setObject(at, nil)
+	}
+	r.vacate(r.keyLength())
+	a.live--
+}
+
+func (a *arena) setObject(at ref, object algorithms.Object) {
+	old := a.objects[at]
+	if object == nil {
+		a.outside -= old.size
+		delete(a.objects, at)
+		return
+	}
+	if updated := (sizedObject{object, object.Size() + mapEntrySize}); updated != old {
+		if a.objects == nil {
+			a.objects = map[ref]sizedObject{}
+		}
+		a.objects[at] = updated
+		a.outside += updated.size - old.size
+	}
+}
+
+// all yields every record, vacant ones too.
+func (a *arena) all() iter.Seq2[ref, record] {
+	return func(yield func(ref, record) bool) {
+		for p := range a.pageCount {
+			first := ref(p * pageGranules)
+			for at := first; at < first+ref(a.filled[p]); {
+				r := a.record(at)
+				if !yield(at, r) {
+					return
+				}
+				at += ref(granulesFor(r.keyLength()))
+			}
+		}
+	}
+}
+
+// recycle gives up the pages. The arena must not be used again.
+func (a *arena) recycle() {
+	for _, p := range a.pages[:a.pageCount] {
+		pagePool.Put(p)
+	}
+}

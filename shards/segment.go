@@ -1,0 +1,102 @@
+package shards
+
+import (
+	"bytes"
+	"unsafe"
+
+	"github.com/rlserver/rlserver/algorithms"
+)
+
+const (
+	indexSlots = 2048
+	// maxRecords keeps the index at most two thirds full.
+	maxRecords = 1344
+
+	// A slot is 0, or four bits of the key's hash above a ref plus one.
+	refBits = 12
+	refMask = 1<<refBits - 1
+)
+
+// segment is a small hash table for the keys whose hashes share a prefix.
+//
+// Records are never removed one by one. They are vacated, stay in the index for
+// their key to come back to, and go when the segment is rebuilt.
+type segment struct {
+	arena
+	// nextSweep is no later than the earliest expiry.
+	nextSweep algorithms.Micros
+	prefix    uint32 // the top depth bits of a position; the rest are 0
+	depth     uint8
+	index     [indexSlots]uint16
+}
+
+func newSegment(prefix uint32, depth uint8) *segment {
+	return &segment{prefix: prefix, depth: depth, nextSweep: lastExpiry}
+}
+
+// position is the part of a hash that picks a segment. The index uses the rest.
+func position(hash uint64) uint32 { return uint32(hash >> 32) }
+
+// width is how many positions the segment covers.
+func (s *segment) width() uint64 { return 1 << (32 - s.depth) }
+
+func slotTag(hash uint64) uint16 { return uint16(hash) &^ refMask }
+
+func (s *segment) find(name []byte, hash uint64) (ref, bool) {
+	tag := slotTag(hash)
+	for i := hash; ; i++ {
+		slot := s.index[i%indexSlots]
+		if slot == 0 {
+			return 0, false
+		}
+		if at := ref(slot&refMask - 1); slot&^refMask == tag && bytes.Equal(s.key(at), name) {
+			return at, true
+		}
+	}
+}
+
+func (s *segment) hasRoom(name []byte) bool {
+	return s.records < maxRecords && (s.pageCount < maxPages || s.fitsInLastPage(name))
+}
+
+// insert adds a vacant record for a key that has none.
+func (s *segment) insert(name []byte, hash uint64) ref {
+	at := s.append(name)
+	i := hash
+	for s.index[i%indexSlots] != 0 {
+		i++
+	}
+	s.index[i%indexSlots] = slotTag(hash) | uint16(at+1)
+	return at
+}
+
+func (s *segment) set(at ref, entry *Entry) {
+	s.store(at, entry)
+	s.nextSweep = min(s.nextSweep, entry.Expires)
+}
+
+// expire vacates the records that have expired.
+func (s *segment) expire(now algorithms.Micros) {
+	s.nextSweep = lastExpiry
+	for at, r := range s.all() {
+		if expires := r.expires(); expires > now {
+			s.nextSweep = min(s.nextSweep, expires)
+		} else if r.kind() != 0 {
+			s.vacate(at)
+		}
+	}
+}
+
+// isWasteful reports whether enough records are vacant to be worth a rebuild.
+func (s *segment) isWasteful() bool { return 4*s.live <= 3*s.records }
+
+// drain empties the segment and returns what it held.
+func (s *segment) drain() arena {
+	old := s.arena
+	*s = segment{prefix: s.prefix, depth: s.depth, nextSweep: lastExpiry}
+	return old
+}
+
+func (s *segment) bytes() int {
+	return int(unsafe.Sizeof(*s)) + s.pageCount*pageSize + s.outside
+}

@@ -1,0 +1,85 @@
+// Package shards keeps per-key state in lock-striped hash tables.
+//
+// A key's hash picks one of 256 stripes, each with its own lock. Inside a stripe
+// a directory leads to small segments, which split and merge one at a time, so
+// no pause grows with the number of keys. Keys and fixed-size states lie in
+// pointer-free pages that the garbage collector does not scan.
+package shards
+
+import (
+	"hash/maphash"
+	"math/rand/v2"
+	"sync"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/rlserver/rlserver/algorithms"
+)
+
+// Databases is the number of separate keyspaces in a Store.
+const Databases = 16
+
+const (
+	stripeBits  = 8
+	stripeCount = 1 << stripeBits
+)
+
+// Kind tells what an entry holds. Its values, from 1 to 15, are the caller's.
+type Kind uint8
+
+// Entry is the value of a key.
+type Entry struct {
+	State algorithms.State
+	// Expires is the first moment at which the key is absent, swept or not.
+	Expires algorithms.Micros
+	Kind    Kind
+	// Replayed marks a state whose times were given by a caller, not the server.
+	Replayed bool
+}
+
+// Store is a map from keys to entries that expire. It is safe for concurrent use.
+type Store struct {
+	stripes    [stripeCount]stripe
+	stripeSeed uint64
+}
+
+type stripe struct {
+	mu sync.Mutex
+	// now is the latest time seen under the lock. A caller that read the clock
+	// and was then delayed must not act before a moment at which keys were
+	// already dropped as expired.
+	now    algorithms.Micros
+	tables [Databases]table
+	_      [48]byte // keeps locks on cache lines of their own
+}
+
+// tableSeed keys the hash inside a stripe. Users choose keys, and xxhash does
+// not promise to resist chosen collisions.
+var tableSeed = maphash.MakeSeed()
+
+func hashKey(name []byte) uint64 { return maphash.Bytes(tableSeed, name) }
+
+// New returns an empty store.
+func New() *Store { return &Store{stripeSeed: rand.Uint64()} }
+
+// Key is a name with its hashes, which are best worked out before locking.
+type Key struct {
+	name   []byte
+	hash   uint64
+	db     uint8
+	stripe uint8
+}
+
+// Key returns the key for a name in a database. It refers to name, without a copy.
+func (s *Store) Key(db int, name []byte) Key {
+	// The multiplication spreads the seed over the bits that pick the stripe.
+	mixed := (xxhash.Sum64(name) ^ s.stripeSeed) * 0x9e3779b97f4a7c15
+	return Key{name: name, hash: hashKey(name), db: uint8(db), stripe: uint8(mixed >> (64 - stripeBits))}
+}
+
+// lock takes the stripe's lock and returns the time to act at.
+func (s *stripe) lock(now algorithms.Micros) algorithms.Micros {
+	s.mu.Lock()
+	s.now = max(s.now, now)
+	return s.now
+}

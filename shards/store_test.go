@@ -1,0 +1,197 @@
+package shards
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"unsafe"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rlserver/rlserver/algorithms"
+)
+
+type micros = algorithms.Micros
+
+type blob struct{ size int }
+
+func (b *blob) Size() int { return b.size }
+
+// crowded is a store whose keys all go to one stripe, so that a few thousand are
+// enough to split and merge its segments.
+type crowded struct {
+	*Store
+	now micros
+}
+
+func (c *crowded) with(name string, do func(*Tx, Key)) {
+	key := c.Key(0, []byte(name))
+	key.stripe = 7
+	var locks LockSet
+	locks.Add(key)
+	tx := c.Lock(locks, c.now)
+	defer tx.Unlock()
+	do(&tx, key)
+}
+
+func (c *crowded) put(name string, entry Entry) {
+	c.with(name, func(tx *Tx, key Key) { tx.Put(key, &entry) })
+}
+
+func (c *crowded) fill(prefix string, n int, expires micros) {
+	for i := range n {
+		c.put(fmt.Sprint(prefix, i), Entry{Kind: 1, Expires: expires})
+	}
+}
+
+func (c *crowded) sweep() {
+	for cursor := c.Sweep(0, c.now); cursor != 0; {
+		cursor = c.Sweep(cursor, c.now)
+	}
+}
+
+func randomEntry(random *rand.Rand, now micros) Entry {
+	entry := Entry{
+		State:    algorithms.State{Time: micros(random.Int64N(1 << 58)), Words: [2]uint64{random.Uint64(), random.Uint64()}},
+		Expires:  now + micros(random.IntN(60_000)),
+		Kind:     Kind(1 + random.IntN(15)),
+		Replayed: random.IntN(2) == 0,
+	}
+	if random.IntN(8) == 0 {
+		entry.State.Object = &blob{random.IntN(1000)}
+	}
+	return entry
+}
+
+func TestTheStoreBehavesAsAMap(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	c, model := &crowded{Store: New()}, map[string]Entry{}
+	lengths := []int{0, 0, 0, 11, 12, 40, longKey - 6, longKey - 5, 4000}
+
+	for step := range 300_000 {
+		c.now++
+		n := random.IntN([]int{20_000, 300}[step/75_000%2])
+		name := fmt.Sprintf("%05d", n) + strings.Repeat("x", lengths[n%len(lengths)])
+		if n == 0 {
+			name = ""
+		}
+		want, live := model[name]
+		if live = live && want.Expires > c.now; !live {
+			want = Entry{}
+		}
+		c.with(name, func(tx *Tx, key Key) {
+			if got, ok := tx.Get(key); ok != live || got != want {
+				require.Fail(t, "wrong entry", "step %d: got %v, want %v", step, got, want)
+			}
+			if random.IntN(8) == 0 {
+				require.Equal(t, live, tx.Delete(key))
+				delete(model, name)
+			} else {
+				entry := randomEntry(random, c.now)
+				tx.Put(key, &entry)
+				model[name] = entry
+			}
+		})
+		if step%5000 == 0 {
+			count := 0
+			for _, entry := range model {
+				if entry.Expires > c.now {
+					count++
+				}
+			}
+			require.Equal(t, count, c.Count(0, c.now), "before a sweep")
+			c.sweep()
+			require.Equal(t, count, c.Usage().Keys[0], "after a sweep")
+		}
+	}
+	c.now += 60_000
+	c.sweep()
+	assert.Equal(t, Usage{}, c.Usage())
+}
+
+func TestAScanFindsEachLastingKeyOnceWhileTheTableGrowsAndShrinks(t *testing.T) {
+	c := &crowded{Store: New()}
+	c.fill("lasting", 3000, lastExpiry)
+
+	seen, largest := map[string]int{}, 0
+	for cursor, round := uint64(0), 0; round == 0 || cursor != 0; round++ {
+		found := 0
+		cursor = c.Scan(0, cursor, 100, c.now, func(name []byte, _ Kind) { seen[string(name)]++; found++ })
+		largest = max(largest, found)
+		require.Less(t, cursor, uint64(1<<53))
+		if round%10 == 0 {
+			c.fill("passing", 20_000, c.now+1)
+		} else if round%10 == 5 {
+			c.now++
+			c.sweep()
+		}
+	}
+	for i := range 3000 {
+		require.Equal(t, 1, seen[fmt.Sprint("lasting", i)])
+	}
+	assert.Less(t, largest, 200, "a step should stay near its count")
+}
+
+func TestSweepingGivesBackTheSpaceOfAFlood(t *testing.T) {
+	c := &crowded{Store: New()}
+	c.fill("lasting", 100, lastExpiry)
+	before := c.Usage()
+	c.fill("flood", 100_000, 10)
+	require.Greater(t, c.Usage().Bytes, 100*before.Bytes)
+
+	c.now = 10
+	c.sweep()
+	assert.Equal(t, before, c.Usage())
+	assert.Len(t, c.stripes[7].tables[0].directory, 1)
+}
+
+func TestNewKeysReuseTheSpaceOfExpiredOnesWithoutASweep(t *testing.T) {
+	c := &crowded{Store: New()}
+	for round := range 200 {
+		c.fill(fmt.Sprint(round, ":"), 500, c.now+1)
+		c.now++
+	}
+	assert.Len(t, c.stripes[7].tables[0].directory, 1)
+}
+
+func TestAStripesTimeNeverRunsBackward(t *testing.T) {
+	c := &crowded{Store: New(), now: 100}
+	c.sweep()
+	c.now = 90
+	c.with("late", func(tx *Tx, _ Key) { assert.EqualValues(t, 100, tx.Now()) })
+}
+
+func TestAKeyIsCopied(t *testing.T) {
+	s := New()
+	var locks LockSet
+	locks.AddAll()
+	tx := s.Lock(locks, 0)
+	defer tx.Unlock()
+	for _, text := range []string{"short", strings.Repeat("long", 100)} {
+		name := []byte(text)
+		tx.Put(s.Key(0, name), &Entry{Kind: 1, Expires: 1})
+		clear(name)
+		_, ok := tx.Get(s.Key(0, []byte(text)))
+		assert.True(t, ok)
+	}
+}
+
+func TestKeysSpreadOverAllStripes(t *testing.T) {
+	s := New()
+	var counts [stripeCount]int
+	for i := range 1000 * stripeCount {
+		counts[s.Key(0, fmt.Append(nil, "user:", i)).stripe]++
+	}
+	for _, count := range counts {
+		assert.InDelta(t, 1000, count, 300)
+	}
+}
+
+func TestAStripeFillsWholeCacheLines(t *testing.T) {
+	if unsafe.Sizeof(uintptr(0)) != 8 {
+		t.Skip("the padding is for 64-bit machines")
+	}
+	assert.Zero(t, unsafe.Sizeof(stripe{})%64)
+}

@@ -1,0 +1,169 @@
+package shards
+
+import (
+	"bytes"
+	"iter"
+
+	"github.com/rlserver/rlserver/algorithms"
+)
+
+// table is one database's keys in one stripe, by extendible hashing: the top
+// bits of a hash index a directory, several slots of which may share a segment.
+// The zero table is empty.
+type table struct {
+	directory []*segment // 1<<depth slots, or none
+	depth     uint8
+}
+
+func (t *table) slotOf(position uint32) int { return int(uint64(position) >> (32 - t.depth)) }
+
+// segmentAt returns nil if the table is empty.
+func (t *table) segmentAt(position uint32) *segment {
+	if len(t.directory) == 0 {
+		return nil
+	}
+	return t.directory[t.slotOf(position)]
+}
+
+// findLive returns a nil segment if the key is absent or has expired.
+func (t *table) findLive(key Key, now algorithms.Micros) (*segment, ref) {
+	if s := t.segmentAt(position(key.hash)); s != nil {
+		if at, ok := s.find(key.name, key.hash); ok && s.record(at).expires() > now {
+			return s, at
+		}
+	}
+	return nil, 0
+}
+
+func (t *table) get(key Key, now algorithms.Micros) (Entry, bool) {
+	s, at := t.findLive(key, now)
+	if s == nil {
+		return Entry{}, false
+	}
+	return s.load(at), true
+}
+
+func (t *table) delete(key Key, now algorithms.Micros) bool {
+	s, at := t.findLive(key, now)
+	if s == nil {
+		return false
+	}
+	s.vacate(at)
+	s.nextSweep = now // the segment may now be worth shrinking
+	return true
+}
+
+func (t *table) put(key Key, entry *Entry, now algorithms.Micros) {
+	if len(t.directory) == 0 {
+		t.directory = []*segment{newSegment(0, 0)}
+	}
+	s := t.segmentAt(position(key.hash))
+	at, ok := s.find(key.name, key.hash)
+	if !ok {
+		for !s.hasRoom(key.name) {
+			t.makeRoom(s, now)
+			s = t.segmentAt(position(key.hash))
+		}
+		name := key.name
+		if len(name) >= longKey {
+			name = bytes.Clone(name)
+		}
+		at = s.insert(name, key.hash)
+	}
+	s.set(at, entry)
+}
+
+// makeRoom rebuilds a full segment, as two unless much of it is dead.
+func (t *table) makeRoom(s *segment, now algorithms.Micros) {
+	if s.nextSweep <= now {
+		s.expire(now)
+	}
+	if !s.isWasteful() {
+		if s.depth == t.depth {
+			t.resizeDirectory(t.depth + 1)
+		}
+		s.depth++
+		t.link(newSegment(s.prefix+uint32(s.width()), s.depth))
+	}
+	t.refill(s.drain(), now)
+}
+
+// sweep frees a segment's expired keys, and the space that they leave.
+func (t *table) sweep(s *segment, now algorithms.Micros) {
+	if s.nextSweep > now {
+		return
+	}
+	s.expire(now)
+	if s.isWasteful() {
+		t.refill(s.drain(), now)
+	}
+	for t.mergeWithSibling(s, now) {
+	}
+	if s.depth == 0 && s.records == 0 {
+		*t = table{}
+	}
+}
+
+// mergeWithSibling undoes the segment's last split, if both halves are small
+// enough that they will not soon split again.
+func (t *table) mergeWithSibling(s *segment, now algorithms.Micros) bool {
+	if s.depth == 0 {
+		return false
+	}
+	sibling := t.segmentAt(s.prefix ^ uint32(s.width()))
+	if sibling.depth != s.depth || s.pageCount+sibling.pageCount > maxPages/2 || s.records+sibling.records > maxRecords/2 {
+		return false
+	}
+	s.prefix &= sibling.prefix
+	s.depth--
+	t.link(s)
+	t.refill(sibling.arena, now)
+
+	var deepest uint8
+	for s := range t.segments() {
+		deepest = max(deepest, s.depth)
+	}
+	if deepest < t.depth {
+		t.resizeDirectory(deepest)
+	}
+	return true
+}
+
+// refill moves an arena's unexpired records to the segments where they belong.
+func (t *table) refill(old arena, now algorithms.Micros) {
+	for at, r := range old.all() {
+		if r.expires() <= now {
+			continue
+		}
+		name, entry := old.key(at), old.load(at)
+		hash := hashKey(name)
+		s := t.segmentAt(position(hash))
+		s.set(s.insert(name, hash), &entry)
+	}
+	old.recycle()
+}
+
+// link points the directory slots that the segment covers at it.
+func (t *table) link(s *segment) {
+	slots := t.directory[t.slotOf(s.prefix):][:1<<(t.depth-s.depth)]
+	for i := range slots {
+		slots[i] = s
+	}
+}
+
+func (t *table) resizeDirectory(depth uint8) {
+	resized := table{directory: make([]*segment, 1<<depth), depth: depth}
+	for s := range t.segments() {
+		resized.link(s)
+	}
+	*t = resized
+}
+
+// segments yields each segment once.
+func (t *table) segments() iter.Seq[*segment] {
+	return func(yield func(*segment) bool) {
+		for i := 0; i < len(t.directory) && yield(t.directory[i]); {
+			i += 1 << (t.depth - t.directory[i].depth)
+		}
+	}
+}

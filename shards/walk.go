@@ -1,0 +1,124 @@
+package shards
+
+import "github.com/rlserver/rlserver/algorithms"
+
+// A cursor is a stripe above a 32-bit position. Positions are hash prefixes, so
+// a cursor keeps its meaning while segments split and merge. It is small enough
+// for clients that read it into a float64.
+const (
+	cursorBits = stripeBits + 32
+	cursorEnd  = 1 << cursorBits
+)
+
+// step calls visit, under the stripe's lock, for the segment at the cursor.
+// visit returns the first position that it did not cover, and step its cursor,
+// which is cursorEnd after the last stripe.
+func (s *Store) step(db int, cursor uint64, now algorithms.Micros, visit func(*table, *segment, algorithms.Micros) uint64) uint64 {
+	stripe := &s.stripes[cursor>>32]
+	now = stripe.lock(now)
+	defer stripe.mu.Unlock()
+
+	next := uint64(1 << 32)
+	t := &stripe.tables[db]
+	if seg := t.segmentAt(uint32(cursor)); seg != nil {
+		next = visit(t, seg, now)
+	}
+	return cursor>>32<<32 + next
+}
+
+func (s *segment) end() uint64 { return uint64(s.prefix) + s.width() }
+
+// Scan calls found for about count keys, from the cursor on, and returns the
+// next cursor. A full scan begins and ends at 0, and finds exactly once each key
+// that is there throughout.
+//
+// found runs under a lock: it must be quick, and must copy the name to keep it.
+func (s *Store) Scan(db int, cursor uint64, count int, now algorithms.Micros, found func(name []byte, kind Kind)) uint64 {
+	for count > 0 && cursor < cursorEnd {
+		from := uint64(uint32(cursor))
+		cursor = s.step(db, cursor, now, func(_ *table, seg *segment, now algorithms.Micros) uint64 {
+			to := seg.end()
+			if count < seg.live {
+				to = min(to, from+1+seg.width()*uint64(count)/uint64(seg.live))
+			}
+			seen := 0
+			for at, r := range seg.all() {
+				if r.expires() <= now {
+					continue
+				}
+				name := seg.key(at)
+				if p := uint64(position(hashKey(name))); from <= p && p < to {
+					found(name, r.kind())
+					seen++
+				}
+			}
+			count -= max(seen, 1) // so that a run of expired keys is bounded work
+			return to
+		})
+	}
+	if cursor >= cursorEnd {
+		return 0
+	}
+	return cursor
+}
+
+// Count returns the number of keys in the database. It reads only the segments
+// in which a key may have expired.
+func (s *Store) Count(db int, now algorithms.Micros) (keys int) {
+	for cursor := uint64(0); cursor < cursorEnd; {
+		from := uint32(cursor)
+		cursor = s.step(db, cursor, now, func(_ *table, seg *segment, now algorithms.Micros) uint64 {
+			keys += seg.countFrom(from, now)
+			return seg.end()
+		})
+	}
+	return keys
+}
+
+// countFrom counts unexpired keys from a position on. That is the segment's own
+// first position, unless it has just merged with one that was already counted.
+func (s *segment) countFrom(from uint32, now algorithms.Micros) (keys int) {
+	if from == s.prefix && s.nextSweep > now {
+		return s.live
+	}
+	for at, r := range s.all() {
+		if r.expires() > now && (from == s.prefix || position(hashKey(s.key(at))) >= from) {
+			keys++
+		}
+	}
+	return keys
+}
+
+// Sweep frees the expired keys of one segment, and returns the next cursor. A
+// pass over all databases begins and ends at 0.
+func (s *Store) Sweep(cursor uint64, now algorithms.Micros) uint64 {
+	db := cursor / cursorEnd % Databases
+	next := s.step(int(db), cursor%cursorEnd, now, func(t *table, seg *segment, now algorithms.Micros) uint64 {
+		end := seg.end() // before a merge takes in a segment that is yet to be swept
+		t.sweep(seg, now)
+		return end
+	})
+	return (db*cursorEnd + next) % (Databases * cursorEnd)
+}
+
+// Usage is what a store holds, counting expired keys that are not yet swept.
+type Usage struct {
+	Keys  [Databases]int
+	Bytes int
+}
+
+// Usage adds up the store's segments without reading their keys.
+func (s *Store) Usage() (u Usage) {
+	for i := range s.stripes {
+		stripe := &s.stripes[i]
+		stripe.mu.Lock()
+		for db := range stripe.tables {
+			for seg := range stripe.tables[db].segments() {
+				u.Keys[db] += seg.live
+				u.Bytes += seg.bytes()
+			}
+		}
+		stripe.mu.Unlock()
+	}
+	return u
+}
