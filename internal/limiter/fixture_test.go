@@ -1,0 +1,68 @@
+package limiter_test
+
+import (
+	"bytes"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/limiter"
+	"github.com/rlserver/rlserver/shards"
+)
+
+// fixture is a limiter driven by lines of text, at a server time that tests set.
+type fixture struct {
+	t       require.TestingT
+	store   *shards.Store
+	limiter *limiter.Limiter
+	request limiter.Request
+	now     int64 // Unix µs
+}
+
+func newFixture(t require.TestingT) *fixture {
+	store := shards.New()
+	return &fixture{t: t, store: store, limiter: limiter.New(store)}
+}
+
+func words(line string) [][]byte { return bytes.Fields([]byte(line)) }
+
+func (f *fixture) run(parse func([][]byte) error, line string) (reply, int) {
+	require.NoError(f.t, parse(words(line)), line)
+	r, err := f.limiter.Decide(0, &f.request, algorithms.Micros(f.now))
+	require.NoError(f.t, err, line)
+	return reply{r.Granted, r.Limit, r.Remaining, r.WaitMs, r.ResetMs}, r.Layer
+}
+
+func (f *fixture) decideLayers(line string) (reply, int) { return f.run(f.request.ParseLayers, line) }
+
+// decide takes "key ALGORITHM a b ...".
+func (f *fixture) decide(line string) reply {
+	r, _ := f.decideLayers(line)
+	return r
+}
+
+func (f *fixture) acquire(line string) reply {
+	r, _ := f.run(f.request.ParseAcquire, line)
+	return r
+}
+
+func (f *fixture) release(line string) int64 {
+	r, _ := f.run(f.request.ParseRelease, line)
+	return r.granted
+}
+
+func (f *fixture) exists(name string) bool {
+	key := f.store.Key(0, []byte(name))
+	var locks shards.LockSet
+	locks.Add(key)
+	tx := f.store.Lock(locks, algorithms.Micros(f.now))
+	defer tx.Unlock()
+	_, ok := tx.Get(key)
+	return ok
+}
+
+func (f *fixture) sweep() {
+	for cursor := f.store.Sweep(0, algorithms.Micros(f.now)); cursor != 0; {
+		cursor = f.store.Sweep(cursor, algorithms.Micros(f.now))
+	}
+}

@@ -1,0 +1,165 @@
+package limiter
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/shards"
+)
+
+// The bounds on a request.
+const (
+	MaxKeySize    = 4 << 10
+	maxLayers     = 16
+	maxHolders    = 1_000_000
+	maxHolderSize = 256
+)
+
+var (
+	errKeySize    = errors.New("a key is at most 4096 bytes")
+	errHolderSize = errors.New("a holder's name is at most 256 bytes")
+	errHolders    = errors.New("expected a whole number from 0 to 1000000")
+	errLayerCount = errors.New("RL.ALL takes at most 16 layers")
+	errLayerShape = errors.New("a layer is: key ALGORITHM a b [cost] [FROMFIRST]")
+	errLeakyLayer = errors.New("LEAKY works with one layer only: callers that are charged now and act later would burst past the other layers")
+)
+
+// Request is one or more limits, each with a key and a cost, and the options
+// that apply to all of them.
+//
+// The Parse methods fill it, and refer to their arguments without a copy. One
+// Request can be used over and over, and then allocates nothing.
+type Request struct {
+	layers  []layer
+	options option
+	call    algorithms.Call
+}
+
+type layer struct {
+	name []byte
+	rule algorithms.Rule
+	cost algorithms.Amount
+
+	// Set during a decision.
+	key   shards.Key
+	entry shards.Entry
+}
+
+// Blocks reports whether the caller asked for an allowed reply to be held back
+// until its wait is over.
+func (r *Request) Blocks() bool { return r.has(optionBlock) }
+
+// Keys returns the keys that the request names.
+func (r *Request) Keys() [][]byte {
+	keys := make([][]byte, len(r.layers))
+	for i := range r.layers {
+		keys[i] = r.layers[i].name
+	}
+	return keys
+}
+
+// invalid returns the error for a bad argument. The cause says what is accepted.
+func invalid(name string, value []byte, cause error) error {
+	return fmt.Errorf("invalid %s %s: %w", name, resp.Quote(value), cause)
+}
+
+func (r *Request) reset() {
+	r.layers, r.options, r.call = r.layers[:0], 0, algorithms.Call{}
+}
+
+func (r *Request) addLayer(key []byte, algorithm algorithms.Algorithm) (*layer, error) {
+	if len(key) > MaxKeySize {
+		return nil, invalid("key", key, errKeySize)
+	}
+	for i := range r.layers {
+		if bytes.Equal(r.layers[i].name, key) {
+			return nil, fmt.Errorf("key %s is named twice: each layer needs a key of its own", resp.Quote(key))
+		}
+	}
+	r.layers = append(r.layers, layer{})
+	l := &r.layers[len(r.layers)-1]
+	l.name, l.rule.Algorithm, l.cost = key, algorithm, algorithms.Units(1)
+	return l, nil
+}
+
+// Parse reads "key a b [cost] [option ...]", at least three arguments.
+func (r *Request) Parse(algorithm algorithms.Algorithm, args [][]byte) error {
+	r.reset()
+	l, err := r.addLayer(args[0], algorithm)
+	if err != nil {
+		return err
+	}
+	rest, err := l.parseLimit(args[1:])
+	if err != nil {
+		return err
+	}
+	return r.parseOptions(rest, limitOptions)
+}
+
+// ParseLayers reads "key ALGORITHM a b [cost] [AND key ALGORITHM ...] [option ...]".
+func (r *Request) ParseLayers(args [][]byte) error {
+	r.reset()
+	for {
+		if len(r.layers) == maxLayers {
+			return errLayerCount
+		}
+		if len(args) < 4 {
+			return fmt.Errorf("layer %d is incomplete: %w", len(r.layers)+1, errLayerShape)
+		}
+		algorithm, err := parseAlgorithm(args[1])
+		if err != nil {
+			return err
+		}
+		l, err := r.addLayer(args[0], algorithm)
+		if err != nil {
+			return err
+		}
+		if args, err = l.parseLimit(args[2:]); err != nil {
+			return fmt.Errorf("%w (in layer %d)", err, len(r.layers))
+		}
+		isLast := len(args) == 0 || !resp.Is(args[0], layerSeparator)
+		if algorithm == algorithms.Leaky && (!isLast || len(r.layers) > 1) {
+			return errLeakyLayer
+		}
+		if isLast {
+			return r.parseOptions(args, limitOptions)
+		}
+		args = args[1:]
+	}
+}
+
+// ParseAcquire reads "key limit lease holder [AT ms]", at least four arguments.
+func (r *Request) ParseAcquire(args [][]byte) error {
+	l, err := r.parseHolder(args[0], args[3])
+	if err != nil {
+		return err
+	}
+	if l.rule.Limit, err = algorithms.ParseWholeAmount(args[1]); err != nil || l.rule.Limit.Floor() > maxHolders {
+		return invalid("limit", args[1], errHolders)
+	}
+	if l.rule.Window, err = algorithms.ParseDuration(args[2]); err != nil {
+		return invalid("lease", args[2], err)
+	}
+	return r.parseOptions(args[4:], optionAt)
+}
+
+// ParseRelease reads "key holder [AT ms]", at least two arguments.
+func (r *Request) ParseRelease(args [][]byte) error {
+	if _, err := r.parseHolder(args[0], args[1]); err != nil {
+		return err
+	}
+	r.call.Mode = algorithms.Release
+	return r.parseOptions(args[2:], optionAt)
+}
+
+func (r *Request) parseHolder(key, holder []byte) (*layer, error) {
+	r.reset()
+	if len(holder) > maxHolderSize {
+		return nil, invalid("holder", holder, errHolderSize)
+	}
+	r.call.Holder = holder
+	return r.addLayer(key, algorithms.Lease)
+}

@@ -1,0 +1,110 @@
+package resp
+
+import (
+	"strconv"
+
+	"github.com/tidwall/redcon"
+)
+
+// Writer collects replies in RESP2 or RESP3. The zero value speaks RESP2.
+type Writer struct {
+	buf   []byte
+	RESP3 bool
+}
+
+// Bytes returns what has been written since the last Reset.
+func (w *Writer) Bytes() []byte { return w.buf }
+
+// Reset empties the buffer, and keeps its memory if that is at most keep bytes.
+func (w *Writer) Reset(keep int) {
+	if w.buf = w.buf[:0]; cap(w.buf) > keep {
+		w.buf = nil
+	}
+}
+
+// Cap returns the size of the buffer's memory.
+func (w *Writer) Cap() int { return cap(w.buf) }
+
+// OK writes the status OK.
+func (w *Writer) OK() { w.buf = redcon.AppendOK(w.buf) }
+
+// Status writes a simple string.
+func (w *Writer) Status(s string) { w.buf = redcon.AppendString(w.buf, s) }
+
+// Error writes an error, whose first word is its code. Line breaks become spaces.
+func (w *Writer) Error(s string) { w.buf = redcon.AppendError(w.buf, s) }
+
+// Int writes an integer.
+func (w *Writer) Int(n int64) { w.buf = redcon.AppendInt(w.buf, n) }
+
+// Ints writes an array of integers.
+func (w *Writer) Ints(ns ...int64) {
+	buf := redcon.AppendArray(w.buf, len(ns))
+	for _, n := range ns {
+		buf = redcon.AppendInt(buf, n)
+	}
+	w.buf = buf
+}
+
+// Bulk writes any bytes.
+func (w *Writer) Bulk(b []byte) { w.buf = redcon.AppendBulk(w.buf, b) }
+
+// String writes any string.
+func (w *Writer) String(s string) { w.buf = redcon.AppendBulkString(w.buf, s) }
+
+// Array begins an array of n elements.
+func (w *Writer) Array(n int) { w.buf = redcon.AppendArray(w.buf, n) }
+
+// Map begins n pairs: a flat array in RESP2.
+func (w *Writer) Map(n int) {
+	if w.RESP3 {
+		w.header('%', n)
+	} else {
+		w.Array(2 * n)
+	}
+}
+
+// Pair writes one pair of a map.
+func (w *Writer) Pair(name, value string) {
+	w.String(name)
+	w.String(value)
+}
+
+// IntPair writes one pair of a map, with an integer for its value.
+func (w *Writer) IntPair(name string, value int64) {
+	w.String(name)
+	w.Int(value)
+}
+
+// Set begins a set of n elements: an array in RESP2.
+func (w *Writer) Set(n int) {
+	if w.RESP3 {
+		w.header('~', n)
+	} else {
+		w.Array(n)
+	}
+}
+
+// Null writes the absence of a value.
+func (w *Writer) Null() {
+	if w.RESP3 {
+		w.buf = append(w.buf, "_\r\n"...)
+	} else {
+		w.buf = redcon.AppendNull(w.buf)
+	}
+}
+
+// Text writes lines that a client should show as they are.
+func (w *Writer) Text(s string) {
+	if !w.RESP3 {
+		w.String(s)
+		return
+	}
+	const format = "txt:"
+	w.header('=', len(format)+len(s))
+	w.buf = append(append(append(w.buf, format...), s...), "\r\n"...)
+}
+
+func (w *Writer) header(marker byte, n int) {
+	w.buf = append(strconv.AppendInt(append(w.buf, marker), int64(n), 10), "\r\n"...)
+}
