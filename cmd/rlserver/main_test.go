@@ -1,0 +1,104 @@
+package main
+
+import (
+	"bufio"
+	"net"
+	"os"
+	"os/exec"
+	"regexp"
+	"runtime"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rlserver/rlserver/internal/resptest"
+)
+
+// runMain makes the test binary act as the server, in a process of its own.
+const runMain = "RUN_AS_RLSERVER"
+
+func TestMain(m *testing.M) {
+	if os.Getenv(runMain) != "" {
+		main()
+		return
+	}
+	m.Run()
+}
+
+func rlserver(t *testing.T, env []string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(t.Context(), os.Args[0], args...)
+	cmd.Env = append(env, runMain+"=1")
+	return cmd
+}
+
+// serve starts the server and returns its address, from its log.
+func serve(t *testing.T, cmd *exec.Cmd) string {
+	log, err := cmd.StderrPipe()
+	require.NoError(t, err)
+	require.NoError(t, cmd.Start())
+	t.Cleanup(func() { _ = cmd.Wait() })
+	line, err := bufio.NewReader(log).ReadString('\n')
+	require.NoError(t, err)
+	match := regexp.MustCompile(`ready to accept connections.* addr=(\S+)`).FindStringSubmatch(line)
+	require.NotNil(t, match, line)
+	return match[1]
+}
+
+func TestItServesUntilSIGTERMAndExitsZero(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows has no SIGTERM")
+	}
+	cmd := rlserver(t, nil, "--port", "0")
+	client := resptest.Dial(t, serve(t, cmd))
+	assert.Equal(t, "1 10 9 0 1000", client.Do("RL.TOKEN user:1 10 1 1"))
+
+	require.NoError(t, cmd.Process.Signal(syscall.SIGTERM))
+	assert.Empty(t, client.Rest())
+	assert.NoError(t, cmd.Wait())
+}
+
+func TestAFlagWinsOverItsVariable(t *testing.T) {
+	cmd := rlserver(t, []string{"RLSERVER_PORT=0", "RLSERVER_MAXCLIENTS=5", "RLSERVER_BIND="}, "--maxclients", "7")
+	addr := serve(t, cmd)
+	_, port, _ := net.SplitHostPort(addr)
+	assert.NotEqual(t, "6379", port)
+	assert.Equal(t, "bind 127.0.0.1 port "+port+" maxclients 7", resptest.Dial(t, addr).Do("CONFIG GET bind port maxclients"))
+}
+
+func TestAKubernetesServiceLinkIsNotTakenForThePort(t *testing.T) {
+	t.Setenv("RLSERVER_PORT", "tcp://10.0.0.1:7000")
+	assert.Equal(t, 6379, parseFlags(nil).Port)
+}
+
+func TestBindTakesCommasOrSpaces(t *testing.T) {
+	f := parseFlags([]string{"--bind", "127.0.0.1 ::1,localhost"})
+	assert.Equal(t, []string{"127.0.0.1", "::1", "localhost"}, f.hosts())
+}
+
+func TestWhatItPrintsAndExitsWith(t *testing.T) {
+	taken, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer func() { assert.NoError(t, taken.Close()) }()
+	_, takenPort, _ := net.SplitHostPort(taken.Addr().String())
+
+	for _, c := range []struct {
+		env, args []string
+		exit      int
+		output    string
+	}{
+		{nil, []string{"--help"}, 0, `(?s)redis-cli RL.TOKEN.*RLSERVER_PORT`},
+		{nil, []string{"--version"}, 0, `^rlserver \S+\n$`},
+		{nil, []string{"--port", takenPort}, 1, `port ` + takenPort + ` is already in use.*--port`},
+		{nil, []string{"--port", "70000"}, 2, `--port must be from 0 to 65535`},
+		{nil, []string{"--maxclients", "0"}, 2, `--maxclients must be at least 1`},
+		{nil, []string{"--prot", "1"}, 2, `unknown flag --prot`},
+		{[]string{"RLSERVER_PORT=abc"}, nil, 2, `RLSERVER_PORT`},
+	} {
+		cmd := rlserver(t, c.env, c.args...)
+		output, _ := cmd.CombinedOutput()
+		assert.Regexp(t, c.output, string(output))
+		assert.Equal(t, c.exit, cmd.ProcessState.ExitCode(), c.args)
+	}
+}

@@ -1,0 +1,43 @@
+//go:build !race
+
+package server
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/rlserver/rlserver/internal/resptest"
+)
+
+func TestADecisionOnALiveKeyAllocatesNothing(t *testing.T) {
+	for _, line := range []string{
+		"RL.TOKEN k 1e9 1.67 0.5",
+		"RL.TOKEN k 1 1/h",
+		"RL.LEAKY k 1000000 100/m MAXWAIT 1d",
+		"RL.SWC k 1000000 1h PEEK",
+		"RL.SWC k 1000000 1h 5 UPTO",
+		"RL.LOG k 1000000 20ms",
+		"RL.FIXED k 1000000 1m FROMFIRST",
+		"RL.FIXED k 1000000 month@America/Argentina/Buenos_Aires",
+		"RL.ALL a TOKEN 1000000 10/s AND b SWC 1000000 1h",
+		"RL.ACQUIRE k 10 1m a-holder-whose-name-is-longer-than-32-bytes",
+		"CL.THROTTLE k 1000000 30 60",
+	} {
+		s := New(Config{})
+		c := newConn(s, nil, 1)
+		frame := []byte(resptest.Encode(strings.Fields(line)...))
+		c.now = s.now()
+		decideMany := func() {
+			for range 200 {
+				c.now += 1000
+				c.out.Reset(batchSize)
+				command, _, _ := c.framer.Next(frame)
+				c.dispatch(command)
+			}
+		}
+		assert.Zero(t, testing.AllocsPerRun(10, decideMany), line)
+		assert.EqualValues(t, '*', c.out.Bytes()[0], "%s: %s", line, c.out.Bytes())
+	}
+}

@@ -1,0 +1,58 @@
+package server
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func (s *testServer) awaitBlocked(n int64) {
+	s.t.Helper()
+	s.await("blocked clients", func() bool { return s.stats.blocked.Load() == n })
+}
+
+const blockingCall = "RL.LEAKY api 100 5 MAXWAIT 10s BLOCK\r\n"
+
+func TestBlockHoldsAReplyForItsWait(t *testing.T) {
+	s := start(t)
+	client := s.dial()
+	client.Send(blockingCall + "ECHO before\r\n" + blockingCall + "RL.LOG after 1 1\r\n")
+	assert.Equal(t, "1 100 99 0 200", client.Receive().String())
+	assert.Equal(t, "before", client.Receive().String())
+	client.Send("ECHO meanwhile\r\n")
+
+	s.play(`
+		+ 199.999ms
+		RL.LEAKY api 100 5 MAXWAIT 100ms BLOCK -> 0 100 98 101 201
+		EXISTS after -> 0
+	`)
+	assert.EqualValues(t, 1, s.stats.blocked.Load())
+
+	s.clock.Advance(time.Microsecond)
+	assert.Equal(t, "1 100 98 0 400", client.Receive().String())
+	assert.Equal(t, "1 1 0 0 1000", client.Receive().String())
+	assert.Equal(t, "meanwhile", client.Receive().String())
+	assert.Equal(t, "PONG", client.Do("PING"))
+	assert.Zero(t, s.readAhead.Load())
+}
+
+func TestAClientThatLeavesWhileBlockedFreesItsPlaceAndKeepsTheCharge(t *testing.T) {
+	s := start(t)
+	client := s.dial()
+	client.Send(blockingCall + blockingCall)
+	client.Receive()
+	s.awaitBlocked(1)
+	assert.NoError(t, client.Close())
+	s.awaitConnections(0)
+	s.play("RL.LEAKY api 100 5 0 -> 1 100 98 0 400")
+}
+
+func TestShutdownFailsABlockedCall(t *testing.T) {
+	s := start(t)
+	client := s.dial()
+	client.Send(blockingCall + blockingCall + "PING\r\n")
+	client.Receive()
+	s.shutDown()
+	assert.Equal(t, "-ERR the server is shutting down before this call's turn: do not act on it\r\n", client.Rest())
+}

@@ -1,0 +1,138 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/rlserver/rlserver/internal/resp"
+)
+
+var (
+	errTrackingMode = errors.New("rlserver sends no invalidations, so nothing may be cached: only CLIENT TRACKING ON OPTIN and OFF are accepted")
+	errCaching      = errors.New("rlserver sends no invalidations, so nothing may be cached: turn off client-side caching for this call")
+)
+
+func clientSubcommands() []*command {
+	onOff := oneOf("enabled", keyword("ON"), keyword("OFF"))
+	return []*command{
+		{name: "id", arity: 2, run: (*conn).clientID, summary: "Gives the connection's number."},
+		{name: "info", arity: 2, run: (*conn).clientInfo, summary: "Describes the connection."},
+		{name: "getname", arity: 2, run: (*conn).clientGetName, summary: "Gives the connection's name."},
+		{name: "setname", arity: 3, run: (*conn).clientSetName, syntax: []argument{value("name", kindString)}, summary: "Names the connection."},
+		{
+			name: "setinfo", arity: 4, run: (*conn).clientSetInfo, summary: "Records the client library's name or version.",
+			syntax: []argument{oneOf("attr", value("name", kindString).after("LIB-NAME"), value("version", kindString).after("LIB-VER"))},
+		},
+		{
+			name: "tracking", arity: -3, run: (*conn).clientTracking, summary: "Accepts only the mode in which nothing is cached unasked.",
+			syntax: []argument{onOff, keyword("OPTIN").optional(), keyword("NOLOOP").optional()},
+		},
+		{
+			name: "caching", arity: 3, run: func(*conn, [][]byte) error { return errCaching },
+			syntax: []argument{oneOf("mode", keyword("YES"), keyword("NO"))}, summary: "Is refused: replies may not be cached.",
+		},
+		{name: "no-evict", arity: 3, run: (*conn).clientSwitch, syntax: []argument{onOff}, summary: "Has no effect: clients are not evicted."},
+		{name: "no-touch", arity: 3, run: (*conn).clientSwitch, syntax: []argument{onOff}, summary: "Has no effect: reads leave no mark on keys."},
+	}
+}
+
+func (c *conn) clientID([][]byte) error {
+	c.out.Int(c.id)
+	return nil
+}
+
+func (c *conn) clientInfo([][]byte) error {
+	flags := "N"
+	if c.tracking {
+		flags = "t"
+	}
+	c.out.Text(fmt.Sprintf(
+		"id=%d addr=%s laddr=%s name=%s age=%d idle=0 flags=%s db=%d sub=0 psub=0 multi=-1 cmd=client|info user=default resp=%d lib-name=%s lib-ver=%s\n",
+		c.id, c.socket.conn.RemoteAddr(), c.socket.conn.LocalAddr(), c.name, time.Since(c.opened)/time.Second,
+		flags, c.db, c.protocol(), c.libName, c.libVersion))
+	return nil
+}
+
+func (c *conn) clientGetName([][]byte) error {
+	if c.name == "" {
+		c.out.Null()
+	} else {
+		c.out.String(c.name)
+	}
+	return nil
+}
+
+func (c *conn) clientSetName(args [][]byte) error {
+	name, err := parseClientName(args[0])
+	if err == nil {
+		c.name = name
+	}
+	return c.okUnless(err)
+}
+
+func parseClientName(arg []byte) (string, error) { return parseLabel("Client names", arg) }
+
+// parseLabel reads text that CLIENT INFO will show between spaces.
+func parseLabel(what string, arg []byte) (string, error) {
+	switch {
+	case len(arg) > maxNameSize:
+		return "", fmt.Errorf("%s cannot be longer than %d bytes", what, maxNameSize)
+	case slices.ContainsFunc(arg, func(b byte) bool { return b <= ' ' || b > '~' }):
+		return "", redisError("ERR " + what + " cannot contain spaces, newlines or special characters.")
+	}
+	return string(arg), nil
+}
+
+func (c *conn) clientSetInfo(args [][]byte) error {
+	field := &c.libName
+	switch {
+	case resp.Is(args[0], "LIB-NAME"):
+	case resp.Is(args[0], "LIB-VER"):
+		field = &c.libVersion
+	default:
+		return redisError("ERR Unrecognized option " + resp.Quote(args[0]))
+	}
+	label, err := parseLabel(string(args[0]), args[1])
+	if err == nil {
+		*field = label
+	}
+	return c.okUnless(err)
+}
+
+func parseSwitch(arg []byte) (on bool, err error) {
+	if on = resp.Is(arg, "ON"); !on && !resp.Is(arg, "OFF") {
+		return false, errSyntax
+	}
+	return on, nil
+}
+
+func (c *conn) clientSwitch(args [][]byte) error {
+	_, err := parseSwitch(args[0])
+	return c.okUnless(err)
+}
+
+// clientTracking accepts OPTIN, which rueidis sends on every connection. It is
+// safe because CLIENT CACHING, without which it caches nothing, is refused.
+func (c *conn) clientTracking(args [][]byte) error {
+	on, err := parseSwitch(args[0])
+	if err != nil {
+		return err
+	}
+	optIn := false
+	for _, option := range args[1:] {
+		switch {
+		case resp.Is(option, "OPTIN"):
+			optIn = true
+		case !resp.Is(option, "NOLOOP"):
+			return errTrackingMode
+		}
+	}
+	if on && !optIn {
+		return errTrackingMode
+	}
+	c.tracking = on
+	c.out.OK()
+	return nil
+}

@@ -1,0 +1,145 @@
+package server
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rlserver/rlserver/internal/resp"
+)
+
+// command is one declaration, from which dispatch, COMMAND and help all derive.
+type command struct {
+	name string // in lower case; a subcommand's is prefixed with its parent's and "|"
+	// arity counts the name too. A negative arity -n means at least n.
+	arity   int
+	maxArgs int // if not 0, the most that a negative arity allows
+	flags   commandFlags
+	keys    keySpec
+
+	group   string
+	summary string
+	syntax  []argument
+	example string
+
+	// run gets the arguments that follow the name. It writes one reply, or
+	// returns an error having written nothing.
+	run         func(c *conn, args [][]byte) error
+	subcommands []*command
+}
+
+type commandFlags uint8
+
+const (
+	flagWrite commandFlags = 1 << iota
+	flagReadOnly
+	flagAdmin
+	// flagFast marks a command whose time does not grow with the number of keys.
+	flagFast
+)
+
+// keySpec says which arguments are keys. The zero value is none.
+type keySpec struct {
+	// The positions of the first key and the last, which counts from the end if
+	// negative. The command's name is at 0.
+	first, last int
+	// find, if set, finds the keys where positions cannot.
+	find func(args [][]byte) ([][]byte, error)
+}
+
+var (
+	firstArgument = keySpec{first: 1, last: 1}
+	everyArgument = keySpec{first: 1, last: -1}
+)
+
+// maxCommandName is longer than any name in the table.
+const maxCommandName = 32
+
+type commandTable struct {
+	all    []*command          // without subcommands
+	byName map[string]*command // with them
+}
+
+func newCommandTable() *commandTable {
+	t := &commandTable{
+		all:    slices.Concat(limitCommands(), keyCommands(), connectionCommands(), serverCommands()),
+		byName: map[string]*command{},
+	}
+	for _, cmd := range t.all {
+		t.byName[cmd.name] = cmd
+		if cmd.subcommands != nil {
+			cmd.subcommands = append(cmd.subcommands, helpSubcommand(cmd))
+		}
+		for _, sub := range cmd.subcommands {
+			sub.name, sub.group = cmd.name+"|"+sub.name, cmd.group
+			t.byName[sub.name] = sub
+		}
+	}
+	return t
+}
+
+func inGroup(group string, commands []*command) []*command {
+	for _, cmd := range commands {
+		cmd.group = group
+	}
+	return commands
+}
+
+// named returns the command with this name, such as "ping" or "client|id", or nil.
+func (t *commandTable) named(name []byte) *command {
+	var lower [maxCommandName]byte
+	if len(name) > len(lower) {
+		return nil
+	}
+	for i, b := range name {
+		lower[i] = resp.Lower(b)
+	}
+	return t.byName[string(lower[:len(name)])]
+}
+
+// resolve returns the command that a line calls, and its own arguments. The hint
+// is a command that is likely to be the one, or nil.
+func (t *commandTable) resolve(line [][]byte, hint *command) (*command, [][]byte, error) {
+	cmd, args := hint, line[1:]
+	if cmd == nil || !resp.Is(line[0], cmd.name) {
+		if cmd = t.named(line[0]); cmd == nil || cmd.isSubcommand() {
+			return nil, nil, unknownCommand(line)
+		}
+	}
+	if cmd.subcommands != nil && len(args) > 0 {
+		i := slices.IndexFunc(cmd.subcommands, func(sub *command) bool { return resp.Is(args[0], sub.name[len(cmd.name)+1:]) })
+		if i < 0 {
+			return nil, nil, redisError(fmt.Sprintf("ERR unknown subcommand %s. Try %s HELP.", resp.Quote(args[0]), cmd.title()))
+		}
+		cmd, args = cmd.subcommands[i], args[1:]
+	}
+	if n := len(line); n != cmd.arity && (cmd.arity > 0 || n < -cmd.arity || cmd.maxArgs != 0 && n > cmd.maxArgs) {
+		return nil, nil, arityError{cmd}
+	}
+	return cmd, args, nil
+}
+
+func (cmd *command) is(flag commandFlags) bool { return cmd.flags&flag != 0 }
+
+func (cmd *command) isSubcommand() bool { return strings.Contains(cmd.name, "|") }
+
+// title returns the name as a user would type it.
+func (cmd *command) title() string { return strings.ToUpper(strings.ReplaceAll(cmd.name, "|", " ")) }
+
+// dispatch runs a command and writes its reply.
+func (c *conn) dispatch(line [][]byte) {
+	c.tally.commands++
+	cmd, args, err := c.server.commands.resolve(line, c.lastCommand)
+	if err == nil {
+		if len(args) == len(line)-1 {
+			c.lastCommand = cmd
+		}
+		err = cmd.run(c, args)
+		if !cmd.is(flagFast) {
+			c.now = c.server.now()
+		}
+	}
+	if err != nil {
+		c.out.Error(errorReply(err))
+	}
+}

@@ -1,0 +1,185 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"runtime/debug"
+	"time"
+
+	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/limiter"
+	"github.com/rlserver/rlserver/internal/resp"
+)
+
+// Reasons to close a connection.
+var (
+	errQuit     = errors.New("the client sent QUIT")
+	errStalled  = errors.New("the client stalled in the middle of a command")
+	errShutdown = errors.New("the server is shutting down")
+	errGone     = errors.New("the client hung up while its reply was held")
+)
+
+// conn is one client. Its goroutine reads, runs every whole command that has
+// arrived, and writes their replies at once.
+type conn struct {
+	server *Server
+	socket socket
+	in     input
+	framer resp.Framer
+	out    resp.Writer
+
+	id     int64
+	opened time.Time
+	session
+
+	// now is server time, read once for a batch of quick commands. It lies
+	// between each command's arrival and its reply, which is all that a client
+	// can tell.
+	now algorithms.Micros
+	// holdUntil, unless 0, is when the reply just written may be sent.
+	holdUntil algorithms.Micros
+	// closing, unless nil, is why no further command may run.
+	closing error
+
+	// Of the command that is still arriving: when it last made headway, and how
+	// much of it there was then.
+	headway     time.Time
+	headwaySize int
+
+	lastCommand *command
+	request     limiter.Request
+	tally       tally
+}
+
+// session is what a client has set for its connection.
+type session struct {
+	db                        int
+	name, libName, libVersion string
+	tracking                  bool
+}
+
+func newConn(s *Server, netConn net.Conn, id int64) *conn {
+	return &conn{
+		server: s,
+		socket: socket{conn: netConn, timeouts: &s.timeouts, budget: &s.readAhead},
+		id:     id,
+		opened: time.Now(),
+	}
+}
+
+// serve runs the connection to its end. The context ends at shutdown.
+func (c *conn) serve(ctx context.Context) {
+	defer c.socket.close()
+	defer c.survivePanic()
+	for c.closing == nil {
+		if c.closing = c.receive(); c.closing == nil {
+			c.runBatch(ctx)
+		}
+	}
+	c.logClose()
+	c.socket.linger()
+}
+
+// survivePanic confines a bug to the connection that met it.
+func (c *conn) survivePanic() {
+	if cause := recover(); cause != nil {
+		c.server.config.Logger.Error("closed a connection after a panic; please report it",
+			"panic", fmt.Sprint(cause), "stack", string(debug.Stack()))
+	}
+}
+
+func (c *conn) logClose() {
+	client, reason := slog.String("client", c.socket.conn.RemoteAddr().String()), slog.String("reason", c.closing.Error())
+	var protocolErr resp.ProtocolError
+	switch {
+	case errors.Is(c.closing, resp.ErrHTTP):
+		c.server.warnings.warn("dropped an HTTP request: this port speaks RESP", client)
+	case errors.Is(c.closing, errStalled), errors.Is(c.closing, errNotReading), errors.As(c.closing, &protocolErr):
+		c.server.warnings.warn("cut off a client", client, reason)
+	default:
+		c.server.config.Logger.Debug("connection closed", client, reason)
+	}
+}
+
+// runBatch runs the whole commands in the input, and sends their replies.
+func (c *conn) runBatch(ctx context.Context) {
+	c.now = c.server.now()
+	for c.closing == nil {
+		args, size, err := c.framer.Next(c.in.pending())
+		if err != nil {
+			if c.closing = err; !errors.Is(err, resp.ErrHTTP) {
+				c.out.Error(err.Error())
+			}
+		}
+		if size == 0 {
+			break
+		}
+		c.in.consume(size)
+		c.headway = time.Time{}
+		if len(args) == 0 {
+			continue
+		}
+
+		replyStart := len(c.out.Bytes())
+		c.dispatch(args)
+		switch {
+		case c.holdUntil != 0:
+			c.hold(ctx, replyStart)
+		case len(c.out.Bytes()) >= batchSize:
+			c.flush()
+			c.now = c.server.now()
+		}
+	}
+	c.flush()
+}
+
+func (c *conn) flush() {
+	c.send(c.out.Bytes())
+	c.out.Reset(4 * batchSize)
+}
+
+func (c *conn) send(replies []byte) {
+	if c.tally.commands > 0 {
+		c.server.stats.report(c.id, &c.tally)
+	}
+	if len(replies) > 0 {
+		if err := c.socket.write(replies); err != nil {
+			c.closing = err
+		}
+	}
+}
+
+// hold sends the replies before replyStart, and the one there at holdUntil. A
+// held reply says "allowed", so it is never sent early.
+func (c *conn) hold(ctx context.Context, replyStart int) {
+	c.server.stats.blocked.Add(1)
+	if c.send(c.out.Bytes()[:replyStart]); c.closing == nil {
+		c.closing = c.waitUntil(ctx, c.holdUntil)
+	}
+	c.server.stats.blocked.Add(-1)
+
+	if c.closing == nil {
+		c.send(c.out.Bytes()[replyStart:])
+	}
+	c.out.Reset(batchSize)
+	if errors.Is(c.closing, errShutdown) {
+		c.out.Error("ERR the server is shutting down before this call's turn: do not act on it")
+	}
+	c.holdUntil, c.now = 0, c.server.now()
+}
+
+func (c *conn) waitUntil(ctx context.Context, t algorithms.Micros) error {
+	waiting, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	defer c.socket.readAhead(hangUp)()
+	switch {
+	case c.server.clock.WaitUntil(waiting, int64(t)) == nil:
+		return nil
+	case ctx.Err() != nil:
+		return errShutdown
+	}
+	return errGone
+}

@@ -1,0 +1,150 @@
+package server
+
+import (
+	"bytes"
+	"errors"
+	"net"
+	"os"
+	"sync/atomic"
+	"time"
+)
+
+var errNotReading = errors.New("the client is not reading its replies")
+
+// chunkOverhead is what a chunk of backlog costs beyond its bytes.
+const chunkOverhead = 32
+
+// socket is a network connection with deadlines, which it sets lazily: most
+// reads and writes find a good enough one already in place.
+//
+// Only interrupt and abort may be called from other goroutines.
+type socket struct {
+	conn     net.Conn
+	timeouts *timeouts
+
+	readDeadline, writeDeadline time.Time
+
+	// backlog is input that was read ahead. Its size counts against the budget
+	// that all sockets share.
+	backlog net.Buffers
+	budget  *atomic.Int64
+}
+
+func isTimeout(err error) bool { return errors.Is(err, os.ErrDeadlineExceeded) }
+
+// read returns by the deadline, unless that is zero. It may return 0 and nil at
+// any time, and the caller must then check for shutdown before it calls again.
+// As it does so after each change of deadline, no interrupt is ever missed.
+func (s *socket) read(p []byte, deadline time.Time) (int, error) {
+	if len(s.backlog) > 0 {
+		chunks := len(s.backlog)
+		n, _ := s.backlog.Read(p)
+		s.budget.Add(-int64(n + chunkOverhead*(chunks-len(s.backlog))))
+		return n, nil
+	}
+	if !deadline.IsZero() && (s.readDeadline.IsZero() || deadline.Before(s.readDeadline)) {
+		return 0, s.setReadDeadline(deadline)
+	}
+	n, err := s.conn.Read(p)
+	if err != nil && isTimeout(err) {
+		return n, s.setReadDeadline(deadline)
+	}
+	return n, err
+}
+
+func (s *socket) setReadDeadline(t time.Time) error {
+	s.readDeadline = t
+	return s.conn.SetReadDeadline(t)
+}
+
+// interrupt makes the read under way, or the next one, return.
+func (s *socket) interrupt() { _ = s.conn.SetReadDeadline(time.Unix(1, 0)) }
+
+// abort makes every read and write fail.
+func (s *socket) abort() { _ = s.conn.Close() }
+
+// write sends all of p, or fails once the client has taken none for too long.
+func (s *socket) write(p []byte) error {
+	n, err := s.writeBriefly(p)
+	if err == nil || !isTimeout(err) {
+		return err
+	}
+	// Many clients send a whole pipeline before they read any reply. If we did
+	// not read meanwhile, each side would wait for the other.
+	defer s.readAhead(func() {})()
+	for progress := time.Now(); isTimeout(err); {
+		if time.Since(progress) >= s.timeouts.stall {
+			return errNotReading
+		}
+		p = p[n:]
+		if n, err = s.writeBriefly(p); n > 0 {
+			progress = time.Now()
+		}
+	}
+	return err
+}
+
+func (s *socket) writeBriefly(p []byte) (int, error) {
+	if patience := s.timeouts.writePatience; time.Until(s.writeDeadline) < patience/2 {
+		s.writeDeadline = time.Now().Add(patience)
+		if err := s.conn.SetWriteDeadline(s.writeDeadline); err != nil {
+			return 0, err
+		}
+	}
+	return s.conn.Write(p)
+}
+
+// readAhead moves input to the backlog until stop is called, or the budget is
+// spent. If the client hangs up, it calls gone.
+func (s *socket) readAhead(gone func()) (stop func()) {
+	_ = s.setReadDeadline(time.Time{}) // if this fails, so will the read
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		buf := make([]byte, idleBufferSize)
+		for s.budget.Load() < maxReadAhead {
+			n, err := s.conn.Read(buf)
+			if n > 0 {
+				s.backlog = append(s.backlog, bytes.Clone(buf[:n]))
+				s.budget.Add(int64(n + chunkOverhead))
+			}
+			if err != nil {
+				if !isTimeout(err) {
+					gone()
+				}
+				return
+			}
+			if n == len(buf) && n < batchSize {
+				buf = make([]byte, 2*n)
+			}
+		}
+	}()
+	return func() {
+		s.interrupt()
+		<-done
+	}
+}
+
+// linger ends our side, then discards input until the client pauses or hangs
+// up. Closing with input unread would reset the connection, which can destroy
+// replies that the client has not read yet.
+func (s *socket) linger() {
+	if tcp, ok := s.conn.(interface{ CloseWrite() error }); !ok || tcp.CloseWrite() != nil {
+		return
+	}
+	discard := make([]byte, 4<<10)
+	for end := time.Now().Add(s.timeouts.drain); time.Now().Before(end); {
+		_ = s.conn.SetReadDeadline(time.Now().Add(s.timeouts.quiet))
+		if _, err := s.conn.Read(discard); err != nil {
+			return
+		}
+	}
+}
+
+func (s *socket) close() {
+	_ = s.conn.Close()
+	for _, chunk := range s.backlog {
+		s.budget.Add(-int64(len(chunk) + chunkOverhead))
+	}
+	s.backlog = nil
+}
