@@ -1,0 +1,95 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"fmt"
+)
+
+const deepPipeline = 64
+
+var speedColumns = []column{{"decisions/s", "%.0f"}, {"CPU µs each", "%.3f"}, {"allocations each", "%.4f"}}
+
+// noAllocation is what rounds to none: the timers and the sweeper allocate a few
+// hundred times a second, whatever the load.
+const noAllocation = 0.001
+
+func (b *bench) pipelined(ctx context.Context) error {
+	native, err := b.nativeCounter(ctx)
+	if err != nil {
+		return err
+	}
+	const token, counter, layers, lua, increx = 0, 1, 2, 3, 4
+	workloads := append([]workload{b.token(), b.counter(), b.twoLayers(), script(b.peer)}, native...)
+	r, err := b.table(ctx, "Pipeline of 64, 100,000 keys", workloads, b.measureSpeed(deepPipeline), speedColumns)
+	if err != nil {
+		return err
+	}
+	atLeast("CPU, Lua / RL.TOKEN", r[lua][cpuMicros]/r[token][cpuMicros], 10)
+	atLeast("CPU, Lua / RL.SWC", r[lua][cpuMicros]/r[counter][cpuMicros], 10)
+	if native != nil {
+		ratio("CPU, INCREX / RL.TOKEN", r[increx][cpuMicros]/r[token][cpuMicros])
+	}
+	atMost("CPU, RL.ALL / RL.TOKEN", r[layers][cpuMicros]/r[token][cpuMicros], 2.2)
+	atMost("allocations per decision", max(r[token][allocations], r[counter][allocations], r[layers][allocations]), noAllocation)
+	return nil
+}
+
+func (b *bench) single(ctx context.Context) error {
+	native, err := b.nativeCounter(ctx)
+	if err != nil {
+		return err
+	}
+	const token, lua, increx = 0, 1, 2
+	workloads := append([]workload{b.token(), script(b.peer)}, native...)
+	r, err := b.table(ctx, "No pipelining, 100,000 keys", workloads, b.measureSpeed(1), speedColumns[:allocations])
+	if err != nil {
+		return err
+	}
+	atLeast("CPU, Lua / RL.TOKEN", r[lua][cpuMicros]/r[token][cpuMicros], 1.3)
+	if native != nil {
+		ratio("CPU, INCREX / RL.TOKEN", r[increx][cpuMicros]/r[token][cpuMicros])
+	}
+	return nil
+}
+
+func (b *bench) latency(ctx context.Context) error {
+	columns := []column{{"p50 µs", "%.0f"}, {"p99 µs", "%.0f"}, {"p99.9 µs", "%.0f"}}
+	title := fmt.Sprintf("Latency at %d requests a second, 100,000 keys", b.Rate)
+	r, err := b.table(ctx, title, []workload{b.token(), script(b.peer)}, b.measureLatency, columns)
+	if err != nil {
+		return err
+	}
+	for i, name := range []string{"p50", "p99", "p99.9"} {
+		ratio(name+", Lua / RL.TOKEN", r[1][i]/r[0][i])
+	}
+	return nil
+}
+
+func (b *bench) memory(ctx context.Context) error {
+	columns := []column{{"bytes per key", "%.1f"}, {"less the empty server", "%.1f"}}
+	r, err := b.table(ctx, "Resident memory, 1,000,000 keys of 16 bytes", []workload{b.token(), script(b.peer)}, measureMemory, columns)
+	if err != nil {
+		return err
+	}
+	atMost("bytes per key", r[0][0], 80)
+	ratio("memory, Lua / RL.TOKEN", r[1][0]/r[0][0])
+	return nil
+}
+
+func (b *bench) large(ctx context.Context) error {
+	log := func(limit, i int) string { return fmt.Sprintf("RL.LOG full %d 1h AT %d", limit, 1_800_000_000_000+i) }
+	lease := func(limit, i int) string { return fmt.Sprintf("RL.ACQUIRE full %d 1h holder:%06d", limit, i) }
+	workloads := []workload{
+		b.fullKey("RL.LOG", 100, log), b.fullKey("RL.LOG", 100_000, log),
+		b.fullKey("RL.ACQUIRE", 100, lease), b.fullKey("RL.ACQUIRE", 100_000, lease),
+	}
+	r, err := b.table(ctx, "Denied calls on one full key, pipeline of 64", workloads, b.measureSpeed(deepPipeline), speedColumns)
+	if err != nil {
+		return err
+	}
+	atMost("CPU, RL.LOG large / small", r[1][cpuMicros]/r[0][cpuMicros], 3)
+	atMost("CPU, RL.ACQUIRE large / small", r[3][cpuMicros]/r[2][cpuMicros], 3)
+	return nil
+}

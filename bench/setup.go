@@ -1,0 +1,127 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// bench is what every part of the benchmark needs.
+type bench struct {
+	options
+	dir                  string
+	ours, peer           program
+	serverCore, loadCore int
+}
+
+func setUp(ctx context.Context, o options) (b *bench, err error) {
+	b = &bench{options: o}
+	if b.serverCore, b.loadCore, err = twoCores(); err != nil {
+		return nil, err
+	}
+	if b.peer, err = findPeer(ctx, o.Peer); err != nil {
+		return nil, err
+	}
+	if b.dir, err = os.MkdirTemp("", "rlserver-bench"); err != nil {
+		return nil, err
+	}
+	if b.ours, err = buildServer(ctx, o.Server, b.dir); err == nil {
+		err = pinProcess(b.loadCore)
+	}
+	if err != nil {
+		b.tearDown()
+		return nil, err
+	}
+	fmt.Printf("rlserver (%s) against %s, on %s.\n", runtime.Version(), b.peer.name, processorName())
+	fmt.Printf("Server on core %d, load on core %d, %d connections. Medians of %d runs of %s.\n",
+		b.serverCore, b.loadCore, connections, b.Rounds, b.Duration)
+	return b, nil
+}
+
+func (b *bench) tearDown() { _ = os.RemoveAll(b.dir) }
+
+func findPeer(ctx context.Context, path string) (program, error) {
+	for _, name := range []string{"redis-server", "valkey-server"} {
+		if path == "" {
+			path, _ = exec.LookPath(name)
+		}
+	}
+	if path == "" {
+		return program{}, errors.New("found no redis-server or valkey-server on PATH: install one, or give its path with --peer")
+	}
+	output, err := exec.CommandContext(ctx, path, "--version").Output()
+	if err != nil {
+		return program{}, fmt.Errorf("cannot run the peer: %w", err)
+	}
+	version := regexp.MustCompile(`^(\w+) server v=(\S+)`).FindSubmatch(output)
+	if version == nil {
+		return program{}, fmt.Errorf("%s is neither redis-server nor valkey-server", path)
+	}
+	return program{
+		name: fmt.Sprintf("%s %s", version[1], version[2]), path: path,
+		args: []string{"--bind", "127.0.0.1", "--save", "", "--appendonly", "no"},
+	}, nil
+}
+
+func buildServer(ctx context.Context, path, dir string) (program, error) {
+	if path == "" {
+		path = filepath.Join(dir, "rlserver")
+		build := exec.CommandContext(ctx, "go", "build", "-o", path, "github.com/rlserver/rlserver/cmd/rlserver")
+		if output, err := build.CombinedOutput(); err != nil {
+			return program{}, fmt.Errorf("cannot build rlserver: %w\n%s", err, output)
+		}
+	}
+	return program{name: "rlserver", path: path}, nil
+}
+
+func twoCores() (first, second int, err error) {
+	var allowed unix.CPUSet
+	if err := unix.SchedGetaffinity(0, &allowed); err != nil {
+		return 0, 0, err
+	}
+	var cores []int
+	for core := 0; len(cores) < allowed.Count(); core++ {
+		if allowed.IsSet(core) {
+			cores = append(cores, core)
+		}
+	}
+	if len(cores) < 2 {
+		return 0, 0, errors.New("the benchmark needs two cores")
+	}
+	return cores[0], cores[1], nil
+}
+
+// pinThread takes 0 for the calling thread.
+func pinThread(thread, core int) error {
+	var set unix.CPUSet
+	set.Set(core)
+	return unix.SchedSetaffinity(thread, &set)
+}
+
+// pinProcess keeps all our threads, the collector's too, off the server's core.
+func pinProcess(core int) error {
+	threads, err := os.ReadDir("/proc/self/task")
+	for _, thread := range threads {
+		id, _ := strconv.Atoi(thread.Name())
+		err = errors.Join(err, pinThread(id, core))
+	}
+	return err
+}
+
+func processorName() string {
+	info, _ := os.ReadFile("/proc/cpuinfo")
+	if match := regexp.MustCompile(`model name\s*: (.*)`).FindSubmatch(info); match != nil {
+		return string(match[1])
+	}
+	return runtime.GOARCH
+}

@@ -1,0 +1,135 @@
+//go:build linux
+
+package main
+
+import (
+	"bytes"
+	"context"
+	_ "embed"
+	"fmt"
+	"strings"
+
+	"github.com/gomodule/redigo/redis"
+	"github.com/tidwall/redcon"
+)
+
+//go:embed token_bucket.lua
+var tokenBucketScript string
+
+// keyNumber stands in a command for the twelve digits that make a key of 16 bytes.
+const keyNumber = "############"
+
+// workload is one command, sent over and over to one program.
+type workload struct {
+	name    string
+	program program
+	command string
+	// denied says that every call should be denied. Otherwise none should be.
+	denied bool
+	// prepare, if set, readies a new server, and returns the command to send.
+	prepare func(s *process, command string) (string, error)
+}
+
+// The bucket is deep and slow, so that on every server each call is allowed,
+// finds a live key and writes it.
+const bucket = "1000000 0.01 1"
+
+func (b *bench) token() workload {
+	return workload{name: "RL.TOKEN", program: b.ours, command: "RL.TOKEN key:" + keyNumber + " " + bucket}
+}
+
+func (b *bench) counter() workload {
+	return workload{name: "RL.SWC", program: b.ours, command: "RL.SWC key:" + keyNumber + " 1000000 3600"}
+}
+
+func (b *bench) twoLayers() workload {
+	return workload{
+		name: "RL.ALL, TOKEN and SWC", program: b.ours,
+		command: "RL.ALL key:" + keyNumber + " TOKEN " + bucket + " AND two:" + keyNumber + " SWC 1000000 3600",
+	}
+}
+
+func script(p program) workload {
+	return workload{
+		name: "Lua token bucket", program: p, command: "1 key:" + keyNumber + " " + bucket,
+		prepare: func(s *process, arguments string) (string, error) {
+			sha, err := redis.String(s.control.Do("SCRIPT", "LOAD", tokenBucketScript))
+			return "EVALSHA " + sha + " " + arguments, err
+		},
+	}
+}
+
+// nativeCounter is the peer's own fixed window, if it has one.
+func (b *bench) nativeCounter(ctx context.Context) ([]workload, error) {
+	s, err := b.start(ctx, b.peer)
+	if err != nil {
+		return nil, err
+	}
+	defer s.stop()
+	known, err := redis.Values(s.control.Do("COMMAND", "INFO", "INCREX"))
+	if err != nil || known[0] == nil {
+		return nil, err
+	}
+	return []workload{{name: "INCREX", program: b.peer, command: "INCREX key:" + keyNumber + " UBOUND 1000000 EX 3600 ENX"}}, nil
+}
+
+// fullKey is denied calls on one key, which fill has given so many entries.
+func (b *bench) fullKey(name string, entries int, fill func(limit, i int) string) workload {
+	return workload{
+		name: fmt.Sprintf("%s, %d entries", name, entries), program: b.ours, denied: true,
+		prepare: func(s *process, _ string) (string, error) {
+			for i := range entries {
+				if _, err := s.call(fill(entries, i)); err != nil {
+					return "", err
+				}
+			}
+			return fill(entries, entries), nil
+		},
+	}
+}
+
+func (s *process) call(command string) ([]int64, error) {
+	words := strings.Fields(command)
+	return redis.Int64s(s.control.Do(words[0], redis.Args{}.AddFlat(words[1:])...))
+}
+
+// request is a command on the wire.
+type request struct {
+	frame      []byte
+	numbersAt  []int // where keyNumber stands
+	replyLines int
+}
+
+// probe sends the command once, checks its outcome, and learns its reply's shape.
+func (s *process) probe(command string, denied bool) (request, error) {
+	reply, err := s.call(strings.ReplaceAll(command, "#", "0"))
+	if err != nil {
+		return request{}, fmt.Errorf("%s: %w", command, err)
+	}
+	if wasDenied := reply[0] == 0 || reply[1] == 0; wasDenied != denied { // INCREX tells it in the second
+		return request{}, fmt.Errorf("%s: unexpected reply %v", command, reply)
+	}
+
+	words := strings.Fields(command)
+	r := request{frame: redcon.AppendArray(nil, len(words)), replyLines: 1 + len(reply)}
+	for _, word := range words {
+		r.frame = redcon.AppendBulkString(r.frame, word)
+		if strings.HasSuffix(word, keyNumber) {
+			r.numbersAt = append(r.numbersAt, len(r.frame)-len(keyNumber+"\r\n"))
+		}
+	}
+	r.frame = bytes.ReplaceAll(r.frame, []byte("#"), []byte("0"))
+	return r, nil
+}
+
+// appendTo appends the request for a key.
+func (r *request) appendTo(batch []byte, key int) []byte {
+	start := len(batch)
+	batch = append(batch, r.frame...)
+	for _, at := range r.numbersAt {
+		for i, n := start+at+len(keyNumber)-1, key; n > 0; i, n = i-1, n/10 {
+			batch[i] = byte('0' + n%10)
+		}
+	}
+	return batch
+}
