@@ -32,18 +32,32 @@ func Units(n int64) Amount { return Amount{whole: n} }
 
 // ParseAmount reads an amount such as 10, 0.5 or 1e3.
 func ParseAmount(text []byte) (Amount, error) {
+	if n, ok := parseShortInteger(text); ok {
+		return Units(n), nil
+	}
 	d, ok := parseDecimal(text)
 	if !ok {
 		return Amount{}, errAmount
-	}
-	if d.exponent == 0 && d.digits.hi == 0 && d.digits.lo <= maxUnits {
-		return Units(int64(d.digits.lo)), nil
 	}
 	nanos := d.scaled(9)
 	if Units(maxUnits).inNanos().less(nanos) {
 		return Amount{}, errAmount
 	}
 	return amountOfNanos(nanos), nil
+}
+
+// parseShortInteger is the quick way to read most amounts: up to 15 plain digits.
+func parseShortInteger(text []byte) (n int64, ok bool) {
+	if len(text) == 0 || len(text) > 15 {
+		return 0, false
+	}
+	for _, b := range text {
+		if b-'0' > 9 {
+			return 0, false
+		}
+		n = n*10 + int64(b-'0')
+	}
+	return n, true
 }
 
 // ParseWholeAmount is ParseAmount for an amount that may not have a fraction.

@@ -11,15 +11,17 @@ type bucket struct {
 	level    uint128 // the level now
 }
 
-func storedLevel(s State) uint128 { return uint128{s.Words[0], s.Words[1]} }
+func storedLevel(s *State) uint128 { return uint128{s.Words[0], s.Words[1]} }
 
-func decideBucket(state State, rule *Rule, call *Call, now Micros) (State, Decision) {
-	b := bucket{rate: rule.Rate, capacity: rule.Limit.inQuanta(), stored: storedLevel(state), elapsed: now - state.Time}
+func decideBucket(state *State, rule *Rule, call *Call, now Micros, d *Decision) {
+	var b bucket
+	b.rate, b.capacity = rule.Rate, rule.Limit.inQuanta()
+	b.stored, b.elapsed = storedLevel(state), now-state.Time
 	if !b.stored.isZero() {
 		b.level = b.stored.minus(b.rate.flow(b.elapsed))
 	}
-	d := Decision{Granted: 1, Limit: rule.Limit.whole}
 
+	d.Granted = 1
 	level := b.level
 	switch {
 	case call.Cost.isZero():
@@ -32,13 +34,14 @@ func decideBucket(state State, rule *Rule, call *Call, now Micros) (State, Decis
 		if call.Mode == UpTo {
 			wanted = call.wanted(b.remaining())
 		}
+		cost := wanted.inQuanta()
 		var allowed bool
-		if allowed, d.WaitMs = b.admit(wanted.inQuanta(), rule.Algorithm == Leaky, call); !allowed {
+		if allowed, d.WaitMs = b.admit(cost, rule.Algorithm == Leaky, call); !allowed {
 			d.Granted = 0
 			break
 		}
 		d.Granted = call.granted(wanted)
-		level = level.plus(wanted.inQuanta())
+		level = level.plus(cost)
 		if call.Mode == Force {
 			level = level.min(b.maxDebt())
 		}
@@ -46,10 +49,9 @@ func decideBucket(state State, rule *Rule, call *Call, now Micros) (State, Decis
 
 	if level != b.level && !call.Peek {
 		b.stored, b.elapsed, b.level = level, 0, level
-		state, d.Changed = State{Time: now, Words: [2]uint64{level.hi, level.lo}}, true
+		state.Words[0], state.Words[1], d.Changed = level.hi, level.lo, true
 	}
 	d.Remaining, d.ResetMs = b.remaining(), b.until(uint128{}).ceilMs()
-	return state, d
 }
 
 // admit decides whether the bucket takes a cost, and what wait goes with that.

@@ -7,12 +7,11 @@ type counter struct {
 	current, previous int64
 	length            Micros
 	left              Micros // of this window, from 1 to length
-	now               Micros
 }
 
-func openCounter(s State, rule *Rule, now Micros) counter {
+func openCounter(s *State, rule *Rule, now Micros) counter {
 	start := now - now%rule.Window
-	c := counter{length: rule.Window, left: start + rule.Window - now, now: now}
+	c := counter{length: rule.Window, left: start + rule.Window - now}
 	switch {
 	case s.Time >= start:
 		c.current, c.previous = int64(s.Words[0]), int64(s.Words[1])
@@ -61,6 +60,4 @@ func (c counter) refund(n int64, age Micros) (counter, bool) {
 	return c, c != before
 }
 
-func (c counter) state() State {
-	return State{Time: c.now, Words: [2]uint64{uint64(c.current), uint64(c.previous)}}
-}
+func (c counter) save(s *State) { s.Words[0], s.Words[1] = uint64(c.current), uint64(c.previous) }

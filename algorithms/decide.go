@@ -96,28 +96,33 @@ type Decision struct {
 	// ResetMs is the fewest ms until the whole limit is free. From then on the
 	// state decides like the zero State, and can be dropped.
 	ResetMs int64
-	// Changed reports whether the call made a new state.
+	// Changed reports whether the call changed the state.
 	Changed bool
 }
 
-// Decide answers a call. The state is the zero State, or one that Decide
-// returned for the same algorithm.
+// Decide answers a call in d, and updates the state if d says Changed. The state
+// is the zero State, or one that only this algorithm has changed.
 //
-// The returned state replaces the given one only if the decision says Changed.
-// Logs and leases are then changed in place, so the old state is used up.
-func Decide(state State, rule *Rule, call *Call) (State, Decision) {
+// It works through pointers because copying these structs would take longer
+// than the arithmetic does.
+func Decide(state *State, rule *Rule, call *Call, d *Decision) {
 	now := max(call.Now, state.Time) // a key's time never runs backward
+	*d = Decision{Limit: rule.Limit.whole}
 	switch rule.Algorithm {
 	case Token, Leaky:
-		return decideBucket(state, rule, call, now)
+		decideBucket(state, rule, call, now, d)
 	case SWC:
-		return decideWindow(openCounter(state, rule, now), rule, call)
+		decideWindow(openCounter(state, rule, now), state, call, d)
 	case Log:
-		return decideWindow(openLog(state, rule, now), rule, call)
+		decideWindow(openLog(state, rule, now), state, call, d)
 	case Fixed:
-		return decideWindow(openFixed(state, rule, now), rule, call)
+		decideWindow(openFixed(state, rule, now), state, call, d)
 	case Lease:
-		return decideLease(state, rule, call, now)
+		decideLease(state, rule, call, now, d)
+	default:
+		panic("algorithms: the rule names no algorithm")
 	}
-	panic("algorithms: the rule names no algorithm")
+	if d.Changed {
+		state.Time = now
+	}
 }

@@ -16,11 +16,8 @@ type key struct {
 	rule  Rule
 }
 
-func (k *key) decide(call Call) Decision {
-	state, d := Decide(k.state, &k.rule, &call)
-	if d.Changed {
-		k.state = state
-	}
+func (k *key) decide(call Call) (d Decision) {
+	Decide(&k.state, &k.rule, &call, &d)
 	return d
 }
 
@@ -30,10 +27,8 @@ func ExampleDecide() {
 
 	var state State
 	for range 3 {
-		next, d := Decide(state, &rule, &Call{Now: 10 * Second, Cost: Units(1)})
-		if d.Changed {
-			state = next
-		}
+		var d Decision
+		Decide(&state, &rule, &Call{Now: 10 * Second, Cost: Units(1)}, &d)
 		fmt.Println(d.Granted, d.Remaining, d.WaitMs)
 	}
 	// Output:

@@ -7,7 +7,7 @@ type fixedWindow struct {
 	now        Micros
 }
 
-func openFixed(s State, rule *Rule, now Micros) fixedWindow {
+func openFixed(s *State, rule *Rule, now Micros) fixedWindow {
 	w := fixedWindow{count: int64(s.Words[0]), now: now}
 	switch {
 	case rule.Calendar != (Calendar{}):
@@ -52,6 +52,4 @@ func (w fixedWindow) refund(n int64, age Micros) (fixedWindow, bool) {
 	return w, true
 }
 
-func (w fixedWindow) state() State {
-	return State{Time: w.now, Words: [2]uint64{uint64(w.count), uint64(w.start)}}
-}
+func (w fixedWindow) save(s *State) { s.Words[0], s.Words[1] = uint64(w.count), uint64(w.start) }

@@ -2,11 +2,10 @@ package algorithms
 
 // decideLease caps how many holders there are at once. A holder keeps its place
 // until it is released or its lease ends.
-func decideLease(state State, rule *Rule, call *Call, now Micros) (State, Decision) {
+func decideLease(state *State, rule *Rule, call *Call, now Micros, d *Decision) {
 	leases, _ := state.Object.(*leaseSet)
 	limit, held := rule.Limit.whole, leases.heldAt(now)
 	holds := leases.holds(call.Holder, now)
-	d := Decision{Limit: limit}
 
 	switch {
 	case call.Mode == Release && holds:
@@ -21,6 +20,7 @@ func decideLease(state State, rule *Rule, call *Call, now Micros) (State, Decisi
 		if d.Changed = !call.Peek; d.Changed {
 			if leases == nil {
 				leases = newLeaseSet()
+				state.Object = leases
 			}
 			leases.grant(call.Holder, now, now+rule.Window)
 			held = leases.heldAt(now)
@@ -35,5 +35,4 @@ func decideLease(state State, rule *Rule, call *Call, now Micros) (State, Decisi
 	if held > 0 {
 		d.ResetMs = (leases.nthLatestEnd(1) - now).ceilMs()
 	}
-	return State{Time: now, Object: leases}, d
 }

@@ -106,13 +106,12 @@ func (l *ledger) takeFrom(start int, n int64) (taken int64) {
 	return taken
 }
 
-// dropBefore forgets entries[:i], and returns the new index of entry i.
-func (l *ledger) dropBefore(i int) int {
+// dropBefore forgets entries[:i].
+func (l *ledger) dropBefore(i int) {
 	l.head = i
 	if l.head > l.len() {
 		l.compact()
 	}
-	return l.head
 }
 
 // compact moves the live entries to the front, in time linear in their number.

@@ -5,20 +5,21 @@ package algorithms
 // denied call changes nothing.
 type slidingLog struct {
 	ledger *ledger // nil on a new key
-	first  int     // the oldest entry inside the window
 	count  int64
 	length Micros
 	now    Micros
 }
 
-func openLog(s State, rule *Rule, now Micros) slidingLog {
+func openLog(s *State, rule *Rule, now Micros) slidingLog {
 	l := slidingLog{length: rule.Window, now: now}
 	if l.ledger, _ = s.Object.(*ledger); l.ledger != nil {
-		l.first = l.ledger.firstAfter(now - rule.Window)
-		l.count = l.ledger.sumFrom(l.first)
+		l.count = l.ledger.sumFrom(l.first())
 	}
 	return l
 }
+
+// first returns the oldest entry inside the window.
+func (l slidingLog) first() int { return l.ledger.firstAfter(l.now - l.length) }
 
 func (l slidingLog) used() int64 { return l.count }
 
@@ -34,7 +35,7 @@ func (l slidingLog) spend(n int64) slidingLog {
 		l.ledger = new(ledger)
 	}
 	n = min(n, maxSpent-l.count)
-	l.first = l.ledger.dropBefore(l.first)
+	l.ledger.dropBefore(l.first())
 	l.ledger.record(l.now, n)
 	l.count += n
 	return l
@@ -48,9 +49,9 @@ func (l slidingLog) refund(n int64, age Micros) (slidingLog, bool) {
 	if taken == 0 {
 		return l, false
 	}
-	l.first = l.ledger.dropBefore(l.first)
+	l.ledger.dropBefore(l.first())
 	l.count -= taken
 	return l, true
 }
 
-func (l slidingLog) state() State { return State{Time: l.now, Object: l.ledger} }
+func (l slidingLog) save(s *State) { s.Object = l.ledger }

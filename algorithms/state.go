@@ -24,7 +24,7 @@ type Field struct {
 }
 
 // Describe lists what a state that the algorithm wrote held at its last change.
-func (s State) Describe(a Algorithm) []Field {
+func (s *State) Describe(a Algorithm) []Field {
 	fields := []Field{{Name: "updated_at_ms", Whole: int64(s.Time / Millisecond)}}
 	add := func(name string, value int64) { fields = append(fields, Field{Name: name, Whole: value}) }
 	switch a {

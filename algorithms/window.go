@@ -3,7 +3,8 @@ package algorithms
 // window is a key's whole-number count at one moment. Its three kinds differ
 // only in how the count falls with time.
 //
-// It is a constraint, not a value, so that deciding allocates nothing.
+// It is a constraint, not a value, so that deciding allocates nothing. Four
+// words is the most that the compiler keeps in registers, so it pays to stay there.
 type window[W any] interface {
 	// used returns the units that count against the limit.
 	used() int64
@@ -13,13 +14,12 @@ type window[W any] interface {
 	spend(n int64) W
 	// refund takes back up to n units spent age ago, and reports if it took any.
 	refund(n int64, age Micros) (W, bool)
-	state() State
+	save(*State)
 }
 
-func decideWindow[W window[W]](w W, rule *Rule, call *Call) (State, Decision) {
-	limit := rule.Limit.whole
-	used := w.used()
-	d := Decision{Granted: 1, Limit: limit}
+func decideWindow[W window[W]](w W, state *State, call *Call, d *Decision) {
+	limit, used := d.Limit, w.used()
+	d.Granted = 1
 
 	switch wanted := call.wanted(limit - used); {
 	case wanted.isZero():
@@ -39,8 +39,8 @@ func decideWindow[W window[W]](w W, rule *Rule, call *Call) (State, Decision) {
 	}
 
 	if d.Changed {
+		w.save(state)
 		used = w.used()
 	}
 	d.Remaining, d.ResetMs = max(0, limit-used), w.until(0).ceilMs()
-	return w.state(), d
 }

@@ -27,14 +27,16 @@ func TestADecisionOnALiveKeyAllocatesNothing(t *testing.T) {
 	} {
 		s := New(Config{})
 		c := newConn(s, nil, 1)
-		frame := []byte(resptest.Encode(strings.Fields(line)...))
+		frames := []byte(strings.Repeat(resptest.Encode(strings.Fields(line)...), groupSize))
 		c.now = s.now()
 		decideMany := func() {
-			for range 200 {
+			for range 100 {
 				c.now += 1000
+				c.in = input{buf: frames, end: len(frames)}
 				c.out.Reset(batchSize)
-				command, _, _ := c.framer.Next(frame)
-				c.dispatch(command)
+				_ = c.frameGroup()
+				c.prefetchGroup()
+				c.runGroup(t.Context())
 			}
 		}
 		assert.Zero(t, testing.AllocsPerRun(10, decideMany), line)

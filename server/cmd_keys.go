@@ -48,26 +48,34 @@ func keyCommands() []*command {
 	})
 }
 
-func (c *conn) lockKey(name []byte) (shards.Tx, shards.Key) {
+// withEntry calls use, under the key's lock, with its entry or nil.
+func (c *conn) withEntry(name []byte, use func(entry *shards.Entry, now algorithms.Micros)) error {
 	key := c.server.store.Key(c.db, name)
 	var locks shards.LockSet
-	locks.Add(key)
-	return c.server.store.Lock(locks, c.now), key
+	locks.Add(&key)
+	tx := c.server.store.Lock(&locks, c.now)
+	defer tx.Unlock()
+	entry := new(shards.Entry)
+	if !tx.Get(&key, entry) {
+		entry = nil
+	}
+	use(entry, tx.Now())
+	return nil
 }
 
 // countKeys replies with how many of the keys pass a test, all at one moment.
-func (c *conn) countKeys(names [][]byte, passes func(*shards.Tx, shards.Key) bool) error {
+func (c *conn) countKeys(names [][]byte, passes func(shards.Tx, *shards.Key) bool) error {
 	var locks shards.LockSet
 	keys := make([]shards.Key, len(names))
 	for i, name := range names {
 		keys[i] = c.server.store.Key(c.db, name)
-		locks.Add(keys[i])
+		locks.Add(&keys[i])
 	}
-	tx := c.server.store.Lock(locks, c.now)
+	tx := c.server.store.Lock(&locks, c.now)
 	defer tx.Unlock()
 	var count int64
-	for _, key := range keys {
-		if passes(&tx, key) {
+	for i := range keys {
+		if passes(tx, &keys[i]) {
 			count++
 		}
 	}
@@ -75,24 +83,20 @@ func (c *conn) countKeys(names [][]byte, passes func(*shards.Tx, shards.Key) boo
 	return nil
 }
 
-func (c *conn) del(names [][]byte) error { return c.countKeys(names, (*shards.Tx).Delete) }
+func (c *conn) del(names [][]byte) error { return c.countKeys(names, shards.Tx.Delete) }
 
-func (c *conn) exists(names [][]byte) error { return c.countKeys(names, hasKey) }
-
-func hasKey(tx *shards.Tx, key shards.Key) bool {
-	_, ok := tx.Get(key)
-	return ok
+func (c *conn) exists(names [][]byte) error {
+	return c.countKeys(names, func(tx shards.Tx, key *shards.Key) bool { return tx.Get(key, new(shards.Entry)) })
 }
 
 func (c *conn) keyType(args [][]byte) error {
-	tx, key := c.lockKey(args[0])
-	defer tx.Unlock()
-	if hasKey(&tx, key) {
-		c.out.Status(limiterType)
-	} else {
-		c.out.Status("none")
-	}
-	return nil
+	return c.withEntry(args[0], func(entry *shards.Entry, _ algorithms.Micros) {
+		if entry == nil {
+			c.out.Status("none")
+		} else {
+			c.out.Status(limiterType)
+		}
+	})
 }
 
 // lifeMs returns the whole ms after which an entry is gone.
@@ -104,14 +108,13 @@ func lifeMs(entry *shards.Entry, now algorithms.Micros) int64 {
 func timeToLive(unitMs int64) func(*conn, [][]byte) error {
 	const absent = -2
 	return func(c *conn, args [][]byte) error {
-		tx, key := c.lockKey(args[0])
-		defer tx.Unlock()
-		if entry, ok := tx.Get(key); ok {
-			c.out.Int((lifeMs(&entry, tx.Now()) + unitMs/2) / unitMs)
-		} else {
-			c.out.Int(absent)
-		}
-		return nil
+		return c.withEntry(args[0], func(entry *shards.Entry, now algorithms.Micros) {
+			if entry == nil {
+				c.out.Int(absent)
+			} else {
+				c.out.Int((lifeMs(entry, now) + unitMs/2) / unitMs)
+			}
+		})
 	}
 }
 
@@ -210,7 +213,7 @@ func (c *conn) clearDatabases(args [][]byte, from, to int) error {
 	}
 	var locks shards.LockSet
 	locks.AddAll()
-	tx := c.server.store.Lock(locks, c.now)
+	tx := c.server.store.Lock(&locks, c.now)
 	defer tx.Unlock()
 	for db := from; db < to; db++ {
 		tx.Clear(db)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/limiter"
+	"github.com/rlserver/rlserver/shards"
 )
 
 const groupLimit = "ratelimit"
@@ -172,18 +173,19 @@ func (c *conn) throttle(args [][]byte) error {
 }
 
 func (c *conn) limitInfo(args [][]byte) error {
-	tx, key := c.lockKey(args[0])
-	defer tx.Unlock()
-	entry, ok := tx.Get(key)
-	if !ok {
+	return c.withEntry(args[0], c.describeEntry)
+}
+
+func (c *conn) describeEntry(entry *shards.Entry, now algorithms.Micros) {
+	if entry == nil {
 		c.out.Null()
-		return nil
+		return
 	}
-	algorithm := limiter.AlgorithmOf(&entry)
+	algorithm := limiter.AlgorithmOf(entry)
 	fields := entry.State.Describe(algorithm)
 	c.out.Map(2 + len(fields))
 	c.out.Pair("algorithm", algorithm.String())
-	c.out.IntPair("ttl_ms", lifeMs(&entry, tx.Now()))
+	c.out.IntPair("ttl_ms", lifeMs(entry, now))
 	for _, field := range fields {
 		if field.Decimal != "" {
 			c.out.Pair(field.Name, field.Decimal)
@@ -191,7 +193,6 @@ func (c *conn) limitInfo(args [][]byte) error {
 			c.out.IntPair(field.Name, field.Whole)
 		}
 	}
-	return nil
 }
 
 func (c *conn) limitHelp([][]byte) error {

@@ -126,16 +126,21 @@ func (cmd *command) isSubcommand() bool { return strings.Contains(cmd.name, "|")
 // title returns the name as a user would type it.
 func (cmd *command) title() string { return strings.ToUpper(strings.ReplaceAll(cmd.name, "|", " ")) }
 
-// dispatch runs a command and writes its reply.
-func (c *conn) dispatch(line [][]byte) {
-	c.tally.commands++
+func (c *conn) resolve(line [][]byte) (*command, [][]byte, error) {
 	cmd, args, err := c.server.commands.resolve(line, c.lastCommand)
+	if err == nil && len(args) == len(line)-1 {
+		c.lastCommand = cmd
+	}
+	return cmd, args, err
+}
+
+// dispatch runs a call and writes its reply.
+func (c *conn) dispatch(call *call) {
+	c.tally.commands++
+	err := call.err
 	if err == nil {
-		if len(args) == len(line)-1 {
-			c.lastCommand = cmd
-		}
-		err = cmd.run(c, args)
-		if !cmd.is(flagFast) {
+		err = call.cmd.run(c, call.args)
+		if !call.cmd.is(flagFast) {
 			c.now = c.server.now()
 		}
 	}

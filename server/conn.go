@@ -29,6 +29,7 @@ type conn struct {
 	socket socket
 	in     input
 	framer resp.Framer
+	group  group
 	out    resp.Writer
 
 	id     int64
@@ -107,24 +108,28 @@ func (c *conn) logClose() {
 // runBatch runs the whole commands in the input, and sends their replies.
 func (c *conn) runBatch(ctx context.Context) {
 	c.now = c.server.now()
-	for c.closing == nil {
-		args, size, err := c.framer.Next(c.in.pending())
-		if err != nil {
+	for more := true; more && c.closing == nil; {
+		pending := len(c.in.pending())
+		err := c.frameGroup()
+		if len(c.in.pending()) < pending {
+			c.headway = time.Time{}
+		}
+		c.prefetchGroup()
+		c.runGroup(ctx)
+		if err != nil && c.closing == nil {
 			if c.closing = err; !errors.Is(err, resp.ErrHTTP) {
 				c.out.Error(err.Error())
 			}
 		}
-		if size == 0 {
-			break
-		}
-		c.in.consume(size)
-		c.headway = time.Time{}
-		if len(args) == 0 {
-			continue
-		}
+		more = len(c.group.calls) == groupSize
+	}
+	c.flush()
+}
 
+func (c *conn) runGroup(ctx context.Context) {
+	for i := 0; i < len(c.group.calls) && c.closing == nil; i++ {
 		replyStart := len(c.out.Bytes())
-		c.dispatch(args)
+		c.dispatch(&c.group.calls[i])
 		switch {
 		case c.holdUntil != 0:
 			c.hold(ctx, replyStart)
@@ -133,7 +138,6 @@ func (c *conn) runBatch(ctx context.Context) {
 			c.now = c.server.now()
 		}
 	}
-	c.flush()
 }
 
 func (c *conn) flush() {

@@ -127,6 +127,21 @@ func TestBadArgumentsAreNamed(t *testing.T) {
 	`)
 }
 
+func TestAConnectionsEarlierNumbersDoNotCarryOver(t *testing.T) {
+	start(t).play(`
+		RL.FIXED a 2 10 FROMFIRST AT 4000 -> 1 2 1 0 10000
+		RL.FIXED b 2 10 AT 4000 -> 1 2 1 0 6000
+		RL.TOKEN c 2 10 -> 1 2 1 0 100
+		RL.TOKEN c 2 0 -> ERR rate
+		RL.TOKEN c 2 0 -> ERR rate
+		RL.TOKEN d 2 10 -> 1 2 1 0 100
+		CL.THROTTLE e 4 1 1 -> 0 5 4 -1 1
+		RL.TOKEN f 2 10 -> 1 2 1 0 100
+		RL.TOKEN g 21 0.5 -> 1 21 20 0 2000
+		RL.TOKEN h 210 .5 -> 1 210 209 0 2000
+	`)
+}
+
 func TestAWrongTypeInOneLayerSpendsNothing(t *testing.T) {
 	start(t).play(`
 		RL.LOG taken 5 1 -> 1 5 4 0 1000

@@ -84,6 +84,6 @@ func (c *conn) shrink() {
 
 // forgetInput drops what would keep a replaced input buffer alive.
 func (c *conn) forgetInput() {
-	c.framer.Release()
+	c.group = group{}
 	c.request = limiter.Request{}
 }

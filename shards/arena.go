@@ -1,6 +1,7 @@
 package shards
 
 import (
+	"bytes"
 	"iter"
 	"sync"
 
@@ -57,7 +58,7 @@ func (a *arena) fitsInLastPage(name []byte) bool {
 	return a.pageCount > 0 && int(a.filled[a.pageCount-1])+granulesFor(len(name)) <= pageGranules
 }
 
-// append adds a vacant record. A long name is kept, not copied.
+// append adds a vacant record.
 func (a *arena) append(name []byte) ref {
 	if !a.fitsInLastPage(name) {
 		a.pages[a.pageCount], _ = pagePool.Get().(*page)
@@ -77,18 +78,17 @@ func (a *arena) append(name []byte) ref {
 	if a.longKeys == nil {
 		a.longKeys = map[ref][]byte{}
 	}
-	a.longKeys[at] = name
+	a.longKeys[at] = bytes.Clone(name)
 	a.outside += len(name) + mapEntrySize
 	return at
 }
 
-func (a *arena) load(at ref) Entry {
+func (a *arena) load(at ref, entry *Entry) {
 	r := a.record(at)
-	entry := r.entry()
+	r.entry(entry)
 	if r.hasObject() {
 		entry.State.Object = a.objects[at].object
 	}
-	return entry
 }
 
 func (a *arena) store(at ref, entry *Entry) {

@@ -63,18 +63,12 @@ func (r record) vacate(keyLength int) {
 	r.setWord(1, 0)
 }
 
-// entry returns all but the state's object.
-func (r record) entry() Entry {
+// entry reads all but the state's object.
+func (r record) entry(e *Entry) {
 	r = r[:headerSize]
-	return Entry{
-		State: algorithms.State{
-			Time:  algorithms.Micros(r.word(1) &^ (replayedFlag | objectFlag)),
-			Words: [2]uint64{r.word(2), r.word(3)},
-		},
-		Expires:  r.expires(),
-		Kind:     r.kind(),
-		Replayed: r.word(1)&replayedFlag != 0,
-	}
+	e.Expires, e.Kind = r.expires(), r.kind()
+	e.State.Time, e.Replayed = algorithms.Micros(r.word(1)&^(replayedFlag|objectFlag)), r.word(1)&replayedFlag != 0
+	e.State.Words[0], e.State.Words[1], e.State.Object = r.word(2), r.word(3), nil
 }
 
 func (r record) setEntry(e *Entry) {

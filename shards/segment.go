@@ -42,15 +42,20 @@ func (s *segment) width() uint64 { return 1 << (32 - s.depth) }
 
 func slotTag(hash uint64) uint16 { return uint16(hash) &^ refMask }
 
-func (s *segment) find(name []byte, hash uint64) (ref, bool) {
-	tag := slotTag(hash)
-	for i := hash; ; i++ {
-		slot := s.index[i%indexSlots]
-		if slot == 0 {
-			return 0, false
+// nextCandidate probes from slot i on, for a record that may have this hash.
+func (s *segment) nextCandidate(hash, i uint64) (at ref, next uint64, ok bool) {
+	for ; s.index[i%indexSlots] != 0; i++ {
+		if slot := s.index[i%indexSlots]; slot&^refMask == slotTag(hash) {
+			return ref(slot&refMask - 1), i + 1, true
 		}
-		if at := ref(slot&refMask - 1); slot&^refMask == tag && bytes.Equal(s.key(at), name) {
-			return at, true
+	}
+	return 0, 0, false
+}
+
+func (s *segment) find(name []byte, hash uint64) (at ref, ok bool) {
+	for i := hash; ; {
+		if at, i, ok = s.nextCandidate(hash, i); !ok || bytes.Equal(s.key(at), name) {
+			return at, ok
 		}
 	}
 }

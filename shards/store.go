@@ -48,9 +48,11 @@ type stripe struct {
 	// now is the latest time seen under the lock. A caller that read the clock
 	// and was then delayed must not act before a moment at which keys were
 	// already dropped as expired.
-	now    algorithms.Micros
+	now algorithms.Micros
+	// layout changes whenever a record may have moved.
+	layout uint64
 	tables [Databases]table
-	_      [48]byte // keeps locks on cache lines of their own
+	_      [40]byte // keeps locks on cache lines of their own
 }
 
 // tableSeed keys the hash inside a stripe. Users choose keys, and xxhash does
@@ -62,12 +64,18 @@ func hashKey(name []byte) uint64 { return maphash.Bytes(tableSeed, name) }
 // New returns an empty store.
 func New() *Store { return &Store{stripeSeed: rand.Uint64()} }
 
-// Key is a name with its hashes, which are best worked out before locking.
+// Key is a name with its hashes, which are best worked out before locking. It
+// remembers where its record lies, so a Put after a Get does not search again.
 type Key struct {
 	name   []byte
 	hash   uint64
 	db     uint8
 	stripe uint8
+
+	// Where its record was last found, which holds while the stripe's layout does.
+	at      ref
+	segment *segment
+	layout  uint64
 }
 
 // Key returns the key for a name in a database. It refers to name, without a copy.

@@ -26,18 +26,18 @@ type crowded struct {
 	now micros
 }
 
-func (c *crowded) with(name string, do func(*Tx, Key)) {
+func (c *crowded) with(name string, do func(Tx, *Key)) {
 	key := c.Key(0, []byte(name))
 	key.stripe = 7
 	var locks LockSet
-	locks.Add(key)
-	tx := c.Lock(locks, c.now)
+	locks.Add(&key)
+	tx := c.Lock(&locks, c.now)
 	defer tx.Unlock()
-	do(&tx, key)
+	do(tx, &key)
 }
 
 func (c *crowded) put(name string, entry Entry) {
-	c.with(name, func(tx *Tx, key Key) { tx.Put(key, &entry) })
+	c.with(name, func(tx Tx, key *Key) { tx.Put(key, &entry) })
 }
 
 func (c *crowded) fill(prefix string, n int, expires micros) {
@@ -81,8 +81,9 @@ func TestTheStoreBehavesAsAMap(t *testing.T) {
 		if live = live && want.Expires > c.now; !live {
 			want = Entry{}
 		}
-		c.with(name, func(tx *Tx, key Key) {
-			if got, ok := tx.Get(key); ok != live || got != want {
+		c.with(name, func(tx Tx, key *Key) {
+			var got Entry
+			if ok := tx.Get(key, &got); ok != live || got != want {
 				require.Fail(t, "wrong entry", "step %d: got %v, want %v", step, got, want)
 			}
 			if random.IntN(8) == 0 {
@@ -160,21 +161,48 @@ func TestAStripesTimeNeverRunsBackward(t *testing.T) {
 	c := &crowded{Store: New(), now: 100}
 	c.sweep()
 	c.now = 90
-	c.with("late", func(tx *Tx, _ Key) { assert.EqualValues(t, 100, tx.Now()) })
+	c.with("late", func(tx Tx, _ *Key) { assert.EqualValues(t, 100, tx.Now()) })
+}
+
+func TestAKeyFindsItsRecordAfterItHasMoved(t *testing.T) {
+	c := &crowded{Store: New()}
+	var kept *Key
+	c.fill("before", 500, 1)
+	c.with("k", func(tx Tx, key *Key) {
+		tx.Put(key, &Entry{Kind: 2, Expires: lastExpiry})
+		kept = key
+	})
+	for _, step := range []struct {
+		move func()
+		want Kind
+	}{
+		{func() { c.now++; c.sweep() }, 2},
+		{func() { c.fill("after", 5000, 9) }, 2},
+		{func() { c.with("", func(tx Tx, _ *Key) { tx.Clear(0) }) }, 0},
+	} {
+		step.move()
+		c.with("k", func(tx Tx, fresh *Key) {
+			var got Entry
+			tx.Get(kept, &got)
+			tx.locate(fresh)
+			assert.Equal(t, step.want, got.Kind)
+			assert.Equal(t, fresh.at, kept.at)
+			assert.Same(t, fresh.segment, kept.segment)
+		})
+	}
 }
 
 func TestAKeyIsCopied(t *testing.T) {
 	s := New()
 	var locks LockSet
 	locks.AddAll()
-	tx := s.Lock(locks, 0)
+	tx := s.Lock(&locks, 0)
 	defer tx.Unlock()
 	for _, text := range []string{"short", strings.Repeat("long", 100)} {
 		name := []byte(text)
-		tx.Put(s.Key(0, name), &Entry{Kind: 1, Expires: 1})
+		tx.Put(new(s.Key(0, name)), &Entry{Kind: 1, Expires: 1})
 		clear(name)
-		_, ok := tx.Get(s.Key(0, []byte(text)))
-		assert.True(t, ok)
+		assert.True(t, tx.Get(new(s.Key(0, []byte(text))), new(Entry)))
 	}
 }
 

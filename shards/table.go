@@ -1,7 +1,6 @@
 package shards
 
 import (
-	"bytes"
 	"iter"
 
 	"github.com/rlserver/rlserver/algorithms"
@@ -25,52 +24,27 @@ func (t *table) segmentAt(position uint32) *segment {
 	return t.directory[t.slotOf(position)]
 }
 
-// findLive returns a nil segment if the key is absent or has expired.
-func (t *table) findLive(key Key, now algorithms.Micros) (*segment, ref) {
-	if s := t.segmentAt(position(key.hash)); s != nil {
-		if at, ok := s.find(key.name, key.hash); ok && s.record(at).expires() > now {
+// find returns a nil segment if the key has no record.
+func (t *table) find(name []byte, hash uint64) (*segment, ref) {
+	if s := t.segmentAt(position(hash)); s != nil {
+		if at, ok := s.find(name, hash); ok {
 			return s, at
 		}
 	}
 	return nil, 0
 }
 
-func (t *table) get(key Key, now algorithms.Micros) (Entry, bool) {
-	s, at := t.findLive(key, now)
-	if s == nil {
-		return Entry{}, false
-	}
-	return s.load(at), true
-}
-
-func (t *table) delete(key Key, now algorithms.Micros) bool {
-	s, at := t.findLive(key, now)
-	if s == nil {
-		return false
-	}
-	s.vacate(at)
-	s.nextSweep = now // the segment may now be worth shrinking
-	return true
-}
-
-func (t *table) put(key Key, entry *Entry, now algorithms.Micros) {
+// insert adds a vacant record for a key that has none. Other records may move.
+func (t *table) insert(name []byte, hash uint64, now algorithms.Micros) (*segment, ref) {
 	if len(t.directory) == 0 {
 		t.directory = []*segment{newSegment(0, 0)}
 	}
-	s := t.segmentAt(position(key.hash))
-	at, ok := s.find(key.name, key.hash)
-	if !ok {
-		for !s.hasRoom(key.name) {
-			t.makeRoom(s, now)
-			s = t.segmentAt(position(key.hash))
-		}
-		name := key.name
-		if len(name) >= longKey {
-			name = bytes.Clone(name)
-		}
-		at = s.insert(name, key.hash)
+	s := t.segmentAt(position(hash))
+	for !s.hasRoom(name) {
+		t.makeRoom(s, now)
+		s = t.segmentAt(position(hash))
 	}
-	s.set(at, entry)
+	return s, s.insert(name, hash)
 }
 
 // makeRoom rebuilds a full segment, as two unless much of it is dead.
@@ -90,9 +64,6 @@ func (t *table) makeRoom(s *segment, now algorithms.Micros) {
 
 // sweep frees a segment's expired keys, and the space that they leave.
 func (t *table) sweep(s *segment, now algorithms.Micros) {
-	if s.nextSweep > now {
-		return
-	}
 	s.expire(now)
 	if s.isWasteful() {
 		t.refill(s.drain(), now)
@@ -131,11 +102,13 @@ func (t *table) mergeWithSibling(s *segment, now algorithms.Micros) bool {
 
 // refill moves an arena's unexpired records to the segments where they belong.
 func (t *table) refill(old arena, now algorithms.Micros) {
+	var entry Entry
 	for at, r := range old.all() {
 		if r.expires() <= now {
 			continue
 		}
-		name, entry := old.key(at), old.load(at)
+		old.load(at, &entry)
+		name := old.key(at)
 		hash := hashKey(name)
 		s := t.segmentAt(position(hash))
 		s.set(s.insert(name, hash), &entry)

@@ -13,15 +13,14 @@ const (
 // step calls visit, under the stripe's lock, for the segment at the cursor.
 // visit returns the first position that it did not cover, and step its cursor,
 // which is cursorEnd after the last stripe.
-func (s *Store) step(db int, cursor uint64, now algorithms.Micros, visit func(*table, *segment, algorithms.Micros) uint64) uint64 {
+func (s *Store) step(db int, cursor uint64, now algorithms.Micros, visit func(*stripe, *segment) uint64) uint64 {
 	stripe := &s.stripes[cursor>>32]
-	now = stripe.lock(now)
+	stripe.lock(now)
 	defer stripe.mu.Unlock()
 
 	next := uint64(1 << 32)
-	t := &stripe.tables[db]
-	if seg := t.segmentAt(uint32(cursor)); seg != nil {
-		next = visit(t, seg, now)
+	if seg := stripe.tables[db].segmentAt(uint32(cursor)); seg != nil {
+		next = visit(stripe, seg)
 	}
 	return cursor>>32<<32 + next
 }
@@ -36,14 +35,14 @@ func (s *segment) end() uint64 { return uint64(s.prefix) + s.width() }
 func (s *Store) Scan(db int, cursor uint64, count int, now algorithms.Micros, found func(name []byte, kind Kind)) uint64 {
 	for count > 0 && cursor < cursorEnd {
 		from := uint64(uint32(cursor))
-		cursor = s.step(db, cursor, now, func(_ *table, seg *segment, now algorithms.Micros) uint64 {
+		cursor = s.step(db, cursor, now, func(stripe *stripe, seg *segment) uint64 {
 			to := seg.end()
 			if count < seg.live {
 				to = min(to, from+1+seg.width()*uint64(count)/uint64(seg.live))
 			}
 			seen := 0
 			for at, r := range seg.all() {
-				if r.expires() <= now {
+				if r.expires() <= stripe.now {
 					continue
 				}
 				name := seg.key(at)
@@ -67,8 +66,8 @@ func (s *Store) Scan(db int, cursor uint64, count int, now algorithms.Micros, fo
 func (s *Store) Count(db int, now algorithms.Micros) (keys int) {
 	for cursor := uint64(0); cursor < cursorEnd; {
 		from := uint32(cursor)
-		cursor = s.step(db, cursor, now, func(_ *table, seg *segment, now algorithms.Micros) uint64 {
-			keys += seg.countFrom(from, now)
+		cursor = s.step(db, cursor, now, func(stripe *stripe, seg *segment) uint64 {
+			keys += seg.countFrom(from, stripe.now)
 			return seg.end()
 		})
 	}
@@ -93,9 +92,12 @@ func (s *segment) countFrom(from uint32, now algorithms.Micros) (keys int) {
 // pass over all databases begins and ends at 0.
 func (s *Store) Sweep(cursor uint64, now algorithms.Micros) uint64 {
 	db := cursor / cursorEnd % Databases
-	next := s.step(int(db), cursor%cursorEnd, now, func(t *table, seg *segment, now algorithms.Micros) uint64 {
+	next := s.step(int(db), cursor%cursorEnd, now, func(stripe *stripe, seg *segment) uint64 {
 		end := seg.end() // before a merge takes in a segment that is yet to be swept
-		t.sweep(seg, now)
+		if seg.nextSweep <= stripe.now {
+			stripe.tables[db].sweep(seg, stripe.now)
+			stripe.layout++
+		}
 		return end
 	})
 	return (db*cursorEnd + next) % (Databases * cursorEnd)

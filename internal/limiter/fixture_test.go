@@ -54,11 +54,10 @@ func (f *fixture) release(line string) int64 {
 func (f *fixture) exists(name string) bool {
 	key := f.store.Key(0, []byte(name))
 	var locks shards.LockSet
-	locks.Add(key)
-	tx := f.store.Lock(locks, algorithms.Micros(f.now))
+	locks.Add(&key)
+	tx := f.store.Lock(&locks, algorithms.Micros(f.now))
 	defer tx.Unlock()
-	_, ok := tx.Get(key)
-	return ok
+	return tx.Get(&key, new(shards.Entry))
 }
 
 func (f *fixture) sweep() {

@@ -1,6 +1,7 @@
 package limiter
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 
@@ -22,16 +23,13 @@ func parseAlgorithm(name []byte) (algorithms.Algorithm, error) {
 }
 
 // parseLimit reads "a b [cost] [FROMFIRST]", and returns the arguments after it.
-func (l *layer) parseLimit(args [][]byte) (rest [][]byte, err error) {
-	parseCost := algorithms.ParseWholeAmount
-	if l.rule.Algorithm.IsBucket() {
-		parseCost = algorithms.ParseAmount
-		err = parseBucket(&l.rule, args[0], args[1])
-	} else {
-		err = parseWindow(&l.rule, args[0], args[1])
-	}
-	if err != nil {
+func (l *layer) parseLimit(algorithm algorithms.Algorithm, args [][]byte) (rest [][]byte, err error) {
+	if err := l.parseRule(algorithm, args[0], args[1]); err != nil {
 		return nil, err
+	}
+	parseCost := algorithms.ParseWholeAmount
+	if algorithm.IsBucket() {
+		parseCost = algorithms.ParseAmount
 	}
 
 	rest = args[2:]
@@ -45,6 +43,29 @@ func (l *layer) parseLimit(args [][]byte) (rest [][]byte, err error) {
 		return rest[1:], setFromFirst(&l.rule)
 	}
 	return rest, nil
+}
+
+// spelling is the text of a rule's two numbers, which are never empty.
+type spelling struct{ a, b []byte }
+
+func (l *layer) newRule(algorithm algorithms.Algorithm) {
+	l.rule, l.spelling.a = algorithms.Rule{Algorithm: algorithm}, l.spelling.a[:0]
+}
+
+func (l *layer) parseRule(algorithm algorithms.Algorithm, a, b []byte) (err error) {
+	if s := &l.spelling; algorithm == l.rule.Algorithm && len(a) > 0 && bytes.Equal(a, s.a) && bytes.Equal(b, s.b) {
+		l.rule.FromFirst = false
+		return nil
+	}
+	if l.newRule(algorithm); algorithm.IsBucket() {
+		err = parseBucket(&l.rule, a, b)
+	} else {
+		err = parseWindow(&l.rule, a, b)
+	}
+	if err == nil {
+		l.spelling.a, l.spelling.b = append(l.spelling.a, a...), append(l.spelling.b[:0], b...)
+	}
+	return err
 }
 
 func parseBucket(rule *algorithms.Rule, capacity, rate []byte) (err error) {
@@ -88,7 +109,9 @@ func setFromFirst(rule *algorithms.Rule) error {
 
 func startsWithLetter(arg []byte) bool { return len(arg) > 0 && resp.Lower(arg[0])-'a' < 26 }
 
-func isKeyword(arg []byte) bool { return optionNamed(arg) != 0 || resp.Is(arg, layerSeparator) }
+func isKeyword(arg []byte) bool {
+	return startsWithLetter(arg) && (optionNamed(arg) != 0 || resp.Is(arg, layerSeparator))
+}
 
 // costError allows for a word in the cost's place being a misspelt option.
 func costError(arg []byte, cause error) error {

@@ -21,7 +21,8 @@ func New(store *shards.Store) *Limiter { return &Limiter{store} }
 
 // Result is the answer to a request: the decision of the layer that binds.
 type Result struct {
-	algorithms.Decision
+	// Decision is part of the Request, and lasts until that is used again.
+	*algorithms.Decision
 	// Layer is that layer's position, from 1.
 	Layer int
 	// Time is the server time of the decision.
@@ -41,62 +42,50 @@ func AlgorithmOf(entry *shards.Entry) algorithms.Algorithm { return algorithms.A
 
 // Decide answers a request at server time now. Every layer spends, or none does.
 func (l *Limiter) Decide(db int, req *Request, now algorithms.Micros) (Result, error) {
-	var locks shards.LockSet
+	req.locks = shards.LockSet{}
 	for i := range req.layers {
 		layer := &req.layers[i]
 		layer.key = l.store.Key(db, layer.name)
-		locks.Add(layer.key)
+		req.locks.Add(&layer.key)
 	}
-	tx := l.store.Lock(locks, now)
-	defer tx.Unlock()
-	defer req.forgetObjects()
+	tx := l.store.Lock(&req.locks, now)
+	defer req.finish(tx)
 
 	for i := range req.layers {
-		if err := req.layers[i].load(&tx); err != nil {
-			return Result{}, err
+		layer := &req.layers[i]
+		if tx.Get(&layer.key, &layer.entry) && AlgorithmOf(&layer.entry) != layer.rule.Algorithm {
+			return Result{}, WrongTypeError{Holds: AlgorithmOf(&layer.entry), Asked: layer.rule.Algorithm}
 		}
 	}
-	if len(req.layers) > 1 && !req.call.Peek {
-		if rehearsal := req.run(&tx, true); rehearsal.Granted == 0 {
-			return rehearsal, nil
+	if len(req.layers) > 1 && !req.has(optionPeek) {
+		if req.run(tx, true); req.isDenied() {
+			return req.result(tx), nil
 		}
 	}
-	return req.run(&tx, req.call.Peek), nil
+	req.run(tx, req.has(optionPeek))
+	return req.result(tx), nil
 }
 
-func (l *layer) load(tx *shards.Tx) error {
-	var live bool
-	if l.entry, live = tx.Get(l.key); live && AlgorithmOf(&l.entry) != l.rule.Algorithm {
-		return WrongTypeError{Holds: AlgorithmOf(&l.entry), Asked: l.rule.Algorithm}
-	}
-	return nil
-}
-
-// forgetObjects keeps an idle connection's request from pinning a deleted log.
-func (r *Request) forgetObjects() {
+// finish unlocks, and keeps an idle connection's request from pinning a deleted
+// log in memory.
+func (r *Request) finish(tx shards.Tx) {
+	tx.Unlock()
 	for i := range r.layers {
 		r.layers[i].entry.State.Object = nil
 	}
 }
 
-// run decides each layer on its own, and picks the one that binds.
-func (r *Request) run(tx *shards.Tx, peek bool) Result {
-	result := Result{Time: tx.Now()}
-	call := r.call
-	call.Peek = peek
+// run decides each layer on its own.
+func (r *Request) run(tx shards.Tx, peek bool) {
+	r.call.Peek = peek
 	for i := range r.layers {
-		layer := &r.layers[i]
-		d := layer.decide(tx, &call, r.has(optionAt))
-		if i == 0 || bindsBefore(&d, layer.cost, &result.Decision, r.layers[result.Layer-1].cost) {
-			result.Decision, result.Layer = d, i+1
-		}
+		r.layers[i].decide(tx, &r.call, r.has(optionAt))
 	}
-	return result
 }
 
 // decide runs the layer's algorithm at the call's time if that is replayed, and
 // otherwise at the server's.
-func (l *layer) decide(tx *shards.Tx, call *algorithms.Call, replayed bool) algorithms.Decision {
+func (l *layer) decide(tx shards.Tx, call *algorithms.Call, replayed bool) {
 	call.Cost = l.cost
 	switch {
 	case replayed:
@@ -107,25 +96,44 @@ func (l *layer) decide(tx *shards.Tx, call *algorithms.Call, replayed bool) algo
 		call.Now = tx.Now()
 	}
 
-	state, d := algorithms.Decide(l.entry.State, &l.rule, call)
-	if d.Changed {
-		life := algorithms.Micros(d.ResetMs) * algorithms.Millisecond
+	if algorithms.Decide(&l.entry.State, &l.rule, call, &l.decision); l.decision.Changed {
+		life := algorithms.Micros(l.decision.ResetMs) * algorithms.Millisecond
 		if replayed {
 			life += replayLife
 		}
-		tx.Put(l.key, &shards.Entry{State: state, Expires: tx.Now() + life, Kind: shards.Kind(l.rule.Algorithm), Replayed: replayed})
+		l.entry.Expires, l.entry.Kind, l.entry.Replayed = tx.Now()+life, shards.Kind(l.rule.Algorithm), replayed
+		tx.Put(&l.key, &l.entry)
 	}
-	return d
 }
 
-// bindsBefore reports whether decision a is strictly tighter than b: denied with
-// a longer wait, or allowed with fewer calls of its cost left.
-func bindsBefore(a *algorithms.Decision, aCost algorithms.Amount, b *algorithms.Decision, bCost algorithms.Amount) bool {
+func (r *Request) isDenied() bool {
+	for i := range r.layers {
+		if r.layers[i].decision.Granted == 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *Request) result(tx shards.Tx) Result {
+	binding := 0
+	for i := 1; i < len(r.layers); i++ {
+		if r.layers[i].bindsBefore(&r.layers[binding]) {
+			binding = i
+		}
+	}
+	return Result{Decision: &r.layers[binding].decision, Layer: binding + 1, Time: tx.Now()}
+}
+
+// bindsBefore reports whether the layer is strictly tighter than the other:
+// denied with a longer wait, or allowed with fewer calls of its cost left.
+func (l *layer) bindsBefore(other *layer) bool {
+	a, b := &l.decision, &other.decision
 	switch aDenied, bDenied := a.Granted == 0, b.Granted == 0; {
 	case aDenied && bDenied:
 		return b.WaitMs != algorithms.Never && (a.WaitMs == algorithms.Never || a.WaitMs > b.WaitMs)
 	case aDenied || bDenied:
 		return aDenied
 	}
-	return aCost.CallsIn(a.Remaining).Less(bCost.CallsIn(b.Remaining))
+	return l.cost.CallsIn(a.Remaining).Less(other.cost.CallsIn(b.Remaining))
 }

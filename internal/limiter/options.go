@@ -86,8 +86,6 @@ func (r *Request) parseOptions(args [][]byte, accepted option) error {
 func (r *Request) setOption(o option, value []byte) (err error) {
 	r.options |= o
 	switch call := &r.call; o {
-	case optionPeek:
-		call.Peek = true
 	case optionAt:
 		call.Now, err = algorithms.ParseTime(value)
 	case optionMaxWait:

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/resp"
@@ -36,16 +37,21 @@ type Request struct {
 	layers  []layer
 	options option
 	call    algorithms.Call
+	locks   shards.LockSet
 }
 
 type layer struct {
 	name []byte
 	rule algorithms.Rule
 	cost algorithms.Amount
+	// spelling is how the rule was written. It outlasts the request, since a
+	// connection mostly sends the same numbers again.
+	spelling spelling
 
 	// Set during a decision.
-	key   shards.Key
-	entry shards.Entry
+	key      shards.Key
+	entry    shards.Entry
+	decision algorithms.Decision
 }
 
 // Blocks reports whether the caller asked for an allowed reply to be held back
@@ -61,6 +67,19 @@ func (r *Request) Keys() [][]byte {
 	return keys
 }
 
+// GuessKeys finds what are most likely the keys in RL.ALL's arguments, at least
+// one, without parsing them.
+func GuessKeys(args [][]byte, found func(key []byte)) {
+	const shortestLayer, longestLayer = 4, 6
+	found(args[0])
+	for i := shortestLayer; i < min(len(args)-1, maxLayers*(longestLayer+1)); i++ {
+		if resp.Is(args[i], layerSeparator) {
+			found(args[i+1])
+			i += shortestLayer
+		}
+	}
+}
+
 // invalid returns the error for a bad argument. The cause says what is accepted.
 func invalid(name string, value []byte, cause error) error {
 	return fmt.Errorf("invalid %s %s: %w", name, resp.Quote(value), cause)
@@ -70,7 +89,8 @@ func (r *Request) reset() {
 	r.layers, r.options, r.call = r.layers[:0], 0, algorithms.Call{}
 }
 
-func (r *Request) addLayer(key []byte, algorithm algorithms.Algorithm) (*layer, error) {
+// addLayer returns a layer with a cost of 1. The caller must set its rule.
+func (r *Request) addLayer(key []byte) (*layer, error) {
 	if len(key) > MaxKeySize {
 		return nil, invalid("key", key, errKeySize)
 	}
@@ -79,20 +99,21 @@ func (r *Request) addLayer(key []byte, algorithm algorithms.Algorithm) (*layer, 
 			return nil, fmt.Errorf("key %s is named twice: each layer needs a key of its own", resp.Quote(key))
 		}
 	}
-	r.layers = append(r.layers, layer{})
-	l := &r.layers[len(r.layers)-1]
-	l.name, l.rule.Algorithm, l.cost = key, algorithm, algorithms.Units(1)
+	n := len(r.layers)
+	r.layers = slices.Grow(r.layers, 1)[:n+1]
+	l := &r.layers[n]
+	l.name, l.cost = key, algorithms.Units(1)
 	return l, nil
 }
 
 // Parse reads "key a b [cost] [option ...]", at least three arguments.
 func (r *Request) Parse(algorithm algorithms.Algorithm, args [][]byte) error {
 	r.reset()
-	l, err := r.addLayer(args[0], algorithm)
+	l, err := r.addLayer(args[0])
 	if err != nil {
 		return err
 	}
-	rest, err := l.parseLimit(args[1:])
+	rest, err := l.parseLimit(algorithm, args[1:])
 	if err != nil {
 		return err
 	}
@@ -113,11 +134,11 @@ func (r *Request) ParseLayers(args [][]byte) error {
 		if err != nil {
 			return err
 		}
-		l, err := r.addLayer(args[0], algorithm)
+		l, err := r.addLayer(args[0])
 		if err != nil {
 			return err
 		}
-		if args, err = l.parseLimit(args[2:]); err != nil {
+		if args, err = l.parseLimit(algorithm, args[2:]); err != nil {
 			return fmt.Errorf("%w (in layer %d)", err, len(r.layers))
 		}
 		isLast := len(args) == 0 || !resp.Is(args[0], layerSeparator)
@@ -161,5 +182,9 @@ func (r *Request) parseHolder(key, holder []byte) (*layer, error) {
 		return nil, invalid("holder", holder, errHolderSize)
 	}
 	r.call.Holder = holder
-	return r.addLayer(key, algorithms.Lease)
+	l, err := r.addLayer(key)
+	if err == nil {
+		l.newRule(algorithms.Lease)
+	}
+	return l, err
 }

@@ -30,10 +30,11 @@ func (r *Request) ParseThrottle(args [][]byte) error {
 	maxBurst, count, period, quantity := fields[0].value, fields[1].value, fields[2].value, fields[3].value
 
 	r.reset()
-	l, err := r.addLayer(args[0], algorithms.Token)
+	l, err := r.addLayer(args[0])
 	if err != nil {
 		return err
 	}
+	l.newRule(algorithms.Token)
 	l.rule.Limit, l.cost = algorithms.Units(maxBurst+1), algorithms.Units(quantity)
 	if l.rule.Rate, err = algorithms.NewRate(uint64(count), algorithms.Micros(period)*algorithms.Second); err == nil {
 		err = l.rule.Rate.Refills(l.rule.Limit)

@@ -36,35 +36,32 @@ const (
 // when a command arrives in pieces, so the work is linear however it is split.
 // The zero value is ready.
 type Framer struct {
-	args [][]byte
+	args [][]byte // during a call
 	// Of a command that is not yet whole: the bytes known to be good, and the
 	// arguments still to come.
 	checked, missing int
 }
 
-// Next returns the first command in buf and the bytes that it takes up. Its
-// arguments point into buf, and last until the next call.
+// Next appends the words of the first command in buf to args, and returns the
+// bytes that the command takes up. The words point into buf.
 //
 // A size of 0 asks for more input: call again with the same bytes and more.
-// There are no arguments for an empty line or array, which Redis ignores.
-func (f *Framer) Next(buf []byte) (args [][]byte, size int, err error) {
+// There are no words for an empty line or array, which Redis ignores.
+func (f *Framer) Next(args [][]byte, buf []byte) (longer [][]byte, size int, err error) {
 	if len(buf) == 0 {
-		return nil, 0, nil
+		return args, 0, nil
 	}
-	f.args = f.args[:0]
+	f.args = args
 	if buf[0] == '*' {
 		size, err = f.nextArray(buf)
 	} else {
 		size, err = f.nextInline(buf)
 	}
-	if size == 0 || err != nil {
-		return nil, 0, err
+	if longer, f.args = f.args, nil; size == 0 || err != nil {
+		return args, 0, err
 	}
-	return f.args, size, nil
+	return longer, size, nil
 }
-
-// Release drops the framer's references to past input, and its scratch space.
-func (f *Framer) Release() { f.args = nil }
 
 func (f *Framer) nextArray(buf []byte) (size int, err error) {
 	// The buffer may have moved since the first piece, so a command in pieces is

@@ -40,7 +40,7 @@ func frameAll(input string, piece int, moves bool) (commands [][]string, err err
 			clear(old)
 		}
 		for {
-			args, size, err := f.Next(buf)
+			args, size, err := f.Next(nil, buf)
 			if err != nil {
 				return commands, err
 			} else if size == 0 {
@@ -137,7 +137,7 @@ func TestAnnouncedSizesAllocateNothing(t *testing.T) {
 	header := []byte("*65536\r\n$1048576\r\n")
 	assert.Zero(t, testing.AllocsPerRun(10, func() {
 		var f Framer
-		if _, size, err := f.Next(header); size != 0 || err != nil {
+		if _, size, err := f.Next(nil, header); size != 0 || err != nil {
 			t.Fatal(size, err)
 		}
 	}))
@@ -158,7 +158,7 @@ func FuzzFramer(f *testing.F) {
 
 		// Only a frame that we accept is safe to show to redcon.
 		var framer Framer
-		if args, size, _ := framer.Next([]byte(input)); len(args) > 0 && input[0] == '*' {
+		if args, size, _ := framer.Next(nil, []byte(input)); len(args) > 0 && input[0] == '*' {
 			complete, theirs, _, rest, err := redcon.ReadNextCommand([]byte(input), nil)
 			require.NoError(t, err)
 			require.True(t, complete)

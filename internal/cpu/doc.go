@@ -1,0 +1,2 @@
+// Package cpu gives the one processor hint that Go has no syntax for.
+package cpu

@@ -1,0 +1,67 @@
+package server
+
+import (
+	"github.com/rlserver/rlserver/internal/limiter"
+	"github.com/rlserver/rlserver/shards"
+)
+
+// groupSize is how many commands are framed before any of them runs, so that
+// their keys can be prefetched together.
+const groupSize = 32
+
+// group is commands that are framed and waiting to run.
+type group struct {
+	calls []call
+	words [][]byte // of all the calls
+	keys  []shards.Key
+}
+
+// call is a command and its arguments, or the error of a line that names none.
+type call struct {
+	cmd  *command
+	args [][]byte
+	err  error
+}
+
+// frameGroup takes the next few commands from the input. An error lies after them.
+func (c *conn) frameGroup() error {
+	g := &c.group
+	g.calls, g.words = g.calls[:0], g.words[:0]
+	for len(g.calls) < groupSize {
+		start := len(g.words)
+		words, size, err := c.framer.Next(g.words, c.in.pending())
+		if size == 0 {
+			return err
+		}
+		c.in.consume(size)
+		if g.words = words; len(words) > start {
+			g.calls = append(g.calls, call{})
+			next := &g.calls[len(g.calls)-1]
+			next.cmd, next.args, next.err = c.resolve(words[start:])
+		}
+	}
+	return nil
+}
+
+func (c *conn) prefetchGroup() {
+	g := &c.group
+	if len(g.calls) < 2 {
+		return
+	}
+	g.keys = g.keys[:0]
+	add := func(name []byte) {
+		if len(name) <= limiter.MaxKeySize {
+			g.keys = append(g.keys, c.server.store.Key(c.db, name))
+		}
+	}
+	for i := range g.calls {
+		switch call := &g.calls[i]; {
+		case call.err != nil || call.cmd.keys.first != 1:
+		case call.cmd.keys.find != nil:
+			limiter.GuessKeys(call.args, add)
+		default:
+			add(call.args[0])
+		}
+	}
+	c.server.store.Prefetch(g.keys)
+}
