@@ -122,9 +122,10 @@ func TestAScanFindsEachLastingKeyOnceWhileTheTableGrowsAndShrinks(t *testing.T) 
 		cursor = c.Scan(0, cursor, 100, c.now, func(name []byte, _ Kind) { seen[string(name)]++; found++ })
 		largest = max(largest, found)
 		require.Less(t, cursor, uint64(1<<53))
-		if round%10 == 0 {
+		switch round % 10 {
+		case 0:
 			c.fill("passing", 20_000, c.now+1)
-		} else if round%10 == 5 {
+		case 5:
 			c.now++
 			c.sweep()
 		}

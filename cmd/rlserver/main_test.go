@@ -29,7 +29,7 @@ func TestMain(m *testing.M) {
 
 func rlserver(t *testing.T, env []string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(t.Context(), os.Args[0], args...)
-	cmd.Env = append(env, runMain+"=1")
+	cmd.Env = append([]string{runMain + "=1"}, env...)
 	return cmd
 }
 

@@ -25,8 +25,8 @@ const (
 
 func drawStart(t *rapid.T) int64 { return 1000 * between(t, "start", 1.5e12, 1.9e12) }
 
-func (l drawnLimit) line(key string, call modelCall) string {
-	return fmt.Sprintf("%s %s %s %s", key, l.algorithm, l.words(call.cost), call.options())
+func (l drawnLimit) line(call modelCall) string {
+	return fmt.Sprintf("k %s %s %s", l.algorithm, l.words(call.cost), call.options())
 }
 
 func TestRepliesEqualTheModelsAtGivenTimes(t *testing.T) {
@@ -37,7 +37,7 @@ func TestRepliesEqualTheModelsAtGivenTimes(t *testing.T) {
 			at = max(1.4e15, at+pick[int64](t, "direction", 1, 1, 1, 1, -1)*l.drawSpan(t, "step"))
 			call := l.drawCall(t, everyMode...)
 			call.at = at
-			line := fmt.Sprint(l.line("k", call), " AT ", at/1000)
+			line := fmt.Sprint(l.line(call), " AT ", at/1000)
 			require.Equal(t, l.decide(call), f.decide(line), line)
 		}
 	})
@@ -52,8 +52,8 @@ func TestExpiryChangesNoDecision(t *testing.T) {
 		for i := 0; i < steps && f.now < lastServerTime; i++ {
 			call := l.drawCall(t, everyMode...)
 			call.at = f.now
-			got := f.decide(l.line("k", call))
-			require.Equal(t, l.decide(call), got, l.line("k", call))
+			got := f.decide(l.line(call))
+			require.Equal(t, l.decide(call), got, l.line(call))
 
 			existed := f.exists("k")
 			f.now += pick(t, "step", l.drawSpan(t, "span"), min(got.resetMs*1000, 4*l.pace), between(t, "µs", 0, 999))
@@ -75,7 +75,7 @@ func TestARetryPassesAfterTheWaitAndNoSooner(t *testing.T) {
 		f.now = drawStart(t)
 		for i := 0; i < steps && f.now < lastServerTime; i++ {
 			f.now += l.drawSpan(t, "step")/16 + between(t, "µs", 0, 999)
-			line := l.line("k", l.drawCall(t, "", "", "MAXWAIT", "UPTO"))
+			line := l.line(l.drawCall(t, "", "", "MAXWAIT", "UPTO"))
 			if denied := f.decide(line); denied.granted == 0 && denied.waitMs != -1 {
 				f.now += 1000 * (denied.waitMs - 1)
 				require.Zero(t, f.decide(line).granted, "1 ms early: %s", line)

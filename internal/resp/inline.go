@@ -3,6 +3,7 @@ package resp
 import (
 	"bytes"
 	"encoding/hex"
+	"slices"
 	"strings"
 )
 
@@ -63,7 +64,7 @@ func (f *Framer) splitWords(line []byte) error {
 				return errQuotes
 			}
 		}
-		f.args = append(f.args, word[:len(word):len(word)])
+		f.args = append(f.args, slices.Clip(word))
 		line = rest
 	}
 	return nil

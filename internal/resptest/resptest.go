@@ -125,11 +125,11 @@ func readReply(reader *bufio.Reader) (Reply, error) {
 		return Reply{}, err
 	}
 	text, ok := strings.CutSuffix(line[1:], "\r\n")
-	if !ok || !strings.Contains("+-:,#(_$=*~>%", line[:1]) {
+	if !ok || strings.IndexByte("+-:,#(_$=*~>%", line[0]) < 0 {
 		return Reply{}, fmt.Errorf("malformed reply %q", line)
 	}
 	r := Reply{Type: line[0], Null: line[0] == '_'}
-	if !strings.Contains("$=*~>%", line[:1]) {
+	if strings.IndexByte("$=*~>%", line[0]) < 0 {
 		r.Text = text
 		return r, nil
 	}

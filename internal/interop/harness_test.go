@@ -1,0 +1,51 @@
+//go:build interop
+
+package interop
+
+import (
+	"bytes"
+	"context"
+	"log/slog"
+	"net"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rlserver/rlserver/server"
+)
+
+// listen returns a listener on a free port, and that port.
+func listen(t *testing.T) (net.Listener, string) {
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	_, port, _ := net.SplitHostPort(listener.Addr().String())
+	return listener, port
+}
+
+// startServer returns the port of a new rlserver.
+func startServer(t *testing.T) string {
+	listener, port := listen(t)
+	done := make(chan error)
+	go func() {
+		done <- server.New(server.Config{Logger: slog.New(slog.DiscardHandler)}).Serve(t.Context(), listener)
+	}()
+	t.Cleanup(func() { assert.NoError(t, <-done) })
+	return port
+}
+
+// run returns what a program prints.
+func run(t *testing.T, program string, args ...string) string {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	defer cancel()
+	var stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Stderr = &stderr
+	output, err := cmd.Output()
+	require.NoError(t, err, "%s %v:\n%s%s", program, args, output, &stderr)
+	return strings.TrimSpace(string(output))
+}
