@@ -8,10 +8,12 @@ import (
 )
 
 // Memory is reclaimed once the surplus has grown by both minSurplus and a
-// quarter of the table, and at most once in reclaimInterval.
+// quarter of the table, and at most once in reclaimInterval. A surplus that was in
+// use at the last try is tried again after retryInterval.
 const (
 	minSurplus      = 8 << 20
 	reclaimInterval = 3 * time.Second
+	retryInterval   = 30 * time.Second
 )
 
 // reclaimer returns freed memory to the system. Left alone, the runtime would
@@ -21,16 +23,21 @@ type reclaimer struct {
 	// floor is the lowest surplus seen since the last reclaim: what connections
 	// and the runtime itself use, which a collection would not free.
 	floor int
-	last  time.Time
+	// idle is the surplus at the start.
+	idle int
+	last time.Time
 }
 
 func newReclaimer(tableBytes int) *reclaimer {
-	return &reclaimer{floor: heldBytes() - tableBytes}
+	surplus := heldBytes() - tableBytes
+	return &reclaimer{floor: surplus, idle: surplus}
 }
 
 func (r *reclaimer) reclaim(tableBytes int) {
 	surplus := heldBytes() - tableBytes
-	r.floor = min(r.floor, surplus)
+	if r.floor = min(r.floor, surplus); time.Since(r.last) >= retryInterval {
+		r.floor = min(r.floor, r.idle)
+	}
 	if surplus-r.floor < max(minSurplus, tableBytes/4) || time.Since(r.last) < reclaimInterval {
 		return
 	}
