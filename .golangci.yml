@@ -53,6 +53,12 @@ linters:
             - github.com/rlserver/rlserver/internal/resp
             - github.com/rlserver/rlserver/shards
           deny: *project
+        compat:
+          list-mode: lax
+          files: ["**/internal/compat/**"]
+          deny:
+            - pkg: github.com/rlserver/rlserver/server
+              desc: imports point down the table in docs/architecture.md
 
 formatters:
   enable: [gofmt, goimports]

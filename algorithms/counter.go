@@ -44,12 +44,12 @@ func (c counter) overlap(total, share int64) Micros {
 	return Micros(product(uint64(share+1), uint64(c.length)).minus(wide(1)).over(uint64(total)).lo)
 }
 
-func (c counter) spend(n int64) counter {
+func (c counter) spend(n int64, _ *Journal) counter {
 	c.current = min(c.current+n, maxSpent)
 	return c
 }
 
-func (c counter) refund(n int64, age Micros) (counter, bool) {
+func (c counter) refund(n int64, age Micros, _ *Journal) (counter, bool) {
 	before := c
 	switch elapsed := c.length - c.left; {
 	case age <= elapsed:

@@ -59,6 +59,9 @@ type Call struct {
 	MaxWait Micros
 	Age     Micros
 	Holder  []byte
+	// Journal, unless nil, is told how to undo what the call does to the state's
+	// Object. The caller can undo the rest by keeping a copy of the State.
+	Journal *Journal
 }
 
 // wanted is the amount that the call asks for when free whole units are left.

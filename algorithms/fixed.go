@@ -39,12 +39,12 @@ func (w fixedWindow) until(count int64) Micros {
 	return w.end - w.now
 }
 
-func (w fixedWindow) spend(n int64) fixedWindow {
+func (w fixedWindow) spend(n int64, _ *Journal) fixedWindow {
 	w.count = min(w.count+n, maxSpent)
 	return w
 }
 
-func (w fixedWindow) refund(n int64, age Micros) (fixedWindow, bool) {
+func (w fixedWindow) refund(n int64, age Micros, _ *Journal) (fixedWindow, bool) {
 	if w.count == 0 || w.now-age < w.start {
 		return w, false
 	}

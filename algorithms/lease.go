@@ -11,7 +11,7 @@ func decideLease(state *State, rule *Rule, call *Call, now Micros, d *Decision) 
 	case call.Mode == Release && holds:
 		d.Granted = 1
 		if d.Changed = !call.Peek; d.Changed {
-			leases.release(call.Holder, now)
+			leases.release(call.Holder, now, call.Journal)
 			held--
 		}
 	case call.Mode == Release:
@@ -22,7 +22,7 @@ func decideLease(state *State, rule *Rule, call *Call, now Micros, d *Decision) 
 				leases = newLeaseSet()
 				state.Object = leases
 			}
-			leases.grant(call.Holder, now, now+rule.Window)
+			leases.grant(call.Holder, now, now+rule.Window, call.Journal)
 			held = leases.heldAt(now)
 		}
 	case limit == 0:

@@ -62,40 +62,50 @@ func (s *leaseSet) nthLatestEnd(n int64) Micros {
 	return l.end
 }
 
-func (s *leaseSet) grant(holder []byte, now, end Micros) {
-	old, known := s.byHolder[string(holder)]
-	l := lease{end, old.holder}
+func (s *leaseSet) grant(holder []byte, now, end Micros, j *Journal) {
+	l, known := s.byHolder[string(holder)]
 	if !known {
 		l.holder = string(holder)
+	}
+	s.setEnd(l.holder, end, j)
+	s.tidy(now, j)
+}
+
+func (s *leaseSet) release(holder []byte, now Micros, j *Journal) {
+	s.setEnd(s.byHolder[string(holder)].holder, 0, j)
+	s.tidy(now, j)
+}
+
+// setEnd makes or moves a holder's lease, or with an end of 0 removes it.
+func (s *leaseSet) setEnd(holder string, end Micros, j *Journal) {
+	old := s.byHolder[holder]
+	if old.end == end {
+		return
+	}
+	if j != nil {
+		j.Note(func() { s.setEnd(holder, old.end, nil) })
+	}
+	if end == 0 {
+		delete(s.byHolder, holder)
+	} else {
+		s.byHolder[holder] = lease{end, holder}
+		s.byEnd.Set(lease{end, holder})
 		s.nameBytes += len(holder)
+		s.peak = max(s.peak, len(s.byHolder))
 	}
-	s.byHolder[l.holder] = l
-	s.byEnd.Set(l)
-	if known && old != l {
+	if old.end != 0 {
 		s.byEnd.Delete(old) // last, as a tree that empties drops its root
+		s.nameBytes -= len(holder)
 	}
-	s.peak = max(s.peak, len(s.byHolder))
-	s.tidy(now)
 }
 
-func (s *leaseSet) release(holder []byte, now Micros) {
-	s.remove(s.byHolder[string(holder)])
-	s.tidy(now)
-}
-
-func (s *leaseSet) remove(l lease) {
-	s.byEnd.Delete(l)
-	delete(s.byHolder, l.holder)
-	s.nameBytes -= len(l.holder)
-}
-
-func (s *leaseSet) tidy(now Micros) {
+func (s *leaseSet) tidy(now Micros, j *Journal) {
 	for range endedPerChange {
 		first, ok := s.byEnd.Min()
 		if !ok || first.end > now {
 			break
 		}
-		s.remove(first)
+		s.setEnd(first.holder, 0, j)
 	}
 	if s.peak > 64+8*len(s.byHolder) {
 		// maps.Clone would keep the old capacity.

@@ -71,7 +71,11 @@ func (l *ledger) timeOfLastAbove(count int64) Micros {
 	return l.entries[l.reaching(l.total-count)].time
 }
 
-func (l *ledger) adjust(i int, delta int64) {
+func (l *ledger) adjust(i int, delta int64, j *Journal) {
+	if j != nil {
+		at := i
+		j.Note(func() { l.adjust(at, -delta, nil) })
+	}
 	l.total += delta
 	for ; i < len(l.entries); i += span(i) {
 		l.entries[i].sum += delta
@@ -79,37 +83,51 @@ func (l *ledger) adjust(i int, delta int64) {
 }
 
 // record adds an amount at a time no earlier than the newest entry's.
-func (l *ledger) record(t Micros, amount int64) {
+func (l *ledger) record(t Micros, amount int64, j *Journal) {
 	if amount == 0 {
 		return
 	}
 	last := len(l.entries) - 1
 	if l.len() > 0 && l.entries[last].time == t || l.len() >= maxLedgerEntries {
+		if j != nil {
+			at, was := last, l.entries[last].time
+			j.Note(func() { l.entries[at].time = was })
+		}
 		l.entries[last].time = t
 	} else {
+		if j != nil {
+			j.Note(func() { l.entries = l.entries[:len(l.entries)-1] })
+		}
 		last++
 		l.entries = append(l.entries, ledgerEntry{t, l.sumFrom(last + 1 - span(last))})
 	}
-	l.adjust(last, amount)
+	l.adjust(last, amount, j)
 }
 
 // takeFrom removes up to n from entries[start:], oldest first, and returns how
 // much it found.
-func (l *ledger) takeFrom(start int, n int64) (taken int64) {
+func (l *ledger) takeFrom(start int, n int64, j *Journal) (taken int64) {
 	before := l.sumBefore(start)
 	for taken < n && before < l.total {
 		i := l.reaching(before + 1)
 		amount := min(n-taken, l.sumBefore(i+1)-before)
-		l.adjust(i, -amount)
+		l.adjust(i, -amount, j)
 		taken += amount
 	}
 	return taken
 }
 
 // dropBefore forgets entries[:i].
-func (l *ledger) dropBefore(i int) {
+func (l *ledger) dropBefore(i int, j *Journal) {
+	if j != nil {
+		was := *l
+		j.Note(func() { *l = was })
+	}
 	l.head = i
 	if l.head > l.len() {
+		if j != nil {
+			l.entries = slices.Clone(l.entries) // the journal keeps the original
+		}
 		l.compact()
 	}
 }

@@ -30,26 +30,26 @@ func (l slidingLog) until(count int64) Micros {
 	return l.ledger.timeOfLastAbove(count) + l.length - l.now
 }
 
-func (l slidingLog) spend(n int64) slidingLog {
+func (l slidingLog) spend(n int64, j *Journal) slidingLog {
 	if l.ledger == nil {
 		l.ledger = new(ledger)
 	}
 	n = min(n, maxSpent-l.count)
-	l.ledger.dropBefore(l.first())
-	l.ledger.record(l.now, n)
+	l.ledger.dropBefore(l.first(), j)
+	l.ledger.record(l.now, n, j)
 	l.count += n
 	return l
 }
 
-func (l slidingLog) refund(n int64, age Micros) (slidingLog, bool) {
+func (l slidingLog) refund(n int64, age Micros, j *Journal) (slidingLog, bool) {
 	if l.count == 0 || age >= l.length {
 		return l, false
 	}
-	taken := l.ledger.takeFrom(l.ledger.firstAfter(l.now-age-1), n)
+	taken := l.ledger.takeFrom(l.ledger.firstAfter(l.now-age-1), n, j)
 	if taken == 0 {
 		return l, false
 	}
-	l.ledger.dropBefore(l.first())
+	l.ledger.dropBefore(l.first(), j)
 	l.count -= taken
 	return l, true
 }

@@ -11,9 +11,9 @@ type window[W any] interface {
 	// until returns how long it takes for used to fall to count or below.
 	until(count int64) Micros
 	// spend adds n units, saturating at maxSpent.
-	spend(n int64) W
+	spend(n int64, j *Journal) W
 	// refund takes back up to n units spent age ago, and reports if it took any.
-	refund(n int64, age Micros) (W, bool)
+	refund(n int64, age Micros, j *Journal) (W, bool)
 	save(*State)
 }
 
@@ -25,12 +25,12 @@ func decideWindow[W window[W]](w W, state *State, call *Call, d *Decision) {
 	case wanted.isZero():
 	case call.Mode == Refund:
 		if !call.Peek {
-			w, d.Changed = w.refund(wanted.whole, call.Age)
+			w, d.Changed = w.refund(wanted.whole, call.Age, call.Journal)
 		}
 	case call.Mode == Force || used+wanted.whole <= limit:
 		d.Granted = call.granted(wanted)
 		if !call.Peek {
-			w, d.Changed = w.spend(wanted.whole), true
+			w, d.Changed = w.spend(wanted.whole, call.Journal), true
 		}
 	case wanted.whole > limit:
 		d.Granted, d.WaitMs = 0, Never

@@ -20,8 +20,8 @@ func (b *bench) pipelined(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	const token, counter, layers, lua, increx = 0, 1, 2, 3, 4
-	workloads := append([]workload{b.token(), b.counter(), b.twoLayers(), script(b.peer)}, native...)
+	const token, counter, layers, ourLua, lua, increx = 0, 1, 2, 3, 4, 5
+	workloads := append([]workload{b.token(), b.counter(), b.twoLayers(), script(b.ours), script(b.peer)}, native...)
 	r, err := b.table(ctx, "Pipeline of 64, 100,000 keys", workloads, b.measureSpeed(deepPipeline), speedColumns)
 	if err != nil {
 		return err
@@ -32,6 +32,7 @@ func (b *bench) pipelined(ctx context.Context) error {
 		ratio("CPU, INCREX / RL.TOKEN", r[increx][cpuMicros]/r[token][cpuMicros])
 	}
 	atMost("CPU, RL.ALL / RL.TOKEN", r[layers][cpuMicros]/r[token][cpuMicros], 2.2)
+	atMost("CPU, Lua here / Lua there", r[ourLua][cpuMicros]/r[lua][cpuMicros], 1)
 	atMost("allocations per decision", max(r[token][allocations], r[counter][allocations], r[layers][allocations]), noAllocation)
 	return nil
 }
@@ -41,13 +42,14 @@ func (b *bench) single(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	const token, lua, increx = 0, 1, 2
-	workloads := append([]workload{b.token(), script(b.peer)}, native...)
+	const token, ourLua, lua, increx = 0, 1, 2, 3
+	workloads := append([]workload{b.token(), script(b.ours), script(b.peer)}, native...)
 	r, err := b.table(ctx, "No pipelining, 100,000 keys", workloads, b.measureSpeed(1), speedColumns[:allocations])
 	if err != nil {
 		return err
 	}
 	atLeast("CPU, Lua / RL.TOKEN", r[lua][cpuMicros]/r[token][cpuMicros], 1.3)
+	atMost("CPU, Lua here / Lua there", r[ourLua][cpuMicros]/r[lua][cpuMicros], 1)
 	if native != nil {
 		ratio("CPU, INCREX / RL.TOKEN", r[increx][cpuMicros]/r[token][cpuMicros])
 	}
@@ -69,7 +71,7 @@ func (b *bench) latency(ctx context.Context) error {
 
 func (b *bench) memory(ctx context.Context) error {
 	columns := []column{{"bytes per key", "%.1f"}, {"less the empty server", "%.1f"}}
-	r, err := b.table(ctx, "Resident memory, 1,000,000 keys of 16 bytes", []workload{b.token(), script(b.peer)}, measureMemory, columns)
+	r, err := b.table(ctx, "Resident memory, 1,000,000 keys of 16 bytes", []workload{b.token(), script(b.peer), script(b.ours)}, measureMemory, columns)
 	if err != nil {
 		return err
 	}

@@ -48,6 +48,17 @@ func TestAClientThatLeavesWhileBlockedFreesItsPlaceAndKeepsTheCharge(t *testing.
 	s.play("RL.LEAKY api 100 5 0 -> 1 100 98 0 400")
 }
 
+func TestABlockedClientTakesNoMoreThanItsOwnReadAhead(t *testing.T) {
+	s := start(t)
+	client := s.dial()
+	client.Send(blockingCall + blockingCall)
+	s.awaitBlocked(1)
+	assert.NoError(t, client.SetWriteDeadline(time.Now().Add(500*time.Millisecond)))
+	_, err := client.Write(make([]byte, sharedReadAhead))
+	assert.True(t, isTimeout(err))
+	assert.Less(t, s.readAhead.Load(), int64(2*batchSize))
+}
+
 func TestShutdownFailsABlockedCall(t *testing.T) {
 	s := start(t)
 	client := s.dial()

@@ -15,26 +15,16 @@ var (
 )
 
 func clientSubcommands() []*command {
-	onOff := oneOf("enabled", keyword("ON"), keyword("OFF"))
 	return []*command{
 		{name: "id", arity: 2, run: (*conn).clientID, summary: "Gives the connection's number."},
 		{name: "info", arity: 2, run: (*conn).clientInfo, summary: "Describes the connection."},
 		{name: "getname", arity: 2, run: (*conn).clientGetName, summary: "Gives the connection's name."},
-		{name: "setname", arity: 3, run: (*conn).clientSetName, syntax: []argument{value("name", kindString)}, summary: "Names the connection."},
-		{
-			name: "setinfo", arity: 4, run: (*conn).clientSetInfo, summary: "Records the client library's name or version.",
-			syntax: []argument{oneOf("attr", value("name", kindString).after("LIB-NAME"), value("version", kindString).after("LIB-VER"))},
-		},
-		{
-			name: "tracking", arity: -3, run: (*conn).clientTracking, summary: "Accepts only the mode in which nothing is cached unasked.",
-			syntax: []argument{onOff, keyword("OPTIN").optional(), keyword("NOLOOP").optional()},
-		},
-		{
-			name: "caching", arity: 3, run: func(*conn, [][]byte) error { return errCaching },
-			syntax: []argument{oneOf("mode", keyword("YES"), keyword("NO"))}, summary: "Is refused: replies may not be cached.",
-		},
-		{name: "no-evict", arity: 3, run: (*conn).clientSwitch, syntax: []argument{onOff}, summary: "Has no effect: clients are not evicted."},
-		{name: "no-touch", arity: 3, run: (*conn).clientSwitch, syntax: []argument{onOff}, summary: "Has no effect: reads leave no mark on keys."},
+		{name: "setname", arity: 3, run: (*conn).clientSetName, usage: "name", summary: "Names the connection."},
+		{name: "setinfo", arity: 4, run: (*conn).clientSetInfo, usage: "(LIB-NAME name|LIB-VER version)", summary: "Records the client library's name or version."},
+		{name: "tracking", arity: -3, run: (*conn).clientTracking, usage: "(ON|OFF) [OPTIN] [NOLOOP]", summary: "Accepts only the mode in which nothing is cached unasked."},
+		{name: "caching", arity: 3, run: func(*conn, [][]byte) error { return errCaching }, usage: "(YES|NO)", summary: "Is refused: replies may not be cached."},
+		{name: "no-evict", arity: 3, run: (*conn).clientSwitch, usage: "(ON|OFF)", summary: "Has no effect: clients are not evicted."},
+		{name: "no-touch", arity: 3, run: (*conn).clientSwitch, usage: "(ON|OFF)", summary: "Has no effect: reads leave no mark on keys."},
 	}
 }
 
@@ -80,7 +70,7 @@ func parseLabel(what string, arg []byte) (string, error) {
 	case len(arg) > maxNameSize:
 		return "", fmt.Errorf("%s cannot be longer than %d bytes", what, maxNameSize)
 	case slices.ContainsFunc(arg, func(b byte) bool { return b <= ' ' || b > '~' }):
-		return "", redisError("ERR " + what + " cannot contain spaces, newlines or special characters.")
+		return "", resp.Error("ERR " + what + " cannot contain spaces, newlines or special characters.")
 	}
 	return string(arg), nil
 }
@@ -92,7 +82,7 @@ func (c *conn) clientSetInfo(args [][]byte) error {
 	case resp.Is(args[0], "LIB-VER"):
 		field = &c.libVersion
 	default:
-		return redisError("ERR Unrecognized option " + resp.Quote(args[0]))
+		return resp.Error("ERR Unrecognized option " + resp.Quote(args[0]))
 	}
 	label, err := parseLabel(string(args[0]), args[1])
 	if err == nil {
@@ -103,7 +93,7 @@ func (c *conn) clientSetInfo(args [][]byte) error {
 
 func parseSwitch(arg []byte) (on bool, err error) {
 	if on = resp.Is(arg, "ON"); !on && !resp.Is(arg, "OFF") {
-		return false, errSyntax
+		return false, resp.ErrSyntax
 	}
 	return on, nil
 }

@@ -9,22 +9,18 @@ import (
 )
 
 const (
-	errGetKeysCommand redisError = "ERR Invalid command specified"
-	errGetKeysNone    redisError = "ERR The command has no key arguments"
-	errGetKeysArity   redisError = "ERR Invalid number of arguments specified for command"
+	errGetKeysCommand resp.Error = "ERR Invalid command specified"
+	errGetKeysNone    resp.Error = "ERR The command has no key arguments"
+	errGetKeysArity   resp.Error = "ERR Invalid number of arguments specified for command"
 )
 
 func commandSubcommands() []*command {
-	names := []argument{value("command-name", kindString).optional().repeated()}
 	return []*command{
 		{name: "count", arity: 2, run: (*conn).commandCount, summary: "Counts the commands."},
 		{name: "list", arity: 2, run: (*conn).commandList, summary: "Names the commands."},
-		{name: "info", arity: -2, run: (*conn).commandInfo, syntax: names, summary: "Gives commands' arity, flags and key positions."},
-		{name: "docs", arity: -2, run: (*conn).commandDocs, syntax: names, summary: "Gives commands' summaries and arguments."},
-		{
-			name: "getkeys", arity: -3, run: (*conn).commandGetKeys, summary: "Picks the keys out of a command.",
-			syntax: []argument{value("command", kindString), value("arg", kindString).optional().repeated()},
-		},
+		{name: "info", arity: -2, run: (*conn).commandInfo, usage: "[name ...]", summary: "Gives commands' arity, flags and key positions."},
+		{name: "docs", arity: -2, run: (*conn).commandDocs, usage: "[name ...]", summary: "Gives commands' summaries and arguments."},
+		{name: "getkeys", arity: -3, run: (*conn).commandGetKeys, usage: "command [arg ...]", summary: "Picks the keys out of a command."},
 	}
 }
 
@@ -111,7 +107,7 @@ func thatApply(words ...word) (texts []string) {
 func (cmd *command) flagNames() []string {
 	return thatApply(
 		word{"write", cmd.is(flagWrite)}, word{"readonly", cmd.is(flagReadOnly)}, word{"admin", cmd.is(flagAdmin)},
-		word{"fast", cmd.is(flagFast)}, word{"movablekeys", cmd.keys.find != nil})
+		word{"noscript", cmd.is(flagNoScript)}, word{"fast", cmd.is(flagFast)}, word{"movablekeys", cmd.keys.find != nil})
 }
 
 func (cmd *command) categories() []string {
@@ -123,7 +119,7 @@ func (cmd *command) categories() []string {
 
 func writeKeySpecs(out *resp.Writer, cmd *command) {
 	keys := cmd.keys
-	if keys.first == 0 {
+	if !cmd.hasKeys() {
 		out.Set(0)
 		return
 	}
@@ -134,14 +130,22 @@ func writeKeySpecs(out *resp.Writer, cmd *command) {
 		out.String("spec")
 		out.Map(fields)
 	}
+	writes := cmd.is(flagWrite | flagScript)
 	out.Set(1)
 	out.Map(3)
 	out.String("flags")
 	writeWords(out, thatApply(
-		word{"RO", !cmd.is(flagWrite)}, word{"RW", cmd.is(flagWrite)}, word{"update", cmd.is(flagWrite)},
-		word{"incomplete", keys.find != nil})...)
+		word{"RO", !writes}, word{"RW", writes}, word{"update", writes},
+		word{"incomplete", keys.find != nil && keys.countAt == 0})...)
 	search("begin_search", "index", 1)
-	out.IntPair("index", int64(keys.first))
+	out.IntPair("index", int64(keys.first+keys.countAt))
+	if keys.countAt != 0 {
+		search("find_keys", "keynum", 3)
+		out.IntPair("keynumidx", 0)
+		out.IntPair("firstkey", 1)
+		out.IntPair("keystep", 1)
+		return
+	}
 	search("find_keys", "range", 3)
 	if keys.last > 0 {
 		keys.last -= keys.first // here it counts from the first key
@@ -170,11 +174,11 @@ func writeCommandDocs(out *resp.Writer, commands []*command) {
 	out.Map(len(commands))
 	for _, cmd := range commands {
 		out.String(cmd.name)
-		out.Map(2 + countTrue(cmd.syntax != nil, cmd.subcommands != nil))
+		out.Map(2 + countTrue(cmd.usage != "", cmd.subcommands != nil))
 		out.Pair("summary", cmd.summary)
 		out.Pair("group", cmd.group)
-		if cmd.syntax != nil {
-			writeArgumentDocs(out, cmd.syntax)
+		if cmd.usage != "" {
+			writeArgumentDocs(out, parseUsage(cmd.usage))
 		}
 		if cmd.subcommands != nil {
 			out.String("subcommands")
@@ -188,14 +192,14 @@ func writeArgumentDocs(out *resp.Writer, arguments []argument) {
 	out.Array(len(arguments))
 	for _, a := range arguments {
 		flags := thatApply(word{"optional", a.isOptional}, word{"multiple", a.repeats})
-		out.Map(2 + countTrue(a.kind == kindKey, a.token != "", flags != nil, a.parts != nil))
+		out.Map(2 + countTrue(a.kind == kindKey, a.kind == kindToken, flags != nil, a.parts != nil))
 		out.Pair("name", a.name)
-		out.Pair("type", string(a.kind))
+		out.Pair("type", a.kind)
 		if a.kind == kindKey {
 			out.IntPair("key_spec_index", 0)
 		}
-		if a.token != "" {
-			out.Pair("token", a.token)
+		if a.kind == kindToken {
+			out.Pair("token", a.name)
 		}
 		if flags != nil {
 			out.String("flags")
@@ -225,18 +229,12 @@ func (c *conn) commandGetKeys(line [][]byte) error {
 	switch {
 	case cmd == nil:
 		return errGetKeysCommand
-	case cmd.keys.first == 0:
+	case !cmd.hasKeys():
 		return errGetKeysNone
 	case isArityError:
 		return errGetKeysArity
-	case cmd.keys.find != nil:
-		keys, err := cmd.keys.find(args)
-		if err == nil {
-			c.writeNames(keys)
-		}
-		return err
 	}
-	last := (cmd.keys.last + len(line)) % len(line)
-	c.writeNames(line[cmd.keys.first : last+1])
-	return nil
+	keys, err := cmd.keysIn(args)
+	c.out.Bulks(keys)
+	return err
 }

@@ -1,40 +1,34 @@
 package server
 
 import (
+	"bytes"
+
 	"github.com/rlserver/rlserver/internal/resp"
 	"github.com/rlserver/rlserver/shards"
 )
 
-// redisVersion is what HELLO and INFO give as the version, since clients choose
-// their features by it. Ours is in rlserver_version.
-const redisVersion = "7.2.0"
-
 const (
-	errProtocolNumber  redisError = "ERR Protocol version is not an integer or out of range"
-	errProtocolVersion redisError = "NOPROTO unsupported protocol version"
-	errWrongPassword   redisError = "WRONGPASS invalid username-password pair or user is disabled."
-	errNoPassword      redisError = "ERR AUTH <password> called without any password configured for the default user. Are you sure your configuration is correct?"
-	errDatabase        redisError = "ERR DB index is out of range"
+	errProtocolNumber  resp.Error = "ERR Protocol version is not an integer or out of range"
+	errProtocolVersion resp.Error = "NOPROTO unsupported protocol version"
+	errWrongPassword   resp.Error = "WRONGPASS invalid username-password pair or user is disabled."
+	errNoPassword      resp.Error = "ERR AUTH <password> called without any password configured for the default user. Are you sure your configuration is correct?"
+	errDatabase        resp.Error = "ERR DB index is out of range"
 )
 
 func connectionCommands() []*command {
-	username, password, message := value("username", kindString), value("password", kindString), value("message", kindString)
+	const (
+		setsUp = flagFast | flagNoScript
+		ends   = setsUp | flagUnqueued | flagWhileSubscribed
+	)
 	return inGroup("connection", []*command{
-		{
-			name: "hello", arity: -1, flags: flagFast, run: (*conn).hello, summary: "Chooses RESP2 or RESP3, and describes the server.",
-			syntax: []argument{block("arguments",
-				value("protover", kindInteger),
-				block("auth", username, password).after("AUTH").optional(),
-				value("clientname", kindString).after("SETNAME").optional(),
-			).optional()},
-		},
-		{name: "auth", arity: -2, flags: flagFast, run: (*conn).auth, syntax: []argument{username.optional(), password}, summary: "Logs in. The default user needs no password."},
-		{name: "ping", arity: -1, maxArgs: 2, flags: flagFast, run: (*conn).ping, syntax: []argument{message.optional()}, summary: "Replies PONG, or the message."},
-		{name: "echo", arity: 2, flags: flagFast, run: (*conn).ping, syntax: []argument{message}, summary: "Replies the message."},
-		{name: "select", arity: 2, flags: flagFast, run: (*conn).selectDB, syntax: []argument{value("index", kindInteger)}, summary: "Chooses one of the 16 databases."},
-		{name: "reset", arity: 1, flags: flagFast, run: (*conn).reset, summary: "Puts the connection back as it began."},
-		{name: "quit", arity: -1, flags: flagFast, run: (*conn).quit, summary: "Closes the connection."},
-		{name: "client", arity: -2, subcommands: clientSubcommands(), summary: "Reads and sets the connection's details."},
+		{name: "hello", arity: -1, flags: setsUp, run: (*conn).hello, usage: "[protover [AUTH username password] [SETNAME name]]", summary: "Chooses RESP2 or RESP3, and describes the server."},
+		{name: "auth", arity: -2, flags: setsUp, run: (*conn).auth, usage: "[username] password", summary: "Logs in. The default user needs no password."},
+		{name: "ping", arity: -1, flags: flagFast | flagWhileSubscribed, run: (*conn).ping, usage: "[message]", summary: "Replies PONG, or the message."},
+		{name: "echo", arity: 2, flags: flagFast, run: (*conn).ping, usage: "message", summary: "Replies the message."},
+		{name: "select", arity: 2, flags: flagFast, run: (*conn).selectDB, usage: "index", summary: "Chooses one of the 16 databases."},
+		{name: "reset", arity: 1, flags: ends, run: (*conn).reset, summary: "Puts the connection back as it began."},
+		{name: "quit", arity: -1, flags: ends, run: (*conn).quit, summary: "Closes the connection."},
+		{name: "client", arity: -2, flags: flagNoScript, subcommands: clientSubcommands(), summary: "Reads and sets the connection's details."},
 	})
 }
 
@@ -42,7 +36,7 @@ func (c *conn) hello(args [][]byte) error {
 	protocol, name := c.protocol(), c.name
 	var err error
 	if len(args) > 0 {
-		if protocol, err = parseInteger(args[0]); err != nil {
+		if protocol, err = resp.ParseInt(args[0]); err != nil {
 			return errProtocolNumber
 		} else if protocol != 2 && protocol != 3 {
 			return errProtocolVersion
@@ -57,7 +51,7 @@ func (c *conn) hello(args [][]byte) error {
 			name, err = parseClientName(args[1])
 			args = args[2:]
 		default:
-			err = redisError("ERR Syntax error in HELLO option " + resp.Quote(args[0]))
+			err = resp.Error("ERR Syntax error in HELLO option " + resp.Quote(args[0]))
 		}
 	}
 	if err != nil {
@@ -67,7 +61,7 @@ func (c *conn) hello(args [][]byte) error {
 
 	c.out.Map(8)
 	c.out.Pair("server", "rlserver")
-	c.out.Pair("version", redisVersion)
+	c.out.Pair("version", resp.RedisVersion)
 	c.out.IntPair("proto", protocol)
 	c.out.IntPair("id", c.id)
 	c.out.Pair("mode", "standalone")
@@ -100,7 +94,7 @@ func (c *conn) auth(args [][]byte) error {
 	case 2:
 		return c.okUnless(checkUser(args[0]))
 	}
-	return errSyntax
+	return resp.ErrSyntax
 }
 
 // okUnless replies OK, unless there is an error to return.
@@ -112,28 +106,38 @@ func (c *conn) okUnless(err error) error {
 }
 
 func (c *conn) ping(args [][]byte) error {
-	if len(args) == 0 {
+	switch {
+	case len(args) > 1:
+		return resp.ArityError("ping")
+	case c.isOnlyListening():
+		c.out.Bulks([][]byte{[]byte("pong"), bytes.Join(args, nil)})
+	case len(args) == 0:
 		c.out.Status("PONG")
-	} else {
+	default:
 		c.out.Bulk(args[0])
 	}
 	return nil
 }
 
+func parseDatabase(arg []byte) (int, error) {
+	db, err := resp.ParseInt(arg)
+	if err == nil && (db < 0 || db >= shards.Databases) {
+		err = errDatabase
+	}
+	return int(db), err
+}
+
 func (c *conn) selectDB(args [][]byte) error {
-	db, err := parseInteger(args[0])
-	if err != nil {
-		return err
+	db, err := parseDatabase(args[0])
+	if err == nil {
+		c.db = db
 	}
-	if db < 0 || db >= shards.Databases {
-		return errDatabase
-	}
-	c.db = int(db)
-	c.out.OK()
-	return nil
+	return c.okUnless(err)
 }
 
 func (c *conn) reset([][]byte) error {
+	c.endMulti()
+	c.endSubscriptions()
 	c.session = session{libName: c.libName, libVersion: c.libVersion}
 	c.out.RESP3 = false
 	c.out.Status("RESET")

@@ -11,20 +11,21 @@ import (
 	"time"
 
 	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/shards"
 )
 
 var infoSections = []struct {
 	title  string
-	fields func(*Server) []setting
+	fields func(*conn) []setting
 }{
-	{"Server", (*Server).serverInfo},
-	{"Clients", (*Server).clientsInfo},
-	{"Memory", (*Server).memoryInfo},
-	{"Persistence", func(*Server) []setting { return []setting{{"loading", "0"}, {"aof_enabled", "0"}} }},
-	{"Stats", (*Server).statsInfo},
-	{"Replication", func(*Server) []setting { return []setting{{"role", "master"}, {"connected_slaves", "0"}} }},
-	{"Cluster", func(*Server) []setting { return []setting{{"cluster_enabled", "0"}} }},
-	{"Keyspace", (*Server).keyspaceInfo},
+	{"Server", (*conn).serverInfo},
+	{"Clients", (*conn).clientsInfo},
+	{"Memory", (*conn).memoryInfo},
+	{"Persistence", func(*conn) []setting { return []setting{{"loading", "0"}, {"aof_enabled", "0"}} }},
+	{"Stats", (*conn).statsInfo},
+	{"Replication", func(*conn) []setting { return []setting{{"role", "master"}, {"connected_slaves", "0"}} }},
+	{"Cluster", func(*conn) []setting { return []setting{{"cluster_enabled", "0"}} }},
+	{"Keyspace", (*conn).keyspaceInfo},
 }
 
 func (c *conn) info(args [][]byte) error {
@@ -32,7 +33,9 @@ func (c *conn) info(args [][]byte) error {
 		return slices.ContainsFunc(args, func(arg []byte) bool { return resp.Is(arg, name) })
 	}
 	all := len(args) == 0 || asked("default") || asked("all") || asked("everything")
-	c.server.stats.report(c.id, &c.tally)
+	if !c.inTransaction { // which may yet be undone
+		c.server.stats.report(c.id, &c.tally)
+	}
 
 	var sections []string
 	for _, section := range infoSections {
@@ -41,7 +44,7 @@ func (c *conn) info(args [][]byte) error {
 		}
 		var text strings.Builder
 		text.WriteString("# " + section.title + "\r\n")
-		for _, field := range section.fields(c.server) {
+		for _, field := range section.fields(c) {
 			text.WriteString(field.name + ":" + field.value + "\r\n")
 		}
 		sections = append(sections, text.String())
@@ -50,35 +53,35 @@ func (c *conn) info(args [][]byte) error {
 	return nil
 }
 
-func (s *Server) serverInfo() []setting {
-	_, port := s.listening()
-	uptime := time.Since(s.started)
+func (c *conn) serverInfo() []setting {
+	_, port := c.server.listening()
+	uptime := time.Since(c.server.started)
 	return []setting{
-		{"redis_version", redisVersion},
-		{"rlserver_version", s.config.Version},
+		{"redis_version", resp.RedisVersion},
+		{"rlserver_version", c.server.config.Version},
 		{"redis_mode", "standalone"},
 		{"os", runtime.GOOS + " " + runtime.GOARCH},
 		number("arch_bits", strconv.IntSize),
 		{"go_version", runtime.Version()},
 		number("process_id", os.Getpid()),
 		number("tcp_port", port),
-		number("server_time_usec", s.clock.Now()),
-		number("clock_gap_ms", s.clock.Gap().Milliseconds()),
+		number("server_time_usec", c.server.clock.Now()),
+		number("clock_gap_ms", c.server.clock.Gap().Milliseconds()),
 		number("uptime_in_seconds", int64(uptime/time.Second)),
 		number("uptime_in_days", int64(uptime/(24*time.Hour))),
 	}
 }
 
-func (s *Server) clientsInfo() []setting {
-	open, _ := s.connections()
+func (c *conn) clientsInfo() []setting {
+	open, _ := c.server.connections()
 	return []setting{
 		number("connected_clients", open),
-		number("maxclients", s.config.MaxClients),
-		number("blocked_clients", s.stats.blocked.Load()),
+		number("maxclients", c.server.config.MaxClients),
+		number("blocked_clients", c.server.stats.blocked.Load()),
 	}
 }
 
-func (s *Server) memoryInfo() []setting {
+func (c *conn) memoryInfo() []setting {
 	samples := []metrics.Sample{
 		{Name: "/memory/classes/total:bytes"},
 		{Name: "/memory/classes/heap/released:bytes"},
@@ -90,28 +93,38 @@ func (s *Server) memoryInfo() []setting {
 	return []setting{
 		number("used_memory", used),
 		{"used_memory_human", fmt.Sprintf("%.2fM", float64(used)/(1<<20))},
-		number("used_memory_dataset", s.store.Usage().Bytes),
+		number("used_memory_dataset", c.usage().Bytes),
+		number("number_of_cached_scripts", c.server.scripts.Len()),
 		number("total_allocations", samples[2].Value.Uint64()+samples[3].Value.Uint64()),
 	}
 }
 
-func (s *Server) statsInfo() []setting {
-	_, received := s.connections()
-	total := s.stats.total()
+func (c *conn) statsInfo() []setting {
+	_, received := c.server.connections()
+	total := c.server.stats.total()
 	return []setting{
 		number("total_connections_received", received),
-		number("rejected_connections", s.stats.rejected.Load()),
+		number("rejected_connections", c.server.stats.rejected.Load()),
 		number("total_commands_processed", total.commands),
 		number("decisions_allowed", total.allowed),
 		number("decisions_denied", total.denied),
+		number("scripts_with_undeclared_keys", c.server.stats.undeclared.Load()),
 	}
 }
 
-func (s *Server) keyspaceInfo() (fields []setting) {
-	for db, keys := range s.store.Usage().Keys {
+func (c *conn) keyspaceInfo() (fields []setting) {
+	usage := c.usage()
+	for db, keys := range usage.Keys {
 		if keys > 0 {
-			fields = append(fields, setting{fmt.Sprint("db", db), fmt.Sprintf("keys=%d,expires=%[1]d,avg_ttl=0", keys)})
+			fields = append(fields, setting{fmt.Sprint("db", db), fmt.Sprintf("keys=%d,expires=%d,avg_ttl=0", keys, usage.Expiring[db])})
 		}
 	}
 	return fields
+}
+
+func (c *conn) usage() shards.Usage {
+	if c.inTransaction { // which may hold the locks
+		return c.view.Walk().Usage()
+	}
+	return c.server.store.Walk(c.now).Usage()
 }

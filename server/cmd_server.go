@@ -14,28 +14,26 @@ import (
 )
 
 // errNoCluster is how rueidis, for one, tells a standalone server.
-const errNoCluster redisError = "ERR This instance has cluster support disabled"
+const errNoCluster resp.Error = "ERR This instance has cluster support disabled"
 
 var errTooManyNames = fmt.Errorf("at most %d names may be asked for at once", maxNamesAsked)
 
 func serverCommands() []*command {
 	return inGroup("server", []*command{
 		{name: "time", arity: 1, flags: flagFast, run: (*conn).serverTime, summary: "Gives server time, in Unix seconds and microseconds."},
-		{
-			name: "info", arity: -1, run: (*conn).info, summary: "Reports the server's state and counters.",
-			syntax: []argument{value("section", kindString).optional().repeated()},
-		},
-		{name: "config", arity: -2, summary: "Reads the settings.", subcommands: []*command{{
-			name: "get", arity: -3, flags: flagAdmin, run: (*conn).configGet, summary: "Gives the settings that match the patterns.",
-			syntax: []argument{value("parameter", kindString).repeated()},
-		}}},
+		{name: "info", arity: -1, run: (*conn).info, usage: "[section ...]", summary: "Reports the server's state and counters."},
+		{name: "config", arity: -2, flags: flagNoScript, summary: "Reads the settings.", subcommands: []*command{
+			{name: "get", arity: -3, flags: flagAdmin, run: (*conn).configGet, usage: "parameter ...", summary: "Gives the settings that match the patterns."},
+		}},
 		{name: "command", arity: -1, run: (*conn).commandInfo, subcommands: commandSubcommands(), summary: "Describes the commands."},
 		{name: "cluster", arity: -2, run: func(*conn, [][]byte) error { return errNoCluster }, summary: "Is refused: this is a standalone server."},
 	})
 }
 
 func (c *conn) serverTime([][]byte) error {
-	c.now = c.server.now()
+	if !c.inTransaction {
+		c.now = c.server.now()
+	}
 	c.out.Array(2)
 	c.out.String(strconv.FormatInt(int64(c.now/algorithms.Second), 10))
 	c.out.String(strconv.FormatInt(int64(c.now%algorithms.Second), 10))
@@ -57,6 +55,7 @@ func (s *Server) settings() []setting {
 		number("databases", shards.Databases),
 		number("proto-max-bulk-len", resp.MaxArgumentSize),
 		number("client-query-buffer-limit", resp.MaxCommandSize),
+		number("lua-time-limit", s.config.ScriptTimeLimit.Milliseconds()),
 		{"timeout", "0"},
 		{"maxmemory", "0"},
 		{"save", ""},
@@ -79,8 +78,8 @@ func (c *conn) configGet(patterns [][]byte) error {
 		return errTooManyNames
 	}
 	for _, pattern := range patterns {
-		if len(pattern) > maxPatternSize {
-			return errPatternSize
+		if err := glob.Check(pattern); err != nil {
+			return err
 		}
 		for i, b := range pattern {
 			pattern[i] = resp.Lower(b)

@@ -19,23 +19,36 @@ type command struct {
 
 	group   string
 	summary string
-	syntax  []argument
+	usage   string // see parseUsage
 	example string
 
-	// run gets the arguments that follow the name. It writes one reply, or
-	// returns an error having written nothing.
+	// run gets the arguments that follow the name. It writes one reply, or returns
+	// an error, which replaces whatever it wrote.
 	run         func(c *conn, args [][]byte) error
 	subcommands []*command
 }
 
-type commandFlags uint8
+type commandFlags uint16
 
 const (
 	flagWrite commandFlags = 1 << iota
 	flagReadOnly
 	flagAdmin
-	// flagFast marks a command whose time does not grow with the number of keys.
+	flagPublishes
+	// flagFast marks a command so quick that the next need not read the clock again.
 	flagFast
+
+	// flagView marks a command that works on the connection's view, and so always
+	// runs in a transaction. The limiter's own do so only in a MULTI or a script.
+	flagView
+	flagScript // runs a script, and so may be slow
+	flagWalks  // reads every key
+	flagClears // changes every key, or cannot be undone
+
+	flagNoScript
+	flagNoMulti
+	flagUnqueued // runs at once after MULTI
+	flagWhileSubscribed
 )
 
 // keySpec says which arguments are keys. The zero value is none.
@@ -43,6 +56,8 @@ type keySpec struct {
 	// The positions of the first key and the last, which counts from the end if
 	// negative. The command's name is at 0.
 	first, last int
+	// countAt, if not 0, is the position of the number of keys, which follow it.
+	countAt int
 	// find, if set, finds the keys where positions cannot.
 	find func(args [][]byte) ([][]byte, error)
 }
@@ -51,6 +66,22 @@ var (
 	firstArgument = keySpec{first: 1, last: 1}
 	everyArgument = keySpec{first: 1, last: -1}
 )
+
+func (cmd *command) hasKeys() bool { return cmd.keys.first != 0 || cmd.keys.countAt != 0 }
+
+// keysIn returns the keys among the command's arguments.
+func (cmd *command) keysIn(args [][]byte) ([][]byte, error) {
+	switch keys := &cmd.keys; {
+	case keys.find != nil:
+		return keys.find(args)
+	case keys.first == 0:
+		return nil, nil
+	case keys.last < 0:
+		return args[keys.first-1:], nil
+	default:
+		return args[keys.first-1 : keys.last], nil
+	}
+}
 
 // maxCommandName is longer than any name in the table.
 const maxCommandName = 32
@@ -62,7 +93,7 @@ type commandTable struct {
 
 func newCommandTable() *commandTable {
 	t := &commandTable{
-		all:    slices.Concat(limitCommands(), keyCommands(), connectionCommands(), serverCommands()),
+		all:    slices.Concat(limitCommands(), dataCommands(), multiCommands(), scriptCommands(), pubSubCommands(), connectionCommands(), serverCommands()),
 		byName: map[string]*command{},
 	}
 	for _, cmd := range t.all {
@@ -71,7 +102,7 @@ func newCommandTable() *commandTable {
 			cmd.subcommands = append(cmd.subcommands, helpSubcommand(cmd))
 		}
 		for _, sub := range cmd.subcommands {
-			sub.name, sub.group = cmd.name+"|"+sub.name, cmd.group
+			sub.name, sub.group, sub.flags = cmd.name+"|"+sub.name, cmd.group, sub.flags|cmd.flags
 			t.byName[sub.name] = sub
 		}
 	}
@@ -109,7 +140,7 @@ func (t *commandTable) resolve(line [][]byte, hint *command) (*command, [][]byte
 	if cmd.subcommands != nil && len(args) > 0 {
 		i := slices.IndexFunc(cmd.subcommands, func(sub *command) bool { return resp.Is(args[0], sub.name[len(cmd.name)+1:]) })
 		if i < 0 {
-			return nil, nil, redisError(fmt.Sprintf("ERR unknown subcommand %s. Try %s HELP.", resp.Quote(args[0]), cmd.title()))
+			return nil, nil, resp.Error(fmt.Sprintf("ERR unknown subcommand %s. Try %s HELP.", resp.Quote(args[0]), cmd.title()))
 		}
 		cmd, args = cmd.subcommands[i], args[1:]
 	}
@@ -125,26 +156,3 @@ func (cmd *command) isSubcommand() bool { return strings.Contains(cmd.name, "|")
 
 // title returns the name as a user would type it.
 func (cmd *command) title() string { return strings.ToUpper(strings.ReplaceAll(cmd.name, "|", " ")) }
-
-func (c *conn) resolve(line [][]byte) (*command, [][]byte, error) {
-	cmd, args, err := c.server.commands.resolve(line, c.lastCommand)
-	if err == nil && len(args) == len(line)-1 {
-		c.lastCommand = cmd
-	}
-	return cmd, args, err
-}
-
-// dispatch runs a call and writes its reply.
-func (c *conn) dispatch(call *call) {
-	c.tally.commands++
-	err := call.err
-	if err == nil {
-		err = call.cmd.run(c, call.args)
-		if !call.cmd.is(flagFast) {
-			c.now = c.server.now()
-		}
-	}
-	if err != nil {
-		c.out.Error(errorReply(err))
-	}
-}

@@ -144,6 +144,8 @@ func TestCommandDescribesTheTable(t *testing.T) {
 		COMMAND GETKEYS RL.TOKEN k 10 1 -> k
 		COMMAND GETKEYS del a b c -> a b c
 		COMMAND GETKEYS RL.ALL AND LOG 1 1 AND b FIXED 1 1 2 FROMFIRST AND c SWC 1 1 PEEK -> AND b c
+		COMMAND GETKEYS EVAL script 2 a b c -> a b
+		COMMAND GETKEYS RENAME a b -> a b
 		COMMAND GETKEYS PING -> ERR The command has no key arguments
 		COMMAND GETKEYS RL.TOKEN k -> ERR Invalid number of arguments
 		COMMAND GETKEYS NOPE k -> ERR Invalid command specified
@@ -184,7 +186,7 @@ func TestAnyArgumentsGetExactlyOneReply(t *testing.T) {
 	client := s.dial()
 	var names []string
 	for _, name := range client.Call("COMMAND", "LIST").Strings() {
-		if name != "quit" {
+		if name != "quit" && !strings.HasSuffix(name, "subscribe") && name != "multi" {
 			names = append(names, name)
 		}
 	}

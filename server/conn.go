@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/compat"
 	"github.com/rlserver/rlserver/internal/limiter"
 	"github.com/rlserver/rlserver/internal/resp"
 )
@@ -53,6 +54,14 @@ type conn struct {
 	lastCommand *command
 	request     limiter.Request
 	tally       tally
+
+	// For transactions, scripts and messages. The pointers are nil until needed.
+	view          *compat.View
+	inTransaction bool
+	multi         *multi
+	watches       compat.Watches
+	scriptOut     resp.Writer
+	subscriber    *compat.Subscriber
 }
 
 // session is what a client has set for its connection.
@@ -75,6 +84,8 @@ func newConn(s *Server, netConn net.Conn, id int64) *conn {
 func (c *conn) serve(ctx context.Context) {
 	defer c.socket.close()
 	defer c.survivePanic()
+	defer c.endMulti()
+	defer c.endSubscriptions()
 	for c.closing == nil {
 		if c.closing = c.receive(); c.closing == nil {
 			c.runBatch(ctx)
@@ -98,7 +109,7 @@ func (c *conn) logClose() {
 	switch {
 	case errors.Is(c.closing, resp.ErrHTTP):
 		c.server.warnings.warn("dropped an HTTP request: this port speaks RESP", client)
-	case errors.Is(c.closing, errStalled), errors.Is(c.closing, errNotReading), errors.As(c.closing, &protocolErr):
+	case errors.Is(c.closing, errStalled), errors.Is(c.closing, errNotReading), errors.Is(c.closing, compat.ErrInboxFull), errors.As(c.closing, &protocolErr):
 		c.server.warnings.warn("cut off a client", client, reason)
 	default:
 		c.server.config.Logger.Debug("connection closed", client, reason)
@@ -123,17 +134,23 @@ func (c *conn) runBatch(ctx context.Context) {
 		}
 		more = len(c.group.calls) == groupSize
 	}
+	if c.subscriber != nil && c.closing == nil {
+		start := c.out.Len()
+		if c.closing = c.subscriber.Deliver(&c.out); c.closing != nil {
+			c.out.Truncate(start)
+		}
+	}
 	c.flush()
 }
 
 func (c *conn) runGroup(ctx context.Context) {
 	for i := 0; i < len(c.group.calls) && c.closing == nil; i++ {
-		replyStart := len(c.out.Bytes())
+		replyStart := c.out.Len()
 		c.dispatch(&c.group.calls[i])
 		switch {
 		case c.holdUntil != 0:
 			c.hold(ctx, replyStart)
-		case len(c.out.Bytes()) >= batchSize:
+		case c.out.Len() >= batchSize:
 			c.flush()
 			c.now = c.server.now()
 		}
@@ -143,6 +160,7 @@ func (c *conn) runGroup(ctx context.Context) {
 func (c *conn) flush() {
 	c.send(c.out.Bytes())
 	c.out.Reset(4 * batchSize)
+	c.scriptOut.Reset(idleBufferSize)
 }
 
 func (c *conn) send(replies []byte) {
@@ -178,7 +196,7 @@ func (c *conn) hold(ctx context.Context, replyStart int) {
 func (c *conn) waitUntil(ctx context.Context, t algorithms.Micros) error {
 	waiting, hangUp := context.WithCancel(ctx)
 	defer hangUp()
-	defer c.socket.readAhead(hangUp)()
+	defer c.socket.readAhead(0, hangUp)()
 	switch {
 	case c.server.clock.WaitUntil(waiting, int64(t)) == nil:
 		return nil

@@ -19,7 +19,7 @@ import (
 
 // patient keeps a slow test machine from passing for a client that went quiet.
 func patient(s *Server) {
-	s.timeouts.quiet, s.timeouts.drain, s.timeouts.abort = 500*time.Millisecond, time.Minute, time.Minute
+	s.timeouts.quiet, s.timeouts.drain, s.timeouts.abort, s.timeouts.linger = 500*time.Millisecond, time.Minute, time.Minute, time.Minute
 }
 
 func TestCommandsBeforeAProtocolErrorAreAnswered(t *testing.T) {
@@ -133,7 +133,7 @@ func TestAClientThatNeverReadsIsCutOff(t *testing.T) {
 	var err error
 	for err == nil {
 		_, err = client.Write(frame)
-		require.Less(t, s.readAhead.Load(), int64(maxReadAhead+2*batchSize))
+		require.Less(t, s.readAhead.Load(), int64(sharedReadAhead+2*batchSize))
 	}
 	require.False(t, isTimeout(err))
 	s.awaitConnections(0)
@@ -175,7 +175,22 @@ func TestShutdownFinishesTheCommandsUnderWay(t *testing.T) {
 	assert.Empty(t, idle.Rest())
 	busy.Send("ished\r\n")
 	assert.Equal(t, "$10\r\nunfinished\r\n", busy.Rest())
-	s.shutDown()
+}
+
+func TestRepliesSurviveShutdownThoughTheClientSendsMoreBeforeReadingThem(t *testing.T) {
+	const commands = 20_000
+	s := start(t, patient, func(s *Server) { s.timeouts.quiet = time.Millisecond })
+	client := s.dial()
+	client.Send(strings.Repeat("RL.FIXED k 1e6 1h\r\n", commands))
+	s.await("the commands to run", func() bool { return s.stats.total().allowed == commands })
+
+	s.beginShutdown()
+	for i := range commands {
+		if i%1000 == 0 {
+			client.Send("\r\n")
+		}
+		client.Receive()
+	}
 }
 
 func TestShutdownDoesNotWaitForEver(t *testing.T) {
@@ -193,8 +208,8 @@ func TestShutdownDoesNotWaitForEver(t *testing.T) {
 func TestAPanicClosesOnlyItsConnection(t *testing.T) {
 	s := start(t, func(s *Server) {
 		s.config.Logger = slog.New(slog.NewTextHandler(io.Discard, nil))
-		s.commands.byName["bug"] = &command{name: "bug", arity: 2, run: func(c *conn, args [][]byte) error {
-			return c.countKeys(args, nil)
+		s.commands.byName["bug"] = &command{name: "bug", arity: 2, flags: flagView, keys: firstArgument, run: func(*conn, [][]byte) error {
+			panic("with the key locked")
 		}}
 	})
 	client := s.dial()
@@ -213,7 +228,7 @@ func TestServeReportsAListenerThatIsClosedUnderIt(t *testing.T) {
 func TestExpiredKeysAreSweptInTheBackground(t *testing.T) {
 	s := start(t)
 	s.play("RL.LOG k 1 1 -> 1 1 0 0 1000")
-	require.Positive(t, s.store.Usage().Bytes)
+	require.Positive(t, s.store.Walk(0).Usage().Bytes)
 	s.clock.Advance(time.Second)
-	s.await("the sweep", func() bool { return s.store.Usage().Bytes == 0 })
+	s.await("the sweep", func() bool { return s.store.Walk(0).Usage().Bytes == 0 })
 }

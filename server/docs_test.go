@@ -1,10 +1,14 @@
 package server
 
 import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
 	"os"
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -16,21 +20,40 @@ func readDoc(t *testing.T, name string) string {
 	return strings.ReplaceAll(string(page), "\r\n", "\n")
 }
 
-// An example is a line "> COMMAND", and its reply on the next.
+// An example is a line "> COMMAND", and its reply on the next. A line such as
+// "# 3s later" moves the clock.
 func TestTheExamplesInTheDocs(t *testing.T) {
 	for _, name := range []string{"commands.md", "recipes.md"} {
-		examples := regexp.MustCompile(`(?m)^> (.*)\n(.*)$`).FindAllStringSubmatch(readDoc(t, name), -1)
+		examples := regexp.MustCompile(`(?m)^(?:# (\S+) later\n)?> (.*)\n(.*)$`).FindAllStringSubmatch(readDoc(t, name), -1)
 		require.NotEmpty(t, examples, name)
-		client := start(t).dial()
+		s := start(t)
 		for _, example := range examples {
-			assert.Equal(t, example[2], client.Do(example[1]), "%s: %s", name, example[1])
+			s.play(fmt.Sprintf("+ %s\n%s -> %s", cmp.Or(example[1], "0s"), example[2], example[3]))
 		}
 	}
 }
 
+func TestEachScriptInTheDocsDecidesAsItsCommandDoes(t *testing.T) {
+	pairs := regexp.MustCompile("(?s)```lua\n(-- EVAL script ([^\n]*).*?)```\n\nbecomes `(.*?)`").FindAllStringSubmatch(readDoc(t, "migrating.md"), -1)
+	require.Len(t, pairs, 4)
+	for _, pair := range pairs {
+		s, random := start(t, unhurried), rand.New(rand.NewPCG(1, 2))
+		old, migrated := s.dial(), s.dial()
+		migrated.Do("SELECT 1")
+		outcomes := map[string]int{}
+		for i := range 400 {
+			s.clock.Advance(time.Duration(random.IntN(20)) * time.Second / 2)
+			allowed := old.Call(append([]string{"EVAL", pair[1]}, strings.Fields(pair[2])...)...).Text
+			require.Equal(t, allowed, migrated.Do(pair[3])[:1], "call %d of %s", i, pair[3])
+			outcomes[allowed]++
+		}
+		assert.Len(t, outcomes, 2, pair[3])
+	}
+}
+
 func TestEveryCommandIsDocumented(t *testing.T) {
-	pages := readDoc(t, "commands.md")
+	pages := readDoc(t, "commands.md") + readDoc(t, "migrating.md")
 	for _, cmd := range newCommandTable().all {
-		assert.Regexp(t, `\b`+regexp.QuoteMeta(cmd.title())+`\b`, pages)
+		assert.True(t, regexp.MustCompile(`\b`+regexp.QuoteMeta(cmd.title())+`\b`).MatchString(pages), cmd.name)
 	}
 }

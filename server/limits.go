@@ -2,24 +2,27 @@ package server
 
 import "time"
 
-// DefaultMaxClients is how many connections a server takes unless told otherwise.
-const DefaultMaxClients = 10_000
+// What a Config's fields default to.
+const (
+	DefaultMaxClients      = 10_000
+	DefaultScriptTimeLimit = time.Second
+)
 
-// The bounds on a command's size are in package resp, and those on keys and
-// layers in package limiter.
+// The bounds on a command's size are in package resp, those on keys and layers in
+// package limiter, and those on scripts in package script.
 const (
 	// A connection's buffers start at idleBufferSize, grow to batchSize under
 	// pipelining, and go back after timeouts.shrink without input.
 	idleBufferSize = 1 << 10
 	batchSize      = 64 << 10
-	// maxReadAhead is the input that all connections together may have waiting
-	// while their replies cannot be sent.
-	maxReadAhead = 64 << 20
+	// While its replies cannot be sent, a connection may have ownReadAhead of
+	// input waiting. Beyond that, all of them share sharedReadAhead.
+	ownReadAhead    = 1 << 20
+	sharedReadAhead = 64 << 20
 
-	maxNameSize    = 1 << 10 // of a client, or its library
-	maxPatternSize = 4 << 10
-	maxScanCount   = 100_000 // a larger COUNT, which is only a hint, is read as this
-	maxNamesAsked  = 1024    // by one COMMAND or CONFIG GET
+	maxMultiSize  = 64 << 20
+	maxNameSize   = 1 << 10 // of a client, or its library
+	maxNamesAsked = 1024    // by one COMMAND or CONFIG GET
 )
 
 // timeouts are a server's, so that tests can shorten them.
@@ -33,6 +36,8 @@ type timeouts struct {
 	// At shutdown a connection closes once it has been quiet for this long, or
 	// at the next pause between batches after drain, and by force after abort.
 	quiet, drain, abort time.Duration
+	// linger is how long a client has to hang up after we have ended our side.
+	linger time.Duration
 }
 
 var defaultTimeouts = timeouts{
@@ -41,5 +46,6 @@ var defaultTimeouts = timeouts{
 	writePatience: 200 * time.Millisecond,
 	quiet:         50 * time.Millisecond,
 	drain:         time.Second,
+	linger:        time.Second,
 	abort:         3 * time.Second,
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/rlserver/rlserver/internal/resp"
 )
 
-// receive waits for more input.
+// receive waits for more input, or for a message to pass on.
 func (c *conn) receive() error {
 	var since time.Time // when the wait began; left unread if no deadline needs it
 	for {
@@ -29,6 +29,9 @@ func (c *conn) receive() error {
 				c.shrink()
 				continue
 			}
+		}
+		if c.subscriber != nil && c.subscriber.HasMessages() {
+			return nil
 		}
 		if n, err := c.socket.read(room, deadline); n > 0 {
 			c.in.arrived(n)

@@ -17,6 +17,8 @@ import (
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/expiry"
 	"github.com/rlserver/rlserver/internal/clock"
+	"github.com/rlserver/rlserver/internal/compat"
+	"github.com/rlserver/rlserver/internal/compat/script"
 	"github.com/rlserver/rlserver/internal/limiter"
 	"github.com/rlserver/rlserver/shards"
 )
@@ -25,6 +27,10 @@ import (
 type Config struct {
 	// MaxClients bounds open connections. It defaults to DefaultMaxClients.
 	MaxClients int
+	// ScriptTimeLimit stops a Lua script. It defaults to DefaultScriptTimeLimit.
+	ScriptTimeLimit time.Duration
+	// NoScripts turns Lua off.
+	NoScripts bool
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger
 	// Version is what INFO and HELLO report as rlserver_version.
@@ -38,10 +44,12 @@ type Server struct {
 	clock    clock.Clock
 	store    *shards.Store
 	limiter  *limiter.Limiter
+	scripts  *script.Engine
+	broker   compat.Broker
 	commands *commandTable
 	stats    stats
 	warnings warnings
-	// readAhead is the bytes held against maxReadAhead.
+	// readAhead is the bytes held against sharedReadAhead.
 	readAhead atomic.Int64
 
 	// Set before the first connection.
@@ -60,6 +68,7 @@ type Server struct {
 // New returns a server with no keys.
 func New(config Config) *Server {
 	config.MaxClients = cmp.Or(config.MaxClients, DefaultMaxClients)
+	config.ScriptTimeLimit = cmp.Or(config.ScriptTimeLimit, DefaultScriptTimeLimit)
 	config.Logger = cmp.Or(config.Logger, slog.Default())
 	config.Version = cmp.Or(config.Version, "devel")
 	store := shards.New()
@@ -69,6 +78,7 @@ func New(config Config) *Server {
 		clock:    clock.NewSystem(),
 		store:    store,
 		limiter:  limiter.New(store),
+		scripts:  script.NewEngine(config.ScriptTimeLimit, config.Logger),
 		commands: newCommandTable(),
 		warnings: warnings{logger: config.Logger},
 		conns:    map[*conn]struct{}{},
@@ -187,11 +197,21 @@ func (s *Server) eachSocket(do func(*socket)) {
 	}
 }
 
+// interrupted is polled by slow commands, so that they cannot outlast shutdown.
+func (s *Server) interrupted() error {
+	if s.aborted.Load() {
+		return errShutdown
+	}
+	return nil
+}
+
 func (s *Server) now() algorithms.Micros { return algorithms.Micros(s.clock.Now()) }
 
 // sweptStore is the server's store as package expiry needs it.
 type sweptStore struct{ server *Server }
 
-func (t sweptStore) Sweep(cursor uint64) uint64 { return t.server.store.Sweep(cursor, t.server.now()) }
+func (t sweptStore) Sweep(cursor uint64) uint64 { return t.walk().Sweep(cursor) }
 
-func (t sweptStore) Bytes() int { return t.server.store.Usage().Bytes }
+func (t sweptStore) Bytes() int { return t.walk().Usage().Bytes }
+
+func (t sweptStore) walk() shards.Walker { return t.server.store.Walk(t.server.now()) }

@@ -24,22 +24,23 @@ type socket struct {
 
 	readDeadline, writeDeadline time.Time
 
-	// backlog is input that was read ahead. Its size counts against the budget
-	// that all sockets share.
-	backlog net.Buffers
-	budget  *atomic.Int64
+	// backlog is input that was read ahead. Past ownReadAhead, its size counts
+	// against the budget that all sockets share.
+	backlog     net.Buffers
+	backlogSize int
+	budget      *atomic.Int64
 }
 
 func isTimeout(err error) bool { return errors.Is(err, os.ErrDeadlineExceeded) }
 
 // read returns by the deadline, unless that is zero. It may return 0 and nil at
-// any time, and the caller must then check for shutdown before it calls again.
+// any time, and the caller must then check for shutdown and messages before it calls again.
 // As it does so after each change of deadline, no interrupt is ever missed.
 func (s *socket) read(p []byte, deadline time.Time) (int, error) {
 	if len(s.backlog) > 0 {
 		chunks := len(s.backlog)
 		n, _ := s.backlog.Read(p)
-		s.budget.Add(-int64(n + chunkOverhead*(chunks-len(s.backlog))))
+		s.growBacklog(-n - chunkOverhead*(chunks-len(s.backlog)))
 		return n, nil
 	}
 	if !deadline.IsZero() && (s.readDeadline.IsZero() || deadline.Before(s.readDeadline)) {
@@ -50,6 +51,12 @@ func (s *socket) read(p []byte, deadline time.Time) (int, error) {
 		return n, s.setReadDeadline(deadline)
 	}
 	return n, err
+}
+
+func (s *socket) growBacklog(by int) {
+	borrowed := max(0, s.backlogSize-ownReadAhead)
+	s.backlogSize += by
+	s.budget.Add(int64(max(0, s.backlogSize-ownReadAhead) - borrowed))
 }
 
 func (s *socket) setReadDeadline(t time.Time) error {
@@ -69,15 +76,16 @@ func (s *socket) write(p []byte) error {
 	if err == nil || !isTimeout(err) {
 		return err
 	}
-	// Many clients send a whole pipeline before they read any reply. If we did
-	// not read meanwhile, each side would wait for the other.
-	defer s.readAhead(func() {})()
 	for progress := time.Now(); isTimeout(err); {
 		if time.Since(progress) >= s.timeouts.stall {
 			return errNotReading
 		}
+		// Many clients send a whole pipeline before they read any reply. If we did
+		// not read meanwhile, each side would wait for the other.
+		stop := s.readAhead(sharedReadAhead, func() {})
 		p = p[n:]
-		if n, err = s.writeBriefly(p); n > 0 {
+		n, err = s.writeBriefly(p)
+		if stop(); n > 0 {
 			progress = time.Now()
 		}
 	}
@@ -94,19 +102,20 @@ func (s *socket) writeBriefly(p []byte) (int, error) {
 	return s.conn.Write(p)
 }
 
-// readAhead moves input to the backlog until stop is called, or the budget is
-// spent. If the client hangs up, it calls gone.
-func (s *socket) readAhead(gone func()) (stop func()) {
+// readAhead moves input to the backlog until stop is called, or the socket has
+// its own share and the shared budget is at budgetLimit. If the client hangs up,
+// it calls gone.
+func (s *socket) readAhead(budgetLimit int64, gone func()) (stop func()) {
 	_ = s.setReadDeadline(time.Time{}) // if this fails, so will the read
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		buf := make([]byte, idleBufferSize)
-		for s.budget.Load() < maxReadAhead {
+		for s.backlogSize < ownReadAhead || s.budget.Load() < budgetLimit {
 			n, err := s.conn.Read(buf)
 			if n > 0 {
 				s.backlog = append(s.backlog, bytes.Clone(buf[:n]))
-				s.budget.Add(int64(n + chunkOverhead))
+				s.growBacklog(n + chunkOverhead)
 			}
 			if err != nil {
 				if !isTimeout(err) {
@@ -125,17 +134,16 @@ func (s *socket) readAhead(gone func()) (stop func()) {
 	}
 }
 
-// linger ends our side, then discards input until the client pauses or hangs
-// up. Closing with input unread would reset the connection, which can destroy
-// replies that the client has not read yet.
+// linger ends our side, then discards input until the client hangs up. Input
+// that met a closed socket would reset the connection, which can destroy replies
+// that the client has not read yet.
 func (s *socket) linger() {
 	if tcp, ok := s.conn.(interface{ CloseWrite() error }); !ok || tcp.CloseWrite() != nil {
 		return
 	}
 	discard := make([]byte, 4<<10)
-	for end := time.Now().Add(s.timeouts.drain); time.Now().Before(end); {
-		_ = s.conn.SetReadDeadline(time.Now().Add(s.timeouts.quiet))
-		if _, err := s.conn.Read(discard); err != nil {
+	for end := time.Now().Add(s.timeouts.linger); time.Now().Before(end); {
+		if _, err := s.read(discard, end); err != nil {
 			return
 		}
 	}
@@ -143,8 +151,6 @@ func (s *socket) linger() {
 
 func (s *socket) close() {
 	_ = s.conn.Close()
-	for _, chunk := range s.backlog {
-		s.budget.Add(-int64(len(chunk) + chunkOverhead))
-	}
+	s.growBacklog(-s.backlogSize)
 	s.backlog = nil
 }

@@ -14,7 +14,7 @@ type stats struct {
 		commands, allowed, denied atomic.Int64
 		_                         [104]byte
 	}
-	rejected, blocked atomic.Int64
+	rejected, blocked, undeclared atomic.Int64
 }
 
 // report adds a connection's tally, and clears it.

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/rlserver/rlserver/internal/resp"
@@ -9,92 +10,75 @@ import (
 // argument describes part of a command, as COMMAND DOCS does.
 type argument struct {
 	name       string
-	kind       argumentKind
-	token      string // the keyword that comes first, if any
+	kind       string
 	isOptional bool
 	repeats    bool
 	parts      []argument // of a oneof or a block
 }
 
-type argumentKind string
-
 const (
-	kindKey     argumentKind = "key"
-	kindString  argumentKind = "string"
-	kindInteger argumentKind = "integer"
-	kindDouble  argumentKind = "double"
-	kindPattern argumentKind = "pattern"
-	kindToken   argumentKind = "pure-token"
-	kindOneOf   argumentKind = "oneof"
-	kindBlock   argumentKind = "block"
+	kindKey   = "key"
+	kindToken = "pure-token"
 )
 
-var keyArgument = value("key", kindKey)
+// valueKinds tells redis-cli which values cannot be a keyword. The rest are strings.
+var valueKinds = map[string]string{"key": kindKey, "newkey": kindKey, "cost": "double", "quantity": "integer", "protover": "integer"}
 
-func value(name string, kind argumentKind) argument { return argument{name: name, kind: kind} }
+var usageTokens = regexp.MustCompile(`[\[\]()|]|[^\[\]()| ]+`)
 
-func keyword(token string) argument {
-	return argument{name: strings.ToLower(token), kind: kindToken, token: token}
+// parseUsage reads a command's usage: values, KEYWORDS, [optional parts],
+// (one|or another), and "..." after what may be repeated.
+func parseUsage(usage string) []argument {
+	arguments, _ := parseSequence(usageTokens.FindAllString(usage, -1))
+	return arguments
 }
 
-func oneOf(name string, parts ...argument) argument {
-	return argument{name: name, kind: kindOneOf, parts: parts}
-}
-
-func block(name string, parts ...argument) argument {
-	return argument{name: name, kind: kindBlock, parts: parts}
-}
-
-func (a argument) after(token string) argument {
-	a.token = token
-	return a
-}
-
-func (a argument) optional() argument {
-	a.isOptional = true
-	return a
-}
-
-func (a argument) repeated() argument {
-	a.repeats = true
-	return a
-}
-
-// String returns the argument as help shows it.
-func (a argument) String() string {
-	var text string
-	switch a.kind {
-	case kindToken:
-	case kindOneOf:
-		text = joinArguments(a.parts, "|")
-	case kindBlock:
-		text = joinArguments(a.parts, " ")
-	default:
-		text = a.name
+func parseSequence(tokens []string) (arguments []argument, rest []string) {
+	for len(tokens) > 0 && !strings.ContainsAny(tokens[0], "|])") {
+		token := tokens[0]
+		tokens = tokens[1:]
+		a := argument{name: token, kind: "string"}
+		switch {
+		case token == "...":
+			arguments[len(arguments)-1].repeats = true
+			continue
+		case token == "[" || token == "(":
+			a, tokens = parseChoices(tokens)
+			a.isOptional = token == "["
+		case token == strings.ToUpper(token):
+			a.kind = kindToken
+		case valueKinds[token] != "":
+			a.kind = valueKinds[token]
+		}
+		arguments = append(arguments, a)
 	}
-	text = strings.TrimSpace(a.token + " " + text)
-	if a.repeats {
-		text += " ..."
-	}
-	if a.isOptional {
-		text = "[" + text + "]"
-	}
-	return text
+	return arguments, tokens
 }
 
-func joinArguments(arguments []argument, separator string) string {
-	texts := make([]string, len(arguments))
-	for i, a := range arguments {
-		texts[i] = a.String()
+// parseChoices reads what is inside brackets, and the closing one.
+func parseChoices(tokens []string) (a argument, rest []string) {
+	var choices []argument
+	for more := true; more; more, tokens = tokens[0] == "|", tokens[1:] {
+		var parts []argument
+		parts, tokens = parseSequence(tokens)
+		choice := parts[0]
+		if last := &parts[len(parts)-1]; len(parts) > 1 {
+			choice = argument{name: choice.name, kind: "block", parts: parts, repeats: last.repeats}
+			last.repeats = false // in brackets, "..." repeats all of them
+		}
+		choices = append(choices, choice)
 	}
-	return strings.Join(texts, separator)
+	if len(choices) == 1 {
+		return choices[0], tokens
+	}
+	return argument{name: "choice", kind: "oneof", parts: choices}, tokens
 }
 
 // writeHelp writes lines of help for the commands.
 func writeHelp(out *resp.Writer, commands []*command, footer ...string) {
 	var lines []string
 	for _, cmd := range commands {
-		lines = append(lines, strings.TrimSpace(cmd.title()+" "+joinArguments(cmd.syntax, " ")), "    "+cmd.summary)
+		lines = append(lines, strings.TrimSpace(cmd.title()+" "+cmd.usage), "    "+cmd.summary)
 		if cmd.example != "" {
 			lines = append(lines, "    Example: "+cmd.example)
 		}

@@ -34,6 +34,7 @@ type arena struct {
 	pageCount int
 	records   int
 	live      int // records that are not vacant
+	lasting   int // live records that never expire
 	outside   int // bytes of long keys and objects
 }
 
@@ -93,38 +94,47 @@ func (a *arena) load(at ref, entry *Entry) {
 
 func (a *arena) store(at ref, entry *Entry) {
 	r := a.record(at)
-	if r.kind() == 0 {
-		a.live++
-	}
-	if r.hasObject() || entry.State.Object != nil {
-		a.setObject(at, entry.State.Object)
+	a.count(r, -1)
+	if object := entry.State.Object; object != nil {
+		a.setObject(at, sizedObject{object, object.Size() + mapEntrySize})
+	} else if r.hasObject() {
+		a.setObject(at, sizedObject{})
 	}
 	r.setEntry(entry)
+	a.count(r, 1)
+}
+
+// count adds a record to the counts, or takes it out of them.
+func (a *arena) count(r record, sign int) {
+	if r.kind() != 0 {
+		a.live += sign
+	}
+	if r.expires() == Never {
+		a.lasting += sign
+	}
 }
 
 // vacate empties a record that is not vacant.
 func (a *arena) vacate(at ref) {
 	r := a.record(at)
 	if r.hasObject() {
-		a.setObject(at, nil)
+		a.setObject(at, sizedObject{})
 	}
+	a.count(r, -1)
 	r.vacate(r.keyLength())
-	a.live--
 }
 
-func (a *arena) setObject(at ref, object algorithms.Object) {
+func (a *arena) setObject(at ref, updated sizedObject) {
 	old := a.objects[at]
-	if object == nil {
-		a.outside -= old.size
+	a.outside += updated.size - old.size
+	switch {
+	case updated == old:
+	case updated.object == nil:
 		delete(a.objects, at)
-		return
-	}
-	if updated := (sizedObject{object, object.Size() + mapEntrySize}); updated != old {
-		if a.objects == nil {
-			a.objects = map[ref]sizedObject{}
-		}
+	case a.objects == nil:
+		a.objects = map[ref]sizedObject{at: updated}
+	default:
 		a.objects[at] = updated
-		a.outside += updated.size - old.size
 	}
 }
 

@@ -24,8 +24,6 @@ const (
 	kindBits   = 4
 	// longKey in place of a length says that the key is kept outside the page.
 	longKey = 1<<lengthBits - 1
-	// lastExpiry is in the year 2255. Later ones are brought forward to it.
-	lastExpiry = 1<<(64-kindBits-lengthBits) - 1
 
 	replayedFlag = 1 << 63
 	objectFlag   = 1 << 62
@@ -80,7 +78,7 @@ func (r record) setEntry(e *Entry) {
 	if e.State.Object != nil {
 		timeAndFlags |= objectFlag
 	}
-	r.setWord(0, uint64(min(e.Expires, lastExpiry))<<(kindBits+lengthBits)|uint64(e.Kind)<<lengthBits|uint64(r.keyLength()))
+	r.setWord(0, uint64(min(e.Expires, Never))<<(kindBits+lengthBits)|uint64(e.Kind)<<lengthBits|uint64(r.keyLength()))
 	r.setWord(1, timeAndFlags)
 	r.setWord(2, e.State.Words[0])
 	r.setWord(3, e.State.Words[1])

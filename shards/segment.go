@@ -31,7 +31,7 @@ type segment struct {
 }
 
 func newSegment(prefix uint32, depth uint8) *segment {
-	return &segment{prefix: prefix, depth: depth, nextSweep: lastExpiry}
+	return &segment{prefix: prefix, depth: depth, nextSweep: Never}
 }
 
 // position is the part of a hash that picks a segment. The index uses the rest.
@@ -82,7 +82,7 @@ func (s *segment) set(at ref, entry *Entry) {
 
 // expire vacates the records that have expired.
 func (s *segment) expire(now algorithms.Micros) {
-	s.nextSweep = lastExpiry
+	s.nextSweep = Never
 	for at, r := range s.all() {
 		if expires := r.expires(); expires > now {
 			s.nextSweep = min(s.nextSweep, expires)
@@ -98,7 +98,7 @@ func (s *segment) isWasteful() bool { return 4*s.live <= 3*s.records }
 // drain empties the segment and returns what it held.
 func (s *segment) drain() arena {
 	old := s.arena
-	*s = segment{prefix: s.prefix, depth: s.depth, nextSweep: lastExpiry}
+	*s = segment{prefix: s.prefix, depth: s.depth, nextSweep: Never}
 	return old
 }
 

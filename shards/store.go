@@ -24,6 +24,10 @@ const (
 	stripeCount = 1 << stripeBits
 )
 
+// Never is the expiry of a key that has none. It is in the year 2255, and later
+// ones are brought forward to it.
+const Never algorithms.Micros = 1<<(64-kindBits-lengthBits) - 1
+
 // Kind tells what an entry holds. Its values, from 1 to 15, are the caller's.
 type Kind uint8
 
@@ -41,6 +45,8 @@ type Entry struct {
 type Store struct {
 	stripes    [stripeCount]stripe
 	stripeSeed uint64
+	// claiming is shared by claims, and taken whole by a transaction on all keys.
+	claiming sync.RWMutex
 }
 
 type stripe struct {
@@ -50,9 +56,11 @@ type stripe struct {
 	// already dropped as expired.
 	now algorithms.Micros
 	// layout changes whenever a record may have moved.
-	layout uint64
-	tables [Databases]table
-	_      [40]byte // keeps locks on cache lines of their own
+	layout   uint64
+	isMarked bool // saves a look at marks
+	tables   [Databases]table
+	marks    map[uint64]*mark
+	_        [24]byte // keeps locks on cache lines of their own
 }
 
 // tableSeed keys the hash inside a stripe. Users choose keys, and xxhash does

@@ -47,8 +47,8 @@ func (c *crowded) fill(prefix string, n int, expires micros) {
 }
 
 func (c *crowded) sweep() {
-	for cursor := c.Sweep(0, c.now); cursor != 0; {
-		cursor = c.Sweep(cursor, c.now)
+	for cursor := c.Walk(c.now).Sweep(0); cursor != 0; {
+		cursor = c.Walk(c.now).Sweep(cursor)
 	}
 }
 
@@ -102,24 +102,24 @@ func TestTheStoreBehavesAsAMap(t *testing.T) {
 					count++
 				}
 			}
-			require.Equal(t, count, c.Count(0, c.now), "before a sweep")
+			require.Equal(t, count, c.Walk(c.now).Count(0), "before a sweep")
 			c.sweep()
-			require.Equal(t, count, c.Usage().Keys[0], "after a sweep")
+			require.Equal(t, count, c.Walk(c.now).Usage().Keys[0], "after a sweep")
 		}
 	}
 	c.now += 60_000
 	c.sweep()
-	assert.Equal(t, Usage{}, c.Usage())
+	assert.Equal(t, Usage{}, c.Walk(c.now).Usage())
 }
 
 func TestAScanFindsEachLastingKeyOnceWhileTheTableGrowsAndShrinks(t *testing.T) {
 	c := &crowded{Store: New()}
-	c.fill("lasting", 3000, lastExpiry)
+	c.fill("lasting", 3000, Never)
 
 	seen, largest := map[string]int{}, 0
 	for cursor, round := uint64(0), 0; round == 0 || cursor != 0; round++ {
 		found := 0
-		cursor = c.Scan(0, cursor, 100, c.now, func(name []byte, _ Kind) { seen[string(name)]++; found++ })
+		cursor = c.Walk(c.now).Scan(0, cursor, 100, func(name []byte, _ Kind) { seen[string(name)]++; found++ })
 		largest = max(largest, found)
 		require.Less(t, cursor, uint64(1<<53))
 		switch round % 10 {
@@ -138,14 +138,14 @@ func TestAScanFindsEachLastingKeyOnceWhileTheTableGrowsAndShrinks(t *testing.T) 
 
 func TestSweepingGivesBackTheSpaceOfAFlood(t *testing.T) {
 	c := &crowded{Store: New()}
-	c.fill("lasting", 100, lastExpiry)
-	before := c.Usage()
+	c.fill("lasting", 100, Never)
+	before := c.Walk(c.now).Usage()
 	c.fill("flood", 100_000, 10)
-	require.Greater(t, c.Usage().Bytes, 100*before.Bytes)
+	require.Greater(t, c.Walk(c.now).Usage().Bytes, 100*before.Bytes)
 
 	c.now = 10
 	c.sweep()
-	assert.Equal(t, before, c.Usage())
+	assert.Equal(t, before, c.Walk(c.now).Usage())
 	assert.Len(t, c.stripes[7].tables[0].directory, 1)
 }
 
@@ -170,7 +170,7 @@ func TestAKeyFindsItsRecordAfterItHasMoved(t *testing.T) {
 	var kept *Key
 	c.fill("before", 500, 1)
 	c.with("k", func(tx Tx, key *Key) {
-		tx.Put(key, &Entry{Kind: 2, Expires: lastExpiry})
+		tx.Put(key, &Entry{Kind: 2, Expires: Never})
 		kept = key
 	})
 	for _, step := range []struct {

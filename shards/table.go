@@ -101,17 +101,22 @@ func (t *table) mergeWithSibling(s *segment, now algorithms.Micros) bool {
 }
 
 // refill moves an arena's unexpired records to the segments where they belong.
+// It does not look into their objects, which may be claimed and changing.
 func (t *table) refill(old arena, now algorithms.Micros) {
-	var entry Entry
-	for at, r := range old.all() {
+	for from, r := range old.all() {
 		if r.expires() <= now {
 			continue
 		}
-		old.load(at, &entry)
-		name := old.key(at)
+		name := old.key(from)
 		hash := hashKey(name)
 		s := t.segmentAt(position(hash))
-		s.set(s.insert(name, hash), &entry)
+		at := s.insert(name, hash)
+		copy(s.record(at), r[:headerSize])
+		if r.hasObject() {
+			s.setObject(at, old.objects[from])
+		}
+		s.count(r, 1)
+		s.nextSweep = min(s.nextSweep, r.expires())
 	}
 	old.recycle()
 }

@@ -1,47 +1,8 @@
 package shards
 
-import (
-	"math/bits"
+import "github.com/rlserver/rlserver/algorithms"
 
-	"github.com/rlserver/rlserver/algorithms"
-)
-
-// LockSet names the stripes that a transaction needs. The zero value is empty.
-type LockSet struct {
-	words [stripeCount / 64]uint64
-	// usedWords has a bit for each word that is not 0. Testing the words in turn
-	// would cost a mispredicted branch on most calls.
-	usedWords uint
-}
-
-// Add puts the key's stripe in the set.
-func (l *LockSet) Add(key *Key) {
-	l.words[key.stripe/64] |= 1 << (key.stripe % 64)
-	l.usedWords |= 1 << (key.stripe / 64)
-}
-
-// AddAll puts every stripe in the set.
-func (l *LockSet) AddAll() {
-	for i := range l.words {
-		l.words[i] = ^uint64(0)
-		l.usedWords |= 1 << i
-	}
-}
-
-// Has reports whether the key's stripe is in the set.
-func (l *LockSet) Has(key *Key) bool { return l.words[key.stripe/64]&(1<<(key.stripe%64)) != 0 }
-
-// each visits the stripes in ascending order, which is what rules out deadlock.
-func (l *LockSet) each(visit func(stripe uint8)) {
-	for used := l.usedWords; used != 0; used &= used - 1 {
-		i := bits.TrailingZeros(used)
-		for word := l.words[i]; word != 0; word &= word - 1 {
-			visit(uint8(i*64 + bits.TrailingZeros64(word)))
-		}
-	}
-}
-
-// Tx is sole access to the keys of some stripes, at one moment.
+// Tx is sole access to some keys, at one moment.
 type Tx struct {
 	store *Store
 	held  *LockSet
@@ -51,17 +12,39 @@ type Tx struct {
 // Lock begins a transaction, which the caller must end with Unlock. The set must
 // not change until then.
 func (s *Store) Lock(set *LockSet, now algorithms.Micros) Tx {
-	set.each(func(i uint8) { now = s.stripes[i].lock(now) })
-	return Tx{store: s, held: set, now: now}
+	if set.all {
+		s.claiming.Lock()
+	}
+	for {
+		marked := false
+		set.each(func(i uint8) {
+			now = s.stripes[i].lock(now)
+			marked = marked || s.stripes[i].isMarked
+		})
+		if !marked || !s.mustQueue(set) {
+			return Tx{store: s, held: set, now: now}
+		}
+		set.each(func(i uint8) { s.stripes[i].mu.Unlock() })
+		s.takeTurns(set)
+		set.queued = true
+	}
 }
 
 // Unlock ends the transaction.
 func (tx Tx) Unlock() {
-	tx.held.each(func(i uint8) {
+	set := tx.held
+	set.each(func(i uint8) {
 		stripe := &tx.store.stripes[i]
 		stripe.now = tx.now
 		stripe.mu.Unlock()
 	})
+	if set.queued {
+		set.queued = false
+		tx.store.endTurns(set)
+	}
+	if set.all {
+		tx.store.claiming.Unlock()
+	}
 }
 
 // Now returns the transaction's time: the one given to Lock, or a later one
@@ -81,6 +64,7 @@ func (tx Tx) Get(key *Key, entry *Entry) bool {
 
 // Put sets the key's entry. One that has already expired deletes the key.
 func (tx Tx) Put(key *Key, entry *Entry) {
+	tx.noteWrite(key)
 	if entry.Expires <= tx.now {
 		tx.Delete(key)
 		return
@@ -98,6 +82,7 @@ func (tx Tx) Delete(key *Key) bool {
 	if !tx.isLive(key) {
 		return false
 	}
+	tx.noteWrite(key)
 	key.segment.vacate(key.at)
 	key.segment.nextSweep = tx.now // it may now be worth shrinking
 	return true
@@ -119,7 +104,7 @@ func (tx Tx) isLive(key *Key) bool {
 
 // locate points the key at its record, live or not, or leaves its segment nil.
 func (tx Tx) locate(key *Key) *stripe {
-	if !tx.held.Has(key) {
+	if !tx.held.hasStripe(key.stripe) {
 		panic("shards: the key's stripe is not locked")
 	}
 	stripe := &tx.store.stripes[key.stripe]

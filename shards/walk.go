@@ -10,18 +10,44 @@ const (
 	cursorEnd  = 1 << cursorBits
 )
 
+// Walker goes over a store's keys, a segment at a time.
+type Walker struct {
+	store    *Store
+	now      algorithms.Micros
+	isLocked bool
+}
+
+// Walk returns a walker that locks each stripe only while it is there.
+func (s *Store) Walk(now algorithms.Micros) Walker { return Walker{store: s, now: now} }
+
+// Walk returns a walker for use inside a transaction on all keys.
+func (tx Tx) Walk() Walker {
+	if !tx.held.all {
+		panic("shards: a walk needs every stripe locked")
+	}
+	return Walker{store: tx.store, now: tx.now, isLocked: true}
+}
+
+func (w Walker) inStripe(i uint64, visit func(*stripe)) {
+	stripe := &w.store.stripes[i]
+	if !w.isLocked {
+		stripe.mu.Lock()
+		defer stripe.mu.Unlock()
+	}
+	stripe.now = max(stripe.now, w.now)
+	visit(stripe)
+}
+
 // step calls visit, under the stripe's lock, for the segment at the cursor.
 // visit returns the first position that it did not cover, and step its cursor,
 // which is cursorEnd after the last stripe.
-func (s *Store) step(db int, cursor uint64, now algorithms.Micros, visit func(*stripe, *segment) uint64) uint64 {
-	stripe := &s.stripes[cursor>>32]
-	stripe.lock(now)
-	defer stripe.mu.Unlock()
-
+func (w Walker) step(db int, cursor uint64, visit func(*stripe, *segment) uint64) uint64 {
 	next := uint64(1 << 32)
-	if seg := stripe.tables[db].segmentAt(uint32(cursor)); seg != nil {
-		next = visit(stripe, seg)
-	}
+	w.inStripe(cursor>>32, func(stripe *stripe) {
+		if seg := stripe.tables[db].segmentAt(uint32(cursor)); seg != nil {
+			next = visit(stripe, seg)
+		}
+	})
 	return cursor>>32<<32 + next
 }
 
@@ -32,10 +58,10 @@ func (s *segment) end() uint64 { return uint64(s.prefix) + s.width() }
 // that is there throughout.
 //
 // found runs under a lock: it must be quick, and must copy the name to keep it.
-func (s *Store) Scan(db int, cursor uint64, count int, now algorithms.Micros, found func(name []byte, kind Kind)) uint64 {
+func (w Walker) Scan(db int, cursor uint64, count int, found func(name []byte, kind Kind)) uint64 {
 	for count > 0 && cursor < cursorEnd {
 		from := uint64(uint32(cursor))
-		cursor = s.step(db, cursor, now, func(stripe *stripe, seg *segment) uint64 {
+		cursor = w.step(db, cursor, func(stripe *stripe, seg *segment) uint64 {
 			to := seg.end()
 			if count < seg.live {
 				to = min(to, from+1+seg.width()*uint64(count)/uint64(seg.live))
@@ -63,10 +89,10 @@ func (s *Store) Scan(db int, cursor uint64, count int, now algorithms.Micros, fo
 
 // Count returns the number of keys in the database. It reads only the segments
 // in which a key may have expired.
-func (s *Store) Count(db int, now algorithms.Micros) (keys int) {
+func (w Walker) Count(db int) (keys int) {
 	for cursor := uint64(0); cursor < cursorEnd; {
 		from := uint32(cursor)
-		cursor = s.step(db, cursor, now, func(stripe *stripe, seg *segment) uint64 {
+		cursor = w.step(db, cursor, func(stripe *stripe, seg *segment) uint64 {
 			keys += seg.countFrom(from, stripe.now)
 			return seg.end()
 		})
@@ -90,9 +116,9 @@ func (s *segment) countFrom(from uint32, now algorithms.Micros) (keys int) {
 
 // Sweep frees the expired keys of one segment, and returns the next cursor. A
 // pass over all databases begins and ends at 0.
-func (s *Store) Sweep(cursor uint64, now algorithms.Micros) uint64 {
+func (w Walker) Sweep(cursor uint64) uint64 {
 	db := cursor / cursorEnd % Databases
-	next := s.step(int(db), cursor%cursorEnd, now, func(stripe *stripe, seg *segment) uint64 {
+	next := w.step(int(db), cursor%cursorEnd, func(stripe *stripe, seg *segment) uint64 {
 		end := seg.end() // before a merge takes in a segment that is yet to be swept
 		if seg.nextSweep <= stripe.now {
 			stripe.tables[db].sweep(seg, stripe.now)
@@ -105,22 +131,23 @@ func (s *Store) Sweep(cursor uint64, now algorithms.Micros) uint64 {
 
 // Usage is what a store holds, counting expired keys that are not yet swept.
 type Usage struct {
-	Keys  [Databases]int
-	Bytes int
+	Keys     [Databases]int
+	Expiring [Databases]int // those of Keys whose expiry is not Never
+	Bytes    int
 }
 
 // Usage adds up the store's segments without reading their keys.
-func (s *Store) Usage() (u Usage) {
-	for i := range s.stripes {
-		stripe := &s.stripes[i]
-		stripe.mu.Lock()
-		for db := range stripe.tables {
-			for seg := range stripe.tables[db].segments() {
-				u.Keys[db] += seg.live
-				u.Bytes += seg.bytes()
+func (w Walker) Usage() (u Usage) {
+	for i := range uint64(stripeCount) {
+		w.inStripe(i, func(stripe *stripe) {
+			for db := range stripe.tables {
+				for seg := range stripe.tables[db].segments() {
+					u.Keys[db] += seg.live
+					u.Expiring[db] += seg.live - seg.lasting
+					u.Bytes += seg.bytes()
+				}
 			}
-		}
-		stripe.mu.Unlock()
+		})
 	}
 	return u
 }

@@ -29,10 +29,12 @@ Then, from any Redis client:
   redis-cli RL.HELP                     every command, with an example`
 
 type flags struct {
-	Port       int      `name:"port" env:"RLSERVER_PORT" default:"6379" help:"TCP port to listen on; 0 picks a free one."`
-	Bind       []string `name:"bind" env:"RLSERVER_BIND" default:"127.0.0.1" placeholder:"127.0.0.1" help:"Addresses to listen on, separated by commas. Whoever can reach them can reset any limit."`
-	MaxClients int      `name:"maxclients" env:"RLSERVER_MAXCLIENTS" default:"${maxclients}" help:"Most connections open at once."`
-	LogLevel   string   `name:"loglevel" env:"RLSERVER_LOGLEVEL" default:"notice" enum:"debug,verbose,notice,warning" help:"One of debug, verbose, notice or warning."`
+	Port         int      `name:"port" env:"RLSERVER_PORT" default:"6379" help:"TCP port to listen on; 0 picks a free one."`
+	Bind         []string `name:"bind" env:"RLSERVER_BIND" default:"127.0.0.1" placeholder:"127.0.0.1" help:"Addresses to listen on, separated by commas. Whoever can reach them can reset any limit."`
+	MaxClients   int      `name:"maxclients" env:"RLSERVER_MAXCLIENTS" default:"${maxclients}" help:"Most connections open at once."`
+	LogLevel     string   `name:"loglevel" env:"RLSERVER_LOGLEVEL" default:"notice" enum:"debug,verbose,notice,warning" help:"One of debug, verbose, notice or warning."`
+	LuaTimeLimit int      `name:"lua-time-limit" env:"RLSERVER_LUA_TIME_LIMIT" default:"${lua_time_limit}" help:"Milliseconds after which a script is stopped and its writes undone."`
+	NoScripts    bool     `name:"no-scripts" env:"RLSERVER_NO_SCRIPTS" help:"Turn Lua off."`
 
 	Version kong.VersionFlag `short:"v" help:"Print the version and exit."`
 }
@@ -45,14 +47,32 @@ var logLevels = map[string]slog.Level{
 func parseFlags(args []string) (f flags) {
 	dropUnmeantVariables()
 	parser := kong.Must(&f, kong.Name("rlserver"), kong.Description(description), kong.Vars{
-		"version":    "rlserver " + version(),
-		"maxclients": strconv.Itoa(server.DefaultMaxClients),
+		"version":        "rlserver " + version(),
+		"lua_time_limit": strconv.FormatInt(server.DefaultScriptTimeLimit.Milliseconds(), 10),
+		"maxclients":     strconv.Itoa(server.DefaultMaxClients),
 	})
-	if _, err := parser.Parse(args); err != nil {
+	if _, err := parser.Parse(joinBindAddresses(args)); err != nil {
 		parser.Errorf("%s (see rlserver --help)", err)
 		parser.Exit(2)
 	}
 	return f
+}
+
+// joinBindAddresses makes one value of Redis's "--bind 127.0.0.1 -::1".
+func joinBindAddresses(args []string) (joined []string) {
+	inBind := false
+	for _, arg := range args {
+		isFlag := strings.HasPrefix(arg, "--") || arg == "-h" || arg == "-v"
+		switch {
+		case arg == "--bind":
+			joined, inBind = append(joined, "--bind="), true
+		case inBind && !isFlag:
+			joined[len(joined)-1] += " " + arg
+		default:
+			joined, inBind = append(joined, arg), false
+		}
+	}
+	return joined
 }
 
 // dropUnmeantVariables unsets those that are empty, and the RLSERVER_PORT of
@@ -73,6 +93,8 @@ func (f *flags) Validate() error {
 		return fmt.Errorf("--port must be from 0 to 65535, not %d", f.Port)
 	case f.MaxClients < 1:
 		return fmt.Errorf("--maxclients must be at least 1, not %d", f.MaxClients)
+	case f.LuaTimeLimit < 1 || f.LuaTimeLimit > 3_600_000:
+		return fmt.Errorf("--lua-time-limit must be from 1 to 3600000 milliseconds, not %d", f.LuaTimeLimit)
 	case len(f.hosts()) == 0:
 		return errors.New("--bind needs an address, such as 127.0.0.1")
 	}

@@ -14,10 +14,18 @@ import (
 // wildcards are Redis's spellings of "every address".
 var wildcards = map[string]string{"*": "0.0.0.0", "::*": "::"}
 
-// listen opens the same port on every host.
+// listen opens the same port on every host. As in Redis, a host written with a
+// leading "-" is skipped if this machine does not have it.
 func listen(ctx context.Context, hosts []string, port int) (listeners []net.Listener, err error) {
-	for _, host := range hosts {
+	for i, host := range hosts {
+		host, isOptional := strings.CutPrefix(host, "-")
 		l, err := listenOn(ctx, host, port)
+		if isMissing := errors.Is(err, syscall.EADDRNOTAVAIL) || errors.Is(err, syscall.EAFNOSUPPORT); isOptional && isMissing {
+			continue
+		}
+		if errors.Is(err, syscall.EADDRINUSE) {
+			err = portInUse(host, port, hosts[:i])
+		}
 		if err != nil {
 			for _, opened := range listeners {
 				_ = opened.Close()
@@ -46,12 +54,17 @@ func listenOn(ctx context.Context, host string, port int) (net.Listener, error) 
 	}
 
 	l, err := new(net.ListenConfig).Listen(ctx, network, net.JoinHostPort(host, strconv.Itoa(port)))
-	switch {
-	case errors.Is(err, syscall.EADDRINUSE):
-		return nil, fmt.Errorf("port %d is already in use on %s, perhaps by Redis or another rlserver; choose another with --port, as in: rlserver --port %d",
-			port, host, port%65535+1)
-	case err != nil:
+	if err != nil {
 		return nil, fmt.Errorf("cannot listen with --bind %s --port %d: %w", host, port, err)
 	}
 	return l, nil
+}
+
+func portInUse(host string, port int, earlierHosts []string) error {
+	suspects := "Redis or another rlserver"
+	if len(earlierHosts) > 0 {
+		suspects = "Redis, another rlserver or an earlier address in --bind"
+	}
+	return fmt.Errorf("port %d is already in use on %s, perhaps by %s; choose another with --port, as in: rlserver --port %d",
+		port, host, suspects, port%65535+1)
 }

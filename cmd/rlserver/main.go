@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/rlserver/rlserver/server"
 )
@@ -32,7 +33,13 @@ func run(f flags) error {
 	for _, l := range listeners {
 		logger.Info("ready to accept connections", "addr", l.Addr().String(), "version", version(), "pid", os.Getpid())
 	}
-	s := server.New(server.Config{MaxClients: f.MaxClients, Logger: logger, Version: version()})
+	s := server.New(server.Config{
+		MaxClients:      clientsThatFit(f.MaxClients, logger),
+		ScriptTimeLimit: time.Duration(f.LuaTimeLimit) * time.Millisecond,
+		NoScripts:       f.NoScripts,
+		Logger:          logger,
+		Version:         version(),
+	})
 	if err := s.Serve(ctx, listeners...); err != nil {
 		return err
 	}

@@ -75,6 +75,35 @@ func TestAKubernetesServiceLinkIsNotTakenForThePort(t *testing.T) {
 func TestBindTakesCommasOrSpaces(t *testing.T) {
 	f := parseFlags([]string{"--bind", "127.0.0.1 ::1,localhost"})
 	assert.Equal(t, []string{"127.0.0.1", "::1", "localhost"}, f.hosts())
+	f = parseFlags([]string{"--bind", "127.0.0.1", "-::1", "--port", "7"})
+	assert.Equal(t, []string{"127.0.0.1", "-::1"}, f.hosts())
+	assert.Equal(t, 7, f.Port)
+}
+
+func TestAnOptionalAddressThatTheMachineLacksIsSkipped(t *testing.T) {
+	const unassigned = "192.0.2.1"
+	listeners, err := listen(t.Context(), []string{"-" + unassigned, "127.0.0.1"}, 0)
+	require.NoError(t, err)
+	for _, l := range listeners {
+		assert.NoError(t, l.Close())
+	}
+	assert.Contains(t, listeners[len(listeners)-1].Addr().String(), "127.0.0.1:")
+}
+
+func TestMaxClientsIsLoweredToFitTheLimitOnFiles(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows has no such limit")
+	}
+	cmd := exec.CommandContext(t.Context(), "/bin/sh", "-c", `ulimit -n 64 && exec "$0" --port 0`, os.Args[0])
+	cmd.Env = []string{runMain + "=1"}
+	assert.Equal(t, "maxclients 32", resptest.Dial(t, serve(t, cmd)).Do("CONFIG GET maxclients"))
+}
+
+func TestScriptFlags(t *testing.T) {
+	limited := resptest.Dial(t, serve(t, rlserver(t, nil, "--port", "0", "--lua-time-limit", "20")))
+	assert.Contains(t, limited.Call("EVAL", "while true do end", "0").Text, "it ran for over 20ms")
+	off := resptest.Dial(t, serve(t, rlserver(t, nil, "--port", "0", "--no-scripts")))
+	assert.Contains(t, off.Call("EVAL", "return 1", "0").Text, "--no-scripts")
 }
 
 func TestWhatItPrintsAndExitsWith(t *testing.T) {

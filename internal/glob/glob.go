@@ -3,6 +3,20 @@
 // finds no pattern malformed.
 package glob
 
+import "errors"
+
+const maxPatternSize = 4 << 10
+
+var errPatternSize = errors.New("a pattern is at most 4096 bytes")
+
+// Check refuses a pattern so long that matching could be slow.
+func Check(pattern []byte) error {
+	if len(pattern) > maxPatternSize {
+		return errPatternSize
+	}
+	return nil
+}
+
 // Match reports whether the whole of text matches the pattern. It takes time at
 // most proportional to the product of their lengths.
 func Match(pattern, text []byte) bool {

@@ -61,7 +61,7 @@ func (f *fixture) exists(name string) bool {
 }
 
 func (f *fixture) sweep() {
-	for cursor := f.store.Sweep(0, algorithms.Micros(f.now)); cursor != 0; {
-		cursor = f.store.Sweep(cursor, algorithms.Micros(f.now))
+	for cursor := f.store.Walk(algorithms.Micros(f.now)).Sweep(0); cursor != 0; {
+		cursor = f.store.Walk(algorithms.Micros(f.now)).Sweep(cursor)
 	}
 }

@@ -29,63 +29,114 @@ type Result struct {
 	Time algorithms.Micros
 }
 
-// WrongTypeError reports a live key that holds another algorithm.
-type WrongTypeError struct{ Holds, Asked algorithms.Algorithm }
-
-func (e WrongTypeError) Error() string {
-	return fmt.Sprintf("Operation against a key holding the wrong kind of value: it holds a %s limiter, not %s; use another key, or DEL this one",
-		e.Holds, e.Asked)
+// WrongTypeError reports a live key that holds something else.
+type WrongTypeError struct {
+	// Holds is 0 if the key holds no limiter at all.
+	Holds, Asked algorithms.Algorithm
 }
 
-// AlgorithmOf returns the algorithm that wrote an entry.
-func AlgorithmOf(entry *shards.Entry) algorithms.Algorithm { return algorithms.Algorithm(entry.Kind) }
+func (e WrongTypeError) Error() string {
+	const text = "Operation against a key holding the wrong kind of value"
+	if e.Holds == 0 {
+		return text
+	}
+	return fmt.Sprintf("%s: it holds a %s limiter, not %s; use another key, or DEL this one", text, e.Holds, e.Asked)
+}
+
+// FirstFreeKind is the lowest kind of entry that is not a limiter's.
+const FirstFreeKind shards.Kind = 8
+
+// AlgorithmOf returns the algorithm that wrote an entry, or 0 if none did.
+func AlgorithmOf(entry *shards.Entry) algorithms.Algorithm {
+	if entry.Kind >= FirstFreeKind {
+		return 0
+	}
+	return algorithms.Algorithm(entry.Kind)
+}
 
 // Decide answers a request at server time now. Every layer spends, or none does.
 func (l *Limiter) Decide(db int, req *Request, now algorithms.Micros) (Result, error) {
-	req.locks = shards.LockSet{}
+	req.locks.Reset()
 	for i := range req.layers {
 		layer := &req.layers[i]
 		layer.key = l.store.Key(db, layer.name)
 		req.locks.Add(&layer.key)
 	}
 	tx := l.store.Lock(&req.locks, now)
-	defer req.finish(tx)
+	defer tx.Unlock()
 
 	for i := range req.layers {
+		tx.Get(&req.layers[i].key, &req.layers[i].entry)
+	}
+	result, err := req.evaluate(tx.Now())
+	for i := range req.layers {
 		layer := &req.layers[i]
-		if tx.Get(&layer.key, &layer.entry) && AlgorithmOf(&layer.entry) != layer.rule.Algorithm {
+		if err == nil && layer.decision.Changed {
+			tx.Put(&layer.key, &layer.entry)
+		}
+		layer.forget()
+	}
+	return result, err
+}
+
+// Keyspace is keys that the caller already has to itself.
+type Keyspace interface {
+	Now() algorithms.Micros
+	// Get returns the zero Entry for an absent key.
+	Get(name []byte) shards.Entry
+	Put(name []byte, entry shards.Entry)
+	Journal() *algorithms.Journal
+}
+
+// DecideIn is Decide as one step of a larger transaction.
+func DecideIn(keys Keyspace, req *Request) (Result, error) {
+	req.call.Journal = keys.Journal()
+	for i := range req.layers {
+		req.layers[i].entry = keys.Get(req.layers[i].name)
+	}
+	result, err := req.evaluate(keys.Now())
+	for i := range req.layers {
+		layer := &req.layers[i]
+		if err == nil && layer.decision.Changed {
+			keys.Put(layer.name, layer.entry)
+		}
+		layer.forget()
+	}
+	return result, err
+}
+
+// forget keeps an idle connection's request from pinning a deleted log, or
+// a segment that FLUSHALL has dropped.
+func (l *layer) forget() { l.entry.State.Object, l.key = nil, shards.Key{} }
+
+// evaluate decides on the layers' entries, and updates those that change.
+func (r *Request) evaluate(now algorithms.Micros) (Result, error) {
+	for i := range r.layers {
+		layer := &r.layers[i]
+		if layer.entry.Kind != 0 && layer.entry.Kind != shards.Kind(layer.rule.Algorithm) {
 			return Result{}, WrongTypeError{Holds: AlgorithmOf(&layer.entry), Asked: layer.rule.Algorithm}
 		}
 	}
-	if len(req.layers) > 1 && !req.has(optionPeek) {
-		if req.run(tx, true); req.isDenied() {
-			return req.result(tx), nil
+	if len(r.layers) > 1 && !r.has(optionPeek) {
+		if r.run(now, true); r.isDenied() {
+			return r.result(now), nil
 		}
 	}
-	req.run(tx, req.has(optionPeek))
-	return req.result(tx), nil
-}
-
-// finish unlocks, and keeps an idle connection's request from pinning a deleted
-// log in memory.
-func (r *Request) finish(tx shards.Tx) {
-	tx.Unlock()
-	for i := range r.layers {
-		r.layers[i].entry.State.Object = nil
-	}
+	r.run(now, r.has(optionPeek))
+	return r.result(now), nil
 }
 
 // run decides each layer on its own.
-func (r *Request) run(tx shards.Tx, peek bool) {
+func (r *Request) run(now algorithms.Micros, peek bool) {
 	r.call.Peek = peek
 	for i := range r.layers {
-		r.layers[i].decide(tx, &r.call, r.has(optionAt))
+		r.layers[i].decide(now, &r.call, r.has(optionAt))
 	}
 }
 
 // decide runs the layer's algorithm at the call's time if that is replayed, and
 // otherwise at the server's.
-func (l *layer) decide(tx shards.Tx, call *algorithms.Call, replayed bool) {
+func (l *layer) decide(now algorithms.Micros, call *algorithms.Call, replayed bool) {
 	call.Cost = l.cost
 	switch {
 	case replayed:
@@ -93,7 +144,7 @@ func (l *layer) decide(tx shards.Tx, call *algorithms.Call, replayed bool) {
 		// By the server's clock, a lease taken with AT may be long over.
 		call.Now, replayed = l.entry.State.Time, true
 	default:
-		call.Now = tx.Now()
+		call.Now = now
 	}
 
 	if algorithms.Decide(&l.entry.State, &l.rule, call, &l.decision); l.decision.Changed {
@@ -101,8 +152,7 @@ func (l *layer) decide(tx shards.Tx, call *algorithms.Call, replayed bool) {
 		if replayed {
 			life += replayLife
 		}
-		l.entry.Expires, l.entry.Kind, l.entry.Replayed = tx.Now()+life, shards.Kind(l.rule.Algorithm), replayed
-		tx.Put(&l.key, &l.entry)
+		l.entry.Expires, l.entry.Kind, l.entry.Replayed = now+life, shards.Kind(l.rule.Algorithm), replayed
 	}
 }
 
@@ -115,14 +165,14 @@ func (r *Request) isDenied() bool {
 	return false
 }
 
-func (r *Request) result(tx shards.Tx) Result {
+func (r *Request) result(now algorithms.Micros) Result {
 	binding := 0
 	for i := 1; i < len(r.layers); i++ {
 		if r.layers[i].bindsBefore(&r.layers[binding]) {
 			binding = i
 		}
 	}
-	return Result{Decision: &r.layers[binding].decision, Layer: binding + 1, Time: tx.Now()}
+	return Result{Decision: &r.layers[binding].decision, Layer: binding + 1, Time: now}
 }
 
 // bindsBefore reports whether the layer is strictly tighter than the other:

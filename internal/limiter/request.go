@@ -19,8 +19,10 @@ const (
 	maxHolderSize = 256
 )
 
+// ErrKeySize refuses a key longer than MaxKeySize.
+var ErrKeySize = errors.New("a key is at most 4096 bytes")
+
 var (
-	errKeySize    = errors.New("a key is at most 4096 bytes")
 	errHolderSize = errors.New("a holder's name is at most 256 bytes")
 	errHolders    = errors.New("expected a whole number from 0 to 1000000")
 	errLayerCount = errors.New("RL.ALL takes at most 16 layers")
@@ -92,7 +94,7 @@ func (r *Request) reset() {
 // addLayer returns a layer with a cost of 1. The caller must set its rule.
 func (r *Request) addLayer(key []byte) (*layer, error) {
 	if len(key) > MaxKeySize {
-		return nil, invalid("key", key, errKeySize)
+		return nil, invalid("key", key, ErrKeySize)
 	}
 	for i := range r.layers {
 		if bytes.Equal(r.layers[i].name, key) {

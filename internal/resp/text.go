@@ -8,15 +8,18 @@ import (
 // maxQuoted is how much of a user's text an error repeats.
 const maxQuoted = 128
 
-// Quote returns a user's text, in single quotes, for an error message. It is cut
-// short, and whatever a terminal or a log might act on is escaped.
-func Quote(text []byte) string {
+// Quote is Escape, in single quotes.
+func Quote(text []byte) string { return "'" + Escape(text) + "'" }
+
+// Escape returns a user's text for an error message. It is cut short, and
+// whatever a terminal or a log might act on is escaped.
+func Escape(text []byte) string {
 	ellipsis := ""
 	if len(text) > maxQuoted {
 		text, ellipsis = text[:maxQuoted], "..."
 	}
 	quoted := strconv.Quote(string(text))
-	return "'" + strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`) + ellipsis + "'"
+	return strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`) + ellipsis
 }
 
 // Is reports whether an argument is the keyword, in any ASCII letter case.

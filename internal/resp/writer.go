@@ -6,11 +6,24 @@ import (
 	"github.com/tidwall/redcon"
 )
 
+// MaxReplySize bounds one reply, which can be far larger than its command.
+const MaxReplySize = 64 << 20
+
 // Writer collects replies in RESP2 or RESP3. The zero value speaks RESP2.
 type Writer struct {
 	buf   []byte
 	RESP3 bool
 }
+
+// Len returns how many bytes there are.
+func (w *Writer) Len() int { return len(w.buf) }
+
+// Truncate takes back all but the first n bytes.
+func (w *Writer) Truncate(n int) { w.buf = w.buf[:n] }
+
+// IsFull reports whether there is more than MaxReplySize. Strings are then no
+// longer written, so the reply under way must be taken back.
+func (w *Writer) IsFull() bool { return len(w.buf) > MaxReplySize }
 
 // Bytes returns what has been written since the last Reset.
 func (w *Writer) Bytes() []byte { return w.buf }
@@ -47,10 +60,45 @@ func (w *Writer) Ints(ns ...int64) {
 }
 
 // Bulk writes any bytes.
-func (w *Writer) Bulk(b []byte) { w.buf = redcon.AppendBulk(w.buf, b) }
+func (w *Writer) Bulk(b []byte) {
+	if !w.IsFull() {
+		w.buf = redcon.AppendBulk(w.buf, b)
+	}
+}
 
 // String writes any string.
-func (w *Writer) String(s string) { w.buf = redcon.AppendBulkString(w.buf, s) }
+func (w *Writer) String(s string) {
+	if !w.IsFull() {
+		w.buf = redcon.AppendBulkString(w.buf, s)
+	}
+}
+
+// Bulks writes an array of byte strings.
+func (w *Writer) Bulks(items [][]byte) {
+	w.Array(len(items))
+	for _, item := range items {
+		w.Bulk(item)
+	}
+}
+
+// Double writes a number: a string in RESP2.
+func (w *Writer) Double(f float64) {
+	var scratch [32]byte
+	if text := AppendFloat(scratch[:0], f); w.RESP3 {
+		w.buf = append(append(append(w.buf, ','), text...), "\r\n"...)
+	} else {
+		w.Bulk(text)
+	}
+}
+
+// Bool writes 1 or 0.
+func (w *Writer) Bool(b bool) {
+	if b {
+		w.Int(1)
+	} else {
+		w.Int(0)
+	}
+}
 
 // Array begins an array of n elements.
 func (w *Writer) Array(n int) { w.buf = redcon.AppendArray(w.buf, n) }
@@ -91,6 +139,24 @@ func (w *Writer) Null() {
 		w.buf = append(w.buf, "_\r\n"...)
 	} else {
 		w.buf = redcon.AppendNull(w.buf)
+	}
+}
+
+// NullArray writes the absence of an array, which RESP2 spells differently.
+func (w *Writer) NullArray() {
+	if w.RESP3 {
+		w.Null()
+	} else {
+		w.Array(-1)
+	}
+}
+
+// Push begins a message of n elements that is no reply: an array in RESP2.
+func (w *Writer) Push(n int) {
+	if w.RESP3 {
+		w.header('>', n)
+	} else {
+		w.Array(n)
 	}
 }
 

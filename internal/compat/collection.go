@@ -1,0 +1,116 @@
+package compat
+
+import (
+	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/shards"
+)
+
+// collection is a hash, a sorted set or a list. Its zero value is empty, and
+// it notes each of its changes in the journal that it is given.
+type collection[T any] interface {
+	*T
+	algorithms.Object
+	kind() shards.Kind
+	len() int
+}
+
+// open returns the collection that a key holds, or an empty one.
+func open[T any, C collection[T]](v *View, name []byte) (C, error) {
+	s := v.slot(name)
+	if !s.exists() {
+		return new(T), nil
+	}
+	c, ok := s.State.Object.(C)
+	if !ok {
+		return nil, resp.ErrWrongType
+	}
+	return c, nil
+}
+
+// save records that a collection has changed. An empty one is no key at all.
+func save[T any, C collection[T]](v *View, name []byte, c C) error {
+	s := v.slot(name)
+	switch {
+	case c.len() > maxElements:
+		return errTooManyElements
+	case c.len() == 0:
+		v.put(s, shards.Entry{})
+	default:
+		v.put(s, shards.Entry{Kind: c.kind(), State: algorithms.State{Object: c}, Expires: s.keptExpiry()})
+	}
+	return nil
+}
+
+// keptExpiry is the expiry for a write that leaves the time to live alone.
+func (s *slot) keptExpiry() algorithms.Micros {
+	if s.exists() {
+		return s.Expires
+	}
+	return shards.Never
+}
+
+// on makes a handler of a function that works on the collection at the first
+// argument, and gets the arguments after it.
+func on[T any, C collection[T]](run func(c C, out *resp.Writer, args [][]byte)) Handler {
+	return func(v *View, out *resp.Writer, args [][]byte) error {
+		c, err := open[T, C](v, args[0])
+		if err == nil {
+			run(c, out, args[1:])
+		}
+		return err
+	}
+}
+
+// shrink runs a change that removes elements, saves it, and returns how many went.
+func shrink[T any, C collection[T]](v *View, name []byte, change func(c C)) (int64, error) {
+	c, err := open[T, C](v, name)
+	if err != nil {
+		return 0, err
+	}
+	before := c.len()
+	if change(c); c.len() == before {
+		return 0, nil
+	}
+	return int64(before - c.len()), save(v, name, c)
+}
+
+// removeEach makes a handler that removes the named elements, and counts them.
+func removeEach[T any, C collection[T]](remove func(C, []byte, *algorithms.Journal)) Handler {
+	return func(v *View, out *resp.Writer, args [][]byte) error {
+		removed, err := shrink(v, args[0], func(c C) {
+			for _, name := range args[1:] {
+				remove(c, name, &v.journal)
+			}
+		})
+		out.Int(removed)
+		return err
+	}
+}
+
+func length[T any, C collection[T]](c C, out *resp.Writer, _ [][]byte) { out.Int(int64(c.len())) }
+
+// positions is a range by rank, both ends included. Negative ones count from the end.
+type positions struct{ start, stop int64 }
+
+func parsePositions(start, stop []byte) (p positions, err error) {
+	if p.start, err = resp.ParseInt(start); err == nil {
+		p.stop, err = resp.ParseInt(stop)
+	}
+	return p, err
+}
+
+// within returns the range as [from, to) in n elements.
+func (p positions) within(n int) (from, to int) {
+	size := int64(n)
+	if p.start < 0 {
+		p.start = max(0, p.start+size)
+	}
+	if p.stop < 0 {
+		p.stop += size
+	}
+	if p.start > p.stop || p.start >= size {
+		return 0, 0
+	}
+	return int(p.start), int(min(p.stop, size-1)) + 1
+}

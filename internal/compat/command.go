@@ -1,0 +1,89 @@
+// Package compat is as much of Redis as existing rate limiters use: strings,
+// hashes, sorted sets, lists, transactions and messages. Its keys share a store,
+// and so a keyspace and expiry, with the limiter's, which knows nothing of it.
+package compat
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/rlserver/rlserver/internal/limiter"
+	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/shards"
+)
+
+// Command declares a command that works on keys.
+type Command struct {
+	Name    string
+	Arity   int // as in Redis: it counts the name, and -n means at least n
+	Access  Access
+	Keys    int // how many of the first arguments are keys, or EveryKey
+	Usage   string
+	Summary string
+	Run     Handler
+	Group   string
+}
+
+// Handler runs a command on the arguments after its name. If it returns an
+// error, the caller takes back what it wrote, to the view and to the reply.
+type Handler func(v *View, out *resp.Writer, args [][]byte) error
+
+// EveryKey says that all of a command's arguments are keys.
+const EveryKey = -1
+
+// Access is what a command does to the keyspace.
+type Access uint8
+
+// The kinds of access.
+const (
+	Reads  Access = iota // the keys that it names
+	Writes               // the keys that it names
+	Walks                // reads every key
+	Clears               // writes every key
+)
+
+// Commands returns every command of this package.
+func Commands() (all []Command) {
+	for _, group := range []struct {
+		name     string
+		commands []Command
+	}{
+		{"generic", slices.Concat(keyCommands, expiryCommands, keyspaceCommands)},
+		{"string", stringCommands}, {"hash", hashCommands}, {"sorted-set", sortedSetCommands}, {"list", listCommands},
+	} {
+		for _, cmd := range group.commands {
+			cmd.Group = group.name
+			all = append(all, cmd)
+		}
+	}
+	return all
+}
+
+const (
+	kindString = limiter.FirstFreeKind + iota
+	kindHash
+	kindSortedSet
+	kindList
+)
+
+// typeName is what TYPE says of a kind.
+func typeName(kind shards.Kind) string {
+	switch kind {
+	case 0:
+		return "none"
+	case kindString:
+		return "string"
+	case kindHash:
+		return "hash"
+	case kindSortedSet:
+		return "zset"
+	case kindList:
+		return "list"
+	}
+	return "ratelimit"
+}
+
+// maxElements bounds one hash, sorted set or list.
+const maxElements = 10_000_000
+
+var errTooManyElements = fmt.Errorf("a key holds at most %d elements", maxElements)

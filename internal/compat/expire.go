@@ -1,0 +1,149 @@
+package compat
+
+import (
+	"math"
+
+	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/shards"
+)
+
+const (
+	errExpireNX   resp.Error = "ERR NX and XX, GT or LT options at the same time are not compatible"
+	errExpireGTLT resp.Error = "ERR GT and LT options at the same time are not compatible"
+)
+
+// timeUnit is a way to give an expiry.
+type timeUnit struct {
+	ms         int64
+	isAbsolute bool
+}
+
+var (
+	inSeconds      = timeUnit{ms: 1000}
+	inMilliseconds = timeUnit{ms: 1}
+	atSeconds      = timeUnit{ms: 1000, isAbsolute: true}
+	atMilliseconds = timeUnit{ms: 1, isAbsolute: true}
+)
+
+var expiryCommands = []Command{
+	expireCommand("expire", inSeconds, "seconds"),
+	expireCommand("pexpire", inMilliseconds, "milliseconds"),
+	expireCommand("expireat", atSeconds, "unix-time-seconds"),
+	expireCommand("pexpireat", atMilliseconds, "unix-time-milliseconds"),
+	{Name: "persist", Arity: 2, Access: Writes, Keys: 1, Run: persist, Usage: "key", Summary: "Removes a key's expiry."},
+	{Name: "ttl", Arity: 2, Keys: 1, Run: inSeconds.timeToLive, Usage: "key", Summary: "Gives the seconds until a key expires."},
+	{Name: "pttl", Arity: 2, Keys: 1, Run: inMilliseconds.timeToLive, Usage: "key", Summary: "Gives the milliseconds until a key expires."},
+}
+
+func expireTimeError(command string) error {
+	return resp.Error("ERR invalid expire time in '" + command + "' command")
+}
+
+// moment returns the time that n of the unit stands for, unless Redis would
+// find that it overflows.
+func (u timeUnit) moment(n int64, now algorithms.Micros) (algorithms.Micros, bool) {
+	if u.isAbsolute {
+		now = 0
+	}
+	if n > (math.MaxInt64-int64(now/algorithms.Millisecond))/u.ms || n < math.MinInt64/u.ms {
+		return 0, false
+	}
+	const mostMs = int64(shards.Never / algorithms.Millisecond)
+	ms := max(-mostMs, min(n*u.ms, mostMs))
+	return min(now+algorithms.Micros(ms)*algorithms.Millisecond, shards.Never-1), true
+}
+
+// expireCondition is the options of EXPIRE.
+type expireCondition struct{ nx, xx, gt, lt bool }
+
+func parseExpireCondition(options [][]byte) (c expireCondition, err error) {
+	for _, option := range options {
+		switch {
+		case resp.Is(option, "NX"):
+			c.nx = true
+		case resp.Is(option, "XX"):
+			c.xx = true
+		case resp.Is(option, "GT"):
+			c.gt = true
+		case resp.Is(option, "LT"):
+			c.lt = true
+		default:
+			return c, resp.Error("ERR Unsupported option " + resp.Escape(option))
+		}
+	}
+	switch {
+	case c.nx && (c.xx || c.gt || c.lt):
+		err = errExpireNX
+	case c.gt && c.lt:
+		err = errExpireGTLT
+	}
+	return c, err
+}
+
+func (c expireCondition) refuses(old, updated algorithms.Micros) bool {
+	return c.nx && old != shards.Never || c.xx && old == shards.Never || c.gt && updated <= old || c.lt && updated >= old
+}
+
+func expireCommand(name string, unit timeUnit, argument string) Command {
+	run := func(v *View, out *resp.Writer, args [][]byte) error {
+		condition, err := parseExpireCondition(args[2:])
+		if err != nil {
+			return err
+		}
+		n, err := resp.ParseInt(args[1])
+		if err != nil {
+			return err
+		}
+		expires, ok := unit.moment(n, v.now)
+		if !ok {
+			return expireTimeError(name)
+		}
+		s := v.slot(args[0])
+		applies := s.exists() && !condition.refuses(s.Expires, expires)
+		if applies {
+			v.setExpiry(s, expires)
+		}
+		out.Bool(applies)
+		return nil
+	}
+	return Command{Name: name, Arity: -3, Access: Writes, Keys: 1, Run: run, Usage: "key " + argument + " [NX|XX|GT|LT]", Summary: "Sets when a key expires."}
+}
+
+func (v *View) setExpiry(s *slot, expires algorithms.Micros) {
+	entry := s.Entry
+	entry.Expires = expires
+	v.put(s, entry)
+}
+
+func persist(v *View, out *resp.Writer, args [][]byte) error {
+	s := v.slot(args[0])
+	applies := s.exists() && s.Expires != shards.Never
+	if applies {
+		v.setExpiry(s, shards.Never)
+	}
+	out.Bool(applies)
+	return nil
+}
+
+// LifeMs returns the whole ms after which a key is gone: -1 if it never will be,
+// and -2 if it is.
+func (v *View) LifeMs(name []byte) int64 {
+	switch s := v.slot(name); {
+	case !s.exists():
+		return -2
+	case s.Expires == shards.Never:
+		return -1
+	default:
+		return int64((s.Expires - v.now + algorithms.Millisecond - 1) / algorithms.Millisecond)
+	}
+}
+
+func (u timeUnit) timeToLive(v *View, out *resp.Writer, args [][]byte) error {
+	life := v.LifeMs(args[0])
+	if life > 0 {
+		life = (life + u.ms/2) / u.ms
+	}
+	out.Int(life)
+	return nil
+}

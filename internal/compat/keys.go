@@ -1,0 +1,59 @@
+package compat
+
+import (
+	"bytes"
+
+	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/shards"
+)
+
+const errNoSuchKey resp.Error = "ERR no such key"
+
+var keyCommands = []Command{
+	{Name: "del", Arity: -2, Access: Writes, Keys: EveryKey, Run: del, Usage: "key ...", Summary: "Deletes keys, which resets their limits."},
+	{Name: "unlink", Arity: -2, Access: Writes, Keys: EveryKey, Run: del, Usage: "key ...", Summary: "Deletes keys, as DEL does."},
+	{Name: "exists", Arity: -2, Keys: EveryKey, Run: exists, Usage: "key ...", Summary: "Counts how many of the keys exist."},
+	{Name: "type", Arity: 2, Keys: 1, Run: keyType, Usage: "key", Summary: "Gives a key's type, which for a limiter is ratelimit."},
+	{Name: "rename", Arity: 3, Access: Writes, Keys: 2, Run: rename, Usage: "key newkey", Summary: "Moves a value and its expiry to another key."},
+}
+
+func del(v *View, out *resp.Writer, names [][]byte) error {
+	var deleted int64
+	for _, name := range names {
+		if s := v.slot(name); s.exists() {
+			v.put(s, shards.Entry{})
+			deleted++
+		}
+	}
+	out.Int(deleted)
+	return nil
+}
+
+func exists(v *View, out *resp.Writer, names [][]byte) error {
+	var found int64
+	for _, name := range names {
+		if v.slot(name).exists() {
+			found++
+		}
+	}
+	out.Int(found)
+	return nil
+}
+
+func keyType(v *View, out *resp.Writer, args [][]byte) error {
+	out.Status(typeName(v.slot(args[0]).Kind))
+	return nil
+}
+
+func rename(v *View, out *resp.Writer, args [][]byte) error {
+	from := v.slot(args[0])
+	if !from.exists() {
+		return errNoSuchKey
+	}
+	if !bytes.Equal(args[0], args[1]) {
+		v.Put(args[1], from.Entry)
+		v.put(from, shards.Entry{})
+	}
+	out.OK()
+	return nil
+}

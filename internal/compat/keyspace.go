@@ -1,0 +1,136 @@
+package compat
+
+import (
+	"bytes"
+	"slices"
+	"strconv"
+
+	"github.com/rlserver/rlserver/internal/glob"
+	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/shards"
+)
+
+// maxScanCount is what a larger COUNT, which is only a hint, is read as.
+const maxScanCount = 10_000
+
+const errCursor resp.Error = "ERR invalid cursor"
+
+var keyspaceCommands = []Command{
+	{Name: "scan", Arity: -2, Access: Walks, Run: scan, Usage: "cursor [MATCH pattern] [COUNT count] [TYPE type]", Summary: "Lists keys a few at a time."},
+	{Name: "keys", Arity: 2, Access: Walks, Run: keys, Usage: "pattern", Summary: "Lists all keys that match a pattern."},
+	{Name: "dbsize", Arity: 1, Access: Walks, Run: dbSize, Summary: "Counts the keys in the selected database."},
+	{Name: "flushdb", Arity: -1, Access: Clears, Run: flushDB, Usage: "[ASYNC|SYNC]", Summary: "Deletes the keys of the selected database."},
+	{Name: "flushall", Arity: -1, Access: Clears, Run: flushAll, Usage: "[ASYNC|SYNC]", Summary: "Deletes the keys of every database."},
+}
+
+// search is the options of SCAN.
+type search struct {
+	pattern  []byte
+	count    int64
+	typeName []byte // nil for any
+}
+
+func parseSearch(options [][]byte) (s search, err error) {
+	s = search{pattern: []byte("*"), count: 10}
+	for ; len(options) > 0 && err == nil; options = options[2:] {
+		switch {
+		case len(options) == 1:
+			return s, resp.ErrSyntax
+		case resp.Is(options[0], "MATCH"):
+			s.pattern = options[1]
+		case resp.Is(options[0], "TYPE"):
+			s.typeName = options[1]
+		case resp.Is(options[0], "COUNT"):
+			if s.count, err = resp.ParseInt(options[1]); err == nil && s.count < 1 {
+				err = resp.ErrSyntax
+			}
+		default:
+			err = resp.ErrSyntax
+		}
+	}
+	return s, err
+}
+
+// step matches outside the stripes' locks, so that a slow pattern holds up only
+// its own connection.
+func (s search) step(v *View, cursor uint64) (matches [][]byte, next uint64, err error) {
+	if err := glob.Check(s.pattern); err != nil {
+		return nil, 0, err
+	}
+	next = v.Walk().Scan(v.DB, cursor, int(min(s.count, maxScanCount)), func(name []byte, kind shards.Kind) {
+		if s.typeName == nil || resp.Is(s.typeName, typeName(kind)) {
+			matches = append(matches, bytes.Clone(name))
+		}
+	})
+	matches = slices.DeleteFunc(matches, func(name []byte) bool {
+		if err == nil {
+			err = v.Interrupted()
+		}
+		return err != nil || !glob.Match(s.pattern, name)
+	})
+	return matches, next, err
+}
+
+func scan(v *View, out *resp.Writer, args [][]byte) error {
+	cursor, err := strconv.ParseUint(string(args[0]), 10, 64)
+	if err != nil {
+		return errCursor
+	}
+	s, err := parseSearch(args[1:])
+	if err != nil {
+		return err
+	}
+	names, cursor, err := s.step(v, cursor)
+	out.Array(2)
+	out.String(strconv.FormatUint(cursor, 10))
+	out.Bulks(names)
+	return err
+}
+
+func keys(v *View, out *resp.Writer, args [][]byte) error {
+	s := search{pattern: args[0], count: maxScanCount}
+	var all [][]byte
+	for cursor, size := uint64(0), 0; size <= resp.MaxReplySize; {
+		names, next, err := s.step(v, cursor)
+		if all, cursor = append(all, names...), next; cursor == 0 || err != nil {
+			out.Bulks(all)
+			return err
+		}
+		for _, name := range names {
+			size += len(name)
+		}
+	}
+	return resp.ErrReplySize
+}
+
+func dbSize(v *View, out *resp.Writer, _ [][]byte) error {
+	out.Int(int64(v.Walk().Count(v.DB)))
+	return nil
+}
+
+func flushDB(v *View, out *resp.Writer, args [][]byte) error { return v.flush(out, args, v.DB, v.DB+1) }
+
+func flushAll(v *View, out *resp.Writer, args [][]byte) error {
+	return v.flush(out, args, 0, shards.Databases)
+}
+
+// IsFlushMode reports whether the arguments are ASYNC, SYNC or nothing.
+func IsFlushMode(args [][]byte) bool {
+	return len(args) == 0 || len(args) == 1 && (resp.Is(args[0], "ASYNC") || resp.Is(args[0], "SYNC"))
+}
+
+// flush is always quick, as it only lets go of the tables. It cannot be rolled back.
+func (v *View) flush(out *resp.Writer, args [][]byte, from, to int) error {
+	if !IsFlushMode(args) {
+		return resp.ErrSyntax
+	}
+	v.storeEntries() // for those who watch them
+	for db := from; db < to; db++ {
+		v.tx.Clear(db)
+	}
+	for _, s := range v.slots {
+		v.load(s)
+	}
+	out.OK()
+	return nil
+}

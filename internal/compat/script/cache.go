@@ -1,0 +1,111 @@
+package script
+
+import (
+	"crypto/sha1"
+	"encoding/hex"
+	"slices"
+	"sync"
+
+	"github.com/rlserver/rlserver/internal/resp"
+)
+
+const errCacheFull resp.Error = "ERR the script cache is full, at 10000 scripts or 16 MiB: use SCRIPT FLUSH, and pass values as arguments instead of writing them into scripts"
+
+// cache keeps scripts by their SHA-1. Those that came only by EVAL make way for
+// new ones, oldest first. Those from SCRIPT LOAD stay, since not every client
+// recovers from NOSCRIPT.
+type cache struct {
+	mu        sync.RWMutex
+	scripts   map[digest]*Script
+	evictable []*Script
+	size      int
+}
+
+// digest is a SHA-1 in lower-case hexadecimal.
+type digest [2 * sha1.Size]byte
+
+func digestOf(text []byte) (d digest) {
+	sum := sha1.Sum(text)
+	hex.Encode(d[:], sum[:])
+	return d
+}
+
+// Find returns nil if no script has this SHA-1.
+func (c *cache) Find(sha []byte) *Script {
+	var d digest
+	if len(sha) != len(d) {
+		return nil
+	}
+	for i, b := range sha {
+		d[i] = resp.Lower(b)
+	}
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.scripts[d]
+}
+
+// Compile returns the script with this source, and keeps it if there is room.
+func (c *cache) Compile(source []byte) (*Script, error) {
+	d := digestOf(source)
+	if s := c.Find(d[:]); s != nil {
+		return s, nil
+	}
+	s, err := compile(source, d)
+	if err == nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if c.scripts[d] == nil && c.add(s) {
+			c.evictable = append(c.evictable, s)
+		}
+	}
+	return s, err
+}
+
+// Load is Compile for a script that must be kept until Flush.
+func (c *cache) Load(source []byte) (*Script, error) {
+	s, err := c.Compile(source)
+	if err != nil {
+		return nil, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.scripts[s.sha] == nil && !c.add(s) {
+		return nil, errCacheFull
+	}
+	if i := slices.Index(c.evictable, c.scripts[s.sha]); i >= 0 {
+		c.evictable = slices.Delete(c.evictable, i, i+1)
+	}
+	return s, nil
+}
+
+func (c *cache) add(s *Script) bool {
+	for len(c.scripts) >= maxCachedScripts || c.size+s.size > maxCachedSource {
+		if len(c.evictable) == 0 {
+			return false
+		}
+		oldest := c.evictable[0]
+		c.evictable[0], c.evictable = nil, c.evictable[1:]
+		delete(c.scripts, oldest.sha)
+		c.size -= oldest.size
+	}
+	if c.scripts == nil {
+		c.scripts = map[digest]*Script{}
+	}
+	c.scripts[s.sha] = s
+	c.size += s.size
+	return true
+}
+
+// Flush forgets every script.
+func (c *cache) Flush() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.scripts, c.evictable, c.size = nil, nil, 0
+}
+
+// Len counts the scripts that are kept.
+func (c *cache) Len() int {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return len(c.scripts)
+}

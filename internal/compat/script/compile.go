@@ -1,0 +1,132 @@
+package script
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+	"github.com/yuin/gopher-lua/parse"
+
+	"github.com/rlserver/rlserver/internal/resp"
+)
+
+const (
+	errShebang    resp.Error = "ERR Invalid script shebang"
+	errSourceSize resp.Error = "ERR a script is at most 128 KiB"
+)
+
+// Script is compiled Lua, which any number of machines can run at once.
+type Script struct {
+	sha      digest
+	size     int
+	proto    *lua.FunctionProto
+	mayWrite bool
+}
+
+// SHA returns the script's SHA-1, in hexadecimal.
+func (s *Script) SHA() []byte { return s.sha[:] }
+
+func compile(source []byte, sha digest) (*Script, error) {
+	if len(source) > maxSourceSize {
+		return nil, errSourceSize
+	}
+	s := &Script{sha: sha, size: len(source), mayWrite: true}
+	if bytes.HasPrefix(source, []byte("#!")) {
+		end := bytes.IndexByte(source, '\n')
+		if end < 0 {
+			return nil, errShebang
+		}
+		if err := s.readShebang(strings.Fields(string(source[:end]))); err != nil {
+			return nil, err
+		}
+		source = source[end:] // with the line break, to keep the numbering
+	}
+	var err error
+	if s.proto, err = compileChunk(source); err != nil {
+		return nil, resp.Error("ERR Error compiling script (new function): " + describeSyntaxError(err, source))
+	}
+	return s, nil
+}
+
+func (s *Script) readShebang(words []string) error {
+	if words[0] != "#!lua" {
+		return resp.Error("ERR Unexpected engine in script shebang: " + resp.Escape([]byte(words[0])))
+	}
+	for _, word := range words[1:] {
+		flags, ok := strings.CutPrefix(word, "flags=")
+		if !ok {
+			return resp.Error("ERR Unknown lua shebang option: " + resp.Escape([]byte(word)))
+		}
+		for flag := range strings.SplitSeq(flags, ",") {
+			switch flag {
+			case "no-writes":
+				s.mayWrite = false
+			case "", "allow-oom", "allow-stale", "no-cluster", "allow-cross-slot-keys":
+			default:
+				return resp.Error("ERR Unexpected flag in script shebang: " + resp.Escape([]byte(flag)))
+			}
+		}
+	}
+	return nil
+}
+
+func compileChunk(source []byte) (proto *lua.FunctionProto, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%v", cause)
+		}
+	}()
+	chunk, err := parse.Parse(bytes.NewReader(source), chunkName)
+	if err != nil {
+		return nil, err
+	}
+	r := rewriter{localFunctions: findLocalFunctions(source), locals: map[string]int{}}
+	if r.block(chunk); r.err != nil {
+		return nil, r.err
+	}
+	if proto, err = lua.Compile(chunk, chunkName); err == nil {
+		// Or every run would build an "arg" table that nothing can refer to.
+		proto.IsVarArg &^= lua.VarArgNeedsArg
+	}
+	return proto, err
+}
+
+// declaration is a name, and the line on which it is declared.
+type declaration struct {
+	name string
+	line int
+}
+
+// findLocalFunctions finds each "local function f". The syntax tree does not
+// tell it from "local f = function", inside which f is not yet in scope.
+func findLocalFunctions(source []byte) map[declaration]bool {
+	found := map[declaration]bool{}
+	scanner := parse.NewScanner(bytes.NewReader(source), chunkName)
+	var types [2]int // of the last two tokens
+	for line := 0; ; {
+		token, err := scanner.Scan(new(parse.Lexer))
+		if err != nil || token.Type < 0 {
+			return found
+		}
+		if token.Type == parse.TLocal {
+			line = token.Pos.Line
+		} else if types == [2]int{parse.TLocal, parse.TFunction} {
+			found[declaration{token.Str, line}] = true
+		}
+		types = [2]int{types[1], token.Type}
+	}
+}
+
+func describeSyntaxError(err error, source []byte) string {
+	syntax, ok := errors.AsType[*parse.Error](err)
+	if !ok {
+		return chunkName + ": " + err.Error()
+	}
+	line, near := syntax.Pos.Line, syntax.Token
+	if line == parse.EOF {
+		line, near = 1+bytes.Count(source, []byte{'\n'}), "<eof>"
+	}
+	return fmt.Sprintf("%s:%d: %s near %s", chunkName, line, syntax.Message, resp.Quote([]byte(near)))
+}

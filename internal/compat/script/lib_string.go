@@ -1,0 +1,86 @@
+package script
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rlserver/rlserver/internal/resp"
+)
+
+var stringLibrary = library{
+	"byte": stringByte, "char": stringChar, "rep": stringRep, "sub": stringSub, "format": stringFormat,
+	"find": stringFind, "match": stringMatch, "gmatch": stringGmatch, "gfind": stringGmatch, "gsub": stringGsub,
+
+	"len":     func(c call) int { return c.returnInt(len(c.string(1))) },
+	"reverse": editBytes(slices.Reverse[[]byte]),
+	"lower":   mapBytes(resp.Lower),
+	"upper": mapBytes(func(b byte) byte {
+		if 'a' <= b && b <= 'z' {
+			return b - 'a' + 'A'
+		}
+		return b
+	}),
+}
+
+func editBytes(edit func([]byte)) function {
+	return func(c call) int {
+		text := []byte(c.string(1))
+		c.m.reserve(len(text))
+		edit(text)
+		return c.returnString(string(text))
+	}
+}
+
+func mapBytes(change func(byte) byte) function {
+	return editBytes(func(text []byte) {
+		for i, b := range text {
+			text[i] = change(b)
+		}
+	})
+}
+
+// offset turns a position, which counts from the end if negative, into one from 1.
+func offset(position int, text string) int {
+	if position < 0 {
+		return max(0, len(text)+position+1)
+	}
+	return position
+}
+
+func substring(text string, first, last int) string {
+	first, last = max(1, offset(first, text)), min(len(text), offset(last, text))
+	if first > last {
+		return ""
+	}
+	return text[first-1 : last]
+}
+
+func stringSub(c call) int { return c.returnString(substring(c.string(1), c.int(2), c.intOr(3, -1))) }
+
+func stringByte(c call) int {
+	text, first := c.string(1), c.intOr(2, 1)
+	if text = substring(text, first, c.intOr(3, first)); len(text) > maxResults {
+		c.m.raise("stack overflow (string slice too long)")
+	}
+	for i := range len(text) {
+		c.returnInt(int(text[i]))
+	}
+	return len(text)
+}
+
+func stringChar(c call) int {
+	text := make([]byte, c.GetTop())
+	for i := range text {
+		code := c.int(i + 1)
+		if text[i] = byte(code); int(text[i]) != code {
+			c.badArgument(i+1, "invalid value")
+		}
+	}
+	return c.returnString(string(text))
+}
+
+func stringRep(c call) int {
+	text, times := c.string(1), max(0, c.int(2))
+	c.m.reserve(int(min(int64(len(text))*int64(times), maxStringSize+1)))
+	return c.returnString(strings.Repeat(text, times))
+}

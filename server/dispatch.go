@@ -1,0 +1,176 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/rlserver/rlserver/internal/compat"
+	"github.com/rlserver/rlserver/internal/limiter"
+	"github.com/rlserver/rlserver/internal/resp"
+)
+
+// errUndeclared ends an attempt in which a script needs a key that it did not declare.
+var errUndeclared = errors.New("a script reached past its declared keys")
+
+func (c *conn) resolve(line [][]byte) (*command, [][]byte, error) {
+	cmd, args, err := c.server.commands.resolve(line, c.lastCommand)
+	if err == nil && len(args) == len(line)-1 {
+		c.lastCommand = cmd
+	}
+	return cmd, args, err
+}
+
+// dispatch runs a call from the client and writes its reply.
+func (c *conn) dispatch(next *call) {
+	c.tally.commands++
+	start, cmd, err := c.out.Len(), next.cmd, next.err
+	switch {
+	case c.multi != nil && (err != nil || !cmd.is(flagUnqueued)):
+		err = c.queue(next)
+	case err != nil:
+	case c.subscriber != nil && c.isOnlyListening() && !cmd.is(flagWhileSubscribed):
+		err = subscribedError(cmd)
+	case cmd.is(flagView):
+		err = c.transact([]call{*next}, false)
+	default:
+		err = cmd.run(c, next.args)
+	}
+	if err != nil {
+		c.out.Truncate(start)
+		c.out.Error(errorReply(err))
+	} else if !cmd.is(flagFast) {
+		c.now = c.server.now()
+	}
+}
+
+// openView returns the connection's view, which most never need.
+func (c *conn) openView() *compat.View {
+	if c.view == nil {
+		c.view = compat.NewView(c.server.store, c.server.now)
+		c.view.Interrupted = c.server.interrupted
+	}
+	c.view.DB = c.db
+	return c.view
+}
+
+// transact runs calls as one atomic step: a single command, or those of an EXEC.
+//
+// It holds only the keys that they name. If a script turns out to need another,
+// all is undone and run again with every key held.
+func (c *conn) transact(calls []call, isExec bool) error {
+	session, isRESP3, start, tally := c.session, c.out.RESP3, c.out.Len(), c.tally
+	err := c.attempt(calls, isExec)
+	if errors.Is(err, errUndeclared) {
+		c.session, c.out.RESP3, c.tally = session, isRESP3, tally
+		c.out.Truncate(start)
+		c.server.stats.undeclared.Add(1)
+		c.view.DeclareAll()
+		err = c.attempt(calls, isExec)
+	}
+	return err
+}
+
+func (c *conn) attempt(calls []call, isExec bool) error {
+	v := c.openView()
+	c.inTransaction = true
+	defer func() {
+		c.inTransaction = false
+		v.Close()
+	}()
+
+	c.declareKeys(calls, isExec)
+	if isExec || calls[0].cmd.is(flagScript) {
+		v.Claim()
+	} else {
+		v.Lock()
+	}
+	c.now = v.Now()
+	if isExec {
+		if c.watches.Changed(v) {
+			c.out.NullArray()
+			return nil
+		}
+		c.out.Array(len(calls))
+	}
+	for i := range calls {
+		if _, err := c.step(&calls[i]); err != nil {
+			return err
+		}
+	}
+	v.Commit()
+	return nil
+}
+
+func (c *conn) declareKeys(calls []call, isExec bool) {
+	db := c.db
+	for i := range calls {
+		cmd, args := calls[i].cmd, calls[i].args
+		if cmd.is(flagClears) || cmd.is(flagWalks) && isExec {
+			c.view.DeclareAll()
+		} else if cmd.name == "select" {
+			if selected, err := parseDatabase(args[0]); err == nil {
+				db = selected
+			}
+		}
+		keys, _ := cmd.keysIn(args)
+		for _, key := range keys {
+			c.view.Declare(db, key)
+		}
+	}
+	if isExec {
+		c.watches.Declare(c.view)
+	}
+}
+
+// step runs one call of a transaction. If the call fails, it is undone and its
+// error is its reply. An error from step itself ends the transaction.
+func (c *conn) step(next *call) (succeeded bool, err error) {
+	v, cmd := c.openView(), next.cmd
+	start, savepoint := c.out.Len(), v.Savepoint()
+	keys, _ := cmd.keysIn(next.args) // with bad arguments, the command fails before it uses any
+	for _, key := range keys {
+		if !v.Holds(key) {
+			return false, errUndeclared
+		} else if cmd.is(flagWrite) && len(key) > limiter.MaxKeySize {
+			err = fmt.Errorf("invalid key %s: %w", resp.Quote(key), limiter.ErrKeySize)
+		}
+	}
+	if err == nil {
+		err = cmd.run(c, next.args)
+	}
+	if err == nil && c.out.IsFull() && !cmd.is(flagClears) {
+		err = resp.ErrReplySize
+	}
+	switch {
+	case err == nil:
+		return true, nil
+	case errors.Is(err, errUndeclared), errors.Is(err, errShutdown):
+		return false, err
+	}
+	v.RollBack(savepoint)
+	c.out.Truncate(start)
+	c.out.Error(errorReply(err))
+	return false, nil
+}
+
+// dataCommands puts package compat's commands in the table.
+func dataCommands() (commands []*command) {
+	flags := [...]commandFlags{
+		compat.Reads:  flagReadOnly,
+		compat.Writes: flagWrite,
+		compat.Walks:  flagReadOnly | flagWalks,
+		compat.Clears: flagWrite | flagClears | flagNoScript,
+	}
+	for _, data := range compat.Commands() {
+		cmd := &command{
+			name: data.Name, arity: data.Arity, flags: flagView | flags[data.Access],
+			group: data.Group, summary: data.Summary, usage: data.Usage,
+			run: func(c *conn, args [][]byte) error { return data.Run(c.view, &c.out, args) },
+		}
+		if data.Keys != 0 {
+			cmd.keys = keySpec{first: 1, last: data.Keys}
+		}
+		commands = append(commands, cmd)
+	}
+	return commands
+}

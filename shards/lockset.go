@@ -1,0 +1,50 @@
+package shards
+
+import "math/bits"
+
+// LockSet names the keys that a transaction needs. The zero value is empty.
+type LockSet struct {
+	keys    []keyID
+	stripes [stripeCount / 64]uint64
+	// usedWords has a bit for each word of stripes that is not 0. Testing the
+	// words in turn would cost a mispredicted branch on most calls.
+	usedWords uint
+	all       bool
+
+	// claims are the marks held, by Claim or because Lock had to queue.
+	claims []*mark
+	queued bool
+}
+
+// Reset empties the set, and keeps its memory.
+func (l *LockSet) Reset() {
+	l.keys, l.stripes, l.usedWords, l.all = l.keys[:0], [len(l.stripes)]uint64{}, 0, false
+}
+
+// Add puts a key in the set.
+func (l *LockSet) Add(key *Key) {
+	l.keys = append(l.keys, key.id())
+	l.stripes[key.stripe/64] |= 1 << (key.stripe % 64)
+	l.usedWords |= 1 << (key.stripe / 64)
+}
+
+// AddAll puts every key in the set.
+func (l *LockSet) AddAll() {
+	l.all = true
+	for i := range l.stripes {
+		l.stripes[i] = ^uint64(0)
+		l.usedWords |= 1 << i
+	}
+}
+
+func (l *LockSet) hasStripe(i uint8) bool { return l.stripes[i/64]&(1<<(i%64)) != 0 }
+
+// each visits the stripes in ascending order, which is what rules out deadlock.
+func (l *LockSet) each(visit func(stripe uint8)) {
+	for used := l.usedWords; used != 0; used &= used - 1 {
+		i := bits.TrailingZeros(used)
+		for word := l.stripes[i]; word != 0; word &= word - 1 {
+			visit(uint8(i*64 + bits.TrailingZeros64(word)))
+		}
+	}
+}
