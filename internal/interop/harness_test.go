@@ -49,3 +49,16 @@ func run(t *testing.T, program string, args ...string) string {
 	require.NoError(t, err, "%s %v:\n%s%s", program, args, output, &stderr)
 	return strings.TrimSpace(string(output))
 }
+
+// startRedis returns the port of a new, real Redis.
+func startRedis(t *testing.T) string {
+	listener, port := listen(t)
+	require.NoError(t, listener.Close())
+	cmd := exec.CommandContext(t.Context(), "redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", t.TempDir())
+	require.NoError(t, cmd.Start())
+	t.Cleanup(func() { _ = cmd.Wait() })
+	require.Eventually(t, func() bool {
+		return exec.CommandContext(t.Context(), "redis-cli", "-p", port, "PING").Run() == nil
+	}, time.Minute, 20*time.Millisecond)
+	return port
+}
