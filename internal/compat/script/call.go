@@ -68,11 +68,12 @@ func (c call) intOr(i, otherwise int) int {
 	return c.int(i)
 }
 
-// table is for reading only: it sees through a read-only table.
-func (c call) table(i int) *lua.LTable {
-	t, ok := c.Get(i).(*lua.LTable)
+// table returns the first argument, for reading only: it sees through a
+// read-only table.
+func (c call) table() *lua.LTable {
+	t, ok := c.Get(1).(*lua.LTable)
 	if !ok {
-		c.wrongType(i, "table")
+		c.wrongType(1, "table")
 	}
 	if shown := c.m.shownBy(t); shown != nil {
 		return shown
@@ -80,9 +81,8 @@ func (c call) table(i int) *lua.LTable {
 	return t
 }
 
-// writableTable is always the first argument.
 func (c call) writableTable() *lua.LTable {
-	t := c.table(1)
+	t := c.table()
 	if t != c.Get(1) {
 		refuseWrite(c)
 	}

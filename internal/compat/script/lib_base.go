@@ -13,10 +13,10 @@ var baseLibrary = library{
 	"getmetatable": getMetatable, "setmetatable": setMetatable, "next": next,
 
 	"type":     func(c call) int { return c.returnString(c.value(1).Type().String()) },
-	"pairs":    func(c call) int { c.table(1); return c.returns(c.m.next, c.Get(1), lua.LNil) },
-	"ipairs":   func(c call) int { c.table(1); return c.returns(c.m.ipairs, c.Get(1), lua.LNumber(0)) },
+	"pairs":    func(c call) int { c.table(); return c.returns(c.m.next, c.Get(1), lua.LNil) },
+	"ipairs":   func(c call) int { c.table(); return c.returns(c.m.ipairs, c.Get(1), lua.LNumber(0)) },
 	"rawequal": func(c call) int { return c.returns(lua.LBool(c.value(1) == c.value(2))) },
-	"rawget":   func(c call) int { return c.returns(c.table(1).RawGet(c.value(2))) },
+	"rawget":   func(c call) int { return c.returns(c.table().RawGet(c.value(2))) },
 	"rawset":   func(c call) int { c.RawSet(c.writableTable(), c.value(2), c.value(3)); return c.returns(c.Get(1)) },
 }
 
@@ -118,7 +118,7 @@ func baseSelect(c call) int {
 }
 
 func baseUnpack(c call) int {
-	t := c.table(1)
+	t := c.table()
 	first, last := c.intOr(2, 1), c.intOr(3, length(t))
 	if last-first >= maxResults {
 		c.m.raise("too many results to unpack")
@@ -130,7 +130,7 @@ func baseUnpack(c call) int {
 }
 
 func next(c call) int {
-	key, value := c.table(1).Next(c.Get(2))
+	key, value := c.table().Next(c.Get(2))
 	if key == lua.LNil {
 		return c.returns(key)
 	}
@@ -139,7 +139,7 @@ func next(c call) int {
 
 func nextItem(c call) int {
 	i := c.int(2) + 1
-	if value := item(c.table(1), i); value != lua.LNil {
+	if value := item(c.table(), i); value != lua.LNil {
 		return c.returns(lua.LNumber(i), value)
 	}
 	return 0

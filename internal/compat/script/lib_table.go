@@ -8,7 +8,7 @@ import (
 
 var tableLibrary = library{
 	"insert": tableInsert, "remove": tableRemove, "concat": tableConcat, "sort": tableSort, "maxn": tableMaxN,
-	"getn": func(c call) int { return c.returnInt(length(c.table(1))) },
+	"getn": func(c call) int { return c.returnInt(length(c.table())) },
 }
 
 func tableInsert(c call) int {
@@ -53,7 +53,7 @@ func tableConcat(c call) int {
 	if c.has(2) {
 		separator = c.string(2)
 	}
-	t, joined := c.table(1), c.newBuilder()
+	t, joined := c.table(), c.newBuilder()
 	for i, last := c.intOr(3, 1), c.intOr(4, length(t)); i <= last; i++ {
 		text, ok := toString(item(t, i))
 		if !ok {
@@ -90,7 +90,7 @@ func tableSort(c call) int {
 
 func tableMaxN(c call) int {
 	var largest lua.LNumber
-	c.table(1).ForEach(func(key, _ lua.LValue) {
+	c.table().ForEach(func(key, _ lua.LValue) {
 		c.m.spend(1)
 		if n, ok := key.(lua.LNumber); ok {
 			largest = max(largest, n)
