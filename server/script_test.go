@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -117,6 +118,17 @@ func TestAScriptIsStoppedAtEachBound(t *testing.T) {
 		requireStopped(t, s, source, cause)
 	}
 	s.play("DBSIZE -> 0")
+}
+
+func TestOnlyAScriptsOwnLiveMemoryCountsAgainstIt(t *testing.T) {
+	others := make([]byte, 400<<20) // with this much live, the collector lets garbage pile up
+	client := start(t, unhurried).dial()
+	assert.Equal(t, "1", client.Call(evalArgs(`
+		local function deep(n) if n > 0 then pcall(deep, n - 1) end end
+		deep(10)
+		for i = 1, 400 do string.rep('x', 1e6) end
+		return 1`)...).Text)
+	runtime.KeepAlive(others)
 }
 
 func TestWhatCannotBeCompiledIsRefused(t *testing.T) {

@@ -3,6 +3,7 @@ package script
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"runtime/metrics"
 	"time"
 
@@ -86,10 +87,13 @@ func (m *machine) findLimitPassed() error {
 		return stopError(fmt.Errorf("it ran for over %v", m.engine.timeLimit))
 	case elapsed < m.nextHeapCheck:
 		return nil
-	case !m.isHeavy:
+	case m.heapAtStart == 0:
 		m.isHeavy, m.heapAtStart = true, heapBytes()
 	case heapBytes()-m.heapAtStart > maxHeapGrowth:
-		return stopError(errMemory)
+		// Most of it may be garbage, such as from building a string piece by piece.
+		if runtime.GC(); heapBytes()-m.heapAtStart > maxHeapGrowth {
+			return stopError(errMemory)
+		}
 	}
 	m.nextHeapCheck = elapsed + heavyAfter
 	return m.host.Interrupted()
