@@ -85,7 +85,9 @@ func (c *conn) runRequest() (limiter.Result, error) {
 	if c.inTransaction {
 		return limiter.DecideIn(c.view, &c.request)
 	}
-	return c.server.limiter.Decide(c.db, &c.request, c.now)
+	r, err := c.server.limiter.Decide(c.db, &c.request, c.now)
+	c.now = max(c.now, r.Time) // it may have waited for a script
+	return r, err
 }
 
 // decide answers c.request, unless parsing it gave an error.

@@ -150,6 +150,8 @@ func (c *conn) runGroup(ctx context.Context) {
 		switch {
 		case c.holdUntil != 0:
 			c.hold(ctx, replyStart)
+		case c.server.aborted.Load():
+			c.closing = errShutdown
 		case c.out.Len() >= batchSize:
 			c.flush()
 			c.now = c.server.now()

@@ -93,7 +93,9 @@ func (c *conn) attempt(calls []call, isExec bool) error {
 		c.out.Array(len(calls))
 	}
 	for i := range calls {
-		if _, err := c.step(&calls[i]); err != nil {
+		if err := c.server.interrupted(); err != nil {
+			return err
+		} else if _, err := c.step(&calls[i]); err != nil {
 			return err
 		}
 	}

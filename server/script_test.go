@@ -7,6 +7,7 @@ import (
 	"os"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -54,6 +55,7 @@ func TestNothingCarriesOverBetweenScripts(t *testing.T) {
 		"string.leak = 1", "string.rep = 1", "rawset(string, 'leak', 1)", "table.insert(string, 1)", "getmetatable('').__index.leak = 1",
 		"getmetatable(string).__index.leak = 1", "setmetatable(string, nil)", "setmetatable({}, {__newindex = string}).leak = 1",
 		"select(2, pairs(string)).leak = 1", "_G['(append)'](string, 0, 1)", "for _, v in pairs(_G) do if type(v) == 'table' and v ~= KEYS and v ~= ARGV then v.leak = 1 end end",
+		"local f pcall(function() while true do do local q, j = 0, 1 f = function() return j end break end end type(1) return nosuch end) f().leak = 1",
 		"return getfenv", "return setfenv", "return loadstring", "return load", "return debug", "return package", "return io", "return os.getenv('HOME')",
 	} {
 		assert.EqualValues(t, '-', client.Call(evalArgs(attempt)...).Type, attempt)
@@ -90,6 +92,7 @@ func TestAScriptIsStoppedAtItsTimeLimit(t *testing.T) {
 		"string.find(string.rep('a', 100), string.rep('a*', 50) .. 'b')",
 		"string.gsub(string.rep('(', 1e6), '%b()', '')",
 		"table.insert({}, -1e9, 1)",
+		"local s, t = string.rep('1', 4e6), {} for i = 1, 7000 do t[i] = s end return math.max(unpack(t))",
 		"local a, b = string.rep('a', 1e6), string.rep('a', 1e6) while a <= b do end",
 		"redis.pcall('keys', '*' .. string.rep('a', 2000) .. 'b')",
 	} {
@@ -133,11 +136,17 @@ func TestOnlyAScriptsOwnLiveMemoryCountsAgainstIt(t *testing.T) {
 
 func TestWhatCannotBeCompiledIsRefused(t *testing.T) {
 	client := start(t).dial()
+	var numbers strings.Builder
+	for i := range 5000 {
+		fmt.Fprint(&numbers, i, ",")
+	}
 	for source, cause := range map[string]string{
 		"\nreturn 1 +": "Error compiling script (new function): user_script:2: syntax error near '<eof>'",
-		"goto x ::x::": "no goto",
-		"return 1e":    "malformed number",
-		"\x1bLua":      "Error compiling script",
+		"return {" + strings.Repeat("function() end,", 1001) + "}": "at most 1000 functions",
+		"return {" + numbers.String() + "}":                        "at most 5000 different",
+		"goto x ::x::":                                             "no goto",
+		"return 1e":                                                "malformed number",
+		"\x1bLua":                                                  "Error compiling script",
 		"return " + strings.Repeat("{", 20_000) + strings.Repeat("}", 20_000): "too many syntax levels",
 		"return " + strings.Repeat("1+", 20_000) + "1":                        "too many syntax levels",
 		strings.Repeat(" ", 128<<10+1):                                        "at most 128 KiB",
@@ -154,19 +163,19 @@ func TestAScriptsOwnErrorKeepsItsWrites(t *testing.T) {
 
 func TestTheCacheDropsOnlyScriptsThatCameByEval(t *testing.T) {
 	client := start(t).dial()
-	large := func(i int) string { return fmt.Sprintf("return %-131065d", i) } // 128 fill the cache
+	large := func(i int) string { return fmt.Sprintf("return #'%s' * 0 + %d", strings.Repeat("x", 129_500), i) } // about 512 fill the cache
 	loaded := client.Call("SCRIPT", "LOAD", large(0)).Text
-	for i := 1; i < 200; i++ {
+	for i := 1; i < 530; i++ {
 		require.Equal(t, fmt.Sprint(i), client.Call(evalArgs(large(i))...).Text)
 	}
-	assert.Contains(t, client.Do("INFO memory"), "number_of_cached_scripts:128\r\n")
+	assert.Regexp(t, `number_of_cached_scripts:51\d\r`, client.Do("INFO memory"))
 	assert.Equal(t, "0", client.Do("EVALSHA "+loaded+" 0"))
 
-	for i := 1; i < 128; i++ {
-		require.Len(t, client.Call("SCRIPT", "LOAD", large(i)).Text, 40)
+	for i := 1; i < 10_000; i++ {
+		require.Len(t, client.Call("SCRIPT", "LOAD", fmt.Sprint("return ", i)).Text, 40)
 	}
-	assert.Contains(t, client.Call("SCRIPT", "LOAD", large(999)).Text, "the script cache is full")
-	assert.Equal(t, "999", client.Call(evalArgs(large(999))...).Text)
+	assert.Contains(t, client.Call("SCRIPT", "LOAD", "return 0").Text, "the script cache is full")
+	assert.Equal(t, "0", client.Call(evalArgs("return 0")...).Text)
 	assert.Equal(t, "OK", client.Do("SCRIPT FLUSH"))
 	assert.Contains(t, client.Do("EVALSHA "+loaded+" 0"), "NOSCRIPT")
 }
@@ -178,40 +187,55 @@ func (w signalWriter) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-func TestASlowScriptHoldsUpOnlyItsOwnKeys(t *testing.T) {
-	logged := make(signalWriter, 1)
-	s := start(t, func(s *Server) { s.scripts = script.NewEngine(time.Hour, slog.New(slog.NewTextHandler(logged, nil))) })
-	slow, waiting, other := s.dial(), s.dial(), s.dial()
-	slow.Send(resptest.Encode(evalArgs("redis.call('rl.log', KEYS[1], 5, 60) redis.log(redis.LOG_WARNING, 'running') while true do end", "busy")...))
+// pausedScript runs a script on one key, which stands still until resume is called.
+func pausedScript(t *testing.T, key, before, after string) (s *testServer, resume func() resptest.Reply) {
+	logged := make(signalWriter)
+	s = start(t, func(s *Server) { s.scripts = script.NewEngine(time.Hour, slog.New(slog.NewTextHandler(logged, nil))) })
+	client := s.dial()
+	client.Send(resptest.Encode(evalArgs(before+" redis.log(3, 'started') redis.log(3, 'paused') "+after, key)...))
 	<-logged
-	waiting.Send("RL.LOG busy 5 60\r\n")
+	resume = sync.OnceValue(func() resptest.Reply {
+		<-logged
+		return client.Receive()
+	})
+	t.Cleanup(func() { resume() })
+	return s, resume
+}
+
+func TestASlowScriptHoldsUpOnlyItsOwnKeys(t *testing.T) {
+	s, resume := pausedScript(t, "busy", "redis.call('rl.log', KEYS[1], 5, 60)", "")
+	waiting, other := s.dial(), s.dial()
+	waiting.Send("RL.ALL k0 TOKEN 9 1 0 AND k1 TOKEN 9 1 0 AND k2 TOKEN 9 1 0 AND k3 TOKEN 9 1 0 AND busy LOG 5 60\r\n")
 
 	const keys = 3000 // enough to meet every stripe
-	for i := range keys {
-		other.Send(fmt.Sprintf("RL.TOKEN k%d 1 1\r\n", i))
-	}
-	for range keys {
-		require.Equal(t, "1 1 0 0 1000", other.Receive().String())
+	for i := keys - 1; i >= 0; i-- {
+		require.Equal(t, "1 1 0 0 1000", other.Do(fmt.Sprintf("RL.TOKEN k%d 1 1", i)))
 	}
 	assert.Equal(t, "1", other.Call(evalArgs("return redis.call('incr', KEYS[1])", "free")...).Text)
 	assert.Equal(t, fmt.Sprint(keys+1), other.Do("DBSIZE"), "the waiting call has run, or the script's write shows")
 	assert.Contains(t, other.Do("INFO"), "scripts_with_undeclared_keys:0\r\n")
 
-	s.aborted.Store(true) // as at the end of a shutdown
-	assert.Equal(t, "ERR the server is shutting down", slow.Receive().Text)
-	assert.Equal(t, "1 5 4 0 60000", waiting.Receive().String())
+	// The call that waited sees the script's spend, and is decided at the time it ends.
+	s.clock.Advance(time.Second)
+	resume()
+	assert.Equal(t, "1 5 3 0 60000 5", waiting.Receive().String())
+	assert.Equal(t, "60000", other.Do("PTTL busy"))
+}
+
+func TestShutdownStopsAScript(t *testing.T) {
+	s := start(t, unhurried, func(s *Server) { s.timeouts.abort = 200 * time.Millisecond })
+	client := s.dial()
+	client.Send("PING\r\n")
+	client.Receive()
+	client.Send("MULTI\r\n" + strings.Repeat(resptest.Encode(evalArgs("while true do end")...), 3) + "EXEC\r\n")
+	s.shutDown()
+	open, _ := s.connections()
+	assert.Zero(t, open)
 }
 
 func TestAKeyDoesNotExpireInTheMiddleOfAScript(t *testing.T) {
-	logged := make(signalWriter)
-	s := start(t, func(s *Server) { s.scripts = script.NewEngine(time.Hour, slog.New(slog.NewTextHandler(logged, nil))) })
-	client := s.dial()
-	client.Do("SET k 5 PX 10")
-	client.Send(resptest.Encode(evalArgs("redis.log(3, 'started') redis.log(3, 'paused') return redis.call('incr', KEYS[1])", "k")...))
-	<-logged
+	s, resume := pausedScript(t, "k", "redis.call('set', KEYS[1], 5, 'PX', 10)", "return redis.call('incr', KEYS[1])")
 	s.clock.Advance(time.Second)
-	s.await("the sweep", func() bool { return s.store.Walk(0).Usage().Keys[0] == 0 })
-	<-logged
-	assert.Equal(t, "6", client.Receive().Text)
-	assert.Equal(t, "0", client.Do("EXISTS k"), "a counter without an expiry would block its user for ever")
+	assert.Equal(t, "6", resume().Text)
+	s.play("EXISTS k -> 0") // a counter left without an expiry would block its user for ever
 }

@@ -75,15 +75,47 @@ func (s *Store) Release(set *LockSet) {
 	s.claiming.RUnlock()
 }
 
-// takeTurns queues for each key, in one order so that there is no deadlock.
+// takeTurns queues for the set's keys.
+//
+// It tries to wait for one key with none of the others in hand, since those who
+// want them would have to wait too. Keys in steady demand might never be free
+// all at once, so in the end it takes them in order, which cannot deadlock.
 func (s *Store) takeTurns(set *LockSet) {
+	const politeRounds = 8
 	slices.SortFunc(set.keys, func(a, b keyID) int { return cmp.Or(cmp.Compare(a.hash, b.hash), cmp.Compare(a.stripe, b.stripe)) })
 	set.keys = slices.Compact(set.keys)
 	for _, id := range set.keys {
 		m, _ := s.changeMark(id, 1, 0)
-		m.turn.Lock()
 		set.claims = append(set.claims, m)
 	}
+	awaited := 0
+	for round := 0; round < politeRounds && len(set.claims) > 0; round++ {
+		if awaited = takeAllOrNone(set.claims, awaited); awaited < 0 {
+			return
+		}
+	}
+	for _, m := range set.claims {
+		m.turn.Lock()
+	}
+}
+
+// takeAllOrNone waits for one mark's turn, and takes the rest if they are free.
+// It returns -1 with all of them taken, or else the one that was not free.
+func takeAllOrNone(marks []*mark, awaited int) int {
+	marks[awaited].turn.Lock()
+	for i, m := range marks {
+		if i == awaited || m.turn.TryLock() {
+			continue
+		}
+		for _, taken := range marks[:i] {
+			taken.turn.Unlock()
+		}
+		if awaited > i {
+			marks[awaited].turn.Unlock()
+		}
+		return i
+	}
+	return -1
 }
 
 func (s *Store) endTurns(set *LockSet) {

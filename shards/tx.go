@@ -47,6 +47,13 @@ func (tx Tx) Unlock() {
 	}
 }
 
+// At returns the transaction at a later time. Those who waited for a slow one
+// take over its time, so it should be brought up to date before Unlock.
+func (tx Tx) At(now algorithms.Micros) Tx {
+	tx.now = max(tx.now, now)
+	return tx
+}
+
 // Now returns the transaction's time: the one given to Lock, or a later one
 // that these stripes have already seen.
 func (tx Tx) Now() algorithms.Micros { return tx.now }

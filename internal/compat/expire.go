@@ -82,7 +82,8 @@ func parseExpireCondition(options [][]byte) (c expireCondition, err error) {
 }
 
 func (c expireCondition) refuses(old, updated algorithms.Micros) bool {
-	return c.nx && old != shards.Never || c.xx && old == shards.Never || c.gt && updated <= old || c.lt && updated >= old
+	later := updated/algorithms.Millisecond - old/algorithms.Millisecond // as finely as Redis can tell
+	return c.nx && old != shards.Never || c.xx && old == shards.Never || c.gt && later <= 0 || c.lt && later >= 0
 }
 
 func expireCommand(name string, unit timeUnit, argument string) Command {

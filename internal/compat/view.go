@@ -109,6 +109,12 @@ func (v *View) Claim() {
 	v.unlock()
 }
 
+func (v *View) relock() {
+	if !v.isLocked {
+		v.tx, v.isLocked = v.store.Lock(&v.locks, v.now), true
+	}
+}
+
 func (v *View) unlock() {
 	if v.isLocked {
 		v.isLocked = false
@@ -131,9 +137,7 @@ func (v *View) storeEntries() {
 		if !s.isDirty {
 			continue
 		}
-		if !v.isLocked {
-			v.tx, v.isLocked = v.store.Lock(&v.locks, v.now), true
-		}
+		v.relock()
 		v.tx.Put(&s.key, &s.Entry)
 		s.isDirty, v.hasStored = false, true
 	}
@@ -144,6 +148,10 @@ func (v *View) storeEntries() {
 func (v *View) Close() {
 	v.RollBack(Savepoint{})
 	v.storeEntries()
+	if v.isClaimed || v.isAll && v.isLocked {
+		v.relock()
+		v.tx = v.tx.At(v.clock())
+	}
 	v.unlock()
 	if v.isClaimed {
 		v.store.Release(&v.locks)

@@ -41,7 +41,11 @@ var luaGrammar = map[string]string{
 		if ANY then STATEMENT elseif BOOL then STATEMENT else STATEMENT end ¦ for i = INT, INT do a = a + i; STATEMENT end ¦ do local a, b = b, a; STATEMENT show(a, b) end
 		table.insert(t, NUM); ¦ table.insert(t, 2, NUM); ¦ if #t > 2 then show(table.remove(t, INT)) end ¦ for i, v in ipairs({NUM, STR, n = f(1)}) do show(i, v) end
 		for x, y in string.gmatch(STR, PATTERN) do show(x, y) end ¦ show((pcall(function() STATEMENT STATEMENT error({}) end))); ¦ repeat local z = ANY; STATEMENT until z or true;
-		do local u = {NUM + 0, NUM + 0, NUM + 0}; table.sort(u); show(u[1] + 1, u[3] + 1) end ¦ while ANY do STATEMENT break end`,
+		do local u = {NUM + 0, NUM + 0, NUM + 0}; table.sort(u); show(u[1] + 1, u[3] + 1) end ¦ while ANY do STATEMENT break end
+		do local n = 0 while BOOL or n < 3 do if BOOL then STATEMENT end n = n + 1; show(n); if n > 2 then break end end end ¦ for _, v in next, {NUM, NUM} do if BOOL then break end show(v) end
+		do local g for i = 1, 3 do if BOOL or i > 1 then local j = NUM; g = function() return j, i end; STATEMENT break end end local w, x, y, z = 1, 2, 3, 4; show(g()) end
+		(function(a, s, ...) local c = 9; STATEMENT STATEMENT show(a, s, c); s = (...); show(s, c) end)(NUM, STR, ANY); ¦ (function(s, a) local b = 8; a = NUM; STATEMENT show(a, b) end)(STR, 5);
+		do local n = 0 repeat if BOOL then STATEMENT end local m = n; n = n + 1; show((function() return m end)()) until n > 2 or BOOL end`,
 }
 
 const luaFrame = `
@@ -70,7 +74,7 @@ func (g *generator) lua(text string, depth int) string {
 
 // Zero's sign is left out: both compilers take 0 and -0 for one constant, but
 // fold different expressions. A NaN's sign is the processor's choice.
-var signWithoutMeaning = regexp.MustCompile(`-(nan|0\b)`)
+var signWithoutMeaning = regexp.MustCompile(`[ -]+(nan|0\b)`)
 
 func TestRandomLua(t *testing.T) {
 	p, g := newPair(t), newGenerator()

@@ -36,8 +36,8 @@ func parseDigits[T string | []byte](text T) (n int64, ok bool) {
 	return n, true
 }
 
-// ParseFloat reads all of text as C's strtod does. A number too large for a
-// float64 is infinite, and not inRange.
+// ParseFloat reads all of text as C's strtod does. A number too large or small for
+// a float64 becomes infinite or 0, and is not inRange.
 func ParseFloat(text string) (f float64, ok, inRange bool) {
 	if n, ok := parseDigits(text); ok {
 		return float64(n), true, true
@@ -54,6 +54,9 @@ func ParseFloat(text string) (f float64, ok, inRange bool) {
 		return 0, false, false
 	}
 	f, err := strconv.ParseFloat(text, 64)
+	if exponent := strings.IndexAny(text, "eE"); err == nil && f == 0 && exponent >= 0 {
+		return f, true, !strings.ContainsAny(text[:exponent], "123456789")
+	}
 	return f, err == nil || errors.Is(err, strconv.ErrRange), err == nil
 }
 

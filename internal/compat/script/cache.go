@@ -9,7 +9,7 @@ import (
 	"github.com/rlserver/rlserver/internal/resp"
 )
 
-const errCacheFull resp.Error = "ERR the script cache is full, at 10000 scripts or 16 MiB: use SCRIPT FLUSH, and pass values as arguments instead of writing them into scripts"
+const errCacheFull resp.Error = "ERR the script cache is full, at 10000 scripts or 64 MiB: use SCRIPT FLUSH, and pass values as arguments instead of writing them into scripts"
 
 // cache keeps scripts by their SHA-1. Those that came only by EVAL make way for
 // new ones, oldest first. Those from SCRIPT LOAD stay, since not every client
@@ -79,7 +79,7 @@ func (c *cache) Load(source []byte) (*Script, error) {
 }
 
 func (c *cache) add(s *Script) bool {
-	for len(c.scripts) >= maxCachedScripts || c.size+s.size > maxCachedSource {
+	for len(c.scripts) >= maxCachedScripts || c.size+s.size > maxCacheSize {
 		if len(c.evictable) == 0 {
 			return false
 		}

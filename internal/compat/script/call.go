@@ -48,7 +48,7 @@ func (c call) string(i int) string {
 }
 
 func (c call) number(i int) float64 {
-	n, ok := toNumber(c.Get(i))
+	n, ok := c.toNumber(c.Get(i))
 	if !ok {
 		c.wrongType(i, "number")
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	lua "github.com/yuin/gopher-lua"
@@ -32,7 +33,7 @@ func compile(source []byte, sha digest) (*Script, error) {
 	if len(source) > maxSourceSize {
 		return nil, errSourceSize
 	}
-	s := &Script{sha: sha, size: len(source), mayWrite: true}
+	s := &Script{sha: sha, mayWrite: true}
 	if bytes.HasPrefix(source, []byte("#!")) {
 		end := bytes.IndexByte(source, '\n')
 		if end < 0 {
@@ -47,7 +48,24 @@ func compile(source []byte, sha digest) (*Script, error) {
 	if s.proto, err = compileChunk(source); err != nil {
 		return nil, resp.Error("ERR Error compiling script (new function): " + describeSyntaxError(err, source))
 	}
+	s.size = trim(s.proto)
 	return s, nil
+}
+
+// trim drops the spare room that the compiler leaves in a function and those
+// inside it, and returns about how many bytes they then take.
+func trim(p *lua.FunctionProto) int {
+	p.Code, p.DbgSourcePositions, p.Constants = slices.Clone(p.Code), slices.Clone(p.DbgSourcePositions), slices.Clone(p.Constants)
+	p.FunctionPrototypes = slices.Clone(p.FunctionPrototypes)
+	p.DbgLocals, p.DbgCalls, p.DbgUpvalues = nil, nil, nil // only for tracebacks and the debug library
+	size := 1024 + 12*len(p.Code)
+	for _, constant := range p.Constants {
+		size += 64 + len(constant.String())
+	}
+	for _, inner := range p.FunctionPrototypes {
+		size += trim(inner)
+	}
+	return size
 }
 
 func (s *Script) readShebang(words []string) error {
@@ -82,7 +100,11 @@ func compileChunk(source []byte) (proto *lua.FunctionProto, err error) {
 	if err != nil {
 		return nil, err
 	}
-	r := rewriter{localFunctions: findLocalFunctions(source), locals: map[string]int{}}
+	localFunctions, words := survey(source)
+	if words > maxWords {
+		return nil, errors.New("a script has at most 5000 different names and literals")
+	}
+	r := rewriter{localFunctions: localFunctions, locals: map[string]int{}}
 	if r.block(chunk); r.err != nil {
 		return nil, r.err
 	}
@@ -99,17 +121,19 @@ type declaration struct {
 	line int
 }
 
-// findLocalFunctions finds each "local function f". The syntax tree does not
-// tell it from "local f = function", inside which f is not yet in scope.
-func findLocalFunctions(source []byte) map[declaration]bool {
-	found := map[declaration]bool{}
+// survey counts the distinct words in a source, and finds each "local function f".
+// The syntax tree does not tell that from "local f = function", inside which f is
+// not yet in scope.
+func survey(source []byte) (localFunctions map[declaration]bool, words int) {
+	found, seen := map[declaration]bool{}, map[string]bool{}
 	scanner := parse.NewScanner(bytes.NewReader(source), chunkName)
 	var types [2]int // of the last two tokens
 	for line := 0; ; {
 		token, err := scanner.Scan(new(parse.Lexer))
 		if err != nil || token.Type < 0 {
-			return found
+			return found, len(seen)
 		}
+		seen[token.Str] = true
 		if token.Type == parse.TLocal {
 			line = token.Pos.Line
 		} else if types == [2]int{parse.TLocal, parse.TFunction} {

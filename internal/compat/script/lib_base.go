@@ -75,7 +75,7 @@ func baseXpcall(c call) int {
 func baseToNumber(c call) int {
 	base := c.intOr(2, 10)
 	if base == 10 {
-		if n, ok := toNumber(c.value(1)); ok {
+		if n, ok := c.toNumber(c.value(1)); ok {
 			return c.returnNumber(n)
 		}
 		return c.returns(lua.LNil)
@@ -83,7 +83,8 @@ func baseToNumber(c call) int {
 	if base < 2 || base > 36 {
 		c.badArgument(2, "base out of range")
 	}
-	digits := strings.ToLower(strings.Trim(c.string(1), whitespace))
+	c.m.spend(len(c.string(1)) / bytesPerStep)
+	digits := strings.TrimPrefix(strings.ToLower(strings.Trim(c.string(1), whitespace)), "+")
 	if base == 16 {
 		digits = strings.TrimPrefix(digits, "0x")
 	}
@@ -130,7 +131,17 @@ func baseUnpack(c call) int {
 }
 
 func next(c call) int {
-	key, value := c.table().Next(c.Get(2))
+	t, key := c.table(), c.Get(2)
+	// gopher-lua loses its place if table.remove has shortened the array under it.
+	if n, _ := key.(lua.LNumber); n >= 1 && n < lua.LNumber(lua.MaxArrayIndex) && n == lua.LNumber(int(n)) && t.RawGet(key) == lua.LNil && int(n) > t.Len() {
+		if key = lua.LNumber(t.Len()); t.Len() == 0 {
+			key = lua.LNil
+		}
+	}
+	key, value := t.Next(key)
+	for t == c.m.globals && strings.ContainsAny(key.String(), "(.") { // the rewriter's own
+		key, value = t.Next(key)
+	}
 	if key == lua.LNil {
 		return c.returns(key)
 	}

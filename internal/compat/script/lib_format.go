@@ -80,6 +80,9 @@ func (d directive) formatUnsigned(n float64) string {
 	if d.verb == 'u' {
 		d.verb = 'd'
 	}
+	if unsigned == 0 {
+		d.flags = strings.ReplaceAll(d.flags, "#", "")
+	}
 	d.flags = strings.NewReplacer("+", "", " ", "").Replace(d.flags) // C gives no sign to these
 	return fmt.Sprintf(d.forGo(d.verb), unsigned)
 }

@@ -129,7 +129,7 @@ func sha1Hex(c call) int {
 
 func redisLog(c call) int {
 	levels := [...]slog.Level{slog.LevelDebug, slog.LevelDebug, slog.LevelInfo, slog.LevelWarn}
-	level, isNumber := toNumber(c.Get(1))
+	level, isNumber := c.toNumber(c.Get(1))
 	switch {
 	case c.GetTop() < 2:
 		c.m.throw(c.tagged("err", "ERR redis.log() requires two arguments or more."))

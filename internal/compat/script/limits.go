@@ -12,10 +12,12 @@ import (
 
 // The bounds on scripts, beside the engine's time limit.
 const (
-	maxSourceSize    = 128 << 10 // compiling takes time quadratic in the constants
+	maxSourceSize    = 128 << 10
+	maxFunctions     = 1000 // compiling takes 15 KB for each
+	maxWords         = 5000 // distinct names and literals; compiling is quadratic in them
 	maxSyntaxDepth   = 1000
 	maxCachedScripts = 10_000
-	maxCachedSource  = 16 << 20
+	maxCacheSize     = 64 << 20
 
 	maxStringSize = 4 << 20
 	maxCallDepth  = 2000

@@ -14,6 +14,7 @@ const (
 	helperLength  = "(length)"
 	helperBound   = "(bound)"
 	helperAppend  = "(append)"
+	helperValues  = "(values)"
 )
 
 var helpers = library{
@@ -22,6 +23,7 @@ var helpers = library{
 	helperLength: lengthOperator,
 	helperBound:  loopBound,
 	helperAppend: appendItems,
+	helperValues: func(c call) int { return c.GetTop() },
 }
 
 // stringArithmetic is the metamethods of strings, which gopher-lua tries before
@@ -44,8 +46,8 @@ func modulo(a, b float64) float64 { return a - float64(math.Floor(a/b)*b) }
 
 func arithmetic(event string, operate func(a, b float64) float64) function {
 	return func(c call) int {
-		a, aOK := toNumber(c.Get(1))
-		b, bOK := toNumber(c.Get(2))
+		a, aOK := c.toNumber(c.Get(1))
+		b, bOK := c.toNumber(c.Get(2))
 		if aOK && bOK {
 			return c.returnNumber(operate(a, b))
 		}
@@ -137,7 +139,7 @@ func item(t *lua.LTable, i int) lua.LValue {
 }
 
 func loopBound(c call) int {
-	n, ok := toNumber(c.Get(1))
+	n, ok := c.toNumber(c.Get(1))
 	if !ok {
 		c.m.raise("'for' initial value, limit and step must be numbers")
 	}

@@ -56,10 +56,14 @@ func (m *machine) openLibraries(state *lua.LState) {
 	stringMeta.RawSetString("__index", m.shownBy(m.globals.RawGetString("string")))
 	state.SetMetatable(lua.LString(""), stringMeta)
 
-	m.globals.Metatable = m.fill(state.NewTable(), library{"__index": func(c call) int {
+	// The function is a table further on, so that it is never passed the globals.
+	undefined := state.NewTable()
+	undefined.Metatable = m.fill(state.NewTable(), library{"__index": func(c call) int {
 		c.m.raise("Script attempted to access nonexistent global variable '%s'", plainString(c.Get(2)))
 		return 0
-	}})
+	}, "__newindex": refuseWrite})
+	m.frozen[undefined] = state.NewTable()
+	m.globals.Metatable = m.freeze(undefined).Metatable
 	frozenGlobals := m.freeze(m.globals)
 	m.globals.RawSetString("_G", frozenGlobals)
 	m.globals.RawSetString(helperGlobals, frozenGlobals)

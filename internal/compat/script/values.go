@@ -36,11 +36,12 @@ func numberValue(n float64) lua.LValue {
 	return lua.LNumber(n)
 }
 
-func toNumber(value lua.LValue) (float64, bool) {
+func (c call) toNumber(value lua.LValue) (float64, bool) {
 	switch v := value.(type) {
 	case lua.LNumber:
 		return float64(v), true
 	case lua.LString:
+		c.m.spend(len(v) / bytesPerStep)
 		return parseNumber(string(v))
 	}
 	return 0, false
