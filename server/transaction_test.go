@@ -89,13 +89,13 @@ func TestAScriptThatReachesPastItsKeysRunsOnceAndIsCounted(t *testing.T) {
 // Two servers get the same commands, but one also gets scripts that are stopped.
 func TestAStoppedScriptLeavesNoTrace(t *testing.T) {
 	plain, tried := start(t, unhurried).dial(), start(t, unhurried).dial()
-	templates := strings.Split(`SET s #,INCR s,DEL s h,DEL z l log,RENAME h s,EXPIRE z 1#,PERSIST z,DBSIZE,HSET h f# #,HDEL h f# f#,HINCRBY h f# 2,`+
+	templates := strings.Split(`SET s #,INCR s,DEL s h,DEL z l log,RENAME h s,EXPIRE z 1#,PERSIST z,DBSIZE,HSET h f# #,HDEL h f# f#,HINCRBY h f# 2,HSET h f# `+strings.Repeat("long", 70)+`,`+
 		`ZADD z # m# # m#,ZREM z m#,ZREMRANGEBYRANK z 0 1,RPUSH l # #,LPOP l 2,LTRIM l 1 -2,RL.TOKEN bucket 50 1 #,`+
 		`RL.LOG log 30 8ms # AT @,RL.LOG log 30 8ms AT @,RL.LOG log 30 8ms # REFUND 4ms AT @,RL.ACQUIRE seats 5 1#ms h# AT @,RL.RELEASE seats h#`, ",")
 	looks := strings.Split("GET s,HGETALL h,ZRANGE z 0 -1 WITHSCORES,TTL z,LRANGE l 0 -1,RL.INFO bucket,RL.INFO log,RL.INFO seats,DBSIZE", ",")
 
 	property.Check(t, func(rt *rapid.T) {
-		now := 0
+		now, everWritten := 0, ""
 		draw := func() []string {
 			line := rapid.SampledFrom(templates).Draw(rt, "command")
 			for strings.Contains(line, "#") {
@@ -104,7 +104,15 @@ func TestAStoppedScriptLeavesNoTrace(t *testing.T) {
 			now += rapid.IntRange(0, 2).Draw(rt, "step")
 			return strings.Fields(strings.Replace(line, "@", fmt.Sprint(now), 1))
 		}
-		same := func(args ...string) { require.Equal(rt, plain.Call(args...), tried.Call(args...), args) }
+		same := func(args ...string) {
+			want, got := plain.Call(args...), tried.Call(args...)
+			if args[0] == "HGETALL" && strings.Contains(everWritten, "long") { // such a hash keeps no order
+				require.ElementsMatch(rt, want.Items, got.Items)
+				return
+			}
+			everWritten += strings.Join(args, "")
+			require.Equal(rt, want, got, args)
+		}
 		same("FLUSHALL")
 		for range 3 {
 			for range 8 {

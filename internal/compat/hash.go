@@ -1,104 +1,161 @@
 package compat
 
 import (
+	"bytes"
+	"iter"
+	"maps"
+	"math"
 	"slices"
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/shards"
 )
 
-// smallHash is the size up to which a hash has no index and, as in Redis, keeps
-// its fields in the order in which they came.
-const smallHash = 128
+// A hash stays packed up to these sizes.
+const (
+	maxPackedFields = 128
+	maxPackedText   = math.MaxUint8
+)
 
+// hash begins packed: names and values in turn, each after a byte for its length.
+// Limiters keep millions of tiny hashes, and that leaves the collector nothing to
+// follow. It also keeps the fields in order, as Redis does for small hashes.
 type hash struct {
-	fields []field
-	index  map[string]int
-	bytes  int
+	packed []byte
+	large  *largeHash // replaces packed, for good
 }
 
-type field struct{ name, value string }
+type largeHash struct {
+	fields      map[string][]byte
+	peak, bytes int // a map never shrinks below its peak
+}
 
 // Size implements algorithms.Object.
-func (h *hash) Size() int { return 48 + 32*cap(h.fields) + 48*len(h.index) + h.bytes }
+func (h *hash) Size() int {
+	if h.large != nil {
+		return 96 + 64*h.large.peak + h.large.bytes
+	}
+	return 32 + cap(h.packed)
+}
 
 func (*hash) kind() shards.Kind { return kindHash }
 
-func (h *hash) len() int { return len(h.fields) }
-
-// find returns -1 for a field that is absent.
-func (h *hash) find(name []byte) int {
-	if h.index == nil {
-		return slices.IndexFunc(h.fields, func(f field) bool { return f.name == string(name) })
+func (h *hash) len() (n int) {
+	if h.large != nil {
+		return len(h.large.fields)
 	}
-	if i, ok := h.index[string(name)]; ok {
-		return i
+	for at := 0; at < len(h.packed); n++ {
+		_, _, at = h.fieldAt(at)
 	}
-	return -1
+	return n
 }
 
-func (h *hash) get(name []byte) (value string, ok bool) {
-	if i := h.find(name); i >= 0 {
-		return h.fields[i].value, true
-	}
-	return "", false
+func (h *hash) fieldAt(at int) (name, value []byte, next int) {
+	valueAt := at + 1 + int(h.packed[at])
+	next = valueAt + 1 + int(h.packed[valueAt])
+	return h.packed[at+1 : valueAt], h.packed[valueAt+1 : next], next
 }
 
-func (h *hash) set(name []byte, value string, j *algorithms.Journal) {
-	i := h.find(name)
-	if i < 0 {
-		added := field{string(name), value}
-		j.Note(func() { h.removeAt(h.find([]byte(added.name))) })
-		h.insertAt(len(h.fields), added)
-		return
+// locate returns where a packed field lies, or an empty range at the end.
+func (h *hash) locate(name []byte) (start, end int) {
+	for ; start < len(h.packed); start = end {
+		var found []byte
+		if found, _, end = h.fieldAt(start); bytes.Equal(found, name) {
+			break
+		}
 	}
-	old := h.fields[i]
-	j.Note(func() { h.replaceAt(h.find([]byte(old.name)), old.value) })
-	h.replaceAt(i, value)
+	return start, end
+}
+
+// get returns a value that lasts until the hash changes.
+func (h *hash) get(name []byte) (value []byte, ok bool) {
+	if h.large != nil {
+		value, ok = h.large.fields[string(name)]
+	} else if start, end := h.locate(name); start < end {
+		_, value, _ = h.fieldAt(start)
+		ok = true
+	}
+	return value, ok
+}
+
+func (h *hash) has(name []byte) bool {
+	_, ok := h.get(name)
+	return ok
+}
+
+func (h *hash) all() iter.Seq2[[]byte, []byte] {
+	return func(yield func(name, value []byte) bool) {
+		if h.large != nil {
+			for name, value := range h.large.fields {
+				if !yield([]byte(name), value) {
+					return
+				}
+			}
+		}
+		for at := 0; at < len(h.packed); {
+			var name, value []byte
+			if name, value, at = h.fieldAt(at); !yield(name, value) {
+				return
+			}
+		}
+	}
+}
+
+func (h *hash) set(name, value []byte, j *algorithms.Journal) {
+	if h.large == nil {
+		start, end := h.locate(name)
+		if len(name) <= maxPackedText && len(value) <= maxPackedText && (start < end || h.len() < maxPackedFields) {
+			var scratch [64]byte
+			field := append(append(scratch[:0], byte(len(name))), name...)
+			h.splice(start, end, append(append(field, byte(len(value))), value...), j)
+			return
+		}
+		h.unpack(j)
+	}
+	h.large.change(string(name), append([]byte{}, value...), j)
 }
 
 func (h *hash) remove(name []byte, j *algorithms.Journal) {
-	if i := h.find(name); i >= 0 {
-		old := h.fields[i]
-		j.Note(func() { h.insertAt(i, old) })
-		h.removeAt(i)
+	if h.large != nil {
+		h.large.change(string(name), nil, j)
+	} else if start, end := h.locate(name); start < end {
+		h.splice(start, end, nil, j)
 	}
 }
 
-func (h *hash) replaceAt(i int, value string) {
-	h.bytes += len(value) - len(h.fields[i].value)
-	h.fields[i].value = value
+func (h *hash) splice(start, end int, field []byte, j *algorithms.Journal) {
+	old, newEnd := bytes.Clone(h.packed[start:end]), start+len(field)
+	j.Note(func() { h.packed = slices.Replace(h.packed, start, newEnd, old...) })
+	h.packed = slices.Replace(h.packed, start, end, field...)
 }
 
-func (h *hash) insertAt(i int, f field) {
-	h.bytes += len(f.name) + len(f.value)
-	if h.index != nil {
-		h.index[f.name] = len(h.fields)
-		h.fields = append(h.fields, f)
-	} else if h.fields = slices.Insert(h.fields, min(i, len(h.fields)), f); len(h.fields) > smallHash {
-		h.reindex()
+func (h *hash) unpack(j *algorithms.Journal) {
+	large, was := &largeHash{fields: map[string][]byte{}}, *h
+	for name, value := range h.all() {
+		large.put(string(name), bytes.Clone(value))
 	}
+	j.Note(func() { *h = was })
+	*h = hash{large: large}
 }
 
-func (h *hash) removeAt(i int) {
-	f, last := h.fields[i], len(h.fields)-1
-	h.bytes -= len(f.name) + len(f.value)
-	if h.index != nil {
-		h.fields[i], h.index[h.fields[last].name] = h.fields[last], i
-		delete(h.index, f.name)
-		i = last
-	}
-	if h.fields = slices.Delete(h.fields, i, i+1); cap(h.fields) > 16+4*len(h.fields) {
-		h.fields = slices.Clone(h.fields)
-		h.reindex() // a map never shrinks
-	}
+// change sets a field, or with a nil value removes it.
+func (l *largeHash) change(name string, value []byte, j *algorithms.Journal) {
+	old := l.fields[name]
+	j.Note(func() { l.put(name, old) })
+	l.put(name, value)
 }
 
-func (h *hash) reindex() {
-	if h.index = nil; len(h.fields) > smallHash {
-		h.index = make(map[string]int, len(h.fields))
-		for i, f := range h.fields {
-			h.index[f.name] = i
-		}
+func (l *largeHash) put(name string, value []byte) {
+	if old, ok := l.fields[name]; ok {
+		l.bytes -= len(name) + len(old)
+	}
+	if value == nil {
+		delete(l.fields, name)
+	} else {
+		l.fields[name] = value
+		l.bytes += len(name) + len(value)
+	}
+	if l.peak = max(l.peak, len(l.fields)); l.peak > 64+8*len(l.fields) {
+		l.fields, l.peak = maps.Collect(maps.All(l.fields)), len(l.fields)
 	}
 }

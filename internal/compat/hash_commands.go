@@ -31,7 +31,7 @@ var hashCommands = []Command{
 func (h *hash) writeValues(out *resp.Writer, names [][]byte) {
 	for _, name := range names {
 		if value, ok := h.get(name); ok {
-			out.String(value)
+			out.Bulk(value)
 		} else {
 			out.Null()
 		}
@@ -45,19 +45,20 @@ func hmget(h *hash, out *resp.Writer, names [][]byte) {
 
 func hgetAll(h *hash, out *resp.Writer, _ [][]byte) {
 	out.Map(h.len())
-	for _, f := range h.fields {
-		out.Pair(f.name, f.value)
+	for name, value := range h.all() {
+		out.Bulk(name)
+		out.Bulk(value)
 	}
 }
 
 func hkeys(h *hash, out *resp.Writer, _ [][]byte) {
 	out.Array(h.len())
-	for _, f := range h.fields {
-		out.String(f.name)
+	for name := range h.all() {
+		out.Bulk(name)
 	}
 }
 
-func hexists(h *hash, out *resp.Writer, args [][]byte) { out.Bool(h.find(args[0]) >= 0) }
+func hexists(h *hash, out *resp.Writer, args [][]byte) { out.Bool(h.has(args[0])) }
 
 func hstrlen(h *hash, out *resp.Writer, args [][]byte) {
 	value, _ := h.get(args[0])
@@ -75,7 +76,7 @@ func hset(command string, reply func(out *resp.Writer, added int64)) Handler {
 		}
 		before := h.len()
 		for pairs := args[1:]; len(pairs) > 0; pairs = pairs[2:] {
-			h.set(pairs[0], string(pairs[1]), &v.journal)
+			h.set(pairs[0], pairs[1], &v.journal)
 		}
 		reply(out, int64(h.len()-before))
 		return save(v, args[0], h)
@@ -87,11 +88,11 @@ func hsetNX(v *View, out *resp.Writer, args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	isNew := h.find(args[1]) < 0
+	isNew := !h.has(args[1])
 	if out.Bool(isNew); !isNew {
 		return nil
 	}
-	h.set(args[1], string(args[2]), &v.journal)
+	h.set(args[1], args[2], &v.journal)
 	return save(v, args[0], h)
 }
 
@@ -103,12 +104,13 @@ func updateField(v *View, key, name []byte, update func(old string) (string, err
 	}
 	value, ok := h.get(name)
 	if !ok {
-		value = "0"
+		value = []byte("0")
 	}
-	if value, err = update(value); err != nil {
+	updated, err := update(string(value))
+	if err != nil {
 		return err
 	}
-	h.set(name, value, &v.journal)
+	h.set(name, []byte(updated), &v.journal)
 	return save(v, key, h)
 }
 
