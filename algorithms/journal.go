@@ -4,8 +4,12 @@ package algorithms
 // a caller that may have to take a decision back. The zero value is empty.
 type Journal struct{ undos []func() }
 
-// Note adds the way to undo a change.
-func (j *Journal) Note(undo func()) { j.undos = append(j.undos, undo) }
+// Note adds the way to undo a change. A nil journal ignores it.
+func (j *Journal) Note(undo func()) {
+	if j != nil {
+		j.undos = append(j.undos, undo)
+	}
+}
 
 // Len returns how many changes there are.
 func (j *Journal) Len() int { return len(j.undos) }

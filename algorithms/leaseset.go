@@ -5,6 +5,8 @@ import (
 	"sort"
 
 	"github.com/tidwall/btree"
+
+	"github.com/rlserver/rlserver/internal/codec"
 )
 
 // endedPerChange is how many ended leases one change clears away: more than it
@@ -23,6 +25,7 @@ type leaseSet struct {
 	byEnd     *btree.BTreeG[lease]
 	peak      int // the most that byHolder has held, since a map never shrinks
 	nameBytes int
+	changed   codec.Changed
 }
 
 func newLeaseSet() *leaseSet {
@@ -85,7 +88,7 @@ func (s *leaseSet) setEnd(holder string, end Micros, j *Journal) {
 	if j != nil {
 		j.Note(func() { s.setEnd(holder, old.end, nil) })
 	}
-	if end == 0 {
+	if s.changed.Note(holder, len(s.byHolder)); end == 0 {
 		delete(s.byHolder, holder)
 	} else {
 		s.byHolder[holder] = lease{end, holder}

@@ -19,6 +19,8 @@ type ledger struct {
 	entries []ledgerEntry
 	head    int   // the entries before it are dropped, and await compaction
 	total   int64 // of all entries, dropped ones included
+	// changedSince is no later than any entry that has changed since TrackChanges.
+	changedSince Micros
 }
 
 type ledgerEntry struct {
@@ -76,7 +78,7 @@ func (l *ledger) adjust(i int, delta int64, j *Journal) {
 		at := i
 		j.Note(func() { l.adjust(at, -delta, nil) })
 	}
-	l.total += delta
+	l.total, l.changedSince = l.total+delta, min(l.changedSince, l.entries[i].time)
 	for ; i < len(l.entries); i += span(i) {
 		l.entries[i].sum += delta
 	}
@@ -93,15 +95,31 @@ func (l *ledger) record(t Micros, amount int64, j *Journal) {
 			at, was := last, l.entries[last].time
 			j.Note(func() { l.entries[at].time = was })
 		}
+		l.changedSince = min(l.changedSince, l.entries[last].time)
 		l.entries[last].time = t
 	} else {
 		if j != nil {
 			j.Note(func() { l.entries = l.entries[:len(l.entries)-1] })
 		}
 		last++
-		l.entries = append(l.entries, ledgerEntry{t, l.sumFrom(last + 1 - span(last))})
+		l.push(t)
 	}
 	l.adjust(last, amount, j)
+}
+
+// push adds an entry with an amount of 0.
+func (l *ledger) push(t Micros) {
+	i := len(l.entries)
+	l.entries = append(l.entries, ledgerEntry{t, l.sumFrom(i + 1 - span(i))})
+}
+
+// amountAt returns the amount of one entry.
+func (l *ledger) amountAt(i int) int64 {
+	amount := l.entries[i].sum
+	for child := 1; child < span(i); child <<= 1 {
+		amount -= l.entries[i-child].sum
+	}
+	return amount
 }
 
 // takeFrom removes up to n from entries[start:], oldest first, and returns how
@@ -136,9 +154,7 @@ func (l *ledger) dropBefore(i int, j *Journal) {
 func (l *ledger) compact() {
 	l.total = l.sumFrom(l.head)
 	for i := len(l.entries) - 1; i >= l.head; i-- { // from sums to plain amounts
-		for child := 1; child < span(i); child <<= 1 {
-			l.entries[i].sum -= l.entries[i-child].sum
-		}
+		l.entries[i].sum = l.amountAt(i)
 	}
 	live := l.entries[l.head:]
 	if cap(l.entries) > 64+8*len(live) {

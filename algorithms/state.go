@@ -13,6 +13,17 @@ type State struct {
 type Object interface {
 	// Size estimates the bytes that the object occupies.
 	Size() int
+
+	// AppendWhole appends the object's encoding.
+	AppendWhole(buf []byte) []byte
+	// AppendChanges appends the present value of what has changed since
+	// TrackChanges. If it has lost track, it appends nothing and reports false.
+	AppendChanges(buf []byte) ([]byte, bool)
+	// TrackChanges forgets the changes so far, and keeps track from now on.
+	TrackChanges()
+	// Apply takes in a whole encoding, if the object is empty, or changes. Changes
+	// that it already has do no harm, if all later ones follow.
+	Apply(data []byte) error
 }
 
 // Field is one named number of a state, for people to read.

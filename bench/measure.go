@@ -69,6 +69,9 @@ func (b *bench) runOnce(ctx context.Context, w workload, measure measurement) ([
 	}
 	defer l.close()
 	figures, err := measure(s, l)
+	if err == nil && w.prepare != nil && !w.denied { // a restart may have lost the script
+		_, err = w.prepare(s, w.command)
+	}
 	if err == nil {
 		_, err = s.probe(command, w.denied) // the outcome should have held throughout
 	}
@@ -92,6 +95,7 @@ func (b *bench) measureSpeed(pipeline int) measurement {
 		start := time.Now()
 		decisions, err3 := l.saturate(pipeline, randomKeys(speedKeys), func(int) bool { return time.Since(start) < b.Duration })
 		elapsed := time.Since(start)
+		err6 := s.scrape()
 		cpuAfter, err4 := s.cpuTime()
 		allocationsAfter, err5 := s.allocations()
 
@@ -100,7 +104,7 @@ func (b *bench) measureSpeed(pipeline int) measurement {
 			perSecond:   n / elapsed.Seconds(),
 			cpuMicros:   micros(cpuAfter-cpuBefore) / n,
 			allocations: (allocationsAfter - allocationsBefore) / n,
-		}, errors.Join(err1, err2, err3, err4, err5)
+		}, errors.Join(err1, err2, err3, err4, err5, err6)
 	}
 }
 
@@ -124,10 +128,15 @@ func measureMemory(s *process, l *load) ([]float64, error) {
 	before, err1 := s.residentBytes()
 	err2 := l.fill(memoryKeys)
 	after, err3 := s.residentBytes()
-	if keys, err := s.control.Do("DBSIZE"); keys != int64(memoryKeys) {
-		return nil, errors.Join(fmt.Errorf("the server holds %v keys", keys), err, err2)
+	return []float64{after / memoryKeys, (after - before) / memoryKeys}, errors.Join(err1, err2, err3, s.expectKeys(memoryKeys))
+}
+
+func (s *process) expectKeys(n int64) error {
+	keys, err := s.control.Do("DBSIZE")
+	if err == nil && keys != n {
+		err = fmt.Errorf("the server holds %v keys, not %d", keys, n)
 	}
-	return []float64{after / memoryKeys, (after - before) / memoryKeys}, errors.Join(err1, err2, err3)
+	return err
 }
 
 func micros(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }

@@ -6,11 +6,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"regexp"
 	"runtime"
+	"slices"
 	"strconv"
 	"time"
 
@@ -22,21 +25,45 @@ import (
 type program struct {
 	name, path string
 	args       []string
+	// servesHTTP asks an rlserver to.
+	servesHTTP bool
+}
+
+func (p program) with(args ...string) program {
+	p.args = slices.Concat(p.args, args)
+	return p
 }
 
 // process is a running server, with a connection for setting it up.
 type process struct {
-	cmd     *exec.Cmd
-	port    int
-	control redis.Conn
+	program
+	cmd            *exec.Cmd
+	dir            string // its working directory
+	port, httpPort int
+	control        redis.Conn
 }
 
-func (b *bench) start(ctx context.Context, p program) (*process, error) {
-	port, err := freePort(ctx)
-	if err != nil {
+// start runs a program in a new directory.
+func (b *bench) start(ctx context.Context, p program) (s *process, err error) {
+	s = &process{program: p}
+	if s.dir, err = os.MkdirTemp(b.dir, "run"); err != nil {
 		return nil, err
 	}
-	s := &process{port: port, cmd: exec.CommandContext(ctx, p.path, append([]string{"--port", strconv.Itoa(port)}, p.args...)...)}
+	return s, b.launch(ctx, s)
+}
+
+// launch returns once the server answers, which is after it has loaded its files.
+func (b *bench) launch(ctx context.Context, s *process) (err error) {
+	if s.port, err = freePort(ctx); err != nil {
+		return err
+	}
+	s.cmd = exec.CommandContext(ctx, s.path, append([]string{"--port", strconv.Itoa(s.port)}, s.args...)...)
+	if s.cmd.Dir = s.dir; s.servesHTTP {
+		if s.httpPort, err = freePort(ctx); err != nil {
+			return err
+		}
+		s.cmd.Args = append(s.cmd.Args, "--http", strconv.Itoa(s.httpPort))
+	}
 
 	// A child inherits the affinity of the thread that starts it.
 	runtime.LockOSThread()
@@ -45,17 +72,19 @@ func (b *bench) start(ctx context.Context, p program) (*process, error) {
 	}
 	runtime.UnlockOSThread()
 	if err != nil {
-		return nil, err
+		return err
 	}
 
-	for range 500 {
-		if s.control, err = redis.DialContext(ctx, "tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
-			return s, nil
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline) && ctx.Err() == nil; time.Sleep(2 * time.Millisecond) {
+		if s.control, err = redis.DialContext(ctx, "tcp", fmt.Sprint("127.0.0.1:", s.port)); err != nil {
+			continue
+		} else if _, err = s.control.Do("DBSIZE"); err == nil {
+			return nil
 		}
-		time.Sleep(10 * time.Millisecond)
+		_ = s.control.Close()
 	}
 	s.stop()
-	return nil, fmt.Errorf("%s did not start: %w", p.name, err)
+	return fmt.Errorf("%s did not start: %w", s.name, err)
 }
 
 func freePort(ctx context.Context) (int, error) {
@@ -67,12 +96,30 @@ func freePort(ctx context.Context) (int, error) {
 	return addr.Port, l.Close()
 }
 
-func (s *process) stop() {
+func (s *process) kill() {
 	if s.control != nil {
 		_ = s.control.Close()
 	}
 	_ = s.cmd.Process.Kill()
 	_ = s.cmd.Wait()
+}
+
+func (s *process) stop() {
+	s.kill()
+	_ = os.RemoveAll(s.dir)
+}
+
+// scrape fetches the metrics, if the server has any.
+func (s *process) scrape() error {
+	if !s.servesHTTP {
+		return nil
+	}
+	reply, err := http.Get(fmt.Sprintf("http://127.0.0.1:%d/metrics", s.httpPort)) //nolint:noctx // the server dies with the context
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(io.Discard, reply.Body)
+	return errors.Join(err, reply.Body.Close())
 }
 
 // cpuTime returns user and system time, of all threads.
@@ -83,12 +130,16 @@ func (s *process) cpuTime() (time.Duration, error) {
 	return time.Duration(spent.Nano()), err
 }
 
-func (s *process) residentBytes() (float64, error) {
+func (s *process) residentBytes() (float64, error) { return s.statusBytes("VmRSS") }
+
+func (s *process) peakResidentBytes() (float64, error) { return s.statusBytes("VmHWM") }
+
+func (s *process) statusBytes(name string) (float64, error) {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.cmd.Process.Pid))
 	if err != nil {
 		return 0, err
 	}
-	kilobytes, err := field(string(status), "VmRSS")
+	kilobytes, err := field(string(status), name)
 	return 1024 * kilobytes, err
 }
 

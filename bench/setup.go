@@ -59,6 +59,9 @@ func findPeer(ctx context.Context, path string) (program, error) {
 	if path == "" {
 		return program{}, errors.New("found no redis-server or valkey-server on PATH: install one, or give its path with --peer")
 	}
+	if found, err := exec.LookPath(path); err == nil {
+		path, _ = filepath.Abs(found) // servers run in directories of their own
+	}
 	output, err := exec.CommandContext(ctx, path, "--version").Output()
 	if err != nil {
 		return program{}, fmt.Errorf("cannot run the peer: %w", err)
@@ -81,7 +84,8 @@ func buildServer(ctx context.Context, path, dir string) (program, error) {
 			return program{}, fmt.Errorf("cannot build rlserver: %w\n%s", err, output)
 		}
 	}
-	return program{name: "rlserver", path: path}, nil
+	path, err := filepath.Abs(path)
+	return program{name: "rlserver", path: path}, err
 }
 
 func twoCores() (first, second int, err error) {

@@ -3,8 +3,9 @@ package expiry
 import (
 	"runtime"
 	"runtime/debug"
-	"runtime/metrics"
 	"time"
+
+	"github.com/rlserver/rlserver/internal/memory"
 )
 
 // Memory is reclaimed once the surplus has grown by both minSurplus and a
@@ -46,9 +47,4 @@ func (r *reclaimer) reclaim(tableBytes int) {
 	r.floor, r.last = heldBytes()-tableBytes, time.Now()
 }
 
-// heldBytes returns the memory that the runtime has from the system.
-func heldBytes() int {
-	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
-	metrics.Read(samples)
-	return int(samples[0].Value.Uint64() - samples[1].Value.Uint64())
-}
+func heldBytes() int { return int(memory.Held()) }

@@ -3,13 +3,23 @@
 package server
 
 import (
+	"net"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/rlserver/rlserver/internal/clock"
 	"github.com/rlserver/rlserver/internal/resptest"
 )
+
+// settableClock, unlike clock.Fake, moves without allocating.
+type settableClock struct {
+	clock.Clock
+	micros int64
+}
+
+func (c *settableClock) Now() int64 { return c.micros }
 
 func TestADecisionOnALiveKeyAllocatesNothing(t *testing.T) {
 	for _, line := range []string{
@@ -26,15 +36,18 @@ func TestADecisionOnALiveKeyAllocatesNothing(t *testing.T) {
 		"CL.THROTTLE k 1000000 30 60",
 	} {
 		s := New(Config{})
-		c := newConn(s, nil, 1)
+		now := &settableClock{micros: testEpoch.UnixMicro()}
+		s.clock = now
+		pipe, _ := net.Pipe()
+		c := newConn(s, pipe, 1)
 		frames := []byte(strings.Repeat(resptest.Encode(strings.Fields(line)...), groupSize))
-		c.now = s.now()
 		decideMany := func() {
 			for range 100 {
-				c.now += 1000
+				now.micros += 1000
+				c.now = s.now()
 				c.in = input{buf: frames, end: len(frames)}
 				c.out.Reset(batchSize)
-				_ = c.frameGroup()
+				_, _ = c.frameGroup()
 				c.prefetchGroup()
 				c.runGroup(t.Context())
 			}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/rlserver/rlserver/internal/resp"
 )
@@ -18,6 +17,11 @@ func clientSubcommands() []*command {
 	return []*command{
 		{name: "id", arity: 2, run: (*conn).clientID, summary: "Gives the connection's number."},
 		{name: "info", arity: 2, run: (*conn).clientInfo, summary: "Describes the connection."},
+		{name: "list", arity: -2, flags: flagAdmin, run: (*conn).clientList, usage: "[TYPE type|ID id ...]", summary: "Describes the connections."},
+		{
+			name: "kill", arity: -3, flags: flagAdmin | flagNoMulti, run: (*conn).clientKill, summary: "Closes the connections that match.",
+			usage: "(address|ID id|ADDR address|LADDR address|USER name|TYPE type|MAXAGE seconds|SKIPME yes-or-no) ...",
+		},
 		{name: "getname", arity: 2, run: (*conn).clientGetName, summary: "Gives the connection's name."},
 		{name: "setname", arity: 3, run: (*conn).clientSetName, usage: "name", summary: "Names the connection."},
 		{name: "setinfo", arity: 4, run: (*conn).clientSetInfo, usage: "(LIB-NAME name|LIB-VER version)", summary: "Records the client library's name or version."},
@@ -34,14 +38,8 @@ func (c *conn) clientID([][]byte) error {
 }
 
 func (c *conn) clientInfo([][]byte) error {
-	flags := "N"
-	if c.tracking {
-		flags = "t"
-	}
-	c.out.Text(fmt.Sprintf(
-		"id=%d addr=%s laddr=%s name=%s age=%d idle=0 flags=%s db=%d sub=0 psub=0 multi=-1 cmd=client|info user=default resp=%d lib-name=%s lib-ver=%s\n",
-		c.id, c.socket.conn.RemoteAddr(), c.socket.conn.LocalAddr(), c.name, time.Since(c.opened)/time.Second,
-		flags, c.db, c.protocol(), c.libName, c.libVersion))
+	c.updateCard()
+	c.out.Text(c.describe(c.now))
 	return nil
 }
 

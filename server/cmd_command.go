@@ -107,13 +107,13 @@ func thatApply(words ...word) (texts []string) {
 func (cmd *command) flagNames() []string {
 	return thatApply(
 		word{"write", cmd.is(flagWrite)}, word{"readonly", cmd.is(flagReadOnly)}, word{"admin", cmd.is(flagAdmin)},
-		word{"noscript", cmd.is(flagNoScript)}, word{"fast", cmd.is(flagFast)}, word{"movablekeys", cmd.keys.find != nil})
+		word{"noscript", cmd.is(flagNoScript)}, word{"no_auth", cmd.is(flagLogsIn)}, word{"fast", cmd.is(flagFast)}, word{"movablekeys", cmd.keys.find != nil})
 }
 
 func (cmd *command) categories() []string {
 	return thatApply(
 		word{"@keyspace", cmd.group == "generic"}, word{"@read", cmd.is(flagReadOnly)}, word{"@write", cmd.is(flagWrite)},
-		word{"@admin", cmd.is(flagAdmin)}, word{"@fast", cmd.is(flagFast)}, word{"@slow", !cmd.is(flagFast)},
+		word{"@admin", cmd.is(flagAdmin)}, word{"@dangerous", cmd.is(flagAdmin | flagDangerous)}, word{"@fast", cmd.is(flagFast)}, word{"@slow", !cmd.is(flagFast)},
 		word{"@connection", cmd.group == "connection"})
 }
 

@@ -10,19 +10,18 @@ import (
 const (
 	errProtocolNumber  resp.Error = "ERR Protocol version is not an integer or out of range"
 	errProtocolVersion resp.Error = "NOPROTO unsupported protocol version"
-	errWrongPassword   resp.Error = "WRONGPASS invalid username-password pair or user is disabled."
-	errNoPassword      resp.Error = "ERR AUTH <password> called without any password configured for the default user. Are you sure your configuration is correct?"
+	errHelloNoAuth     resp.Error = "NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client and select the RESP protocol version at the same time"
 	errDatabase        resp.Error = "ERR DB index is out of range"
 )
 
 func connectionCommands() []*command {
 	const (
-		setsUp = flagFast | flagNoScript
-		ends   = setsUp | flagUnqueued | flagWhileSubscribed
+		setsUp = flagLogsIn | flagNoScript
+		ends   = setsUp | flagFast | flagUnqueued | flagWhileSubscribed
 	)
 	return inGroup("connection", []*command{
 		{name: "hello", arity: -1, flags: setsUp, run: (*conn).hello, usage: "[protover [AUTH username password] [SETNAME name]]", summary: "Chooses RESP2 or RESP3, and describes the server."},
-		{name: "auth", arity: -2, flags: setsUp, run: (*conn).auth, usage: "[username] password", summary: "Logs in. The default user needs no password."},
+		{name: "auth", arity: -2, flags: setsUp, run: (*conn).auth, usage: "[username] password", summary: "Logs in."},
 		{name: "ping", arity: -1, flags: flagFast | flagWhileSubscribed, run: (*conn).ping, usage: "[message]", summary: "Replies PONG, or the message."},
 		{name: "echo", arity: 2, flags: flagFast, run: (*conn).ping, usage: "message", summary: "Replies the message."},
 		{name: "select", arity: 2, flags: flagFast, run: (*conn).selectDB, usage: "index", summary: "Chooses one of the 16 databases."},
@@ -34,6 +33,7 @@ func connectionCommands() []*command {
 
 func (c *conn) hello(args [][]byte) error {
 	protocol, name := c.protocol(), c.name
+	var credentials [][]byte
 	var err error
 	if len(args) > 0 {
 		if protocol, err = resp.ParseInt(args[0]); err != nil {
@@ -46,7 +46,7 @@ func (c *conn) hello(args [][]byte) error {
 	for len(args) > 0 && err == nil {
 		switch {
 		case resp.Is(args[0], "AUTH") && len(args) >= 3:
-			err, args = checkUser(args[1]), args[3:]
+			credentials, args = args[1:3], args[3:]
 		case resp.Is(args[0], "SETNAME") && len(args) >= 2:
 			name, err = parseClientName(args[1])
 			args = args[2:]
@@ -54,8 +54,13 @@ func (c *conn) hello(args [][]byte) error {
 			err = resp.Error("ERR Syntax error in HELLO option " + resp.Quote(args[0]))
 		}
 	}
+	if err == nil && credentials != nil {
+		err = c.logIn(credentials[0], credentials[1])
+	}
 	if err != nil {
 		return err
+	} else if c.user == nil {
+		return errHelloNoAuth
 	}
 	c.out.RESP3, c.name = protocol == 3, name
 
@@ -77,24 +82,6 @@ func (c *conn) protocol() int64 {
 		return 3
 	}
 	return 2
-}
-
-// checkUser does as a Redis with no password set: any will do for "default".
-func checkUser(name []byte) error {
-	if string(name) != "default" {
-		return errWrongPassword
-	}
-	return nil
-}
-
-func (c *conn) auth(args [][]byte) error {
-	switch len(args) {
-	case 1:
-		return errNoPassword
-	case 2:
-		return c.okUnless(checkUser(args[0]))
-	}
-	return resp.ErrSyntax
 }
 
 // okUnless replies OK, unless there is an error to return.
@@ -138,7 +125,8 @@ func (c *conn) selectDB(args [][]byte) error {
 func (c *conn) reset([][]byte) error {
 	c.endMulti()
 	c.endSubscriptions()
-	c.session = session{libName: c.libName, libVersion: c.libVersion}
+	c.endMonitor()
+	c.session = session{user: c.server.guest(), libName: c.libName, libVersion: c.libVersion}
 	c.out.RESP3 = false
 	c.out.Status("RESET")
 	return nil

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rlserver/rlserver/internal/access"
+	"github.com/rlserver/rlserver/internal/memory"
 	"github.com/rlserver/rlserver/internal/resp"
 	"github.com/rlserver/rlserver/shards"
 )
@@ -21,7 +23,7 @@ var infoSections = []struct {
 	{"Server", (*conn).serverInfo},
 	{"Clients", (*conn).clientsInfo},
 	{"Memory", (*conn).memoryInfo},
-	{"Persistence", func(*conn) []setting { return []setting{{"loading", "0"}, {"aof_enabled", "0"}} }},
+	{"Persistence", (*conn).persistenceInfo},
 	{"Stats", (*conn).statsInfo},
 	{"Replication", func(*conn) []setting { return []setting{{"role", "master"}, {"connected_slaves", "0"}} }},
 	{"Cluster", func(*conn) []setting { return []setting{{"cluster_enabled", "0"}} }},
@@ -73,7 +75,7 @@ func (c *conn) serverInfo() []setting {
 }
 
 func (c *conn) clientsInfo() []setting {
-	open, _ := c.server.connections()
+	open, _ := c.server.clients.count()
 	return []setting{
 		number("connected_clients", open),
 		number("maxclients", c.server.config.MaxClients),
@@ -83,36 +85,65 @@ func (c *conn) clientsInfo() []setting {
 
 func (c *conn) memoryInfo() []setting {
 	samples := []metrics.Sample{
-		{Name: "/memory/classes/total:bytes"},
-		{Name: "/memory/classes/heap/released:bytes"},
 		{Name: "/gc/heap/allocs:objects"},
 		{Name: "/gc/heap/tiny/allocs:objects"},
 	}
 	metrics.Read(samples)
-	used := samples[0].Value.Uint64() - samples[1].Value.Uint64()
+	used := memory.Held()
 	return []setting{
 		number("used_memory", used),
 		{"used_memory_human", fmt.Sprintf("%.2fM", float64(used)/(1<<20))},
-		number("used_memory_dataset", c.usage().Bytes),
+		number("used_memory_dataset", c.server.store.Bytes()),
+		number("maxmemory", c.server.config.MaxMemory),
+		{"maxmemory_policy", c.server.config.memoryPolicy()},
 		number("number_of_cached_scripts", c.server.scripts.Len()),
-		number("total_allocations", samples[2].Value.Uint64()+samples[3].Value.Uint64()),
+		number("total_allocations", samples[0].Value.Uint64()+samples[1].Value.Uint64()),
+	}
+}
+
+func (c *conn) persistenceInfo() []setting {
+	storage := c.server.storage.Load()
+	if storage == nil {
+		return []setting{{"loading", "0"}, {"aof_enabled", "0"}, {"storage_status", "off"}}
+	}
+	status, outcome, cause := storage.Status(), "ok", ""
+	if status.Err != nil {
+		outcome, cause = "err", strings.Join(strings.Fields(status.Err.Error()), " ")
+	}
+	return []setting{
+		{"loading", "0"},
+		{"aof_enabled", "1"},
+		{"aof_last_write_status", outcome},
+		number("rdb_bgsave_in_progress", countTrue(status.IsSaving)),
+		number("rdb_last_save_time", status.LastSave.Unix()),
+		{"storage_status", outcome},
+		{"storage_error", cause},
+		number("storage_errors", status.Errors),
+		number("storage_write_lag_ms", status.WriteLag.Milliseconds()),
+		number("storage_sync_lag_ms", status.SyncLag.Milliseconds()),
+		number("storage_bytes", status.Bytes),
 	}
 }
 
 func (c *conn) statsInfo() []setting {
-	_, received := c.server.connections()
+	_, received := c.server.clients.count()
 	total := c.server.stats.total()
 	return []setting{
 		number("total_connections_received", received),
 		number("rejected_connections", c.server.stats.rejected.Load()),
 		number("total_commands_processed", total.commands),
-		number("decisions_allowed", total.allowed),
-		number("decisions_denied", total.denied),
+		number("decisions_allowed", total.count(allowed)),
+		number("decisions_denied", total.count(denied)),
+		number("evicted_keys", c.server.store.Evictions()),
+		number("acl_access_denied_auth", c.server.stats.failedLogins.Load()),
 		number("scripts_with_undeclared_keys", c.server.stats.undeclared.Load()),
 	}
 }
 
 func (c *conn) keyspaceInfo() (fields []setting) {
+	if !c.user.May(access.Read) {
+		return nil
+	}
 	usage := c.usage()
 	for db, keys := range usage.Keys {
 		if keys > 0 {

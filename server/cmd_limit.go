@@ -18,7 +18,7 @@ func limitCommands() []*command {
 		window        = "key limit window [cost]"
 		layer         = "key (TOKEN|LEAKY|SWC|LOG|FIXED) limit rate-or-window [cost] [FROMFIRST]"
 	)
-	const decides = flagWrite | flagFast
+	const decides = flagWrite | flagFast | flagDecides
 
 	return inGroup(groupLimit, []*command{
 		{
@@ -82,6 +82,11 @@ func limitCommands() []*command {
 }
 
 func (c *conn) runRequest() (limiter.Result, error) {
+	if !c.user.IsUnrestricted() {
+		if err := c.authorizeRequest(); err != nil {
+			return limiter.Result{}, err
+		}
+	}
 	if c.inTransaction {
 		return limiter.DecideIn(c.view, &c.request)
 	}
@@ -99,9 +104,9 @@ func (c *conn) decide(parseErr error) (limiter.Result, error) {
 	switch {
 	case err != nil:
 	case r.Granted == 0:
-		c.tally.denied++
+		c.tally.decisions[r.Algorithm][denied]++
 	default:
-		c.tally.allowed++
+		c.tally.decisions[r.Algorithm][allowed]++
 		if r.WaitMs > 0 && c.request.Blocks() && !c.inTransaction {
 			c.holdUntil, r.WaitMs = r.Time+algorithms.Micros(r.WaitMs)*algorithms.Millisecond, 0
 		}
@@ -135,7 +140,7 @@ func layerKeys(args [][]byte) ([][]byte, error) {
 	if err := request.ParseLayers(args); err != nil {
 		return nil, err
 	}
-	return request.Keys(), nil
+	return slices.Collect(request.Keys()), nil
 }
 
 func (c *conn) acquire(args [][]byte) error { return c.replyDecision(c.request.ParseAcquire(args)) }

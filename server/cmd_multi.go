@@ -31,7 +31,7 @@ func multiCommands() []*command {
 		{name: "multi", arity: 1, flags: control | flagFast, run: (*conn).beginMulti, summary: "Begins a transaction."},
 		{name: "exec", arity: 1, flags: control, run: (*conn).exec, summary: "Runs the queued commands as one step."},
 		{name: "discard", arity: 1, flags: control | flagFast, run: (*conn).discard, summary: "Drops the queued commands."},
-		{name: "watch", arity: -2, flags: control, keys: everyArgument, run: (*conn).watch, usage: "key ...", summary: "Makes the next EXEC fail if a key changes."},
+		{name: "watch", arity: -2, flags: control | flagReveals, keys: everyArgument, run: (*conn).watch, usage: "key ...", summary: "Makes the next EXEC fail if a key changes."},
 		{name: "unwatch", arity: 1, flags: flagNoScript | flagFast, run: (*conn).unwatch, summary: "Forgets the watched keys."},
 	})
 }

@@ -8,11 +8,11 @@ import (
 )
 
 func pubSubCommands() []*command {
-	const subscribes = flagNoScript | flagNoMulti | flagWhileSubscribed
+	const subscribes = flagNoScript | flagNoMulti | flagWhileSubscribed | flagChannels
 	return inGroup("pubsub", []*command{
 		{name: "subscribe", arity: -2, flags: subscribes, run: subscription((*compat.Subscriber).Subscribe), usage: "channel ...", summary: "Listens for messages on channels."},
 		{name: "unsubscribe", arity: -1, flags: subscribes, run: subscription((*compat.Subscriber).Unsubscribe), usage: "[channel ...]", summary: "Stops listening on channels, or on all."},
-		{name: "publish", arity: 3, flags: flagView | flagPublishes, run: (*conn).publish, usage: "channel message", summary: "Sends a message, and counts its subscribers."},
+		{name: "publish", arity: 3, flags: flagView | flagPublishes | flagChannels, run: (*conn).publish, usage: "channel message", summary: "Sends a message, and counts its subscribers."},
 	})
 }
 
@@ -39,7 +39,7 @@ func (c *conn) endSubscriptions() {
 // isOnlyListening reports whether the client could not tell replies from
 // messages, as it can in RESP3.
 func (c *conn) isOnlyListening() bool {
-	return c.subscriber != nil && c.subscriber.IsSubscribed() && !c.out.RESP3
+	return c.subscriber != nil && c.subscriber.Channels() > 0 && !c.out.RESP3
 }
 
 func subscribedError(cmd *command) error {

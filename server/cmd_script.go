@@ -27,10 +27,10 @@ func scriptCommands() []*command {
 		{name: "eval", arity: -3, flags: runs, keys: keys, run: withScripts(eval), usage: "script numkeys [key ...] [arg ...]", summary: "Runs a Lua script."},
 		{name: "evalsha", arity: -3, flags: runs, keys: keys, run: withScripts(evalSHA), usage: "sha1 numkeys [key ...] [arg ...]", summary: "Runs a Lua script that the server has."},
 		{name: "script", arity: -2, flags: flagNoScript, summary: "Manages the script cache.", subcommands: []*command{
-			{name: "load", arity: 3, run: withScripts(scriptLoad), usage: "script", summary: "Keeps a script, and gives its SHA-1."},
-			{name: "exists", arity: -3, run: withScripts(scriptExists), usage: "sha1 ...", summary: "Tells which scripts the server has."},
+			{name: "load", arity: 3, flags: flagKeepsScript, run: withScripts(scriptLoad), usage: "script", summary: "Keeps a script, and gives its SHA-1."},
+			{name: "exists", arity: -3, flags: flagReveals, run: withScripts(scriptExists), usage: "sha1 ...", summary: "Tells which scripts the server has."},
 			// In a MULTI it holds every key, as it could not be undone for a second attempt.
-			{name: "flush", arity: -2, flags: flagClears, run: withScripts(scriptFlush), usage: "[ASYNC|SYNC]", summary: "Forgets all scripts."},
+			{name: "flush", arity: -2, flags: flagClears | flagDangerous, run: withScripts(scriptFlush), usage: "[ASYNC|SYNC]", summary: "Forgets all scripts."},
 		}},
 	})
 }
@@ -108,7 +108,9 @@ func (h scriptHost) Call(line [][]byte, mayWrite bool, poll func() error) (reply
 	case cmd.is(flagWalks) && !c.view.HoldsAll():
 		return nil, false, errUndeclared
 	default:
-		succeeded, stop := c.step(&call{cmd: cmd, args: args})
+		next := call{cmd: cmd, args: args}
+		c.showMonitors(&next, true)
+		succeeded, stop := c.step(&next)
 		return c.out.Bytes(), succeeded && cmd.is(flagWrite|flagPublishes), stop
 	}
 	c.out.Error(err.Error())

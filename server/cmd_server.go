@@ -45,7 +45,8 @@ type setting struct{ name, value string }
 
 func number[N int | int64 | uint64](name string, n N) setting { return setting{name, fmt.Sprint(n)} }
 
-// settings are the flags, and the fixed values that clients and tools ask about.
+// settings are the flags, and the fixed values that clients and tools ask about. No
+// secret is among them.
 func (s *Server) settings() []setting {
 	hosts, port := s.listening()
 	return []setting{
@@ -57,16 +58,30 @@ func (s *Server) settings() []setting {
 		number("client-query-buffer-limit", resp.MaxCommandSize),
 		number("lua-time-limit", s.config.ScriptTimeLimit.Milliseconds()),
 		{"timeout", "0"},
-		{"maxmemory", "0"},
+		number("maxmemory", s.config.MaxMemory),
+		{"maxmemory-policy", s.config.memoryPolicy()},
+		{"dir", s.config.Dir},
 		{"save", ""},
-		{"appendonly", "no"},
+		{"appendonly", yesOrNo(s.config.Dir != "")},
+		{"appendfsync", "everysec"},
+		{"protected-mode", yesOrNo(!s.config.Unprotected)},
+		number("slowlog-log-slower-than", s.config.SlowlogThreshold.Microseconds()),
+		number("slowlog-max-len", s.config.SlowlogMaxLen),
 		{"cluster-enabled", "no"},
 	}
 }
 
+func yesOrNo(b bool) string {
+	if b {
+		return "yes"
+	}
+	return "no"
+}
+
+// listening returns the first TCP port, and the addresses that it is open on.
 func (s *Server) listening() (hosts []string, port int) {
 	for _, addr := range s.addrs {
-		if tcp, ok := addr.(*net.TCPAddr); ok {
+		if tcp, ok := addr.(*net.TCPAddr); ok && (port == 0 || port == tcp.Port) {
 			hosts, port = append(hosts, tcp.IP.String()), tcp.Port
 		}
 	}

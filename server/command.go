@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -26,15 +27,25 @@ type command struct {
 	// an error, which replaces whatever it wrote.
 	run         func(c *conn, args [][]byte) error
 	subcommands []*command
+
+	words [][]byte // of its title, which the table fills in
 }
 
-type commandFlags uint16
+type commandFlags uint32
 
 const (
 	flagWrite commandFlags = 1 << iota
 	flagReadOnly
 	flagAdmin
+	flagDangerous // is for admins too, though Redis does not call it theirs
+	flagReveals   // tells of the server, and so takes the right to read
+	flagKeepsScript
 	flagPublishes
+	flagChannels // its arguments are channels, or with flagPublishes the first is
+	// flagDecides marks a limiter command. It checks the user's rights itself, once
+	// it has parsed its keys and options.
+	flagDecides
+	flagLogsIn // runs before login, and has arguments that must not be shown
 	// flagFast marks a command so quick that the next need not read the clock again.
 	flagFast
 
@@ -93,7 +104,7 @@ type commandTable struct {
 
 func newCommandTable() *commandTable {
 	t := &commandTable{
-		all:    slices.Concat(limitCommands(), dataCommands(), multiCommands(), scriptCommands(), pubSubCommands(), connectionCommands(), serverCommands()),
+		all:    slices.Concat(limitCommands(), dataCommands(), multiCommands(), scriptCommands(), pubSubCommands(), connectionCommands(), serverCommands(), adminCommands()),
 		byName: map[string]*command{},
 	}
 	for _, cmd := range t.all {
@@ -105,6 +116,9 @@ func newCommandTable() *commandTable {
 			sub.name, sub.group, sub.flags = cmd.name+"|"+sub.name, cmd.group, sub.flags|cmd.flags
 			t.byName[sub.name] = sub
 		}
+	}
+	for _, cmd := range t.byName {
+		cmd.words = bytes.Fields([]byte(cmd.title()))
 	}
 	return t
 }

@@ -2,6 +2,7 @@ package server
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -186,7 +187,7 @@ func TestAnyArgumentsGetExactlyOneReply(t *testing.T) {
 	client := s.dial()
 	var names []string
 	for _, name := range client.Call("COMMAND", "LIST").Strings() {
-		if name != "quit" && !strings.HasSuffix(name, "subscribe") && name != "multi" {
+		if !slices.Contains([]string{"quit", "subscribe", "unsubscribe", "multi", "monitor"}, name) {
 			names = append(names, name)
 		}
 	}

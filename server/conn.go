@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"runtime/debug"
 	"time"
 
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/access"
 	"github.com/rlserver/rlserver/internal/compat"
 	"github.com/rlserver/rlserver/internal/limiter"
 	"github.com/rlserver/rlserver/internal/resp"
@@ -20,6 +22,7 @@ var (
 	errQuit     = errors.New("the client sent QUIT")
 	errStalled  = errors.New("the client stalled in the middle of a command")
 	errShutdown = errors.New("the server is shutting down")
+	errKilled   = errors.New("the client was killed")
 	errGone     = errors.New("the client hung up while its reply was held")
 )
 
@@ -35,6 +38,8 @@ type conn struct {
 
 	id     int64
 	opened time.Time
+	// The two ends, as CLIENT LIST shows them.
+	remoteName, localName string
 	session
 
 	// now is server time, read once for a batch of quick commands. It lies
@@ -51,9 +56,16 @@ type conn struct {
 	headway     time.Time
 	headwaySize int
 
-	lastCommand *command
-	request     limiter.Request
-	tally       tally
+	// lastCommand is the last that ran, and likelyCommand the last that was framed.
+	lastCommand, likelyCommand *command
+
+	request limiter.Request
+	tally   tally
+	// untimed is how many quick commands may run before one is timed.
+	untimed int
+	// monitored is lines for MONITOR, since the last write.
+	monitored []byte
+	card      card
 
 	// For transactions, scripts and messages. The pointers are nil until needed.
 	view          *compat.View
@@ -62,22 +74,29 @@ type conn struct {
 	watches       compat.Watches
 	scriptOut     resp.Writer
 	subscriber    *compat.Subscriber
+	monitor       *monitor
 }
 
 // session is what a client has set for its connection.
 type session struct {
+	user                      *access.User // nil until it has logged in
 	db                        int
 	name, libName, libVersion string
 	tracking                  bool
 }
 
 func newConn(s *Server, netConn net.Conn, id int64) *conn {
-	return &conn{
-		server: s,
-		socket: socket{conn: netConn, timeouts: &s.timeouts, budget: &s.readAhead},
-		id:     id,
-		opened: time.Now(),
+	c := &conn{
+		server:  s,
+		socket:  socket{conn: netConn, timeouts: &s.timeouts, budget: &s.readAhead},
+		id:      id,
+		opened:  time.Now(),
+		session: session{user: s.guest()},
+		now:     s.now(),
 	}
+	c.remoteName, c.localName = nameAddresses(netConn)
+	c.updateCard()
+	return c
 }
 
 // serve runs the connection to its end. The context ends at shutdown.
@@ -86,6 +105,12 @@ func (c *conn) serve(ctx context.Context) {
 	defer c.survivePanic()
 	defer c.endMulti()
 	defer c.endSubscriptions()
+	defer c.endMonitor()
+	if c.closing = c.socket.handshake(ctx); c.closing == nil && c.server.isProtectedFrom(c.address()) {
+		c.out.Error("DENIED " + errProtected.Error())
+		c.flush()
+		c.closing = errProtected
+	}
 	for c.closing == nil {
 		if c.closing = c.receive(); c.closing == nil {
 			c.runBatch(ctx)
@@ -104,11 +129,15 @@ func (c *conn) survivePanic() {
 }
 
 func (c *conn) logClose() {
-	client, reason := slog.String("client", c.socket.conn.RemoteAddr().String()), slog.String("reason", c.closing.Error())
+	client, reason := slog.String("client", c.remoteName), slog.String("reason", c.closing.Error())
 	var protocolErr resp.ProtocolError
 	switch {
 	case errors.Is(c.closing, resp.ErrHTTP):
 		c.server.warnings.warn("dropped an HTTP request: this port speaks RESP", client)
+	case errors.Is(c.closing, errProtected):
+		c.server.warnings.warn("refused a client that is not local: set a password, or --protected-mode no", client)
+	case errors.Is(c.closing, errHandshake) && !errors.Is(c.closing, io.EOF):
+		c.server.warnings.warn("refused a client", client, reason)
 	case errors.Is(c.closing, errStalled), errors.Is(c.closing, errNotReading), errors.Is(c.closing, compat.ErrInboxFull), errors.As(c.closing, &protocolErr):
 		c.server.warnings.warn("cut off a client", client, reason)
 	default:
@@ -121,7 +150,8 @@ func (c *conn) runBatch(ctx context.Context) {
 	c.now = c.server.now()
 	for more := true; more && c.closing == nil; {
 		pending := len(c.in.pending())
-		err := c.frameGroup()
+		var err error
+		more, err = c.frameGroup()
 		if len(c.in.pending()) < pending {
 			c.headway = time.Time{}
 		}
@@ -132,7 +162,10 @@ func (c *conn) runBatch(ctx context.Context) {
 				c.out.Error(err.Error())
 			}
 		}
-		more = len(c.group.calls) == groupSize
+	}
+	if c.monitor != nil {
+		c.flush()
+		c.send(c.monitor.take())
 	}
 	if c.subscriber != nil && c.closing == nil {
 		start := c.out.Len()
@@ -166,9 +199,9 @@ func (c *conn) flush() {
 }
 
 func (c *conn) send(replies []byte) {
-	if c.tally.commands > 0 {
-		c.server.stats.report(c.id, &c.tally)
-	}
+	c.server.stats.report(c.id, &c.tally)
+	c.updateCard()
+	c.feedMonitors()
 	if len(replies) > 0 {
 		if err := c.socket.write(replies); err != nil {
 			c.closing = err
@@ -193,6 +226,7 @@ func (c *conn) hold(ctx context.Context, replyStart int) {
 		c.out.Error("ERR the server is shutting down before this call's turn: do not act on it")
 	}
 	c.holdUntil, c.now = 0, c.server.now()
+	c.updateCard()
 }
 
 func (c *conn) waitUntil(ctx context.Context, t algorithms.Micros) error {

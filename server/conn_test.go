@@ -182,7 +182,7 @@ func TestRepliesSurviveShutdownThoughTheClientSendsMoreBeforeReadingThem(t *test
 	s := start(t, patient, func(s *Server) { s.timeouts.quiet = time.Millisecond })
 	client := s.dial()
 	client.Send(strings.Repeat("RL.FIXED k 1e6 1h\r\n", commands))
-	s.await("the commands to run", func() bool { return s.stats.total().allowed == commands })
+	s.await("the commands to run", func() bool { return new(s.stats.total()).count(allowed) == commands })
 
 	s.beginShutdown()
 	for i := range commands {
@@ -201,7 +201,7 @@ func TestShutdownDoesNotWaitForEver(t *testing.T) {
 	s.dial().Send(strings.Repeat("COMMAND DOCS\r\n", 5000))
 	s.awaitConnections(2)
 	s.shutDown()
-	open, _ := s.connections()
+	open, _ := s.clients.count()
 	assert.Zero(t, open)
 }
 
@@ -228,7 +228,7 @@ func TestServeReportsAListenerThatIsClosedUnderIt(t *testing.T) {
 func TestExpiredKeysAreSweptInTheBackground(t *testing.T) {
 	s := start(t)
 	s.play("RL.LOG k 1 1 -> 1 1 0 0 1000")
-	require.Positive(t, s.store.Walk(0).Usage().Bytes)
+	require.Positive(t, s.store.Bytes())
 	s.clock.Advance(time.Second)
-	s.await("the sweep", func() bool { return s.store.Walk(0).Usage().Bytes == 0 })
+	s.await("the sweep", func() bool { return s.store.Bytes() == 0 })
 }

@@ -3,6 +3,7 @@ package server
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/rlserver/rlserver/internal/compat"
 	"github.com/rlserver/rlserver/internal/limiter"
@@ -13,9 +14,9 @@ import (
 var errUndeclared = errors.New("a script reached past its declared keys")
 
 func (c *conn) resolve(line [][]byte) (*command, [][]byte, error) {
-	cmd, args, err := c.server.commands.resolve(line, c.lastCommand)
+	cmd, args, err := c.server.commands.resolve(line, c.likelyCommand)
 	if err == nil && len(args) == len(line)-1 {
-		c.lastCommand = cmd
+		c.likelyCommand = cmd
 	}
 	return cmd, args, err
 }
@@ -23,24 +24,58 @@ func (c *conn) resolve(line [][]byte) (*command, [][]byte, error) {
 // dispatch runs a call from the client and writes its reply.
 func (c *conn) dispatch(next *call) {
 	c.tally.commands++
-	start, cmd, err := c.out.Len(), next.cmd, next.err
+	start, cmd := c.out.Len(), next.cmd
+	if next.err == nil {
+		c.lastCommand = cmd
+		if c.user == nil || !c.user.IsUnrestricted() {
+			next.err = c.authorize(cmd, next.args)
+		}
+	}
+	err := next.err
 	switch {
 	case c.multi != nil && (err != nil || !cmd.is(flagUnqueued)):
 		err = c.queue(next)
 	case err != nil:
 	case c.subscriber != nil && c.isOnlyListening() && !cmd.is(flagWhileSubscribed):
 		err = subscribedError(cmd)
-	case cmd.is(flagView):
-		err = c.transact([]call{*next}, false)
+	case cmd.is(flagFast) && c.untimed > 0:
+		c.untimed--
+		began := c.now
+		if err = c.execute(next); c.now != began { // it may have waited for a script
+			c.noteIfSlow(next, began)
+		}
 	default:
-		err = cmd.run(c, next.args)
+		err = c.executeTimed(next)
 	}
 	if err != nil {
 		c.out.Truncate(start)
 		c.out.Error(errorReply(err))
-	} else if !cmd.is(flagFast) {
-		c.now = c.server.now()
 	}
+}
+
+func (c *conn) execute(next *call) error {
+	if next.cmd.is(flagView) {
+		return c.transact([]call{*next}, false)
+	}
+	c.showMonitors(next, false)
+	return next.cmd.run(c, next.args)
+}
+
+// executeTimed is for every slow command, and a sample of the quick ones: to read
+// the clock twice would add a tenth to those.
+func (c *conn) executeTimed(next *call) error {
+	began, precisely := c.server.now(), time.Now()
+	c.now = max(c.now, began)
+	err := c.execute(next)
+	if next.cmd.is(flagFast) {
+		c.untimed = c.server.slowlog.sampleGap()
+	}
+	if next.cmd.is(flagDecides) {
+		c.server.stats.latency.Observe(time.Since(precisely).Seconds())
+	}
+	c.now = c.server.now()
+	c.noteIfSlow(next, began)
+	return err
 }
 
 // openView returns the connection's view, which most never need.
@@ -49,7 +84,9 @@ func (c *conn) openView() *compat.View {
 		c.view = compat.NewView(c.server.store, c.server.now)
 		c.view.Interrupted = c.server.interrupted
 	}
-	c.view.DB = c.db
+	if c.view.DB, c.view.MaySee = c.db, nil; c.user.Prefixes != nil {
+		c.view.MaySee = c.user.MayUse
+	}
 	return c.view
 }
 
@@ -58,10 +95,10 @@ func (c *conn) openView() *compat.View {
 // It holds only the keys that they name. If a script turns out to need another,
 // all is undone and run again with every key held.
 func (c *conn) transact(calls []call, isExec bool) error {
-	session, isRESP3, start, tally := c.session, c.out.RESP3, c.out.Len(), c.tally
+	session, isRESP3, start, tally, monitored := c.session, c.out.RESP3, c.out.Len(), c.tally, len(c.monitored)
 	err := c.attempt(calls, isExec)
 	if errors.Is(err, errUndeclared) {
-		c.session, c.out.RESP3, c.tally = session, isRESP3, tally
+		c.session, c.out.RESP3, c.tally, c.monitored = session, isRESP3, tally, c.monitored[:monitored]
 		c.out.Truncate(start)
 		c.server.stats.undeclared.Add(1)
 		c.view.DeclareAll()
@@ -95,12 +132,13 @@ func (c *conn) attempt(calls []call, isExec bool) error {
 	for i := range calls {
 		if err := c.server.interrupted(); err != nil {
 			return err
-		} else if _, err := c.step(&calls[i]); err != nil {
+		}
+		c.showMonitors(&calls[i], false)
+		if _, err := c.step(&calls[i]); err != nil {
 			return err
 		}
 	}
-	v.Commit()
-	return nil
+	return v.Commit()
 }
 
 func (c *conn) declareKeys(calls []call, isExec bool) {
@@ -129,9 +167,14 @@ func (c *conn) declareKeys(calls []call, isExec bool) {
 func (c *conn) step(next *call) (succeeded bool, err error) {
 	v, cmd := c.openView(), next.cmd
 	start, savepoint := c.out.Len(), v.Savepoint()
+	if !c.user.IsUnrestricted() { // a script's calls have not been through dispatch
+		err = c.authorize(cmd, next.args)
+	}
 	keys, _ := cmd.keysIn(next.args) // with bad arguments, the command fails before it uses any
 	for _, key := range keys {
-		if !v.Holds(key) {
+		if err != nil {
+			break
+		} else if !v.Holds(key) {
 			return false, errUndeclared
 		} else if cmd.is(flagWrite) && len(key) > limiter.MaxKeySize {
 			err = fmt.Errorf("invalid key %s: %w", resp.Quote(key), limiter.ErrKeySize)
@@ -161,7 +204,7 @@ func dataCommands() (commands []*command) {
 		compat.Reads:  flagReadOnly,
 		compat.Writes: flagWrite,
 		compat.Walks:  flagReadOnly | flagWalks,
-		compat.Clears: flagWrite | flagClears | flagNoScript,
+		compat.Clears: flagWrite | flagClears | flagNoScript | flagDangerous,
 	}
 	for _, data := range compat.Commands() {
 		cmd := &command{

@@ -1,6 +1,8 @@
 package server
 
 import (
+	"slices"
+
 	"github.com/rlserver/rlserver/internal/limiter"
 	"github.com/rlserver/rlserver/shards"
 )
@@ -23,15 +25,26 @@ type call struct {
 	err  error
 }
 
-// frameGroup takes the next few commands from the input. An error lies after them.
-func (c *conn) frameGroup() error {
+// line returns the call's words, with the command's name in upper case.
+func (c *call) line() [][]byte { return slices.Concat(c.cmd.words, c.args) }
+
+// frameGroup takes the next few commands from the input, and reports whether there
+// may be more. An error lies after them.
+func (c *conn) frameGroup() (more bool, err error) {
 	g := &c.group
 	g.calls, g.words = g.calls[:0], g.words[:0]
 	for len(g.calls) < groupSize {
-		start := len(g.words)
-		words, size, err := c.framer.Next(g.words, c.in.pending())
+		var words [][]byte
+		start, size := len(g.words), 0
+		if c.user != nil {
+			words, size, err = c.framer.Next(g.words, c.in.pending())
+		} else if len(g.calls) == 0 {
+			words, size, err = c.framer.NextFromGuest(g.words, c.in.pending())
+		} else {
+			break // the one before may be a login
+		}
 		if size == 0 {
-			return err
+			return false, err
 		}
 		c.in.consume(size)
 		if g.words = words; len(words) > start {
@@ -40,7 +53,7 @@ func (c *conn) frameGroup() error {
 			next.cmd, next.args, next.err = c.resolve(words[start:])
 		}
 	}
-	return nil
+	return true, nil
 }
 
 func (c *conn) prefetchGroup() {

@@ -2,8 +2,13 @@ package server
 
 import (
 	"context"
+	"errors"
+	"io"
 	"log/slog"
 	"net"
+	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -40,16 +45,32 @@ func (w panicWatch) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-func start(t *testing.T, adjust ...func(*Server)) *testServer {
-	t.Helper()
+func listen(t *testing.T) net.Listener {
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	logger := slog.New(slog.NewTextHandler(panicWatch{t}, &slog.HandlerOptions{Level: slog.LevelError}))
-	s := &testServer{Server: New(Config{Logger: logger, Version: "1.2.3"}), t: t, clock: clock.NewFake(testEpoch), addr: listener.Addr().String()}
-	s.Server.clock = s.clock
+	return listener
+}
+
+func start(t *testing.T, adjust ...func(*Server)) *testServer {
+	t.Helper()
+	return startWith(t, func(*Config) {}, adjust...)
+}
+
+func startWith(t *testing.T, configure func(*Config), adjust ...func(*Server)) *testServer {
+	t.Helper()
+	return startOn(t, listen(t), configure, adjust...)
+}
+
+func startOn(t *testing.T, listener net.Listener, configure func(*Config), adjust ...func(*Server)) *testServer {
+	t.Helper()
+	config := Config{Logger: slog.New(slog.NewTextHandler(panicWatch{t}, &slog.HandlerOptions{Level: slog.LevelError})), Version: "1.2.3"}
+	configure(&config)
+	s := &testServer{Server: New(config), t: t, addr: listener.Addr().String()}
+	s.Server.clock = clock.NewFake(testEpoch)
 	for _, change := range adjust {
 		change(s.Server)
 	}
+	s.clock, _ = s.Server.clock.(*clock.Fake)
 
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error)
@@ -60,10 +81,44 @@ func start(t *testing.T, adjust ...func(*Server)) *testServer {
 		assert.NoError(t, <-done)
 	})
 	t.Cleanup(s.shutDown)
+	s.await("the load", s.isLoaded.Load)
 	return s
 }
 
 func (s *testServer) dial() *resptest.Client { return resptest.Dial(s.t, s.addr) }
+
+type response struct {
+	*http.Response
+	body string
+}
+
+// request calls the HTTP side. Each header is "Name: value".
+func (s *testServer) request(method, path string, headers ...string) response {
+	s.t.Helper()
+	request, err := http.NewRequestWithContext(s.t.Context(), method, "http://"+s.config.HTTP.Addr().String()+path, nil)
+	require.NoError(s.t, err)
+	for _, header := range headers {
+		name, value, _ := strings.Cut(header, ": ")
+		request.Header.Add(name, value)
+	}
+	request.Close = true
+	reply, err := http.DefaultClient.Do(request)
+	require.NoError(s.t, err)
+	body, err := io.ReadAll(reply.Body)
+	require.NoError(s.t, errors.Join(err, reply.Body.Close()))
+	return response{reply, string(body)}
+}
+
+func (s *testServer) get(path string, headers ...string) response {
+	s.t.Helper()
+	return s.request(http.MethodGet, path, headers...)
+}
+
+func writeFile(t *testing.T, text string) string {
+	path := filepath.Join(t.TempDir(), "file")
+	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
 
 func (s *testServer) await(what string, condition func() bool) {
 	s.t.Helper()
@@ -73,7 +128,7 @@ func (s *testServer) await(what string, condition func() bool) {
 func (s *testServer) awaitConnections(n int) {
 	s.t.Helper()
 	s.await("connections", func() bool {
-		open, _ := s.connections()
+		open, _ := s.clients.count()
 		return open == n
 	})
 }

@@ -2,12 +2,6 @@ package server
 
 import "time"
 
-// What a Config's fields default to.
-const (
-	DefaultMaxClients      = 10_000
-	DefaultScriptTimeLimit = time.Second
-)
-
 // The bounds on a command's size are in package resp, those on keys and layers in
 // package limiter, and those on scripts in package script.
 const (

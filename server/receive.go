@@ -30,7 +30,7 @@ func (c *conn) receive() error {
 				continue
 			}
 		}
-		if c.subscriber != nil && c.subscriber.HasMessages() {
+		if c.subscriber != nil && c.subscriber.HasMessages() || c.monitor != nil && c.monitor.hasLines() {
 			return nil
 		}
 		if n, err := c.socket.read(room, deadline); n > 0 {
@@ -81,7 +81,7 @@ func (c *conn) hasGrown() bool { return len(c.in.buf) > idleBufferSize || c.out.
 
 // shrink gives up the buffers of a connection with no input pending.
 func (c *conn) shrink() {
-	c.in = input{}
+	c.in, c.monitored = input{}, nil
 	c.out = resp.Writer{RESP3: c.out.RESP3}
 }
 

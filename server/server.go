@@ -4,38 +4,24 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"log/slog"
 	"net"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/expiry"
+	"github.com/rlserver/rlserver/internal/access"
 	"github.com/rlserver/rlserver/internal/clock"
 	"github.com/rlserver/rlserver/internal/compat"
 	"github.com/rlserver/rlserver/internal/compat/script"
 	"github.com/rlserver/rlserver/internal/limiter"
+	"github.com/rlserver/rlserver/internal/persist"
 	"github.com/rlserver/rlserver/shards"
 )
-
-// Config is a server's settings. The zero value is ready to use.
-type Config struct {
-	// MaxClients bounds open connections. It defaults to DefaultMaxClients.
-	MaxClients int
-	// ScriptTimeLimit stops a Lua script. It defaults to DefaultScriptTimeLimit.
-	ScriptTimeLimit time.Duration
-	// NoScripts turns Lua off.
-	NoScripts bool
-	// Logger defaults to slog.Default.
-	Logger *slog.Logger
-	// Version is what INFO and HELLO report as rlserver_version.
-	Version string
-}
 
 // Server is a rate limiter that speaks RESP. It serves once.
 type Server struct {
@@ -47,31 +33,37 @@ type Server struct {
 	scripts  *script.Engine
 	broker   compat.Broker
 	commands *commandTable
-	stats    stats
+	users    atomic.Pointer[access.Users]
+	stats    *stats
+	slowlog  slowlog
+	monitors monitors
 	warnings warnings
 	// readAhead is the bytes held against sharedReadAhead.
 	readAhead atomic.Int64
 
+	// storage is nil without a directory, and until that is loaded.
+	storage  atomic.Pointer[persist.Storage]
+	wrapFile func(*os.File) persist.File
+
 	// Set before the first connection.
 	addrs   []net.Addr
 	started time.Time
+	// serving ends when shutdown begins.
+	serving context.Context
 
+	isLoaded atomic.Bool
 	// drainEnd is nil until shutdown begins.
 	drainEnd atomic.Pointer[time.Time]
 	aborted  atomic.Bool
 
-	mu     sync.Mutex
-	conns  map[*conn]struct{}
-	lastID int64
+	reloading sync.Mutex
+	clients   clients
 }
 
-// New returns a server with no keys.
+// New returns a server with no keys. It reads no file before Serve.
 func New(config Config) *Server {
-	config.MaxClients = cmp.Or(config.MaxClients, DefaultMaxClients)
-	config.ScriptTimeLimit = cmp.Or(config.ScriptTimeLimit, DefaultScriptTimeLimit)
-	config.Logger = cmp.Or(config.Logger, slog.Default())
-	config.Version = cmp.Or(config.Version, "devel")
-	store := shards.New()
+	config.fillIn()
+	store := shards.New(shards.Options{MaxBytes: config.MaxMemory, Evicts: !config.NoEviction, NewObject: compat.NewObject})
 	return &Server{
 		config:   config,
 		timeouts: defaultTimeouts,
@@ -80,121 +72,78 @@ func New(config Config) *Server {
 		limiter:  limiter.New(store),
 		scripts:  script.NewEngine(config.ScriptTimeLimit, config.Logger),
 		commands: newCommandTable(),
+		stats:    newStats(),
+		slowlog:  slowlog{threshold: config.SlowlogThreshold, maxLen: config.SlowlogMaxLen},
 		warnings: warnings{logger: config.Logger},
-		conns:    map[*conn]struct{}{},
+		clients:  clients{conns: map[*conn]struct{}{}},
 	}
 }
 
-// Serve answers clients on the listeners until the context ends. It then closes
-// the listeners, finishes the commands under way, and returns nil within a few
-// seconds. If a listener is closed under it, it stops likewise with an error.
+// Serve loads the server's files, and answers clients on the listeners until the
+// context ends. It then finishes the commands under way, saves the state, and
+// returns nil within a few seconds. If a listener is closed under it, it stops
+// likewise with an error. It always closes the listeners.
+//
+// For TLS, pass a listener from tls.NewListener.
 func (s *Server) Serve(ctx context.Context, listeners ...net.Listener) error {
-	if len(listeners) == 0 {
-		return errors.New("server: no listener to serve")
-	}
-	s.started = time.Now()
+	serving, stop := context.WithCancelCause(ctx)
+	s.started, s.serving = time.Now(), serving
 	for _, l := range listeners {
 		s.addrs = append(s.addrs, l.Addr())
 	}
-	serving, stop := context.WithCancelCause(ctx)
+	var background sync.WaitGroup
+	background.Go(func() {
+		<-serving.Done()
+		for _, l := range listeners {
+			_ = l.Close()
+		}
+	})
+	defer background.Wait()
 	defer stop(nil)
 
-	var background, conns sync.WaitGroup
-	background.Go(func() { expiry.Run(serving, sweptStore{s}) })
-	for _, l := range listeners {
-		background.Go(func() { stop(s.accept(serving, l, &conns)) })
+	if s.config.HTTP != nil {
+		defer func() { _ = s.config.HTTP.Close() }()
+	}
+	if len(listeners) == 0 {
+		return errors.New("server: no listener to serve")
+	} else if err := s.Reload(); err != nil {
+		return err
 	}
 
-	<-serving.Done()
-	for _, l := range listeners {
-		_ = l.Close()
-	}
-	background.Wait()
-	s.drain(&conns)
-	if ctx.Err() != nil {
+	stopHTTP := s.serveHTTP(stop) // first, for health checks during a long load
+	defer stopHTTP()
+	err := s.withStorage(func() {
+		s.serveRESP(listeners, stop)
+		stopHTTP()
+	})
+	switch {
+	case err != nil && !errors.Is(err, context.Canceled):
+		return err
+	case ctx.Err() != nil:
 		return nil
 	}
 	return context.Cause(serving)
 }
 
-// accept serves a listener's connections until it is closed.
-func (s *Server) accept(ctx context.Context, l net.Listener, conns *sync.WaitGroup) error {
-	const retryPause = 20 * time.Millisecond
-	for {
-		netConn, err := l.Accept()
-		switch {
-		case err == nil:
-			s.admit(ctx, netConn, conns)
-		case ctx.Err() != nil || errors.Is(err, net.ErrClosed):
-			return fmt.Errorf("accept on %s: %w", l.Addr(), err)
-		default: // most likely out of file descriptors, which passes
-			s.warnings.warn("cannot accept a connection", slog.String("error", err.Error()))
-			time.Sleep(retryPause)
-		}
+// serveRESP returns when serving has ended, and all connections have.
+func (s *Server) serveRESP(listeners []net.Listener, stop context.CancelCauseFunc) {
+	var background, conns sync.WaitGroup
+	background.Go(func() { expiry.Run(s.serving, sweptStore{s}) })
+	s.isLoaded.Store(true)
+	for _, l := range listeners {
+		s.config.Logger.Info("ready to accept connections", "addr", l.Addr().String(), "version", s.config.Version, "pid", os.Getpid())
+		background.Go(func() { stop(s.accept(s.serving, l, &conns)) })
 	}
+	background.Wait()
+	s.drain(&conns)
 }
 
-func (s *Server) admit(ctx context.Context, netConn net.Conn, conns *sync.WaitGroup) {
-	c := s.register(netConn)
-	if c == nil {
-		s.stats.rejected.Add(1)
-		s.warnings.warn("refused a connection: raise --maxclients", slog.Int("maxclients", s.config.MaxClients))
-		_ = netConn.SetWriteDeadline(time.Now().Add(s.timeouts.quiet))
-		_, _ = netConn.Write([]byte("-ERR max number of clients reached\r\n"))
-		_ = netConn.Close()
-		return
-	}
-	conns.Go(func() {
-		defer s.unregister(c)
-		c.serve(ctx)
-	})
-}
-
-// register returns nil if the server is full.
-func (s *Server) register(netConn net.Conn) *conn {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.conns) >= s.config.MaxClients {
-		return nil
-	}
-	s.lastID++
-	c := newConn(s, netConn, s.lastID)
-	s.conns[c] = struct{}{}
-	return c
-}
-
-func (s *Server) unregister(c *conn) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.conns, c)
-}
-
-// connections returns how many are open, and how many there have been.
-func (s *Server) connections() (open int, total int64) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return len(s.conns), s.lastID
-}
-
-// drain tells the connections to finish, and waits for them.
-func (s *Server) drain(conns *sync.WaitGroup) {
-	end := time.Now().Add(s.timeouts.drain)
-	s.drainEnd.Store(&end)
-	s.eachSocket((*socket).interrupt)
-	abort := time.AfterFunc(s.timeouts.abort, func() {
-		s.aborted.Store(true)
-		s.eachSocket((*socket).abort)
-	})
-	defer abort.Stop()
-	conns.Wait()
-}
-
-func (s *Server) eachSocket(do func(*socket)) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for c := range s.conns {
-		do(&c.socket)
-	}
+// Reload reads the password file and the users file again. Connections whose user
+// has changed or gone are closed. After an error, what was in force still is.
+func (s *Server) Reload() error {
+	s.reloading.Lock()
+	defer s.reloading.Unlock()
+	return s.loadUsers()
 }
 
 // interrupted is polled by slow commands, so that they cannot outlast shutdown.
@@ -210,8 +159,8 @@ func (s *Server) now() algorithms.Micros { return algorithms.Micros(s.clock.Now(
 // sweptStore is the server's store as package expiry needs it.
 type sweptStore struct{ server *Server }
 
-func (t sweptStore) Sweep(cursor uint64) uint64 { return t.walk().Sweep(cursor) }
+func (t sweptStore) Sweep(cursor uint64) uint64 {
+	return t.server.store.Walk(t.server.now()).Sweep(cursor)
+}
 
-func (t sweptStore) Bytes() int { return t.walk().Usage().Bytes }
-
-func (t sweptStore) walk() shards.Walker { return t.server.store.Walk(t.server.now()) }
+func (t sweptStore) Bytes() int { return int(t.server.store.Bytes()) }

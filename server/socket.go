@@ -2,14 +2,21 @@ package server
 
 import (
 	"bytes"
+	"context"
+	"crypto/tls"
 	"errors"
+	"fmt"
 	"net"
 	"os"
+	"slices"
 	"sync/atomic"
 	"time"
 )
 
-var errNotReading = errors.New("the client is not reading its replies")
+var (
+	errNotReading = errors.New("the client is not reading its replies")
+	errHandshake  = errors.New("the TLS handshake failed")
+)
 
 // chunkOverhead is what a chunk of backlog costs beyond its bytes.
 const chunkOverhead = 32
@@ -68,10 +75,33 @@ func (s *socket) setReadDeadline(t time.Time) error {
 func (s *socket) interrupt() { _ = s.conn.SetReadDeadline(time.Unix(1, 0)) }
 
 // abort makes every read and write fail.
-func (s *socket) abort() { _ = s.conn.Close() }
+func (s *socket) abort() {
+	if secure, ok := s.conn.(*tls.Conn); ok { // whose own Close may wait to say goodbye
+		_ = secure.NetConn().Close()
+	} else {
+		_ = s.conn.Close()
+	}
+}
+
+// handshake does nothing on a connection without TLS.
+func (s *socket) handshake(ctx context.Context) error {
+	secure, ok := s.conn.(*tls.Conn)
+	if !ok {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.timeouts.stall)
+	defer cancel()
+	if err := secure.HandshakeContext(ctx); err != nil {
+		return fmt.Errorf("%w: %w", errHandshake, err)
+	}
+	return nil
+}
 
 // write sends all of p, or fails once the client has taken none for too long.
 func (s *socket) write(p []byte) error {
+	if _, ok := s.conn.(*tls.Conn); ok {
+		return s.writeSecurely(p)
+	}
 	n, err := s.writeBriefly(p)
 	if err == nil || !isTimeout(err) {
 		return err
@@ -90,6 +120,26 @@ func (s *socket) write(p []byte) error {
 		}
 	}
 	return err
+}
+
+// writeSecurely is write for TLS, which does not survive a write that times out.
+func (s *socket) writeSecurely(p []byte) error {
+	reading := make(chan func(), 1)
+	impatience := time.AfterFunc(s.timeouts.writePatience, func() { reading <- s.readAhead(sharedReadAhead, func() {}) })
+	defer func() {
+		if !impatience.Stop() {
+			(<-reading)()
+		}
+	}()
+	for chunk := range slices.Chunk(p, batchSize) {
+		_ = s.conn.SetWriteDeadline(time.Now().Add(s.timeouts.stall)) // if this fails, so will the write
+		if _, err := s.conn.Write(chunk); isTimeout(err) {
+			return errNotReading
+		} else if err != nil {
+			return err
+		}
+	}
+	return s.conn.SetWriteDeadline(time.Time{}) // a read may have to write, to change keys
 }
 
 func (s *socket) writeBriefly(p []byte) (int, error) {
@@ -150,7 +200,7 @@ func (s *socket) linger() {
 }
 
 func (s *socket) close() {
-	_ = s.conn.Close()
+	s.abort()
 	s.growBacklog(-s.backlogSize)
 	s.backlog = nil
 }

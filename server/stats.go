@@ -2,35 +2,80 @@ package server
 
 import (
 	"sync/atomic"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/rlserver/rlserver/algorithms"
 )
 
-// tally is what a connection has done since it last reported.
-type tally struct{ commands, allowed, denied int64 }
+type outcome int
 
-// stats are the counters behind INFO. Connections add to them once a batch, in
-// separate lanes, so that cores do not fight over one cache line.
+const (
+	allowed outcome = iota
+	denied
+	outcomes
+)
+
+var outcomeNames = [outcomes]string{"allowed", "denied"}
+
+// tally is what a connection has done since it last reported.
+type tally struct {
+	commands  int64
+	decisions [algorithms.Lease + 1][outcomes]int64
+}
+
+func (t *tally) count(o outcome) (n int64) {
+	for _, decisions := range &t.decisions {
+		n += decisions[o]
+	}
+	return n
+}
+
+// stats are the counters behind INFO and the metrics. Connections add to them once
+// a batch, in separate lanes, so that cores do not fight over one cache line.
 type stats struct {
 	lanes [32]struct {
-		commands, allowed, denied atomic.Int64
-		_                         [104]byte
+		commands  atomic.Int64
+		decisions [algorithms.Lease + 1][outcomes]atomic.Int64
+		_         [72]byte
 	}
-	rejected, blocked, undeclared atomic.Int64
+	rejected, blocked, undeclared, failedLogins atomic.Int64
+	latency                                     prometheus.Histogram
+}
+
+func newStats() *stats {
+	return &stats{latency: prometheus.NewHistogram(prometheus.HistogramOpts{
+		Name:    "rlserver_decision_duration_seconds",
+		Help:    "Time inside the server, for a sample of the decisions made over RESP.",
+		Buckets: prometheus.ExponentialBuckets(250e-9, 4, 12),
+	})}
 }
 
 // report adds a connection's tally, and clears it.
 func (s *stats) report(connID int64, t *tally) {
+	if t.commands == 0 {
+		return
+	}
 	lane := &s.lanes[connID%int64(len(s.lanes))]
 	lane.commands.Add(t.commands)
-	lane.allowed.Add(t.allowed)
-	lane.denied.Add(t.denied)
+	for a := range t.decisions {
+		for o, n := range t.decisions[a] {
+			if n > 0 {
+				lane.decisions[a][o].Add(n)
+			}
+		}
+	}
 	*t = tally{}
 }
 
 func (s *stats) total() (t tally) {
 	for i := range s.lanes {
 		t.commands += s.lanes[i].commands.Load()
-		t.allowed += s.lanes[i].allowed.Load()
-		t.denied += s.lanes[i].denied.Load()
+		for a := range t.decisions {
+			for o := range outcomes {
+				t.decisions[a][o] += s.lanes[i].decisions[a][o].Load()
+			}
+		}
 	}
 	return t
 }

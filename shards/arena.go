@@ -13,7 +13,7 @@ const (
 	pageGranules = pageSize / granule
 	maxPages     = 64
 	// mapEntrySize is roughly what one entry of longKeys or objects takes.
-	mapEntrySize = 48
+	mapEntrySize = 72
 )
 
 type page [pageSize]byte
@@ -27,25 +27,46 @@ type ref uint16
 
 // arena is an append-only run of records, and what they keep outside the pages.
 type arena struct {
-	longKeys  map[ref][]byte
-	objects   map[ref]sizedObject
-	pages     [maxPages]*page
-	filled    [maxPages]uint8 // granules in use
+	store    *Store
+	longKeys map[ref][]byte
+	objects  map[ref]sizedObject
+	pages    [maxPages]trackedPage
+	filled   [maxPages]uint8 // granules in use
+
 	pageCount int
 	records   int
-	live      int // records that are not vacant
-	lasting   int // live records that never expire
-	outside   int // bytes of long keys and objects
+	bytes     int // of pages, long keys and objects
+
+	// These lie together, since a write touches them all.
+	live         int32                 // records that are not vacant
+	lasting      int32                 // live records that never expire
+	weights      [MaxWeight + 1]uint16 // live records of each weight
+	changedPages uint64                // a bit for each page with a changed record
+}
+
+type trackedPage struct {
+	*page
+	changed uint64 // a bit at the first granule of each changed record
 }
 
 // sizedObject remembers the size that was counted, since objects change in place.
 type sizedObject struct {
 	object algorithms.Object
 	size   int
+	// isBase says that the object has been collected under this key, and has
+	// tracked its changes since.
+	isBase bool
+}
+
+func (a *arena) grow(bytes int) {
+	if bytes != 0 {
+		a.bytes += bytes
+		a.store.used.Add(int64(bytes))
+	}
 }
 
 func (a *arena) record(at ref) record {
-	return a.pages[at/pageGranules%maxPages][at%pageGranules*granule:]
+	return a.pages[at/pageGranules%maxPages].page[at%pageGranules*granule:]
 }
 
 func (a *arena) key(at ref) []byte {
@@ -62,8 +83,9 @@ func (a *arena) fitsInLastPage(name []byte) bool {
 // append adds a vacant record.
 func (a *arena) append(name []byte) ref {
 	if !a.fitsInLastPage(name) {
-		a.pages[a.pageCount], _ = pagePool.Get().(*page)
+		a.pages[a.pageCount].page, _ = pagePool.Get().(*page)
 		a.pageCount++
+		a.grow(pageSize)
 	}
 	last := a.pageCount - 1
 	at := ref(last*pageGranules + int(a.filled[last]))
@@ -80,7 +102,7 @@ func (a *arena) append(name []byte) ref {
 		a.longKeys = map[ref][]byte{}
 	}
 	a.longKeys[at] = bytes.Clone(name)
-	a.outside += len(name) + mapEntrySize
+	a.grow(len(name) + len(name)/8 + mapEntrySize) // with the allocator's rounding
 	return at
 }
 
@@ -92,11 +114,12 @@ func (a *arena) load(at ref, entry *Entry) {
 	}
 }
 
-func (a *arena) store(at ref, entry *Entry) {
+func (a *arena) write(at ref, entry *Entry) {
 	r := a.record(at)
 	a.count(r, -1)
 	if object := entry.State.Object; object != nil {
-		a.setObject(at, sizedObject{object, object.Size() + mapEntrySize})
+		old := a.objects[at]
+		a.setObject(at, sizedObject{object, object.Size() + mapEntrySize, old.isBase && old.object == object})
 	} else if r.hasObject() {
 		a.setObject(at, sizedObject{})
 	}
@@ -104,10 +127,18 @@ func (a *arena) store(at ref, entry *Entry) {
 	a.count(r, 1)
 }
 
+func (a *arena) setWeight(at ref, weight Weight) {
+	r := a.record(at)
+	a.count(r, -1)
+	r.setWord(1, r.word(1)&^(uint64(MaxWeight)<<timeBits)|uint64(weight)<<timeBits)
+	a.count(r, 1)
+}
+
 // count adds a record to the counts, or takes it out of them.
-func (a *arena) count(r record, sign int) {
+func (a *arena) count(r record, sign int32) {
 	if r.kind() != 0 {
 		a.live += sign
+		a.weights[r.weight()] += uint16(sign)
 	}
 	if r.expires() == Never {
 		a.lasting += sign
@@ -126,7 +157,7 @@ func (a *arena) vacate(at ref) {
 
 func (a *arena) setObject(at ref, updated sizedObject) {
 	old := a.objects[at]
-	a.outside += updated.size - old.size
+	a.grow(updated.size - old.size)
 	switch {
 	case updated == old:
 	case updated.object == nil:
@@ -157,6 +188,8 @@ func (a *arena) all() iter.Seq2[ref, record] {
 // recycle gives up the pages. The arena must not be used again.
 func (a *arena) recycle() {
 	for _, p := range a.pages[:a.pageCount] {
-		pagePool.Put(p)
+		pagePool.Put(p.page)
 	}
+	a.grow(-a.bytes)
+	*a = arena{}
 }

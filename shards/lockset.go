@@ -5,7 +5,7 @@ import "math/bits"
 // LockSet names the keys that a transaction needs. The zero value is empty.
 type LockSet struct {
 	keys    []keyID
-	stripes [stripeCount / 64]uint64
+	stripes [Stripes / 64]uint64
 	// usedWords has a bit for each word of stripes that is not 0. Testing the
 	// words in turn would cost a mispredicted branch on most calls.
 	usedWords uint

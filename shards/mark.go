@@ -21,6 +21,8 @@ type mark struct {
 	// Under the stripe's lock:
 	claims, watches int
 	writes          uint64
+	// isOverdue says that Collect passed the key over, as it was claimed.
+	isOverdue bool
 }
 
 var markPool = sync.Pool{New: func() any { return new(mark) }}

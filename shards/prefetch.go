@@ -33,6 +33,7 @@ func (s *Store) prefetch(key *Key, isIndexCached bool) {
 			r := seg.record(at)
 			cpu.Prefetch(unsafe.Pointer(&r[0]))
 			cpu.Prefetch(unsafe.Pointer(&r[min(granulesFor(len(key.name))*granule, len(r))-1]))
+			cpu.Prefetch(unsafe.Pointer(&seg.live))
 			cpu.Prefetch(unsafe.Pointer(&seg.nextSweep))
 		}
 	}

@@ -9,7 +9,7 @@ import (
 // record is an entry and its key as they lie in a page:
 //
 //	 0  expiry (53 bits) | kind (4) | key length (7)
-//	 8  replayed (1 bit) | has an object (1) | the state's time (62)
+//	 8  replayed (1 bit) | has an object (1) | weight (4) | the state's time (58)
 //	16  the state's two words
 //	32  the key, padded to a whole granule
 //
@@ -27,6 +27,7 @@ const (
 
 	replayedFlag = 1 << 63
 	objectFlag   = 1 << 62
+	timeBits     = 58
 )
 
 // granulesFor returns the size of a record whose key has this length.
@@ -53,6 +54,8 @@ func (r record) expires() algorithms.Micros {
 	return algorithms.Micros(r.word(0) >> (kindBits + lengthBits))
 }
 
+func (r record) weight() Weight { return Weight(r.word(1)>>timeBits) & MaxWeight }
+
 func (r record) hasObject() bool { return r.word(1)&objectFlag != 0 }
 
 // vacate empties the record, for a key of this length.
@@ -64,14 +67,14 @@ func (r record) vacate(keyLength int) {
 // entry reads all but the state's object.
 func (r record) entry(e *Entry) {
 	r = r[:headerSize]
-	e.Expires, e.Kind = r.expires(), r.kind()
-	e.State.Time, e.Replayed = algorithms.Micros(r.word(1)&^(replayedFlag|objectFlag)), r.word(1)&replayedFlag != 0
+	e.Expires, e.Kind, e.Weight = r.expires(), r.kind(), r.weight()
+	e.State.Time, e.Replayed = algorithms.Micros(r.word(1)&(1<<timeBits-1)), r.word(1)&replayedFlag != 0
 	e.State.Words[0], e.State.Words[1], e.State.Object = r.word(2), r.word(3), nil
 }
 
 func (r record) setEntry(e *Entry) {
 	r = r[:headerSize]
-	timeAndFlags := uint64(e.State.Time)
+	timeAndFlags := uint64(e.State.Time) | uint64(e.Weight&MaxWeight)<<timeBits
 	if e.Replayed {
 		timeAndFlags |= replayedFlag
 	}

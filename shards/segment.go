@@ -25,13 +25,22 @@ type segment struct {
 	arena
 	// nextSweep is no later than the earliest expiry.
 	nextSweep algorithms.Micros
-	prefix    uint32 // the top depth bits of a position; the rest are 0
-	depth     uint8
-	index     [indexSlots]uint16
+	isListed  bool // in its stripe's changed segments
+	home
+	prefix uint32 // the top depth bits of a position; the rest are 0
+	depth  uint8
+	index  [indexSlots]uint16
 }
 
-func newSegment(prefix uint32, depth uint8) *segment {
-	return &segment{prefix: prefix, depth: depth, nextSweep: Never}
+// home is where a segment's table lies.
+type home struct{ stripe, db uint8 }
+
+// segmentSize counts against MaxBytes for all but a table's first segment, which
+// would otherwise leave a small store no room for keys.
+const segmentSize = int64(unsafe.Sizeof(segment{}))
+
+func newSegment(store *Store, h home, prefix uint32, depth uint8) *segment {
+	return &segment{arena: arena{store: store}, home: h, prefix: prefix, depth: depth, nextSweep: Never}
 }
 
 // position is the part of a hash that picks a segment. The index uses the rest.
@@ -76,8 +85,16 @@ func (s *segment) insert(name []byte, hash uint64) ref {
 }
 
 func (s *segment) set(at ref, entry *Entry) {
-	s.store(at, entry)
+	s.write(at, entry)
+	s.markChanged(at)
 	s.nextSweep = min(s.nextSweep, entry.Expires)
+}
+
+// remove vacates a live record.
+func (s *segment) remove(at ref, now algorithms.Micros) {
+	s.vacate(at)
+	s.markChanged(at)
+	s.nextSweep = now // it may now be worth shrinking
 }
 
 // expire vacates the records that have expired.
@@ -93,15 +110,14 @@ func (s *segment) expire(now algorithms.Micros) {
 }
 
 // isWasteful reports whether enough records are vacant to be worth a rebuild.
-func (s *segment) isWasteful() bool { return 4*s.live <= 3*s.records }
+func (s *segment) isWasteful() bool { return 4*int(s.live) <= 3*s.records }
+
+// hasSlack is isWasteful for a store that is full.
+func (s *segment) hasSlack() bool { return 32*int(s.live) <= 31*s.records }
 
 // drain empties the segment and returns what it held.
 func (s *segment) drain() arena {
 	old := s.arena
-	*s = segment{prefix: s.prefix, depth: s.depth, nextSweep: Never}
+	*s = segment{arena: arena{store: s.store}, home: s.home, isListed: s.isListed, prefix: s.prefix, depth: s.depth, nextSweep: Never}
 	return old
-}
-
-func (s *segment) bytes() int {
-	return int(unsafe.Sizeof(*s)) + s.pageCount*pageSize + s.outside
 }

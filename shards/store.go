@@ -7,9 +7,12 @@
 package shards
 
 import (
+	"cmp"
 	"hash/maphash"
+	"math"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -19,10 +22,10 @@ import (
 // Databases is the number of separate keyspaces in a Store.
 const Databases = 16
 
-const (
-	stripeBits  = 8
-	stripeCount = 1 << stripeBits
-)
+// Stripes is the number of separately locked parts of a Store.
+const Stripes = 1 << stripeBits
+
+const stripeBits = 8
 
 // Never is the expiry of a key that has none. It is in the year 2255, and later
 // ones are brought forward to it.
@@ -37,14 +40,32 @@ type Entry struct {
 	// Expires is the first moment at which the key is absent, swept or not.
 	Expires algorithms.Micros
 	Kind    Kind
+	Weight  Weight
 	// Replayed marks a state whose times were given by a caller, not the server.
 	Replayed bool
 }
 
+// Options are a store's settings. The zero value has no bound on memory.
+type Options struct {
+	// MaxBytes, unless 0, is the memory of keys past which the store is full.
+	MaxBytes int64
+	// Evicts makes a full store drop keys, the lightest first. Without it, the
+	// caller must ask IsFull before it adds to the store.
+	Evicts bool
+	// NewObject returns an empty object for a kind of entry, or nil if that kind
+	// has none. Only Apply needs it.
+	NewObject func(Kind) algorithms.Object
+}
+
 // Store is a map from keys to entries that expire. It is safe for concurrent use.
 type Store struct {
-	stripes    [stripeCount]stripe
+	stripes    [Stripes]stripe
 	stripeSeed uint64
+	options    Options
+	changes    changes
+	// used is the bytes that count against MaxBytes.
+	used    atomic.Int64
+	evictor evictor
 	// claiming is shared by claims, and taken whole by a transaction on all keys.
 	claiming sync.RWMutex
 }
@@ -60,7 +81,12 @@ type stripe struct {
 	isMarked bool // saves a look at marks
 	tables   [Databases]table
 	marks    map[uint64]*mark
-	_        [24]byte // keeps locks on cache lines of their own
+	// What Collect has yet to take: segments with changed records, and older
+	// changes that had to be encoded before it came.
+	changed     []*segment
+	encoded     []byte
+	droppedSize int      // of the deletions in encoded
+	_           [32]byte // keeps locks on cache lines of their own
 }
 
 // tableSeed keys the hash inside a stripe. Users choose keys, and xxhash does
@@ -70,7 +96,10 @@ var tableSeed = maphash.MakeSeed()
 func hashKey(name []byte) uint64 { return maphash.Bytes(tableSeed, name) }
 
 // New returns an empty store.
-func New() *Store { return &Store{stripeSeed: rand.Uint64()} }
+func New(options Options) *Store {
+	options.MaxBytes = cmp.Or(options.MaxBytes, math.MaxInt64/2)
+	return &Store{stripeSeed: rand.Uint64(), options: options}
+}
 
 // Key is a name with its hashes, which are best worked out before locking. It
 // remembers where its record lies, so a Put after a Get does not search again.

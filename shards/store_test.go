@@ -15,7 +15,11 @@ import (
 
 type micros = algorithms.Micros
 
-type blob struct{ size int }
+// blob is an object of which only the size is kept.
+type blob struct {
+	algorithms.Object
+	size int
+}
 
 func (b *blob) Size() int { return b.size }
 
@@ -60,14 +64,14 @@ func randomEntry(random *rand.Rand, now micros) Entry {
 		Replayed: random.IntN(2) == 0,
 	}
 	if random.IntN(8) == 0 {
-		entry.State.Object = &blob{random.IntN(1000)}
+		entry.State.Object = &blob{size: random.IntN(1000)}
 	}
 	return entry
 }
 
 func TestTheStoreBehavesAsAMap(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	c, model := &crowded{Store: New()}, map[string]Entry{}
+	c, model := &crowded{Store: New(Options{})}, map[string]Entry{}
 	lengths := []int{0, 0, 0, 11, 12, 40, longKey - 6, longKey - 5, 4000}
 
 	for step := range 300_000 {
@@ -113,7 +117,7 @@ func TestTheStoreBehavesAsAMap(t *testing.T) {
 }
 
 func TestAScanFindsEachLastingKeyOnceWhileTheTableGrowsAndShrinks(t *testing.T) {
-	c := &crowded{Store: New()}
+	c := &crowded{Store: New(Options{})}
 	c.fill("lasting", 3000, Never)
 
 	seen, largest := map[string]int{}, 0
@@ -137,20 +141,21 @@ func TestAScanFindsEachLastingKeyOnceWhileTheTableGrowsAndShrinks(t *testing.T) 
 }
 
 func TestSweepingGivesBackTheSpaceOfAFlood(t *testing.T) {
-	c := &crowded{Store: New()}
+	c := &crowded{Store: New(Options{})}
 	c.fill("lasting", 100, Never)
-	before := c.Walk(c.now).Usage()
+	before, bytesBefore := c.Walk(c.now).Usage(), c.Bytes()
 	c.fill("flood", 100_000, 10)
-	require.Greater(t, c.Walk(c.now).Usage().Bytes, 100*before.Bytes)
+	require.Greater(t, c.Bytes(), 100*bytesBefore)
 
 	c.now = 10
 	c.sweep()
 	assert.Equal(t, before, c.Walk(c.now).Usage())
+	assert.Equal(t, bytesBefore, c.Bytes())
 	assert.Len(t, c.stripes[7].tables[0].directory, 1)
 }
 
 func TestNewKeysReuseTheSpaceOfExpiredOnesWithoutASweep(t *testing.T) {
-	c := &crowded{Store: New()}
+	c := &crowded{Store: New(Options{})}
 	for round := range 200 {
 		c.fill(fmt.Sprint(round, ":"), 500, c.now+1)
 		c.now++
@@ -159,14 +164,14 @@ func TestNewKeysReuseTheSpaceOfExpiredOnesWithoutASweep(t *testing.T) {
 }
 
 func TestAStripesTimeNeverRunsBackward(t *testing.T) {
-	c := &crowded{Store: New(), now: 100}
+	c := &crowded{Store: New(Options{}), now: 100}
 	c.sweep()
 	c.now = 90
 	c.with("late", func(tx Tx, _ *Key) { assert.EqualValues(t, 100, tx.Now()) })
 }
 
 func TestAKeyFindsItsRecordAfterItHasMoved(t *testing.T) {
-	c := &crowded{Store: New()}
+	c := &crowded{Store: New(Options{})}
 	var kept *Key
 	c.fill("before", 500, 1)
 	c.with("k", func(tx Tx, key *Key) {
@@ -194,7 +199,7 @@ func TestAKeyFindsItsRecordAfterItHasMoved(t *testing.T) {
 }
 
 func TestAKeyIsCopied(t *testing.T) {
-	s := New()
+	s := New(Options{})
 	var locks LockSet
 	locks.AddAll()
 	tx := s.Lock(&locks, 0)
@@ -208,9 +213,9 @@ func TestAKeyIsCopied(t *testing.T) {
 }
 
 func TestKeysSpreadOverAllStripes(t *testing.T) {
-	s := New()
-	var counts [stripeCount]int
-	for i := range 1000 * stripeCount {
+	s := New(Options{})
+	var counts [Stripes]int
+	for i := range 1000 * Stripes {
 		counts[s.Key(0, fmt.Append(nil, "user:", i)).stripe]++
 	}
 	for _, count := range counts {

@@ -35,16 +35,16 @@ func (t *table) find(name []byte, hash uint64) (*segment, ref) {
 }
 
 // insert adds a vacant record for a key that has none. Other records may move.
-func (t *table) insert(name []byte, hash uint64, now algorithms.Micros) (*segment, ref) {
+func (t *table) insert(store *Store, key *Key, now algorithms.Micros) (*segment, ref) {
 	if len(t.directory) == 0 {
-		t.directory = []*segment{newSegment(0, 0)}
+		t.directory = []*segment{newSegment(store, home{key.stripe, key.db}, 0, 0)}
 	}
-	s := t.segmentAt(position(hash))
-	for !s.hasRoom(name) {
+	s := t.segmentAt(position(key.hash))
+	for !s.hasRoom(key.name) {
 		t.makeRoom(s, now)
-		s = t.segmentAt(position(hash))
+		s = t.segmentAt(position(key.hash))
 	}
-	return s, s.insert(name, hash)
+	return s, s.insert(key.name, key.hash)
 }
 
 // makeRoom rebuilds a full segment, as two unless much of it is dead.
@@ -57,7 +57,8 @@ func (t *table) makeRoom(s *segment, now algorithms.Micros) {
 			t.resizeDirectory(t.depth + 1)
 		}
 		s.depth++
-		t.link(newSegment(s.prefix+uint32(s.width()), s.depth))
+		t.link(newSegment(s.store, s.home, s.prefix+uint32(s.width()), s.depth))
+		s.store.used.Add(segmentSize)
 	}
 	t.refill(s.drain(), now)
 }
@@ -65,7 +66,7 @@ func (t *table) makeRoom(s *segment, now algorithms.Micros) {
 // sweep frees a segment's expired keys, and the space that they leave.
 func (t *table) sweep(s *segment, now algorithms.Micros) {
 	s.expire(now)
-	if s.isWasteful() {
+	if s.isWasteful() || s.hasSlack() && s.store.IsFull() {
 		t.refill(s.drain(), now)
 	}
 	for t.mergeWithSibling(s, now) {
@@ -88,7 +89,8 @@ func (t *table) mergeWithSibling(s *segment, now algorithms.Micros) bool {
 	s.prefix &= sibling.prefix
 	s.depth--
 	t.link(s)
-	t.refill(sibling.arena, now)
+	t.refill(sibling.drain(), now)
+	s.store.used.Add(-segmentSize)
 
 	var deepest uint8
 	for s := range t.segments() {
@@ -104,10 +106,13 @@ func (t *table) mergeWithSibling(s *segment, now algorithms.Micros) bool {
 // It does not look into their objects, which may be claimed and changing.
 func (t *table) refill(old arena, now algorithms.Micros) {
 	for from, r := range old.all() {
+		name, isChanged := old.key(from), old.isChanged(from)
 		if r.expires() <= now {
+			if isChanged {
+				t.directory[0].noteDropped(name)
+			}
 			continue
 		}
-		name := old.key(from)
 		hash := hashKey(name)
 		s := t.segmentAt(position(hash))
 		at := s.insert(name, hash)
@@ -115,10 +120,23 @@ func (t *table) refill(old arena, now algorithms.Micros) {
 		if r.hasObject() {
 			s.setObject(at, old.objects[from])
 		}
-		s.count(r, 1)
+		if s.count(r, 1); isChanged {
+			s.markChanged(at)
+		}
 		s.nextSweep = min(s.nextSweep, r.expires())
 	}
 	old.recycle()
+}
+
+// clear lets go of every segment.
+func (t *table) clear() {
+	for s := range t.segments() {
+		if s.grow(-s.bytes); s != t.directory[0] {
+			s.store.used.Add(-segmentSize)
+		}
+		s.changedPages = 0
+	}
+	*t = table{}
 }
 
 // link points the directory slots that the segment covers at it.

@@ -30,7 +30,7 @@ func (s *Store) Lock(set *LockSet, now algorithms.Micros) Tx {
 	}
 }
 
-// Unlock ends the transaction.
+// Unlock ends the transaction. If that leaves the store full, it evicts.
 func (tx Tx) Unlock() {
 	set := tx.held
 	set.each(func(i uint8) {
@@ -44,6 +44,9 @@ func (tx Tx) Unlock() {
 	}
 	if set.all {
 		tx.store.claiming.Unlock()
+	}
+	if tx.store.IsFull() && tx.store.options.Evicts {
+		tx.store.evict(tx.now)
 	}
 }
 
@@ -65,7 +68,9 @@ func (tx Tx) Get(key *Key, entry *Entry) bool {
 		*entry = Entry{}
 		return false
 	}
-	key.segment.load(key.at, entry)
+	if key.segment.load(key.at, entry); len(tx.held.claims) > 0 {
+		tx.store.collectIfOverdue(key)
+	}
 	return true
 }
 
@@ -78,10 +83,18 @@ func (tx Tx) Put(key *Key, entry *Entry) {
 	}
 	if stripe := tx.locate(key); key.segment == nil {
 		stripe.layout++
-		key.segment, key.at = stripe.tables[key.db].insert(key.name, key.hash, tx.now)
+		key.segment, key.at = stripe.tables[key.db].insert(tx.store, key, tx.now)
 		key.layout = stripe.layout
 	}
 	key.segment.set(key.at, entry)
+}
+
+// SetWeight changes the weight of a live key, which is no write to it.
+func (tx Tx) SetWeight(key *Key, weight Weight) {
+	if tx.isLive(key) {
+		key.segment.setWeight(key.at, weight)
+		key.segment.markChanged(key.at)
+	}
 }
 
 // Delete removes the key, and reports whether it was there.
@@ -90,16 +103,17 @@ func (tx Tx) Delete(key *Key) bool {
 		return false
 	}
 	tx.noteWrite(key)
-	key.segment.vacate(key.at)
-	key.segment.nextSweep = tx.now // it may now be worth shrinking
+	key.segment.remove(key.at, tx.now)
 	return true
 }
 
-// Clear removes the database's keys from the transaction's stripes.
+// Clear removes the database's keys. The transaction must be on all keys.
 func (tx Tx) Clear(db int) {
+	tx.store.changes.cleared |= 1 << db
 	tx.held.each(func(i uint8) {
 		stripe := &tx.store.stripes[i]
-		stripe.tables[db] = table{}
+		stripe.tables[db].clear()
+		stripe.encoded = dropDatabase(stripe.encoded, db)
 		stripe.layout++
 	})
 }

@@ -8,6 +8,7 @@ import "github.com/rlserver/rlserver/algorithms"
 const (
 	cursorBits = stripeBits + 32
 	cursorEnd  = 1 << cursorBits
+	lapLength  = Databases * cursorEnd
 )
 
 // Walker goes over a store's keys, a segment at a time.
@@ -63,7 +64,7 @@ func (w Walker) Scan(db int, cursor uint64, count int, found func(name []byte, k
 		from := uint64(uint32(cursor))
 		cursor = w.step(db, cursor, func(stripe *stripe, seg *segment) uint64 {
 			to := seg.end()
-			if count < seg.live {
+			if count < int(seg.live) {
 				to = min(to, from+1+seg.width()*uint64(count)/uint64(seg.live))
 			}
 			seen := 0
@@ -104,7 +105,7 @@ func (w Walker) Count(db int) (keys int) {
 // first position, unless it has just merged with one that was already counted.
 func (s *segment) countFrom(from uint32, now algorithms.Micros) (keys int) {
 	if from == s.prefix && s.nextSweep > now {
-		return s.live
+		return int(s.live)
 	}
 	for at, r := range s.all() {
 		if r.expires() > now && (from == s.prefix || position(hashKey(s.key(at))) >= from) {
@@ -114,37 +115,52 @@ func (s *segment) countFrom(from uint32, now algorithms.Micros) (keys int) {
 	return keys
 }
 
+// stepThroughAll is step for a cursor over all databases, which wraps to 0.
+func (w Walker) stepThroughAll(cursor uint64, visit func(*stripe, *segment) uint64) uint64 {
+	db := cursor / cursorEnd % Databases
+	return (db*cursorEnd + w.step(int(db), cursor%cursorEnd, visit)) % lapLength
+}
+
 // Sweep frees the expired keys of one segment, and returns the next cursor. A
 // pass over all databases begins and ends at 0.
 func (w Walker) Sweep(cursor uint64) uint64 {
-	db := cursor / cursorEnd % Databases
-	next := w.step(int(db), cursor%cursorEnd, func(stripe *stripe, seg *segment) uint64 {
+	return w.stepThroughAll(cursor, func(stripe *stripe, seg *segment) uint64 {
 		end := seg.end() // before a merge takes in a segment that is yet to be swept
-		if seg.nextSweep <= stripe.now {
-			stripe.tables[db].sweep(seg, stripe.now)
+		if seg.nextSweep <= stripe.now || seg.hasSlack() && w.store.IsFull() {
+			stripe.tables[seg.db].sweep(seg, stripe.now)
 			stripe.layout++
 		}
 		return end
 	})
-	return (db*cursorEnd + next) % (Databases * cursorEnd)
 }
 
 // Usage is what a store holds, counting expired keys that are not yet swept.
 type Usage struct {
 	Keys     [Databases]int
 	Expiring [Databases]int // those of Keys whose expiry is not Never
-	Bytes    int
+
+	weights [MaxWeight + 1]int
+}
+
+// Total returns the keys of all databases.
+func (u *Usage) Total() (keys int) {
+	for _, n := range u.Keys {
+		keys += n
+	}
+	return keys
 }
 
 // Usage adds up the store's segments without reading their keys.
 func (w Walker) Usage() (u Usage) {
-	for i := range uint64(stripeCount) {
+	for i := range uint64(Stripes) {
 		w.inStripe(i, func(stripe *stripe) {
 			for db := range stripe.tables {
 				for seg := range stripe.tables[db].segments() {
-					u.Keys[db] += seg.live
-					u.Expiring[db] += seg.live - seg.lasting
-					u.Bytes += seg.bytes()
+					u.Keys[db] += int(seg.live)
+					u.Expiring[db] += int(seg.live - seg.lasting)
+					for weight, n := range &seg.weights {
+						u.weights[weight] += int(n)
+					}
 				}
 			}
 		})

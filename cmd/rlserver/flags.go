@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -11,6 +13,8 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/rlserver/rlserver/internal/access"
+	"github.com/rlserver/rlserver/internal/memory"
 	"github.com/rlserver/rlserver/server"
 )
 
@@ -20,7 +24,8 @@ Examples:
 
   rlserver                              serve on 127.0.0.1:6379
   rlserver --port 6380                  beside a Redis on its usual port
-  RLSERVER_BIND=10.0.0.5 rlserver       every flag is also a variable
+  rlserver --dir /var/lib/rlserver      keep state across restarts
+  RLSERVER_PORT=6380 rlserver           every flag is also a variable
 
 Then, from any Redis client:
 
@@ -28,34 +33,78 @@ Then, from any Redis client:
   redis-cli RL.SWC user:2 100 1m        100 a minute
   redis-cli RL.HELP                     every command, with an example`
 
-type flags struct {
-	Port         int      `name:"port" env:"RLSERVER_PORT" default:"6379" help:"TCP port to listen on; 0 picks a free one."`
-	Bind         []string `name:"bind" env:"RLSERVER_BIND" default:"127.0.0.1" placeholder:"127.0.0.1" help:"Addresses to listen on, separated by commas. Whoever can reach them can reset any limit."`
-	MaxClients   int      `name:"maxclients" env:"RLSERVER_MAXCLIENTS" default:"${maxclients}" help:"Most connections open at once."`
-	LogLevel     string   `name:"loglevel" env:"RLSERVER_LOGLEVEL" default:"notice" enum:"debug,verbose,notice,warning" help:"One of debug, verbose, notice or warning."`
-	LuaTimeLimit int      `name:"lua-time-limit" env:"RLSERVER_LUA_TIME_LIMIT" default:"${lua_time_limit}" help:"Milliseconds after which a script is stopped and its writes undone."`
-	NoScripts    bool     `name:"no-scripts" env:"RLSERVER_NO_SCRIPTS" help:"Turn Lua off."`
+type commandLine struct {
+	Serve        flags        `cmd:"" default:"withargs" help:"Run the server. This is the default."`
+	HashPassword hashPassword `cmd:"" help:"Read a password from standard input, and print its hash for a users file."`
 
-	Version kong.VersionFlag `short:"v" help:"Print the version and exit."`
+	Version kong.VersionFlag `short:"v" env:"-" help:"Print the version and exit."`
+}
+
+// flags are the server's. Each has a variable: --maxmemory is RLSERVER_MAXMEMORY.
+type flags struct {
+	Port           int      `group:"Listening" default:"6379" help:"TCP port to listen on. 0 picks a free one, or with --tls-port or --unixsocket opens none."`
+	Bind           []string `group:"Listening" default:"127.0.0.1" placeholder:"127.0.0.1" help:"Addresses to listen on, separated by commas."`
+	UnixSocket     string   `group:"Listening" name:"unixsocket" placeholder:"PATH" help:"Also listen on this Unix socket."`
+	UnixSocketPerm string   `group:"Listening" name:"unixsocketperm" default:"700" help:"Its permissions, in octal."`
+	HTTP           string   `group:"Listening" name:"http" placeholder:"ADDR" help:"Serve HTTP here, such as 127.0.0.1:8080, or :8080 for every address."`
+	MaxClients     int      `group:"Listening" name:"maxclients" default:"${maxclients}" help:"Most connections open at once."`
+
+	Dir             string `group:"State" placeholder:"PATH" help:"Keep state in this directory. Without it, a restart resets every limit."`
+	Salvage         bool   `group:"State" help:"Start with what is readable in a damaged --dir."`
+	MaxMemory       string `group:"State" name:"maxmemory" placeholder:"SIZE" help:"Bound on the memory of keys, such as 256mb, or 0 for none. By default, half of the cgroup's or machine's memory."`
+	MaxMemoryPolicy string `group:"State" name:"maxmemory-policy" default:"evict" enum:"evict,noeviction" help:"At the bound, evict drops the keys that matter least, and noeviction refuses new ones."`
+
+	RequirePass     string `group:"Access" name:"requirepass" xor:"password" placeholder:"PASSWORD" help:"The default user's password."`
+	RequirePassFile string `group:"Access" name:"requirepass-file" xor:"password" placeholder:"FILE" help:"A file that holds it, which keeps it out of ps."`
+	Users           string `group:"Access" placeholder:"FILE" help:"Named users, in YAML, with roles and key prefixes."`
+	ProtectedMode   string `group:"Access" default:"yes" enum:"yes,no" help:"Whether a server with no password refuses clients that are not local."`
+	TLSCertFile     string `group:"Access" and:"tls" placeholder:"FILE" help:"Turns on TLS, with this certificate chain in PEM."`
+	TLSKeyFile      string `group:"Access" and:"tls" placeholder:"FILE" help:"Its private key."`
+	TLSCACertFile   string `group:"Access" name:"tls-ca-cert-file" placeholder:"FILE" help:"Authorities that sign clients' certificates, for mutual TLS."`
+	TLSAuthClients  string `group:"Access" default:"" enum:",yes,no,optional" placeholder:"yes" help:"Whether clients need a certificate: yes, no or optional. By default, yes if there are authorities."`
+	TLSPort         int    `group:"Access" placeholder:"PORT" help:"Serve TLS on this port, and plain TCP on --port. Without it, --port itself has TLS."`
+
+	LuaTimeLimit int  `group:"Scripts" default:"${lua_time_limit}" help:"Milliseconds after which a script is stopped and its writes undone."`
+	NoScripts    bool `group:"Scripts" help:"Turn Lua off."`
+
+	LogLevel             string `group:"Seeing in" name:"loglevel" default:"notice" enum:"debug,verbose,notice,warning" help:"One of debug, verbose, notice or warning."`
+	SlowlogLogSlowerThan int    `group:"Seeing in" default:"${slowlog_threshold}" help:"Microseconds from which a command is kept for SLOWLOG, or -1 for never."`
+	SlowlogMaxLen        int    `group:"Seeing in" default:"${slowlog_max_len}" help:"How many such commands are kept."`
+	Pprof                bool   `group:"Seeing in" help:"Serve /debug/pprof on --http, to admins."`
 }
 
 var logLevels = map[string]slog.Level{
 	"debug": slog.LevelDebug, "verbose": slog.LevelDebug, "notice": slog.LevelInfo, "warning": slog.LevelWarn,
 }
 
-// parseFlags exits on --help, --version or a mistake.
-func parseFlags(args []string) (f flags) {
+// parseCommandLine exits on --help, --version or a mistake.
+func parseCommandLine(args []string) (*commandLine, *kong.Context) {
 	dropUnmeantVariables()
-	parser := kong.Must(&f, kong.Name("rlserver"), kong.Description(description), kong.Vars{
-		"version":        "rlserver " + version(),
-		"lua_time_limit": strconv.FormatInt(server.DefaultScriptTimeLimit.Milliseconds(), 10),
-		"maxclients":     strconv.Itoa(server.DefaultMaxClients),
-	})
-	if _, err := parser.Parse(joinBindAddresses(args)); err != nil {
+	var line commandLine
+	parser := kong.Must(&line, kong.Name("rlserver"), kong.Description(description), kong.DefaultEnvars("RLSERVER"), kong.Help(showHelp),
+		kong.WithHyphenPrefixedParameters(true), kong.Vars{
+			"version":           "rlserver " + version(),
+			"lua_time_limit":    strconv.FormatInt(server.DefaultScriptTimeLimit.Milliseconds(), 10),
+			"maxclients":        strconv.Itoa(server.DefaultMaxClients),
+			"slowlog_threshold": strconv.FormatInt(server.DefaultSlowlogThreshold.Microseconds(), 10),
+			"slowlog_max_len":   strconv.Itoa(server.DefaultSlowlogMaxLen),
+		})
+	parsed, err := parser.Parse(joinBindAddresses(args))
+	if err != nil {
 		parser.Errorf("%s (see rlserver --help)", err)
 		parser.Exit(2)
 	}
-	return f
+	return &line, parsed
+}
+
+// showHelp adds the server's flags to the overview, since it runs unnamed.
+func showHelp(options kong.HelpOptions, parsed *kong.Context) error {
+	if parsed.Selected() == nil || len(parsed.Args) == 0 || strings.HasPrefix(parsed.Args[0], "-") {
+		model := parsed.Model
+		model.Flags = append(model.Flags, model.DefaultCmd.Flags...)
+		parsed = &kong.Context{Kong: parsed.Kong, Path: parsed.Path[:1]}
+	}
+	return kong.DefaultHelpPrinter(options, parsed)
 }
 
 // joinBindAddresses makes one value of Redis's "--bind 127.0.0.1 -::1".
@@ -88,17 +137,76 @@ func dropUnmeantVariables() {
 
 // Validate is called by kong after parsing.
 func (f *flags) Validate() error {
+	for _, r := range []struct {
+		flag             string
+		value, low, high int
+	}{
+		{"--port", f.Port, 0, 65535},
+		{"--tls-port", f.TLSPort, 0, 65535},
+		{"--lua-time-limit", f.LuaTimeLimit, 1, 3_600_000},
+		{"--slowlog-log-slower-than", f.SlowlogLogSlowerThan, -1, 2_000_000_000},
+		{"--slowlog-max-len", f.SlowlogMaxLen, 1, 10_000},
+	} {
+		if r.value < r.low || r.value > r.high {
+			return fmt.Errorf("%s must be from %d to %d, not %d", r.flag, r.low, r.high, r.value)
+		}
+	}
+	_, memoryErr := f.maxMemory()
+	_, modeErr := f.socketMode()
 	switch {
-	case f.Port < 0 || f.Port > 65535:
-		return fmt.Errorf("--port must be from 0 to 65535, not %d", f.Port)
 	case f.MaxClients < 1:
 		return fmt.Errorf("--maxclients must be at least 1, not %d", f.MaxClients)
-	case f.LuaTimeLimit < 1 || f.LuaTimeLimit > 3_600_000:
-		return fmt.Errorf("--lua-time-limit must be from 1 to 3600000 milliseconds, not %d", f.LuaTimeLimit)
 	case len(f.hosts()) == 0:
 		return errors.New("--bind needs an address, such as 127.0.0.1")
+	case f.TLSCertFile == "" && (f.TLSPort != 0 || f.TLSCACertFile != ""):
+		return errors.New("TLS needs --tls-cert-file and --tls-key-file")
+	case f.TLSCACertFile == "" && f.TLSAuthClients != "" && f.TLSAuthClients != "no":
+		return errors.New("--tls-auth-clients needs --tls-ca-cert-file")
+	case f.Salvage && f.Dir == "":
+		return errors.New("--salvage needs --dir")
+	case f.Pprof && f.HTTP == "":
+		return errors.New("--pprof needs --http")
 	}
-	return nil
+	return cmp.Or(memoryErr, modeErr)
+}
+
+func (f *flags) maxMemory() (int64, error) {
+	const least = 1_000_000
+	if f.MaxMemory == "" {
+		return memory.Available() / 2, nil
+	}
+	size, err := memory.ParseSize(f.MaxMemory)
+	if err == nil && 0 < size && size < least {
+		err = errors.New("expected at least 1mb, or 0 for no bound")
+	}
+	if err != nil {
+		return 0, fmt.Errorf("--maxmemory %q: %w", f.MaxMemory, err)
+	}
+	return size, nil
+}
+
+func (f *flags) socketMode() (os.FileMode, error) {
+	mode, err := strconv.ParseUint(f.UnixSocketPerm, 8, 9)
+	if err != nil {
+		return 0, fmt.Errorf("--unixsocketperm must be octal, such as 770, not %q", f.UnixSocketPerm)
+	}
+	return os.FileMode(mode), nil
+}
+
+// certificates returns nil without TLS.
+func (f *flags) certificates() *access.Certificates {
+	if f.TLSCertFile == "" {
+		return nil
+	}
+	c := &access.Certificates{CertFile: f.TLSCertFile, KeyFile: f.TLSKeyFile, CAFile: f.TLSCACertFile}
+	switch {
+	case f.TLSCACertFile == "" || f.TLSAuthClients == "no":
+	case f.TLSAuthClients == "optional":
+		c.ClientAuth = tls.VerifyClientCertIfGiven
+	default:
+		c.ClientAuth = tls.RequireAndVerifyClientCert
+	}
+	return c
 }
 
 // hosts also splits at spaces, as in Redis's "127.0.0.1 ::1".

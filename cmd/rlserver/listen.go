@@ -1,18 +1,94 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"net/netip"
+	"os"
 	"strconv"
 	"strings"
 	"syscall"
+
+	"github.com/rlserver/rlserver/internal/access"
 )
 
 // wildcards are Redis's spellings of "every address".
 var wildcards = map[string]string{"*": "0.0.0.0", "::*": "::"}
+
+// listeners opens what the flags ask for: for RESP, and for HTTP or else nil. A
+// failure ends the process, which closes the ones before it.
+func (f *flags) listeners(ctx context.Context, certificates *access.Certificates) (resp []net.Listener, http net.Listener, err error) {
+	secure := func(l net.Listener) net.Listener {
+		if certificates == nil {
+			return l
+		}
+		return tls.NewListener(l, certificates.ServerConfig())
+	}
+	if f.TLSPort != 0 && f.Port != 0 && f.Port != f.TLSPort {
+		if resp, err = listen(ctx, f.hosts(), f.Port); err != nil {
+			return nil, nil, err
+		}
+	}
+	if port := cmp.Or(f.TLSPort, f.Port); port != 0 || f.UnixSocket == "" {
+		opened, err := listen(ctx, f.hosts(), port)
+		if err != nil {
+			return nil, nil, err
+		}
+		for _, l := range opened {
+			resp = append(resp, secure(l))
+		}
+	}
+	if f.HTTP != "" {
+		if http, err = listenHTTP(ctx, f.HTTP); err != nil {
+			return nil, nil, err
+		}
+		http = secure(http)
+	}
+	if f.UnixSocket != "" {
+		mode, _ := f.socketMode()
+		l, err := listenUnix(ctx, f.UnixSocket, mode)
+		if err != nil {
+			return nil, nil, err
+		}
+		resp = append(resp, l)
+	}
+	return resp, http, nil
+}
+
+// listenHTTP takes a bare port for one on 127.0.0.1.
+func listenHTTP(ctx context.Context, addr string) (net.Listener, error) {
+	if _, err := strconv.Atoi(addr); err == nil {
+		addr = "127.0.0.1:" + addr
+	}
+	l, err := new(net.ListenConfig).Listen(ctx, "tcp", addr)
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen with --http %s: %w", addr, err)
+	}
+	return l, nil
+}
+
+// listenUnix replaces a socket that a crash left behind, and nothing else.
+func listenUnix(ctx context.Context, path string, mode os.FileMode) (net.Listener, error) {
+	if info, err := os.Lstat(path); err == nil && info.Mode()&os.ModeSocket != 0 {
+		if conn, err := new(net.Dialer).DialContext(ctx, "unix", path); err == nil {
+			_ = conn.Close()
+		} else if errors.Is(err, syscall.ECONNREFUSED) {
+			_ = os.Remove(path)
+		}
+	}
+	l, err := new(net.ListenConfig).Listen(ctx, "unix", path)
+	if err == nil {
+		err = os.Chmod(path, mode)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen with --unixsocket %s: %w", path, err)
+	}
+	return l, nil
+}
 
 // listen opens the same port on every host. As in Redis, a host written with a
 // leading "-" is skipped if this machine does not have it.

@@ -1,14 +1,16 @@
 package main
 
 import (
-	"bufio"
+	"errors"
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"runtime"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -33,17 +35,44 @@ func rlserver(t *testing.T, env []string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// serve starts the server and returns its address, from its log.
-func serve(t *testing.T, cmd *exec.Cmd) string {
-	log, err := cmd.StderrPipe()
+// process is a server that a test has started.
+type process struct {
+	*exec.Cmd
+	t       *testing.T
+	logPath string
+}
+
+func launch(t *testing.T, cmd *exec.Cmd) process {
+	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
 	require.NoError(t, err)
-	require.NoError(t, cmd.Start())
+	cmd.Stderr = log
+	require.NoError(t, errors.Join(cmd.Start(), log.Close()))
 	t.Cleanup(func() { _ = cmd.Wait() })
-	line, err := bufio.NewReader(log).ReadString('\n')
-	require.NoError(t, err)
-	match := regexp.MustCompile(`ready to accept connections.* addr=(\S+)`).FindStringSubmatch(line)
-	require.NotNil(t, match, line)
-	return match[1]
+	return process{cmd, t, log.Name()}
+}
+
+// logged waits for the log to match a pattern, and returns the last group.
+func (p process) logged(pattern string) string {
+	p.t.Helper()
+	var match []string
+	require.EventuallyWithT(p.t, func(t *assert.CollectT) {
+		log, _ := os.ReadFile(p.logPath)
+		match = regexp.MustCompile(pattern).FindStringSubmatch(string(log))
+		assert.NotNil(t, match, "%s in:\n%s", pattern, log)
+	}, time.Minute, 5*time.Millisecond)
+	return match[len(match)-1]
+}
+
+func (p process) addr() string { return p.logged(`ready to accept connections.* addr=(\S+) `) }
+
+func (p process) dial() *resptest.Client { return resptest.Dial(p.t, p.addr()) }
+
+// serve starts the server and returns its address.
+func serve(t *testing.T, cmd *exec.Cmd) string { return launch(t, cmd).addr() }
+
+func parseFlags(args []string) flags {
+	line, _ := parseCommandLine(args)
+	return line.Serve
 }
 
 func TestItServesUntilSIGTERMAndExitsZero(t *testing.T) {
@@ -122,6 +151,10 @@ func TestWhatItPrintsAndExitsWith(t *testing.T) {
 		{nil, []string{"--port", takenPort}, 1, `port ` + takenPort + ` is already in use.*--port`},
 		{nil, []string{"--port", "70000"}, 2, `--port must be from 0 to 65535`},
 		{nil, []string{"--maxclients", "0"}, 2, `--maxclients must be at least 1`},
+		{nil, []string{"--maxmemory", "256"}, 2, `at least 1mb`},
+		{nil, []string{"--maxmemory", "lots"}, 2, `such as 256mb`},
+		{nil, []string{"--tls-port", "1"}, 2, `TLS needs --tls-cert-file`},
+		{nil, []string{"--port", "0", "--users", "absent.yaml"}, 1, `absent.yaml`},
 		{nil, []string{"--prot", "1"}, 2, `unknown flag --prot`},
 		{[]string{"RLSERVER_PORT=abc"}, nil, 2, `RLSERVER_PORT`},
 	} {

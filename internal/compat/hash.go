@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/codec"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -28,6 +29,7 @@ type hash struct {
 type largeHash struct {
 	fields      map[string][]byte
 	peak, bytes int // a map never shrinks below its peak
+	changed     codec.Changed
 }
 
 // Size implements algorithms.Object.
@@ -124,8 +126,10 @@ func (h *hash) remove(name []byte, j *algorithms.Journal) {
 }
 
 func (h *hash) splice(start, end int, field []byte, j *algorithms.Journal) {
-	old, newEnd := bytes.Clone(h.packed[start:end]), start+len(field)
-	j.Note(func() { h.packed = slices.Replace(h.packed, start, newEnd, old...) })
+	if j != nil {
+		old, newEnd := bytes.Clone(h.packed[start:end]), start+len(field)
+		j.Note(func() { h.packed = slices.Replace(h.packed, start, newEnd, old...) })
+	}
 	h.packed = slices.Replace(h.packed, start, end, field...)
 }
 
@@ -146,6 +150,7 @@ func (l *largeHash) change(name string, value []byte, j *algorithms.Journal) {
 }
 
 func (l *largeHash) put(name string, value []byte) {
+	l.changed.Note(name, len(l.fields))
 	if old, ok := l.fields[name]; ok {
 		l.bytes -= len(name) + len(old)
 	}

@@ -66,7 +66,7 @@ func (s search) step(v *View, cursor uint64) (matches [][]byte, next uint64, err
 		if err == nil {
 			err = v.Interrupted()
 		}
-		return err != nil || !glob.Match(s.pattern, name)
+		return err != nil || v.MaySee != nil && !v.MaySee(name) || !glob.Match(s.pattern, name)
 	})
 	return matches, next, err
 }
@@ -131,6 +131,7 @@ func (v *View) flush(out *resp.Writer, args [][]byte, from, to int) error {
 	for _, s := range v.slots {
 		v.load(s)
 	}
+	v.hasFlushed = true
 	out.OK()
 	return nil
 }

@@ -24,6 +24,9 @@ var listCommands = []Command{
 type list struct {
 	elements deque.Deque[string]
 	bytes    int
+	// An element keeps its position for life. first is the head's, and those from
+	// keptFrom to keptTo are as they were at TrackChanges.
+	first, keptFrom, keptTo int
 }
 
 // end is one of a list's two.
@@ -35,7 +38,7 @@ const (
 )
 
 // Size implements algorithms.Object.
-func (l *list) Size() int { return 64 + 16*l.elements.Cap() + l.bytes }
+func (l *list) Size() int { return 96 + 16*l.elements.Cap() + l.bytes }
 
 func (*list) kind() shards.Kind { return kindList }
 
@@ -44,6 +47,7 @@ func (l *list) len() int { return l.elements.Len() }
 func (l *list) add(at end, element string) {
 	if l.bytes += len(element); at == head {
 		l.elements.PushFront(element)
+		l.first--
 	} else {
 		l.elements.PushBack(element)
 	}
@@ -52,10 +56,12 @@ func (l *list) add(at end, element string) {
 func (l *list) take(from end) (element string) {
 	if from == head {
 		element = l.elements.PopFront()
+		l.first++
 	} else {
 		element = l.elements.PopBack()
 	}
 	l.bytes -= len(element)
+	l.keptFrom, l.keptTo = max(l.keptFrom, l.first), min(l.keptTo, l.first+l.len())
 	return element
 }
 

@@ -112,8 +112,8 @@ func (s *Subscriber) Deliver(out *resp.Writer) error {
 	return nil
 }
 
-// IsSubscribed reports whether there is any channel.
-func (s *Subscriber) IsSubscribed() bool { return len(s.channels) > 0 }
+// Channels counts the channels.
+func (s *Subscriber) Channels() int { return len(s.channels) }
 
 // Subscribe joins channels, and confirms each.
 func (s *Subscriber) Subscribe(out *resp.Writer, names [][]byte) error {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/limiter"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -19,6 +20,8 @@ type View struct {
 	DB int
 	// Interrupted is polled by slow commands, which stop if it returns an error.
 	Interrupted func() error
+	// MaySee, unless nil, says which keys SCAN and KEYS may list.
+	MaySee func(name []byte) bool
 
 	store *shards.Store
 	clock func() algorithms.Micros
@@ -31,10 +34,11 @@ type View struct {
 	slots []*slot
 	index map[slotName]*slot // nil while a search of slots is quicker
 
-	replaced  []replacedEntry
-	journal   algorithms.Journal
-	onCommit  []func()
-	hasStored bool // whether entries reached the store before Commit, for a walk
+	replaced   []replacedEntry
+	journal    algorithms.Journal
+	onCommit   []func()
+	hasStored  bool // whether entries reached the store before Commit, for a walk
+	hasFlushed bool
 }
 
 // slot is a key and its entry, which is zero while the key is absent.
@@ -44,6 +48,9 @@ type slot struct {
 	name    []byte
 	key     shards.Key
 	isDirty bool
+	// Of the entry as it was loaded.
+	loadedSize   int // 0 if it was absent
+	loadedWeight shards.Weight
 }
 
 type slotName struct {
@@ -122,24 +129,34 @@ func (v *View) unlock() {
 	}
 }
 
-// Commit makes the view's writes stand.
-func (v *View) Commit() {
+// Commit makes the view's writes stand, unless there is no room for them.
+func (v *View) Commit() error {
+	if v.lacksRoom() {
+		return limiter.ErrOutOfMemory
+	}
+	v.noteUse()
 	v.storeEntries()
 	v.replaced = v.replaced[:0]
 	v.journal.Forget()
 	for _, action := range v.onCommit {
 		action()
 	}
+	return nil
 }
 
 func (v *View) storeEntries() {
 	for _, s := range v.slots {
 		if !s.isDirty {
+			if s.Weight > s.loadedWeight {
+				v.relock()
+				v.tx.SetWeight(&s.key, s.Weight)
+				s.loadedWeight = s.Weight
+			}
 			continue
 		}
 		v.relock()
 		v.tx.Put(&s.key, &s.Entry)
-		s.isDirty, v.hasStored = false, true
+		s.isDirty, s.loadedWeight, v.hasStored = false, s.Weight, true
 	}
 }
 
@@ -156,7 +173,7 @@ func (v *View) Close() {
 	if v.isClaimed {
 		v.store.Release(&v.locks)
 	}
-	v.isClaimed, v.isAll, v.hasStored, v.index, v.onCommit = false, false, false, nil, nil
+	v.isClaimed, v.isAll, v.hasStored, v.hasFlushed, v.index, v.onCommit = false, false, false, false, nil, nil
 
 	if len(v.slots) > fewSlots || cap(v.replaced) > 8*fewSlots {
 		v.slots, v.replaced, v.journal, v.locks = nil, nil, algorithms.Journal{}, shards.LockSet{}
@@ -236,6 +253,7 @@ func (v *View) load(s *slot) {
 	if v.tx.Get(&s.key, &s.Entry); s.Expires <= v.now {
 		s.Entry = shards.Entry{}
 	}
+	s.loadedSize, s.loadedWeight = s.size(), s.Weight
 }
 
 func (v *View) find(db int, name []byte) *slot {

@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/btree"
 
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/codec"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -17,6 +18,8 @@ type sortedSet struct {
 	order  *btree.BTreeG[member] // nil until there is a member
 	peak   int                   // the most that scores has held, since a map never shrinks
 	bytes  int
+
+	changed codec.Changed
 }
 
 type member struct {
@@ -39,12 +42,14 @@ func (z *sortedSet) insert(m member) {
 	if z.order == nil {
 		z.scores, z.order = map[string]float64{}, btree.NewBTreeGOptions(member.isBefore, btree.Options{NoLocks: true})
 	}
+	z.changed.Note(m.name, z.len())
 	z.scores[m.name] = m.score
 	z.order.Set(m)
 	z.peak, z.bytes = max(z.peak, z.len()), z.bytes+len(m.name)
 }
 
 func (z *sortedSet) erase(m member) {
+	z.changed.Note(m.name, z.len())
 	delete(z.scores, m.name)
 	z.order.Delete(m)
 	if z.bytes -= len(m.name); z.peak > 64+8*z.len() {

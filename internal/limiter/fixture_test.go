@@ -20,7 +20,7 @@ type fixture struct {
 }
 
 func newFixture(t require.TestingT) *fixture {
-	store := shards.New()
+	store := shards.New(shards.Options{})
 	return &fixture{t: t, store: store, limiter: limiter.New(store)}
 }
 

@@ -25,6 +25,8 @@ type Result struct {
 	*algorithms.Decision
 	// Layer is that layer's position, from 1.
 	Layer int
+	// Algorithm is that layer's.
+	Algorithm algorithms.Algorithm
 	// Time is the server time of the decision.
 	Time algorithms.Micros
 }
@@ -68,11 +70,13 @@ func (l *Limiter) Decide(db int, req *Request, now algorithms.Micros) (Result, e
 	for i := range req.layers {
 		tx.Get(&req.layers[i].key, &req.layers[i].entry)
 	}
-	result, err := req.evaluate(tx.Now())
+	result, err := req.evaluate(tx.Now(), l.store.RefusesKeys() && req.needsRoom(l.store))
 	for i := range req.layers {
 		layer := &req.layers[i]
 		if err == nil && layer.decision.Changed {
 			tx.Put(&layer.key, &layer.entry)
+		} else if err == nil && layer.isAtLimit() {
+			tx.SetWeight(&layer.key, shards.MaxWeight)
 		}
 		layer.forget()
 	}
@@ -85,20 +89,24 @@ type Keyspace interface {
 	// Get returns the zero Entry for an absent key.
 	Get(name []byte) shards.Entry
 	Put(name []byte, entry shards.Entry)
+	SetWeight(name []byte, weight shards.Weight)
 	Journal() *algorithms.Journal
 }
 
-// DecideIn is Decide as one step of a larger transaction.
+// DecideIn is Decide as one step of a larger transaction, which must see to it
+// that there is room.
 func DecideIn(keys Keyspace, req *Request) (Result, error) {
 	req.call.Journal = keys.Journal()
 	for i := range req.layers {
 		req.layers[i].entry = keys.Get(req.layers[i].name)
 	}
-	result, err := req.evaluate(keys.Now())
+	result, err := req.evaluate(keys.Now(), false)
 	for i := range req.layers {
 		layer := &req.layers[i]
 		if err == nil && layer.decision.Changed {
 			keys.Put(layer.name, layer.entry)
+		} else if err == nil && layer.isAtLimit() {
+			keys.SetWeight(layer.name, shards.MaxWeight)
 		}
 		layer.forget()
 	}
@@ -109,17 +117,20 @@ func DecideIn(keys Keyspace, req *Request) (Result, error) {
 // a segment that FLUSHALL has dropped.
 func (l *layer) forget() { l.entry.State.Object, l.key = nil, shards.Key{} }
 
-// evaluate decides on the layers' entries, and updates those that change.
-func (r *Request) evaluate(now algorithms.Micros) (Result, error) {
+// evaluate decides on the layers' entries, and updates those that change. If it
+// lacks room, it can only deny or fail.
+func (r *Request) evaluate(now algorithms.Micros, lacksRoom bool) (Result, error) {
 	for i := range r.layers {
 		layer := &r.layers[i]
 		if layer.entry.Kind != 0 && layer.entry.Kind != shards.Kind(layer.rule.Algorithm) {
 			return Result{}, WrongTypeError{Holds: AlgorithmOf(&layer.entry), Asked: layer.rule.Algorithm}
 		}
 	}
-	if len(r.layers) > 1 && !r.has(optionPeek) {
+	if len(r.layers) > 1 && !r.has(optionPeek) || lacksRoom {
 		if r.run(now, true); r.isDenied() {
 			return r.result(now), nil
+		} else if lacksRoom {
+			return Result{}, ErrOutOfMemory
 		}
 	}
 	r.run(now, r.has(optionPeek))
@@ -153,6 +164,7 @@ func (l *layer) decide(now algorithms.Micros, call *algorithms.Call, replayed bo
 			life += replayLife
 		}
 		l.entry.Expires, l.entry.Kind, l.entry.Replayed = now+life, shards.Kind(l.rule.Algorithm), replayed
+		l.entry.Weight = l.weight()
 	}
 }
 
@@ -172,7 +184,7 @@ func (r *Request) result(now algorithms.Micros) Result {
 			binding = i
 		}
 	}
-	return Result{Decision: &r.layers[binding].decision, Layer: binding + 1, Time: now}
+	return Result{Decision: &r.layers[binding].decision, Layer: binding + 1, Algorithm: r.layers[binding].rule.Algorithm, Time: now}
 }
 
 // bindsBefore reports whether the layer is strictly tighter than the other:

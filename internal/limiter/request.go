@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/rlserver/rlserver/algorithms"
@@ -60,13 +61,15 @@ type layer struct {
 // until its wait is over.
 func (r *Request) Blocks() bool { return r.has(optionBlock) }
 
-// Keys returns the keys that the request names.
-func (r *Request) Keys() [][]byte {
-	keys := make([][]byte, len(r.layers))
-	for i := range r.layers {
-		keys[i] = r.layers[i].name
+// Peeks reports whether the caller asked to spend nothing.
+func (r *Request) Peeks() bool { return r.has(optionPeek) }
+
+// Keys yields the keys that the request names.
+func (r *Request) Keys() iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for i := 0; i < len(r.layers) && yield(r.layers[i].name); i++ {
+		}
 	}
-	return keys
 }
 
 // GuessKeys finds what are most likely the keys in RL.ALL's arguments, at least

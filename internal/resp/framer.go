@@ -9,6 +9,10 @@ const (
 	MaxArgumentSize = 1 << 20
 	MaxCommandSize  = 8 << 20 // on the wire, headers included
 	MaxInlineSize   = 64 << 10
+
+	// Before it has logged in.
+	maxGuestArguments = 10
+	maxGuestSize      = 16 << 10 // of a whole command
 )
 
 // ErrHTTP reports an HTTP request. A web page can make a browser send one to any
@@ -29,6 +33,8 @@ const (
 	errCommandLarge  ProtocolError = "too big command: a command is at most 8 MiB"
 	errTerminator    ProtocolError = "expected CRLF after the argument: is its length right?"
 	errInlineLarge   ProtocolError = "too big inline request: a line is at most 64 KiB"
+	errGuestCount    ProtocolError = "unauthenticated multibulk length"
+	errGuestSize     ProtocolError = "unauthenticated bulk length"
 	errQuotes        ProtocolError = "unbalanced quotes in request"
 )
 
@@ -40,6 +46,27 @@ type Framer struct {
 	// Of a command that is not yet whole: the bytes known to be good, and the
 	// arguments still to come.
 	checked, missing int
+}
+
+// NextFromGuest is Next for a client that has not logged in, whose commands must
+// be small.
+func (f *Framer) NextFromGuest(args [][]byte, buf []byte) (longer [][]byte, size int, err error) {
+	if len(buf) > 0 && buf[0] == '*' {
+		if count, _ := scanLength(buf, 1, maxGuestArguments); count > maxGuestArguments {
+			return args, 0, errGuestCount
+		}
+	}
+	if longer, size, err = f.Next(args, buf[:min(len(buf), maxGuestSize)]); size > 0 || err != nil {
+		return longer, size, err
+	}
+	announced := 0
+	if f.checked > 0 && f.checked < len(buf) {
+		announced, _ = scanLength(buf, f.checked+1, maxGuestSize)
+	}
+	if len(buf) >= maxGuestSize || f.checked+announced > maxGuestSize {
+		return args, 0, errGuestSize
+	}
+	return args, 0, nil
 }
 
 // Next appends the words of the first command in buf to args, and returns the

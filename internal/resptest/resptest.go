@@ -31,6 +31,11 @@ func Dial(t testing.TB, addr string) *Client {
 	t.Helper()
 	conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", addr)
 	require.NoError(t, err)
+	return Over(t, conn)
+}
+
+// Over takes a connection that is already open, and closes it when the test ends.
+func Over(t testing.TB, conn net.Conn) *Client {
 	t.Cleanup(func() { _ = conn.Close() })
 	return &Client{Conn: conn, t: t, reader: bufio.NewReader(conn)}
 }

@@ -1,8 +1,10 @@
 package script
 
 import (
+	"bytes"
 	"crypto/sha1"
 	"encoding/hex"
+	"errors"
 	"slices"
 	"sync"
 
@@ -19,6 +21,10 @@ type cache struct {
 	scripts   map[digest]*Script
 	evictable []*Script
 	size      int
+
+	// Each load and each flush takes the next mark.
+	loaded    [][]byte // sources, in order
+	flushMark uint64
 }
 
 // digest is a SHA-1 in lower-case hexadecimal.
@@ -69,13 +75,40 @@ func (c *cache) Load(source []byte) (*Script, error) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.scripts[s.sha] == nil && !c.add(s) {
+	switch i := slices.Index(c.evictable, c.scripts[s.sha]); {
+	case i >= 0:
+		c.evictable = slices.Delete(c.evictable, i, i+1)
+	case c.scripts[s.sha] != nil:
+		return s, nil
+	case !c.add(s):
 		return nil, errCacheFull
 	}
-	if i := slices.Index(c.evictable, c.scripts[s.sha]); i >= 0 {
-		c.evictable = slices.Delete(c.evictable, i, i+1)
-	}
+	c.loaded = append(c.loaded, bytes.Clone(source))
 	return s, nil
+}
+
+// Restore is Load for a script that was saved. One that the cache has no room for
+// is dropped, since a replayed flush is then still to come.
+func (c *cache) Restore(source []byte) error {
+	if _, err := c.Load(source); !errors.Is(err, errCacheFull) {
+		return err
+	}
+	return nil
+}
+
+// LoadedSince returns the sources loaded since a mark, whether a Flush came before
+// them, and the present mark. The first mark is 0.
+func (c *cache) LoadedSince(mark uint64) (sources [][]byte, flushed bool, present uint64) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return slices.Clone(c.loaded[max(mark, c.flushMark)-c.flushMark:]), mark < c.flushMark, c.flushMark + uint64(len(c.loaded))
+}
+
+// Bytes returns about how much memory the scripts take.
+func (c *cache) Bytes() int64 {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return int64(c.size)
 }
 
 func (c *cache) add(s *Script) bool {
@@ -100,7 +133,8 @@ func (c *cache) add(s *Script) bool {
 func (c *cache) Flush() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.scripts, c.evictable, c.size = nil, nil, 0
+	c.flushMark += uint64(len(c.loaded)) + 1
+	c.scripts, c.evictable, c.size, c.loaded = nil, nil, 0, nil
 }
 
 // Len counts the scripts that are kept.

@@ -33,7 +33,7 @@ func compile(source []byte, sha digest) (*Script, error) {
 	if len(source) > maxSourceSize {
 		return nil, errSourceSize
 	}
-	s := &Script{sha: sha, mayWrite: true}
+	s := &Script{sha: sha, size: len(source), mayWrite: true}
 	if bytes.HasPrefix(source, []byte("#!")) {
 		end := bytes.IndexByte(source, '\n')
 		if end < 0 {
@@ -48,7 +48,7 @@ func compile(source []byte, sha digest) (*Script, error) {
 	if s.proto, err = compileChunk(source); err != nil {
 		return nil, resp.Error("ERR Error compiling script (new function): " + describeSyntaxError(err, source))
 	}
-	s.size = trim(s.proto)
+	s.size += trim(s.proto)
 	return s, nil
 }
 

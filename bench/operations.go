@@ -1,0 +1,113 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/gomodule/redigo/redis"
+)
+
+// durable is a workload on an rlserver that keeps its state and serves metrics.
+func durable(w workload) workload {
+	w.name += ", --dir, --http"
+	w.program = w.program.with("--dir", "data")
+	w.program.servesHTTP = true
+	return w
+}
+
+func (b *bench) storage(ctx context.Context) error {
+	r, err := b.table(ctx, "Storage and metrics, pipeline of 64, 100,000 keys", []workload{b.token(), durable(b.token())},
+		b.measureSpeed(deepPipeline), speedColumns[:allocations])
+	if err != nil {
+		return err
+	}
+	atMost("CPU, with / without", r[1][cpuMicros]/r[0][cpuMicros], 1.25)
+	return nil
+}
+
+// restart gives the peer plain counters if it can, which it loads fastest.
+func (b *bench) restart(ctx context.Context) error {
+	peers, err := b.nativeCounter(ctx)
+	if err != nil {
+		return err
+	}
+	measure := func(s *process, l *load) ([]float64, error) {
+		if err := l.fill(memoryKeys); err != nil {
+			return nil, err
+		}
+		if _, err := s.control.Do("SAVE"); err != nil {
+			return nil, err
+		}
+		s.kill()
+		started := time.Now()
+		if err := b.launch(ctx, s); err != nil {
+			return nil, err
+		}
+		return []float64{time.Since(started).Seconds()}, s.expectKeys(memoryKeys)
+	}
+	workloads := []workload{durable(b.token()), append(peers, script(b.peer))[0]}
+	r, err := b.table(ctx, "From start to first answer, with 1,000,000 saved keys", workloads, measure, []column{{"seconds", "%.3f"}})
+	if err != nil {
+		return err
+	}
+	atMost("time, rlserver / peer", r[0][0]/r[1][0], 1)
+	return nil
+}
+
+func (b *bench) flood(ctx context.Context) error {
+	const floodKeys, exhausted = 5_000_000, 10_000
+	measure := func(s *process, l *load) ([]float64, error) {
+		denied := func(cost int) (n float64, err error) {
+			for i := 0; i < exhausted && err == nil; i++ {
+				var reply []int64
+				if reply, err = s.call(fmt.Sprintf("RL.TOKEN exhausted:%d 5 1/h %d", i, cost)); err == nil && reply[0] == 0 {
+					n++
+				}
+			}
+			return n, err
+		}
+		_, err1 := denied(5)
+		err2 := l.fill(floodKeys)
+		peak, err3 := s.peakResidentBytes()
+		stillDenied, err4 := denied(1)
+		return []float64{peak / 1e6, stillDenied}, errors.Join(err1, err2, err3, err4)
+	}
+	w := workload{name: "RL.TOKEN", program: b.ours.with("--maxmemory", "64mb"), command: "RL.TOKEN key:" + keyNumber + " 5 1/h"}
+	r, err := b.table(ctx, "5,000,000 new keys under --maxmemory 64mb, after 10,000 exhausted ones", []workload{w, durable(w)}, measure,
+		[]column{{"peak resident MB", "%.1f"}, {"still denied", "%.0f"}})
+	if err != nil {
+		return err
+	}
+	atMost("peak resident MB", max(r[0][0], r[1][0]), 128)
+	atLeast("still denied, %", 100*min(r[0][1], r[1][1])/exhausted, 100)
+	return nil
+}
+
+// idle has each connection make a decision first, so that its stack and buffers have grown.
+func (b *bench) idle(ctx context.Context) error {
+	const idleConnections = 10_000
+	measure := func(s *process, _ *load) ([]float64, error) {
+		before, err := s.residentBytes()
+		for i := 0; i < idleConnections && err == nil; i++ {
+			var conn redis.Conn
+			if conn, err = redis.DialContext(ctx, "tcp", fmt.Sprint("127.0.0.1:", s.port)); err == nil {
+				defer func() { _ = conn.Close() }()
+				_, err = conn.Do("RL.TOKEN", "idle", 1, 1)
+			}
+		}
+		after, lastErr := s.residentBytes()
+		return []float64{(after - before) / idleConnections / 1000}, errors.Join(err, lastErr)
+	}
+	w := b.token()
+	w.program = w.program.with("--maxclients", fmt.Sprint(idleConnections+2*connections))
+	r, err := b.table(ctx, "10,000 idle connections", []workload{w}, measure, []column{{"resident KB each", "%.1f"}})
+	if err != nil {
+		return err
+	}
+	atMost("KB per connection", r[0][0], 16)
+	return nil
+}

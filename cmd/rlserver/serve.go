@@ -1,0 +1,79 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/rlserver/rlserver/internal/access"
+	"github.com/rlserver/rlserver/internal/memory"
+	"github.com/rlserver/rlserver/server"
+)
+
+// Run serves until a signal.
+func (f *flags) Run() (err error) {
+	logger := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: logLevels[f.LogLevel]}))
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	defer stop()
+	context.AfterFunc(ctx, stop) // so that a second signal ends the process at once
+	hangUps := make(chan os.Signal, 1)
+	signal.Notify(hangUps, syscall.SIGHUP)
+	signal.Ignore(syscall.SIGPIPE) // or a log reader that has gone would end the process
+
+	certificates := f.certificates()
+	if certificates != nil {
+		if err := certificates.Load(); err != nil {
+			return err
+		}
+	}
+	config := f.config(logger)
+	listeners, http, err := f.listeners(ctx, certificates)
+	if err != nil {
+		return err
+	}
+	if config.HTTP = http; config.MaxMemory > 0 {
+		go memory.Confine(ctx, config.MaxMemory)
+	}
+	s := server.New(config)
+	go reloadOn(hangUps, s, certificates, logger)
+	if err := s.Serve(ctx, listeners...); err != nil {
+		return err
+	}
+	logger.Info("stopped")
+	return nil
+}
+
+func (f *flags) config(logger *slog.Logger) server.Config {
+	maxMemory, _ := f.maxMemory()
+	return server.Config{
+		Dir: f.Dir, Salvage: f.Salvage,
+		MaxMemory: maxMemory, NoEviction: f.MaxMemoryPolicy == "noeviction",
+		Password: f.RequirePass, PasswordFile: f.RequirePassFile, UsersFile: f.Users, Unprotected: f.ProtectedMode == "no",
+		Pprof:           f.Pprof,
+		MaxClients:      clientsThatFit(f.MaxClients, logger),
+		ScriptTimeLimit: time.Duration(f.LuaTimeLimit) * time.Millisecond, NoScripts: f.NoScripts,
+		// The nanosecond keeps 0, which is every command, from meaning the default.
+		SlowlogThreshold: cmp.Or(time.Duration(f.SlowlogLogSlowerThan)*time.Microsecond, time.Nanosecond),
+		SlowlogMaxLen:    f.SlowlogMaxLen,
+		Logger:           logger, Version: version(),
+	}
+}
+
+func reloadOn(signals <-chan os.Signal, s *server.Server, certificates *access.Certificates, logger *slog.Logger) {
+	for range signals {
+		err := s.Reload()
+		if certificates != nil {
+			err = errors.Join(err, certificates.Load())
+		}
+		if err != nil {
+			logger.Error("a file could not be reloaded, and its old contents stay in force", "error", err.Error())
+		} else {
+			logger.Info("reloaded the files")
+		}
+	}
+}

@@ -1,0 +1,108 @@
+package access
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"hash/maphash"
+	"net/netip"
+	"sync/atomic"
+	"time"
+)
+
+// An address gets guessBurst wrong guesses, and then one each guessInterval. Its
+// logins queue for that, right ones too: to answer those at once would tell a
+// guesser all there is to know. A wrong guess is answered no sooner than guessInterval.
+const (
+	guessInterval = 100 * time.Millisecond
+	guessBurst    = 10
+	maxQueueTime  = 5 * time.Second
+)
+
+// Why a login fails.
+var (
+	ErrWrongPassword = errors.New("wrong user name or password")
+	ErrThrottled     = errors.New("too many failed logins from this address: try again later")
+)
+
+// throttle slows guessing in fixed memory. Addresses that share a lane share its pace.
+type throttle struct {
+	seed  maphash.Seed
+	lanes [1024]lane
+}
+
+type lane struct {
+	turn chan struct{}
+	// forgiven is when the wrong guesses so far cease to count. It is under turn.
+	forgiven time.Time
+	// lastWrong is no new guess when it comes again. So a client with an old
+	// password does not hold up its neighbours.
+	lastWrong atomic.Pointer[digest]
+}
+
+func newThrottle() *throttle {
+	t := &throttle{seed: maphash.MakeSeed()}
+	for i := range t.lanes {
+		t.lanes[i].turn = make(chan struct{}, 1)
+	}
+	return t
+}
+
+// Network returns what counts as one client: an IPv4 address, or an IPv6 /64.
+func Network(addr netip.Addr) netip.Prefix {
+	addr = addr.Unmap()
+	network, _ := addr.Prefix(min(64, addr.BitLen()))
+	return network
+}
+
+// try runs check when it is the address's turn. The guess identifies what is tried.
+func (t *throttle) try(ctx context.Context, from netip.Addr, guess []byte, check func() (bool, error)) error {
+	started, l := time.Now(), &t.lanes[maphash.Comparable(t.seed, Network(from))%uint64(len(t.lanes))]
+	if last := l.lastWrong.Load(); last == nil || *last != sha256.Sum256(guess) {
+		if isRight, err := l.check(ctx, check); isRight || err != nil {
+			return err
+		}
+		l.lastWrong.Store(new(sha256.Sum256(guess)))
+	}
+	sleepUntil(ctx, started.Add(guessInterval))
+	return ErrWrongPassword
+}
+
+func (l *lane) check(ctx context.Context, check func() (bool, error)) (bool, error) {
+	if err := takeTurn(ctx, l.turn); err != nil {
+		return false, err
+	}
+	defer func() { <-l.turn }()
+	if sleepUntil(ctx, l.forgiven.Add(-(guessBurst-1)*guessInterval)); ctx.Err() != nil {
+		return false, ErrThrottled
+	}
+	isRight, err := check()
+	if now := time.Now(); !isRight && err == nil {
+		l.forgiven = now.Add(max(0, l.forgiven.Sub(now)) + guessInterval)
+	}
+	return isRight, err
+}
+
+func takeTurn(ctx context.Context, turn chan<- struct{}) error {
+	select {
+	case turn <- struct{}{}:
+		return nil
+	default: // only a wait is worth a timer
+	}
+	select {
+	case turn <- struct{}{}:
+		return nil
+	case <-time.After(maxQueueTime):
+	case <-ctx.Done():
+	}
+	return ErrThrottled
+}
+
+func sleepUntil(ctx context.Context, t time.Time) {
+	if wait := time.Until(t); wait > 0 {
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+		}
+	}
+}

@@ -1,0 +1,49 @@
+package access
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"os"
+	"sync/atomic"
+)
+
+// Certificates are TLS settings from files, which can be read again while in use.
+type Certificates struct {
+	CertFile, KeyFile string
+	// CAFile, unless empty, holds the authorities that sign clients' certificates.
+	CAFile     string
+	ClientAuth tls.ClientAuthType
+
+	current atomic.Pointer[tls.Config]
+}
+
+// Load reads the files, for handshakes from now on. After an error, those that
+// were read before stay in use.
+func (c *Certificates) Load() error {
+	pair, err := tls.LoadX509KeyPair(c.CertFile, c.KeyFile)
+	if err != nil {
+		return fmt.Errorf("cannot load the certificate %s with the key %s: %w", c.CertFile, c.KeyFile, err)
+	}
+	config := &tls.Config{
+		Certificates: []tls.Certificate{pair}, ClientAuth: c.ClientAuth, MinVersion: tls.VersionTLS12,
+		// A resumed session would outlast the removal of its authority.
+		SessionTicketsDisabled: c.ClientAuth != tls.NoClientCert,
+	}
+	if c.CAFile != "" {
+		authorities, err := os.ReadFile(c.CAFile)
+		if err != nil {
+			return fmt.Errorf("cannot load the certificate authorities: %w", err)
+		}
+		if config.ClientCAs = x509.NewCertPool(); !config.ClientCAs.AppendCertsFromPEM(authorities) {
+			return fmt.Errorf("found no PEM certificate in %s", c.CAFile)
+		}
+	}
+	c.current.Store(config)
+	return nil
+}
+
+// ServerConfig returns settings that follow each Load.
+func (c *Certificates) ServerConfig() *tls.Config {
+	return &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return c.current.Load(), nil }}
+}

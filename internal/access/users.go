@@ -1,0 +1,142 @@
+package access
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/rlserver/rlserver/internal/codec"
+	"github.com/rlserver/rlserver/internal/yamlfile"
+)
+
+// Users is everyone who may log in. It is safe for concurrent use.
+type Users struct {
+	byName   map[string]*User
+	throttle *throttle
+}
+
+// Load returns the users in a file, and the default user, an admin, if it has a
+// password. Either may be empty, and with neither the server is open.
+func Load(path, defaultPassword string) (*Users, error) {
+	users := &Users{byName: map[string]*User{}}
+	if len(defaultPassword) > MaxPasswordSize {
+		return nil, fmt.Errorf("a password is at most %d bytes", MaxPasswordSize)
+	} else if defaultPassword != "" {
+		users.byName[DefaultName] = &User{Name: DefaultName, Permissions: Anyone.Permissions, password: plainPassword(defaultPassword)}
+	}
+	if path != "" {
+		if err := users.read(path); err != nil {
+			return nil, err
+		}
+	}
+	if !users.IsOpen() {
+		users.throttle = newThrottle()
+	}
+	return users, nil
+}
+
+// A name goes into CLIENT LIST between spaces, and into HTTP's "name:password".
+var userName = regexp.MustCompile(`^[!-9;-~]{1,128}$`)
+
+func (u *Users) read(path string) error {
+	data, err := yamlfile.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	root, err := yamlfile.Parse(path, data)
+	if err != nil {
+		return err
+	}
+	entries, err := root.Entries("the users")
+	if err != nil {
+		return err
+	} else if len(entries) == 0 {
+		return root.Errorf("there are no users")
+	}
+	for _, e := range entries {
+		switch {
+		case !userName.MatchString(e.Name):
+			return e.Key.Errorf("a user's name is up to 128 printable ASCII characters, with no space or colon")
+		case u.byName[e.Name] != nil:
+			return e.Key.Errorf("the user %q already has a password, from --requirepass", e.Name)
+		}
+		if u.byName[e.Name], err = parseUser(e); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func parseUser(e yamlfile.Entry) (*User, error) {
+	user, what := &User{Name: e.Name}, fmt.Sprintf("the user %q", e.Name)
+	err := e.Value.Fields(what, map[string]func(yamlfile.Node) error{
+		"password": func(n yamlfile.Node) (err error) {
+			hash, _ := n.Text("password")
+			if user.password, err = parseHash(hash); err != nil {
+				return n.Errorf("%w", err)
+			}
+			return nil
+		},
+		"role": func(n yamlfile.Node) error {
+			role, _ := n.Text("role")
+			if user.Permissions = roles[strings.ToLower(role)]; user.Permissions == 0 {
+				return n.Errorf("unknown role %q: expected read, check, write or admin", role)
+			}
+			return nil
+		},
+		"prefixes": func(n yamlfile.Node) (err error) {
+			switch user.Prefixes, err = n.Texts("prefixes"); {
+			case err != nil:
+			case len(user.Prefixes) == 0:
+				err = n.Errorf("prefixes is empty: leave it out to allow every key")
+			case slices.ContainsFunc(user.Prefixes, func(prefix string) bool { return strings.HasSuffix(prefix, "*") }):
+				err = n.Errorf("a prefix is not a pattern: leave out the * at its end")
+			}
+			return err
+		},
+	})
+	switch {
+	case err != nil:
+	case user.password == nil:
+		err = e.Key.Errorf("%s has no password", what)
+	case user.Permissions == 0:
+		err = e.Key.Errorf("%s has no role: give read, check, write or admin", what)
+	case user.IsUnrestricted() && user.Prefixes != nil:
+		err = e.Key.Errorf("%s cannot be an admin and have prefixes: an admin sees and flushes every key", what)
+	}
+	return user, err
+}
+
+// IsOpen reports whether there are no passwords.
+func (u *Users) IsOpen() bool { return len(u.byName) == 0 }
+
+// Has reports whether a user, perhaps from an earlier Load, is here unchanged.
+func (u *Users) Has(user *User) bool {
+	present := u.byName[user.Name]
+	return u.IsOpen() || present != nil && user.password != nil && present.equals(user)
+}
+
+// Login returns the user, ErrWrongPassword or ErrThrottled. It is slow for an
+// address that has been guessing.
+func (u *Users) Login(ctx context.Context, from netip.Addr, name, password []byte) (*User, error) {
+	if u.IsOpen() { // as in Redis, any password will do for the default user
+		if string(name) != DefaultName {
+			return nil, ErrWrongPassword
+		}
+		return Anyone, nil
+	}
+	user := u.byName[string(name)]
+	err := u.throttle.try(ctx, from, append(codec.AppendText(nil, name), password...), func() (bool, error) {
+		if user == nil {
+			return false, nil
+		}
+		return user.password.matches(ctx, password)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return user, nil
+}

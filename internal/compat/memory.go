@@ -1,0 +1,44 @@
+package compat
+
+import (
+	"github.com/rlserver/rlserver/internal/limiter"
+	"github.com/rlserver/rlserver/shards"
+)
+
+// SetWeight raises the weight of a key that the view holds.
+func (v *View) SetWeight(name []byte, weight shards.Weight) { v.slot(name).Weight = weight }
+
+// noteUse makes each key a little heavier. Nothing tells how near its limit a
+// script's key is, but one that is has been used often, and a flood's only once.
+func (v *View) noteUse() {
+	for _, s := range v.slots {
+		if s.Kind >= limiter.FirstFreeKind {
+			s.Weight = min(max(s.loadedWeight, 1)+1, shards.MaxWeight-1)
+		}
+	}
+}
+
+// size is 0 for an absent key.
+func (s *slot) size() int {
+	switch {
+	case !s.exists():
+		return 0
+	case s.State.Object == nil:
+		return 1
+	}
+	return s.State.Object.Size()
+}
+
+// lacksRoom reports whether the view, all told, adds what the store refuses. A
+// flush cannot be undone, so what comes with one is let in.
+func (v *View) lacksRoom() bool {
+	if !v.store.RefusesKeys() || v.hasFlushed {
+		return false
+	}
+	keys, bytes := 0, 0
+	for _, s := range v.slots {
+		size := s.size()
+		keys, bytes = keys+min(size, 1)-min(s.loadedSize, 1), bytes+size-s.loadedSize
+	}
+	return keys > 0 || bytes > 0 && v.store.RefusesGrowth()
+}

@@ -1,0 +1,204 @@
+// Package yamlfile reads the files that operators write, strictly, with errors
+// that name the line.
+package yamlfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// MaxSize bounds a file.
+const MaxSize = 4 << 20
+
+// maxVisits bounds the entries read from one file, which aliases can multiply.
+const maxVisits = 2_000_000
+
+// ReadFile returns a file's bytes, unless there are too many.
+func ReadFile(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = f.Close() }()
+	data, err := io.ReadAll(io.LimitReader(f, MaxSize+1))
+	if len(data) > MaxSize {
+		return nil, fmt.Errorf("%s: the file is over 4 MiB", path)
+	}
+	return data, err
+}
+
+// Node is a value in a file.
+type Node struct {
+	*file
+	node *yaml.Node
+}
+
+type file struct {
+	name   string
+	visits int
+}
+
+// Parse reads one document, in UTF-8, or in UTF-16 with a byte order mark. The
+// name is for errors.
+func Parse(name string, data []byte) (Node, error) {
+	f, decoder := &file{name: name}, yaml.NewDecoder(bytes.NewReader(data))
+	root := Node{f, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Line: 1}}
+	for {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return root, nil
+		} else if err != nil {
+			return root, syntaxError(name, data, err)
+		}
+		if next := f.at(document.Content[0]); root.IsEmpty() {
+			root = next
+		} else if !next.IsEmpty() {
+			return root, next.Errorf("a second document begins here: remove the --- before it")
+		}
+	}
+}
+
+var syntaxErrorLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+
+func syntaxError(name string, data []byte, err error) error {
+	text := err.Error()
+	if match := syntaxErrorLine.FindStringSubmatch(text); match != nil {
+		if text = text[len(match[0]):]; match[1] != "" {
+			name += ":" + match[1]
+		}
+	}
+	if tab := regexp.MustCompile(`(?m)^ *\t`).Find(data); tab != nil {
+		text += " (indent with spaces, not tabs)"
+	} else if strings.Contains(text, "alphabetic or numeric") || strings.Contains(text, "unknown anchor") {
+		text += " (put a pattern that begins with * in quotes)"
+	}
+	return fmt.Errorf("%s: not valid YAML: %s", name, text)
+}
+
+func (f *file) at(node *yaml.Node) Node {
+	if node.Kind == yaml.AliasNode {
+		node = node.Alias
+	}
+	return Node{f, node}
+}
+
+// Errorf returns an error that begins with the file and line.
+func (n Node) Errorf(format string, args ...any) error {
+	return fmt.Errorf("%s:%d: %w", n.name, n.node.Line, fmt.Errorf(format, args...))
+}
+
+// IsEmpty reports whether nothing was written.
+func (n Node) IsEmpty() bool { return n.node.ShortTag() == "!!null" }
+
+// Text returns a single value as it was written. What names it in an error.
+func (n Node) Text(what string) (string, error) {
+	if n.node.Kind != yaml.ScalarNode || n.node.Value == "" && n.IsEmpty() {
+		return "", n.Errorf("%s needs a single value", what)
+	}
+	return n.node.Value, nil
+}
+
+// Bool reads true or false, yes or no, on or off.
+func (n Node) Bool(what string) (bool, error) {
+	text, err := n.Text(what)
+	switch strings.ToLower(text) {
+	case "true", "yes", "on":
+		return true, err
+	case "false", "no", "off":
+		return false, err
+	}
+	return false, n.Errorf("%s must be true or false", what)
+}
+
+// Texts reads a list of values. One value stands for a list of one.
+func (n Node) Texts(what string) (texts []string, err error) {
+	items := n.node.Content
+	switch {
+	case n.IsEmpty():
+	case n.node.Kind == yaml.ScalarNode:
+		items = []*yaml.Node{n.node}
+	case n.node.Kind != yaml.SequenceNode:
+		return nil, n.Errorf("%s must be a list, such as [a, b]", what)
+	}
+	for _, item := range items {
+		if n.at(item).node.Kind == yaml.MappingNode {
+			return nil, n.at(item).Errorf("in %s, put a value that ends in a colon, or has braces, in quotes", what)
+		}
+		text, err := n.at(item).Text("each item of " + what)
+		if err != nil {
+			return nil, err
+		}
+		texts = append(texts, text)
+	}
+	return texts, n.visit(len(items))
+}
+
+func (n Node) visit(entries int) error {
+	if n.visits += entries; n.visits > maxVisits {
+		return n.Errorf("with its aliases written out, the file has over %d entries", maxVisits)
+	}
+	return nil
+}
+
+// Entry is one "name: value".
+type Entry struct {
+	Name string
+	// Key is for errors about the name.
+	Key, Value Node
+}
+
+// Entries reads a mapping, in the file's order. No name may appear twice, but one
+// may replace what "<<" merges in.
+func (n Node) Entries(what string) ([]Entry, error) { return n.entries(what, 0) }
+
+func (n Node) entries(what string, depth int) (entries []Entry, err error) {
+	const maxMergeDepth = 16
+	switch {
+	case n.IsEmpty():
+		return nil, nil
+	case n.node.Kind != yaml.MappingNode:
+		return nil, n.Errorf(`%s must be written as "name: value", with a space after the colon`, what)
+	case depth > maxMergeDepth:
+		return nil, n.Errorf("merges with << are nested too deeply")
+	}
+	lines := map[string]int{}
+	var merged []Entry
+	for pair := range slices.Chunk(n.node.Content, 2) {
+		e := Entry{Key: n.at(pair[0]), Value: n.at(pair[1])}
+		if e.Name, err = e.Key.Text("a name in " + what); err != nil {
+			return nil, err
+		} else if line, isTaken := lines[e.Name]; isTaken {
+			return nil, e.Key.Errorf("%s appears twice in %s, first on line %d", strconv.Quote(e.Name), what, line)
+		}
+		if lines[e.Name] = pair[0].Line; pair[0].ShortTag() != "!!merge" {
+			entries = append(entries, e)
+		} else if merged, err = e.Value.entries("what << merges", depth+1); err != nil {
+			return nil, err
+		}
+	}
+	merged = slices.DeleteFunc(merged, func(e Entry) bool { return lines[e.Name] != 0 })
+	return append(merged, entries...), n.visit(len(merged) + len(entries))
+}
+
+// Fields reads a mapping with fixed names, and calls each one's function.
+func (n Node) Fields(what string, fields map[string]func(Node) error) error {
+	entries, err := n.Entries(what)
+	for i := 0; i < len(entries) && err == nil; i++ {
+		if read, ok := fields[entries[i].Name]; ok {
+			err = read(entries[i].Value)
+		} else {
+			err = entries[i].Key.Errorf("unknown field %q in %s: expected %s", entries[i].Name, what, strings.Join(slices.Sorted(maps.Keys(fields)), ", "))
+		}
+	}
+	return err
+}

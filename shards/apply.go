@@ -1,0 +1,67 @@
+package shards
+
+import (
+	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/codec"
+)
+
+// Apply takes in records from Collect or a Dumper, which were encoded at the time
+// written. If that is after now, the clock has been set back, and each key keeps
+// the life that it then had.
+//
+// It does not move the store's time, so a key that has expired by now is still
+// there for a later patch that gave it longer.
+func (s *Store) Apply(records []byte, written, now algorithms.Micros) error {
+	var d decoded
+	var locks LockSet
+	for r := codec.NewReader(records); r.More(); {
+		if err := d.read(&r); err != nil {
+			return err
+		}
+		if d.entry.Expires != Never {
+			d.entry.Expires -= max(0, written-now)
+		}
+		key := s.Key(int(d.db), d.name)
+		if locks.Reset(); d.op == opClear {
+			locks.AddAll()
+		} else {
+			locks.Add(&key)
+		}
+		tx := s.Lock(&locks, 0)
+		err := tx.apply(&d, &key, now)
+		if tx.Unlock(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (tx Tx) apply(d *decoded, key *Key, now algorithms.Micros) error {
+	switch {
+	case d.op == opClear:
+		tx.Clear(int(d.db))
+		return nil
+	case d.op == opDelete, d.op <= opObject && d.entry.Expires <= now:
+		tx.Delete(key)
+		return nil
+	case d.op == opPatch:
+		// Without its base, the key was gone or replaced by the time of the dump.
+		var base Entry
+		if tx.Get(key, &base); base.Kind != d.entry.Kind || base.State.Object == nil {
+			return nil
+		}
+		d.entry.State.Object = base.State.Object
+	case d.op.hasObject():
+		if d.entry.State.Object = tx.store.options.NewObject(d.entry.Kind); d.entry.State.Object == nil {
+			return codec.ErrMalformed
+		}
+	}
+	if object := d.entry.State.Object; object != nil {
+		if err := object.Apply(d.object); err != nil {
+			tx.Delete(key)
+			return err
+		}
+	}
+	tx.Put(key, &d.entry)
+	return nil
+}

@@ -1,0 +1,159 @@
+package shards
+
+import (
+	"math/bits"
+	"sync/atomic"
+)
+
+const (
+	// batchSize is about the most that one call of Collect or Dump appends, which
+	// bounds how long it holds a lock.
+	batchSize = 64 << 10
+	// minBaseSize is the size from which only an object's changes are collected.
+	minBaseSize = 1 << 10
+	// maxDropped bounds the deletions that wait for Collect after their records
+	// are gone.
+	maxDropped = 8 << 20
+)
+
+// changes is the state of change tracking that is not a stripe's.
+type changes struct {
+	areTracked bool
+	// cleared has a bit for each database cleared since Collect last ran. It is set
+	// under all stripes' locks, and taken under any one.
+	cleared uint16
+	dropped atomic.Int64 // bytes, against maxDropped
+	lost    atomic.Bool
+}
+
+// TrackChanges makes the store remember which keys change, for one caller of
+// Collect. Call it before the store is shared.
+func (s *Store) TrackChanges() { s.changes.areTracked, s.changes.cleared = true, 0 }
+
+// LostChanges reports whether deletions were forgotten since its last call,
+// because Collect stayed away too long. Only a new Dump makes up for them.
+func (s *Store) LostChanges() bool { return s.changes.lost.Swap(false) }
+
+func (a *arena) isChanged(at ref) bool {
+	return a.pages[at/pageGranules%maxPages].changed&(1<<(at%pageGranules)) != 0
+}
+
+func (s *segment) markChanged(at ref) {
+	if !s.store.changes.areTracked {
+		return
+	}
+	s.pages[at/pageGranules%maxPages].changed |= 1 << (at % pageGranules)
+	s.changedPages |= 1 << (at / pageGranules % maxPages)
+	if !s.isListed {
+		stripe := &s.store.stripes[s.stripe]
+		s.isListed, stripe.changed = true, append(stripe.changed, s)
+	}
+}
+
+// noteDropped keeps the news of a key's end, as its record is about to go.
+func (s *segment) noteDropped(name []byte) {
+	changes, stripe := &s.store.changes, &s.store.stripes[s.stripe]
+	if changes.dropped.Load() >= maxDropped {
+		changes.lost.Store(true)
+		return
+	}
+	before := len(stripe.encoded)
+	stripe.encoded = appendKey(stripe.encoded, opDelete, s.db, name)
+	stripe.droppedSize += len(stripe.encoded) - before
+	changes.dropped.Add(int64(len(stripe.encoded) - before))
+}
+
+// Collect appends records of the stripe's keys that have changed since it last
+// took them, and reports whether it stopped short of some. Applied in the order in
+// which they were collected, the records rebuild the store.
+func (s *Store) Collect(i int, buf []byte) (records []byte, more bool) {
+	stripe := &s.stripes[i]
+	stripe.mu.Lock()
+	defer stripe.mu.Unlock()
+
+	for ; s.changes.cleared != 0; s.changes.cleared &= s.changes.cleared - 1 {
+		buf = appendKey(buf, opClear, uint8(bits.TrailingZeros16(s.changes.cleared)), nil)
+	}
+	limit := len(buf) + batchSize
+	buf = append(buf, stripe.encoded...)
+	s.changes.dropped.Add(int64(-stripe.droppedSize))
+	if stripe.encoded, stripe.droppedSize = stripe.encoded[:0], 0; cap(stripe.encoded) > 16<<10 {
+		stripe.encoded = nil
+	}
+
+	listed, taken := len(stripe.changed), 0
+	for ; taken < listed && len(buf) < limit; taken++ {
+		buf = stripe.changed[taken].collect(buf)
+	}
+	left := copy(stripe.changed, stripe.changed[taken:])
+	clear(stripe.changed[left:])
+	stripe.changed = stripe.changed[:left]
+	return buf, taken < listed
+}
+
+// collect appends the segment's changed records. It lists the segment anew if
+// one of them has to wait.
+func (s *segment) collect(buf []byte) []byte {
+	pages := s.changedPages
+	for s.changedPages, s.isListed = 0, false; pages != 0; pages &= pages - 1 {
+		p := bits.TrailingZeros64(pages)
+		granules := s.pages[p].changed
+		for s.pages[p].changed = 0; granules != 0; granules &= granules - 1 {
+			at := ref(p*pageGranules + bits.TrailingZeros64(granules))
+			if r := s.record(at); r.kind() == 0 {
+				buf = appendKey(buf, opDelete, s.db, s.key(at))
+			} else if !r.hasObject() {
+				buf = s.appendEntry(buf, opPlain, at)
+			} else if m := s.claimOn(at); m != nil {
+				m.isOverdue = true
+				s.markChanged(at)
+			} else {
+				buf = s.collectObject(buf, at)
+			}
+		}
+	}
+	return buf
+}
+
+// claimOn returns the record's mark if it is claimed, when its object may be changing.
+func (s *segment) claimOn(at ref) *mark {
+	if !s.store.stripes[s.stripe].isMarked {
+		return nil
+	}
+	key := Key{hash: hashKey(s.key(at)), db: s.db, stripe: s.stripe}
+	if m := s.store.markOf(key.id()); m != nil && m.claims > 0 {
+		return m
+	}
+	return nil
+}
+
+func (s *segment) collectObject(buf []byte, at ref) []byte {
+	held, start, isPatched := s.objects[at], len(buf), false
+	if held.isBase {
+		buf = s.appendEntry(buf, opPatch, at)
+		buf, isPatched = appendChanges(buf, held.object)
+	}
+	if !isPatched {
+		held.isBase = held.size >= minBaseSize
+		buf = appendWhole(s.appendEntry(buf[:start], held.wholeOp(), at), held.object)
+		s.setObject(at, held)
+	}
+	if held.isBase {
+		held.object.TrackChanges()
+	}
+	return buf
+}
+
+// collectIfOverdue is called by a key's claimant before it touches the object. A
+// key in steady demand is claimed whenever Collect comes.
+func (s *Store) collectIfOverdue(key *Key) {
+	m, seg := s.markOf(key.id()), key.segment
+	if m == nil || !m.isOverdue {
+		return
+	}
+	if m.isOverdue = false; seg.isChanged(key.at) && seg.record(key.at).hasObject() {
+		stripe := &s.stripes[key.stripe]
+		stripe.encoded = seg.collectObject(stripe.encoded, key.at)
+		seg.pages[key.at/pageGranules].changed &^= 1 << (key.at % pageGranules)
+	}
+}

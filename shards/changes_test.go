@@ -1,0 +1,190 @@
+package shards
+
+import (
+	"fmt"
+	"iter"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/codec"
+)
+
+func newTracked(options Options) *crowded {
+	options.NewObject = func(kind Kind) algorithms.Object { return algorithms.NewObject(algorithms.Algorithm(kind)) }
+	c := &crowded{Store: New(options)}
+	c.TrackChanges()
+	return c
+}
+
+func (s *Store) collectAll(buf []byte) []byte {
+	for i := range Stripes {
+		for more := true; more; {
+			buf, more = s.Collect(i, buf)
+		}
+	}
+	return buf
+}
+
+// contents returns each live key's whole encoding, less the way it came to be saved.
+func contents(t *testing.T, s *Store, now micros) map[string]string {
+	all := map[string]string{}
+	for d := range decodeAll(t, dumpAll(s, now)) {
+		all[fmt.Sprint(d.db, string(d.name))] = fmt.Sprint(d.entry, d.object)
+	}
+	return all
+}
+
+func dumpAll(s *Store, now micros) (records []byte) {
+	for dumper, more := s.Dump(), true; more; {
+		records, more = dumper.Next(records, now)
+	}
+	return records
+}
+
+// recount adds up the memory that Store.Bytes keeps a running total of.
+func recount(s *Store) (bytes int64) {
+	for i := range s.stripes {
+		for db := range s.stripes[i].tables {
+			table := &s.stripes[i].tables[db]
+			for seg := range table.segments() {
+				if bytes += int64(seg.pageCount * pageSize); seg != table.directory[0] {
+					bytes += segmentSize
+				}
+				for _, name := range seg.longKeys {
+					bytes += int64(len(name) + len(name)/8 + mapEntrySize)
+				}
+				for _, object := range seg.objects {
+					bytes += int64(object.size)
+				}
+			}
+		}
+	}
+	return bytes
+}
+
+func TestADumpAndTheChangesSinceRebuildTheStore(t *testing.T) {
+	for seed := range uint64(4) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		c := newTracked(Options{MaxBytes: 300 << 10, Evicts: seed%2 == 0})
+		var log, snapshot, sinceSnapshot []byte
+		var dumper *Dumper
+		for step := range 60_000 {
+			c.now += micros(random.IntN(3))
+			name := fmt.Sprint(strings.Repeat("k", 1+random.IntN(2)*130), random.IntN(4000))
+			switch n := random.IntN(100_000); {
+			case n < 3:
+				var all LockSet
+				all.AddAll()
+				tx := c.Lock(&all, c.now)
+				tx.Clear(0)
+				tx.Unlock()
+			case n < 100:
+				c.sweep()
+			case n < 200:
+				start := len(log)
+				log = c.collectAll(log)
+				sinceSnapshot = append(sinceSnapshot, log[start:]...)
+			case n < 400 && dumper != nil:
+				snapshot, _ = dumper.Next(snapshot, c.now)
+			case n < 20_000:
+				c.with(name, func(tx Tx, key *Key) { tx.Delete(key) })
+			default:
+				entry := randomEntry(random, c.now)
+				entry.State.Object, entry.Weight = nil, Weight(random.IntN(16))
+				c.put(name, entry)
+			}
+			if step == 50_000 {
+				dumper, sinceSnapshot = c.Dump(), nil
+			}
+		}
+		for more := true; more; {
+			snapshot, more = dumper.Next(snapshot, c.now)
+		}
+		last := c.collectAll(nil)
+		require.False(t, c.LostChanges())
+		assert.Equal(t, recount(c.Store), c.Bytes())
+
+		want := contents(t, c.Store, c.now)
+		require.NotEmpty(t, want)
+		for _, parts := range [][][]byte{{log, last}, {snapshot, sinceSnapshot, last}} {
+			rebuilt := New(Options{})
+			for _, records := range parts {
+				require.NoError(t, rebuilt.Apply(records, c.now, c.now))
+			}
+			assert.Equal(t, want, contents(t, rebuilt, c.now))
+		}
+	}
+}
+
+func TestAKeyIsCollectedOnceHoweverOftenItChanged(t *testing.T) {
+	c := newTracked(Options{})
+	c.put("k", Entry{Kind: 1, Expires: Never})
+	once := c.collectAll(nil)
+	for range 1000 {
+		c.put("k", Entry{Kind: 1, Expires: Never})
+	}
+	assert.Equal(t, once, c.collectAll(nil))
+	assert.Empty(t, c.collectAll(nil))
+}
+
+func TestAKeyThatIsAlwaysClaimedIsStillCollected(t *testing.T) {
+	s := newTracked(Options{}).Store
+	var locks LockSet
+	var entry Entry
+	key := s.Key(0, []byte("k"))
+	locks.Add(&key)
+	s.Claim(&locks)
+	defer s.Release(&locks)
+	tx := s.Lock(&locks, 0)
+	tx.Put(&key, &Entry{Kind: Kind(algorithms.Lease), Expires: Never, State: algorithms.State{Object: algorithms.NewObject(algorithms.Lease)}})
+	tx.Unlock()
+	require.Empty(t, s.collectAll(nil), "its object may be changing")
+
+	tx = s.Lock(&locks, 0) // as the next claimant would
+	tx.Get(&key, &entry)
+	tx.Unlock()
+	assert.NotEmpty(t, s.collectAll(nil))
+}
+
+func TestDeletionsThatNobodyCollectsTakeBoundedMemory(t *testing.T) {
+	c := newTracked(Options{})
+	for round := range 100 {
+		c.fill(fmt.Sprintf("%0400d:", round), 500, c.now+1)
+		c.now++
+	}
+	assert.Less(t, len(c.stripes[7].encoded), 2*maxDropped)
+	assert.True(t, c.LostChanges())
+	assert.False(t, c.LostChanges())
+}
+
+func FuzzApply(f *testing.F) {
+	c := newTracked(Options{})
+	c.put("plain", Entry{Kind: 1, Expires: Never})
+	for _, a := range []algorithms.Algorithm{algorithms.Log, algorithms.Lease} {
+		entry := Entry{Kind: Kind(a), Expires: Never}
+		algorithms.Decide(&entry.State, &algorithms.Rule{Algorithm: a, Limit: algorithms.Units(5), Window: 9}, &algorithms.Call{Now: 1, Cost: algorithms.Units(1)}, new(algorithms.Decision))
+		c.put(a.String(), entry)
+	}
+	f.Add(c.collectAll(nil))
+	f.Fuzz(func(t *testing.T, records []byte) {
+		s := newTracked(Options{}).Store
+		_ = s.Apply(records, 0, 0)
+		assert.Equal(t, recount(s), s.Bytes())
+	})
+}
+
+func decodeAll(t *testing.T, records []byte) iter.Seq[*decoded] {
+	return func(yield func(*decoded) bool) {
+		var d decoded
+		for r := codec.NewReader(records); r.More(); {
+			if require.NoError(t, d.read(&r)); !yield(&d) {
+				return
+			}
+		}
+	}
+}

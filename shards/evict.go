@@ -1,0 +1,133 @@
+package shards
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/rlserver/rlserver/algorithms"
+)
+
+// Weight is how much a key matters, from 0 to MaxWeight. Light keys are evicted first.
+type Weight uint8
+
+// MaxWeight is for keys that must stay while any other can go.
+const MaxWeight Weight = 15
+
+// Bytes returns the memory that counts against MaxBytes.
+func (s *Store) Bytes() int64 { return s.used.Load() }
+
+// IsFull reports whether the keys take more than MaxBytes.
+func (s *Store) IsFull() bool { return s.used.Load() > s.options.MaxBytes }
+
+// RefusesKeys reports whether callers must add no key: the store is full and
+// does not evict.
+func (s *Store) RefusesKeys() bool { return s.IsFull() && !s.options.Evicts }
+
+// RefusesGrowth reports whether callers must not grow an object either. The keys
+// that are there get a tenth of MaxBytes to grow into.
+func (s *Store) RefusesGrowth() bool {
+	return s.RefusesKeys() && s.used.Load()-s.options.MaxBytes > s.options.MaxBytes/10
+}
+
+// Evictions counts the keys that have been evicted.
+func (s *Store) Evictions() int64 { return s.evictor.evicted.Load() }
+
+// evictor is a hand that goes round the segments, and takes the lightest keys of
+// each. A segment is a random sample of its database, so that comes close to
+// taking the lightest of all. The ceiling keeps it fair between databases.
+type evictor struct {
+	mu     sync.Mutex
+	cursor uint64
+	// No key above the ceiling is taken. It holds for one lap, or until quota keys
+	// have gone.
+	ceiling Weight
+	lapLeft uint64
+	quota   int
+
+	victims []victim
+	evicted atomic.Int64
+}
+
+type victim struct {
+	rank uint64 // by weight, then by expiry
+	at   ref
+}
+
+// evict makes room. Callers leave it to whoever has begun, unless they are adding
+// keys faster than one can evict them.
+func (s *Store) evict(now algorithms.Micros) {
+	e := &s.evictor
+	if s.used.Load()-s.options.MaxBytes > s.options.MaxBytes/64 {
+		e.mu.Lock()
+	} else if !e.mu.TryLock() {
+		return
+	}
+	defer e.mu.Unlock()
+	walker, passed := s.Walk(now), uint64(0)
+	// The first lap may be under a ceiling that frees nothing. After more than
+	// two, others are filling the store, and it is their turn.
+	for s.IsFull() && passed < 3*lapLength {
+		if e.lapLeft == 0 || e.quota <= 0 {
+			e.survey(walker.Usage())
+		}
+		from := e.cursor
+		e.cursor = walker.stepThroughAll(from, e.visit)
+		distance := (e.cursor + lapLength - from) % lapLength
+		e.lapLeft, passed = e.lapLeft-min(e.lapLeft, distance), passed+distance
+	}
+}
+
+// survey sets the lowest ceiling that an eighth of the keys are under.
+//
+// It reaches MaxWeight only when such keys alone fill the store. Then a few of
+// them go together, so that new keys have some room to turn over in.
+func (e *evictor) survey(u Usage) {
+	total := u.Total()
+	if e.lapLeft = lapLength; u.weights[MaxWeight] == total {
+		e.ceiling, e.quota = MaxWeight, 1+total/32
+		return
+	}
+	e.ceiling, e.quota = 0, total
+	for under := u.weights[0]; 8*under < total && e.ceiling < MaxWeight-1; under += u.weights[e.ceiling] {
+		e.ceiling++
+	}
+}
+
+// visit frees up to a quarter of a segment, counting what has expired.
+func (e *evictor) visit(stripe *stripe, seg *segment) uint64 {
+	end := seg.end()
+	if seg.nextSweep <= stripe.now {
+		seg.expire(stripe.now)
+	}
+	if wanted := int(seg.live) - 3*seg.records/4; wanted > 0 {
+		for _, v := range e.lightest(seg, wanted) {
+			seg.remove(v.at, stripe.now)
+			e.evicted.Add(1)
+			e.quota--
+		}
+	}
+	if int(seg.live) < seg.records {
+		table := &stripe.tables[seg.db]
+		table.refill(seg.drain(), stripe.now)
+		table.sweep(seg, stripe.now)
+		stripe.layout++
+	}
+	return end
+}
+
+// lightest returns up to n of the segment's keys that are not above the ceiling.
+func (e *evictor) lightest(seg *segment, n int) []victim {
+	if !slices.ContainsFunc(seg.weights[:e.ceiling+1], func(keys uint16) bool { return keys > 0 }) {
+		return nil
+	}
+	e.victims = e.victims[:0]
+	for at, r := range seg.all() {
+		if r.kind() != 0 && r.weight() <= e.ceiling {
+			e.victims = append(e.victims, victim{uint64(r.weight())<<timeBits | uint64(r.expires()), at})
+		}
+	}
+	slices.SortFunc(e.victims, func(a, b victim) int { return cmp.Compare(a.rank, b.rank) })
+	return e.victims[:min(n, len(e.victims))]
+}

@@ -1,0 +1,75 @@
+package shards
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const evictingBytes = 2 << 20
+
+// spread puts keys in a database, over all stripes, and returns a count of those
+// of them that are left.
+func spread(t *testing.T, s *Store, db int, prefix string, n int, weight Weight) (left func() int) {
+	each := func(do func(Tx, *Key)) {
+		var locks LockSet
+		for i := range n {
+			key := s.Key(db, fmt.Append(nil, prefix, i))
+			locks.Reset()
+			locks.Add(&key)
+			tx := s.Lock(&locks, 0)
+			do(tx, &key)
+			if tx.Unlock(); s.IsFull() {
+				require.FailNow(t, "the store is over its bound")
+			}
+		}
+	}
+	each(func(tx Tx, key *Key) { tx.Put(key, &Entry{Kind: 1, Expires: 1000, Weight: weight}) })
+	return func() (left int) {
+		each(func(tx Tx, key *Key) {
+			if tx.Get(key, new(Entry)) {
+				left++
+			}
+		})
+		return left
+	}
+}
+
+func TestAFloodEvictsOnlyItself(t *testing.T) {
+	s := New(Options{MaxBytes: evictingBytes, Evicts: true})
+	heavy, middling, elsewhere := spread(t, s, 0, "heavy", 10_000, MaxWeight), spread(t, s, 0, "middling", 5000, 9), spread(t, s, 3, "few", 50, 3)
+	flood := spread(t, s, 0, "flood", 200_000, 2)
+	assert.Equal(t, []int{10_000, 5000, 50}, []int{heavy(), middling(), elsewhere()})
+	assert.EqualValues(t, 200_000-flood(), s.Evictions())
+	assert.Greater(t, s.Bytes(), int64(evictingBytes*9/10), "it evicts no more than it must")
+}
+
+func TestTheHeaviestKeysStayWhileAnyOtherCanGo(t *testing.T) {
+	s := New(Options{MaxBytes: evictingBytes, Evicts: true})
+	heavy := spread(t, s, 0, "heavy", 38_000, MaxWeight)
+	require.Greater(t, s.Bytes(), int64(evictingBytes*9/10))
+	spread(t, s, 0, "flood", 30_000, MaxWeight-1)
+	assert.Equal(t, 38_000, heavy())
+}
+
+func TestTheBoundHoldsWhenEveryKeyIsHeavy(t *testing.T) {
+	s := New(Options{MaxBytes: evictingBytes, Evicts: true})
+	assert.Greater(t, spread(t, s, 0, "heavy", 150_000, MaxWeight)(), 30_000)
+}
+
+func TestAmongEqualsThoseThatExpireSoonestGoFirst(t *testing.T) {
+	c := &crowded{Store: New(Options{MaxBytes: 200 << 10, Evicts: true})}
+	c.fill("lasting", 1000, Never)
+	c.fill("brief", 20_000, 10)
+	assert.Equal(t, 1000, c.Walk(10).Count(0))
+}
+
+func TestAnObjectLargerThanTheStoreIsEvicted(t *testing.T) {
+	c := &crowded{Store: New(Options{MaxBytes: evictingBytes, Evicts: true})}
+	entry := Entry{Kind: 1, Expires: Never, Weight: MaxWeight}
+	entry.State.Object = &blob{size: 2 * evictingBytes}
+	c.put("huge", entry)
+	assert.Zero(t, c.Bytes())
+}
