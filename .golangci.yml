@@ -26,39 +26,37 @@ linters:
   settings:
     testifylint:
       disable: [float-compare, require-error]
-    # Imports point down the table in docs/architecture.md. Each rule lists the
-    # project's packages that one may import; depguard takes the longest match.
+    # Imports point down the table in docs/architecture.md. Each rule names a package,
+    # and the files of all that lie below it.
     depguard:
       rules:
-        leaves:
-          list-mode: lax
-          files: ["**/algorithms/*", "**/expiry/*", "**/bench/*", "**/internal/{clock,cpu,glob,resp}/*"]
-          deny: &project
-            - pkg: github.com/rlserver/rlserver
-              desc: imports point down the table in docs/architecture.md
-        shards:
-          list-mode: lax
-          files: ["**/shards/*"]
-          allow:
-            - github.com/rlserver/rlserver/algorithms
-            - github.com/rlserver/rlserver/internal/cpu
-          deny: *project
-        limiter:
-          list-mode: lax
-          files: ["**/internal/limiter/*"]
-          allow:
-            - github.com/rlserver/rlserver/algorithms
-            - github.com/rlserver/rlserver/internal/limiter
-            - github.com/rlserver/rlserver/internal/property
-            - github.com/rlserver/rlserver/internal/resp
-            - github.com/rlserver/rlserver/shards
-          deny: *project
+        server:
+          files: ["!$test", "**/{shards,expiry,algorithms,bench}/*", "**/internal/{web,compat,persist,access,limiter,clock,codec,cpu,glob,memory,resp,yamlfile}/**"]
+          deny: [{pkg: github.com/rlserver/rlserver/server}]
+        web:
+          files: ["!$test", "**/{shards,expiry,algorithms,bench}/*", "**/internal/{compat,persist,access,limiter,clock,codec,cpu,glob,memory,resp,yamlfile}/**"]
+          deny: [{pkg: github.com/rlserver/rlserver/internal/web}]
         compat:
-          list-mode: lax
-          files: ["**/internal/compat/**"]
-          deny:
-            - pkg: github.com/rlserver/rlserver/server
-              desc: imports point down the table in docs/architecture.md
+          files: ["!$test", "**/{shards,expiry,algorithms,bench}/*", "**/internal/{persist,access,limiter,clock,codec,cpu,glob,memory,resp,yamlfile}/**"]
+          deny: [{pkg: github.com/rlserver/rlserver/internal/compat}]
+        persist:
+          files: ["!$test", "**/{shards,expiry,algorithms,bench}/*", "**/internal/{access,limiter,clock,codec,cpu,glob,memory,resp,yamlfile}/**"]
+          deny: [{pkg: github.com/rlserver/rlserver/internal/persist}]
+        access:
+          files: ["!$test", "**/{shards,expiry,algorithms,bench}/*", "**/internal/{limiter,clock,codec,cpu,glob,memory,resp,yamlfile}/**"]
+          deny: [{pkg: github.com/rlserver/rlserver/internal/access}]
+        limiter:
+          files: ["!$test", "**/{shards,expiry,algorithms,bench}/*", "**/internal/{clock,codec,cpu,glob,memory,resp,yamlfile}/**"]
+          deny: [{pkg: github.com/rlserver/rlserver/internal/limiter}]
+        shards:
+          files: ["!$test", "**/{expiry,algorithms,bench}/*", "**/internal/{clock,codec,cpu,glob,memory,resp,yamlfile}/**"]
+          deny: [{pkg: github.com/rlserver/rlserver/shards}]
+        expiry:
+          files: ["!$test", "**/{algorithms,bench}/*", "**/internal/{clock,codec,cpu,glob,memory,resp,yamlfile}/**"]
+          deny: [{pkg: github.com/rlserver/rlserver/expiry}]
+        algorithms:
+          files: ["!$test", "**/bench/*", "**/internal/{clock,codec,cpu,glob,memory,resp,yamlfile}/**"]
+          deny: [{pkg: github.com/rlserver/rlserver/algorithms}]
 
 formatters:
   enable: [gofmt, goimports]

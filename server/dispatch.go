@@ -172,11 +172,11 @@ func (c *conn) step(next *call) (succeeded bool, err error) {
 	}
 	keys, _ := cmd.keysIn(next.args) // with bad arguments, the command fails before it uses any
 	for _, key := range keys {
-		if err != nil {
-			break
-		} else if !v.Holds(key) {
+		switch {
+		case err != nil:
+		case !v.Holds(key):
 			return false, errUndeclared
-		} else if cmd.is(flagWrite) && len(key) > limiter.MaxKeySize {
+		case cmd.is(flagWrite) && len(key) > limiter.MaxKeySize:
 			err = fmt.Errorf("invalid key %s: %w", resp.Quote(key), limiter.ErrKeySize)
 		}
 	}

@@ -34,15 +34,11 @@ func (c *conn) frameGroup() (more bool, err error) {
 	g := &c.group
 	g.calls, g.words = g.calls[:0], g.words[:0]
 	for len(g.calls) < groupSize {
-		var words [][]byte
-		start, size := len(g.words), 0
-		if c.user != nil {
-			words, size, err = c.framer.Next(g.words, c.in.pending())
-		} else if len(g.calls) == 0 {
-			words, size, err = c.framer.NextFromGuest(g.words, c.in.pending())
-		} else {
-			break // the one before may be a login
+		if c.user == nil && len(g.calls) > 0 {
+			break // that one may be a login
 		}
+		start := len(g.words)
+		words, size, err := c.frame()
 		if size == 0 {
 			return false, err
 		}
@@ -54,6 +50,13 @@ func (c *conn) frameGroup() (more bool, err error) {
 		}
 	}
 	return true, nil
+}
+
+func (c *conn) frame() (words [][]byte, size int, err error) {
+	if c.user == nil {
+		return c.framer.NextFromGuest(c.group.words, c.in.pending())
+	}
+	return c.framer.Next(c.group.words, c.in.pending())
 }
 
 func (c *conn) prefetchGroup() {

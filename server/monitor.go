@@ -86,7 +86,8 @@ func (c *conn) appendMonitorLine(next *call, isFromScript bool) {
 		}
 		line = appendQuoted(line, word)
 	}
-	c.monitored = append(line, "\r\n"...)
+	line = append(line, "\r\n"...)
+	c.monitored = line
 }
 
 var redacted = []byte("(redacted)")

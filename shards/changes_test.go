@@ -34,7 +34,7 @@ func (s *Store) collectAll(buf []byte) []byte {
 func contents(t *testing.T, s *Store, now micros) map[string]string {
 	all := map[string]string{}
 	for d := range decodeAll(t, dumpAll(s, now)) {
-		all[fmt.Sprint(d.db, string(d.name))] = fmt.Sprint(d.entry, d.object)
+		all[fmt.Sprint(d.db, string(d.name))] = fmt.Sprint(d.entry, string(d.object))
 	}
 	return all
 }

@@ -67,7 +67,10 @@ func (r *Request) Peeks() bool { return r.has(optionPeek) }
 // Keys yields the keys that the request names.
 func (r *Request) Keys() iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
-		for i := 0; i < len(r.layers) && yield(r.layers[i].name); i++ {
+		for i := range r.layers {
+			if !yield(r.layers[i].name) {
+				return
+			}
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/pprof"
 	"net/netip"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -57,18 +58,18 @@ func Serve(ctx context.Context, l net.Listener, options Options) error {
 		ErrorLog: slog.NewLogLogger(options.Logger.Handler(), slog.LevelDebug),
 	}
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(l) }()
+	var serving sync.WaitGroup
+	serving.Go(func() { failed <- server.Serve(l) })
+	defer serving.Wait()
+	defer func() { _ = server.Close() }()
 	select {
 	case err := <-failed:
-		_ = server.Close()
 		return fmt.Errorf("serve HTTP on %s: %w", l.Addr(), err)
 	case <-ctx.Done():
 	}
 	draining, cancel := context.WithTimeout(context.Background(), drainTime)
 	defer cancel()
 	_ = server.Shutdown(draining)
-	_ = server.Close()
-	<-failed
 	return nil
 }
 
