@@ -88,6 +88,14 @@ func wholeUnits(quanta uint128) int64 {
 // Floor returns the amount without its fraction.
 func (a Amount) Floor() int64 { return a.whole }
 
+// Max returns the larger of two amounts.
+func (a Amount) Max(other Amount) Amount {
+	if a.inNanos().less(other.inNanos()) {
+		return other
+	}
+	return a
+}
+
 // IsWhole reports whether the amount has no fraction.
 func (a Amount) IsWhole() bool { return a.nanos == 0 }
 

@@ -18,8 +18,8 @@ func NewObject(a Algorithm) Object {
 	return nil
 }
 
-// AppendWhole implements Object.
-func (l *ledger) AppendWhole(buf []byte) []byte { return l.appendSince(buf, 0) }
+// AppendWhole implements Object. The longest log is too small to need cutting.
+func (l *ledger) AppendWhole(buf []byte, _ *codec.Cutter) []byte { return l.appendSince(buf, 0) }
 
 // AppendChanges implements Object.
 func (l *ledger) AppendChanges(buf []byte) ([]byte, bool) {
@@ -61,11 +61,13 @@ func (l *ledger) Apply(data []byte) error {
 }
 
 // AppendWhole implements Object: each holder, and the end of its lease.
-func (s *leaseSet) AppendWhole(buf []byte) []byte {
-	s.byEnd.Scan(func(l lease) bool {
-		buf = l.appendTo(buf)
-		return true
-	})
+func (s *leaseSet) AppendWhole(buf []byte, cutter *codec.Cutter) []byte {
+	for _, l := range s.byHolder { // unlike the tree, the map may change on the way
+		var more bool
+		if buf, more = cutter.CutIfDue(l.appendTo(buf)); !more {
+			break
+		}
+	}
 	return buf
 }
 

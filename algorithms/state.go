@@ -1,5 +1,7 @@
 package algorithms
 
+import "github.com/rlserver/rlserver/internal/codec"
+
 // State is what a key holds between calls. The zero State has nothing spent.
 // Its fields are exported so that it can be stored; only Decide gives them
 // meaning.
@@ -9,13 +11,14 @@ type State struct {
 	Object Object    // a log or a set of leases
 }
 
-// Object is the part of a state that grows with use.
+// Object is the part of a state that grows with use. Only this module
+// implements it.
 type Object interface {
 	// Size estimates the bytes that the object occupies.
 	Size() int
 
-	// AppendWhole appends the object's encoding.
-	AppendWhole(buf []byte) []byte
+	// AppendWhole appends the object's encoding, in parts if the cutter is not nil.
+	AppendWhole(buf []byte, cutter *codec.Cutter) []byte
 	// AppendChanges appends the present value of what has changed since
 	// TrackChanges. If it has lost track, it appends nothing and reports false.
 	AppendChanges(buf []byte) ([]byte, bool)

@@ -32,7 +32,9 @@ func (s *Server) loadUsers() (err error) {
 	if err != nil {
 		return err
 	}
-	s.users.Store(users)
+	if s.users.Store(users); users.IsOpen() && s.config.Unprotected {
+		s.config.Logger.Warn("there is no password and protected mode is off: whoever can connect can reset any limit")
+	}
 	for _, c := range s.clients.list() {
 		if user := c.readCard().user; user != nil && !users.Has(user) {
 			c.socket.abort()
@@ -108,6 +110,8 @@ func (cmd *command) permission() access.Permission {
 	switch {
 	case cmd.is(flagAdmin | flagDangerous):
 		return access.Administer
+	case cmd.is(flagChecks):
+		return access.Read | access.Check
 	case cmd.is(flagDecides):
 		return access.Read // to peek
 	case cmd.is(flagWrite | flagPublishes | flagScript | flagKeepsScript):
@@ -148,7 +152,7 @@ func (c *conn) authorize(cmd *command, args [][]byte) error {
 // authorizeRequest is the rest of authorize, for c.request.
 func (c *conn) authorizeRequest() error {
 	if !c.request.Peeks() && !c.user.May(access.Write) {
-		return resp.Error("NOPERM User " + c.user.Name + " has no permissions to spend: it may only PEEK")
+		return c.spendDenied()
 	}
 	for key := range c.request.Keys() {
 		if !c.user.MayUse(key) {
@@ -156,6 +160,23 @@ func (c *conn) authorizeRequest() error {
 		}
 	}
 	return nil
+}
+
+// authorizeCheck is the same for a policy's request.
+func (c *conn) authorizeCheck(subject []byte) error {
+	switch {
+	case !c.request.Peeks() && !c.user.May(access.Check):
+		return c.spendDenied()
+	case c.request.MayLift() && !c.user.May(access.Write):
+		return resp.Error("NOPERM User " + c.user.Name + " has no permissions to use REFUND or AT, which can lift a limit")
+	case !c.user.MayUse(subject):
+		return errKeyDenied
+	}
+	return nil
+}
+
+func (c *conn) spendDenied() error {
+	return resp.Error("NOPERM User " + c.user.Name + " has no permissions to spend: it may only PEEK")
 }
 
 func (c *conn) commandDenied(name string) error {

@@ -86,7 +86,7 @@ func TestEachRoleAgainstEachCommand(t *testing.T) {
 	anyone := strings.Fields(`hello auth reset quit ping echo select time info command cluster multi exec discard unwatch rl.help acl client config script
 		acl|whoami client|id client|info client|getname client|setname client|setinfo client|tracking client|caching client|no-evict client|no-touch
 		command|count command|list command|info command|docs command|getkeys`)
-	readers := strings.Fields(`rl.info exists type ttl pttl scan keys dbsize get mget hget hmget hgetall hkeys hvals hlen hexists hstrlen zcard zcount zscore
+	readers := strings.Fields(`rl.info rl.policies exists type ttl pttl scan keys dbsize get mget hget hmget hgetall hkeys hvals hlen hexists hstrlen zcard zcount zscore
 		zrange zrevrange zrangebyscore zrevrangebyscore llen lindex lrange watch subscribe unsubscribe script|exists lastsave`)
 	admins := strings.Fields(`flushdb flushall script|flush config|get save bgsave monitor client|list client|kill slowlog slowlog|get slowlog|len slowlog|reset slowlog|help`)
 
@@ -106,6 +106,8 @@ func TestEachRoleAgainstEachCommand(t *testing.T) {
 			want = []string{"admin"}
 		case slices.Contains(anyone, name), strings.HasSuffix(name, "|help"):
 			want = []string{"read", "check", "write", "admin"}
+		case name == "rl.check":
+			want = []string{"check", "write", "admin"}
 		case slices.Contains(readers, name):
 			want = []string{"read", "write", "admin"}
 		}

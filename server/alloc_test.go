@@ -3,6 +3,7 @@
 package server
 
 import (
+	"log/slog"
 	"net"
 	"strings"
 	"testing"
@@ -34,8 +35,11 @@ func TestADecisionOnALiveKeyAllocatesNothing(t *testing.T) {
 		"RL.ALL a TOKEN 1000000 10/s AND b SWC 1000000 1h",
 		"RL.ACQUIRE k 10 1m a-holder-whose-name-is-longer-than-32-bytes",
 		"CL.THROTTLE k 1000000 30 60",
+		"RL.CHECK partner:1 api",
+		"RL.CHECK k login",
 	} {
-		s := New(Config{})
+		s := New(Config{PoliciesFile: examplePolicies, Logger: slog.New(slog.DiscardHandler)})
+		assert.NoError(t, s.Reload())
 		now := &settableClock{micros: testEpoch.UnixMicro()}
 		s.clock = now
 		pipe, _ := net.Pipe()

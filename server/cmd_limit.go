@@ -87,10 +87,14 @@ func (c *conn) runRequest() (limiter.Result, error) {
 			return limiter.Result{}, err
 		}
 	}
+	return c.runRequestIn(c.db)
+}
+
+func (c *conn) runRequestIn(db int) (limiter.Result, error) {
 	if c.inTransaction {
 		return limiter.DecideIn(c.view, &c.request)
 	}
-	r, err := c.server.limiter.Decide(c.db, &c.request, c.now)
+	r, err := c.server.limiter.Decide(db, &c.request, c.now)
 	c.now = max(c.now, r.Time) // it may have waited for a script
 	return r, err
 }
@@ -101,17 +105,13 @@ func (c *conn) decide(parseErr error) (limiter.Result, error) {
 		return limiter.Result{}, parseErr
 	}
 	r, err := c.runRequest()
-	switch {
-	case err != nil:
-	case r.Granted == 0:
-		c.tally.decisions[r.Algorithm][denied]++
-	default:
-		c.tally.decisions[r.Algorithm][allowed]++
-		if r.WaitMs > 0 && c.request.Blocks() && !c.inTransaction {
-			c.holdUntil, r.WaitMs = r.Time+algorithms.Micros(r.WaitMs)*algorithms.Millisecond, 0
-		}
+	if err != nil {
+		return r, err
 	}
-	return r, err
+	if c.tally.add(r.Algorithm, r.Granted); r.Granted > 0 && r.WaitMs > 0 && c.request.Blocks() && !c.inTransaction {
+		c.holdUntil, r.WaitMs = r.Time+algorithms.Micros(r.WaitMs)*algorithms.Millisecond, 0
+	}
+	return r, nil
 }
 
 // replyDecision answers c.request with the five integers.

@@ -17,6 +17,9 @@ type command struct {
 	maxArgs int // if not 0, the most that a negative arity allows
 	flags   commandFlags
 	keys    keySpec
+	// stateKeys, if set, gives the keys that it really works on, which are in
+	// policyDB. Its key is then only what it is routed and permitted by.
+	stateKeys func(c *conn, args [][]byte) [][]byte
 
 	group   string
 	summary string
@@ -45,6 +48,7 @@ const (
 	// flagDecides marks a limiter command. It checks the user's rights itself, once
 	// it has parsed its keys and options.
 	flagDecides
+	flagChecks // spends through a policy
 	flagLogsIn // runs before login, and has arguments that must not be shown
 	// flagFast marks a command so quick that the next need not read the clock again.
 	flagFast
@@ -104,7 +108,7 @@ type commandTable struct {
 
 func newCommandTable() *commandTable {
 	t := &commandTable{
-		all:    slices.Concat(limitCommands(), dataCommands(), multiCommands(), scriptCommands(), pubSubCommands(), connectionCommands(), serverCommands(), adminCommands()),
+		all:    slices.Concat(limitCommands(), policyCommands(), dataCommands(), multiCommands(), scriptCommands(), pubSubCommands(), connectionCommands(), serverCommands(), adminCommands()),
 		byName: map[string]*command{},
 	}
 	for _, cmd := range t.all {

@@ -168,7 +168,7 @@ func TestCommandDescribesTheTable(t *testing.T) {
 }
 
 func TestEveryExampleInTheHelpRuns(t *testing.T) {
-	client := start(t).dial()
+	client := startWith(t, withExamplePolicies(t)).dial()
 	help := client.Call("RL.HELP").Strings()
 	assert.Equal(t, "RL.TOKEN key capacity rate [cost] [PEEK] [AT ms] [MAXWAIT duration [BLOCK]|FORCE|REFUND age|UPTO]", help[0])
 	examples := 0
@@ -179,7 +179,7 @@ func TestEveryExampleInTheHelpRuns(t *testing.T) {
 			examples++
 		}
 	}
-	assert.Equal(t, len(limitCommands()), examples)
+	assert.Equal(t, len(limitCommands())+len(policyCommands()), examples)
 }
 
 func TestAnyArgumentsGetExactlyOneReply(t *testing.T) {

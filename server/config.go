@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"log/slog"
 	"net"
+	"net/netip"
 	"time"
 )
 
@@ -35,8 +36,13 @@ type Config struct {
 	// Unprotected lets in clients that are not local although there is no password.
 	Unprotected bool
 
-	// HTTP, unless nil, serves metrics and health checks. Serve closes it.
+	// PoliciesFile, unless empty, holds named limits. It is reloaded when it changes.
+	PoliciesFile string
+
+	// HTTP, unless nil, serves checks, metrics and health. Serve closes it.
 	HTTP net.Listener
+	// TrustedProxies are the addresses whose X-Forwarded-For is believed.
+	TrustedProxies []netip.Prefix
 	// Pprof adds /debug/pprof to that, for admins.
 	Pprof bool
 

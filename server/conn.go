@@ -14,6 +14,7 @@ import (
 	"github.com/rlserver/rlserver/internal/access"
 	"github.com/rlserver/rlserver/internal/compat"
 	"github.com/rlserver/rlserver/internal/limiter"
+	"github.com/rlserver/rlserver/internal/policy"
 	"github.com/rlserver/rlserver/internal/resp"
 )
 
@@ -70,11 +71,13 @@ type conn struct {
 	// For transactions, scripts and messages. The pointers are nil until needed.
 	view          *compat.View
 	inTransaction bool
-	multi         *multi
-	watches       compat.Watches
-	scriptOut     resp.Writer
-	subscriber    *compat.Subscriber
-	monitor       *monitor
+	// pinnedPolicies keeps a reload from changing the keys that a transaction needs.
+	pinnedPolicies *policy.Set
+	multi          *multi
+	watches        compat.Watches
+	scriptOut      resp.Writer
+	subscriber     *compat.Subscriber
+	monitor        *monitor
 }
 
 // session is what a client has set for its connection.

@@ -109,9 +109,9 @@ func (c *conn) transact(calls []call, isExec bool) error {
 
 func (c *conn) attempt(calls []call, isExec bool) error {
 	v := c.openView()
-	c.inTransaction = true
+	c.inTransaction, c.pinnedPolicies = true, c.server.policies.Load()
 	defer func() {
-		c.inTransaction = false
+		c.inTransaction, c.pinnedPolicies = false, nil
 		v.Close()
 	}()
 
@@ -152,14 +152,24 @@ func (c *conn) declareKeys(calls []call, isExec bool) {
 				db = selected
 			}
 		}
-		keys, _ := cmd.keysIn(args)
+		in, keys := c.keysHeldBy(&calls[i], db)
 		for _, key := range keys {
-			c.view.Declare(db, key)
+			c.view.Declare(in, key)
 		}
 	}
 	if isExec {
 		c.watches.Declare(c.view)
 	}
+}
+
+// keysHeldBy returns the keys that a call works on, and their database. With bad
+// arguments there are none, and the command fails before it uses any.
+func (c *conn) keysHeldBy(next *call, selected int) (db int, keys [][]byte) {
+	if next.cmd.stateKeys != nil {
+		return policyDB, next.cmd.stateKeys(c, next.args)
+	}
+	keys, _ = next.cmd.keysIn(next.args)
+	return selected, keys
 }
 
 // step runs one call of a transaction. If the call fails, it is undone and its
@@ -170,13 +180,14 @@ func (c *conn) step(next *call) (succeeded bool, err error) {
 	if !c.user.IsUnrestricted() { // a script's calls have not been through dispatch
 		err = c.authorize(cmd, next.args)
 	}
-	keys, _ := cmd.keysIn(next.args) // with bad arguments, the command fails before it uses any
+	var keys [][]byte
+	v.DB, keys = c.keysHeldBy(next, c.db)
 	for _, key := range keys {
 		switch {
 		case err != nil:
 		case !v.Holds(key):
 			return false, errUndeclared
-		case cmd.is(flagWrite) && len(key) > limiter.MaxKeySize:
+		case cmd.is(flagWrite) && cmd.stateKeys == nil && len(key) > limiter.MaxKeySize:
 			err = fmt.Errorf("invalid key %s: %w", resp.Quote(key), limiter.ErrKeySize)
 		}
 	}

@@ -23,10 +23,10 @@ func readDoc(t *testing.T, name string) string {
 // An example is a line "> COMMAND", and its reply on the next. A line such as
 // "# 3s later" moves the clock.
 func TestTheExamplesInTheDocs(t *testing.T) {
-	for _, name := range []string{"commands.md", "recipes.md"} {
+	for _, name := range []string{"commands.md", "recipes.md", "policies.md"} {
 		examples := regexp.MustCompile(`(?m)^(?:# (\S+) later\n)?> (.*)\n(.*)$`).FindAllStringSubmatch(readDoc(t, name), -1)
 		require.NotEmpty(t, examples, name)
-		s := start(t)
+		s := startWith(t, withExamplePolicies(t))
 		for _, example := range examples {
 			s.play(fmt.Sprintf("+ %s\n%s -> %s", cmp.Or(example[1], "0s"), example[2], example[3]))
 		}
@@ -52,7 +52,7 @@ func TestEachScriptInTheDocsDecidesAsItsCommandDoes(t *testing.T) {
 }
 
 func TestEveryCommandIsDocumented(t *testing.T) {
-	pages := readDoc(t, "commands.md") + readDoc(t, "migrating.md") + readDoc(t, "operations.md") + readDoc(t, "security.md")
+	pages := readDoc(t, "commands.md") + readDoc(t, "migrating.md") + readDoc(t, "operations.md") + readDoc(t, "security.md") + readDoc(t, "policies.md")
 	for _, cmd := range newCommandTable().all {
 		assert.True(t, regexp.MustCompile(`\b`+regexp.QuoteMeta(cmd.title())+`\b`).MatchString(pages), cmd.name)
 	}

@@ -72,7 +72,7 @@ func (c *conn) prefetchGroup() {
 	}
 	for i := range g.calls {
 		switch call := &g.calls[i]; {
-		case call.err != nil || call.cmd.keys.first != 1:
+		case call.err != nil || call.cmd.keys.first != 1 || call.cmd.stateKeys != nil:
 		case call.cmd.keys.find != nil:
 			limiter.GuessKeys(call.args, add)
 		default:

@@ -1,12 +1,15 @@
 package server
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"math/rand/v2"
 	"net/netip"
 	"sync"
 
 	"github.com/rlserver/rlserver/internal/access"
+	"github.com/rlserver/rlserver/internal/policy"
 	"github.com/rlserver/rlserver/internal/web"
 )
 
@@ -21,7 +24,10 @@ func (s *Server) serveHTTP(fail context.CancelCauseFunc) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var background sync.WaitGroup
 	background.Go(func() {
-		options := web.Options{Backend: webBackend{s}, Metrics: s.newRegistry(), Pprof: s.config.Pprof, MaxClients: s.config.MaxClients, Logger: s.config.Logger}
+		options := web.Options{
+			Backend: webBackend{s}, Metrics: s.newRegistry(), Pprof: s.config.Pprof,
+			TrustedProxies: s.config.TrustedProxies, MaxClients: s.config.MaxClients, Logger: s.config.Logger,
+		}
 		if err := web.Serve(ctx, s.config.HTTP, options); err != nil {
 			fail(err)
 		}
@@ -58,4 +64,32 @@ func (b webBackend) Guest(from netip.Addr) (*access.User, error) {
 
 func (b webBackend) LogIn(from netip.Addr, name, password string) (*access.User, error) {
 	return b.server.logIn(from, []byte(name), []byte(password))
+}
+
+func (b webBackend) Policies() *policy.Set { return b.server.policies.Load() }
+
+// Call takes the way of a command from a socket, so that permissions, counters and
+// MONITOR need no second one.
+func (b webBackend) Call(user *access.User, line ...string) []byte {
+	s := b.server
+	if !s.isLoaded.Load() {
+		return []byte("-LOADING " + errLoading.Error() + "\r\n")
+	}
+	c, ok := s.callers.Get().(*conn)
+	if !ok {
+		c = &conn{server: s, id: rand.Int64(), remoteName: "http"}
+	}
+	defer s.callers.Put(c)
+	words := make([][]byte, len(line))
+	for i, word := range line {
+		words[i] = []byte(word)
+	}
+	var next call
+	next.cmd, next.args, next.err = c.resolve(words)
+	c.user, c.now = user, s.now()
+	c.out.Reset(idleBufferSize)
+	c.dispatch(&next)
+	s.stats.report(c.id, &c.tally)
+	c.feedMonitors()
+	return bytes.Clone(c.out.Bytes())
 }

@@ -32,6 +32,8 @@ type timeouts struct {
 	quiet, drain, abort time.Duration
 	// linger is how long a client has to hang up after we have ended our side.
 	linger time.Duration
+	// policyPoll is how often the policies file is read.
+	policyPoll time.Duration
 }
 
 var defaultTimeouts = timeouts{
@@ -41,5 +43,6 @@ var defaultTimeouts = timeouts{
 	quiet:         50 * time.Millisecond,
 	drain:         time.Second,
 	linger:        time.Second,
+	policyPoll:    250 * time.Millisecond,
 	abort:         3 * time.Second,
 }

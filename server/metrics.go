@@ -5,6 +5,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/policy"
 )
 
 func (s *Server) newRegistry() *prometheus.Registry {
@@ -50,6 +51,15 @@ func (s *Server) collectMetrics(m scrape) {
 			m.counter("decisions", "Decisions, by the algorithm of the limit that bound.", n, label{"algorithm", a.String()}, label{"outcome", outcomeNames[o]})
 		}
 	}
+	for _, p := range s.policies.Load().All() {
+		for limit, counters := range p.Counts() {
+			for o := range policy.Outcomes {
+				m.counter("policy_decisions", "Checks, by the limit that bound; none if the subject was exempt or banned.", counters[o].Load(),
+					label{"policy", p.Name}, label{"limit", limit}, label{"outcome", o.String()})
+			}
+		}
+	}
+	m.flag("policies_stale", "Whether the policies file has a mistake, so that older policies are in force.", s.policyFile.isBroken.Load())
 	m.counter("scripts_with_undeclared_keys", "Runs of scripts that held up all other commands.", s.stats.undeclared.Load())
 
 	m.gauge("keys", "Keys, with those that have expired in the last second or so.", float64(s.keyCount()))

@@ -168,7 +168,7 @@ func TestTheCacheDropsOnlyScriptsThatCameByEval(t *testing.T) {
 	for i := 1; i < 530; i++ {
 		require.Equal(t, fmt.Sprint(i), client.Call(evalArgs(large(i))...).Text)
 	}
-	assert.Regexp(t, `number_of_cached_scripts:25\d\r`, client.Do("INFO memory"))
+	assert.Regexp(t, `number_of_cached_scripts:1\d\r`, client.Do("INFO memory"))
 	assert.Equal(t, "0", client.Do("EVALSHA "+loaded+" 0"))
 
 	for i := 1; i < 10_000; i++ {

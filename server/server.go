@@ -20,6 +20,7 @@ import (
 	"github.com/rlserver/rlserver/internal/compat/script"
 	"github.com/rlserver/rlserver/internal/limiter"
 	"github.com/rlserver/rlserver/internal/persist"
+	"github.com/rlserver/rlserver/internal/policy"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -34,6 +35,7 @@ type Server struct {
 	broker   compat.Broker
 	commands *commandTable
 	users    atomic.Pointer[access.Users]
+	policies atomic.Pointer[policy.Set]
 	stats    *stats
 	slowlog  slowlog
 	monitors monitors
@@ -56,15 +58,18 @@ type Server struct {
 	drainEnd atomic.Pointer[time.Time]
 	aborted  atomic.Bool
 
-	reloading sync.Mutex
-	clients   clients
+	reloading  sync.Mutex
+	policyFile policyFile
+	// callers are connections without a socket, for HTTP.
+	callers sync.Pool
+	clients clients
 }
 
 // New returns a server with no keys. It reads no file before Serve.
 func New(config Config) *Server {
 	config.fillIn()
 	store := shards.New(shards.Options{MaxBytes: config.MaxMemory, Evicts: !config.NoEviction, NewObject: compat.NewObject})
-	return &Server{
+	s := &Server{
 		config:   config,
 		timeouts: defaultTimeouts,
 		clock:    clock.NewSystem(),
@@ -77,6 +82,8 @@ func New(config Config) *Server {
 		warnings: warnings{logger: config.Logger},
 		clients:  clients{conns: map[*conn]struct{}{}},
 	}
+	s.policies.Store(new(policy.Set))
+	return s
 }
 
 // Serve loads the server's files, and answers clients on the listeners until the
@@ -129,6 +136,7 @@ func (s *Server) Serve(ctx context.Context, listeners ...net.Listener) error {
 func (s *Server) serveRESP(listeners []net.Listener, stop context.CancelCauseFunc) {
 	var background, conns sync.WaitGroup
 	background.Go(func() { expiry.Run(s.serving, sweptStore{s}) })
+	background.Go(s.watchPolicies)
 	s.isLoaded.Store(true)
 	for _, l := range listeners {
 		s.config.Logger.Info("ready to accept connections", "addr", l.Addr().String(), "version", s.config.Version, "pid", os.Getpid())
@@ -138,12 +146,12 @@ func (s *Server) serveRESP(listeners []net.Listener, stop context.CancelCauseFun
 	s.drain(&conns)
 }
 
-// Reload reads the password file and the users file again. Connections whose user
-// has changed or gone are closed. After an error, what was in force still is.
+// Reload reads the password, users and policies files again. Connections whose
+// user has changed or gone are closed. A file with a mistake changes nothing.
 func (s *Server) Reload() error {
 	s.reloading.Lock()
 	defer s.reloading.Unlock()
-	return s.loadUsers()
+	return errors.Join(s.loadUsers(), s.loadPolicies())
 }
 
 // interrupted is polled by slow commands, so that they cannot outlast shutdown.

@@ -24,6 +24,14 @@ type tally struct {
 	decisions [algorithms.Lease + 1][outcomes]int64
 }
 
+func (t *tally) add(a algorithms.Algorithm, granted int64) {
+	if granted == 0 {
+		t.decisions[a][denied]++
+	} else {
+		t.decisions[a][allowed]++
+	}
+}
+
 func (t *tally) count(o outcome) (n int64) {
 	for _, decisions := range &t.decisions {
 		n += decisions[o]
@@ -46,7 +54,7 @@ type stats struct {
 func newStats() *stats {
 	return &stats{latency: prometheus.NewHistogram(prometheus.HistogramOpts{
 		Name:    "rlserver_decision_duration_seconds",
-		Help:    "Time inside the server, for a sample of the decisions made over RESP.",
+		Help:    "Time inside the server, for a sample of the decisions.",
 		Buckets: prometheus.ExponentialBuckets(250e-9, 4, 12),
 	})}
 }

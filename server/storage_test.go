@@ -139,6 +139,28 @@ func TestOnlyTheChangesToALargeKeyAreWritten(t *testing.T) {
 	}
 }
 
+func TestALargeKeyIsSnapshottedInPartsWhileItChanges(t *testing.T) {
+	padded := "%0300d"
+	for _, kind := range []struct{ add, remove, look string }{
+		{"HSET k " + padded + " v", "HDEL k " + padded, "HLEN k"},
+		{"ZADD k 1 " + padded, "ZREM k " + padded, "ZRANGE k 0 -1"},
+		{"RPUSH k " + padded, "LTRIM k 1 9999%d", "LRANGE k 0 -1"},
+		{"RL.ACQUIRE k 1e6 1h %0200d", "RL.RELEASE k %0200d", "RL.INFO k"},
+	} {
+		s := startWith(t, inDir(t.TempDir()))
+		client, saver := s.dial(), s.dial()
+		repeat(client, 5000, kind.add)
+		saver.Send("SAVE\r\n")
+		for i := range 200 {
+			client.Do(fmt.Sprintf(kind.remove, i))
+			client.Do(fmt.Sprintf(kind.add, 5000+i/2))
+		}
+		require.Equal(t, "OK", saver.Receive().Text)
+		want := client.Do(kind.look)
+		assert.Equal(t, want, s.restart(0).dial().Do(kind.look), kind.look)
+	}
+}
+
 type fullDisk struct {
 	*os.File
 	isFull *atomic.Bool

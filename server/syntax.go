@@ -22,7 +22,7 @@ const (
 )
 
 // valueKinds tells redis-cli which values cannot be a keyword. The rest are strings.
-var valueKinds = map[string]string{"key": kindKey, "newkey": kindKey, "cost": "double", "quantity": "integer", "protover": "integer"}
+var valueKinds = map[string]string{"key": kindKey, "subject": kindKey, "newkey": kindKey, "cost": "double", "quantity": "integer", "protover": "integer"}
 
 var usageTokens = regexp.MustCompile(`[\[\]()|]|[^\[\]()| ]+`)
 

@@ -5,7 +5,21 @@ import (
 	"github.com/rlserver/rlserver/internal/codec"
 )
 
-// Apply takes in records from Collect or a Dumper, which were encoded at the time
+// Load runs a series of Apply on a store that is not yet shared, and then sweeps it.
+// Meanwhile it lets the store grow an eighth past its bound, as a log passes that
+// on the way to a state that fits.
+func (s *Store) Load(now func() algorithms.Micros, apply func() error) error {
+	headroom := s.options.MaxBytes / 8
+	s.options.MaxBytes += headroom
+	err := apply()
+	s.options.MaxBytes -= headroom
+	for cursor := s.Walk(now()).Sweep(0); cursor != 0; {
+		cursor = s.Walk(now()).Sweep(cursor)
+	}
+	return err
+}
+
+// Apply takes in records from Collect or a Dump, which were encoded at the time
 // written. If that is after now, the clock has been set back, and each key keeps
 // the life that it then had.
 //

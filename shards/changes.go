@@ -2,6 +2,7 @@ package shards
 
 import (
 	"math/bits"
+	"slices"
 	"sync/atomic"
 )
 
@@ -47,6 +48,14 @@ func (s *segment) markChanged(at ref) {
 	if !s.isListed {
 		stripe := &s.store.stripes[s.stripe]
 		s.isListed, stripe.changed = true, append(stripe.changed, s)
+	}
+}
+
+// retire is for a segment that has left its table. Collect, which would let go of
+// it too, does not come while the disk fails.
+func (s *segment) retire() {
+	if stripe := &s.store.stripes[s.stripe]; s.isListed {
+		stripe.changed = slices.DeleteFunc(stripe.changed, func(other *segment) bool { return other == s })
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -39,10 +40,18 @@ func contents(t *testing.T, s *Store, now micros) map[string]string {
 	return all
 }
 
-func dumpAll(s *Store, now micros) (records []byte) {
-	for dumper, more := s.Dump(), true; more; {
-		records, more = dumper.Next(records, now)
-	}
+func dumpAll(s *Store, now micros) []byte {
+	return dumpWhile(s, func() micros { return now }, func() {})
+}
+
+// dumpWhile calls meanwhile between batches.
+func dumpWhile(s *Store, now func() micros, meanwhile func()) (records []byte) {
+	dump := Dump{Store: s, Now: now, Flush: func(buf []byte) ([]byte, error) {
+		records = append(records, buf...)
+		meanwhile()
+		return buf[:0], nil
+	}}
+	_ = dump.Stripes(0, Stripes)
 	return records
 }
 
@@ -71,9 +80,8 @@ func TestADumpAndTheChangesSinceRebuildTheStore(t *testing.T) {
 	for seed := range uint64(4) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		c := newTracked(Options{MaxBytes: 300 << 10, Evicts: seed%2 == 0})
-		var log, snapshot, sinceSnapshot []byte
-		var dumper *Dumper
-		for step := range 60_000 {
+		var log []byte
+		step := func() {
 			c.now += micros(random.IntN(3))
 			name := fmt.Sprint(strings.Repeat("k", 1+random.IntN(2)*130), random.IntN(4000))
 			switch n := random.IntN(100_000); {
@@ -86,11 +94,7 @@ func TestADumpAndTheChangesSinceRebuildTheStore(t *testing.T) {
 			case n < 100:
 				c.sweep()
 			case n < 200:
-				start := len(log)
 				log = c.collectAll(log)
-				sinceSnapshot = append(sinceSnapshot, log[start:]...)
-			case n < 400 && dumper != nil:
-				snapshot, _ = dumper.Next(snapshot, c.now)
 			case n < 20_000:
 				c.with(name, func(tx Tx, key *Key) { tx.Delete(key) })
 			default:
@@ -98,20 +102,24 @@ func TestADumpAndTheChangesSinceRebuildTheStore(t *testing.T) {
 				entry.State.Object, entry.Weight = nil, Weight(random.IntN(16))
 				c.put(name, entry)
 			}
-			if step == 50_000 {
-				dumper, sinceSnapshot = c.Dump(), nil
+		}
+		steps := func() {
+			for range 3000 {
+				step()
 			}
 		}
-		for more := true; more; {
-			snapshot, more = dumper.Next(snapshot, c.now)
+		for range 15 {
+			steps()
 		}
-		last := c.collectAll(nil)
+		rotated := len(log)
+		snapshot := dumpWhile(c.Store, func() micros { return c.now }, steps)
+		log = c.collectAll(log)
 		require.False(t, c.LostChanges())
 		assert.Equal(t, recount(c.Store), c.Bytes())
 
 		want := contents(t, c.Store, c.now)
 		require.NotEmpty(t, want)
-		for _, parts := range [][][]byte{{log, last}, {snapshot, sinceSnapshot, last}} {
+		for _, parts := range [][][]byte{{log}, {snapshot, log[rotated:]}} {
 			rebuilt := New(Options{})
 			for _, records := range parts {
 				require.NoError(t, rebuilt.Apply(records, c.now, c.now))
@@ -160,6 +168,34 @@ func TestDeletionsThatNobodyCollectsTakeBoundedMemory(t *testing.T) {
 	assert.Less(t, len(c.stripes[7].encoded), 2*maxDropped)
 	assert.True(t, c.LostChanges())
 	assert.False(t, c.LostChanges())
+}
+
+func TestSegmentsThatNobodyCollectsAreLetGo(t *testing.T) {
+	c := newTracked(Options{})
+	for range 10 {
+		c.fill("k", 3000, c.now+1)
+		c.now++
+		c.sweep()
+	}
+	assert.Empty(t, c.stripes[7].changed)
+}
+
+func TestADumpWaitsForAClaimantThatMayGiveAKeyLonger(t *testing.T) {
+	s := newTracked(Options{}).Store
+	var locks LockSet
+	key := s.Key(0, []byte("k"))
+	locks.Add(&key)
+	entry := Entry{Kind: Kind(algorithms.Lease), State: algorithms.State{Object: algorithms.NewObject(algorithms.Lease)}}
+	put := func(expires micros) {
+		tx := s.Lock(&locks, 0)
+		entry.Expires = expires
+		tx.Put(&key, &entry)
+		tx.Unlock()
+	}
+	s.Claim(&locks)
+	put(10)
+	time.AfterFunc(20*time.Millisecond, func() { put(Never); s.Release(&locks) })
+	assert.Len(t, contents(t, s, 20), 1)
 }
 
 func FuzzApply(f *testing.F) {

@@ -4,81 +4,110 @@ import (
 	"bytes"
 
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/codec"
 )
 
-// Dumper encodes a store's keys a batch at a time, while they go on changing. It
+// Dump encodes a store's keys a batch at a time, while they go on changing. It
 // finds each key that is there throughout. With the records collected since it
 // began applied after them, its records rebuild the store.
-type Dumper struct {
-	store       *Store
-	cursor, end uint64
-	// slow are keys whose objects are too large to encode under a lock, or claimed.
-	slow []slowKey
+type Dump struct {
+	Store *Store
+	Now   func() algorithms.Micros
+	// Buffer is what records are appended to.
+	Buffer []byte
+	// Flush takes the buffer when it has a batch, and returns the next one. It is
+	// called with no lock held.
+	Flush func(buf []byte) ([]byte, error)
+
+	err error
 }
 
-type slowKey struct {
-	db   uint8
-	name []byte
-}
-
-// Dump returns a dumper for every key.
-func (s *Store) Dump() *Dumper { return &Dumper{store: s, end: lapLength} }
-
-// Next appends a batch of records, and reports whether there are more.
-func (d *Dumper) Next(buf []byte, now algorithms.Micros) (records []byte, more bool) {
-	for limit := len(buf) + batchSize; len(buf) < limit; {
-		switch last := len(d.slow) - 1; {
-		case last >= 0:
-			buf, d.slow = d.appendSlow(buf, d.slow[last], now), d.slow[:last]
-		case d.cursor < d.end:
-			buf = d.appendSegment(buf, now)
-		default:
-			return buf, false
+// Stripes dumps those from first up to end, and flushes what is left.
+func (d *Dump) Stripes(first, end int) error {
+	for i := first; i < end; i++ {
+		for db := range Databases {
+			for cursor := uint64(i) << 32; cursor>>32 == uint64(i) && d.err == nil; {
+				cursor = d.segment(db, cursor)
+			}
 		}
 	}
-	return buf, true
+	d.flush()
+	return d.err
 }
 
-// appendSegment takes the databases of one stripe before those of the next.
-func (d *Dumper) appendSegment(buf []byte, now algorithms.Micros) []byte {
-	i, db, from := d.cursor>>32/Databases, d.cursor>>32%Databases, uint32(d.cursor)
-	limit, start := len(buf)+4*batchSize, i<<32|uint64(from)
-	next := d.store.Walk(now).step(int(db), start, func(stripe *stripe, seg *segment) uint64 {
+func (d *Dump) flush() {
+	if d.err == nil {
+		d.Buffer, d.err = d.Flush(d.Buffer)
+	}
+}
+
+func (d *Dump) segment(db int, cursor uint64) uint64 {
+	// The keys whose objects are claimed, or too large to encode under a lock.
+	var slow [][]byte
+	cursor = d.Store.Walk(d.Now()).step(db, cursor, func(stripe *stripe, seg *segment) uint64 {
 		for at, r := range seg.all() {
 			switch {
+			case r.hasObject() && (len(d.Buffer)+seg.objects[at].size > 4*batchSize || seg.claimOn(at) != nil):
+				slow = append(slow, bytes.Clone(seg.key(at))) // even if expired: its claimant may give it longer
 			case r.expires() <= stripe.now:
-			case !r.hasObject():
-				buf = seg.appendEntry(buf, opPlain, at)
-			case len(buf)+seg.objects[at].size > limit || seg.claimOn(at) != nil:
-				d.slow = append(d.slow, slowKey{seg.db, bytes.Clone(seg.key(at))})
-			default:
+			case r.hasObject():
 				held := seg.objects[at]
-				buf = appendWhole(seg.appendEntry(buf, held.wholeOp(), at), held.object)
+				d.Buffer = appendWhole(seg.appendEntry(d.Buffer, held.wholeOp(), at), held.object)
+			default:
+				d.Buffer = seg.appendEntry(d.Buffer, opPlain, at)
 			}
 		}
 		return seg.end()
 	})
-	d.cursor += next - start
-	return buf
+	for i := 0; ; i++ {
+		if len(d.Buffer) >= batchSize {
+			d.flush()
+		}
+		if i == len(slow) || d.err != nil {
+			return cursor
+		}
+		d.slowKey(d.Store.Key(db, slow[i]))
+	}
 }
 
-// appendSlow claims a key, so that only those who want that one have to wait.
-func (d *Dumper) appendSlow(buf []byte, slow slowKey, now algorithms.Micros) []byte {
+// slowKey claims a key for a batch at a time, so that only those who want that one
+// have to wait, and never for Flush.
+func (d *Dump) slowKey(key Key) {
 	var locks LockSet
 	var entry Entry
-	key := d.store.Key(int(slow.db), slow.name)
 	locks.Add(&key)
-	d.store.Claim(&locks)
-	defer d.store.Release(&locks)
-	tx := d.store.Lock(&locks, now)
-	isLive := tx.Get(&key, &entry)
-	tx.Unlock()
-
-	switch {
-	case !isLive:
-		return buf
-	case entry.State.Object == nil:
-		return appendFields(appendKey(buf, opPlain, slow.db, slow.name), &entry)
+	claim := func() {
+		d.Store.Claim(&locks)
+		tx := d.Store.Lock(&locks, d.Now())
+		tx.Get(&key, &entry)
+		tx.Unlock()
 	}
-	return appendWhole(appendFields(appendKey(buf, opBase, slow.db, slow.name), &entry), entry.State.Object)
+	begin := func(buf []byte, o op) []byte { return appendFields(appendKey(buf, o, key.db, key.name), &entry) }
+	claim()
+	defer d.Store.Release(&locks)
+
+	object := entry.State.Object
+	if object == nil {
+		if entry.Kind != 0 {
+			d.Buffer = begin(d.Buffer, opPlain)
+		}
+		return
+	}
+	d.Buffer = begin(d.Buffer, opBase)
+	lengthAt := len(d.Buffer)
+	d.Buffer = object.AppendWhole(codec.AppendWord(d.Buffer, 0), &codec.Cutter{Size: 2 * batchSize, Cut: func(buf []byte) ([]byte, bool) {
+		d.Buffer = fillInLength(buf, lengthAt)
+		d.Store.Release(&locks)
+		d.flush()
+		if claim(); entry.State.Object != object || d.err != nil {
+			lengthAt = -1
+			return appendKey(d.Buffer, opDelete, key.db, key.name), false
+		}
+		buf = begin(d.Buffer, opPatch)
+		lengthAt = len(buf)
+		return codec.AppendWord(buf, 0), true
+	}})
+	if lengthAt >= 0 {
+		fillInLength(d.Buffer, lengthAt)
+	}
 }

@@ -52,7 +52,7 @@ func appendFields(buf []byte, e *Entry) []byte {
 
 func appendWhole(buf []byte, object algorithms.Object) []byte {
 	start := len(buf)
-	return fillInLength(object.AppendWhole(codec.AppendWord(buf, 0)), start)
+	return fillInLength(object.AppendWhole(codec.AppendWord(buf, 0), nil), start)
 }
 
 func appendChanges(buf []byte, object algorithms.Object) ([]byte, bool) {

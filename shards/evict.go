@@ -45,6 +45,7 @@ type evictor struct {
 	ceiling Weight
 	lapLeft uint64
 	quota   int
+	freed   int64 // bytes, under this ceiling
 
 	victims []victim
 	evicted atomic.Int64
@@ -70,7 +71,7 @@ func (s *Store) evict(now algorithms.Micros) {
 	// two, others are filling the store, and it is their turn.
 	for s.IsFull() && passed < 3*lapLength {
 		if e.lapLeft == 0 || e.quota <= 0 {
-			e.survey(walker.Usage())
+			e.survey(walker.Usage(), s.options.MaxBytes)
 		}
 		from := e.cursor
 		e.cursor = walker.stepThroughAll(from, e.visit)
@@ -79,30 +80,34 @@ func (s *Store) evict(now algorithms.Micros) {
 	}
 }
 
-// survey sets the lowest ceiling that an eighth of the keys are under.
+// survey sets the lowest ceiling that an eighth of the keys are under, or half of
+// those that are not of MaxWeight.
 //
-// It reaches MaxWeight only when such keys alone fill the store. Then a few of
-// them go together, so that new keys have some room to turn over in.
-func (e *evictor) survey(u Usage) {
+// It reaches MaxWeight only when such keys all but fill the store, and a lap has
+// found little else to free. Then a few of them go together. Otherwise each new key
+// would be evicted before its second call, and no new client ever be limited.
+func (e *evictor) survey(u Usage, maxBytes int64) {
 	total := u.Total()
-	if e.lapLeft = lapLength; u.weights[MaxWeight] == total {
+	light := total - u.weights[MaxWeight]
+	isStarved := e.ceiling < MaxWeight && e.lapLeft == 0 && e.freed < maxBytes/64
+	if e.lapLeft, e.freed = lapLength, 0; light == 0 || 64*light < total && isStarved {
 		e.ceiling, e.quota = MaxWeight, 1+total/32
 		return
 	}
 	e.ceiling, e.quota = 0, total
-	for under := u.weights[0]; 8*under < total && e.ceiling < MaxWeight-1; under += u.weights[e.ceiling] {
+	for under := u.weights[0]; 8*under < total && 2*under < light; under += u.weights[e.ceiling] {
 		e.ceiling++
 	}
 }
 
-// visit frees up to a quarter of a segment, counting what has expired.
+// visit frees what is dead in a segment, or else evicts from it.
 func (e *evictor) visit(stripe *stripe, seg *segment) uint64 {
-	end := seg.end()
+	end, before := seg.end(), seg.bytes
 	if seg.nextSweep <= stripe.now {
 		seg.expire(stripe.now)
 	}
-	if wanted := int(seg.live) - 3*seg.records/4; wanted > 0 {
-		for _, v := range e.lightest(seg, wanted) {
+	if !seg.hasSlack() {
+		for _, v := range e.lightest(seg) {
 			seg.remove(v.at, stripe.now)
 			e.evicted.Add(1)
 			e.quota--
@@ -111,14 +116,16 @@ func (e *evictor) visit(stripe *stripe, seg *segment) uint64 {
 	if int(seg.live) < seg.records {
 		table := &stripe.tables[seg.db]
 		table.refill(seg.drain(), stripe.now)
+		e.freed += int64(before - seg.bytes)
 		table.sweep(seg, stripe.now)
 		stripe.layout++
 	}
 	return end
 }
 
-// lightest returns up to n of the segment's keys that are not above the ceiling.
-func (e *evictor) lightest(seg *segment, n int) []victim {
+// lightest returns half of the segment's keys that are not above the ceiling, but
+// no more than a quarter of all.
+func (e *evictor) lightest(seg *segment) []victim {
 	if !slices.ContainsFunc(seg.weights[:e.ceiling+1], func(keys uint16) bool { return keys > 0 }) {
 		return nil
 	}
@@ -129,5 +136,5 @@ func (e *evictor) lightest(seg *segment, n int) []victim {
 		}
 	}
 	slices.SortFunc(e.victims, func(a, b victim) int { return cmp.Compare(a.rank, b.rank) })
-	return e.victims[:min(n, len(e.victims))]
+	return e.victims[:min(int(seg.live+3)/4, (len(e.victims)+1)/2)]
 }

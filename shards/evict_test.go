@@ -59,6 +59,15 @@ func TestTheBoundHoldsWhenEveryKeyIsHeavy(t *testing.T) {
 	assert.Greater(t, spread(t, s, 0, "heavy", 150_000, MaxWeight)(), 30_000)
 }
 
+func TestANewKeyCanStillGainWeightWhenHeavyOnesFillTheStore(t *testing.T) {
+	s := New(Options{MaxBytes: evictingBytes, Evicts: true})
+	spread(t, s, 0, "heavy", 60_000, MaxWeight)
+	spread(t, s, 0, "flood", 10_000, 2)
+	newcomers := spread(t, s, 0, "newcomer", 100, 4)
+	spread(t, s, 0, "more", 10_000, 2)
+	assert.Equal(t, 100, newcomers())
+}
+
 func TestAmongEqualsThoseThatExpireSoonestGoFirst(t *testing.T) {
 	c := &crowded{Store: New(Options{MaxBytes: 200 << 10, Evicts: true})}
 	c.fill("lasting", 1000, Never)

@@ -98,7 +98,7 @@ func hashKey(name []byte) uint64 { return maphash.Bytes(tableSeed, name) }
 // New returns an empty store.
 func New(options Options) *Store {
 	options.MaxBytes = cmp.Or(options.MaxBytes, math.MaxInt64/2)
-	return &Store{stripeSeed: rand.Uint64(), options: options}
+	return &Store{stripeSeed: rand.Uint64(), options: options, evictor: evictor{freed: math.MaxInt64}}
 }
 
 // Key is a name with its hashes, which are best worked out before locking. It

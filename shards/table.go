@@ -72,7 +72,7 @@ func (t *table) sweep(s *segment, now algorithms.Micros) {
 	for t.mergeWithSibling(s, now) {
 	}
 	if s.depth == 0 && s.records == 0 {
-		*t = table{}
+		t.clear()
 	}
 }
 
@@ -90,6 +90,7 @@ func (t *table) mergeWithSibling(s *segment, now algorithms.Micros) bool {
 	s.depth--
 	t.link(s)
 	t.refill(sibling.drain(), now)
+	sibling.retire()
 	s.store.used.Add(-segmentSize)
 
 	var deepest uint8
@@ -134,7 +135,7 @@ func (t *table) clear() {
 		if s.grow(-s.bytes); s != t.directory[0] {
 			s.store.used.Add(-segmentSize)
 		}
-		s.changedPages = 0
+		s.retire()
 	}
 	*t = table{}
 }

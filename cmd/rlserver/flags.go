@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/netip"
 	"os"
 	"runtime/debug"
 	"strconv"
@@ -35,6 +36,7 @@ Then, from any Redis client:
 
 type commandLine struct {
 	Serve        flags        `cmd:"" default:"withargs" help:"Run the server. This is the default."`
+	Check        check        `cmd:"" help:"Check a policies file, without a server."`
 	HashPassword hashPassword `cmd:"" help:"Read a password from standard input, and print its hash for a users file."`
 
 	Version kong.VersionFlag `short:"v" env:"-" help:"Print the version and exit."`
@@ -53,6 +55,9 @@ type flags struct {
 	Salvage         bool   `group:"State" help:"Start with what is readable in a damaged --dir."`
 	MaxMemory       string `group:"State" name:"maxmemory" placeholder:"SIZE" help:"Bound on the memory of keys, such as 256mb, or 0 for none. By default, half of the cgroup's or machine's memory."`
 	MaxMemoryPolicy string `group:"State" name:"maxmemory-policy" default:"evict" enum:"evict,noeviction" help:"At the bound, evict drops the keys that matter least, and noeviction refuses new ones."`
+
+	Policies       string   `group:"Policies" placeholder:"FILE" help:"Named limits, in YAML. The file is reloaded when it changes."`
+	TrustedProxies []string `group:"Policies" placeholder:"CIDR" help:"Addresses or networks whose X-Forwarded-For is believed, separated by commas."`
 
 	RequirePass     string `group:"Access" name:"requirepass" xor:"password" placeholder:"PASSWORD" help:"The default user's password."`
 	RequirePassFile string `group:"Access" name:"requirepass-file" xor:"password" placeholder:"FILE" help:"A file that holds it, which keeps it out of ps."`
@@ -91,6 +96,9 @@ func parseCommandLine(args []string) (*commandLine, *kong.Context) {
 		})
 	parsed, err := parser.Parse(joinBindAddresses(args))
 	if err != nil {
+		if strings.Contains(strings.Join(args, " ")+" ", "--requirepass ") && strings.HasPrefix(err.Error(), "unexpected argument") {
+			err = errors.New("an argument too many: if the password has spaces, put it in quotes")
+		}
 		parser.Errorf("%s (see rlserver --help)", err)
 		parser.Exit(2)
 	}
@@ -152,6 +160,7 @@ func (f *flags) Validate() error {
 		}
 	}
 	_, memoryErr := f.maxMemory()
+	_, proxiesErr := f.trustedProxies()
 	_, modeErr := f.socketMode()
 	switch {
 	case f.MaxClients < 1:
@@ -167,7 +176,7 @@ func (f *flags) Validate() error {
 	case f.Pprof && f.HTTP == "":
 		return errors.New("--pprof needs --http")
 	}
-	return cmp.Or(memoryErr, modeErr)
+	return cmp.Or(memoryErr, proxiesErr, modeErr)
 }
 
 func (f *flags) maxMemory() (int64, error) {
@@ -183,6 +192,20 @@ func (f *flags) maxMemory() (int64, error) {
 		return 0, fmt.Errorf("--maxmemory %q: %w", f.MaxMemory, err)
 	}
 	return size, nil
+}
+
+func (f *flags) trustedProxies() (networks []netip.Prefix, err error) {
+	for text := range strings.FieldsSeq(strings.Join(f.TrustedProxies, " ")) {
+		network, err := netip.ParsePrefix(text)
+		if addr, addrErr := netip.ParseAddr(text); addrErr == nil {
+			network, err = addr.Unmap().Prefix(addr.Unmap().BitLen())
+		}
+		if err != nil {
+			return nil, fmt.Errorf("--trusted-proxies takes addresses and networks such as 10.0.0.0/8, not %q", text)
+		}
+		networks = append(networks, network)
+	}
+	return networks, nil
 }
 
 func (f *flags) socketMode() (os.FileMode, error) {

@@ -50,7 +50,9 @@ func (f *flags) Run() (err error) {
 
 func (f *flags) config(logger *slog.Logger) server.Config {
 	maxMemory, _ := f.maxMemory()
+	proxies, _ := f.trustedProxies()
 	return server.Config{
+		PoliciesFile: f.Policies, TrustedProxies: proxies,
 		Dir: f.Dir, Salvage: f.Salvage,
 		MaxMemory: maxMemory, NoEviction: f.MaxMemoryPolicy == "noeviction",
 		Password: f.RequirePass, PasswordFile: f.RequirePassFile, UsersFile: f.Users, Unprotected: f.ProtectedMode == "no",

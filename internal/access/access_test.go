@@ -51,21 +51,22 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 func TestAMistakeNamesItsLineAndNoPassword(t *testing.T) {
 	ok := "\n  password: " + secretHash
 	for text, want := range map[string]string{
-		"":                                           ":1: there are no users",
-		"a:\n  role: read\n  password: hunter2":      ":3: password must be a hash",
-		"a: hunter2":                                 `:1: the user "a" must be written as`,
-		"a:\n  role: read":                           `:1: the user "a" has no password`,
-		"a:" + ok:                                    "has no role",
-		"a:" + ok + "\n  role: root":                 `:3: unknown role "root"`,
-		"a:" + ok + "\n  prefix: x":                  `:3: unknown field "prefix"`,
-		"a:" + ok + "\n  prefixes: []":               ":3: prefixes is empty",
-		"a:" + ok + "\n  prefixes: ['x*']":           ":3: a prefix is not a pattern",
-		"a:" + ok + "\n  prefixes:\n  - x:":          ":4: in prefixes, put a value that ends in a colon",
-		"a:" + ok + "\n  role: admin\n  prefixes: x": "cannot be an admin and have prefixes",
-		"a:\na:":                                     `:2: "a" appears twice`,
-		"a b:":                                       "no space or colon",
-		"default:":                                   "already has a password",
-		"a:\n\trole:":                                "indent with spaces",
+		"":                                      ":1: there are no users",
+		"a:\n  role: read\n  password: hunter2": ":3: password must be a hash",
+		"a:\n  password: *hunter2":              "in quotes",
+		"a: hunter2":                            `:1: the user "a" must be written as`,
+		"a:\n  role: read":                      `:1: the user "a" has no password`,
+		"a:" + ok:                               "has no role",
+		"a:" + ok + "\n  role: root":            `:3: unknown role "root"`,
+		"a:" + ok + "\n  prefix: x":             `:3: unknown field "prefix"`,
+		"a:" + ok + "\n  role: read\n  prefixes: []":      ":4: prefixes is empty",
+		"a:" + ok + "\n  role: read\n  prefixes: ['x*']":  ":4: a prefix is not a pattern",
+		"a:" + ok + "\n  role: read\n  prefixes:\n  - x:": ":5: in prefixes, put a value that ends in a colon",
+		"a:" + ok + "\n  role: admin\n  prefixes: x":      "cannot be an admin and have prefixes",
+		"a:\na:":      `:2: "a" appears twice`,
+		"a b:":        "no space or colon",
+		"default:":    "already has a password",
+		"a:\n\trole:": "indent with spaces",
 	} {
 		_, err := load(t, text, "x")
 		require.ErrorContains(t, err, want, text)

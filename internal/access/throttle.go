@@ -48,16 +48,9 @@ func newThrottle() *throttle {
 	return t
 }
 
-// Network returns what counts as one client: an IPv4 address, or an IPv6 /64.
-func Network(addr netip.Addr) netip.Prefix {
-	addr = addr.Unmap()
-	network, _ := addr.Prefix(min(64, addr.BitLen()))
-	return network
-}
-
 // try runs check when it is the address's turn. The guess identifies what is tried.
 func (t *throttle) try(ctx context.Context, from netip.Addr, guess []byte, check func() (bool, error)) error {
-	started, l := time.Now(), &t.lanes[maphash.Comparable(t.seed, Network(from))%uint64(len(t.lanes))]
+	started, l := time.Now(), &t.lanes[maphash.Comparable(t.seed, networkOf(from))%uint64(len(t.lanes))]
 	if last := l.lastWrong.Load(); last == nil || *last != sha256.Sum256(guess) {
 		if isRight, err := l.check(ctx, check); isRight || err != nil {
 			return err

@@ -71,43 +71,41 @@ func (u *Users) read(path string) error {
 }
 
 func parseUser(e yamlfile.Entry) (*User, error) {
-	user, what := &User{Name: e.Name}, fmt.Sprintf("the user %q", e.Name)
-	err := e.Value.Fields(what, map[string]func(yamlfile.Node) error{
-		"password": func(n yamlfile.Node) (err error) {
-			hash, _ := n.Text("password")
-			if user.password, err = parseHash(hash); err != nil {
-				return n.Errorf("%w", err)
-			}
-			return nil
-		},
-		"role": func(n yamlfile.Node) error {
-			role, _ := n.Text("role")
-			if user.Permissions = roles[strings.ToLower(role)]; user.Permissions == 0 {
-				return n.Errorf("unknown role %q: expected read, check, write or admin", role)
-			}
-			return nil
-		},
-		"prefixes": func(n yamlfile.Node) (err error) {
-			switch user.Prefixes, err = n.Texts("prefixes"); {
-			case err != nil:
-			case len(user.Prefixes) == 0:
-				err = n.Errorf("prefixes is empty: leave it out to allow every key")
-			case slices.ContainsFunc(user.Prefixes, func(prefix string) bool { return strings.HasSuffix(prefix, "*") }):
-				err = n.Errorf("a prefix is not a pattern: leave out the * at its end")
-			}
-			return err
-		},
+	user := &User{Name: e.Name}
+	return user, e.Fields(fmt.Sprintf("the user %q", e.Name), []yamlfile.Field{
+		{Name: "password", Read: user.readPassword, IsRequired: true},
+		{Name: "role", Read: user.readRole, IsRequired: true},
+		{Name: "prefixes", Read: user.readPrefixes},
 	})
-	switch {
-	case err != nil:
-	case user.password == nil:
-		err = e.Key.Errorf("%s has no password", what)
-	case user.Permissions == 0:
-		err = e.Key.Errorf("%s has no role: give read, check, write or admin", what)
-	case user.IsUnrestricted() && user.Prefixes != nil:
-		err = e.Key.Errorf("%s cannot be an admin and have prefixes: an admin sees and flushes every key", what)
+}
+
+func (u *User) readPassword(n yamlfile.Node) (err error) {
+	hash, _ := n.Text("password")
+	if u.password, err = parseHash(hash); err != nil {
+		return n.Errorf("%w", err)
 	}
-	return user, err
+	return nil
+}
+
+func (u *User) readRole(n yamlfile.Node) error {
+	role, _ := n.Text("role")
+	if u.Permissions = roles[strings.ToLower(role)]; u.Permissions == 0 {
+		return n.Errorf("unknown role %q: expected read, check, write or admin", role)
+	}
+	return nil
+}
+
+func (u *User) readPrefixes(n yamlfile.Node) (err error) {
+	switch u.Prefixes, err = n.Texts("prefixes"); {
+	case err != nil:
+	case len(u.Prefixes) == 0 || slices.Contains(u.Prefixes, ""):
+		err = n.Errorf("prefixes is empty, or has an empty one: leave it out to allow every key")
+	case slices.ContainsFunc(u.Prefixes, func(prefix string) bool { return strings.HasSuffix(prefix, "*") }):
+		err = n.Errorf("a prefix is not a pattern: leave out the * at its end")
+	case u.IsUnrestricted():
+		err = n.Errorf("a user cannot be an admin and have prefixes: an admin sees and flushes every key")
+	}
+	return err
 }
 
 // IsOpen reports whether there are no passwords.

@@ -26,7 +26,7 @@ func NewObject(kind shards.Kind) algorithms.Object {
 }
 
 // AppendWhole implements algorithms.Object: the bytes themselves.
-func (l *longString) AppendWhole(buf []byte) []byte { return append(buf, l.text...) }
+func (l *longString) AppendWhole(buf []byte, _ *codec.Cutter) []byte { return append(buf, l.text...) }
 
 // AppendChanges implements algorithms.Object. There never are any.
 func (*longString) AppendChanges(buf []byte) ([]byte, bool) { return buf, true }
@@ -51,9 +51,15 @@ func appendField[T string | []byte](buf []byte, name T, value []byte, isPresent 
 }
 
 // AppendWhole implements algorithms.Object.
-func (h *hash) AppendWhole(buf []byte) []byte {
+func (h *hash) AppendWhole(buf []byte, cutter *codec.Cutter) []byte {
+	if h.large == nil {
+		cutter = nil // packed fields move when the hash changes
+	}
 	for name, value := range h.all() {
-		buf = appendField(buf, name, value, true)
+		var more bool
+		if buf, more = cutter.CutIfDue(appendField(buf, name, value, true)); !more {
+			break
+		}
 	}
 	return buf
 }
@@ -103,9 +109,12 @@ func appendMember(buf []byte, m member, isPresent bool) []byte {
 }
 
 // AppendWhole implements algorithms.Object.
-func (z *sortedSet) AppendWhole(buf []byte) []byte {
-	for m := range z.between(z.cutAt(0), cut{isEnd: true}, false) {
-		buf = appendMember(buf, m, true)
+func (z *sortedSet) AppendWhole(buf []byte, cutter *codec.Cutter) []byte {
+	for name, score := range z.scores { // unlike the tree, the map may change on the way
+		var more bool
+		if buf, more = cutter.CutIfDue(appendMember(buf, member{score, name}, true)); !more {
+			break
+		}
 	}
 	return buf
 }
@@ -137,29 +146,49 @@ func (z *sortedSet) Apply(data []byte) error {
 }
 
 // AppendWhole implements algorithms.Object.
-func (l *list) AppendWhole(buf []byte) []byte { return l.appendOutside(buf, 0, 0) }
+func (l *list) AppendWhole(buf []byte, cutter *codec.Cutter) []byte {
+	first, end := l.first, l.first+l.len()
+	for from, more := first, true; more; buf, more = cutter.Cut(buf) {
+		to := from
+		for size := 0; to < end && !cutter.IsDue(size); to++ {
+			size += 1 + len(l.atPosition(to))
+		}
+		if buf, from = l.appendOutside(buf, first, to, first, from), to; to == end {
+			break
+		}
+	}
+	return buf
+}
 
 // AppendChanges implements algorithms.Object.
 func (l *list) AppendChanges(buf []byte) ([]byte, bool) {
 	if l.keptFrom >= l.keptTo {
 		return buf, false
 	}
-	return l.appendOutside(buf, l.keptFrom-l.first, l.keptTo-l.first), true
+	return l.appendOutside(buf, l.first, l.first+l.len(), l.keptFrom, l.keptTo), true
 }
 
-// appendOutside writes the first position, the length, a range of indexes, and
-// the elements that lie outside that range.
-func (l *list) appendOutside(buf []byte, from, to int) []byte {
-	for _, n := range []int{l.first, l.len(), from, to} {
+// appendOutside writes a list that spans the positions from first to end, less the
+// elements in a range that the reader already has.
+func (l *list) appendOutside(buf []byte, first, end, keptFrom, keptTo int) []byte {
+	for _, n := range []int{first, end - first, keptFrom - first, keptTo - first} {
 		buf = codec.AppendNumber(buf, n)
 	}
-	for i := range from {
-		buf = codec.AppendText(buf, l.elements.At(i))
+	for p := first; p < keptFrom; p++ {
+		buf = codec.AppendText(buf, l.atPosition(p))
 	}
-	for i := to; i < l.len(); i++ {
-		buf = codec.AppendText(buf, l.elements.At(i))
+	for p := keptTo; p < end; p++ {
+		buf = codec.AppendText(buf, l.atPosition(p))
 	}
 	return buf
+}
+
+// atPosition is empty for an element that has gone.
+func (l *list) atPosition(p int) string {
+	if i := p - l.first; i >= 0 && i < l.len() {
+		return l.elements.At(i)
+	}
+	return ""
 }
 
 // TrackChanges implements algorithms.Object.

@@ -5,6 +5,9 @@ import (
 	"github.com/rlserver/rlserver/shards"
 )
 
+// A key that has been used twice outweighs any limiter that has been called once.
+const firstUseWeight, secondUseWeight shards.Weight = 2, 6
+
 // SetWeight raises the weight of a key that the view holds.
 func (v *View) SetWeight(name []byte, weight shards.Weight) { v.slot(name).Weight = weight }
 
@@ -13,7 +16,10 @@ func (v *View) SetWeight(name []byte, weight shards.Weight) { v.slot(name).Weigh
 func (v *View) noteUse() {
 	for _, s := range v.slots {
 		if s.Kind >= limiter.FirstFreeKind {
-			s.Weight = min(max(s.loadedWeight, 1)+1, shards.MaxWeight-1)
+			s.Weight = firstUseWeight
+			if s.loadedWeight > 0 {
+				s.Weight = min(max(s.loadedWeight+1, secondUseWeight), shards.MaxWeight-1)
+			}
 		}
 	}
 }

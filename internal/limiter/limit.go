@@ -35,7 +35,7 @@ func (l *layer) parseLimit(algorithm algorithms.Algorithm, args [][]byte) (rest 
 	rest = args[2:]
 	if len(rest) > 0 && !isKeyword(rest[0]) {
 		if l.cost, err = parseCost(rest[0]); err != nil {
-			return nil, costError(rest[0], err)
+			return nil, costError(rest[0], err, limitOptions)
 		}
 		rest = rest[1:]
 	}
@@ -114,9 +114,9 @@ func isKeyword(arg []byte) bool {
 }
 
 // costError allows for a word in the cost's place being a misspelt option.
-func costError(arg []byte, cause error) error {
+func costError(arg []byte, cause error, accepted option) error {
 	if startsWithLetter(arg) {
-		return invalid("cost or option", arg, fmt.Errorf("%w, or one of %s", cause, limitOptions))
+		return invalid("cost or option", arg, fmt.Errorf("%w, or one of %s", cause, accepted))
 	}
 	return invalid("cost", arg, cause)
 }

@@ -23,8 +23,9 @@ func New(store *shards.Store) *Limiter { return &Limiter{store} }
 type Result struct {
 	// Decision is part of the Request, and lasts until that is used again.
 	*algorithms.Decision
-	// Layer is that layer's position, from 1.
-	Layer int
+	// Layer is that layer's position, from 1, or 0 under a ban. Cause is the same,
+	// except that a denial which starts a ban keeps its layer's.
+	Layer, Cause int
 	// Algorithm is that layer's.
 	Algorithm algorithms.Algorithm
 	// Time is the server time of the decision.
@@ -70,7 +71,7 @@ func (l *Limiter) Decide(db int, req *Request, now algorithms.Micros) (Result, e
 	for i := range req.layers {
 		tx.Get(&req.layers[i].key, &req.layers[i].entry)
 	}
-	result, err := req.evaluate(tx.Now(), l.store.RefusesKeys() && req.needsRoom(l.store))
+	result, err := req.evaluate(tx.Now(), roomIn(l.store))
 	for i := range req.layers {
 		layer := &req.layers[i]
 		if err == nil && layer.decision.Changed {
@@ -100,7 +101,7 @@ func DecideIn(keys Keyspace, req *Request) (Result, error) {
 	for i := range req.layers {
 		req.layers[i].entry = keys.Get(req.layers[i].name)
 	}
-	result, err := req.evaluate(keys.Now(), false)
+	result, err := req.evaluate(keys.Now(), roomForAll)
 	for i := range req.layers {
 		layer := &req.layers[i]
 		if err == nil && layer.decision.Changed {
@@ -117,16 +118,24 @@ func DecideIn(keys Keyspace, req *Request) (Result, error) {
 // a segment that FLUSHALL has dropped.
 func (l *layer) forget() { l.entry.State.Object, l.key = nil, shards.Key{} }
 
-// evaluate decides on the layers' entries, and updates those that change. If it
-// lacks room, it can only deny or fail.
-func (r *Request) evaluate(now algorithms.Micros, lacksRoom bool) (Result, error) {
+// evaluate decides on the layers' entries, and updates those that change.
+func (r *Request) evaluate(now algorithms.Micros, room room) (Result, error) {
+	if r.isCheck {
+		if r.startAfresh(); r.hasBan {
+			return r.evaluateWithBan(now, room)
+		}
+	}
+	return r.evaluateLimits(now, room)
+}
+
+func (r *Request) evaluateLimits(now algorithms.Micros, room room) (Result, error) {
 	for i := range r.layers {
 		layer := &r.layers[i]
 		if layer.entry.Kind != 0 && layer.entry.Kind != shards.Kind(layer.rule.Algorithm) {
 			return Result{}, WrongTypeError{Holds: AlgorithmOf(&layer.entry), Asked: layer.rule.Algorithm}
 		}
 	}
-	if len(r.layers) > 1 && !r.has(optionPeek) || lacksRoom {
+	if lacksRoom := room != roomForAll && r.lacks(room); lacksRoom || len(r.layers) > 1 && !r.has(optionPeek) {
 		if r.run(now, true); r.isDenied() {
 			return r.result(now), nil
 		} else if lacksRoom {
@@ -184,7 +193,7 @@ func (r *Request) result(now algorithms.Micros) Result {
 			binding = i
 		}
 	}
-	return Result{Decision: &r.layers[binding].decision, Layer: binding + 1, Algorithm: r.layers[binding].rule.Algorithm, Time: now}
+	return Result{Decision: &r.layers[binding].decision, Layer: binding + 1, Cause: binding + 1, Algorithm: r.layers[binding].rule.Algorithm, Time: now}
 }
 
 // bindsBefore reports whether the layer is strictly tighter than the other:

@@ -31,14 +31,33 @@ func (l *layer) isAtLimit() bool {
 	return l.decision.Granted == 0 && l.decision.WaitMs > 0 && l.entry.Kind != 0 && l.entry.Weight < shards.MaxWeight
 }
 
-// needsRoom reports whether the request, if allowed, takes memory that the store refuses.
-func (r *Request) needsRoom(store *shards.Store) bool {
+// room is what a store still takes.
+type room uint8
+
+const (
+	roomForAll    room = iota
+	roomForGrowth      // of the keys that are there, and for their bans
+	roomForNothing
+)
+
+func roomIn(store *shards.Store) room {
+	switch {
+	case !store.RefusesKeys():
+		return roomForAll
+	case !store.RefusesGrowth():
+		return roomForGrowth
+	}
+	return roomForNothing
+}
+
+// lacks reports whether the request, if allowed, needs more room than there is.
+func (r *Request) lacks(room room) bool {
 	if r.has(optionPeek) || r.call.Mode == algorithms.Refund || r.call.Mode == algorithms.Release {
 		return false
 	}
 	for i := range r.layers {
 		l := &r.layers[i]
-		if l.cost != (algorithms.Amount{}) && (l.entry.Kind == 0 || l.entry.State.Object != nil && store.RefusesGrowth()) {
+		if l.cost != (algorithms.Amount{}) && (l.entry.Kind == 0 || l.entry.State.Object != nil && room == roomForNothing) {
 			return true
 		}
 	}

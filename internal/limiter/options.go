@@ -11,7 +11,7 @@ import (
 )
 
 // option is a set of options, one bit each.
-type option uint8
+type option uint16
 
 const (
 	optionPeek option = 1 << iota
@@ -22,14 +22,15 @@ const (
 	optionRefund
 	optionUpTo
 	optionFromFirst
+	optionAnonymous
 
-	limitOptions = ^option(0)
+	limitOptions = optionAnonymous - 1
 	// modeOptions each say what to do with the cost, so there can be only one.
 	modeOptions  = optionMaxWait | optionForce | optionRefund | optionUpTo
 	valueOptions = optionAt | optionMaxWait | optionRefund
 )
 
-var optionNames = [...]string{"PEEK", "AT", "MAXWAIT", "BLOCK", "FORCE", "REFUND", "UPTO", "FROMFIRST"}
+var optionNames = [...]string{"PEEK", "AT", "MAXWAIT", "BLOCK", "FORCE", "REFUND", "UPTO", "FROMFIRST", "ANONYMOUS"}
 
 // String lists the options in the set.
 func (o option) String() string {
@@ -77,7 +78,7 @@ func (r *Request) parseOptions(args [][]byte, accepted option) error {
 			return err
 		}
 	}
-	if err := r.checkCombination(); err != nil {
+	if err := r.checkCombination(); err != nil || r.isCheck {
 		return err
 	}
 	return r.checkFit()
@@ -114,7 +115,7 @@ func (r *Request) setOption(o option, value []byte) (err error) {
 func (r *Request) checkCombination() error {
 	const writing = optionBlock | optionForce | optionRefund | optionUpTo
 	switch {
-	case bits.OnesCount8(uint8(r.options&modeOptions)) > 1:
+	case bits.OnesCount16(uint16(r.options&modeOptions)) > 1:
 		return fmt.Errorf("only one of %s may be given", r.options&modeOptions)
 	case r.has(optionPeek) && r.has(writing):
 		return fmt.Errorf("PEEK does not go with %s", r.options&writing)

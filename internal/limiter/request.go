@@ -15,7 +15,7 @@ import (
 // The bounds on a request.
 const (
 	MaxKeySize    = 4 << 10
-	maxLayers     = 16
+	MaxLayers     = 16
 	maxHolders    = 1_000_000
 	maxHolderSize = 256
 )
@@ -41,6 +41,11 @@ type Request struct {
 	options option
 	call    algorithms.Call
 	locks   shards.LockSet
+
+	// Of a policy's check. With a ban, that is the last layer.
+	isCheck, hasBan bool
+	names           []byte // of its keys
+	banned          algorithms.Decision
 }
 
 type layer struct {
@@ -80,7 +85,7 @@ func (r *Request) Keys() iter.Seq[[]byte] {
 func GuessKeys(args [][]byte, found func(key []byte)) {
 	const shortestLayer, longestLayer = 4, 6
 	found(args[0])
-	for i := shortestLayer; i < min(len(args)-1, maxLayers*(longestLayer+1)); i++ {
+	for i := shortestLayer; i < min(len(args)-1, MaxLayers*(longestLayer+1)); i++ {
 		if resp.Is(args[i], layerSeparator) {
 			found(args[i+1])
 			i += shortestLayer
@@ -94,7 +99,7 @@ func invalid(name string, value []byte, cause error) error {
 }
 
 func (r *Request) reset() {
-	r.layers, r.options, r.call = r.layers[:0], 0, algorithms.Call{}
+	r.layers, r.options, r.call, r.isCheck, r.hasBan = r.layers[:0], 0, algorithms.Call{}, false, false
 }
 
 // addLayer returns a layer with a cost of 1. The caller must set its rule.
@@ -107,11 +112,15 @@ func (r *Request) addLayer(key []byte) (*layer, error) {
 			return nil, fmt.Errorf("key %s is named twice: each layer needs a key of its own", resp.Quote(key))
 		}
 	}
+	return r.nextLayer(key), nil
+}
+
+func (r *Request) nextLayer(key []byte) *layer {
 	n := len(r.layers)
 	r.layers = slices.Grow(r.layers, 1)[:n+1]
 	l := &r.layers[n]
 	l.name, l.cost = key, algorithms.Units(1)
-	return l, nil
+	return l
 }
 
 // Parse reads "key a b [cost] [option ...]", at least three arguments.
@@ -132,7 +141,7 @@ func (r *Request) Parse(algorithm algorithms.Algorithm, args [][]byte) error {
 func (r *Request) ParseLayers(args [][]byte) error {
 	r.reset()
 	for {
-		if len(r.layers) == maxLayers {
+		if len(r.layers) == MaxLayers {
 			return errLayerCount
 		}
 		if len(args) < 4 {

@@ -56,6 +56,9 @@ func (l *loader) load(ctx context.Context) error {
 	for i := 0; i < len(generations) && err == nil; i++ {
 		err = l.loadLog(ctx, generations[i])
 	}
+	if l.first > 1 && len(l.logs) == 0 && err == nil {
+		l.Logger.Warn("found a snapshot and no log after it, as when a backup is restored", "file", l.dir.path(snapshotName))
+	}
 	l.lineage = cmp.Or(l.lineage, rand.Uint64()|1)
 	return err
 }

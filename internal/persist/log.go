@@ -1,6 +1,7 @@
 package persist
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"time"
@@ -88,7 +89,9 @@ func (s *Storage) sync() (err error) {
 	s.writing.Unlock()
 
 	if size != s.syncedSize {
-		if err = s.log.Sync(); err != nil {
+		// Writes to a file that has been deleted succeed.
+		_, err = os.Stat(s.dir.logPath(s.log.generation))
+		if err = cmp.Or(err, s.log.Sync()); err != nil {
 			// The system may have dropped the pages, and would report success next time.
 			s.hasGap.Store(true)
 		}

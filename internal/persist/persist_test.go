@@ -341,6 +341,28 @@ func TestACrashWhileTheDiskFailsLeavesASoundDirectory(t *testing.T) {
 	assert.Equal(t, "old", open(t, dir).keys())
 }
 
+func TestADirectoryThatIsDeletedIsAFailure(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "data")
+	n := open(t, dir)
+	require.NoError(t, os.RemoveAll(dir))
+	n.write("k")
+	assert.ErrorIs(t, n.Close(), os.ErrNotExist)
+}
+
+func TestKeysEvictedAtTheStartStayGone(t *testing.T) {
+	dir := t.TempDir()
+	n := open(t, dir)
+	for i := range 3000 {
+		n.put(algorithms.Hour, fmt.Sprintf("%01000d", i))
+	}
+	require.NoError(t, n.Close())
+	n = open(t, dir, func(o *Options) { o.Store = shards.New(shards.Options{MaxBytes: 1 << 20, Evicts: true}) })
+	assert.Contains(t, n.log.String(), "evicted saved keys")
+	kept := n.keys()
+	n.crash()
+	assert.Equal(t, kept, open(t, dir).keys())
+}
+
 func TestDeletionsLostInALongOutageAreMadeUpFor(t *testing.T) {
 	dir := t.TempDir()
 	n := open(t, dir)

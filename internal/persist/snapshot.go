@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 	"time"
+
+	"github.com/rlserver/rlserver/shards"
 )
 
 const (
@@ -98,9 +100,9 @@ func (s *Storage) writeSnapshot(ctx context.Context, w *writer) (err error) {
 	if !f.isEmpty() {
 		err = w.append(f, s.Now())
 	}
-	dumper, synced, sliceStart := s.Store.Dump(), int64(0), time.Now()
-	for more := true; more && err == nil; {
-		if f, more = dumper.Next(newFrame(f, kindRecords), s.Now()); !f.isEmpty() {
+	synced, sliceStart := int64(0), time.Now()
+	dump := shards.Dump{Store: s.Store, Now: s.Now, Buffer: newFrame(f, kindRecords), Flush: func(f []byte) (_ []byte, err error) {
+		if !frame(f).isEmpty() {
 			err = cmp.Or(ctx.Err(), w.append(f, s.Now()))
 		}
 		if err == nil && w.size-synced >= snapshotSyncSize {
@@ -110,9 +112,13 @@ func (s *Storage) writeSnapshot(ctx context.Context, w *writer) (err error) {
 			time.Sleep(sliceLength)
 			sliceStart = time.Now()
 		}
+		return newFrame(f, kindRecords), err
+	}}
+	if err == nil {
+		err = dump.Stripes(0, shards.Stripes)
 	}
 	if err == nil {
-		err = w.append(newFrame(f, kindEnd), s.Now())
+		err = w.append(newFrame(nil, kindEnd), s.Now())
 	}
 	return cmp.Or(err, w.Sync())
 }

@@ -95,7 +95,7 @@ func Open(ctx context.Context, options Options) (_ *Storage, err error) {
 		}
 	}()
 	l := loader{Storage: s}
-	if err := l.load(ctx); err != nil {
+	if err := s.Store.Load(s.Now, func() error { return l.load(ctx) }); err != nil {
 		return nil, err
 	}
 	if err := l.repair(); err != nil {
@@ -107,6 +107,10 @@ func Open(ctx context.Context, options Options) (_ *Storage, err error) {
 	if len(s.damaged) > 0 {
 		s.isLogNew = true
 		return s, s.Save(ctx)
+	}
+	if evicted := s.Store.Evictions(); evicted > 0 {
+		s.Logger.Warn("evicted saved keys that do not fit in --maxmemory", "keys", evicted)
+		_ = s.Save(ctx) // or they would be back at the next start; a failure is logged and retried
 	}
 	return s, nil
 }

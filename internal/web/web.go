@@ -1,4 +1,4 @@
-// Package web is the server's HTTP side: health checks, metrics and profiles.
+// Package web is the server's HTTP side: policies' checks, health, metrics and profiles.
 package web
 
 import (
@@ -17,11 +17,14 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/rlserver/rlserver/internal/access"
+	"github.com/rlserver/rlserver/internal/policy"
 )
 
 // The bounds on a request.
 const (
 	maxHeaderSize = 64 << 10
+	maxBodySize   = 16 << 10
+	headerTimeout = 5 * time.Second
 	readTimeout   = 10 * time.Second
 	writeTimeout  = 30 * time.Second
 	idleTimeout   = 2 * time.Minute
@@ -37,22 +40,27 @@ type Backend interface {
 	// error if it may not come in at all.
 	Guest(from netip.Addr) (*access.User, error)
 	LogIn(from netip.Addr, name, password string) (*access.User, error)
+	Policies() *policy.Set
+	// Call runs a command as the user, and returns its reply in RESP2.
+	Call(user *access.User, line ...string) []byte
 }
 
 // Options are what to serve.
 type Options struct {
-	Backend    Backend
-	Metrics    prometheus.Gatherer
-	Pprof      bool
-	MaxClients int
-	Logger     *slog.Logger
+	Backend Backend
+	Metrics prometheus.Gatherer
+	Pprof   bool
+	// TrustedProxies are the addresses whose X-Forwarded-For is believed.
+	TrustedProxies []netip.Prefix
+	MaxClients     int
+	Logger         *slog.Logger
 }
 
 // Serve answers requests until the context ends, and closes the listener.
 func Serve(ctx context.Context, l net.Listener, options Options) error {
 	server := &http.Server{
 		Handler:        site{options}.routes(),
-		MaxHeaderBytes: maxHeaderSize, ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout,
+		MaxHeaderBytes: maxHeaderSize, ReadHeaderTimeout: headerTimeout, ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout,
 		ConnState: limitConnections(options.MaxClients),
 		// It reports what clients can cause at will, such as failed handshakes.
 		ErrorLog: slog.NewLogLogger(options.Logger.Handler(), slog.LevelDebug),
@@ -80,6 +88,8 @@ func (s site) routes() http.Handler {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { writeHealth(w, nil) })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { writeHealth(w, s.Backend.Readiness()) })
 	mux.Handle("GET /metrics", s.guard(access.Read, promhttp.HandlerFor(s.Metrics, promhttp.HandlerOpts{MaxRequestsInFlight: 8})))
+	mux.Handle("POST /v1/check/{policy}", http.NewCrossOriginProtection().Handler(http.HandlerFunc(s.check)))
+	mux.HandleFunc("/v1/auth/{policy}", s.forwardAuth)
 	if s.Pprof {
 		// Not pprof.Cmdline, which would show --requirepass.
 		mux.Handle("GET /debug/pprof/", s.guard(access.Administer, http.HandlerFunc(pprof.Index)))

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -80,7 +79,7 @@ func syntaxError(name string, data []byte, err error) error {
 	if tab := regexp.MustCompile(`(?m)^ *\t`).Find(data); tab != nil {
 		text += " (indent with spaces, not tabs)"
 	} else if strings.Contains(text, "alphabetic or numeric") || strings.Contains(text, "unknown anchor") {
-		text += " (put a pattern that begins with * in quotes)"
+		text = "a * begins an alias, and this one names no anchor: put a value that begins with * in quotes" // it may be a password
 	}
 	return fmt.Errorf("%s: not valid YAML: %s", name, text)
 }
@@ -190,14 +189,33 @@ func (n Node) entries(what string, depth int) (entries []Entry, err error) {
 	return append(merged, entries...), n.visit(len(merged) + len(entries))
 }
 
-// Fields reads a mapping with fixed names, and calls each one's function.
-func (n Node) Fields(what string, fields map[string]func(Node) error) error {
-	entries, err := n.Entries(what)
-	for i := 0; i < len(entries) && err == nil; i++ {
-		if read, ok := fields[entries[i].Name]; ok {
-			err = read(entries[i].Value)
-		} else {
-			err = entries[i].Key.Errorf("unknown field %q in %s: expected %s", entries[i].Name, what, strings.Join(slices.Sorted(maps.Keys(fields)), ", "))
+// Field is a name that a mapping may have.
+type Field struct {
+	Name       string
+	Read       func(Node) error
+	IsRequired bool
+}
+
+// Fields reads the entry's value as a mapping with fixed names. It calls their
+// functions in the order given here, so that one can rely on another.
+func (e Entry) Fields(what string, fields []Field) error {
+	entries, err := e.Value.Entries(what)
+	var names []string
+	for _, field := range fields {
+		names = append(names, field.Name)
+	}
+	given := map[string]Node{}
+	for _, entry := range entries {
+		if !slices.Contains(names, entry.Name) {
+			return entry.Key.Errorf("unknown field %q in %s: expected %s", entry.Name, what, strings.Join(names, ", "))
+		}
+		given[entry.Name] = entry.Value
+	}
+	for i := 0; i < len(fields) && err == nil; i++ {
+		if value, ok := given[fields[i].Name]; ok {
+			err = fields[i].Read(value)
+		} else if fields[i].IsRequired {
+			err = e.Key.Errorf("%s has no %s", what, fields[i].Name)
 		}
 	}
 	return err

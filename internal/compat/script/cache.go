@@ -17,10 +17,10 @@ const errCacheFull resp.Error = "ERR the script cache is full, at 10000 scripts 
 // new ones, oldest first. Those from SCRIPT LOAD stay, since not every client
 // recovers from NOSCRIPT.
 type cache struct {
-	mu        sync.RWMutex
-	scripts   map[digest]*Script
-	evictable []*Script
-	size      int
+	mu                  sync.RWMutex
+	scripts             map[digest]*Script
+	evictable           []*Script
+	size, evictableSize int
 
 	// Each load and each flush takes the next mark.
 	loaded    [][]byte // sources, in order
@@ -61,7 +61,10 @@ func (c *cache) Compile(source []byte) (*Script, error) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if c.scripts[d] == nil && c.add(s) {
-			c.evictable = append(c.evictable, s)
+			c.evictable, c.evictableSize = append(c.evictable, s), c.evictableSize+s.size
+		}
+		for c.evictableSize > maxEvictableSize && len(c.evictable) > 1 {
+			c.evictOldest()
 		}
 	}
 	return s, err
@@ -77,7 +80,7 @@ func (c *cache) Load(source []byte) (*Script, error) {
 	defer c.mu.Unlock()
 	switch i := slices.Index(c.evictable, c.scripts[s.sha]); {
 	case i >= 0:
-		c.evictable = slices.Delete(c.evictable, i, i+1)
+		c.evictable, c.evictableSize = slices.Delete(c.evictable, i, i+1), c.evictableSize-s.size
 	case c.scripts[s.sha] != nil:
 		return s, nil
 	case !c.add(s):
@@ -116,10 +119,7 @@ func (c *cache) add(s *Script) bool {
 		if len(c.evictable) == 0 {
 			return false
 		}
-		oldest := c.evictable[0]
-		c.evictable[0], c.evictable = nil, c.evictable[1:]
-		delete(c.scripts, oldest.sha)
-		c.size -= oldest.size
+		c.evictOldest()
 	}
 	if c.scripts == nil {
 		c.scripts = map[digest]*Script{}
@@ -129,12 +129,19 @@ func (c *cache) add(s *Script) bool {
 	return true
 }
 
+func (c *cache) evictOldest() {
+	oldest := c.evictable[0]
+	c.evictable[0], c.evictable = nil, c.evictable[1:]
+	delete(c.scripts, oldest.sha)
+	c.size, c.evictableSize = c.size-oldest.size, c.evictableSize-oldest.size
+}
+
 // Flush forgets every script.
 func (c *cache) Flush() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.flushMark += uint64(len(c.loaded)) + 1
-	c.scripts, c.evictable, c.size, c.loaded = nil, nil, 0, nil
+	c.scripts, c.evictable, c.loaded, c.size, c.evictableSize = nil, nil, nil, 0, 0
 }
 
 // Len counts the scripts that are kept.

@@ -18,6 +18,7 @@ const (
 	maxSyntaxDepth   = 1000
 	maxCachedScripts = 10_000
 	maxCacheSize     = 64 << 20
+	maxEvictableSize = 4 << 20 // of those that came only by EVAL
 
 	maxStringSize = 4 << 20
 	maxCallDepth  = 2000

@@ -1,0 +1,66 @@
+package policy
+
+import (
+	"iter"
+	"slices"
+	"sync/atomic"
+)
+
+// Outcome is how a check ended.
+type Outcome uint8
+
+// The outcomes.
+const (
+	Allowed Outcome = iota
+	Denied
+	WouldDeny // allowed, only because the policy is a shadow
+	Outcomes
+)
+
+// String returns the outcome as metrics name it.
+func (o Outcome) String() string { return [...]string{"allowed", "denied", "would_deny"}[o] }
+
+// Counters count the checks that one limit decided.
+type Counters [Outcomes]atomic.Int64
+
+// Count adds a verdict to the policy's counters.
+func (p *Policy) Count(v *Verdict) {
+	i := len(p.Limits)
+	if v.Cause > 0 {
+		i = v.Cause - 1
+	}
+	p.counters[i][v.Outcome].Add(1)
+}
+
+// Counts yields each limit's name and counters, and then with no name those of the
+// subjects that were exempt or banned.
+func (p *Policy) Counts() iter.Seq2[string, *Counters] {
+	return func(yield func(string, *Counters) bool) {
+		for i, limit := range append(slices.Clone(p.Limits), Limit{}) {
+			if !yield(limit.Name, p.counters[i]) {
+				return
+			}
+		}
+	}
+}
+
+// Succeed takes over the counters of the set that this one replaces, wherever the
+// names are the same. Call it before the set is used.
+func (s *Set) Succeed(old *Set) {
+	for name, p := range s.byName {
+		if old.byName[name] == nil {
+			continue
+		}
+		for limitName, counters := range old.byName[name].Counts() {
+			if limitName == "" {
+				p.counters[len(p.Limits)] = counters
+			} else if i := indexOf(p.Limits, limitName); i >= 0 {
+				p.counters[i] = counters
+			}
+		}
+	}
+}
+
+func indexOf(limits []Limit, name string) int {
+	return slices.IndexFunc(limits, func(l Limit) bool { return l.Name == name })
+}
