@@ -3,7 +3,6 @@ package server
 import (
 	"errors"
 	"log/slog"
-	"net"
 	"net/netip"
 
 	"github.com/rlserver/rlserver/internal/access"
@@ -67,8 +66,8 @@ func (s *Server) logIn(from netip.Addr, name, password []byte) (*access.User, er
 
 // address counts a Unix socket's client, or a pipe's, as local.
 func (c *conn) address() netip.Addr {
-	if tcp, ok := c.socket.conn.RemoteAddr().(*net.TCPAddr); ok {
-		return tcp.AddrPort().Addr().Unmap()
+	if addr, err := netip.ParseAddrPort(c.remoteName); err == nil {
+		return addr.Addr().Unmap()
 	}
 	return netip.IPv6Loopback()
 }

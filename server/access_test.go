@@ -85,6 +85,7 @@ func TestOnlySmallFramesAreTakenBeforeLogin(t *testing.T) {
 func TestEachRoleAgainstEachCommand(t *testing.T) {
 	anyone := strings.Fields(`hello auth reset quit ping echo select time info command cluster multi exec discard unwatch rl.help acl client config script
 		acl|whoami client|id client|info client|getname client|setname client|setinfo client|tracking client|caching client|no-evict client|no-touch
+		cluster|info cluster|slots cluster|shards cluster|nodes cluster|myid cluster|keyslot readonly readwrite
 		command|count command|list command|info command|docs command|getkeys`)
 	readers := strings.Fields(`rl.info rl.policies exists type ttl pttl scan keys dbsize get mget hget hmget hgetall hkeys hvals hlen hexists hstrlen zcard zcount zscore
 		zrange zrevrange zrangebyscore zrevrangebyscore llen lindex lrange watch subscribe unsubscribe script|exists lastsave`)

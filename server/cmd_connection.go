@@ -11,6 +11,7 @@ const (
 	errProtocolNumber  resp.Error = "ERR Protocol version is not an integer or out of range"
 	errProtocolVersion resp.Error = "NOPROTO unsupported protocol version"
 	errHelloNoAuth     resp.Error = "NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client and select the RESP protocol version at the same time"
+	errClusterDB       resp.Error = "ERR SELECT is not allowed in cluster mode"
 	errDatabase        resp.Error = "ERR DB index is out of range"
 )
 
@@ -69,7 +70,7 @@ func (c *conn) hello(args [][]byte) error {
 	c.out.Pair("version", resp.RedisVersion)
 	c.out.IntPair("proto", protocol)
 	c.out.IntPair("id", c.id)
-	c.out.Pair("mode", "standalone")
+	c.out.Pair("mode", c.server.mode())
 	c.out.Pair("role", "master")
 	c.out.String("modules")
 	c.out.Array(0)
@@ -116,7 +117,9 @@ func parseDatabase(arg []byte) (int, error) {
 
 func (c *conn) selectDB(args [][]byte) error {
 	db, err := parseDatabase(args[0])
-	if err == nil {
+	if err == nil && db != 0 && c.server.cluster != nil {
+		return errClusterDB
+	} else if err == nil {
 		c.db = db
 	}
 	return c.okUnless(err)

@@ -26,7 +26,9 @@ var infoSections = []struct {
 	{"Persistence", (*conn).persistenceInfo},
 	{"Stats", (*conn).statsInfo},
 	{"Replication", func(*conn) []setting { return []setting{{"role", "master"}, {"connected_slaves", "0"}} }},
-	{"Cluster", func(*conn) []setting { return []setting{{"cluster_enabled", "0"}} }},
+	{"Cluster", func(c *conn) []setting {
+		return []setting{number("cluster_enabled", countTrue(c.server.cluster != nil))}
+	}},
 	{"Keyspace", (*conn).keyspaceInfo},
 }
 
@@ -44,15 +46,18 @@ func (c *conn) info(args [][]byte) error {
 		if !all && !asked(section.title) {
 			continue
 		}
-		var text strings.Builder
-		text.WriteString("# " + section.title + "\r\n")
-		for _, field := range section.fields(c) {
-			text.WriteString(field.name + ":" + field.value + "\r\n")
-		}
-		sections = append(sections, text.String())
+		sections = append(sections, "# "+section.title+"\r\n"+formatSettings(section.fields(c)))
 	}
 	c.out.Text(strings.Join(sections, "\r\n"))
 	return nil
+}
+
+func formatSettings(fields []setting) string {
+	var text strings.Builder
+	for _, field := range fields {
+		text.WriteString(field.name + ":" + field.value + "\r\n")
+	}
+	return text.String()
 }
 
 func (c *conn) serverInfo() []setting {
@@ -61,7 +66,7 @@ func (c *conn) serverInfo() []setting {
 	return []setting{
 		{"redis_version", resp.RedisVersion},
 		{"rlserver_version", c.server.config.Version},
-		{"redis_mode", "standalone"},
+		{"redis_mode", c.server.mode()},
 		{"os", runtime.GOOS + " " + runtime.GOARCH},
 		number("arch_bits", strconv.IntSize),
 		{"go_version", runtime.Version()},

@@ -59,7 +59,7 @@ func (c *conn) queue(next *call) error {
 	}
 	switch {
 	case err != nil:
-	case next.cmd.is(flagNoMulti):
+	case next.cmd.is(flagNoMulti), c.server.cluster != nil && next.cmd.is(flagClears|flagKeepsScript): // which a move could not undo
 		err = errNotInMulti
 	case m.size > maxMultiSize:
 		err = errMultiSize
@@ -81,7 +81,13 @@ func (c *conn) queue(next *call) error {
 
 func (c *conn) endMulti() {
 	c.multi = nil
-	c.watches.Clear(c.server.store)
+	c.clearWatches()
+}
+
+func (c *conn) clearWatches() {
+	if c.watches.Clear(c.server.store); c.router != nil {
+		c.router.watch.clear()
+	}
 }
 
 func (c *conn) exec([][]byte) error {
@@ -91,6 +97,8 @@ func (c *conn) exec([][]byte) error {
 	defer c.endMulti()
 	if c.multi.isFailed {
 		return errExecAbort
+	} else if c.router != nil {
+		return c.routeTransaction(c.multi.calls)
 	}
 	return c.transact(c.multi.calls, true)
 }
@@ -114,12 +122,16 @@ func (c *conn) watch(names [][]byte) error {
 		v.Declare(c.db, name)
 	}
 	v.Claim()
+	if err := v.Commit(); err != nil { // for its check that the keys are this node's
+		return err
+	}
+	v.Unlock()
 	return c.okUnless(c.watches.Add(v, names))
 }
 
 func (c *conn) unwatch([][]byte) error {
 	if !c.inTransaction { // EXEC does it at the end
-		c.watches.Clear(c.server.store)
+		c.clearWatches()
 	}
 	c.out.OK()
 	return nil

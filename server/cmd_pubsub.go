@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"errors"
 
 	"github.com/rlserver/rlserver/internal/compat"
@@ -49,6 +50,10 @@ func subscribedError(cmd *command) error {
 // publish waits for the commit, since a script may yet be undone.
 func (c *conn) publish(args [][]byte) error {
 	c.view.OnCommit(c.server.broker.Prepare(args[0], args[1]))
+	if node := c.server.cluster; node != nil {
+		channel, payload := bytes.Clone(args[0]), bytes.Clone(args[1])
+		c.view.OnCommit(func() { node.Publish(channel, payload) })
+	}
 	c.out.Int(int64(c.server.broker.Subscribers(args[0])))
 	return nil
 }

@@ -119,6 +119,11 @@ func (h scriptHost) Call(line [][]byte, mayWrite bool, poll func() error) (reply
 
 func scriptLoad(c *conn, engine *script.Engine, args [][]byte) error {
 	s, err := engine.Load(args[0])
+	if node := c.server.cluster; err == nil && node != nil {
+		if err := node.ShareScript(s.Source()); err != nil {
+			return clusterDown(err)
+		}
+	}
 	if err == nil {
 		c.out.Bulk(s.SHA())
 	}
@@ -137,7 +142,11 @@ func scriptFlush(c *conn, engine *script.Engine, args [][]byte) error {
 	if !compat.IsFlushMode(args) {
 		return errScriptFlush
 	}
-	engine.Flush()
+	if node := c.server.cluster; node == nil {
+		engine.Flush()
+	} else if err := node.FlushScripts(); err != nil {
+		return clusterDown(err)
+	}
 	c.out.OK()
 	return nil
 }

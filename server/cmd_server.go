@@ -13,9 +13,6 @@ import (
 	"github.com/rlserver/rlserver/shards"
 )
 
-// errNoCluster is how rueidis, for one, tells a standalone server.
-const errNoCluster resp.Error = "ERR This instance has cluster support disabled"
-
 var errTooManyNames = fmt.Errorf("at most %d names may be asked for at once", maxNamesAsked)
 
 func serverCommands() []*command {
@@ -26,7 +23,6 @@ func serverCommands() []*command {
 			{name: "get", arity: -3, flags: flagAdmin, run: (*conn).configGet, usage: "parameter ...", summary: "Gives the settings that match the patterns."},
 		}},
 		{name: "command", arity: -1, run: (*conn).commandInfo, subcommands: commandSubcommands(), summary: "Describes the commands."},
-		{name: "cluster", arity: -2, run: func(*conn, [][]byte) error { return errNoCluster }, summary: "Is refused: this is a standalone server."},
 	})
 }
 
@@ -67,7 +63,7 @@ func (s *Server) settings() []setting {
 		{"protected-mode", yesOrNo(!s.config.Unprotected)},
 		number("slowlog-log-slower-than", s.config.SlowlogThreshold.Microseconds()),
 		number("slowlog-max-len", s.config.SlowlogMaxLen),
-		{"cluster-enabled", "no"},
+		{"cluster-enabled", yesOrNo(s.cluster != nil)},
 	}
 }
 

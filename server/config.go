@@ -46,6 +46,9 @@ type Config struct {
 	// Pprof adds /debug/pprof to that, for admins.
 	Pprof bool
 
+	// Cluster, unless nil, makes the server a node of one. It needs Dir.
+	Cluster *ClusterConfig
+
 	// MaxClients bounds open connections. It defaults to DefaultMaxClients.
 	MaxClients int
 	// ScriptTimeLimit stops a Lua script. It defaults to DefaultScriptTimeLimit.
@@ -64,6 +67,25 @@ type Config struct {
 	Version string
 }
 
+// ClusterConfig is a node's settings, which docs/cluster.md describes.
+type ClusterConfig struct {
+	// Listener takes other nodes' connections. Serve closes it.
+	Listener net.Listener
+	// Addr is where they reach it, and the node's name. It defaults to the listener's.
+	Addr string
+	// ClientAddr is where cluster clients reach the node. It defaults to the first listener's.
+	ClientAddr string
+	// Peers are the nodes to form a cluster with, or any members of one to join.
+	Peers []string
+	// Redirect answers MOVED for another node's key, instead of forwarding.
+	Redirect bool
+	// Lease is how long the node may decide without a quorum. It defaults to 2 s.
+	Lease time.Duration
+	// SecretFile, or else the three for mutual TLS, authenticate the nodes. Without
+	// either, they must be on loopback.
+	SecretFile, CertFile, KeyFile, CAFile string
+}
+
 func (c *Config) fillIn() {
 	c.MaxClients = cmp.Or(c.MaxClients, DefaultMaxClients)
 	c.ScriptTimeLimit = cmp.Or(c.ScriptTimeLimit, DefaultScriptTimeLimit)
@@ -78,4 +100,13 @@ func (c *Config) memoryPolicy() string {
 		return "noeviction"
 	}
 	return "evict"
+}
+
+func (c *Config) closeListeners() {
+	if c.HTTP != nil {
+		_ = c.HTTP.Close()
+	}
+	if c.Cluster != nil {
+		_ = c.Cluster.Listener.Close()
+	}
 }

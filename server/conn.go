@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"math/rand/v2"
 	"net"
 	"runtime/debug"
 	"time"
@@ -78,6 +79,11 @@ type conn struct {
 	scriptOut      resp.Writer
 	subscriber     *compat.Subscriber
 	monitor        *monitor
+
+	// In a cluster. Commands from another node have no router: they go no further.
+	router *router
+	// transactionSlot is where all of a transaction's keys must be. It begins as slotHint.
+	transactionSlot, slotHint int
 }
 
 // session is what a client has set for its connection.
@@ -90,16 +96,25 @@ type session struct {
 
 func newConn(s *Server, netConn net.Conn, id int64) *conn {
 	c := &conn{
-		server:  s,
-		socket:  socket{conn: netConn, timeouts: &s.timeouts, budget: &s.readAhead},
-		id:      id,
-		opened:  time.Now(),
-		session: session{user: s.guest()},
-		now:     s.now(),
+		server:   s,
+		socket:   socket{conn: netConn, timeouts: &s.timeouts, budget: &s.readAhead},
+		id:       id,
+		opened:   time.Now(),
+		session:  session{user: s.guest()},
+		now:      s.now(),
+		slotHint: noSlot,
+	}
+	if s.cluster != nil {
+		c.router = &router{redirects: s.config.Cluster.Redirect}
 	}
 	c.remoteName, c.localName = nameAddresses(netConn)
 	c.updateCard()
 	return c
+}
+
+// newCaller returns a connection without a socket, for commands that come some other way.
+func (s *Server) newCaller(name string) *conn {
+	return &conn{server: s, id: rand.Int64(), remoteName: name, opened: time.Now(), slotHint: noSlot}
 }
 
 // serve runs the connection to its end. The context ends at shutdown.
@@ -126,9 +141,12 @@ func (c *conn) serve(ctx context.Context) {
 // survivePanic confines a bug to the connection that met it.
 func (c *conn) survivePanic() {
 	if cause := recover(); cause != nil {
-		c.server.config.Logger.Error("closed a connection after a panic; please report it",
-			"panic", fmt.Sprint(cause), "stack", string(debug.Stack()))
+		c.logPanic(fmt.Sprint(cause))
 	}
+}
+
+func (c *conn) logPanic(cause string) {
+	c.server.config.Logger.Error("a command met a panic; please report it", "panic", cause, "stack", string(debug.Stack()))
 }
 
 func (c *conn) logClose() {
@@ -180,9 +198,15 @@ func (c *conn) runBatch(ctx context.Context) {
 }
 
 func (c *conn) runGroup(ctx context.Context) {
+	if c.router != nil {
+		defer c.router.finish()
+	}
 	for i := 0; i < len(c.group.calls) && c.closing == nil; i++ {
+		if c.router != nil {
+			c.prepareCall(i)
+		}
 		replyStart := c.out.Len()
-		c.dispatch(&c.group.calls[i])
+		_ = c.dispatch(&c.group.calls[i])
 		switch {
 		case c.holdUntil != 0:
 			c.hold(ctx, replyStart)
@@ -201,10 +225,15 @@ func (c *conn) flush() {
 	c.scriptOut.Reset(idleBufferSize)
 }
 
-func (c *conn) send(replies []byte) {
+// report tells the rest of the server what the connection has done.
+func (c *conn) report() {
 	c.server.stats.report(c.id, &c.tally)
-	c.updateCard()
 	c.feedMonitors()
+}
+
+func (c *conn) send(replies []byte) {
+	c.report()
+	c.updateCard()
 	if len(replies) > 0 {
 		if err := c.socket.write(replies); err != nil {
 			c.closing = err

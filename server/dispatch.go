@@ -21,8 +21,9 @@ func (c *conn) resolve(line [][]byte) (*command, [][]byte, error) {
 	return cmd, args, err
 }
 
-// dispatch runs a call from the client and writes its reply.
-func (c *conn) dispatch(next *call) {
+// dispatch runs a call from the client and writes its reply. If that is an error,
+// it returns it too.
+func (c *conn) dispatch(next *call) error {
 	c.tally.commands++
 	start, cmd := c.out.Len(), next.cmd
 	if next.err == nil {
@@ -51,9 +52,17 @@ func (c *conn) dispatch(next *call) {
 		c.out.Truncate(start)
 		c.out.Error(errorReply(err))
 	}
+	return err
 }
 
 func (c *conn) execute(next *call) error {
+	if c.router != nil && next.cmd.hasKeys() && c.multi == nil { // in a MULTI, WATCH is an error
+		return c.route(next)
+	}
+	return c.executeHere(next)
+}
+
+func (c *conn) executeHere(next *call) error {
 	if next.cmd.is(flagView) {
 		return c.transact([]call{*next}, false)
 	}
@@ -96,20 +105,23 @@ func (c *conn) openView() *compat.View {
 // all is undone and run again with every key held.
 func (c *conn) transact(calls []call, isExec bool) error {
 	session, isRESP3, start, tally, monitored := c.session, c.out.RESP3, c.out.Len(), c.tally, len(c.monitored)
-	err := c.attempt(calls, isExec)
-	if errors.Is(err, errUndeclared) {
-		c.session, c.out.RESP3, c.tally, c.monitored = session, isRESP3, tally, c.monitored[:monitored]
-		c.out.Truncate(start)
+	for {
+		err := c.attempt(calls, isExec)
+		if err != nil {
+			c.session, c.out.RESP3, c.tally, c.monitored = session, isRESP3, tally, c.monitored[:monitored]
+			c.out.Truncate(start)
+		}
+		if !errors.Is(err, errUndeclared) {
+			return err
+		}
 		c.server.stats.undeclared.Add(1)
 		c.view.DeclareAll()
-		err = c.attempt(calls, isExec)
 	}
-	return err
 }
 
 func (c *conn) attempt(calls []call, isExec bool) error {
 	v := c.openView()
-	c.inTransaction, c.pinnedPolicies = true, c.server.policies.Load()
+	c.inTransaction, c.pinnedPolicies, c.transactionSlot = true, c.server.policies.Load(), c.slotHint
 	defer func() {
 		c.inTransaction, c.pinnedPolicies = false, nil
 		v.Close()
@@ -183,6 +195,9 @@ func (c *conn) step(next *call) (succeeded bool, err error) {
 	var keys [][]byte
 	v.DB, keys = c.keysHeldBy(next, c.db)
 	for _, key := range keys {
+		if err == nil && c.server.cluster != nil {
+			c.transactionSlot, err = joinSlot(c.transactionSlot, key)
+		}
 		switch {
 		case err != nil:
 		case !v.Holds(key):
@@ -190,6 +205,9 @@ func (c *conn) step(next *call) (succeeded bool, err error) {
 		case cmd.is(flagWrite) && cmd.stateKeys == nil && len(key) > limiter.MaxKeySize:
 			err = fmt.Errorf("invalid key %s: %w", resp.Quote(key), limiter.ErrKeySize)
 		}
+	}
+	if err == nil && cmd.is(flagClears) && c.server.cluster != nil && c.server.cluster.Readiness() != nil {
+		err = clusterDown(c.server.cluster.Readiness())
 	}
 	if err == nil {
 		err = cmd.run(c, next.args)

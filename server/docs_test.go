@@ -52,7 +52,7 @@ func TestEachScriptInTheDocsDecidesAsItsCommandDoes(t *testing.T) {
 }
 
 func TestEveryCommandIsDocumented(t *testing.T) {
-	pages := readDoc(t, "commands.md") + readDoc(t, "migrating.md") + readDoc(t, "operations.md") + readDoc(t, "security.md") + readDoc(t, "policies.md")
+	pages := readDoc(t, "commands.md") + readDoc(t, "migrating.md") + readDoc(t, "operations.md") + readDoc(t, "security.md") + readDoc(t, "policies.md") + readDoc(t, "cluster.md")
 	for _, cmd := range newCommandTable().all {
 		assert.True(t, regexp.MustCompile(`\b`+regexp.QuoteMeta(cmd.title())+`\b`).MatchString(pages), cmd.name)
 	}

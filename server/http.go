@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"math/rand/v2"
 	"net/netip"
 	"sync"
 
@@ -42,10 +41,12 @@ func (s *Server) serveHTTP(fail context.CancelCauseFunc) (stop func()) {
 // readiness returns why the server should get no traffic, if it should not.
 func (s *Server) readiness() error {
 	switch {
-	case s.serving.Err() != nil:
+	case s.wanted.Err() != nil || s.serving.Err() != nil:
 		return errShutdown
 	case !s.isLoaded.Load():
 		return errLoading
+	case s.cluster != nil:
+		return s.cluster.Readiness()
 	}
 	return nil
 }
@@ -77,7 +78,9 @@ func (b webBackend) Call(user *access.User, line ...string) []byte {
 	}
 	c, ok := s.callers.Get().(*conn)
 	if !ok {
-		c = &conn{server: s, id: rand.Int64(), remoteName: "http"}
+		if c = s.newCaller("http"); s.cluster != nil {
+			c.router = new(router)
+		}
 	}
 	defer s.callers.Put(c)
 	words := make([][]byte, len(line))
@@ -88,8 +91,7 @@ func (b webBackend) Call(user *access.User, line ...string) []byte {
 	next.cmd, next.args, next.err = c.resolve(words)
 	c.user, c.now = user, s.now()
 	c.out.Reset(idleBufferSize)
-	c.dispatch(&next)
-	s.stats.report(c.id, &c.tally)
-	c.feedMonitors()
+	_ = c.dispatch(&next)
+	c.report()
 	return bytes.Clone(c.out.Bytes())
 }

@@ -74,6 +74,21 @@ func (s *Server) collectMetrics(m scrape) {
 	m.counter("connections_rejected", "RESP connections refused at the bound.", s.stats.rejected.Load())
 	m.counter("failed_logins", "Wrong or throttled logins.", s.stats.failedLogins.Load())
 
+	if s.cluster != nil {
+		const partitionsHelp = "Partitions of the whole cluster that are not served, have no replica, or are moving."
+		status := s.cluster.Status()
+		health, nodes := status.State.Health(), map[string]float64{"up": 0, "leaving": 0, "down": 0}
+		for _, member := range status.State.Members {
+			nodes[member.Condition()]++
+		}
+		for condition, n := range nodes {
+			m.gauge("cluster_nodes", "Members of the cluster.", n, label{"state", condition})
+		}
+		m.gauge("cluster_partitions", partitionsHelp, float64(health.Unserved), label{"state", "unserved"})
+		m.gauge("cluster_partitions", partitionsHelp, float64(health.Unprotected), label{"state", "without_replica"})
+		m.gauge("cluster_partitions", partitionsHelp, float64(health.Changing), label{"state", "moving"})
+		m.gauge("cluster_clock_skew_seconds", "How far this node's clock is ahead of the leader's, at least.", status.Skew.Seconds())
+	}
 	if storage := s.storage.Load(); storage != nil {
 		const lagHelp = "Age of what a crash (write) or a power cut (sync) would lose."
 		status := storage.Status()

@@ -48,10 +48,20 @@ func (s *Server) adoptPolicies(r reading) error {
 	if s.policyFile.isBroken.Store(err != nil); err != nil {
 		return err
 	}
+	// A node uses its own file only until it hears what the cluster has.
+	if s.cluster == nil || s.storage.Load() == nil {
+		s.usePolicies(set, s.config.PoliciesFile)
+	}
+	if s.cluster != nil {
+		s.cluster.OfferPolicies(r.data)
+	}
+	return nil
+}
+
+func (s *Server) usePolicies(set *policy.Set, source string) {
 	set.Succeed(s.policies.Load())
 	s.policies.Store(set)
-	s.config.Logger.Info("loaded the policies", "file", s.config.PoliciesFile, "policies", len(set.All()))
-	return nil
+	s.config.Logger.Info("loaded the policies", "from", source, "policies", len(set.All()))
 }
 
 // watchPolicies compares contents, which sees every way of replacing a file, on

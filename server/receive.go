@@ -82,6 +82,9 @@ func (c *conn) hasGrown() bool { return len(c.in.buf) > idleBufferSize || c.out.
 // shrink gives up the buffers of a connection with no input pending.
 func (c *conn) shrink() {
 	c.in, c.monitored = input{}, nil
+	if c.router != nil {
+		c.router.batches = nil
+	}
 	c.out = resp.Writer{RESP3: c.out.RESP3}
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/rlserver/rlserver/expiry"
 	"github.com/rlserver/rlserver/internal/access"
 	"github.com/rlserver/rlserver/internal/clock"
+	"github.com/rlserver/rlserver/internal/cluster"
 	"github.com/rlserver/rlserver/internal/compat"
 	"github.com/rlserver/rlserver/internal/compat/script"
 	"github.com/rlserver/rlserver/internal/limiter"
@@ -50,8 +51,10 @@ type Server struct {
 	// Set before the first connection.
 	addrs   []net.Addr
 	started time.Time
-	// serving ends when shutdown begins.
-	serving context.Context
+	// wanted ends when the server is told to stop, and serving when it begins to.
+	wanted, serving context.Context
+	// cluster is nil on a server that is on its own.
+	cluster *cluster.Node
 
 	isLoaded atomic.Bool
 	// drainEnd is nil until shutdown begins.
@@ -68,7 +71,11 @@ type Server struct {
 // New returns a server with no keys. It reads no file before Serve.
 func New(config Config) *Server {
 	config.fillIn()
-	store := shards.New(shards.Options{MaxBytes: config.MaxMemory, Evicts: !config.NoEviction, NewObject: compat.NewObject})
+	options := shards.Options{MaxBytes: config.MaxMemory, Evicts: !config.NoEviction, NewObject: compat.NewObject}
+	if config.Cluster != nil {
+		options.StripeOf = cluster.PartitionOf
+	}
+	store := shards.New(options)
 	s := &Server{
 		config:   config,
 		timeouts: defaultTimeouts,
@@ -93,43 +100,69 @@ func New(config Config) *Server {
 //
 // For TLS, pass a listener from tls.NewListener.
 func (s *Server) Serve(ctx context.Context, listeners ...net.Listener) error {
-	serving, stop := context.WithCancelCause(ctx)
-	s.started, s.serving = time.Now(), serving
+	serving, stop := context.WithCancelCause(context.WithoutCancel(ctx))
+	s.started, s.wanted, s.serving = time.Now(), ctx, serving
 	for _, l := range listeners {
 		s.addrs = append(s.addrs, l.Addr())
 	}
 	var background sync.WaitGroup
-	background.Go(func() {
-		<-serving.Done()
-		for _, l := range listeners {
-			_ = l.Close()
-		}
-	})
+	background.Go(func() { s.awaitShutdown(stop, listeners) })
 	defer background.Wait()
 	defer stop(nil)
+	defer s.config.closeListeners()
 
-	if s.config.HTTP != nil {
-		defer func() { _ = s.config.HTTP.Close() }()
-	}
 	if len(listeners) == 0 {
 		return errors.New("server: no listener to serve")
-	} else if err := s.Reload(); err != nil {
-		return err
 	}
-
-	stopHTTP := s.serveHTTP(stop) // first, for health checks during a long load
-	defer stopHTTP()
-	err := s.withStorage(func() {
-		s.serveRESP(listeners, stop)
-		stopHTTP()
-	})
-	switch {
+	err := s.run(listeners, stop)
+	switch cause := context.Cause(serving); {
 	case err != nil && !errors.Is(err, context.Canceled):
 		return err
-	case ctx.Err() != nil:
-		return nil
+	case errors.Is(cause, cluster.ErrRemoved):
+		s.config.Logger.Info(cause.Error())
+	case ctx.Err() == nil:
+		return cause
 	}
-	return context.Cause(serving)
+	return nil
+}
+
+func (s *Server) run(listeners []net.Listener, stop context.CancelCauseFunc) error {
+	s.reloading.Lock()
+	err := s.prepareCluster()
+	s.reloading.Unlock()
+	if err == nil {
+		err = s.Reload()
+	}
+	if err != nil {
+		return err
+	}
+	stopHTTP := s.serveHTTP(stop) // first, for health checks during a long load
+	defer stopHTTP()
+	err = s.withStorage(func() error {
+		return s.withCluster(stop, func() {
+			s.serveRESP(listeners, stop)
+			stopHTTP()
+		})
+	})
+	if err == nil && s.cluster != nil {
+		err = s.cluster.NoteSaved()
+	}
+	return err
+}
+
+// awaitShutdown lets a node hand its partitions over before it stops serving.
+func (s *Server) awaitShutdown(stop context.CancelCauseFunc, listeners []net.Listener) {
+	select {
+	case <-s.serving.Done():
+	case <-s.wanted.Done():
+		if s.isLoaded.Load() && s.cluster != nil {
+			s.cluster.HandOver()
+		}
+		stop(nil)
+	}
+	for _, l := range listeners {
+		_ = l.Close()
+	}
 }
 
 // serveRESP returns when serving has ended, and all connections have.
@@ -146,11 +179,14 @@ func (s *Server) serveRESP(listeners []net.Listener, stop context.CancelCauseFun
 	s.drain(&conns)
 }
 
-// Reload reads the password, users and policies files again. Connections whose
-// user has changed or gone are closed. A file with a mistake changes nothing.
+// Reload reads the password, users and policies files again, and the nodes'
+// certificates. Connections whose user has changed or gone are closed. A file with a mistake changes nothing.
 func (s *Server) Reload() error {
 	s.reloading.Lock()
 	defer s.reloading.Unlock()
+	if s.cluster != nil {
+		return errors.Join(s.loadUsers(), s.loadPolicies(), s.cluster.Security.Reload())
+	}
 	return errors.Join(s.loadUsers(), s.loadPolicies())
 }
 

@@ -61,7 +61,7 @@ func newStats() *stats {
 
 // report adds a connection's tally, and clears it.
 func (s *stats) report(connID int64, t *tally) {
-	if t.commands == 0 {
+	if *t == (tally{}) {
 		return
 	}
 	lane := &s.lanes[connID%int64(len(s.lanes))]

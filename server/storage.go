@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -10,36 +11,43 @@ import (
 
 // withStorage loads the directory, keeps it up to date while serve runs, and then
 // writes the rest.
-func (s *Server) withStorage(serve func()) error {
+func (s *Server) withStorage(serve func() error) error {
 	if s.config.Dir == "" {
 		s.config.Logger.Info("state is in memory only, so a restart resets every limit; --dir keeps it")
-		serve()
-		return nil
+		return serve()
 	}
 	started := time.Now()
-	storage, err := persist.Open(s.serving, persist.Options{
+	options := persist.Options{
 		Dir: s.config.Dir, Salvage: s.config.Salvage, Store: s.store, Scripts: s.scripts,
 		Now: s.now, Logger: s.config.Logger, WrapFile: s.wrapFile,
-	})
+	}
+	if s.cluster != nil {
+		options.Changes = s.cluster.Changes()
+	}
+	storage, err := persist.Open(s.serving, options)
 	if err != nil {
 		return err
 	}
 	s.storage.Store(storage)
-	s.config.Logger.Info("loaded the state", "dir", s.config.Dir, "keys", s.keyCount(), "scripts", s.scripts.Len(),
+	usage := s.store.Walk(0).Usage()
+	s.config.Logger.Info("loaded the state", "dir", s.config.Dir, "keys", usage.Stored(), "scripts", s.scripts.Len(),
 		"took", time.Since(started).Round(time.Millisecond))
 
 	// It runs on through shutdown, while the last commands are answered.
 	saving, stop := context.WithCancel(context.Background())
 	var background sync.WaitGroup
 	background.Go(func() { storage.Run(saving) })
-	serve()
+	err = serve()
 	stop()
 	background.Wait()
-	return storage.Close()
+	return errors.Join(err, storage.Close())
 }
 
-// keyCount leaves the store's time alone, as a load needs.
-func (s *Server) keyCount() int {
-	usage := s.store.Walk(0).Usage()
-	return usage.Total()
+// keyCount is of the keys that this node owns. It leaves the store's time alone, as
+// a load needs.
+func (s *Server) keyCount() (keys int) {
+	for _, n := range s.store.Walk(0).Usage().Keys {
+		keys += n
+	}
+	return keys
 }

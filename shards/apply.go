@@ -1,9 +1,13 @@
 package shards
 
 import (
+	"errors"
+
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/codec"
 )
+
+var errPartitioned = errors.New("it is a cluster node's log, and only its snapshot opens elsewhere")
 
 // Load runs a series of Apply on a store that is not yet shared, and then sweeps it.
 // Meanwhile it lets the store grow an eighth past its bound, as a log passes that
@@ -32,6 +36,13 @@ func (s *Store) Apply(records []byte, written, now algorithms.Micros) error {
 		if err := d.read(&r); err != nil {
 			return err
 		}
+		if d.op == opClearStripe {
+			if !s.IsPartitioned() || len(d.name) != 1 {
+				return errPartitioned
+			}
+			s.ClearStripe(int(d.name[0]))
+			continue
+		}
 		if d.entry.Expires != Never {
 			d.entry.Expires -= max(0, written-now)
 		}
@@ -53,7 +64,7 @@ func (s *Store) Apply(records []byte, written, now algorithms.Micros) error {
 func (tx Tx) apply(d *decoded, key *Key, now algorithms.Micros) error {
 	switch {
 	case d.op == opClear:
-		tx.Clear(int(d.db))
+		tx.clearEverywhere(int(d.db))
 		return nil
 	case d.op == opDelete, d.op <= opObject && d.entry.Expires <= now:
 		tx.Delete(key)

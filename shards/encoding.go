@@ -16,7 +16,8 @@ const (
 	opBase                 // the same, and patches may follow
 	opPatch                // an entry and its object's changes
 	opDelete
-	opClear // of a database; its key is empty
+	opClear       // of a database; its key is empty
+	opClearStripe // of a partitioned store; its key is the stripe's number
 )
 
 func (o op) hasEntry() bool { return o <= opPatch }
@@ -78,7 +79,7 @@ type decoded struct {
 func (d *decoded) read(r *codec.Reader) error {
 	first := r.Byte()
 	d.op, d.db, d.name = op(first>>4), first&15, r.Text()
-	if d.op < opPlain || d.op > opClear {
+	if d.op < opPlain || d.op > opClearStripe {
 		return codec.ErrMalformed
 	}
 	if d.op.hasEntry() {

@@ -87,7 +87,7 @@ func (s *Store) evict(now algorithms.Micros) {
 // found little else to free. Then a few of them go together. Otherwise each new key
 // would be evicted before its second call, and no new client ever be limited.
 func (e *evictor) survey(u Usage, maxBytes int64) {
-	total := u.Total()
+	total := u.Stored()
 	light := total - u.weights[MaxWeight]
 	isStarved := e.ceiling < MaxWeight && e.lapLeft == 0 && e.freed < maxBytes/64
 	if e.lapLeft, e.freed = lapLength, 0; light == 0 || 64*light < total && isStarved {

@@ -55,6 +55,9 @@ type Options struct {
 	// NewObject returns an empty object for a kind of entry, or nil if that kind
 	// has none. Only Apply needs it.
 	NewObject func(Kind) algorithms.Object
+	// StripeOf, if set, makes the store one part of a cluster: it picks each key's
+	// stripe, and a stripe serves only with the role for that and a lease.
+	StripeOf func(name []byte) uint8
 }
 
 // Store is a map from keys to entries that expire. It is safe for concurrent use.
@@ -63,6 +66,7 @@ type Store struct {
 	stripeSeed uint64
 	options    Options
 	changes    changes
+	leaseEnd   atomic.Int64
 	// used is the bytes that count against MaxBytes.
 	used    atomic.Int64
 	evictor evictor
@@ -79,6 +83,8 @@ type stripe struct {
 	// layout changes whenever a record may have moved.
 	layout   uint64
 	isMarked bool // saves a look at marks
+	role     Role
+	tenure   uint64 // counts the changes of role
 	tables   [Databases]table
 	marks    map[uint64]*mark
 	// What Collect has yet to take: segments with changed records, and older
@@ -86,7 +92,7 @@ type stripe struct {
 	changed     []*segment
 	encoded     []byte
 	droppedSize int      // of the deletions in encoded
-	_           [32]byte // keeps locks on cache lines of their own
+	_           [24]byte // keeps locks on cache lines of their own
 }
 
 // tableSeed keys the hash inside a stripe. Users choose keys, and xxhash does
@@ -98,7 +104,15 @@ func hashKey(name []byte) uint64 { return maphash.Bytes(tableSeed, name) }
 // New returns an empty store.
 func New(options Options) *Store {
 	options.MaxBytes = cmp.Or(options.MaxBytes, math.MaxInt64/2)
-	return &Store{stripeSeed: rand.Uint64(), options: options, evictor: evictor{freed: math.MaxInt64}}
+	s := &Store{stripeSeed: rand.Uint64(), options: options, evictor: evictor{freed: math.MaxInt64}}
+	if !s.IsPartitioned() {
+		s.leaseEnd.Store(math.MaxInt64)
+		return s
+	}
+	for i := range s.stripes {
+		s.stripes[i].role = Following
+	}
+	return s
 }
 
 // Key is a name with its hashes, which are best worked out before locking. It
@@ -117,6 +131,9 @@ type Key struct {
 
 // Key returns the key for a name in a database. It refers to name, without a copy.
 func (s *Store) Key(db int, name []byte) Key {
+	if s.IsPartitioned() {
+		return Key{name: name, hash: hashKey(name), db: uint8(db), stripe: s.options.StripeOf(name)}
+	}
 	// The multiplication spreads the seed over the bits that pick the stripe.
 	mixed := (xxhash.Sum64(name) ^ s.stripeSeed) * 0x9e3779b97f4a7c15
 	return Key{name: name, hash: hashKey(name), db: uint8(db), stripe: uint8(mixed >> (64 - stripeBits))}
@@ -125,6 +142,13 @@ func (s *Store) Key(db int, name []byte) Key {
 // lock takes the stripe's lock and returns the time to act at.
 func (s *stripe) lock(now algorithms.Micros) algorithms.Micros {
 	s.mu.Lock()
+	s.advance(now)
+	return max(s.now, now)
+}
+
+func (s *stripe) advance(now algorithms.Micros) {
+	if s.role == Following {
+		now -= followerLag
+	}
 	s.now = max(s.now, now)
-	return s.now
 }

@@ -35,7 +35,7 @@ func (tx Tx) Unlock() {
 	set := tx.held
 	set.each(func(i uint8) {
 		stripe := &tx.store.stripes[i]
-		stripe.now = tx.now
+		stripe.advance(tx.now)
 		stripe.mu.Unlock()
 	})
 	if set.queued {
@@ -107,8 +107,21 @@ func (tx Tx) Delete(key *Key) bool {
 	return true
 }
 
-// Clear removes the database's keys. The transaction must be on all keys.
+// Clear removes the database's keys. The transaction must be on all keys. A
+// partitioned store has only database 0, and clears the stripes that it serves.
 func (tx Tx) Clear(db int) {
+	if tx.store.IsPartitioned() {
+		tx.held.each(func(i uint8) {
+			if db == 0 && tx.Tenure(&Key{stripe: i}) != 0 {
+				tx.store.clearStripe(i)
+			}
+		})
+		return
+	}
+	tx.clearEverywhere(db)
+}
+
+func (tx Tx) clearEverywhere(db int) {
 	tx.store.changes.cleared |= 1 << db
 	tx.held.each(func(i uint8) {
 		stripe := &tx.store.stripes[i]

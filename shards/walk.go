@@ -35,7 +35,7 @@ func (w Walker) inStripe(i uint64, visit func(*stripe)) {
 		stripe.mu.Lock()
 		defer stripe.mu.Unlock()
 	}
-	stripe.now = max(stripe.now, w.now)
+	stripe.advance(w.now)
 	visit(stripe)
 }
 
@@ -64,6 +64,9 @@ func (w Walker) Scan(db int, cursor uint64, count int, found func(name []byte, k
 		from := uint64(uint32(cursor))
 		cursor = w.step(db, cursor, func(stripe *stripe, seg *segment) uint64 {
 			to := seg.end()
+			if stripe.role == Following {
+				return 1 << 32
+			}
 			if count < int(seg.live) {
 				to = min(to, from+1+seg.width()*uint64(count)/uint64(seg.live))
 			}
@@ -94,6 +97,9 @@ func (w Walker) Count(db int) (keys int) {
 	for cursor := uint64(0); cursor < cursorEnd; {
 		from := uint32(cursor)
 		cursor = w.step(db, cursor, func(stripe *stripe, seg *segment) uint64 {
+			if stripe.role == Following {
+				return 1 << 32
+			}
 			keys += seg.countFrom(from, stripe.now)
 			return seg.end()
 		})
@@ -142,9 +148,9 @@ type Usage struct {
 	weights [MaxWeight + 1]int
 }
 
-// Total returns the keys of all databases.
-func (u *Usage) Total() (keys int) {
-	for _, n := range u.Keys {
+// Stored returns the keys of all databases, with those of stripes that are Following.
+func (u *Usage) Stored() (keys int) {
+	for _, n := range u.weights {
 		keys += n
 	}
 	return keys
@@ -156,8 +162,10 @@ func (w Walker) Usage() (u Usage) {
 		w.inStripe(i, func(stripe *stripe) {
 			for db := range stripe.tables {
 				for seg := range stripe.tables[db].segments() {
-					u.Keys[db] += int(seg.live)
-					u.Expiring[db] += int(seg.live - seg.lasting)
+					if stripe.role != Following {
+						u.Keys[db] += int(seg.live)
+						u.Expiring[db] += int(seg.live - seg.lasting)
+					}
 					for weight, n := range &seg.weights {
 						u.weights[weight] += int(n)
 					}

@@ -15,6 +15,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/rlserver/rlserver/internal/access"
+	"github.com/rlserver/rlserver/internal/cluster"
 	"github.com/rlserver/rlserver/internal/memory"
 	"github.com/rlserver/rlserver/server"
 )
@@ -35,9 +36,10 @@ Then, from any Redis client:
   redis-cli RL.HELP                     every command, with an example`
 
 type commandLine struct {
-	Serve        flags        `cmd:"" default:"withargs" help:"Run the server. This is the default."`
-	Check        check        `cmd:"" help:"Check a policies file, without a server."`
-	HashPassword hashPassword `cmd:"" help:"Read a password from standard input, and print its hash for a users file."`
+	Serve        flags          `cmd:"" default:"withargs" help:"Run the server. This is the default."`
+	Cluster      clusterCommand `cmd:"" help:"Look at a cluster, or remove a node."`
+	Check        check          `cmd:"" help:"Check a policies file, without a server."`
+	HashPassword hashPassword   `cmd:"" help:"Read a password from standard input, and print its hash for a users file."`
 
 	Version kong.VersionFlag `short:"v" env:"-" help:"Print the version and exit."`
 }
@@ -69,6 +71,8 @@ type flags struct {
 	TLSAuthClients  string `group:"Access" default:"" enum:",yes,no,optional" placeholder:"yes" help:"Whether clients need a certificate: yes, no or optional. By default, yes if there are authorities."`
 	TLSPort         int    `group:"Access" placeholder:"PORT" help:"Serve TLS on this port, and plain TCP on --port. Without it, --port itself has TLS."`
 
+	clusterFlags `group:"Cluster"`
+
 	LuaTimeLimit int  `group:"Scripts" default:"${lua_time_limit}" help:"Milliseconds after which a script is stopped and its writes undone."`
 	NoScripts    bool `group:"Scripts" help:"Turn Lua off."`
 
@@ -90,6 +94,7 @@ func parseCommandLine(args []string) (*commandLine, *kong.Context) {
 		kong.WithHyphenPrefixedParameters(true), kong.Vars{
 			"version":           "rlserver " + version(),
 			"lua_time_limit":    strconv.FormatInt(server.DefaultScriptTimeLimit.Milliseconds(), 10),
+			"cluster_lease":     cluster.DefaultLease.String(),
 			"maxclients":        strconv.Itoa(server.DefaultMaxClients),
 			"slowlog_threshold": strconv.FormatInt(server.DefaultSlowlogThreshold.Microseconds(), 10),
 			"slowlog_max_len":   strconv.Itoa(server.DefaultSlowlogMaxLen),
@@ -176,7 +181,7 @@ func (f *flags) Validate() error {
 	case f.Pprof && f.HTTP == "":
 		return errors.New("--pprof needs --http")
 	}
-	return cmp.Or(memoryErr, proxiesErr, modeErr)
+	return cmp.Or(memoryErr, proxiesErr, modeErr, f.clusterFlags.validate(f.Dir))
 }
 
 func (f *flags) maxMemory() (int64, error) {

@@ -36,6 +36,9 @@ func (f *flags) Run() (err error) {
 	if err != nil {
 		return err
 	}
+	if config.Cluster, err = f.clusterFlags.open(ctx); err != nil {
+		return err
+	}
 	if config.HTTP = http; config.MaxMemory > 0 {
 		go memory.Confine(ctx, config.MaxMemory)
 	}

@@ -38,9 +38,18 @@ func (c *Certificates) Load() error {
 		if config.ClientCAs = x509.NewCertPool(); !config.ClientCAs.AppendCertsFromPEM(authorities) {
 			return fmt.Errorf("found no PEM certificate in %s", c.CAFile)
 		}
+		config.RootCAs = config.ClientCAs
 	}
 	c.current.Store(config)
 	return nil
+}
+
+// ClientConfig returns the present settings, for dialling a host that the same
+// authorities vouch for.
+func (c *Certificates) ClientConfig(host string) *tls.Config {
+	config := c.current.Load().Clone()
+	config.ServerName = host
+	return config
 }
 
 // ServerConfig returns settings that follow each Load.

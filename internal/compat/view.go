@@ -2,6 +2,7 @@ package compat
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/limiter"
@@ -51,6 +52,7 @@ type slot struct {
 	// Of the entry as it was loaded.
 	loadedSize   int // 0 if it was absent
 	loadedWeight shards.Weight
+	tenure       uint64
 }
 
 type slotName struct {
@@ -113,7 +115,7 @@ func (v *View) Claim() {
 	v.store.Claim(&v.locks)
 	v.isClaimed = true
 	v.Lock()
-	v.unlock()
+	v.Unlock()
 }
 
 func (v *View) relock() {
@@ -122,16 +124,20 @@ func (v *View) relock() {
 	}
 }
 
-func (v *View) unlock() {
+// Unlock lets go of the locks, but not of a claim.
+func (v *View) Unlock() {
 	if v.isLocked {
 		v.isLocked = false
 		v.tx.Unlock()
 	}
 }
 
-// Commit makes the view's writes stand, unless there is no room for them.
+// Commit makes the view's writes stand, unless there is no room for them. With
+// shards.ErrNotServed, what it has read is not to be trusted either.
 func (v *View) Commit() error {
-	if v.lacksRoom() {
+	if v.store.IsPartitioned() && !v.isStillServed() {
+		return shards.ErrNotServed
+	} else if v.lacksRoom() {
 		return limiter.ErrOutOfMemory
 	}
 	v.noteUse()
@@ -142,6 +148,14 @@ func (v *View) Commit() error {
 		action()
 	}
 	return nil
+}
+
+// isStillServed reports whether the keys have been this node's all along. It leaves
+// them locked, so that they stay so.
+func (v *View) isStillServed() bool {
+	v.relock()
+	present := v.tx.At(v.clock())
+	return !slices.ContainsFunc(v.slots, func(s *slot) bool { return s.tenure == 0 || s.tenure != present.Tenure(&s.key) })
 }
 
 func (v *View) storeEntries() {
@@ -169,7 +183,7 @@ func (v *View) Close() {
 		v.relock()
 		v.tx = v.tx.At(v.clock())
 	}
-	v.unlock()
+	v.Unlock()
 	if v.isClaimed {
 		v.store.Release(&v.locks)
 	}
@@ -253,7 +267,7 @@ func (v *View) load(s *slot) {
 	if v.tx.Get(&s.key, &s.Entry); s.Expires <= v.now {
 		s.Entry = shards.Entry{}
 	}
-	s.loadedSize, s.loadedWeight = s.size(), s.Weight
+	s.loadedSize, s.loadedWeight, s.tenure = s.size(), s.Weight, v.tx.Tenure(&s.key)
 }
 
 func (v *View) find(db int, name []byte) *slot {

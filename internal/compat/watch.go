@@ -41,6 +41,9 @@ func (w *Watches) Add(v *View, names [][]byte) error {
 	return nil
 }
 
+// Len counts the keys.
+func (w *Watches) Len() int { return len(w.keys) }
+
 // Declare adds the watched keys to a view.
 func (w *Watches) Declare(v *View) {
 	for id := range w.keys {

@@ -67,6 +67,9 @@ func (l *Limiter) Decide(db int, req *Request, now algorithms.Micros) (Result, e
 	}
 	tx := l.store.Lock(&req.locks, now)
 	defer tx.Unlock()
+	if tx.Tenure(&req.layers[0].key) == 0 { // in a cluster, all are in one stripe
+		return Result{}, shards.ErrNotServed
+	}
 
 	for i := range req.layers {
 		tx.Get(&req.layers[i].key, &req.layers[i].entry)

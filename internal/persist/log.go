@@ -26,7 +26,7 @@ func (s *Storage) writeChanges() error {
 	if err == nil {
 		err = s.writeRecords()
 	}
-	if s.Store.LostChanges() {
+	if s.Changes.LostChanges() {
 		s.hasGap.Store(true)
 	}
 	s.health.note(stageWrite, started, err)
@@ -55,7 +55,7 @@ func (s *Storage) writeRecords() error {
 	s.unwritten = newFrame(s.unwritten, kindRecords)
 	for stripe := range shards.Stripes {
 		for more := true; more; {
-			if s.unwritten, more = s.Store.Collect(stripe, s.unwritten); len(s.unwritten) < frameSize {
+			if s.unwritten, more = s.Changes.Collect(stripe, s.unwritten); len(s.unwritten) < frameSize {
 				continue
 			} else if err := s.writeFrame(); err != nil {
 				return err
@@ -106,7 +106,7 @@ func (s *Storage) sync() (err error) {
 // closeGap leaves what is missing from the logs to the coming snapshot. The
 // unwritten frame goes too, as it may have a key whose deletion was lost.
 func (s *Storage) closeGap() {
-	if isLost := s.Store.LostChanges(); s.hasGap.Swap(false) || isLost {
+	if isLost := s.Changes.LostChanges(); s.hasGap.Swap(false) || isLost {
 		s.unwritten = nil
 	}
 }

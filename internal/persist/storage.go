@@ -6,6 +6,7 @@
 package persist
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,6 +29,8 @@ const (
 	syncInterval  = 450 * time.Millisecond
 )
 
+var errGap = errors.New("changes are missing from the log until the next snapshot")
+
 // Scripts is the scripts that must outlast a restart.
 type Scripts interface {
 	// LoadedSince returns the sources loaded since a mark, whether a Flush came
@@ -39,12 +42,20 @@ type Scripts interface {
 	Bytes() int64
 }
 
+// Changes is where changes are collected from, as from a shards.Store.
+type Changes interface {
+	Collect(stripe int, buf []byte) (records []byte, more bool)
+	LostChanges() bool
+}
+
 // Options say what to keep, and where.
 type Options struct {
 	Dir string
 	// Salvage skips damage instead of refusing to start.
 	Salvage bool
 	Store   *shards.Store
+	// Changes defaults to the store.
+	Changes Changes
 	Scripts Scripts
 	Now     func() algorithms.Micros
 	Logger  *slog.Logger
@@ -55,10 +66,11 @@ type Options struct {
 // Storage is an open directory. It is safe for concurrent use.
 type Storage struct {
 	Options
-	dir     directory
-	lock    *flock.Flock
-	lineage uint64
-	health  health
+	dir         directory
+	lock        *flock.Flock
+	lineage     uint64
+	health      health
+	wasSalvaged bool
 
 	// The locks are taken in this order.
 	compacting, syncing, writing sync.Mutex
@@ -86,6 +98,9 @@ type Storage struct {
 // gives a *DamageError.
 func Open(ctx context.Context, options Options) (_ *Storage, err error) {
 	s := &Storage{Options: options, dir: directory(options.Dir)}
+	if s.Changes == nil {
+		s.Changes = s.Store
+	}
 	if s.lock, err = s.dir.lock(); err != nil {
 		return nil, err
 	}
@@ -105,7 +120,7 @@ func Open(ctx context.Context, options Options) (_ *Storage, err error) {
 	_, _, s.scriptMark = s.Scripts.LoadedSince(0)
 	s.health.begin(s.Logger, s.dir)
 	if len(s.damaged) > 0 {
-		s.isLogNew = true
+		s.isLogNew, s.wasSalvaged = true, true
 		return s, s.Save(ctx)
 	}
 	if evicted := s.Store.Evictions(); evicted > 0 {
@@ -137,6 +152,17 @@ func every(ctx context.Context, interval time.Duration, do func()) {
 		}
 	}
 }
+
+// Flush returns once all that has changed would survive a power cut.
+func (s *Storage) Flush() error {
+	if err := cmp.Or(s.writeChanges(), s.sync()); err != nil || !s.hasGap.Load() {
+		return cmp.Or(err, s.Status().Err)
+	}
+	return errGap
+}
+
+// WasSalvaged reports whether damage was skipped at the start.
+func (s *Storage) WasSalvaged() bool { return s.wasSalvaged }
 
 // Close writes what is left, once Run has returned and the store is quiet. It
 // returns an error if anything may be lost.

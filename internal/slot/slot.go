@@ -9,16 +9,19 @@ import (
 // Count is the number of slots.
 const Count = 16384
 
-// crcTable is for CRC-16/XMODEM.
-var crcTable = func() (table [256]uint16) {
-	for i := range table {
-		crc := uint16(i) << 8
-		for range 8 {
-			crc = crc<<1 ^ 0x1021*(crc>>15)
+// crcTables are for CRC-16/XMODEM. Table n is a byte's effect with n more after it,
+// so that eight can be taken at once.
+var crcTables = func() (tables [8][256]uint16) {
+	for b := range 256 {
+		crc := uint16(b) << 8
+		for n := range tables {
+			for range 8 {
+				crc = crc<<1 ^ 0x1021*(crc>>15)
+			}
+			tables[n][b] = crc
 		}
-		table[i] = crc
 	}
-	return table
+	return tables
 }()
 
 // Of returns a key's slot. If the key has a {tag} that is not empty, only that counts.
@@ -29,8 +32,12 @@ func Of(key []byte) int {
 		}
 	}
 	var crc uint16
+	t := &crcTables
+	for ; len(key) >= 8; key = key[8:] {
+		crc = t[7][byte(crc>>8)^key[0]] ^ t[6][byte(crc)^key[1]] ^ t[5][key[2]] ^ t[4][key[3]] ^ t[3][key[4]] ^ t[2][key[5]] ^ t[1][key[6]] ^ t[0][key[7]]
+	}
 	for _, b := range key {
-		crc = crc<<8 ^ crcTable[byte(crc>>8)^b]
+		crc = crc<<8 ^ t[0][byte(crc>>8)^b]
 	}
 	return int(crc % Count)
 }

@@ -1,7 +1,6 @@
 package script
 
 import (
-	"bytes"
 	"crypto/sha1"
 	"encoding/hex"
 	"errors"
@@ -86,7 +85,7 @@ func (c *cache) Load(source []byte) (*Script, error) {
 	case !c.add(s):
 		return nil, errCacheFull
 	}
-	c.loaded = append(c.loaded, bytes.Clone(source))
+	c.loaded = append(c.loaded, s.source)
 	return s, nil
 }
 

@@ -21,6 +21,7 @@ const (
 // Script is compiled Lua, which any number of machines can run at once.
 type Script struct {
 	sha      digest
+	source   []byte
 	size     int
 	proto    *lua.FunctionProto
 	mayWrite bool
@@ -29,11 +30,14 @@ type Script struct {
 // SHA returns the script's SHA-1, in hexadecimal.
 func (s *Script) SHA() []byte { return s.sha[:] }
 
+// Source returns the script as it was sent.
+func (s *Script) Source() []byte { return s.source }
+
 func compile(source []byte, sha digest) (*Script, error) {
 	if len(source) > maxSourceSize {
 		return nil, errSourceSize
 	}
-	s := &Script{sha: sha, size: len(source), mayWrite: true}
+	s := &Script{sha: sha, source: bytes.Clone(source), size: len(source), mayWrite: true}
 	if bytes.HasPrefix(source, []byte("#!")) {
 		end := bytes.IndexByte(source, '\n')
 		if end < 0 {

@@ -1,0 +1,182 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+// Status is one node's view of the cluster.
+type Status struct {
+	Self string
+	// State is without its scripts and the text of its policies.
+	State  State
+	Leader string
+	Voters []string
+	// Founders are the nodes that this one would form a new cluster with.
+	Founders []string
+	// Problem, unless empty, is why some key cannot be served through this node.
+	Problem string
+	// Skew is how far its clock is ahead of the leader's, at least.
+	Skew time.Duration
+}
+
+// Status may be called at any time.
+func (n *Node) Status() Status {
+	status := Status{Self: n.Addr, State: *n.State(), Founders: n.founders(), Skew: time.Duration(n.skew.Load())}
+	status.State.Scripts, status.State.Policies.Text = nil, nil
+	select {
+	case <-n.raftStarted:
+		status.Leader = n.leader()
+		for _, server := range n.servers() {
+			if server.Suffrage == raft.Voter {
+				status.Voters = append(status.Voters, string(server.ID))
+			}
+		}
+	default:
+	}
+	problem := n.Readiness()
+	for _, route := range n.Routes() {
+		if problem == nil && !errors.Is(route.Err, ErrMoving) {
+			problem = route.Err
+		}
+	}
+	if problem != nil {
+		status.Problem = problem.Error()
+	}
+	return status
+}
+
+// Health counts partitions.
+type Health struct {
+	// Unserved have no primary that is up, and Unprotected no such replica.
+	Unserved, Unprotected int
+	// Changing are being copied or handed over.
+	Changing int
+}
+
+// Health counts the partitions that are not as they should be.
+func (s *State) Health() (h Health) {
+	if s.Partitions == nil {
+		return Health{Unserved: Partitions, Unprotected: Partitions}
+	}
+	for _, p := range s.Partitions {
+		if !s.Members[p.Primary].IsUp {
+			h.Unserved++
+		}
+		if !s.Members[p.Replica.Member].IsUp {
+			h.Unprotected++
+		}
+		if p.IsMoving || p.Learner.Member != "" {
+			h.Changing++
+		}
+	}
+	return h
+}
+
+// IsSettled reports whether nothing is being moved, or is about to be.
+func (s *State) IsSettled() bool {
+	return s.ID != 0 && s.Health().Changing == 0 && len(nextMoves(s)) == 0
+}
+
+// Condition is a word for how the member is.
+func (m Member) Condition() string {
+	switch {
+	case !m.IsUp:
+		return "down"
+	case m.IsLeaving || m.IsRemoved:
+		return "leaving"
+	}
+	return "up"
+}
+
+// Print writes the status for people.
+func (s *Status) Print(w io.Writer) error {
+	var text strings.Builder
+	text.WriteString("NODE\tCLIENTS\tSTATE\tRAFT\tPRIMARY OF\tREPLICA OF\n")
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(append(s.State.Names(), s.Voters...)))) {
+		m, role := s.State.Members[name], "nonvoter"
+		if name == s.Leader {
+			role = "leader"
+		} else if slices.Contains(s.Voters, name) {
+			role = "voter"
+		}
+		primaries, replicas := s.State.Holdings(name)
+		fmt.Fprintf(&text, "%s\t%s\t%s\t%s\t%d\t%d\n", name, m.ClientAddr, m.Condition(), role, primaries, replicas)
+	}
+	h := s.State.Health()
+	fmt.Fprintf(&text, "\nOf %d partitions, %d are not served, %d have no replica, and %d are moving.\n", Partitions, h.Unserved, h.Unprotected, h.Changing)
+	if from := s.State.Policies.From; from != "" {
+		fmt.Fprintf(&text, "The policies are from the file of %s.\n", from)
+	}
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	_, err := io.WriteString(table, text.String())
+	return errors.Join(err, table.Flush())
+}
+
+func (p *pool) status(ctx context.Context, addr string, timeout time.Duration) (status Status, err error) {
+	reply, err := p.call(ctx, addr, kindStatus, nil, timeout)
+	if err == nil {
+		err = json.Unmarshal(reply, &status)
+	}
+	return status, err
+}
+
+// Admin is an operator's connection to a cluster, through one of its nodes.
+type Admin struct {
+	Addr     string
+	Security Security
+}
+
+const adminTimeout = 10 * time.Second
+
+// Status returns that node's view.
+func (a Admin) Status(ctx context.Context) (Status, error) {
+	p := newPool(a.Security, "admin")
+	defer p.close()
+	return p.status(ctx, a.Addr, adminTimeout)
+}
+
+// Remove takes a node out for good, and returns once it has gone. The node is named
+// by its cluster address, or by its clients'.
+func (a Admin) Remove(ctx context.Context, node string) error {
+	p := newPool(a.Security, "admin")
+	defer p.close()
+	status, err := p.status(ctx, a.Addr, adminTimeout)
+	if err != nil {
+		return err
+	}
+	for name, m := range status.State.Members {
+		if m.ClientAddr == node {
+			node = name
+		}
+	}
+	request, _ := json.Marshal(command{Remove: node})
+	if _, err := p.call(ctx, a.Addr, kindPropose, request, adminTimeout); errors.Is(err, errNotMember) {
+		return fmt.Errorf("%s is %w, whose nodes are %s", node, err, strings.Join(status.State.Names(), ", "))
+	} else if err != nil {
+		return fmt.Errorf("cannot remove %s: %w", node, err)
+	}
+
+	// The node that was asked may be the one that goes.
+	witness := a.Addr
+	if others := slices.DeleteFunc(status.State.eligible(), func(name string) bool { return name == node }); len(others) > 0 && status.Self == node {
+		witness = others[0]
+	}
+	for sleep(ctx, 5*pollInterval) {
+		if status, err = p.status(ctx, witness, adminTimeout); err != nil {
+			return fmt.Errorf("the removal has begun, but cannot be followed: %w", err)
+		} else if _, isMember := status.State.Members[node]; !isMember {
+			return nil
+		}
+	}
+	return ctx.Err()
+}

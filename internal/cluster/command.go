@@ -1,0 +1,81 @@
+package cluster
+
+import "time"
+
+// command is an entry in raft's log, in JSON. It has one of the fields after From.
+// All are safe to send twice.
+type command struct {
+	From run `json:",omitzero"`
+
+	// What a member says of itself.
+	Hello   *hello   `json:",omitempty"`
+	Renew   *renewal `json:",omitempty"`
+	Leave   bool     `json:",omitempty"` // it wants its partitions taken
+	Goodbye bool     `json:",omitempty"` // it has stopped deciding
+	Offer   *offer   `json:",omitempty"`
+
+	// What a primary says of its streams.
+	Synced  []report `json:",omitempty"` // the learner has everything, on disk
+	Broken  []report `json:",omitempty"` // the copy has missed records
+	Drained []report `json:",omitempty"` // the replica of a moving partition has everything
+
+	LoadScript   *[]byte `json:",omitempty"`
+	FlushScripts bool    `json:",omitempty"`
+
+	// From the leader, or an operator.
+	Expire *expiry `json:",omitempty"`
+	Plan   *plan   `json:",omitempty"`
+	Remove string  `json:",omitempty"`
+	Forget string  `json:",omitempty"`
+}
+
+// run is one process of a member.
+type run struct {
+	Member string
+	Run    uint64
+}
+
+type hello struct {
+	ClientAddr string
+	// Cluster is 0 unless the directory has been in one.
+	Cluster, Disk, Start uint64
+	// WasClean says that the last run saved all that it decided.
+	WasClean bool
+	Lease    time.Duration
+}
+
+type renewal struct {
+	// Sent is the sender's own time, in µs, which means nothing to others.
+	Sent int64
+}
+
+type offer struct {
+	Digest string
+	Text   []byte
+}
+
+type report struct {
+	Partition uint8
+	Copy      Copy
+}
+
+// expiry is void if the member has renewed since.
+type expiry struct {
+	Member  string
+	Renewal uint64
+}
+
+type plan struct {
+	// Version is that of the state which it was made for.
+	Version uint64
+	// ID is for a cluster that has none yet.
+	ID    uint64
+	Moves []move
+}
+
+// move with a Primary starts the partition afresh there. With only a Follower it
+// names a learner. With neither, it asks for a handover.
+type move struct {
+	Partition         uint8
+	Primary, Follower string `json:",omitempty"`
+}

@@ -1,0 +1,149 @@
+package cluster
+
+import (
+	"bufio"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A connection begins with a line from the dialler, "RLSERVER-CLUSTER version
+// purpose name", and a line in reply: "OK", or why not.
+const (
+	greeting        = "RLSERVER-CLUSTER"
+	protocolVersion = 1
+
+	purposeRaft  = "raft"
+	purposeCalls = "calls"
+
+	maxLineSize = 1 << 10
+	// handshakeTimeout is for the side that accepts.
+	handshakeTimeout = 5 * time.Second
+)
+
+var errFrameSize = errors.New("a message between nodes is at most 2 GiB")
+
+// connect dials a node, and greets it.
+func connect(ctx context.Context, security Security, addr, purpose, self string) (net.Conn, error) {
+	conn, err := security.dial(ctx, addr)
+	if err != nil {
+		return nil, err
+	}
+	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	_, _ = fmt.Fprintln(conn, greeting, protocolVersion, purpose, self) // if this fails, so will the read
+	reply, err := readLine(conn)
+	switch {
+	case !stop():
+		return nil, fmt.Errorf("%s does not answer: %w", addr, ctx.Err())
+	case err != nil:
+		err = fmt.Errorf("%s hung up; is it a node's --cluster-addr, with the same secret or authority? %w", addr, err)
+	case reply != "OK":
+		err = fmt.Errorf("%s answered %q", addr, reply)
+	default:
+		return conn, nil
+	}
+	_ = conn.Close()
+	return nil, err
+}
+
+// welcome answers a greeting, and returns its purpose.
+func welcome(conn net.Conn) (purpose string, err error) {
+	_ = conn.SetDeadline(time.Now().Add(handshakeTimeout))
+	line, err := readLine(conn)
+	if err != nil {
+		return "", err
+	}
+	switch words := strings.Fields(line); {
+	case len(words) < 3 || words[0] != greeting:
+		err = errors.New("-ERR this port is for rlserver's nodes, not for clients")
+	case words[1] != fmt.Sprint(protocolVersion):
+		err = fmt.Errorf("this node speaks version %d of the cluster protocol only", protocolVersion)
+	default:
+		_, err = io.WriteString(conn, "OK\r\n")
+		return words[2], errors.Join(err, conn.SetDeadline(time.Time{}))
+	}
+	_, _ = io.WriteString(conn, err.Error()+"\r\n")
+	return "", err
+}
+
+// readLine reads no further than the line, as the rest may be raft's.
+func readLine(r io.Reader) (string, error) {
+	var line []byte
+	for b := make([]byte, 1); len(line) < maxLineSize; line = append(line, b[0]) {
+		if _, err := io.ReadFull(r, b); err != nil {
+			return "", err
+		} else if b[0] == '\n' {
+			break
+		}
+	}
+	return strings.TrimSpace(string(line)), nil
+}
+
+// kind is what a frame asks for, or how a call ended.
+type kind byte
+
+const (
+	kindOK kind = iota
+	kindError
+	kindForward
+	kindRecords
+	kindPersist
+	kindPropose
+	kindRelayed // a proposal that must go no further
+	kindStatus
+	kindAwait
+	kindPublish
+)
+
+// wire carries calls, one at a time. A frame is four bytes of size, a kind and a body.
+type wire struct {
+	conn    net.Conn
+	reader  *bufio.Reader
+	in, out []byte
+}
+
+const (
+	frameHeaderSize = 5
+	// keptBufferSize is the most that a wire holds on to between calls.
+	keptBufferSize = 64 << 10
+)
+
+func newWire(conn net.Conn) wire { return wire{conn: conn, reader: bufio.NewReader(conn)} }
+
+func (w *wire) write(k kind, body []byte) (err error) {
+	if len(body) > math.MaxInt32 {
+		return errFrameSize
+	}
+	w.out = append(binary.LittleEndian.AppendUint32(w.out[:0], uint32(len(body))), byte(k))
+	if len(body) <= keptBufferSize {
+		w.out, body = append(w.out, body...), nil
+	}
+	if _, err = w.conn.Write(w.out); err == nil && body != nil {
+		_, err = w.conn.Write(body)
+	}
+	return err
+}
+
+// read returns a body that lasts until the next read. It takes memory only as the
+// bytes arrive.
+func (w *wire) read() (k kind, body []byte, err error) {
+	header, err := w.reader.Peek(frameHeaderSize)
+	if err != nil {
+		return 0, nil, err
+	}
+	size, k := int(binary.LittleEndian.Uint32(header)&math.MaxInt32), kind(header[4])
+	_, _ = w.reader.Discard(frameHeaderSize)
+	for w.in = w.in[:0]; len(w.in) < size && err == nil; {
+		have, more := len(w.in), min(size-len(w.in), max(len(w.in), 4<<20))
+		w.in = slices.Grow(w.in, more)[:have+more]
+		_, err = io.ReadFull(w.reader, w.in[have:])
+	}
+	return k, w.in, err
+}

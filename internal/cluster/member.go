@@ -1,0 +1,198 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+const (
+	// maxSkew is the difference of clocks that is warned of.
+	maxSkew = 250 * time.Millisecond
+	// handOverTime is the longest that a node which is stopping waits to be relieved.
+	handOverTime = 20 * time.Second
+)
+
+// ErrRemoved is why a node stops when an operator has removed it.
+var ErrRemoved = errors.New("this node has been removed from the cluster")
+
+// beMember joins, and then keeps the lease until the context ends.
+func (n *Node) beMember(ctx context.Context, greeting *hello) {
+	err := n.join(ctx, greeting)
+	for lastHeld := time.Now(); err == nil && ctx.Err() == nil; {
+		if err = n.renew(ctx); n.hasLease() {
+			lastHeld = time.Now()
+		} else if time.Since(lastHeld) > n.Lease/2 {
+			n.Warn("this node is out of touch with a quorum, and answers CLUSTERDOWN")
+		}
+	}
+	if errors.Is(err, errNotMember) {
+		err = ErrRemoved
+	}
+	if err != nil && ctx.Err() == nil {
+		n.failed(err)
+	}
+}
+
+// founders are the nodes that would form a new cluster.
+func (n *Node) founders() []string {
+	return slices.Compact(slices.Sorted(slices.Values(append(slices.Clone(n.Peers), n.Addr))))
+}
+
+func (n *Node) join(ctx context.Context, greeting *hello) error {
+	for {
+		err := n.foundIfNew(ctx)
+		if err == nil {
+			_, err = n.propose(command{Hello: greeting})
+		}
+		switch {
+		case err == nil, errors.Is(err, errOtherCluster):
+			return err
+		case errors.Is(err, errStaleRun):
+			return fmt.Errorf("%s is an older copy of this node's directory: join with an empty one", n.Dir)
+		case time.Since(n.started) > n.Lease:
+			n.Warn("waiting to form or join the cluster", slog.Any("peers", n.Peers), slog.String("reason", err.Error()))
+		}
+		if !sleep(ctx, 3*pollInterval) {
+			return ctx.Err()
+		}
+	}
+}
+
+// foundIfNew starts a cluster, if no peer is in one and enough agree on who is to be:
+// most of them, or all if this node is not among its own peers.
+func (n *Node) foundIfNew(ctx context.Context) error {
+	if len(n.servers()) > 0 {
+		return nil
+	}
+	founders := n.founders()
+	statuses, errs := make([]Status, len(founders)), make([]error, len(founders))
+	var asking sync.WaitGroup
+	for i, name := range founders {
+		if statuses[i].Founders = founders; name != n.Addr {
+			asking.Go(func() { statuses[i], errs[i] = n.pool.status(ctx, name, n.Lease/2) })
+		}
+	}
+	asking.Wait()
+
+	agreeing, needed := 0, len(founders)
+	if slices.Contains(n.Peers, n.Addr) {
+		needed = needed/2 + 1
+	}
+	for i, status := range statuses {
+		switch {
+		case errs[i] != nil:
+		case len(status.Voters) > 0:
+			return nil
+		case slices.Equal(status.Founders, founders):
+			agreeing++
+		default:
+			errs[i] = fmt.Errorf("%s would form a cluster of %v, and this node one of %v", founders[i], status.Founders, founders)
+		}
+	}
+	if agreeing < needed {
+		return cmp.Or(errs...)
+	}
+	var config raft.Configuration
+	for i, name := range founders {
+		config.Servers = append(config.Servers, raft.Server{ID: raft.ServerID(name), Address: raft.ServerAddress(name)})
+		if i >= maxVoters {
+			config.Servers[i].Suffrage = raft.Nonvoter
+		}
+	}
+	if self := slices.Index(founders, n.Addr); self >= maxVoters {
+		return nil // raft lets only a voter begin
+	}
+	return n.raft.BootstrapCluster(config).Error()
+}
+
+// renew extends the lease once, and returns when it is time to again. An error is final.
+func (n *Node) renew(ctx context.Context) error {
+	started := time.Now()
+	r, err := n.propose(command{Renew: &renewal{Sent: int64(n.Now())}})
+	if errors.Is(err, errNotMember) || errors.Is(err, errStaleRun) {
+		return err
+	} else if err != nil {
+		sleep(ctx, pollInterval)
+		return nil
+	}
+	n.noteSkew(started, time.UnixMicro(r.Wall))
+
+	// A node that can be heard but cannot hear must fall silent, so that others take over.
+	for n.awaitIndex(r.Index) != nil && ctx.Err() == nil {
+		status, err := n.pool.status(ctx, n.anyPeer(), n.Lease/2)
+		if _, isMember := status.State.Members[n.Addr]; err == nil && status.State.Index >= r.Index && !isMember {
+			return errNotMember
+		} else if !n.hasLease() {
+			n.Warn("this node reaches the leader, but gets or keeps none of its log: check --cluster-advertise, and the disk")
+		}
+	}
+	if id := n.State().ID; id != n.identity.Cluster {
+		_ = n.saveIdentity(func(saved *identity) { saved.Cluster = id }) // it only guards against a mistake
+	}
+	sleep(ctx, renewalInterval(n.Lease)-time.Since(started))
+	return nil
+}
+
+// noteSkew takes the least difference that the round trip leaves possible.
+func (n *Node) noteSkew(sent, leaders time.Time) {
+	skew := max(0, sent.Sub(leaders)) + min(0, time.Since(leaders))
+	if n.skew.Store(int64(skew)); skew.Abs() > maxSkew {
+		n.Warn("this node's clock differs from the leader's; limits will jump by as much when keys move", slog.Duration("ahead_by", skew))
+	}
+}
+
+func (n *Node) hasLease() bool { return n.Store.HasLease(n.Now()) }
+
+// HandOver has the other nodes take this one's partitions, if they can. Meanwhile
+// and afterwards it still answers, by forwarding.
+func (n *Node) HandOver() {
+	isDone := func(s *State) bool {
+		others := slices.DeleteFunc(s.eligible(), func(name string) bool { return name == n.Addr })
+		return !n.hasLease() || len(others) == 0 || s.isRelieved(n.Addr)
+	}
+	if !n.hasLease() || len(n.State().Members) < 2 {
+		return
+	}
+	n.Logger.Info("handing this node's partitions over")
+	n.persistently(command{Leave: true})
+	if n.await(handOverTime, isDone); n.raft.State() == raft.Leader {
+		n.passLeadership()
+	}
+}
+
+// persistently tries a command through an election, while the lease lasts.
+func (n *Node) persistently(c command) (index uint64, err error) {
+	for deadline := time.Now().Add(n.Lease); ; n.pause(pollInterval) {
+		if index, err = n.enact(c); err == nil || errors.Is(err, errStaleRun) || errors.Is(err, errNotMember) || time.Now().After(deadline) {
+			return index, err
+		}
+	}
+}
+
+// SayGoodbye stops deciding for good, and tells the others, so that they neither
+// wait for this node's lease nor count on its copies.
+func (n *Node) SayGoodbye() {
+	hadLease := n.hasLease()
+	n.stopRenewing()
+	n.Store.EndLease()
+	if n.feeds.flushAll(); !hadLease {
+		return
+	}
+	if broken := n.feeds.reports((*feed).isBroken); len(broken) > 0 {
+		if _, err := n.persistently(command{Broken: broken}); err != nil {
+			return
+		}
+	}
+	if index, _ := n.persistently(command{Goodbye: true}); index != 0 {
+		n.awaitEverywhere(index)
+	}
+	n.pause(5 * pollInterval) // for commands that were on their way here
+}

@@ -1,0 +1,231 @@
+// Package cluster spreads keys over several nodes, and keeps a replica of each.
+//
+// Raft holds the members, the policies, the scripts and who owns which partition.
+// Decisions never pass through it. A node decides only under a lease that it renews
+// through raft, and its successor begins only once that has run out.
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"math/rand/v2"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+
+	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/shards"
+)
+
+// pollInterval is how soon something is noticed that raft does not announce.
+const pollInterval = 20 * time.Millisecond
+
+// Host is the server that a node is part of.
+type Host interface {
+	// NewSession returns what runs the commands that arrive over one link.
+	NewSession() Session
+	// Persist returns once all that the store has is on disk.
+	Persist() error
+	LoadScript(source []byte)
+	FlushScripts()
+	SetPolicies(Policies)
+	// Publish delivers a message to this node's subscribers.
+	Publish(channel, payload []byte)
+}
+
+// Session runs forwarded commands. Their encoding is the host's.
+type Session interface {
+	// Run returns a reply that lasts until the next call.
+	Run(request []byte) (reply []byte, err error)
+	Close()
+}
+
+// Options are a node's settings.
+type Options struct {
+	Listener net.Listener
+	// Addr is where other nodes reach the listener, and so the node's name.
+	Addr string
+	// Peers are the nodes to form a cluster with, or any members of one to join.
+	Peers    []string
+	Security Security
+	Lease    time.Duration
+	// Dir is the data directory.
+	Dir string
+
+	// Store must have PartitionOf for its stripes.
+	Store  *shards.Store
+	Host   Host
+	Now    func() algorithms.Micros
+	Logger *slog.Logger
+	// Warn logs what may happen over and over.
+	Warn func(message string, attrs ...slog.Attr)
+}
+
+// Node is this process's part in a cluster. It is safe for concurrent use.
+type Node struct {
+	Options
+	self    run
+	started time.Time
+
+	identityMu sync.Mutex
+	identity   identity
+
+	raft        *raft.Raft
+	raftLog     *raftboltdb.BoltStore
+	raftConns   chan net.Conn
+	raftStarted chan struct{}
+	pool        *pool
+
+	state   atomic.Pointer[State]
+	routes  atomic.Pointer[Routes]
+	changed signal
+	// shared is the state whose scripts and policies the host has. Only raft uses it.
+	shared *State
+	// following is shared by those who apply a primary's records, and taken whole to
+	// change roles.
+	following sync.RWMutex
+	feeds     feeds
+	outbox    outbox
+	offered   atomic.Pointer[offer]
+	skew      atomic.Int64
+
+	running context.Context
+	stop    context.CancelFunc
+	// failed is called if the node can no longer be a member.
+	failed       context.CancelCauseFunc
+	stopRenewing context.CancelFunc
+	workers      sync.WaitGroup
+}
+
+// New returns a node that serves nothing until Start.
+func New(options Options) *Node {
+	options.Lease = cmp.Or(options.Lease, DefaultLease)
+	n := &Node{
+		Options: options, self: run{options.Addr, rand.Uint64() | 1},
+		raftConns: make(chan net.Conn), raftStarted: make(chan struct{}), pool: newPool(options.Security, options.Addr),
+	}
+	n.running, n.stop = context.WithCancel(context.Background())
+	n.feeds.init(n)
+	n.state.Store(new(State))
+	n.routes.Store(routesOf(n.State(), n.self))
+	return n
+}
+
+// State returns the latest that the node has applied.
+func (n *Node) State() *State { return n.state.Load() }
+
+// Start begins to form or join the cluster, once the store is loaded. Clients
+// reach the node at clientAddr. The copies in a salvaged store are not trusted. If the
+// node is removed or refused, it calls failed. Close must be called whatever it returns.
+func (n *Node) Start(clientAddr string, isSalvaged bool, failed context.CancelCauseFunc) (err error) {
+	n.failed, n.started = failed, time.Now()
+	if err := n.Security.checkAddress(n.Listener.Addr()); err != nil {
+		return err
+	}
+	if n.identity, err = n.loadIdentity(); err != nil {
+		return err
+	}
+	var greeting hello
+	if err := n.saveIdentity(func(id *identity) {
+		if id.Start++; isSalvaged {
+			id.Disk = rand.Uint64()
+		}
+		greeting = hello{ClientAddr: clientAddr, Cluster: id.Cluster, Disk: id.Disk, Start: id.Start, WasClean: id.WasClean, Lease: n.Lease}
+		id.WasClean = false
+	}); err != nil {
+		return err
+	}
+	if err := n.startRaft(); err != nil {
+		return err
+	}
+	var renewing context.Context
+	renewing, n.stopRenewing = context.WithCancel(n.running)
+	n.workers.Go(func() { n.beMember(renewing, &greeting) })
+	for _, work := range []func(){n.accept, n.lead, n.offerPolicies, n.sendMessages, n.feeds.pumpSteadily, n.feeds.tend, n.feeds.fillLearners} {
+		n.workers.Go(work)
+	}
+	return nil
+}
+
+// Close ends the node's part. Nothing changes the store afterwards.
+func (n *Node) Close() (err error) {
+	n.stop()
+	_ = n.Listener.Close()
+	n.pool.close()
+	if n.raft != nil {
+		err = n.raft.Shutdown().Error()
+	}
+	if n.workers.Wait(); n.raftLog != nil {
+		err = errors.Join(err, n.raftLog.Close())
+	}
+	return err
+}
+
+// NoteSaved records that the store has been saved whole, after Close.
+func (n *Node) NoteSaved() error { return n.saveIdentity(func(id *identity) { id.WasClean = true }) }
+
+func (n *Node) pause(d time.Duration) bool { return sleep(n.running, d) }
+
+// sleep reports false if the context ends first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+// await reports whether the state comes to meet a condition in time. It may look at
+// more than the state, since it is tried now and then regardless.
+func (n *Node) await(timeout time.Duration, isMet func(*State) bool) bool {
+	for deadline := time.Now().Add(timeout); ; {
+		changed := n.changed.wait()
+		if isMet(n.State()) {
+			return true
+		} else if time.Until(deadline) <= 0 || !n.waitFor(changed, min(time.Until(deadline), 5*pollInterval)) {
+			return false
+		}
+	}
+}
+
+// waitFor returns at a signal or a timeout, or false if the node stops first.
+func (n *Node) waitFor(signalled <-chan struct{}, timeout time.Duration) bool {
+	select {
+	case <-signalled:
+	case <-time.After(timeout):
+	case <-n.running.Done():
+	}
+	return n.running.Err() == nil
+}
+
+// signal wakes all who wait for something to change. The zero value is ready.
+type signal struct {
+	mu      sync.Mutex
+	waiting chan struct{}
+}
+
+// wait must be called before looking at what may change.
+func (s *signal) wait() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.waiting == nil {
+		s.waiting = make(chan struct{})
+	}
+	return s.waiting
+}
+
+func (s *signal) broadcast() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.waiting != nil {
+		close(s.waiting)
+		s.waiting = nil
+	}
+}

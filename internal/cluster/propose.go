@@ -1,0 +1,125 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/rlserver/rlserver/internal/codec"
+)
+
+var errNoLeader = errors.New("the cluster has no leader")
+
+// receipt is the leader's answer to a command that it has committed.
+type receipt struct {
+	Index uint64
+	// Wall is its wall clock, in Unix µs.
+	Wall int64
+}
+
+// propose commits a command through the leader. After an error it may yet be committed.
+func (n *Node) propose(c command) (receipt, error) {
+	c.From = n.self
+	return n.commit(&c, true)
+}
+
+// enact is propose, and then waits until this node has applied the command.
+func (n *Node) enact(c command) (index uint64, err error) {
+	r, err := n.propose(c)
+	if err == nil {
+		err = n.awaitIndex(r.Index)
+	}
+	return r.Index, err
+}
+
+func (n *Node) commit(c *command, mayRelay bool) (r receipt, err error) {
+	data, err := json.Marshal(c)
+	switch {
+	case err != nil:
+		return r, err
+	case n.raft.State() == raft.Leader:
+		return n.commitAsLeader(c, data)
+	case !mayRelay:
+		return r, errNoLeader
+	}
+
+	// A leader that has frozen would keep us until the timeout, and our lease would end.
+	ctx, cancel := context.WithCancel(n.running)
+	defer cancel()
+	leader, k := n.leader(), kindRelayed
+	n.workers.Go(func() {
+		for sleep(ctx, pollInterval) {
+			if present := n.leader(); present != leader && present != "" {
+				cancel()
+			}
+		}
+	})
+	target := leader
+	// A node that is not yet, or no longer, in the cluster hears from no leader. Nor
+	// does one in an election, but it has a lease to lose by asking a frozen peer.
+	if target == "" && c.From == n.self && !n.hasLease() {
+		target, k = n.anyPeer(), kindPropose
+	}
+	if target == "" {
+		return r, errNoLeader
+	}
+	if data, err = n.pool.call(ctx, target, k, data, n.Lease); err != nil {
+		return r, err
+	}
+	return r, json.Unmarshal(data, &r)
+}
+
+func (n *Node) commitAsLeader(c *command, data []byte) (receipt, error) {
+	if c.Remove != "" {
+		if _, isMember := n.State().Members[c.Remove]; !isMember {
+			return receipt{}, n.removeStranger(c.Remove)
+		}
+	}
+	future := n.raft.Apply(data, n.Lease)
+	if err := future.Error(); err != nil {
+		return receipt{}, err
+	} else if refusal, ok := future.Response().(error); ok {
+		return receipt{}, refusal
+	}
+	if _, isListed := n.server(c.From.Member); c.Hello != nil && !isListed {
+		name := c.From.Member
+		if err := n.raft.AddNonvoter(raft.ServerID(name), raft.ServerAddress(name), 0, n.Lease).Error(); err != nil {
+			return receipt{}, err
+		}
+	}
+	return receipt{Index: future.Index(), Wall: time.Now().UnixMicro()}, nil
+}
+
+// removeStranger takes out a founder that never came up.
+func (n *Node) removeStranger(name string) error {
+	if _, isListed := n.server(name); !isListed {
+		return errNotMember
+	}
+	return n.raft.RemoveServer(raft.ServerID(name), 0, n.Lease).Error()
+}
+
+// anyPeer returns "" if the node knows of no other.
+func (n *Node) anyPeer() string {
+	others := slices.DeleteFunc(slices.Concat(n.Peers, n.State().Names()), func(name string) bool { return name == n.Addr })
+	if len(others) == 0 {
+		return ""
+	}
+	return others[rand.IntN(len(others))]
+}
+
+var errBehind = errors.New("the node is behind the cluster's log")
+
+func (n *Node) awaitIndex(index uint64) error {
+	if n.State().Index < index && !n.await(n.Lease/2, func(s *State) bool { return s.Index >= index }) {
+		return errBehind
+	}
+	return nil
+}
+
+// awaitEverywhere gives the other nodes a moment to apply a command.
+func (n *Node) awaitEverywhere(index uint64) { n.tellOthers(kindAwait, codec.AppendNumber(nil, index)) }

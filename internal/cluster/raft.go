@@ -1,0 +1,100 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+)
+
+const maxVoters = 5
+
+func (n *Node) startRaft() (err error) {
+	// Raft reports each failed heartbeat as an error. What matters is logged from the state.
+	logger := hclog.FromStandardLogger(slog.NewLogLogger(n.Logger.Handler(), slog.LevelDebug), &hclog.LoggerOptions{Name: "raft", Level: hclog.Info})
+	config := raft.DefaultConfig()
+	config.LocalID, config.Logger = raft.ServerID(n.Addr), logger
+	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = electionTimeout(n.Lease), electionTimeout(n.Lease), electionTimeout(n.Lease)
+	config.CommitTimeout = 20 * time.Millisecond // how soon a new owner hears of a handover
+	config.SnapshotInterval, config.SnapshotThreshold, config.TrailingLogs = 30*time.Second, 1024, 2048
+	config.ShutdownOnRemove, config.BatchApplyCh = false, true
+
+	if n.raftLog, err = raftboltdb.NewBoltStore(n.path("raft.db")); err != nil {
+		return fmt.Errorf("cannot open %s: %w", n.path("raft.db"), err)
+	}
+	snapshots, err := raft.NewFileSnapshotStoreWithLogger(n.path(""), 2, logger)
+	if err != nil {
+		return err
+	}
+	cached, err := raft.NewLogCache(512, n.raftLog)
+	if err != nil {
+		return err
+	}
+	transport := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+		Stream: raftStream{n}, MaxPool: 3, Timeout: n.Lease, Logger: logger,
+	})
+	if n.raft, err = raft.NewRaft(config, (*machine)(n), cached, n.raftLog, snapshots, transport); err != nil {
+		return errors.Join(fmt.Errorf("cannot load %s: %w", n.path(""), err), transport.Close())
+	}
+	close(n.raftStarted)
+	return nil
+}
+
+func (n *Node) leader() string {
+	addr, _ := n.raft.LeaderWithID()
+	return string(addr)
+}
+
+func (n *Node) servers() []raft.Server { return n.raft.GetConfiguration().Configuration().Servers }
+
+func (n *Node) server(name string) (raft.Server, bool) {
+	servers := n.servers()
+	if i := slices.IndexFunc(servers, func(s raft.Server) bool { return string(s.ID) == name }); i >= 0 {
+		return servers[i], true
+	}
+	return raft.Server{}, false
+}
+
+// raftStream is the node's port, as raft needs it.
+type raftStream struct{ node *Node }
+
+func (s raftStream) Accept() (net.Conn, error) {
+	select {
+	case conn := <-s.node.raftConns:
+		return conn, nil
+	case <-s.node.running.Done():
+		return nil, net.ErrClosed
+	}
+}
+
+func (raftStream) Close() error { return nil }
+
+func (s raftStream) Addr() net.Addr { return advertised(s.node.Addr) }
+
+// Dial keeps trying for as long as this node leads. After failures raft would wait
+// up to ten seconds between tries, and a node that came back would be idle so long.
+func (s raftStream) Dial(addr raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
+	n := s.node
+	<-n.raftStarted
+	for {
+		ctx, cancel := context.WithTimeout(n.running, timeout)
+		conn, err := connect(ctx, n.Security, string(addr), purposeRaft, n.Addr)
+		cancel()
+		if _, isListed := n.server(string(addr)); err == nil || !isListed || n.raft.State() != raft.Leader || !n.pause(electionTimeout(n.Lease)/2) {
+			return conn, err
+		}
+	}
+}
+
+type advertised string
+
+func (advertised) Network() string { return "tcp" }
+
+func (a advertised) String() string { return string(a) }

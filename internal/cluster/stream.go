@@ -1,0 +1,128 @@
+package cluster
+
+import (
+	"cmp"
+	"log/slog"
+	"time"
+
+	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/codec"
+)
+
+// stream is the records on their way to one node. One frame is out at a time, so
+// they arrive in order. Its fields are under the lock of the feeds.
+//
+// A frame is the time, and then pieces: a partition, a token, whether to empty the
+// partition first, and records.
+type stream struct {
+	member       string
+	queue, spare []byte
+	// begun counts the frames that have been sent, and ended those that have been
+	// acknowledged or have failed.
+	begun, ended int
+}
+
+func (s *stream) add(f *feed, empties bool, records []byte) {
+	if len(s.queue) == 0 {
+		s.queue = codec.AppendWord(s.queue, 0)
+	}
+	s.queue = codec.AppendText(codec.AppendFlag(codec.AppendNumber(append(s.queue, f.Partition), f.Copy.Token), empties), records)
+}
+
+// send begins a frame, if there is anything for one and none is out.
+func (all *feeds) send(s *stream) {
+	n := all.node
+	if len(s.queue) == 0 || s.begun > s.ended || n.running.Err() != nil {
+		return
+	}
+	frame := s.queue
+	s.queue, s.spare, s.begun = s.spare[:0], nil, s.begun+1
+	codec.AppendWord(frame[:0], uint64(n.Now()))
+	n.workers.Go(func() {
+		const slowestRate = 10 << 20 // bytes a second
+		_, err := n.pool.call(n.running, s.member, kindRecords, frame, n.Lease/2+time.Duration(len(frame))*time.Second/slowestRate)
+		all.mu.Lock()
+		defer all.mu.Unlock()
+		if s.ended++; cap(frame) <= maxBacklog/4 {
+			s.spare = frame
+		}
+		if err != nil {
+			all.breakOff(s, err)
+		}
+		all.send(s)
+		all.progress.broadcast()
+	})
+}
+
+func (all *feeds) breakOff(s *stream, cause error) {
+	s.queue = nil
+	all.each(func(f *feed) {
+		if f.stream == s {
+			f.markBroken()
+		}
+	})
+	if n := all.node; n.running.Err() == nil && n.State().Members[s.member].isEligible() {
+		n.Warn("cannot replicate to a node; its copies will be made afresh", slog.String("node", s.member), slog.String("reason", cause.Error()))
+	}
+}
+
+// flush collects, and returns when the feeds' nodes have all that there was, or the
+// feeds are broken.
+func (all *feeds) flush(feeds ...*feed) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	all.pump()
+	all.awaitStreams(feeds...)
+}
+
+func (all *feeds) flushAll() { all.flush(all.matching(func(*feed) bool { return true })...) }
+
+// awaitStreams gives up the lock while it waits.
+func (all *feeds) awaitStreams(feeds ...*feed) {
+	due := map[*stream]int{}
+	for _, f := range feeds {
+		all.send(f.stream)
+		due[f.stream] = f.stream.begun + min(1, len(f.stream.queue))
+	}
+	for _, f := range feeds {
+		for f.stream.ended < due[f.stream] && !f.isBroken() {
+			progress := all.progress.wait()
+			all.mu.Unlock()
+			isRunning := all.node.waitFor(progress, time.Second)
+			if all.mu.Lock(); !isRunning {
+				f.markBroken()
+			}
+		}
+	}
+}
+
+// receive applies a frame from a primary. A piece under a token that has been spent
+// is dropped: its sender will hear of that too.
+func (n *Node) receive(frame []byte) error {
+	r := codec.NewReader(frame)
+	for written := algorithms.Micros(r.Word()); r.More(); {
+		partition, token, empties, records := int(r.Byte()), uint64(r.Number()), r.Flag(), r.Text()
+		if err := cmp.Or(r.Err(), n.awaitIndex(token)); err != nil {
+			return err
+		}
+		if err := n.follow(partition, Copy{n.Addr, token}, empties, records, written); err != nil {
+			return err
+		}
+	}
+	return r.Err()
+}
+
+func (n *Node) follow(partition int, c Copy, empties bool, records []byte, written algorithms.Micros) error {
+	n.following.RLock()
+	defer n.following.RUnlock()
+	s := n.State()
+	if !s.isCurrent(n.self) || s.Partitions == nil {
+		return errBehind
+	} else if p := &s.Partitions[partition]; p.Replica != c && p.Learner != c {
+		return nil
+	}
+	if empties {
+		n.Store.ClearStripe(partition)
+	}
+	return n.Store.Apply(records, written, n.Now())
+}

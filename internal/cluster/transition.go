@@ -1,0 +1,247 @@
+package cluster
+
+import (
+	"bytes"
+	"errors"
+	"maps"
+	"slices"
+)
+
+// A command is refused for one of these reasons. They cross the network as text.
+var (
+	errNotMember    = errors.New("not a member of the cluster")
+	errStaleRun     = errors.New("another process has taken this node's place")
+	errAddressInUse = errors.New("a node with another data directory is still up at this address")
+	errOtherCluster = errors.New("this data directory belongs to another cluster than its peers")
+	errLastMember   = errors.New("no other node is up to take its keys")
+)
+
+// apply returns the state after a command, which is the same but for its index if
+// the command is refused.
+func (s *State) apply(c *command, index uint64) (*State, error) {
+	next := *s
+	next.Index, next.Members = index, maps.Clone(s.Members)
+	if m := s.Members[c.From.Member]; c.Renew != nil && m.IsUp && m.Run == c.From.Run {
+		m.Renewal, m.Renewals = index, m.Renewals+1
+		next.Members[c.From.Member] = m
+		return &next, nil
+	}
+	if c.Plan != nil && c.Plan.Version != s.Version {
+		return &next, nil // it was made for another state
+	}
+	if next.Members == nil {
+		next.Members = map[string]Member{}
+	}
+	next.Version, next.Partitions = index, slices.Clone(s.Partitions)
+	if err := next.change(c); err != nil {
+		next = *s
+		next.Index = index
+		return &next, err
+	}
+	next.failOver()
+	return &next, nil
+}
+
+func (s *State) change(c *command) error {
+	switch {
+	case c.Hello != nil:
+		return s.hello(c.From, c.Hello)
+	case c.Expire != nil:
+		if m, ok := s.Members[c.Expire.Member]; ok && m.Renewal == c.Expire.Renewal {
+			m.IsUp = false
+			s.Members[c.Expire.Member] = m
+		}
+	case c.Plan != nil:
+		s.follow(c.Plan)
+	case c.Remove != "":
+		return s.remove(c.Remove)
+	case c.Forget != "":
+		if s.canForget(c.Forget) {
+			delete(s.Members, c.Forget)
+			s.dropCopiesOn(c.Forget)
+		}
+	default:
+		return s.changeOwn(c)
+	}
+	return nil
+}
+
+// changeOwn takes what a member says of itself and its partitions.
+func (s *State) changeOwn(c *command) error {
+	name := c.From.Member
+	m, ok := s.Members[name]
+	if !ok {
+		return errNotMember
+	} else if m.Run != c.From.Run {
+		return errStaleRun
+	}
+	switch {
+	case c.Renew != nil:
+		m.IsUp, m.Renewal = true, s.Index
+	case c.Leave:
+		m.IsLeaving = true
+	case c.Goodbye:
+		m.IsUp, m.Run = false, 0 // so that a renewal that is still on its way is refused
+		s.dropCopiesOn(name)
+	case c.Offer != nil:
+		// A newcomer's file has not changed: it is only different.
+		if m.Offered != c.Offer.Digest && (m.Offered != "" || s.Policies.Text == nil) {
+			s.Policies = Policies{c.Offer.Text, name}
+		}
+		m.Offered = c.Offer.Digest
+	case c.FlushScripts:
+		s.Scripts, s.ScriptFlushes = nil, s.ScriptFlushes+1
+	case c.LoadScript != nil:
+		if !s.hasScript(*c.LoadScript) {
+			s.Scripts = append(slices.Clip(s.Scripts), *c.LoadScript)
+		}
+	default:
+		s.takeReports(name, c)
+	}
+	s.Members[name] = m
+	return nil
+}
+
+func (s *State) hasScript(source []byte) bool {
+	return slices.ContainsFunc(s.Scripts, func(known []byte) bool { return bytes.Equal(known, source) })
+}
+
+// failOver gives each partition whose primary has no lease to its replica.
+func (s *State) failOver() {
+	for i := range s.Partitions {
+		p := &s.Partitions[i]
+		if !s.Members[p.Learner.Member].IsUp {
+			p.Learner = Copy{}
+		}
+		if !s.Members[p.Primary].IsUp && s.Members[p.Replica.Member].IsUp {
+			p.promote(Copy{}, false)
+		}
+	}
+}
+
+func (s *State) dropCopiesOn(member string) {
+	for i := range s.Partitions {
+		p := &s.Partitions[i]
+		if p.Replica.Member == member {
+			p.dropReplica()
+		} else if p.Learner.Member == member {
+			p.Learner = Copy{}
+		}
+	}
+}
+
+// hello takes in a new member, or a new run of an old one. A directory has one
+// process at a time, so with the same disk the old run is over, lease or not.
+func (s *State) hello(who run, h *hello) error {
+	old, isKnown := s.Members[who.Member]
+	switch {
+	case h.Cluster != 0 && h.Cluster != s.ID:
+		return errOtherCluster
+	case isKnown && old.Run == who.Run:
+		return nil
+	case isKnown && old.Disk == h.Disk && h.Start <= old.Start:
+		return errStaleRun
+	case isKnown && old.Disk != h.Disk && old.IsUp:
+		return errAddressInUse
+	}
+	s.Members[who.Member] = Member{
+		ClientAddr: h.ClientAddr, Disk: h.Disk, Start: h.Start, Run: who.Run, Renewal: s.Index, Lease: h.Lease,
+		IsUp: true, IsRemoved: old.IsRemoved, Offered: old.Offered,
+	}
+	for i := range s.Partitions {
+		p := &s.Partitions[i]
+		if !p.isHeldBy(who.Member) {
+			continue
+		}
+		// Every stream that it had a part in is broken.
+		p.Learner, p.IsExact, p.IsMoving = Copy{}, false, false
+		if p.Replica.Member == "" {
+			continue
+		}
+		p.Replica.Token = s.Index
+		// After a crash the replica knows more. But it may have died too, so this
+		// copy is kept to fall back on.
+		if p.Primary == who.Member && (old.Disk != h.Disk || !h.WasClean) {
+			p.promote(Copy{who.Member, s.Index}, false)
+		}
+	}
+	if old.Disk != h.Disk {
+		s.dropCopiesOn(who.Member)
+	}
+	return nil
+}
+
+// takeReports acts on what a primary says of its streams.
+func (s *State) takeReports(primary string, c *command) {
+	each := func(reports []report, act func(p *Partition, of Copy)) {
+		for _, r := range reports {
+			if int(r.Partition) < len(s.Partitions) && s.Partitions[r.Partition].Primary == primary {
+				act(&s.Partitions[r.Partition], r.Copy)
+			}
+		}
+	}
+	each(c.Broken, func(p *Partition, of Copy) {
+		if p.Replica == of {
+			p.dropReplica()
+		} else if p.Learner == of {
+			p.Learner = Copy{}
+		}
+	})
+	each(c.Synced, func(p *Partition, of Copy) {
+		if p.Learner == of {
+			p.dropReplica()
+			p.Replica, p.Learner = of, Copy{}
+		}
+	})
+	each(c.Drained, func(p *Partition, of Copy) {
+		if p.Replica == of && p.IsMoving && s.Members[of.Member].IsUp {
+			p.promote(Copy{primary, s.Index}, true)
+		} else if p.Replica == of {
+			p.dropReplica()
+		}
+	})
+}
+
+// follow carries out a plan.
+func (s *State) follow(plan *plan) {
+	if s.ID == 0 {
+		s.ID, s.Partitions = plan.ID, make([]Partition, Partitions)
+	}
+	for _, move := range plan.Moves {
+		switch p := &s.Partitions[move.Partition]; {
+		case move.Primary != "":
+			*p = Partition{Primary: move.Primary, Epoch: p.Epoch + 1}
+			if move.Follower != "" { // of a new cluster, in which all are empty
+				p.Replica, p.IsExact = Copy{move.Follower, s.Index}, true
+			}
+		case move.Follower != "":
+			p.Learner = Copy{move.Follower, s.Index}
+		default:
+			p.IsMoving = true
+		}
+	}
+}
+
+func (s *State) remove(name string) error {
+	m, ok := s.Members[name]
+	if !ok {
+		return errNotMember
+	} else if !slices.ContainsFunc(s.eligible(), func(other string) bool { return other != name }) {
+		return errLastMember
+	}
+	m.IsRemoved = true
+	s.Members[name] = m
+	return nil
+}
+
+// canForget reports whether a member has been removed, and is needed no more.
+func (s *State) canForget(name string) bool {
+	return s.Members[name].IsRemoved && s.isRelieved(name)
+}
+
+// isRelieved reports whether a member is primary of nothing, and has no replica that
+// another could be given.
+func (s *State) isRelieved(name string) bool {
+	primaries, replicas := s.Holdings(name)
+	return primaries == 0 && (replicas == 0 || len(s.eligible()) < 2 || !s.Members[name].IsUp)
+}
