@@ -1,0 +1,68 @@
+package client
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+)
+
+var (
+	// ErrUnavailable is in the error of a call that met an outage, and for which no
+	// fallback can stand in: [Client.Reset], [Client.Release] and [Leaser.Close].
+	ErrUnavailable = errors.New("rlserver: the server is unavailable")
+	// ErrExceedsLimit is from [Client.Wait], for a cost that no wait would let through.
+	ErrExceedsLimit = errors.New("rlserver: the cost exceeds the limit")
+
+	errClosed = errors.New("rlserver: the client is closed")
+)
+
+// outageReplies begin the error replies that say nothing against the call.
+var outageReplies = []string{
+	"CLUSTERDOWN", "TRYAGAIN", "LOADING", "MASTERDOWN", "READONLY", "BUSY", "MISCONF", "OOM",
+	"ERR max number of clients",
+}
+
+// classify marks an error from go-redis with ErrUnavailable, unless it is the caller's to mend.
+func classify(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, redis.ErrClosed):
+		return errClosed
+	case isTLSMismatch(err), isReply(err) && !isOutageReply(err):
+		return fmt.Errorf("rlserver: %w", err)
+	}
+	// The cause is not wrapped, or our timeout would pass for the caller's deadline.
+	return fmt.Errorf("%w: %s", ErrUnavailable, err.Error())
+}
+
+func isOutage(err error) bool { return errors.Is(err, ErrUnavailable) }
+
+// affectsEveryCall reports whether an error from go-redis is about the connection. A
+// reply such as OOM or CLUSTERDOWN may be about one key, and must not take the
+// server away from the others.
+func affectsEveryCall(err error) bool {
+	return err != nil && (!isReply(err) || redis.IsAuthError(err) || redis.IsMaxClientsError(err))
+}
+
+func isReply(err error) bool {
+	_, ok := errors.AsType[redis.Error](err)
+	return ok
+}
+
+func isOutageReply(err error) bool {
+	return slices.ContainsFunc(outageReplies, func(prefix string) bool { return strings.HasPrefix(err.Error(), prefix) })
+}
+
+// isTLSMismatch reports whether one side refused the other's certificate, or the server has no TLS.
+func isTLSMismatch(err error) bool {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	_, plain := errors.AsType[tls.RecordHeaderError](err)
+	op, ok := errors.AsType[*net.OpError](err)
+	return untrusted || plain || ok && op.Op == "remote error"
+}
