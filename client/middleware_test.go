@@ -1,0 +1,74 @@
+package client_test
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/rlserver/rlserver/client"
+)
+
+func serve(t *testing.T, c *client.Client, charge client.Charge) *httptest.ResponseRecorder {
+	guard := client.Middleware(func(r *http.Request) (client.Decision, error) { return c.Allow(r.Context(), charge) })
+	handler := guard(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "served") }))
+	w := httptest.NewRecorder()
+	handler.ServeHTTP(w, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", nil))
+	return w
+}
+
+func limitHeaders(w *httptest.ResponseRecorder) (values []string) {
+	for _, name := range []string{"RateLimit-Limit", "RateLimit-Remaining", "RateLimit-Reset", "Retry-After"} {
+		values = append(values, w.Header().Get(name))
+	}
+	return values
+}
+
+func TestMiddlewareAnswers(t *testing.T) {
+	t.Parallel()
+	c, charge := fresh(t), client.TokenBucket(3, 1, 1100*time.Millisecond).For("k").Cost(2).At(noon)
+
+	w := serve(t, c, charge)
+	assert.Equal(t, "served", w.Body.String())
+	assert.Equal(t, []string{"3", "1", "3", ""}, limitHeaders(w))
+
+	w = serve(t, c, charge)
+	assert.Equal(t, http.StatusTooManyRequests, w.Code)
+	assert.Equal(t, "application/json", w.Header().Get("Content-Type"))
+	assert.JSONEq(t, `{"allowed":false,"limit":3,"remaining":1,"wait_ms":1100,"reset_ms":2200}`, w.Body.String())
+	assert.Equal(t, []string{"3", "1", "3", "2"}, limitHeaders(w))
+
+	w = serve(t, c, charge.Cost(4))
+	assert.JSONEq(t, `{"allowed":false,"limit":3,"remaining":1,"wait_ms":-1,"reset_ms":2200,"error":"the cost exceeds the limit"}`, w.Body.String())
+	assert.Equal(t, []string{"3", "1", "3", ""}, limitHeaders(w))
+
+	w = serve(t, c, client.SlidingLog(1, time.Hour).For("k"))
+	assert.Equal(t, http.StatusInternalServerError, w.Code)
+	assert.Equal(t, "Internal Server Error\n", w.Body.String())
+	assert.Equal(t, http.StatusBadRequest, serve(t, c, ten.For(strings.Repeat("k", 5000))).Code)
+}
+
+func TestMiddlewareHoldsAQueuedRequest(t *testing.T) {
+	t.Parallel()
+	const spacing = 50 * time.Millisecond
+	c, charge := fresh(t), client.LeakyBucket(2, 1, spacing).For("k").At(noon)
+	serve(t, c, charge)
+	started := time.Now()
+	assert.Equal(t, "served", serve(t, c, charge).Body.String())
+	assert.GreaterOrEqual(t, time.Since(started), spacing)
+}
+
+func TestMiddlewareInventsNoNumbersDuringAnOutage(t *testing.T) {
+	t.Parallel()
+	w := serve(t, stranded(t, client.FailOpen()), ten.For("k"))
+	assert.Equal(t, "served", w.Body.String())
+	assert.Equal(t, []string{"", "", "", ""}, limitHeaders(w))
+
+	w = serve(t, stranded(t, client.FailClosed()), ten.For("k"))
+	assert.Equal(t, http.StatusTooManyRequests, w.Code)
+	assert.Equal(t, []string{"", "", "", "1"}, limitHeaders(w))
+}
