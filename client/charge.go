@@ -47,7 +47,7 @@ func All(charges ...Charge) Charge {
 }
 
 // Cost sets the cost against each of the charge's limits. Only buckets take fractions.
-// A cost of 0 always passes.
+// A cost of 0 always passes, unless a policy has banned the subject.
 func (c Charge) Cost(cost float64) Charge {
 	c.layers = slices.Clone(c.layers)
 	for i := range c.layers {
