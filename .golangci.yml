@@ -31,31 +31,34 @@ linters:
     depguard:
       rules:
         server:
-          files: ["!$test", "**/{shards,expiry,algorithms,bench}/*", "**/internal/{web,compat,persist,policy,access,limiter,clock,codec,cpu,glob,memory,resp,slot,yamlfile}/**"]
+          files: ["!$test", "**/{shards,expiry,algorithms,client,bench}/*", "**/internal/{web,cluster,compat,persist,policy,access,limiter,clock,codec,cpu,glob,memory,resp,slot,yamlfile}/**"]
           deny: [{pkg: github.com/rlserver/rlserver/server}]
         web:
-          files: ["!$test", "**/{shards,expiry,algorithms,bench}/*", "**/internal/{compat,persist,policy,access,limiter,clock,codec,cpu,glob,memory,resp,slot,yamlfile}/**"]
+          files: ["!$test", "**/{shards,expiry,algorithms,client,bench}/*", "**/internal/{cluster,compat,persist,policy,access,limiter,clock,codec,cpu,glob,memory,resp,slot,yamlfile}/**"]
           deny: [{pkg: github.com/rlserver/rlserver/internal/web}]
+        cluster:
+          files: ["!$test", "**/{shards,expiry,algorithms,client,bench}/*", "**/internal/{compat,persist,policy,access,limiter,clock,codec,cpu,glob,memory,resp,slot,yamlfile}/**"]
+          deny: [{pkg: github.com/rlserver/rlserver/internal/cluster}]
         compat:
-          files: ["!$test", "**/{shards,expiry,algorithms,bench}/*", "**/internal/{persist,policy,access,limiter,clock,codec,cpu,glob,memory,resp,slot,yamlfile}/**"]
+          files: ["!$test", "**/{shards,expiry,algorithms,client,bench}/*", "**/internal/{persist,policy,access,limiter,clock,codec,cpu,glob,memory,resp,slot,yamlfile}/**"]
           deny: [{pkg: github.com/rlserver/rlserver/internal/compat}]
         persist:
-          files: ["!$test", "**/{shards,expiry,algorithms,bench}/*", "**/internal/{policy,access,limiter,clock,codec,cpu,glob,memory,resp,slot,yamlfile}/**"]
+          files: ["!$test", "**/{shards,expiry,algorithms,client,bench}/*", "**/internal/{policy,access,limiter,clock,codec,cpu,glob,memory,resp,slot,yamlfile}/**"]
           deny: [{pkg: github.com/rlserver/rlserver/internal/persist}]
         policy:
-          files: ["!$test", "**/{shards,expiry,algorithms,bench}/*", "**/internal/{access,limiter,clock,codec,cpu,glob,memory,resp,slot,yamlfile}/**"]
+          files: ["!$test", "**/{shards,expiry,algorithms,client,bench}/*", "**/internal/{access,limiter,clock,codec,cpu,glob,memory,resp,slot,yamlfile}/**"]
           deny: [{pkg: github.com/rlserver/rlserver/internal/policy}]
         access:
-          files: ["!$test", "**/{shards,expiry,algorithms,bench}/*", "**/internal/{limiter,clock,codec,cpu,glob,memory,resp,slot,yamlfile}/**"]
+          files: ["!$test", "**/{shards,expiry,algorithms,client,bench}/*", "**/internal/{limiter,clock,codec,cpu,glob,memory,resp,slot,yamlfile}/**"]
           deny: [{pkg: github.com/rlserver/rlserver/internal/access}]
         limiter:
-          files: ["!$test", "**/{shards,expiry,algorithms,bench}/*", "**/internal/{clock,codec,cpu,glob,memory,resp,slot,yamlfile}/**"]
+          files: ["!$test", "**/{shards,expiry,algorithms,client,bench}/*", "**/internal/{clock,codec,cpu,glob,memory,resp,slot,yamlfile}/**"]
           deny: [{pkg: github.com/rlserver/rlserver/internal/limiter}]
         shards:
-          files: ["!$test", "**/{expiry,algorithms,bench}/*", "**/internal/{clock,codec,cpu,glob,memory,resp,slot,yamlfile}/**"]
+          files: ["!$test", "**/{expiry,algorithms,client,bench}/*", "**/internal/{clock,codec,cpu,glob,memory,resp,slot,yamlfile}/**"]
           deny: [{pkg: github.com/rlserver/rlserver/shards}]
         expiry:
-          files: ["!$test", "**/{algorithms,bench}/*", "**/internal/{clock,codec,cpu,glob,memory,resp,slot,yamlfile}/**"]
+          files: ["!$test", "**/{algorithms,client,bench}/*", "**/internal/{clock,codec,cpu,glob,memory,resp,slot,yamlfile}/**"]
           deny: [{pkg: github.com/rlserver/rlserver/expiry}]
         algorithms:
           files: ["!$test", "**/bench/*", "**/internal/{clock,codec,cpu,glob,memory,resp,slot,yamlfile}/**"]

@@ -25,6 +25,8 @@ type load struct {
 	sockets  []int
 	lines    []int // received on each socket, of replies not yet counted
 	inFlight int
+	// numbers, unless nil, are the key numbers that 0, 1, 2 and so on stand for.
+	numbers []int
 
 	out, in []byte
 	events  []unix.EpollEvent
@@ -67,7 +69,11 @@ func (l *load) close() {
 func (l *load) send(i, count int, nextKey func() int) error {
 	l.out = l.out[:0]
 	for range count {
-		l.out = l.request.appendTo(l.out, nextKey())
+		key := nextKey()
+		if l.numbers != nil {
+			key = l.numbers[key]
+		}
+		l.out = l.request.appendTo(l.out, key)
 	}
 	l.inFlight += count
 	for rest := l.out; len(rest) > 0; {

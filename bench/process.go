@@ -27,6 +27,8 @@ type program struct {
 	args       []string
 	// servesHTTP asks an rlserver to.
 	servesHTTP bool
+	// isBystander puts it on the load's core.
+	isBystander bool
 }
 
 func (p program) with(args ...string) program {
@@ -67,7 +69,11 @@ func (b *bench) launch(ctx context.Context, s *process) (err error) {
 
 	// A child inherits the affinity of the thread that starts it.
 	runtime.LockOSThread()
-	if err = pinThread(0, b.serverCore); err == nil {
+	core := b.serverCore
+	if s.isBystander {
+		core = b.loadCore
+	}
+	if err = pinThread(0, core); err == nil {
 		err = errors.Join(s.cmd.Start(), pinThread(0, b.loadCore))
 	}
 	runtime.UnlockOSThread()

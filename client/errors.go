@@ -23,7 +23,7 @@ var (
 
 // outageReplies begin the error replies that say nothing against the call.
 var outageReplies = []string{
-	"CLUSTERDOWN", "TRYAGAIN", "LOADING", "MASTERDOWN", "READONLY", "BUSY", "MISCONF", "OOM",
+	"CLUSTERDOWN", "TRYAGAIN", "IOERR", "LOADING", "MASTERDOWN", "READONLY", "BUSY", "MISCONF", "OOM",
 	"ERR max number of clients",
 }
 

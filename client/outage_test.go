@@ -75,7 +75,7 @@ func TestRepliesThatAreAnOutageForOneCall(t *testing.T) {
 	t.Parallel()
 	p, ok := startProxy(t, start(t).addr), noError(t)
 	c := connect(t, p.addr(), client.FailOpen())
-	for _, reply := range []string{"CLUSTERDOWN The cluster is down", "TRYAGAIN later", "LOADING files", "OOM command not allowed"} {
+	for _, reply := range []string{"CLUSTERDOWN The cluster is down", "TRYAGAIN later", "IOERR lost touch", "LOADING files", "OOM command not allowed"} {
 		p.commands.Store(0)
 		for range enoughToTrip {
 			p.refuseNext(reply)

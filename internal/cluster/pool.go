@@ -118,13 +118,14 @@ func (l *Link) Release() {
 	l.idleSince, peer.idle = time.Now(), append(peer.idle, l)
 }
 
-// close does not wait, as that of TLS may.
-func (w *wire) close() {
-	if secure, ok := w.conn.(*tls.Conn); ok {
-		_ = secure.NetConn().Close()
-	} else {
-		_ = w.conn.Close()
+func (l *Link) close() { abort(l.conn) }
+
+// abort closes a connection without waiting, as TLS may to say goodbye.
+func abort(conn net.Conn) {
+	if secure, ok := conn.(*tls.Conn); ok {
+		conn = secure.NetConn()
 	}
+	_ = conn.Close()
 }
 
 // forget makes sure that no link to a process which has ended is used again. If

@@ -68,7 +68,7 @@ type raftStream struct{ node *Node }
 func (s raftStream) Accept() (net.Conn, error) {
 	select {
 	case conn := <-s.node.raftConns:
-		return conn, nil
+		return s.node.confine(conn), nil
 	case <-s.node.running.Done():
 		return nil, net.ErrClosed
 	}
@@ -87,10 +87,27 @@ func (s raftStream) Dial(addr raft.ServerAddress, timeout time.Duration) (net.Co
 		ctx, cancel := context.WithTimeout(n.running, timeout)
 		conn, err := connect(ctx, n.Security, string(addr), purposeRaft, n.Addr)
 		cancel()
-		if _, isListed := n.server(string(addr)); err == nil || !isListed || n.raft.State() != raft.Leader || !n.pause(electionTimeout(n.Lease)/2) {
-			return conn, err
+		if err == nil {
+			return n.confine(conn), nil
+		} else if _, isListed := n.server(string(addr)); !isListed || n.raft.State() != raft.Leader || !n.pause(electionTimeout(n.Lease)/2) {
+			return nil, err
 		}
 	}
+}
+
+// confined is a connection that closes when the node does. Raft leaves its own open.
+type confined struct {
+	net.Conn
+	stop func() bool
+}
+
+func (n *Node) confine(conn net.Conn) net.Conn {
+	return confined{conn, context.AfterFunc(n.running, func() { abort(conn) })}
+}
+
+func (c confined) Close() error {
+	c.stop()
+	return c.Conn.Close()
 }
 
 type advertised string

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/ed25519"
 	"crypto/pbkdf2"
+	"crypto/rand"
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
@@ -70,7 +71,7 @@ func sharedSecret(secret string) (Security, error) {
 	}
 	key, template := ed25519.NewKeyFromSeed(seed), &x509.Certificate{NotAfter: time.Now().AddDate(100, 0, 0)}
 	public := ed25519.PublicKey(key[ed25519.SeedSize:])
-	cert, err := x509.CreateCertificate(nil, template, template, public, key)
+	cert, err := x509.CreateCertificate(rand.Reader, template, template, public, key)
 	config := &tls.Config{
 		Certificates: []tls.Certificate{{Certificate: [][]byte{cert}, PrivateKey: key}},
 		MinVersion:   tls.VersionTLS13, ClientAuth: tls.RequireAnyClientCert, SessionTicketsDisabled: true,

@@ -1,0 +1,259 @@
+package server
+
+import (
+	"crypto/sha1"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rlserver/rlserver/internal/clock"
+	"github.com/rlserver/rlserver/internal/cluster"
+	"github.com/rlserver/rlserver/internal/resptest"
+	"github.com/rlserver/rlserver/internal/tlstest"
+)
+
+// The failures of real processes are tested in internal/interop.
+
+type testCluster []*testServer
+
+func realTime(s *Server) { s.clock = clock.NewSystem() }
+
+// startCluster has a long lease, so that a busy test machine causes no failover.
+func startCluster(t *testing.T, size int, configure func(node int, c *Config)) (nodes testCluster) {
+	var configs []*ClusterConfig
+	var peers []string
+	for range size {
+		l := listen(t)
+		configs, peers = append(configs, &ClusterConfig{Listener: l, Lease: 6 * time.Second}), append(peers, l.Addr().String())
+	}
+	for i, config := range configs {
+		config.Peers = peers
+		nodes = append(nodes, startWith(t, func(c *Config) {
+			c.Dir, c.Cluster = t.TempDir(), config
+			configure(i, c)
+		}, realTime, unhurried))
+	}
+	t.Cleanup(func() {
+		for _, node := range nodes {
+			node.beginShutdown()
+		}
+	})
+	nodes.settle()
+	return nodes
+}
+
+func (nodes testCluster) settle() {
+	for _, node := range nodes {
+		node.await("the cluster to settle", func() bool {
+			s := node.cluster.State()
+			primaries, _ := s.Holdings(node.cluster.Addr)
+			return node.readiness() == nil && s.IsSettled() && primaries <= cluster.Partitions/len(nodes)+1 && primaries > 0
+		})
+	}
+}
+
+// tagOn returns a {tag} whose keys the node owns.
+func tagOn(node *testServer) string {
+	for i := 0; ; i++ {
+		if tag := fmt.Sprintf("{%d}", i); node.cluster.Routes()[cluster.PartitionOf([]byte(tag))].IsLocal {
+			return tag
+		}
+	}
+}
+
+func TestACluster(t *testing.T) {
+	secret := writeFile(t, "a secret\n")
+	nodes := startCluster(t, 3, func(node int, c *Config) {
+		withUsers(t)(c)
+		c.Cluster.SecretFile, c.Cluster.Redirect = secret, node == 2
+		if node == 1 {
+			c.PoliciesFile = writeFile(t, "p: {limits: {l: log 2 1h}}")
+		}
+	})
+	here, owner, redirecting := nodes[0], nodes[1], nodes[2]
+	far, near := tagOn(owner), tagOn(here)
+	play := func(client *resptest.Client, script string) {
+		t.Helper()
+		here.playOn(client, strings.NewReplacer("{far}", far, "{near}", near).Replace(script))
+	}
+
+	t.Run("any node answers, in order", func(t *testing.T) {
+		client := here.dialAs("write")
+		var pipeline strings.Builder
+		for i := range 500 {
+			fmt.Fprintf(&pipeline, "INCR n%d\r\nECHO %d\r\nRL.FIXED f%d 99 1d FROMFIRST\r\n", i%10, i, i%10)
+		}
+		client.Send(pipeline.String())
+		for i := range 500 {
+			require.Equal(t, fmt.Sprint(i/10+1, i, 98-i/10), client.Receive().Text+" "+client.Receive().Text+" "+client.Receive().Items[2].Text)
+		}
+		keys := 0
+		for _, node := range nodes {
+			keys += len(node.dialAs("read").Call("KEYS", "*").Items)
+		}
+		assert.Equal(t, 20, keys, "each is listed by its owner alone")
+
+		client.Call("SET", far+"large", strings.Repeat("x", 600_000))
+		client.Send(strings.Repeat("GET "+far+"large\r\n", 5))
+		for range 5 {
+			assert.Len(t, client.Receive().Text, 600_000)
+		}
+		client.Do("HELLO 3")
+		assert.EqualValues(t, '%', client.Call("RL.INFO", "f1").Type)
+		assert.EqualValues(t, '_', client.Call("GET", far+"absent").Type)
+	})
+
+	t.Run("slots", func(*testing.T) {
+		play(here.dialAs("write"), `
+			RL.ALL {far}a LOG 1 1h AND {far}b LOG 2 1h -> 1 1 0 0 3600000 1
+			RL.ALL {far}a LOG 1 1h AND {near}b LOG 2 1h -> CROSSSLOT {tag}
+			DEL {far}a {near}a -> CROSSSLOT
+			EVAL return(redis.call('get','{near}a')) 1 {far}a -> CROSSSLOT
+			EVAL return(redis.call('incr','{far}undeclared')) 0 -> 1
+			GET {far}undeclared -> 1
+			SELECT 1 -> ERR not allowed in cluster mode
+			CLUSTER KEYSLOT foo -> 12182`)
+		assert.Regexp(t, `^MOVED \d+ `+owner.addr+`$`, redirecting.dialAs("read").Do("GET "+far))
+	})
+
+	t.Run("transactions", func(*testing.T) {
+		client, other := here.dialAs("write"), owner.dialAs("write")
+		for _, tag := range []string{"{far}", "{near}"} {
+			with := strings.NewReplacer("{t}", tag).Replace
+			play(client, with("WATCH {t}w -> OK\nGET {t}w -> (nil)\nMULTI -> OK\nINCR {t}w -> QUEUED\nPING -> QUEUED\nEXEC -> 1 PONG\nWATCH {t}w -> OK"))
+			play(other, with("INCR {t}w -> 2"))
+			play(client, with("MULTI -> OK\nINCR {t}w -> QUEUED\nEXEC -> (nil)\nWATCH {t}w -> OK\nUNWATCH -> OK"))
+			play(other, with("INCR {t}w -> 3"))
+			play(client, with("MULTI -> OK\nINCR {t}w -> QUEUED\nEXEC -> 4"))
+		}
+		play(client, "MULTI -> OK\nINCR {far}w -> QUEUED\nINCR {near}w -> QUEUED\nEXEC -> CROSSSLOT\nGET {far}w -> 4")
+	})
+
+	t.Run("permissions go along", func(*testing.T) {
+		play(here.dialAs("read"), "RL.TOKEN {far}k 1 1 -> NOPERM\nRL.TOKEN {far}k 1 1 PEEK -> 1 1 1 0 0\nDEL {far}k -> NOPERM")
+		play(here.dialAs("tenant"), `
+			RL.TOKEN {far}k 1 1 -> NOPERM
+			EVAL return(redis.call('get','{far}w')) 1 t:{far} -> NOPERM
+			INCR t:{far} -> 1`)
+		play(here.dial(), "GET {far}w -> NOAUTH")
+	})
+
+	t.Run("a block is held by the node that was asked", func(t *testing.T) {
+		client, began := here.dialAs("write"), time.Now()
+		client.Send(strings.Repeat("RL.LEAKY "+far+"paced 9 10 MAXWAIT 1m BLOCK\r\n", 3))
+		for range 3 {
+			assert.Regexp(t, `^1 9 \d 0 `, client.Receive().String())
+		}
+		assert.GreaterOrEqual(t, time.Since(began), 200*time.Millisecond)
+	})
+
+	t.Run("scripts, policies and messages reach every node", func(t *testing.T) {
+		client := here.dialAs("admin")
+		sha := client.Call("SCRIPT", "LOAD", "return 7").Text
+		play(owner.dialAs("write"), "EVALSHA "+sha+" 1 {far} -> 7")
+		play(client, "SCRIPT FLUSH -> OK\nEVAL return(8) 1 {near} -> 8\nEVALSHA "+fmt.Sprintf("%x", sha1.Sum([]byte("return(8)")))+" 1 {far} -> 8")
+		play(owner.dialAs("write"), "EVALSHA "+sha+" 1 {far} -> NOSCRIPT")
+
+		check := func() string {
+			return redirecting.request("POST", "/v1/check/p?peek=1&subject="+near, basic("check")).Header.Get("RateLimit-Limit")
+		}
+		here.await("the policies", func() bool { return check() == "2" })
+		require.NoError(t, os.WriteFile(owner.config.PoliciesFile, []byte("p: {limits: {l: log 3 1h}}"), 0o600))
+		here.await("the change", func() bool { return check() == "3" })
+
+		subscriber := owner.dialAs("read")
+		subscriber.Do("SUBSCRIBE news")
+		client.Do("PUBLISH news hello")
+		assert.Equal(t, "message news hello", subscriber.Receive().String())
+	})
+
+	t.Run("a stranger is refused", func(t *testing.T) {
+		other, err := cluster.LoadSecurity(cluster.SecurityFiles{Secret: writeFile(t, "another")})
+		require.NoError(t, err)
+		for _, security := range []cluster.Security{{}, other} {
+			_, err = cluster.Admin{Addr: here.cluster.Addr, Security: security}.Status(t.Context())
+			assert.ErrorContains(t, err, "secret")
+		}
+	})
+
+	t.Run("every kind of key moves with its partition", func(t *testing.T) {
+		client := here.dialAs("write")
+		writes := []string{"RL.LOG %slog 900 1h AT 1%%04d", "RL.ACQUIRE %slease 900 1h %%d", "HSET %shash %%d v", "ZADD %szset 1 %%d", "RPUSH %slist %%d", "SET %sstring %%0100d"}
+		for _, write := range writes {
+			repeat(client, 300, fmt.Sprintf(write, far))
+		}
+		look := func() (seen string) {
+			for _, line := range []string{"RL.LOG %slog 900 1h 0 AT 20000", "HLEN %shash", "ZRANGE %szset 0 -1", "LRANGE %slist 0 -1", "GET %sstring", "RL.ACQUIRE %slease 900 1h 7"} {
+				seen += client.Do(fmt.Sprintf(line, far)) + "\n"
+			}
+			return seen
+		}
+		before := look()
+		play(client, "WATCH {far}w -> OK")
+		owner.shutDown()
+		play(client, "MULTI -> OK\nINCR {far}w -> QUEUED\nEXEC -> (nil)")
+		assert.Equal(t, before, look())
+	})
+}
+
+func TestNodesCanUseMutualTLS(t *testing.T) {
+	files, strangers := tlstest.In(t.TempDir()), tlstest.In(t.TempDir())
+	tlstest.NewAuthority(t).Write(files)
+	tlstest.NewAuthority(t).Write(strangers)
+	nodes := startCluster(t, 2, func(_ int, c *Config) {
+		c.Cluster.CertFile, c.Cluster.KeyFile, c.Cluster.CAFile = files.Cert, files.Key, files.CA
+	})
+	nodes[0].play("INCR " + tagOn(nodes[1]) + " -> 1")
+	stranger, err := cluster.LoadSecurity(cluster.SecurityFiles{Cert: strangers.Cert, Key: strangers.Key, CA: files.CA})
+	require.NoError(t, err)
+	_, err = cluster.Admin{Addr: nodes[0].cluster.Addr, Security: stranger}.Status(t.Context())
+	assert.Error(t, err)
+}
+
+// refusal returns why a server does not start.
+func refusal(t *testing.T, config Config) error {
+	config.Logger = slog.New(slog.DiscardHandler)
+	return New(config).Serve(t.Context(), listen(t))
+}
+
+func TestASingleServerCanFoundAClusterAndKeepItsKeys(t *testing.T) {
+	single := startWith(t, inDir(t.TempDir()))
+	repeat(single.dial(), 1000, "INCR %d")
+	single.shutDown()
+	dir := single.config.Dir
+	assert.ErrorContains(t, refusal(t, Config{Dir: dir, Cluster: &ClusterConfig{Listener: listen(t), Peers: []string{"127.0.0.1:1"}}}), "would be lost")
+
+	founder := startCluster(t, 1, func(_ int, c *Config) { c.Dir, c.PoliciesFile = dir, writeFile(t, "first: {limits: {l: log 1 1}}") })[0]
+	joiner := startWith(t, func(c *Config) {
+		c.Dir, c.PoliciesFile = t.TempDir(), writeFile(t, "second: {limits: {l: log 1 1}}")
+		c.Cluster = &ClusterConfig{Listener: listen(t), Peers: []string{founder.cluster.Addr}, Lease: 6 * time.Second}
+	}, realTime)
+	testCluster{founder, joiner}.settle()
+	assert.InDelta(t, 500, joiner.keyCount(), 100)
+	assert.Equal(t, map[string]int{"1": 1000}, repeat(joiner.dial(), 1000, "GET %d"))
+	joiner.play("RL.POLICIES -> first")
+
+	stranger := resptest.Dial(t, founder.cluster.Addr)
+	stranger.Send("RLSERVER-CLUSTER 2 calls x\n")
+	assert.Contains(t, stranger.Rest(), "speaks version 1")
+
+	joiner.beginShutdown()
+	founder.shutDown()
+	assert.ErrorContains(t, refusal(t, Config{Dir: dir}), "belongs to a node of a cluster")
+	assert.ErrorContains(t, refusal(t, Config{Dir: dir, Cluster: &ClusterConfig{Listener: listen(t)}}), "to change its address")
+	assert.FileExists(t, filepath.Join(dir, "cluster", "raft.db"))
+}
+
+func TestWithoutASecretNodesMustBeOnLoopback(t *testing.T) {
+	everywhere, err := new(net.ListenConfig).Listen(t.Context(), "tcp4", "0.0.0.0:0")
+	require.NoError(t, err)
+	assert.ErrorContains(t, refusal(t, Config{Dir: t.TempDir(), Cluster: &ClusterConfig{Listener: everywhere, Addr: "127.0.0.1:1"}}), "--cluster-secret-file")
+}
