@@ -29,6 +29,17 @@ func (b *bench) storage(ctx context.Context) error {
 	return nil
 }
 
+func (b *bench) top(ctx context.Context) error {
+	without := b.token()
+	without.name, without.program = "RL.TOKEN, --no-top", without.program.with("--no-top")
+	r, err := b.table(ctx, "The sketch behind RL.TOP, pipeline of 64, 100,000 keys", []workload{without, b.token()}, b.measureSpeed(deepPipeline), speedColumns[:allocations])
+	if err != nil {
+		return err
+	}
+	atMost("CPU, with / without", r[1][cpuMicros]/r[0][cpuMicros], 1.05)
+	return nil
+}
+
 // restart gives the peer plain counters if it can, which it loads fastest.
 func (b *bench) restart(ctx context.Context) error {
 	peers, err := b.nativeCounter(ctx)

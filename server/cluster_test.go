@@ -175,6 +175,18 @@ func TestACluster(t *testing.T) {
 		assert.Equal(t, "message news hello", subscriber.Receive().String())
 	})
 
+	t.Run("the heaviest keys and the dashboard cover every node", func(t *testing.T) {
+		repeat(here.dialAs("write"), 7, "RL.LOG "+far+"heavy 0 1h AT %d")
+		repeat(here.dialAs("write"), 5, "RL.LOG "+near+"heavy 0 1h AT %d")
+		play(redirecting.dialAs("read"), "RL.TOP DENIED 2 -> {far}heavy 7 (nil) 0 {near}heavy 5 (nil) 0")
+		overview := redirecting.overview(basic("read"))
+		assert.Len(t, overview.MostDenied, 2)
+		require.Len(t, overview.Nodes, 3)
+		for _, node := range overview.Nodes {
+			assert.Equal(t, "up 1.2.3", node.State+" "+node.Version+node.Problem)
+		}
+	})
+
 	t.Run("a stranger is refused", func(t *testing.T) {
 		other, err := cluster.LoadSecurity(cluster.SecurityFiles{Secret: writeFile(t, "another")})
 		require.NoError(t, err)

@@ -6,6 +6,7 @@ import (
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/limiter"
 	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/internal/top"
 )
 
 const groupLimit = "ratelimit"
@@ -108,7 +109,12 @@ func (c *conn) decide(parseErr error) (limiter.Result, error) {
 	if err != nil {
 		return r, err
 	}
-	if c.tally.add(r.Algorithm, r.Granted); r.Granted > 0 && r.WaitMs > 0 && c.request.Blocks() && !c.inTransaction {
+	o := outcomeOf(r.Granted)
+	c.tally.decisions[r.Algorithm][o]++
+	if weight := c.drawWeight(o); weight > 0 {
+		c.server.activity.heaviest[o].Add(top.Scope{DB: c.db}, c.request.KeyOf(r.Layer), weight)
+	}
+	if r.Granted > 0 && r.WaitMs > 0 && c.request.Blocks() && !c.inTransaction {
 		c.holdUntil, r.WaitMs = r.Time+algorithms.Micros(r.WaitMs)*algorithms.Millisecond, 0
 	}
 	return r, nil

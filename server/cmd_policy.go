@@ -4,6 +4,8 @@ import (
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/limiter"
 	"github.com/rlserver/rlserver/internal/policy"
+	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/internal/top"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -22,6 +24,11 @@ func policyCommands() []*command {
 			name: "rl.reset", arity: 3, flags: flagWrite | flagView, keys: firstArgument, stateKeys: subjectKeys, run: (*conn).resetSubject,
 			summary: "Clears what a subject has spent under a policy, and any ban. Replies 1 if there was anything, else 0.",
 			usage:   "subject policy", example: "RL.RESET user:1 api",
+		},
+		{
+			name: "rl.inspect", arity: -3, maxArgs: 4, flags: flagReadOnly | flagView, keys: firstArgument, stateKeys: subjectKeys, run: (*conn).inspectSubject,
+			summary: "Shows what a subject has left of each of a policy's limits, and any ban.",
+			usage:   "subject policy [ANONYMOUS]", example: "RL.INSPECT user:1 api",
 		},
 		{
 			name: "rl.policies", arity: -1, maxArgs: 2, flags: flagReveals, run: (*conn).listPolicies,
@@ -59,13 +66,53 @@ func (c *conn) check(args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	if c.tally.add(v.Algorithm, v.Granted); c.inTransaction {
-		verdict := v
-		c.view.OnCommit(func() { p.Count(&verdict) })
-	} else {
-		p.Count(&v)
-	}
+	c.countVerdict(p, subject, &v)
 	c.out.Ints(v.Granted, v.Limit, v.Remaining, v.WaitMs, v.ResetMs, int64(v.Position))
+	return nil
+}
+
+func (c *conn) countVerdict(p *policy.Policy, subject []byte, v *policy.Verdict) {
+	o := outcomeOf(v.Granted)
+	if c.tally.decisions[v.Algorithm][o]++; v.Outcome == policy.WouldDeny {
+		c.tally.wouldDeny++
+		o = denied
+	}
+	if weight := c.drawWeight(o); weight > 0 {
+		c.server.activity.heaviest[o].Add(top.Scope{Policy: p.Name, IsAnonymous: c.request.IsAnonymous()}, subject, weight)
+	}
+	if !c.inTransaction {
+		p.Count(v)
+		return
+	}
+	verdict := *v
+	c.view.OnCommit(func() { p.Count(&verdict) })
+}
+
+func (c *conn) inspectSubject(args [][]byte) error {
+	isAnonymous := len(args) == 3
+	p, err := c.policies().Find(args[1])
+	if err != nil {
+		return err
+	} else if isAnonymous && !resp.Is(args[2], "ANONYMOUS") {
+		return resp.ErrSyntax
+	}
+	standing, err := p.Inspect(&c.request, args[0], isAnonymous, func() (limiter.Result, error) { return c.runRequestIn(policyDB) })
+	if err != nil {
+		return err
+	}
+	c.out.Map(3)
+	c.out.IntPair("exempt", int64(countTrue(standing.Limits == nil)))
+	c.out.IntPair("ban_ms", standing.BanMs)
+	c.out.String("limits")
+	c.out.Array(len(standing.Limits))
+	for i, limit := range standing.Limits {
+		c.out.Map(5)
+		c.out.Pair("name", limit.Name)
+		c.out.Pair("rule", limit.Text)
+		c.out.IntPair("limit", standing.Looks[i].Limit)
+		c.out.IntPair("remaining", standing.Looks[i].Remaining)
+		c.out.IntPair("reset_ms", standing.Looks[i].ResetMs)
+	}
 	return nil
 }
 

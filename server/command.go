@@ -108,7 +108,7 @@ type commandTable struct {
 
 func newCommandTable() *commandTable {
 	t := &commandTable{
-		all:    slices.Concat(limitCommands(), policyCommands(), dataCommands(), multiCommands(), scriptCommands(), pubSubCommands(), connectionCommands(), serverCommands(), adminCommands(), clusterCommands()),
+		all:    slices.Concat(limitCommands(), policyCommands(), topCommands(), dataCommands(), multiCommands(), scriptCommands(), pubSubCommands(), connectionCommands(), serverCommands(), adminCommands(), clusterCommands()),
 		byName: map[string]*command{},
 	}
 	for _, cmd := range t.all {

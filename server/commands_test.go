@@ -179,7 +179,7 @@ func TestEveryExampleInTheHelpRuns(t *testing.T) {
 			examples++
 		}
 	}
-	assert.Equal(t, len(limitCommands())+len(policyCommands()), examples)
+	assert.Equal(t, len(limitCommands())+len(policyCommands())+len(topCommands()), examples)
 }
 
 func TestAnyArgumentsGetExactlyOneReply(t *testing.T) {

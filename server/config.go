@@ -39,7 +39,7 @@ type Config struct {
 	// PoliciesFile, unless empty, holds named limits. It is reloaded when it changes.
 	PoliciesFile string
 
-	// HTTP, unless nil, serves checks, metrics and health. Serve closes it.
+	// HTTP, unless nil, serves checks, the dashboard, metrics and health. Serve closes it.
 	HTTP net.Listener
 	// TrustedProxies are the addresses whose X-Forwarded-For is believed.
 	TrustedProxies []netip.Prefix
@@ -55,6 +55,8 @@ type Config struct {
 	ScriptTimeLimit time.Duration
 	// NoScripts turns Lua off.
 	NoScripts bool
+	// NoTop keeps no count of the heaviest keys, for RL.TOP and the dashboard.
+	NoTop bool
 	// SlowlogThreshold is the time from which a command is kept for SLOWLOG, in
 	// whole microseconds, or negative for none. It defaults to DefaultSlowlogThreshold.
 	SlowlogThreshold time.Duration

@@ -17,6 +17,7 @@ import (
 	"github.com/rlserver/rlserver/internal/limiter"
 	"github.com/rlserver/rlserver/internal/policy"
 	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/internal/top"
 )
 
 // Reasons to close a connection.
@@ -63,6 +64,7 @@ type conn struct {
 
 	request limiter.Request
 	tally   tally
+	sampler top.Sampler
 	// untimed is how many quick commands may run before one is timed.
 	untimed int
 	// monitored is lines for MONITOR, since the last write.
@@ -103,6 +105,7 @@ func newConn(s *Server, netConn net.Conn, id int64) *conn {
 		session:  session{user: s.guest()},
 		now:      s.now(),
 		slotHint: noSlot,
+		sampler:  top.NewSampler(),
 	}
 	if s.cluster != nil {
 		c.router = &router{redirects: s.config.Cluster.Redirect}
@@ -114,7 +117,7 @@ func newConn(s *Server, netConn net.Conn, id int64) *conn {
 
 // newCaller returns a connection without a socket, for commands that come some other way.
 func (s *Server) newCaller(name string) *conn {
-	return &conn{server: s, id: rand.Int64(), remoteName: name, opened: time.Now(), slotHint: noSlot}
+	return &conn{server: s, id: rand.Int64(), remoteName: name, opened: time.Now(), slotHint: noSlot, sampler: top.NewSampler()}
 }
 
 // serve runs the connection to its end. The context ends at shutdown.

@@ -25,7 +25,7 @@ func (s *Server) serveHTTP(fail context.CancelCauseFunc) (stop func()) {
 	background.Go(func() {
 		options := web.Options{
 			Backend: webBackend{s}, Metrics: s.newRegistry(), Pprof: s.config.Pprof,
-			TrustedProxies: s.config.TrustedProxies, MaxClients: s.config.MaxClients, Logger: s.config.Logger,
+			TrustedProxies: s.config.TrustedProxies, IsProtected: !s.config.Unprotected, MaxClients: s.config.MaxClients, Logger: s.config.Logger,
 		}
 		if err := web.Serve(ctx, s.config.HTTP, options); err != nil {
 			fail(err)
@@ -71,10 +71,13 @@ func (b webBackend) Policies() *policy.Set { return b.server.policies.Load() }
 
 // Call takes the way of a command from a socket, so that permissions, counters and
 // MONITOR need no second one.
-func (b webBackend) Call(user *access.User, line ...string) []byte {
+func (b webBackend) Call(caller web.Caller, line ...string) []byte {
 	s := b.server
 	if !s.isLoaded.Load() {
 		return []byte("-LOADING " + errLoading.Error() + "\r\n")
+	}
+	if caller.DB != 0 && s.cluster != nil {
+		return []byte("-ERR a cluster has only database 0\r\n")
 	}
 	c, ok := s.callers.Get().(*conn)
 	if !ok {
@@ -89,7 +92,7 @@ func (b webBackend) Call(user *access.User, line ...string) []byte {
 	}
 	var next call
 	next.cmd, next.args, next.err = c.resolve(words)
-	c.user, c.now = user, s.now()
+	c.user, c.db, c.now = caller.User, caller.DB, s.now()
 	c.out.Reset(idleBufferSize)
 	_ = c.dispatch(&next)
 	c.report()

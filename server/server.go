@@ -39,6 +39,7 @@ type Server struct {
 	policies atomic.Pointer[policy.Set]
 	stats    *stats
 	slowlog  slowlog
+	activity activity
 	monitors monitors
 	warnings warnings
 	// readAhead is the bytes held against sharedReadAhead.
@@ -170,6 +171,7 @@ func (s *Server) serveRESP(listeners []net.Listener, stop context.CancelCauseFun
 	var background, conns sync.WaitGroup
 	background.Go(func() { expiry.Run(s.serving, sweptStore{s}) })
 	background.Go(s.watchPolicies)
+	background.Go(s.recordActivity)
 	s.isLoaded.Store(true)
 	for _, l := range listeners {
 		s.config.Logger.Info("ready to accept connections", "addr", l.Addr().String(), "version", s.config.Version, "pid", os.Getpid())

@@ -20,16 +20,17 @@ var outcomeNames = [outcomes]string{"allowed", "denied"}
 
 // tally is what a connection has done since it last reported.
 type tally struct {
-	commands  int64
+	commands int64
+	// wouldDeny counts those of the allowed that a shadow policy would have denied.
+	wouldDeny int64
 	decisions [algorithms.Lease + 1][outcomes]int64
 }
 
-func (t *tally) add(a algorithms.Algorithm, granted int64) {
+func outcomeOf(granted int64) outcome {
 	if granted == 0 {
-		t.decisions[a][denied]++
-	} else {
-		t.decisions[a][allowed]++
+		return denied
 	}
+	return allowed
 }
 
 func (t *tally) count(o outcome) (n int64) {
@@ -43,9 +44,9 @@ func (t *tally) count(o outcome) (n int64) {
 // a batch, in separate lanes, so that cores do not fight over one cache line.
 type stats struct {
 	lanes [32]struct {
-		commands  atomic.Int64
-		decisions [algorithms.Lease + 1][outcomes]atomic.Int64
-		_         [72]byte
+		commands, wouldDeny atomic.Int64
+		decisions           [algorithms.Lease + 1][outcomes]atomic.Int64
+		_                   [64]byte
 	}
 	rejected, blocked, undeclared, failedLogins atomic.Int64
 	latency                                     prometheus.Histogram
@@ -65,7 +66,9 @@ func (s *stats) report(connID int64, t *tally) {
 		return
 	}
 	lane := &s.lanes[connID%int64(len(s.lanes))]
-	lane.commands.Add(t.commands)
+	if lane.commands.Add(t.commands); t.wouldDeny > 0 {
+		lane.wouldDeny.Add(t.wouldDeny)
+	}
 	for a := range t.decisions {
 		for o, n := range t.decisions[a] {
 			if n > 0 {
@@ -79,6 +82,7 @@ func (s *stats) report(connID int64, t *tally) {
 func (s *stats) total() (t tally) {
 	for i := range s.lanes {
 		t.commands += s.lanes[i].commands.Load()
+		t.wouldDeny += s.lanes[i].wouldDeny.Load()
 		for a := range t.decisions {
 			for o := range outcomes {
 				t.decisions[a][o] += s.lanes[i].decisions[a][o].Load()

@@ -33,7 +33,7 @@ type clusterFlags struct {
 
 func (f *clusterFlags) peers() []string { return strings.Fields(strings.Join(f.ClusterPeers, " ")) }
 
-func (f *clusterFlags) validate(dir string) error {
+func (f *clusterFlags) validateCluster(dir string) error {
 	const shortestLease, longestLease = 500 * time.Millisecond, time.Minute
 	switch {
 	case f.ClusterAddr == "" && (len(f.peers()) > 0 || f.ClusterRedirect || f.ClusterAdvertise+f.ClusterAdvertiseClient+f.ClusterSecretFile+f.ClusterTLSCertFile != ""):
@@ -51,8 +51,8 @@ func (f *clusterFlags) validate(dir string) error {
 	return nil
 }
 
-// open returns nil for a server on its own.
-func (f *clusterFlags) open(ctx context.Context) (*server.ClusterConfig, error) {
+// openCluster returns nil for a server on its own.
+func (f *clusterFlags) openCluster(ctx context.Context) (*server.ClusterConfig, error) {
 	if f.ClusterAddr == "" {
 		return nil, nil
 	}

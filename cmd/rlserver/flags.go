@@ -79,6 +79,7 @@ type flags struct {
 	LogLevel             string `group:"Seeing in" name:"loglevel" default:"notice" enum:"debug,verbose,notice,warning" help:"One of debug, verbose, notice or warning."`
 	SlowlogLogSlowerThan int    `group:"Seeing in" default:"${slowlog_threshold}" help:"Microseconds from which a command is kept for SLOWLOG, or -1 for never."`
 	SlowlogMaxLen        int    `group:"Seeing in" default:"${slowlog_max_len}" help:"How many such commands are kept."`
+	NoTop                bool   `group:"Seeing in" help:"Keep no count of the heaviest keys, for RL.TOP and the dashboard."`
 	Pprof                bool   `group:"Seeing in" help:"Serve /debug/pprof on --http, to admins."`
 }
 
@@ -181,7 +182,7 @@ func (f *flags) Validate() error {
 	case f.Pprof && f.HTTP == "":
 		return errors.New("--pprof needs --http")
 	}
-	return cmp.Or(memoryErr, proxiesErr, modeErr, f.clusterFlags.validate(f.Dir))
+	return cmp.Or(memoryErr, proxiesErr, modeErr, f.validateCluster(f.Dir))
 }
 
 func (f *flags) maxMemory() (int64, error) {

@@ -36,7 +36,7 @@ func (f *flags) Run() (err error) {
 	if err != nil {
 		return err
 	}
-	if config.Cluster, err = f.clusterFlags.open(ctx); err != nil {
+	if config.Cluster, err = f.openCluster(ctx); err != nil {
 		return err
 	}
 	if config.HTTP = http; config.MaxMemory > 0 {
@@ -59,7 +59,7 @@ func (f *flags) config(logger *slog.Logger) server.Config {
 		Dir: f.Dir, Salvage: f.Salvage,
 		MaxMemory: maxMemory, NoEviction: f.MaxMemoryPolicy == "noeviction",
 		Password: f.RequirePass, PasswordFile: f.RequirePassFile, UsersFile: f.Users, Unprotected: f.ProtectedMode == "no",
-		Pprof:           f.Pprof,
+		Pprof: f.Pprof, NoTop: f.NoTop,
 		MaxClients:      clientsThatFit(f.MaxClients, logger),
 		ScriptTimeLimit: time.Duration(f.LuaTimeLimit) * time.Millisecond, NoScripts: f.NoScripts,
 		// The nanosecond keeps 0, which is every command, from meaning the default.

@@ -100,6 +100,7 @@ const (
 	kindStatus
 	kindAwait
 	kindPublish
+	kindAsk
 )
 
 // wire carries calls, one at a time. A frame is four bytes of size, a kind and a body.

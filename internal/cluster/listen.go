@@ -112,6 +112,8 @@ func (n *Node) answer(k kind, body []byte) ([]byte, error) {
 		return json.Marshal(receipt)
 	case kindStatus:
 		return json.Marshal(n.Status())
+	case kindAsk:
+		return n.Host.Answer(body)
 	case kindAwait:
 		return nil, n.awaitIndex(uint64(r.Number()))
 	case kindPublish:

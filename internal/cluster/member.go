@@ -121,7 +121,7 @@ func (n *Node) renew(ctx context.Context) error {
 		return err
 	} else if err != nil {
 		sleep(ctx, pollInterval)
-		return nil
+		return nil //nolint:nilerr // it passes with the election
 	}
 	n.noteSkew(started, time.UnixMicro(r.Wall))
 
@@ -162,7 +162,9 @@ func (n *Node) HandOver() {
 		return
 	}
 	n.Logger.Info("handing this node's partitions over")
-	n.persistently(command{Leave: true})
+	if _, err := n.persistently(command{Leave: true}); err != nil {
+		return
+	}
 	if n.await(handOverTime, isDone); n.raft.State() == raft.Leader {
 		n.passLeadership()
 	}

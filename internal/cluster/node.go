@@ -37,6 +37,8 @@ type Host interface {
 	SetPolicies(Policies)
 	// Publish delivers a message to this node's subscribers.
 	Publish(channel, payload []byte)
+	// Answer replies to another node's AskOthers.
+	Answer(request []byte) ([]byte, error)
 }
 
 // Session runs forwarded commands. Their encoding is the host's.

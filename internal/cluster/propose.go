@@ -86,7 +86,7 @@ func (n *Node) commitAsLeader(c *command, data []byte) (receipt, error) {
 	} else if refusal, ok := future.Response().(error); ok {
 		return receipt{}, refusal
 	}
-	if _, isListed := n.server(c.From.Member); c.Hello != nil && !isListed {
+	if c.Hello != nil && !n.isListed(c.From.Member) {
 		name := c.From.Member
 		if err := n.raft.AddNonvoter(raft.ServerID(name), raft.ServerAddress(name), 0, n.Lease).Error(); err != nil {
 			return receipt{}, err
@@ -97,7 +97,7 @@ func (n *Node) commitAsLeader(c *command, data []byte) (receipt, error) {
 
 // removeStranger takes out a founder that never came up.
 func (n *Node) removeStranger(name string) error {
-	if _, isListed := n.server(name); !isListed {
+	if !n.isListed(name) {
 		return errNotMember
 	}
 	return n.raft.RemoveServer(raft.ServerID(name), 0, n.Lease).Error()
@@ -122,4 +122,4 @@ func (n *Node) awaitIndex(index uint64) error {
 }
 
 // awaitEverywhere gives the other nodes a moment to apply a command.
-func (n *Node) awaitEverywhere(index uint64) { n.tellOthers(kindAwait, codec.AppendNumber(nil, index)) }
+func (n *Node) awaitEverywhere(index uint64) { n.callOthers(kindAwait, codec.AppendNumber(nil, index)) }

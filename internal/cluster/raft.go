@@ -54,12 +54,9 @@ func (n *Node) leader() string {
 
 func (n *Node) servers() []raft.Server { return n.raft.GetConfiguration().Configuration().Servers }
 
-func (n *Node) server(name string) (raft.Server, bool) {
-	servers := n.servers()
-	if i := slices.IndexFunc(servers, func(s raft.Server) bool { return string(s.ID) == name }); i >= 0 {
-		return servers[i], true
-	}
-	return raft.Server{}, false
+// isListed reports whether raft's configuration has the node.
+func (n *Node) isListed(name string) bool {
+	return slices.ContainsFunc(n.servers(), func(s raft.Server) bool { return string(s.ID) == name })
 }
 
 // raftStream is the node's port, as raft needs it.
@@ -89,7 +86,7 @@ func (s raftStream) Dial(addr raft.ServerAddress, timeout time.Duration) (net.Co
 		cancel()
 		if err == nil {
 			return n.confine(conn), nil
-		} else if _, isListed := n.server(string(addr)); !isListed || n.raft.State() != raft.Leader || !n.pause(electionTimeout(n.Lease)/2) {
+		} else if !n.isListed(string(addr)) || n.raft.State() != raft.Leader || !n.pause(electionTimeout(n.Lease)/2) {
 			return nil, err
 		}
 	}

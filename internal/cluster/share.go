@@ -89,18 +89,31 @@ func (n *Node) sendMessages() {
 		if messages == nil {
 			n.waitFor(filled, time.Hour)
 		} else {
-			n.tellOthers(kindPublish, messages)
+			n.callOthers(kindPublish, messages)
 		}
 	}
 }
 
-// tellOthers calls every other node that is up, and waits for them, but not for long.
-func (n *Node) tellOthers(k kind, body []byte) {
+// AskOthers returns the answers of the other nodes' hosts, of those that give one soon.
+func (n *Node) AskOthers(request []byte) map[string][]byte { return n.callOthers(kindAsk, request) }
+
+// callOthers calls every other node that is up, and waits for them, but not for long.
+func (n *Node) callOthers(k kind, body []byte) map[string][]byte {
 	var calls sync.WaitGroup
+	var mu sync.Mutex
+	replies := map[string][]byte{}
 	for name, m := range n.State().Members {
-		if m.IsUp && name != n.Addr {
-			calls.Go(func() { _, _ = n.pool.call(n.running, name, k, body, n.Lease/2) })
+		if !m.IsUp || name == n.Addr {
+			continue
 		}
+		calls.Go(func() {
+			if reply, err := n.pool.call(n.running, name, k, body, n.Lease/2); err == nil {
+				mu.Lock()
+				defer mu.Unlock()
+				replies[name] = reply
+			}
+		})
 	}
 	calls.Wait()
+	return replies
 }

@@ -124,13 +124,14 @@ func (w *world) act(n *simulated) {
 		w.send(n, command{Plan: &plan{Version: s.Version, ID: 1, Moves: moves}})
 	}
 	w.report(n, s)
-	if other := w.nodes[w.random.IntN(len(w.nodes))].self.Member; w.chance(100) {
+	switch other := w.nodes[w.random.IntN(len(w.nodes))].self.Member; {
+	case w.chance(100):
 		w.send(n, command{Remove: other})
-	} else if s.canForget(other) {
+	case s.canForget(other):
 		w.send(n, command{Forget: other})
-	} else if w.chance(100) {
+	case w.chance(100):
 		w.send(n, command{Leave: true})
-	} else if w.chance(100) {
+	case w.chance(100):
 		w.send(n, command{Goodbye: true})
 		w.restart(n, false)
 	}

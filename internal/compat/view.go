@@ -115,7 +115,7 @@ func (v *View) Claim() {
 	v.store.Claim(&v.locks)
 	v.isClaimed = true
 	v.Lock()
-	v.Unlock()
+	v.KeepOnlyClaim()
 }
 
 func (v *View) relock() {
@@ -124,8 +124,8 @@ func (v *View) relock() {
 	}
 }
 
-// Unlock lets go of the locks, but not of a claim.
-func (v *View) Unlock() {
+// KeepOnlyClaim lets go of the locks.
+func (v *View) KeepOnlyClaim() {
 	if v.isLocked {
 		v.isLocked = false
 		v.tx.Unlock()
@@ -183,7 +183,7 @@ func (v *View) Close() {
 		v.relock()
 		v.tx = v.tx.At(v.clock())
 	}
-	v.Unlock()
+	v.KeepOnlyClaim()
 	if v.isClaimed {
 		v.store.Release(&v.locks)
 	}

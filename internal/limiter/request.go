@@ -69,6 +69,9 @@ func (r *Request) Blocks() bool { return r.has(optionBlock) }
 // Peeks reports whether the caller asked to spend nothing.
 func (r *Request) Peeks() bool { return r.has(optionPeek) }
 
+// KeyOf returns the key of the layer at a position, from 1.
+func (r *Request) KeyOf(position int) []byte { return r.layers[position-1].name }
+
 // Keys yields the keys that the request names.
 func (r *Request) Keys() iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {

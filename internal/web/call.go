@@ -7,13 +7,12 @@ import (
 
 	"github.com/tidwall/redcon"
 
-	"github.com/rlserver/rlserver/internal/access"
 	"github.com/rlserver/rlserver/internal/policy"
 )
 
 // call returns a command's reply. If that is an error, it answers the request.
-func (s site) call(w http.ResponseWriter, user *access.User, line ...string) (reply redcon.RESP, ok bool) {
-	if _, reply = redcon.ReadNextRESP(s.Backend.Call(user, line...)); reply.Type != redcon.Error {
+func (s site) call(w http.ResponseWriter, caller Caller, line ...string) (reply redcon.RESP, ok bool) {
+	if _, reply = redcon.ReadNextRESP(s.Backend.Call(caller, line...)); reply.Type != redcon.Error {
 		return reply, true
 	}
 	status := http.StatusServiceUnavailable

@@ -80,7 +80,7 @@ func decisionOf(reply redcon.RESP) decision {
 
 // decide runs RL.CHECK, and answers with its decision.
 func (s site) decide(w http.ResponseWriter, user *access.User, denialStatus int, line ...string) {
-	reply, ok := s.call(w, user, line...)
+	reply, ok := s.call(w, Caller{User: user}, line...)
 	if !ok {
 		return
 	}

@@ -1,4 +1,4 @@
-// Package web is the server's HTTP side: policies' checks, health, metrics and profiles.
+// Package web is the server's HTTP side: policies' checks, the dashboard, health, metrics and profiles.
 package web
 
 import (
@@ -41,8 +41,15 @@ type Backend interface {
 	Guest(from netip.Addr) (*access.User, error)
 	LogIn(from netip.Addr, name, password string) (*access.User, error)
 	Policies() *policy.Set
-	// Call runs a command as the user, and returns its reply in RESP2.
-	Call(user *access.User, line ...string) []byte
+	// Call runs a command, and returns its reply in RESP2.
+	Call(caller Caller, line ...string) []byte
+	Overview(user *access.User) Overview
+}
+
+// Caller is who a command is from, and the database that it is for.
+type Caller struct {
+	User *access.User
+	DB   int
 }
 
 // Options are what to serve.
@@ -52,8 +59,10 @@ type Options struct {
 	Pprof   bool
 	// TrustedProxies are the addresses whose X-Forwarded-For is believed.
 	TrustedProxies []netip.Prefix
-	MaxClients     int
-	Logger         *slog.Logger
+	// IsProtected says that the server is in protected mode.
+	IsProtected bool
+	MaxClients  int
+	Logger      *slog.Logger
 }
 
 // Serve answers requests until the context ends, and closes the listener.
@@ -90,6 +99,7 @@ func (s site) routes() http.Handler {
 	mux.Handle("GET /metrics", s.guard(access.Read, promhttp.HandlerFor(s.Metrics, promhttp.HandlerOpts{MaxRequestsInFlight: 8})))
 	mux.Handle("POST /v1/check/{policy}", http.NewCrossOriginProtection().Handler(http.HandlerFunc(s.check)))
 	mux.HandleFunc("/v1/auth/{policy}", s.forwardAuth)
+	s.addDashboard(mux)
 	if s.Pprof {
 		// Not pprof.Cmdline, which would show --requirepass.
 		mux.Handle("GET /debug/pprof/", s.guard(access.Administer, http.HandlerFunc(pprof.Index)))

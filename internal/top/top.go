@@ -1,0 +1,161 @@
+// Package top estimates which keys and subjects are the heaviest, in fixed memory.
+//
+// A quiet server counts every decision. A busy one counts a sample, each with the
+// weight of those that it stands for, so the cost hardly grows with the traffic.
+package top
+
+import (
+	"bytes"
+	"cmp"
+	"hash/maphash"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+)
+
+const (
+	// Minutes is how many are remembered, with the one under way.
+	Minutes = 5
+	// MaxNameSize is how much of a name is kept.
+	MaxNameSize = 256
+	// samplesPerHalving is how many are counted in a second before the share that
+	// is counted halves, and halves again.
+	samplesPerHalving = 2048
+
+	sets, ways = 128, 8
+)
+
+// Scope is what a name is the name of: a key in a database, or a policy's subject.
+type Scope struct {
+	Policy      string
+	DB          int
+	IsAnonymous bool
+}
+
+// Entry is a name, and about how many decisions it had.
+type Entry struct {
+	Scope
+	Name []byte
+	// IsCut says that the name is longer.
+	IsCut bool
+	Count int64
+	// hash tells apart names that are cut. It is one sketch's own.
+	hash uint64
+}
+
+// Sketch counts one outcome. It is safe for concurrent use, and the zero value is ready.
+type Sketch struct {
+	// mask has a bit for each halving.
+	mask atomic.Uint32
+
+	mu               sync.Mutex
+	minutes          [Minutes]*[sets][ways]cell
+	seconds, samples int
+}
+
+// cell counts as Space-Saving does, within one set. A newcomer takes over the lowest
+// rank there, so a name that is heavy enough cannot be kept out. Its own count begins
+// at 0, so that a flood of names that come once does not look heavy.
+type cell struct {
+	Entry
+	rank int64
+}
+
+var seed = maphash.MakeSeed()
+
+// Sampler is a caller's source of chance. The zero value is not random.
+type Sampler uint64
+
+// NewSampler returns one that is.
+func NewSampler() Sampler { return Sampler(rand.Uint64()) }
+
+// Draw returns the weight that a decision should be added with: mostly 0, for not at all.
+func (s *Sketch) Draw(sampler *Sampler) int64 {
+	*sampler = *sampler*6364136223846793005 + 1442695040888963407
+	if mask := s.mask.Load(); uint32(*sampler>>32)&mask == 0 {
+		return int64(mask) + 1
+	}
+	return 0
+}
+
+// Add counts a decision.
+func (s *Sketch) Add(scope Scope, name []byte, weight int64) {
+	hash := maphash.Bytes(seed, name) ^ maphash.Comparable(seed, scope)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.samples++; s.samples%samplesPerHalving == 0 {
+		s.mask.Store(s.mask.Load()<<1 | 1)
+	}
+	if s.minutes[0] == nil {
+		s.minutes[0] = new([sets][ways]cell)
+	}
+	set := &s.minutes[0][hash%sets]
+	c := &set[0]
+	for i := range set {
+		if set[i].hash == hash {
+			c = &set[i]
+			break
+		} else if set[i].rank < c.rank {
+			c = &set[i]
+		}
+	}
+	if c.hash != hash {
+		c.Entry = Entry{Scope: scope, Name: append(c.Name[:0], name[:min(len(name), MaxNameSize)]...), IsCut: len(name) > MaxNameSize, hash: hash}
+	}
+	c.Count, c.rank = c.Count+weight, c.rank+weight
+}
+
+// Tick must be called each second.
+func (s *Sketch) Tick() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.samples = 0
+	s.mask.Store(0)
+	if s.seconds++; s.seconds%60 == 0 {
+		copy(s.minutes[1:], s.minutes[:])
+		s.minutes[0] = nil
+	}
+}
+
+// Entries returns all that the sketch has, unmerged.
+func (s *Sketch) Entries() (entries []Entry) {
+	for minute := range Minutes {
+		s.mu.Lock()
+		for i := 0; i < sets*ways && s.minutes[minute] != nil; i++ {
+			if e := s.minutes[minute][i/ways][i%ways].Entry; e.Count > 0 {
+				e.Name = bytes.Clone(e.Name)
+				entries = append(entries, e)
+			}
+		}
+		s.mu.Unlock()
+	}
+	return entries
+}
+
+// Heaviest adds up the entries of each name, and returns the first n, heaviest first.
+func Heaviest(entries []Entry, n int) []Entry {
+	type identity struct {
+		Scope
+		name string
+		hash uint64
+	}
+	var merged []Entry
+	at := map[identity]int{}
+	for _, e := range entries {
+		id := identity{e.Scope, string(e.Name), e.hash}
+		if i, ok := at[id]; ok {
+			merged[i].Count += e.Count
+		} else {
+			at[id], merged = len(merged), append(merged, e)
+		}
+	}
+	slices.SortFunc(merged, func(a, b Entry) int {
+		return cmp.Or(cmp.Compare(b.Count, a.Count), bytes.Compare(a.Name, b.Name), cmp.Compare(a.Policy, b.Policy))
+	})
+	merged = merged[:min(n, len(merged))]
+	for i := range merged {
+		merged[i].hash = 0 // so that they merge with another sketch's
+	}
+	return merged
+}

@@ -1,0 +1,18 @@
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+
+export const exact = (n = 0) => n.toLocaleString("en");
+
+export const count = (n = 0) => (n < 100_000 ? exact(n < 10 ? Math.round(n * 10) / 10 : Math.round(n)) : compact.format(n));
+
+export const percent = (share) => (share > 0 && share < 0.001 ? "<0.1%" : `${(100 * (share || 0)).toFixed(1)}%`);
+
+export function bytes(n) {
+  const power = Math.min(4, Math.floor(Math.log2(Math.max(1, n)) / 10));
+  return `${Number((n / 1024 ** power).toPrecision(3))} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+}
+
+export function duration(ms) {
+  const units = [["d", 86_400_000], ["h", 3_600_000], ["min", 60_000], ["s", 1000]];
+  const [unit, size] = units.find(([, size]) => ms >= 2 * size) ?? ["ms", 1];
+  return `${Math.round(ms / size)} ${unit}`;
+}
