@@ -34,6 +34,8 @@ func classify(err error) error {
 		return nil
 	case errors.Is(err, redis.ErrClosed):
 		return errClosed
+	case isReply(err) && strings.HasPrefix(err.Error(), "MOVED "):
+		return fmt.Errorf("rlserver: this client needs a node that forwards, which one with --cluster-redirect does not: %w", err)
 	case isTLSMismatch(err), isReply(err) && !isOutageReply(err):
 		return fmt.Errorf("rlserver: %w", err)
 	}

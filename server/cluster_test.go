@@ -254,7 +254,7 @@ func TestASingleServerCanFoundAClusterAndKeepItsKeys(t *testing.T) {
 	joiner.play("RL.POLICIES -> first")
 
 	stranger := resptest.Dial(t, founder.cluster.Addr)
-	stranger.Send("RLSERVER-CLUSTER 2 calls x\n")
+	stranger.Send("RLSERVER-CLUSTER 2 calls 0 x\n")
 	assert.Contains(t, stranger.Rest(), "speaks version 1")
 
 	joiner.beginShutdown()

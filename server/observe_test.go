@@ -1,6 +1,8 @@
 package server
 
 import (
+	"encoding/json"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -32,6 +34,26 @@ func TestMetrics(t *testing.T) {
 	problems, err := testutil.GatherAndLint(s.newRegistry())
 	require.NoError(t, err)
 	assert.Empty(t, problems)
+}
+
+func TestEachMetricThatTheExamplesAndDocsNameExists(t *testing.T) {
+	node := startCluster(t, 1, func(_ int, c *Config) { withExamplePolicies(t)(c) })[0]
+	metrics := node.get("/metrics").body
+	for _, file := range []string{"../examples/alerts.yaml", "../examples/grafana.json", "operations.md", "policies.md"} {
+		text := readDoc(t, file)
+		selectors := regexp.MustCompile(`(rlserver_\w+)(\{[^}]*\})?`).FindAllStringSubmatch(strings.ReplaceAll(text, `\"`, `"`), -1)
+		require.NotEmpty(t, selectors, file)
+		for _, selector := range selectors {
+			assert.Regexp(t, `(?m)^`+selector[1]+`[{ ]`, metrics, file)
+			for _, label := range regexp.MustCompile(`\w+="\w+"`).FindAllString(selector[2], -1) {
+				assert.Regexp(t, `(?m)^`+selector[1]+`\{.*`+label, metrics, file)
+			}
+		}
+	}
+	for _, match := range regexp.MustCompile(`(?m)^# TYPE rlserver_(\w+)`).FindAllStringSubmatch(metrics, -1) {
+		assert.Contains(t, readDoc(t, "operations.md"), "`"+match[1])
+	}
+	assert.True(t, json.Valid([]byte(readDoc(t, "../examples/grafana.json"))))
 }
 
 func TestWhoMayUseEachRoute(t *testing.T) {

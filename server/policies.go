@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"os"
 	"sync/atomic"
 	"time"
 
@@ -53,7 +54,11 @@ func (s *Server) adoptPolicies(r reading) error {
 		s.usePolicies(set, s.config.PoliciesFile)
 	}
 	if s.cluster != nil {
-		s.cluster.OfferPolicies(r.data)
+		var modified time.Time
+		if info, err := os.Stat(s.config.PoliciesFile); err == nil {
+			modified = info.ModTime()
+		}
+		s.cluster.OfferPolicies(r.data, modified)
 	}
 	return nil
 }

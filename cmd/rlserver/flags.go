@@ -241,7 +241,13 @@ func (f *flags) certificates() *access.Certificates {
 // hosts also splits at spaces, as in Redis's "127.0.0.1 ::1".
 func (f *flags) hosts() []string { return strings.Fields(strings.Join(f.Bind, " ")) }
 
+// releaseVersion is set by the linker, in packaging/release.
+var releaseVersion string
+
 func version() string {
+	if releaseVersion != "" {
+		return releaseVersion
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(info.Main.Version, "v") {
 		return strings.TrimPrefix(info.Main.Version, "v")
 	}

@@ -36,9 +36,10 @@ type run struct {
 }
 
 type hello struct {
-	ClientAddr string
-	// Cluster is 0 unless the directory has been in one.
-	Cluster, Disk, Start uint64
+	ClientAddr  string
+	Disk, Start uint64
+	// WasMember says that the directory has been in this cluster.
+	WasMember bool
 	// WasClean says that the last run saved all that it decided.
 	WasClean bool
 	Lease    time.Duration
@@ -52,6 +53,9 @@ type renewal struct {
 type offer struct {
 	Digest string
 	Text   []byte
+	// Modified is when the file was changed, and IsLive says that the node saw that happen.
+	Modified time.Time
+	IsLive   bool
 }
 
 type report struct {

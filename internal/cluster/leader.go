@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -35,7 +36,7 @@ func (n *Node) lead() {
 		}
 		if s.ID != 0 || len(s.eligible()) == len(n.servers()) || time.Since(leadingSince) >= n.Lease {
 			if moves := nextMoves(s); len(moves) > 0 {
-				_, _ = n.commit(&command{Plan: &plan{Version: s.Version, ID: rand.Uint64() | 1, Moves: moves}}, false)
+				_, _ = n.commit(&command{Plan: &plan{Version: s.Version, ID: cmp.Or(n.badge.cluster.Load(), rand.Uint64()|1), Moves: moves}}, false)
 			}
 		}
 		n.seeToServers(s, seen)
@@ -57,7 +58,7 @@ func (n *Node) seeToServers(s *State, seen sightings) {
 		}
 	}
 	names := s.Names()
-	switch gone := slices.IndexFunc(names, s.canForget); {
+	switch gone := slices.IndexFunc(names, func(name string) bool { return s.canForget(name) && n.checkQuorumWithout(name) == nil }); {
 	case gone >= 0 && names[gone] == n.Addr:
 		n.passLeadership()
 	case gone >= 0:

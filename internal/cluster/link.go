@@ -11,11 +11,12 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
 // A connection begins with a line from the dialler, "RLSERVER-CLUSTER version
-// purpose name", and a line in reply: "OK", or why not.
+// purpose cluster name", and a line in reply: "OK", or why not.
 const (
 	greeting        = "RLSERVER-CLUSTER"
 	protocolVersion = 1
@@ -28,16 +29,32 @@ const (
 	handshakeTimeout = 5 * time.Second
 )
 
-var errFrameSize = errors.New("a message between nodes is at most 2 GiB")
+var (
+	errFrameSize    = errors.New("a message between nodes is at most 2 GiB")
+	errOtherCluster = errors.New("the two nodes' directories belong to different clusters")
+)
+
+// badge is who a node says it is.
+type badge struct {
+	name string
+	// cluster is 0 until it is in one.
+	cluster atomic.Uint64
+}
+
+// visitor is what a greeting says.
+type visitor struct {
+	purpose, name string
+	cluster       uint64
+}
 
 // connect dials a node, and greets it.
-func connect(ctx context.Context, security Security, addr, purpose, self string) (net.Conn, error) {
+func connect(ctx context.Context, security Security, addr, purpose string, self *badge) (net.Conn, error) {
 	conn, err := security.dial(ctx, addr)
 	if err != nil {
 		return nil, err
 	}
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
-	_, _ = fmt.Fprintln(conn, greeting, protocolVersion, purpose, self) // if this fails, so will the read
+	_, _ = fmt.Fprintln(conn, greeting, protocolVersion, purpose, self.cluster.Load(), self.name) // if this fails, so will the read
 	reply, err := readLine(conn)
 	switch {
 	case !stop():
@@ -53,24 +70,29 @@ func connect(ctx context.Context, security Security, addr, purpose, self string)
 	return nil, err
 }
 
-// welcome answers a greeting, and returns its purpose.
-func welcome(conn net.Conn) (purpose string, err error) {
+// welcome answers a greeting. Two clusters must never meet, or raft would take each
+// one's log for the other's.
+func welcome(conn net.Conn, self *badge) (v visitor, err error) {
 	_ = conn.SetDeadline(time.Now().Add(handshakeTimeout))
 	line, err := readLine(conn)
 	if err != nil {
-		return "", err
+		return v, err
 	}
-	switch words := strings.Fields(line); {
-	case len(words) < 3 || words[0] != greeting:
+	var version int
+	read, _ := fmt.Sscanf(line, greeting+" %d %s %d %s", &version, &v.purpose, &v.cluster, &v.name)
+	switch own := self.cluster.Load(); {
+	case read == 0:
 		err = errors.New("-ERR this port is for rlserver's nodes, not for clients")
-	case words[1] != fmt.Sprint(protocolVersion):
+	case version != protocolVersion:
 		err = fmt.Errorf("this node speaks version %d of the cluster protocol only", protocolVersion)
+	case own != 0 && v.cluster != 0 && own != v.cluster:
+		err = errOtherCluster
 	default:
 		_, err = io.WriteString(conn, "OK\r\n")
-		return words[2], errors.Join(err, conn.SetDeadline(time.Time{}))
+		return v, errors.Join(err, conn.SetDeadline(time.Time{}))
 	}
 	_, _ = io.WriteString(conn, err.Error()+"\r\n")
-	return "", err
+	return v, err
 }
 
 // readLine reads no further than the line, as the rest may be raft's.

@@ -40,23 +40,24 @@ func (n *Node) admit(raw net.Conn, greeted func()) {
 	stop := context.AfterFunc(n.running, func() { _ = raw.Close() })
 	defer stop()
 	conn, err := n.Security.accept(raw)
-	purpose := ""
+	var v visitor
 	if err == nil {
-		purpose, err = welcome(conn)
+		v, err = welcome(conn, &n.badge)
 	}
-	switch greeted(); purpose {
-	case purposeRaft:
+	greeted()
+	n.noteVisitor(v, err)
+	switch {
+	case errors.Is(err, io.EOF), n.running.Err() != nil:
+	case err != nil:
+		n.Warn("refused a connection to the cluster port", slog.String("from", raw.RemoteAddr().String()), slog.String("reason", err.Error()))
+	case v.purpose == purposeRaft:
 		select {
 		case n.raftConns <- conn:
 			return
 		case <-n.running.Done():
 		}
-	case purposeCalls:
+	case v.purpose == purposeCalls:
 		n.answerCalls(newWire(conn))
-	default:
-		if err != nil && !errors.Is(err, io.EOF) && n.running.Err() == nil {
-			n.Warn("refused a connection to the cluster port", slog.String("from", raw.RemoteAddr().String()), slog.String("reason", err.Error()))
-		}
 	}
 	_ = raw.Close()
 }

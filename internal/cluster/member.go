@@ -1,13 +1,10 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -41,78 +38,6 @@ func (n *Node) beMember(ctx context.Context, greeting *hello) {
 	}
 }
 
-// founders are the nodes that would form a new cluster.
-func (n *Node) founders() []string {
-	return slices.Compact(slices.Sorted(slices.Values(append(slices.Clone(n.Peers), n.Addr))))
-}
-
-func (n *Node) join(ctx context.Context, greeting *hello) error {
-	for {
-		err := n.foundIfNew(ctx)
-		if err == nil {
-			_, err = n.propose(command{Hello: greeting})
-		}
-		switch {
-		case err == nil, errors.Is(err, errOtherCluster):
-			return err
-		case errors.Is(err, errStaleRun):
-			return fmt.Errorf("%s is an older copy of this node's directory: join with an empty one", n.Dir)
-		case time.Since(n.started) > n.Lease:
-			n.Warn("waiting to form or join the cluster", slog.Any("peers", n.Peers), slog.String("reason", err.Error()))
-		}
-		if !sleep(ctx, 3*pollInterval) {
-			return ctx.Err()
-		}
-	}
-}
-
-// foundIfNew starts a cluster, if no peer is in one and enough agree on who is to be:
-// most of them, or all if this node is not among its own peers.
-func (n *Node) foundIfNew(ctx context.Context) error {
-	if len(n.servers()) > 0 {
-		return nil
-	}
-	founders := n.founders()
-	statuses, errs := make([]Status, len(founders)), make([]error, len(founders))
-	var asking sync.WaitGroup
-	for i, name := range founders {
-		if statuses[i].Founders = founders; name != n.Addr {
-			asking.Go(func() { statuses[i], errs[i] = n.pool.status(ctx, name, n.Lease/2) })
-		}
-	}
-	asking.Wait()
-
-	agreeing, needed := 0, len(founders)
-	if slices.Contains(n.Peers, n.Addr) {
-		needed = needed/2 + 1
-	}
-	for i, status := range statuses {
-		switch {
-		case errs[i] != nil:
-		case len(status.Voters) > 0:
-			return nil
-		case slices.Equal(status.Founders, founders):
-			agreeing++
-		default:
-			errs[i] = fmt.Errorf("%s would form a cluster of %v, and this node one of %v", founders[i], status.Founders, founders)
-		}
-	}
-	if agreeing < needed {
-		return cmp.Or(errs...)
-	}
-	var config raft.Configuration
-	for i, name := range founders {
-		config.Servers = append(config.Servers, raft.Server{ID: raft.ServerID(name), Address: raft.ServerAddress(name)})
-		if i >= maxVoters {
-			config.Servers[i].Suffrage = raft.Nonvoter
-		}
-	}
-	if self := slices.Index(founders, n.Addr); self >= maxVoters {
-		return nil // raft lets only a voter begin
-	}
-	return n.raft.BootstrapCluster(config).Error()
-}
-
 // renew extends the lease once, and returns when it is time to again. An error is final.
 func (n *Node) renew(ctx context.Context) error {
 	started := time.Now()
@@ -134,8 +59,8 @@ func (n *Node) renew(ctx context.Context) error {
 			n.Warn("this node reaches the leader, but gets or keeps none of its log: check --cluster-advertise, and the disk")
 		}
 	}
-	if id := n.State().ID; id != n.identity.Cluster {
-		_ = n.saveIdentity(func(saved *identity) { saved.Cluster = id }) // it only guards against a mistake
+	if id := n.State().ID; id != 0 && id != n.identity.Cluster {
+		_ = n.enter(id) // the next renewal tries again
 	}
 	sleep(ctx, renewalInterval(n.Lease)-time.Since(started))
 	return nil

@@ -73,7 +73,10 @@ type Options struct {
 type Node struct {
 	Options
 	self    run
+	badge   badge
 	started time.Time
+	// lastVisitor is the last member of a cluster that called.
+	lastVisitor atomic.Pointer[string]
 
 	identityMu sync.Mutex
 	identity   identity
@@ -110,9 +113,10 @@ func New(options Options) *Node {
 	options.Lease = cmp.Or(options.Lease, DefaultLease)
 	n := &Node{
 		Options: options, self: run{options.Addr, rand.Uint64() | 1},
-		raftConns: make(chan net.Conn), raftStarted: make(chan struct{}), pool: newPool(options.Security, options.Addr),
+		raftConns: make(chan net.Conn), raftStarted: make(chan struct{}),
 	}
 	n.running, n.stop = context.WithCancel(context.Background())
+	n.badge.name, n.pool = options.Addr, newPool(options.Security, &n.badge)
 	n.feeds.init(n)
 	n.state.Store(new(State))
 	n.routes.Store(routesOf(n.State(), n.self))
@@ -133,12 +137,13 @@ func (n *Node) Start(clientAddr string, isSalvaged bool, failed context.CancelCa
 	if n.identity, err = n.loadIdentity(); err != nil {
 		return err
 	}
+	n.badge.cluster.Store(n.identity.Cluster)
 	var greeting hello
 	if err := n.saveIdentity(func(id *identity) {
 		if id.Start++; isSalvaged {
 			id.Disk = rand.Uint64()
 		}
-		greeting = hello{ClientAddr: clientAddr, Cluster: id.Cluster, Disk: id.Disk, Start: id.Start, WasClean: id.WasClean, Lease: n.Lease}
+		greeting = hello{ClientAddr: clientAddr, WasMember: id.Cluster != 0, Disk: id.Disk, Start: id.Start, WasClean: id.WasClean, Lease: n.Lease}
 		id.WasClean = false
 	}); err != nil {
 		return err

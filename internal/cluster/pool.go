@@ -35,7 +35,7 @@ type Link struct {
 // pool keeps links to other nodes.
 type pool struct {
 	security Security
-	self     string
+	self     *badge
 
 	mu       sync.Mutex
 	peers    map[string]*peer
@@ -50,7 +50,7 @@ type peer struct {
 	failedAt time.Time
 }
 
-func newPool(security Security, self string) *pool {
+func newPool(security Security, self *badge) *pool {
 	return &pool{security: security, self: self, peers: map[string]*peer{}}
 }
 
@@ -213,7 +213,7 @@ func (p *pool) call(ctx context.Context, addr string, k kind, body []byte, timeo
 
 // remoteError makes the refusals that callers act on recognisable again.
 func remoteError(text string) error {
-	for _, known := range []error{errNotMember, errStaleRun, errAddressInUse, errOtherCluster, errLastMember} {
+	for _, known := range []error{errNotMember, errStaleRun, errAddressInUse, errLastMember} {
 		if text == known.Error() {
 			return known
 		}

@@ -4,8 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -78,6 +80,8 @@ func (n *Node) commitAsLeader(c *command, data []byte) (receipt, error) {
 	if c.Remove != "" {
 		if _, isMember := n.State().Members[c.Remove]; !isMember {
 			return receipt{}, n.removeStranger(c.Remove)
+		} else if err := n.checkQuorumWithout(c.Remove); err != nil {
+			return receipt{}, err
 		}
 	}
 	future := n.raft.Apply(data, n.Lease)
@@ -95,6 +99,24 @@ func (n *Node) commitAsLeader(c *command, data []byte) (receipt, error) {
 	return receipt{Index: future.Index(), Wall: time.Now().UnixMicro()}, nil
 }
 
+// checkQuorumWithout refuses to lose a node whose vote is needed.
+func (n *Node) checkQuorumWithout(name string) error {
+	var up, down []string
+	for _, server := range n.servers() {
+		switch other := string(server.ID); {
+		case other == name || server.Suffrage != raft.Voter:
+		case n.State().Members[other].IsUp:
+			up = append(up, other)
+		default:
+			down = append(down, other)
+		}
+	}
+	if len(down) > 0 && len(up) <= len(down) {
+		return fmt.Errorf("the rest would have no quorum: first start or remove %s", strings.Join(down, ", "))
+	}
+	return nil
+}
+
 // removeStranger takes out a founder that never came up.
 func (n *Node) removeStranger(name string) error {
 	if !n.isListed(name) {
@@ -105,7 +127,14 @@ func (n *Node) removeStranger(name string) error {
 
 // anyPeer returns "" if the node knows of no other.
 func (n *Node) anyPeer() string {
-	others := slices.DeleteFunc(slices.Concat(n.Peers, n.State().Names()), func(name string) bool { return name == n.Addr })
+	others := slices.Clone(n.Peers)
+	for _, server := range n.servers() {
+		others = append(others, string(server.ID))
+	}
+	if visitor := n.lastVisitor.Load(); visitor != nil {
+		others = append(others, *visitor)
+	}
+	others = slices.DeleteFunc(others, func(name string) bool { return name == n.Addr })
 	if len(others) == 0 {
 		return ""
 	}

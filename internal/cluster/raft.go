@@ -82,7 +82,7 @@ func (s raftStream) Dial(addr raft.ServerAddress, timeout time.Duration) (net.Co
 	<-n.raftStarted
 	for {
 		ctx, cancel := context.WithTimeout(n.running, timeout)
-		conn, err := connect(ctx, n.Security, string(addr), purposeRaft, n.Addr)
+		conn, err := connect(ctx, n.Security, string(addr), purposeRaft, &n.badge)
 		cancel()
 		if err == nil {
 			return n.confine(conn), nil

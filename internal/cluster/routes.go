@@ -50,12 +50,12 @@ func (n *Node) Routes() *Routes { return n.routes.Load() }
 // Readiness returns why the node can answer for no key, if it cannot.
 func (n *Node) Readiness() error {
 	switch {
-	case errors.Is(n.Routes()[0].Err, ErrUnformed):
+	case !errors.Is(n.Routes()[0].Err, ErrUnformed) && n.hasLease():
+		return nil
+	case n.badge.cluster.Load() == 0:
 		return ErrUnformed
-	case !n.hasLease():
-		return ErrNoQuorum
 	}
-	return nil
+	return ErrNoQuorum
 }
 
 // MaySoonBeReady reports whether the node has only just started, or lost its lease,

@@ -33,11 +33,16 @@ func (n *Node) share(c command) error {
 }
 
 // OfferPolicies tells the node what its policies file now holds. That becomes the
-// cluster's if the file has changed since the node last told of it, or if the cluster
-// has none.
-func (n *Node) OfferPolicies(text []byte) {
+// cluster's if it is the file that changed last, or if the cluster has none.
+func (n *Node) OfferPolicies(text []byte, modified time.Time) {
 	sum := sha256.Sum256(text)
-	n.offered.Store(&offer{Digest: hex.EncodeToString(sum[:]), Text: text})
+	o := &offer{Digest: hex.EncodeToString(sum[:]), Text: text, Modified: modified}
+	if last := n.offered.Load(); last != nil && last.Digest == o.Digest {
+		return
+	} else if last != nil {
+		o.Modified, o.IsLive = time.Now(), true // a file that is moved into place keeps its old time
+	}
+	n.offered.Store(o)
 	n.changed.broadcast()
 }
 

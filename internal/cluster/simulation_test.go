@@ -199,6 +199,45 @@ func TestAPartitionNeverHasTwoOwners(t *testing.T) {
 	assert.Greater(t, epochs, uint64(3*Partitions**seeds), "and changed hands often")
 }
 
+func TestAPartitionWhoseHoldersDieTogetherIsServedWhenEitherIsBack(t *testing.T) {
+	for back := range 2 {
+		w := newWorld(back, 5)
+		w.isCalm = true
+		wait := func() Health {
+			for range 10 * time.Second / tick {
+				w.step()
+			}
+			return w.states[len(w.states)-1].Health()
+		}
+		wait()
+		w.nodes[0].frozen, w.nodes[1].frozen = time.Hour, time.Hour
+		require.Positive(t, wait().Unserved)
+		w.restart(w.nodes[back], false)
+		assert.Equal(t, Health{}, wait())
+	}
+}
+
+func TestThePoliciesFileThatChangedLastWins(t *testing.T) {
+	s := &State{Members: map[string]Member{"a": {Run: 1, Start: 1}, "b": {Run: 1, Start: 1}, "c": {Run: 1, Start: 2}}}
+	for _, step := range []struct {
+		from, text string
+		modified   int64
+		isLive     bool
+		want       string
+	}{
+		{"a", "first", 10, false, "first"},
+		{"b", "a newcomer's", 20, false, "first"},
+		{"a", "edited", 40, true, "edited"},
+		{"b", "edited while down, earlier", 30, false, "edited"},
+		{"b", "edited while down, later", 50, false, "edited while down, later"},
+		{"a", "edited", 60, false, "edited while down, later"},
+		{"c", "its first file", 70, false, "its first file"},
+	} {
+		s, _ = s.apply(&command{From: run{step.from, 1}, Offer: &offer{step.text, []byte(step.text), time.Unix(step.modified, 0), step.isLive}}, s.Index+1)
+		assert.Equal(t, step.want, string(s.Policies.Text), step)
+	}
+}
+
 func TestTheSpreadEvensOutAndThenRests(t *testing.T) {
 	for _, size := range []int{2, 3, 4, 7, 20} {
 		w := newWorld(size, size)

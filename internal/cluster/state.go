@@ -40,7 +40,8 @@ type State struct {
 type Policies struct {
 	Text []byte
 	// From is the member whose file it is.
-	From string
+	From     string
+	Modified time.Time
 }
 
 // Member is a node. Its name is the address that other nodes reach it at.

@@ -12,7 +12,6 @@ var (
 	errNotMember    = errors.New("not a member of the cluster")
 	errStaleRun     = errors.New("another process has taken this node's place")
 	errAddressInUse = errors.New("a node with another data directory is still up at this address")
-	errOtherCluster = errors.New("this data directory belongs to another cluster than its peers")
 	errLastMember   = errors.New("no other node is up to take its keys")
 )
 
@@ -84,9 +83,8 @@ func (s *State) changeOwn(c *command) error {
 		m.IsUp, m.Run = false, 0 // so that a renewal that is still on its way is refused
 		s.dropCopiesOn(name)
 	case c.Offer != nil:
-		// A newcomer's file has not changed: it is only different.
-		if m.Offered != c.Offer.Digest && (m.Offered != "" || s.Policies.Text == nil) {
-			s.Policies = Policies{c.Offer.Text, name}
+		if s.isSupersededBy(c.Offer, m) {
+			s.Policies = Policies{c.Offer.Text, name, c.Offer.Modified}
 		}
 		m.Offered = c.Offer.Digest
 	case c.FlushScripts:
@@ -102,19 +100,28 @@ func (s *State) changeOwn(c *command) error {
 	return nil
 }
 
+// isSupersededBy reports whether a member's file is the one that changed last. A
+// newcomer's has not changed: it is only different.
+func (s *State) isSupersededBy(o *offer, m Member) bool {
+	isNewcomer := m.Offered == "" && m.Start == 1
+	return s.Policies.Text == nil || m.Offered != o.Digest && (o.IsLive || !isNewcomer && o.Modified.After(s.Policies.Modified))
+}
+
 func (s *State) hasScript(source []byte) bool {
 	return slices.ContainsFunc(s.Scripts, func(known []byte) bool { return bytes.Equal(known, source) })
 }
 
-// failOver gives each partition whose primary has no lease to its replica.
+// failOver gives each partition whose primary has no lease to its replica. That may
+// have died at the same moment, so the old primary is kept to fall back on, until the
+// new one reports it.
 func (s *State) failOver() {
 	for i := range s.Partitions {
 		p := &s.Partitions[i]
-		if !s.Members[p.Learner.Member].IsUp {
+		if !s.Members[p.Learner.Member].IsUp || !s.Members[p.Primary].IsUp {
 			p.Learner = Copy{}
 		}
 		if !s.Members[p.Primary].IsUp && s.Members[p.Replica.Member].IsUp {
-			p.promote(Copy{}, false)
+			p.promote(Copy{p.Primary, s.Index}, false)
 		}
 	}
 }
@@ -135,8 +142,8 @@ func (s *State) dropCopiesOn(member string) {
 func (s *State) hello(who run, h *hello) error {
 	old, isKnown := s.Members[who.Member]
 	switch {
-	case h.Cluster != 0 && h.Cluster != s.ID:
-		return errOtherCluster
+	case !isKnown && h.WasMember && s.ID != 0:
+		return errNotMember
 	case isKnown && old.Run == who.Run:
 		return nil
 	case isKnown && old.Disk == h.Disk && h.Start <= old.Start:

@@ -5,6 +5,7 @@ package interop
 import (
 	"fmt"
 	"net/http"
+	"os"
 	"strconv"
 	"strings"
 	"sync"
@@ -18,6 +19,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rlserver/rlserver/internal/cluster"
 	"github.com/rlserver/rlserver/internal/resptest"
 )
 
@@ -133,8 +135,10 @@ func TestARollingRestartAJoinAndARemovalAdmitNothingExtra(t *testing.T) {
 	c.settle(c.nodes...)
 	assert.Regexp(t, `(?s)`+joiner.name+` +`+joiner.addr()+` +up +voter +64 .*0 have no replica`, run(t, binary, "cluster", "status", "--cluster-addr", leaver.inner))
 	run(t, binary, "cluster", "remove", leaver.addr(), "--cluster-addr", leaver.inner)
-	require.NoError(t, leaver.cmd.Wait(), "a node that is removed stops by itself")
+	require.NoError(t, leaver.wait(), "a node that is removed stops by itself")
 	c.settle(c.others(leaver)...)
+	leaver.start()
+	require.Error(t, leaver.wait(), "and cannot come back with its old directory")
 	l.end()
 	l.expectExact(joiner)
 }
@@ -224,7 +228,7 @@ func TestStoppingAndStartingEveryNodeKeepsTheState(t *testing.T) {
 				n.signal(syscall.SIGTERM)
 			}
 			for _, n := range c.nodes {
-				require.NoError(t, n.cmd.Wait())
+				require.NoError(t, n.wait())
 			}
 		case "in turn":
 			for _, n := range c.nodes {
@@ -265,8 +269,27 @@ func TestWithoutAQuorumANodeAnswersClusterDown(t *testing.T) {
 
 	c.nodes[1].start()
 	c.settle(c.nodes[:2]...)
+	assert.ErrorContains(t, cluster.Admin{Addr: survivor.inner}.Remove(t.Context(), c.nodes[1].name), "first start or remove "+c.nodes[2].name)
 	run(t, binary, "cluster", "remove", c.nodes[2].name, "--cluster-addr", survivor.inner)
 	l.expectExact(survivor)
+}
+
+func TestAFirstNodeThatLosesItsDirectoryJoinsAgain(t *testing.T) {
+	c, l := &testCluster{t: t}, &load{t: t}
+	first := c.addNode()
+	first.start()
+	c.addNode().start(first.name)
+	c.addNode().start(first.name)
+	c.settle(c.nodes...)
+	l.through(first)
+	l.end()
+	time.Sleep(300 * time.Millisecond)
+
+	first.kill()
+	require.NoError(t, os.RemoveAll(first.dir))
+	first.start()
+	c.settle(c.nodes...)
+	l.expectExact(first)
 }
 
 func TestClientsInClusterMode(t *testing.T) {

@@ -81,7 +81,7 @@ func TestTheDashboard(t *testing.T) {
 
 	c.nodes[2].kill()
 	expectShown(ctx, t, "nodes", c.nodes[2].name+" down")
-	expectShown(ctx, t, "health", "Failing")
+	expectShown(ctx, t, "health", "Needs a look")
 	light := evaluate[string](ctx, t, `getComputedStyle(document.body).backgroundColor`)
 	preferColors(ctx, t, "dark")
 	assert.NotEqual(t, light, evaluate[string](ctx, t, `getComputedStyle(document.body).backgroundColor`))

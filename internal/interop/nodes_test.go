@@ -155,14 +155,22 @@ func (n *node) signal(signal syscall.Signal) {
 	require.NoError(n.cluster.t, n.cmd.Process.Signal(signal))
 }
 
+// wait fails the test if the process does not end by itself.
+func (n *node) wait() error {
+	patience := time.AfterFunc(30*time.Second, func() { _ = n.cmd.Process.Kill() })
+	err := n.cmd.Wait()
+	require.True(n.cluster.t, patience.Stop(), "the node did not stop")
+	return err
+}
+
 func (n *node) stop() {
 	n.signal(syscall.SIGTERM)
-	require.NoError(n.cluster.t, n.cmd.Wait())
+	require.NoError(n.cluster.t, n.wait())
 }
 
 func (n *node) kill() {
 	n.signal(syscall.SIGKILL)
-	require.Error(n.cluster.t, n.cmd.Wait())
+	require.Error(n.cluster.t, n.wait())
 }
 
 func (n *node) addr() string { return "127.0.0.1:" + n.port }

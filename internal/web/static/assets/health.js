@@ -12,7 +12,7 @@ function alertsOf({ nodes, cluster }) {
   for (const node of nodes) {
     const who = node.name ? `The node ${node.name}` : "The server";
     alerts.push(
-      node.problem && ["bad", `${who} is not serving: ${node.problem}.`],
+      node.problem && [cluster ? "warn" : "bad", `${who} is out of service: ${node.problem}.`],
       node.storage?.error && ["bad", `${who} cannot save its state: ${node.storage.error}.`],
       node.hasStalePolicies && ["warn", `${who} has a mistake in its policies file. The old policies are in force; its log names the line.`],
       isNearlyFull(node) && ["warn", `${who} is at its memory bound, or near it.`]);
@@ -37,7 +37,7 @@ export function showHealth(overview) {
 
 function describeNode(node) {
   const tone = node.problem ? "bad" : { up: "good", leaving: "warn", down: "bad" }[node.state];
-  const storage = node.storage && (node.storage.error ? "Failing" : `${bytes(node.storage.bytes)}, synced ${(node.storage.lagMs / 1000).toFixed(1)} s ago`);
+  const storage = node.storage && (node.storage.error ? "Failing" : `${bytes(node.storage.bytes)}, lag ${(node.storage.lagMs / 1000).toFixed(1)} s`);
   return element("div.node",
     node.name && element("h3", node.name, element(`span.pill.${tone}`, node.state),
       element("small", node.isLeader && "leader, ", `owns ${node.primaries} partitions, replicates ${node.replicas}`)),

@@ -1,0 +1,59 @@
+# Prometheus rules. They expect the scrape job to be named rlserver.
+groups:
+  - name: rlserver
+    rules:
+      - alert: RlserverDown
+        expr: up{job="rlserver"} == 0 or rlserver_ready == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: "{{ $labels.instance }} is not serving, so its callers fail open or closed."}
+      - alert: RlserverStorageFailing
+        expr: rlserver_storage_failing == 1 or rlserver_storage_lag_seconds{stage="sync"} > 2
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "{{ $labels.instance }} cannot keep its disk up to date, so a crash would lose more than promised."}
+      - alert: RlserverMemoryNearlyFull
+        expr: rlserver_memory_used_bytes / (rlserver_memory_max_bytes > 0) > 0.8
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "The keys of {{ $labels.instance }} take over 80% of --maxmemory."}
+      - alert: RlserverEvicting
+        expr: rate(rlserver_evictions_total[5m]) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} is evicting keys, which start afresh."}
+      - alert: RlserverConnectionsNearlyFull
+        expr: rlserver_connections / rlserver_connections_max > 0.8 or rate(rlserver_connections_rejected_total[5m]) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} is refusing connections, or soon will."}
+      - alert: RlserverPoliciesStale
+        expr: rlserver_policies_stale == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "The policies file of {{ $labels.instance }} has a mistake, and its next start would fail."}
+      - alert: RlserverLoginsFailing
+        expr: rate(rlserver_failed_logins_total[5m]) > 0.1
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "A client of {{ $labels.instance }} has a stale password, or is guessing."}
+      - alert: RlserverClockOff
+        expr: abs(rlserver_clock_gap_seconds) > 5 or abs(rlserver_cluster_clock_skew_seconds) > 0.25
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "The time of {{ $labels.instance }} differs from its wall clock, or from the leader's."}
+      - alert: RlserverManyDenials
+        expr: sum by (job) (rate(rlserver_decisions_total{outcome="denied"}[5m])) / sum by (job) (rate(rlserver_decisions_total[5m])) > 0.25
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "Over a quarter of decisions are denials: an attack, or a limit set too low."}
+      - alert: RlserverPartitionsUnserved
+        expr: max by (job) (rlserver_cluster_partitions{state="unserved"}) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: "{{ $value }} of 256 partitions have no node that is up."}
+      - alert: RlserverPartitionsWithoutReplica
+        expr: max by (job) (rlserver_cluster_partitions{state="without_replica"}) > 0 or max by (job) (rlserver_cluster_nodes{state="down"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "The cluster may not survive another failure."}
