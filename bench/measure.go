@@ -40,11 +40,15 @@ func (b *bench) medians(ctx context.Context, workloads []workload, measure measu
 			for _, run := range runs[i] {
 				values = append(values, run[figure])
 			}
-			slices.Sort(values)
-			results[i] = append(results[i], (values[(len(values)-1)/2]+values[len(values)/2])/2)
+			results[i] = append(results[i], median(values))
 		}
 	}
 	return results, nil
+}
+
+func median(values []float64) float64 {
+	slices.Sort(values)
+	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
 }
 
 func (b *bench) runOnce(ctx context.Context, w workload, measure measurement) ([]float64, error) {
@@ -90,22 +94,26 @@ func (b *bench) measureSpeed(pipeline int) measurement {
 		if err := l.fill(speedKeys); err != nil {
 			return nil, err
 		}
-		allocationsBefore, err1 := s.allocations()
-		cpuBefore, err2 := s.cpuTime()
-		start := time.Now()
-		decisions, err3 := l.saturate(pipeline, randomKeys(speedKeys), func(int) bool { return time.Since(start) < b.Duration })
-		elapsed := time.Since(start)
-		err6 := s.scrape()
-		cpuAfter, err4 := s.cpuTime()
-		allocationsAfter, err5 := s.allocations()
-
-		n := float64(decisions)
-		return []float64{
-			perSecond:   n / elapsed.Seconds(),
-			cpuMicros:   micros(cpuAfter-cpuBefore) / n,
-			allocations: (allocationsAfter - allocationsBefore) / n,
-		}, errors.Join(err1, err2, err3, err4, err5, err6)
+		return b.measureFilled(s, l, pipeline, speedKeys)
 	}
+}
+
+func (b *bench) measureFilled(s *process, l *load, pipeline, keys int) ([]float64, error) {
+	allocationsBefore, err1 := s.allocations()
+	cpuBefore, err2 := s.cpuTime()
+	start := time.Now()
+	decisions, err3 := l.saturate(pipeline, randomKeys(keys), func(int) bool { return time.Since(start) < b.Duration })
+	elapsed := time.Since(start)
+	err6 := s.scrape()
+	cpuAfter, err4 := s.cpuTime()
+	allocationsAfter, err5 := s.allocations()
+
+	n := float64(decisions)
+	return []float64{
+		perSecond:   n / elapsed.Seconds(),
+		cpuMicros:   micros(cpuAfter-cpuBefore) / n,
+		allocations: (allocationsAfter - allocationsBefore) / n,
+	}, errors.Join(err1, err2, err3, err4, err5, err6)
 }
 
 // measureLatency returns the p50, p99 and p99.9 in µs.
@@ -113,7 +121,10 @@ func (b *bench) measureLatency(_ *process, l *load) ([]float64, error) {
 	if err := l.fill(speedKeys); err != nil {
 		return nil, err
 	}
-	latencies, err := l.offer(b.Rate, b.Duration, randomKeys(speedKeys))
+	return percentiles(l.offer(b.Rate, b.Duration, randomKeys(speedKeys)))
+}
+
+func percentiles(latencies []time.Duration, err error) ([]float64, error) {
 	if err != nil {
 		return nil, err
 	}

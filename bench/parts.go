@@ -11,6 +11,8 @@ const deepPipeline = 64
 
 var speedColumns = []column{{"decisions/s", "%.0f"}, {"CPU µs each", "%.3f"}, {"allocations each", "%.4f"}}
 
+var latencyColumns = []column{{"p50 µs", "%.0f"}, {"p99 µs", "%.0f"}, {"p99.9 µs", "%.0f"}}
+
 // noAllocation is what rounds to none: the timers and the sweeper allocate a few
 // hundred times a second, whatever the load.
 const noAllocation = 0.001
@@ -26,10 +28,11 @@ func (b *bench) pipelined(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	atLeast("CPU, Lua / RL.TOKEN", r[lua][cpuMicros]/r[token][cpuMicros], 10)
-	atLeast("CPU, Lua / RL.SWC", r[lua][cpuMicros]/r[counter][cpuMicros], 10)
+	atLeast("CPU, Lua / RL.TOKEN", r[lua][cpuMicros]/r[token][cpuMicros], 20)
+	atLeast("CPU, Lua / RL.SWC", r[lua][cpuMicros]/r[counter][cpuMicros], 20)
 	if native != nil {
-		ratio("CPU, INCREX / RL.TOKEN", r[increx][cpuMicros]/r[token][cpuMicros])
+		atLeast("CPU, INCREX / RL.TOKEN", r[increx][cpuMicros]/r[token][cpuMicros], 4)
+		atLeast("CPU, INCREX / RL.SWC", r[increx][cpuMicros]/r[counter][cpuMicros], 4)
 	}
 	atMost("CPU, RL.ALL / RL.TOKEN", r[layers][cpuMicros]/r[token][cpuMicros], 2.2)
 	atMost("CPU, Lua here / Lua there", r[ourLua][cpuMicros]/r[lua][cpuMicros], 1)
@@ -38,28 +41,21 @@ func (b *bench) pipelined(ctx context.Context) error {
 }
 
 func (b *bench) single(ctx context.Context) error {
-	native, err := b.nativeCounter(ctx)
-	if err != nil {
-		return err
-	}
-	const token, ourLua, lua, increx = 0, 1, 2, 3
-	workloads := append([]workload{b.token(), script(b.ours), script(b.peer)}, native...)
+	const token, ourLua, lua, incr = 0, 1, 2, 3
+	workloads := []workload{b.token(), script(b.ours), script(b.peer), {name: "INCR", program: b.peer, command: "INCR key:" + keyNumber}}
 	r, err := b.table(ctx, "No pipelining, 100,000 keys", workloads, b.measureSpeed(1), speedColumns[:allocations])
 	if err != nil {
 		return err
 	}
 	atLeast("CPU, Lua / RL.TOKEN", r[lua][cpuMicros]/r[token][cpuMicros], 1.3)
+	atMost("CPU, RL.TOKEN / INCR", r[token][cpuMicros]/r[incr][cpuMicros], 1)
 	atMost("CPU, Lua here / Lua there", r[ourLua][cpuMicros]/r[lua][cpuMicros], 1)
-	if native != nil {
-		ratio("CPU, INCREX / RL.TOKEN", r[increx][cpuMicros]/r[token][cpuMicros])
-	}
 	return nil
 }
 
 func (b *bench) latency(ctx context.Context) error {
-	columns := []column{{"p50 µs", "%.0f"}, {"p99 µs", "%.0f"}, {"p99.9 µs", "%.0f"}}
 	title := fmt.Sprintf("Latency at %d requests a second, 100,000 keys", b.Rate)
-	r, err := b.table(ctx, title, []workload{b.token(), script(b.peer)}, b.measureLatency, columns)
+	r, err := b.table(ctx, title, []workload{b.token(), script(b.peer)}, b.measureLatency, latencyColumns)
 	if err != nil {
 		return err
 	}
@@ -71,11 +67,11 @@ func (b *bench) latency(ctx context.Context) error {
 
 func (b *bench) memory(ctx context.Context) error {
 	columns := []column{{"bytes per key", "%.1f"}, {"less the empty server", "%.1f"}}
-	r, err := b.table(ctx, "Resident memory, 1,000,000 keys of 16 bytes", []workload{b.token(), script(b.peer), script(b.ours)}, measureMemory, columns)
+	r, err := b.table(ctx, "Resident memory, 1,000,000 keys of 16 bytes", []workload{b.token(), script(b.peer)}, measureMemory, columns)
 	if err != nil {
 		return err
 	}
-	atMost("bytes per key", r[0][0], 80)
+	atMost("bytes per key", r[0][0], 64)
 	ratio("memory, Lua / RL.TOKEN", r[1][0]/r[0][0])
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/gomodule/redigo/redis"
@@ -90,11 +91,16 @@ func (b *bench) fullKey(name string, entries int, fill func(limit, i int) string
 
 func (s *process) call(command string) ([]int64, error) {
 	words := strings.Fields(command)
-	return redis.Int64s(s.control.Do(words[0], redis.Args{}.AddFlat(words[1:])...))
+	reply, err := s.control.Do(words[0], redis.Args{}.AddFlat(words[1:])...)
+	if n, isInteger := reply.(int64); isInteger {
+		return []int64{n}, err
+	}
+	return redis.Int64s(reply, err)
 }
 
 // request is a command on the wire.
 type request struct {
+	command    string
 	frame      []byte
 	numbersAt  []int // where keyNumber stands
 	replyLines int
@@ -106,12 +112,15 @@ func (s *process) probe(command string, denied bool) (request, error) {
 	if err != nil {
 		return request{}, fmt.Errorf("%s: %w", command, err)
 	}
-	if wasDenied := reply[0] == 0 || reply[1] == 0; wasDenied != denied { // INCREX tells it in the second
+	if wasDenied := slices.Contains(reply[:min(2, len(reply))], 0); wasDenied != denied { // INCREX tells it in the second
 		return request{}, fmt.Errorf("%s: unexpected reply %v", command, reply)
 	}
 
 	words := strings.Fields(command)
-	r := request{frame: redcon.AppendArray(nil, len(words)), replyLines: 1 + len(reply)}
+	r := request{command: command, frame: redcon.AppendArray(nil, len(words)), replyLines: 1 + len(reply)}
+	if len(reply) == 1 {
+		r.replyLines = 1
+	}
 	for _, word := range words {
 		r.frame = redcon.AppendBulkString(r.frame, word)
 		if strings.HasSuffix(word, keyNumber) {
