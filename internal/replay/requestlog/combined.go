@@ -1,0 +1,92 @@
+package requestlog
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+const (
+	combinedAddress column = iota
+	combinedUser
+	combinedTime
+	combinedRequest // this and the rest are in quotes
+	combinedReferer
+	combinedAgent
+	combinedForwardedFor
+)
+
+var combinedFields = [...]string{"address", "user", "time", "request", "referer", "agent", "forwarded_for"}
+
+// combined is the format of nginx and Apache, with or without a virtual host before it:
+//
+//	address ident user [time] "request" status size "referer" "agent" "forwarded_for"
+//
+// It may end anywhere after the request.
+type combined struct{ values [len(combinedFields)]string }
+
+func (*combined) name() string            { return "a combined log" }
+func (*combined) fields() []string        { return combinedFields[:] }
+func (f *combined) value(c column) string { return unescape(f.values[c]) }
+
+func (f *combined) load(line string) error {
+	*f = combined{}
+	// A client chooses its user name, brackets and all, but cannot put a bare quote in it.
+	start, rest, _ := strings.Cut(line, `] "`)
+	bracket := strings.LastIndex(start, " [")
+	if bracket < 0 || !f.loadClient(strings.TrimSpace(start[:bracket])) || !f.loadQuoted(rest) {
+		return fmt.Errorf(`expected address - user [time] "request", not %s`, quote(line))
+	}
+	f.values[combinedTime] = start[bracket+len(" ["):]
+	return nil
+}
+
+func (f *combined) loadClient(words string) bool {
+	client, words, _ := strings.Cut(words, " ")
+	ident, user, _ := strings.Cut(words, " ")
+	if ident != "-" && !strings.HasSuffix(client, ",") && isAddress(ident) { // after a virtual host
+		client = ident
+		_, user, _ = strings.Cut(user, " ")
+	}
+	f.values[combinedAddress], f.values[combinedUser] = client, user
+	// A host's name may stand for the address, but more words are some other format.
+	return user != "" && (!strings.Contains(user, " ") || isAddress(client) && !strings.Contains(client, ","))
+}
+
+// loadQuoted starts inside the first quotes.
+func (f *combined) loadQuoted(rest string) bool {
+	for c, isOpen := combinedRequest, true; isOpen && c <= combinedForwardedFor; c++ {
+		end := closingQuote(rest)
+		if end < 0 {
+			return c > combinedRequest
+		}
+		f.values[c] = rest[:end]
+		_, rest, isOpen = strings.Cut(rest[end+1:], `"`)
+	}
+	return true
+}
+
+func closingQuote(text string) int {
+	for i := 0; i < len(text); i++ {
+		switch text[i] {
+		case '\\':
+			i++
+		case '"':
+			return i
+		}
+	}
+	return -1
+}
+
+// unescape undoes nginx's \x22 and Apache's \", and Apache's "" for nothing.
+func unescape(value string) string {
+	if value == `""` {
+		return ""
+	}
+	if strings.Contains(value, `\`) {
+		if plain, err := strconv.Unquote(`"` + value + `"`); err == nil {
+			return plain
+		}
+	}
+	return value
+}

@@ -1,0 +1,65 @@
+package requestlog
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tidwall/gjson"
+)
+
+// The bounds on what is searched for fields.
+const (
+	maxJSONFields = 1000
+	maxJSONDepth  = 4
+)
+
+// jsonLines is an object on each line. A nested field's name has dots: request.uri.
+type jsonLines struct {
+	names  []string
+	paths  []string // the same, for gjson
+	record string
+}
+
+// newJSONLines knows the fields that any line of the sample has.
+func newJSONLines(sample []string) *jsonLines {
+	f := new(jsonLines)
+	for _, line := range sample {
+		if isJSONObject(line) {
+			f.addFields(gjson.Parse(line), "", "", 1)
+		}
+	}
+	return f
+}
+
+func (f *jsonLines) addFields(object gjson.Result, namePrefix, pathPrefix string, depth int) {
+	for key, value := range object.ForEach {
+		name, path := namePrefix+key.Str, pathPrefix+gjson.Escape(key.Str)
+		switch {
+		case value.IsObject() && depth < maxJSONDepth:
+			f.addFields(value, name+".", path+".", depth+1)
+		case !value.IsObject() && len(f.names) < maxJSONFields && !slices.Contains(f.paths, path):
+			f.names, f.paths = append(f.names, name), append(f.paths, path)
+		}
+	}
+}
+
+func (*jsonLines) name() string       { return "JSON Lines" }
+func (f *jsonLines) fields() []string { return f.names }
+
+func (f *jsonLines) load(line string) error {
+	if f.record = line; !isJSONObject(line) {
+		return fmt.Errorf("expected a JSON object, not %s", quote(line))
+	}
+	return nil
+}
+
+func (f *jsonLines) value(c column) string {
+	value := gjson.Get(f.record, f.paths[c])
+	if value.IsArray() && len(value.Array()) == 1 { // as headers are logged
+		value = value.Array()[0]
+	}
+	if value.Type == gjson.String {
+		return value.Str
+	}
+	return value.Raw // a float would lose a long number's last digits
+}

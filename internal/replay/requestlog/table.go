@@ -1,0 +1,115 @@
+package requestlog
+
+import (
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/charmap"
+)
+
+// table is CSV with a header. It is split a line at a time, so that a quote which is
+// never closed spoils one line and not all that follow.
+type table struct {
+	header
+	lines    *lines
+	splitter *splitter
+	cells    []string
+}
+
+// newTable passes over the header and so many lines before it.
+func newTable(l *lines, h header, preamble int) (*table, error) {
+	for range preamble + 1 {
+		if _, err := l.next(); err != nil {
+			return nil, err
+		}
+	}
+	return &table{header: h, lines: l, splitter: newSplitter(h.separator)}, nil
+}
+
+func (*table) name() string            { return "CSV" }
+func (f *table) fields() []string      { return f.names }
+func (f *table) value(c column) string { return f.cells[c] }
+
+func (f *table) load(line string) (err error) {
+	line = asUTF8(line)
+	if f.cells, err = f.splitter.split(line); err != nil && !f.loadAcrossLines(line) {
+		return fmt.Errorf("its quotes do not match: %s", quote(line))
+	}
+	for i := range f.cells {
+		f.cells[i] = strings.TrimSpace(f.cells[i])
+	}
+	switch width := len(f.names); {
+	case areEmpty(f.cells):
+		return errNoRecord
+	case len(f.cells) < width || !areEmpty(f.cells[width:]):
+		return fmt.Errorf("the header has %d fields, but this has %d: %s", width, len(f.cells), quote(line))
+	case slices.Equal(f.cells[:width], f.names): // of a file that was joined on
+		return errNoRecord
+	}
+	return nil
+}
+
+// loadAcrossLines takes further lines too, if that makes a whole record.
+func (f *table) loadAcrossLines(line string) bool {
+	line += "\n"
+	ahead := f.lines.ahead()
+	record := newCSVReader(io.MultiReader(strings.NewReader(line), bytes.NewReader(ahead)), f.separator)
+	cells, err := record.Read()
+	if err != nil || len(cells) != len(f.names) {
+		return false
+	}
+	taken := ahead[:record.InputOffset()-int64(len(line))]
+	f.lines.skip(taken)
+	f.cells = cells
+	return true
+}
+
+func areEmpty(cells []string) bool {
+	return !slices.ContainsFunc(cells, func(cell string) bool { return cell != "" })
+}
+
+// asUTF8 takes what is not UTF-8 for Windows-1252, in which spreadsheets save.
+func asUTF8(line string) string {
+	if !utf8.ValidString(line) {
+		line, _ = charmap.Windows1252.NewDecoder().String(line) // every byte has a meaning
+	}
+	return line
+}
+
+// splitter feeds one CSV reader line after line, to reuse its buffers.
+type splitter struct {
+	line   strings.Reader
+	reader *csv.Reader
+}
+
+func newSplitter(separator rune) *splitter {
+	s := new(splitter)
+	s.reader = newCSVReader(&s.line, separator)
+	return s
+}
+
+func newCSVReader(text io.Reader, separator rune) *csv.Reader {
+	reader := csv.NewReader(text)
+	reader.Comma, reader.FieldsPerRecord, reader.ReuseRecord = separator, -1, true
+	reader.TrimLeadingSpace = separator != '\t' // where it would swallow empty cells
+	return reader
+}
+
+// split returns a line's cells, which last until the next call.
+func (s *splitter) split(line string) ([]string, error) {
+	s.line.Reset(line)
+	cells, err := s.reader.Read()
+	if errors.Is(err, csv.ErrBareQuote) { // inside a cell that is not quoted, so it hides no separator
+		s.line.Reset(line)
+		s.reader.LazyQuotes = true
+		cells, err = s.reader.Read()
+		s.reader.LazyQuotes = false
+	}
+	return cells, err
+}
