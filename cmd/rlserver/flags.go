@@ -39,6 +39,7 @@ type commandLine struct {
 	Serve        flags          `cmd:"" default:"withargs" help:"Run the server. This is the default."`
 	Cluster      clusterCommand `cmd:"" help:"Look at a cluster, or remove a node."`
 	Check        check          `cmd:"" help:"Check a policies file, without a server."`
+	Replay       replayCommand  `cmd:"" help:"Run a request log through a policy, and see whom it would deny."`
 	HashPassword hashPassword   `cmd:"" help:"Read a password from standard input, and print its hash for a users file."`
 
 	Version kong.VersionFlag `short:"v" env:"-" help:"Print the version and exit."`

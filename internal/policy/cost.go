@@ -33,6 +33,9 @@ func parseRoute(text string) (routeCost, error) {
 	return route, glob.Check(route.pattern)
 }
 
+// HasCosts reports whether the policy prices requests by their method or path.
+func (p *Policy) HasCosts() bool { return len(p.costs) > 0 }
+
 // CostOf returns what an HTTP request costs. Its target may have a query, or be a
 // whole URL.
 //

@@ -110,7 +110,7 @@ func (p *Policy) readLimits(n yamlfile.Node) error {
 }
 
 // replaceLimits returns the policy's limits, with some of them replaced.
-func (p *Policy) replaceLimits(n yamlfile.Node, what string) ([]Limit, error) {
+func (p *Policy) replaceLimits(n yamlfile.Node, what, scope string) ([]Limit, error) {
 	limits := slices.Clone(p.Limits)
 	return limits, parseLimits(n, what, func(e yamlfile.Entry, limit Limit) error {
 		i := indexOf(limits, e.Name)
@@ -121,6 +121,7 @@ func (p *Policy) replaceLimits(n yamlfile.Node, what string) ([]Limit, error) {
 			}
 			return e.Key.Errorf("there is no limit %q to replace: the policy has %s", e.Name, strings.Join(names, ", "))
 		}
+		limit.Scope = scope
 		limits[i] = limit
 		return nil
 	})
@@ -129,7 +130,7 @@ func (p *Policy) replaceLimits(n yamlfile.Node, what string) ([]Limit, error) {
 func (p *Policy) readOverrides(n yamlfile.Node) error {
 	entries, err := n.Entries("overrides")
 	for _, e := range entries {
-		limits, err := p.replaceLimits(e.Value, fmt.Sprintf("the override for %q", e.Name))
+		limits, err := p.replaceLimits(e.Value, fmt.Sprintf("the override for %q", e.Name), "for "+e.Name)
 		if err != nil {
 			return err
 		} else if err := p.overrides.add(e.Name, limits); err != nil {
@@ -141,7 +142,7 @@ func (p *Policy) readOverrides(n yamlfile.Node) error {
 
 func (p *Policy) readAnonymous(n yamlfile.Node) (err error) {
 	if !n.IsEmpty() {
-		p.anonymous, err = p.replaceLimits(n, "anonymous")
+		p.anonymous, err = p.replaceLimits(n, "anonymous", "anonymous")
 	}
 	return err
 }

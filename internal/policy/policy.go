@@ -68,6 +68,9 @@ type Limit struct {
 	// Text is the limit as it was written.
 	Text string
 	Rule algorithms.Rule
+	// Scope is "anonymous", or "for" and an override's pattern, if the limit replaces
+	// one of the policy's own.
+	Scope string
 }
 
 // LimitsFor returns the limits that apply to a subject, or nil if it is exempt.

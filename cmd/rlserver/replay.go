@@ -1,0 +1,127 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/rlserver/rlserver/internal/memory"
+	"github.com/rlserver/rlserver/internal/policy"
+	"github.com/rlserver/rlserver/internal/replay"
+	"github.com/rlserver/rlserver/internal/replay/render"
+	"github.com/rlserver/rlserver/internal/replay/requestlog"
+)
+
+// replayCommand shares only --policies with the server, so no other flag has a variable.
+type replayCommand struct {
+	Log      string `arg:"" help:"A combined log of nginx or Apache, JSON Lines or CSV, gzipped or not, or - for standard input."`
+	Policies string `required:"" placeholder:"FILE" help:"The policies, in YAML."`
+	Policy   string `env:"-" placeholder:"NAME" help:"The one to replay, if the file has several."`
+
+	Compare bool   `group:"Report" env:"-" help:"Also run each limit's numbers through all five algorithms."`
+	Top     int    `group:"Report" env:"-" default:"10" help:"How many of the most denied subjects to name."`
+	HTML    string `group:"Report" env:"-" name:"html" placeholder:"FILE" help:"Also write a page with charts."`
+	JSON    bool   `group:"Report" env:"-" name:"json" help:"Print JSON, not text."`
+
+	Time       string `group:"Reading the log" env:"-" placeholder:"FIELD" help:"The field with the time. By default, the one with a usual name."`
+	Subject    string `group:"Reading the log" env:"-" placeholder:"FIELD" help:"The field with the subject, likewise."`
+	Address    string `group:"Reading the log" env:"-" placeholder:"FIELD" help:"The field with the client's address, which stands in for an empty subject."`
+	Cost       string `group:"Reading the log" env:"-" placeholder:"FIELD" help:"A field with the cost. By default, the policy prices the method and path."`
+	TimeFormat string `group:"Reading the log" env:"-" default:"" enum:",dmy,mdy,s,ms,us,ns" placeholder:"FORMAT" help:"For dates such as 01/02/2024, dmy or mdy. For numbers, s, ms, us or ns."`
+	Zone       string `group:"Reading the log" env:"-" placeholder:"ZONE" help:"The zone of times that name none, such as Europe/Berlin. By default, UTC."`
+	MaxMemory  string `group:"Reading the log" env:"-" name:"maxmemory" placeholder:"SIZE" help:"Bound on what is kept about subjects, or 0 for none. By default, a quarter of the memory."`
+}
+
+// Run prints the report, and writes the page if one was asked for.
+func (c *replayCommand) Run() error {
+	options, err := c.options()
+	if err != nil {
+		return err
+	}
+	p, err := c.loadPolicy()
+	if err != nil {
+		return err
+	}
+	report, err := c.replay(p, options)
+	if err != nil {
+		return err
+	}
+	write := render.Text
+	if c.JSON {
+		write = render.JSON
+	}
+	if err := write(os.Stdout, report); err != nil || c.HTML == "" {
+		return err
+	}
+	var page bytes.Buffer
+	if err := render.HTML(&page, report); err != nil {
+		return err
+	}
+	return os.WriteFile(c.HTML, page.Bytes(), 0o644)
+}
+
+func (c *replayCommand) options() (o replay.Options, err error) {
+	o = replay.Options{
+		Log:     requestlog.Options{Time: c.Time, Subject: c.Subject, Address: c.Address, Cost: c.Cost, TimeFormat: c.TimeFormat},
+		Compare: c.Compare, Top: c.Top, MaxMemory: memory.Available() / 4,
+	}
+	switch {
+	case c.Top < 0:
+		return o, fmt.Errorf("--top must be 0 or more, not %d", c.Top)
+	case strings.HasPrefix(c.HTML, "-"):
+		return o, fmt.Errorf("--html needs the name of a file, not %q", c.HTML)
+	case isSameFile(c.HTML, c.Log) || isSameFile(c.HTML, c.Policies):
+		return o, fmt.Errorf("--html would overwrite %s, which is to be read", c.HTML)
+	}
+	if c.Zone != "" {
+		if o.Log.Zone, err = time.LoadLocation(c.Zone); err != nil {
+			return o, fmt.Errorf("--zone takes an IANA name such as Europe/Berlin, not %q", c.Zone)
+		}
+	}
+	if c.MaxMemory != "" {
+		if o.MaxMemory, err = memory.ParseSize(c.MaxMemory); err != nil {
+			return o, fmt.Errorf("--maxmemory %q: %w", c.MaxMemory, err)
+		}
+	}
+	return o, nil
+}
+
+func (c *replayCommand) loadPolicy() (*policy.Policy, error) {
+	set, err := policy.Load(c.Policies)
+	if err != nil {
+		return nil, err
+	}
+	all := set.All()
+	var names []string
+	for _, p := range all {
+		if p.Name == c.Policy || c.Policy == "" && len(all) == 1 {
+			return p, nil
+		}
+		names = append(names, p.Name)
+	}
+	if len(all) == 0 {
+		return nil, fmt.Errorf("%s has no policies", c.Policies)
+	}
+	return nil, fmt.Errorf("--policy must name one of those in %s: %s", c.Policies, strings.Join(names, ", "))
+}
+
+func (c *replayCommand) replay(p *policy.Policy, options replay.Options) (report *replay.Report, err error) {
+	file := os.Stdin
+	if c.Log != "-" {
+		if file, err = os.Open(c.Log); err != nil {
+			return nil, err
+		}
+		defer func() { _ = file.Close() }()
+	}
+	log, clearBar := render.WithProgress(file, os.Stderr)
+	defer clearBar()
+	return replay.Run(log, p, options)
+}
+
+func isSameFile(a, b string) bool {
+	first, firstErr := os.Stat(a)
+	second, secondErr := os.Stat(b)
+	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
+}

@@ -1,0 +1,107 @@
+package replay
+
+import (
+	"fmt"
+
+	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/policy"
+)
+
+// usualLengths stand in for calendar windows in the algorithms that have none.
+var usualLengths = [...]algorithms.Micros{
+	algorithms.Daily: algorithms.Day, algorithms.Weekly: 7 * algorithms.Day,
+	algorithms.Monthly: 30 * algorithms.Day, algorithms.Yearly: 365 * algorithms.Day,
+}
+
+// windowOf returns the time in which a rule gives its whole size. For a bucket, that is
+// how long it takes to refill.
+func windowOf(rule *algorithms.Rule) algorithms.Micros {
+	switch {
+	case rule.Algorithm.IsBucket():
+		emptied := new(cell).spend(rule, &request{cost: rule.Limit})
+		return algorithms.Micros(emptied.ResetMs) * algorithms.Millisecond
+	case rule.Calendar.Period != 0:
+		return usualLengths[rule.Calendar.Period]
+	}
+	return rule.Window
+}
+
+// comparison runs one limit's numbers through every algorithm, each on its own.
+type comparison struct {
+	// rivals has the exact log first, since the others are held against it.
+	rivals []rival
+}
+
+// rival is one algorithm with a limit's numbers.
+type rival struct {
+	rule algorithms.Rule
+	Outcome
+}
+
+// trial is what one rival has done with one subject.
+type trial struct {
+	cell
+	admitted  gauge
+	hasDenied bool
+}
+
+// newComparison has no rivals for a size below 1, which no window can have a rate for.
+func newComparison(l policy.Limit) (c comparison, err error) {
+	size, window, rate := l.Rule.Limit.Floor(), windowOf(&l.Rule), l.Rule.Rate
+	if size == 0 {
+		return c, nil
+	}
+	if !l.Rule.Algorithm.IsBucket() {
+		if rate, err = algorithms.NewRate(uint64(size), window); err != nil {
+			return c, fmt.Errorf("no bucket compares with the limit %q: %w", l.Name, err)
+		}
+	}
+	for _, a := range []algorithms.Algorithm{algorithms.Log, algorithms.SWC, algorithms.Fixed, algorithms.Token, algorithms.Leaky} {
+		rule := algorithms.Rule{Algorithm: a, Limit: algorithms.Units(size), Window: window, Rate: rate}
+		if a == l.Rule.Algorithm || a.IsBucket() && l.Rule.Algorithm.IsBucket() {
+			rule = l.Rule
+			rule.Algorithm = a
+		}
+		c.rivals = append(c.rivals, rival{rule, Outcome{Algorithm: a.String(), IsInPolicy: a == l.Rule.Algorithm}})
+	}
+	return c, nil
+}
+
+func (c comparison) exact() *algorithms.Rule { return &c.rivals[0].rule }
+
+// run puts a request to every rival. The trials are its subject's.
+func (c comparison) run(trials []trial, q *request) {
+	logAllows := false
+	for i := range c.rivals {
+		r, t := &c.rivals[i], &trials[i]
+		d := t.spend(&r.rule, q)
+		allows := d.Granted > 0
+		if i == 0 {
+			logAllows = allows
+		}
+		if allows {
+			t.admitted.add(*c.exact(), q)
+			r.MostInWindow, r.LongestHoldMs = max(r.MostInWindow, t.admitted.peak), max(r.LongestHoldMs, d.WaitMs)
+		} else if r.Denied++; !t.hasDenied {
+			t.hasDenied = true
+			r.SubjectsAffected++
+		}
+		if allows && !logAllows {
+			r.Looser++
+		} else if !allows && logAllows {
+			r.Stricter++
+		}
+	}
+}
+
+// report returns nil if nothing was compared.
+func (c comparison) report() *Comparison {
+	if c.rivals == nil {
+		return nil
+	}
+	report := &Comparison{Size: c.exact().Limit.Floor(), WindowMs: int64(c.exact().Window / algorithms.Millisecond)}
+	for _, r := range c.rivals {
+		report.Algorithms = append(report.Algorithms, r.Outcome)
+	}
+	return report
+}

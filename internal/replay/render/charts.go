@@ -1,0 +1,113 @@
+package render
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/rlserver/rlserver/internal/replay"
+)
+
+// percent places things in a chart. With no units but percentages, a chart fits any
+// screen and its labels keep their size.
+func percent(part, whole int64) string {
+	return fmt.Sprintf("%.2f%%", 100*float64(part)/float64(max(1, whole)))
+}
+
+// timeChart is a column for each point of a timeline, with its denials on top.
+type timeChart struct {
+	Top     int64 // of the scale
+	Width   string
+	Columns []timeColumn
+	Ticks   []string
+}
+
+type timeColumn struct {
+	Title                   string
+	X                       string
+	AllowedY, AllowedHeight string
+	DeniedY, DeniedHeight   string
+}
+
+func newTimeChart(line replay.Timeline) timeChart {
+	var most int64
+	for _, p := range line.Points {
+		most = max(most, p.Allowed+p.Denied)
+	}
+	n, step := int64(len(line.Points)), time.Duration(line.StepMs)*time.Millisecond
+	span := time.Duration(n) * step
+	label := func(offset time.Duration) string { return line.Start.Add(offset).Format(timeLayout(step, span)) }
+
+	top := roundScale(most)
+	// A column takes eight tenths of its place.
+	chart := timeChart{Top: top, Width: percent(8, 10*n), Ticks: []string{label(0), label(span / 2), label(span)}}
+	for i, p := range line.Points {
+		chart.Columns = append(chart.Columns, timeColumn{
+			Title:    fmt.Sprintf("%s: %s allowed, %s denied", label(time.Duration(i)*step), count(p.Allowed), count(p.Denied)),
+			X:        percent(10*int64(i)+1, 10*n),
+			AllowedY: percent(top-p.Allowed, top), AllowedHeight: percent(p.Allowed, top),
+			DeniedY: percent(top-p.Allowed-p.Denied, top), DeniedHeight: percent(p.Denied, top),
+		})
+	}
+	return chart
+}
+
+// Middle is the scale's value halfway up.
+func (c timeChart) Middle() int64 { return c.Top / 2 }
+
+func timeLayout(step, span time.Duration) string {
+	const day = 24 * time.Hour
+	switch {
+	case step >= day:
+		return time.DateOnly
+	case span > day:
+		return "Jan 2 15:04"
+	case step >= time.Minute:
+		return "15:04"
+	}
+	return time.TimeOnly
+}
+
+// roundScale returns a round, even number that is at least n.
+func roundScale(n int64) int64 {
+	for power := int64(1); ; power *= 10 {
+		for _, digits := range []int64{2, 4, 6, 8, 10, 12, 16} {
+			if digits*power >= n {
+				return digits * power
+			}
+		}
+	}
+}
+
+// sizeBar is a size that a limit could have, beside the one that it has.
+type sizeBar struct {
+	Label string
+	meter
+}
+
+// meter is a bar, with a mark at a limit's size.
+type meter struct {
+	Value       int64
+	Width, Mark string
+	IsOver      bool
+}
+
+func newMeter(value, size, scale int64) meter {
+	return meter{Value: value, Width: percent(value, scale), Mark: percent(size, scale), IsOver: value > size}
+}
+
+func sizeBars(l replay.Limit) []sizeBar {
+	sizes := l.SmallestSize
+	bar := func(label string, value int64) sizeBar {
+		return sizeBar{label, newMeter(value, l.Size, max(l.Size, sizes.All))}
+	}
+	return []sizeBar{bar("99%", sizes.P99), bar("99.9%", sizes.P999), bar("All", sizes.All)}
+}
+
+// windowMeter draws the most that an algorithm admitted, on one scale with the others.
+func windowMeter(c *replay.Comparison, o replay.Outcome) meter {
+	scale := c.Size
+	for _, other := range c.Algorithms {
+		scale = max(scale, other.MostInWindow)
+	}
+	return newMeter(o.MostInWindow, c.Size, scale)
+}

@@ -1,0 +1,115 @@
+// Package replay runs a log of requests through a policy, at the log's own times, and
+// reports whom it would have denied. Every decision is made by the server's own code.
+package replay
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/policy"
+	"github.com/rlserver/rlserver/internal/replay/requestlog"
+)
+
+// Options say how to read a log, and what to report.
+type Options struct {
+	Log requestlog.Options
+	// Compare also runs each limit's numbers through every algorithm.
+	Compare bool
+	// Top is how many of the most denied subjects to name.
+	Top int
+	// MaxMemory, unless 0, bounds the bytes that are kept about subjects.
+	MaxMemory int64
+}
+
+// request is what a decision needs of a line.
+type request struct {
+	line    int64
+	time    algorithms.Micros
+	subject *subject
+	cost    algorithms.Amount
+}
+
+// replay is the state of one run.
+type replay struct {
+	Options
+	policy   *policy.Policy
+	enforcer *enforcer
+	queue    *reorderQueue
+	subjects *subjects
+	timeline timeline
+	budget   budget
+
+	exempt, banned, bans int64
+}
+
+// Run replays a log. A shadow policy is taken as if it were enforced.
+func Run(log io.Reader, p *policy.Policy, options Options) (*Report, error) {
+	return runWithWindow(log, p, options, reorderWindow)
+}
+
+func runWithWindow(log io.Reader, p *policy.Policy, options Options, window int) (*Report, error) {
+	reader, err := requestlog.NewReader(log, options.Log)
+	if err != nil {
+		return nil, err
+	}
+	r := &replay{Options: options, policy: p, enforcer: newEnforcer(p), subjects: newSubjects(p, options.Compare), budget: budget{max: options.MaxMemory}}
+	r.queue = &reorderQueue{window: window, release: r.decide}
+	for {
+		record, err := reader.Read()
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		if err := r.add(&record); err != nil {
+			return nil, err
+		}
+	}
+	if err := r.queue.flush(); err != nil {
+		return nil, err
+	}
+	return r.report(reader.Summary()), nil
+}
+
+func (r *replay) add(record *requestlog.Request) error {
+	if r.queue.isTooLate(record.Time) {
+		return r.queue.skip(record.Line, record.Time)
+	}
+	s, err := r.subjects.find(record.Subject, record.IsAnonymous)
+	if err != nil {
+		return err
+	} else if err := r.budget.check(r.subjects, r.enforcer); err != nil {
+		return err
+	}
+	cost := record.Cost
+	if !record.HasCost {
+		cost = r.policy.CostOf(record.Method, record.Path)
+	}
+	return r.queue.add(request{line: record.Line, time: record.Time, subject: s, cost: cost})
+}
+
+// decide takes the requests in the order of their times.
+func (r *replay) decide(q *request) error {
+	verdict, err := r.enforcer.check(q)
+	if err == nil && r.Compare && !q.cost.IsWhole() {
+		err = fmt.Errorf("--compare needs whole costs, since windows take no others, but this is %s", q.cost)
+	}
+	if err != nil {
+		return fmt.Errorf("line %d: %w", q.line, err)
+	}
+	isDenied := verdict.Outcome != policy.Allowed
+	r.timeline.add(q.time, isDenied)
+	q.subject.record(q, isDenied, verdict.Cause)
+	switch {
+	case q.subject.isExempt():
+		r.exempt++
+	case isDenied && verdict.Cause == 0:
+		r.banned++
+	case isDenied && r.policy.Ban > 0:
+		r.bans++
+	}
+	r.budget.sweepIfDue(r.subjects, r.enforcer, q.time)
+	return r.budget.check(r.subjects, r.enforcer)
+}

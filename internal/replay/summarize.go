@@ -1,0 +1,73 @@
+package replay
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/rlserver/rlserver/internal/replay/requestlog"
+)
+
+func (r *replay) report(log requestlog.Summary) *Report {
+	report := &Report{
+		Policy: r.policy.Name, From: utc(r.timeline.first), To: utc(r.timeline.last),
+		Exempt: r.exempt, Bans: r.bans, DeniedByBan: r.banned,
+		Limits: r.subjects.summarizeLimits(), Log: log, Late: r.queue.late, Notes: r.notes(log), Timeline: r.timeline.report(),
+	}
+	var affected []*subject
+	for _, s := range r.subjects.all {
+		report.Requests += s.requests
+		if report.Denied += s.denied; s.denied > 0 {
+			affected = append(affected, s)
+		}
+	}
+	report.Subjects, report.SubjectsAffected = int64(len(r.subjects.all)), int64(len(affected))
+	report.MostDenied = mostDenied(affected, r.Top)
+	return report
+}
+
+func mostDenied(affected []*subject, count int) []Subject {
+	slices.SortFunc(affected, func(a, b *subject) int {
+		return cmp.Or(cmp.Compare(b.denied, a.denied), strings.Compare(a.name, b.name), cmp.Compare(b.requests, a.requests))
+	})
+	top := make([]Subject, min(count, len(affected)))
+	for i, s := range affected[:len(top)] {
+		top[i] = Subject{Name: requestlog.Text(s.name), IsAnonymous: s.isAnonymous, Requests: s.requests, Denied: s.denied}
+	}
+	return top
+}
+
+// sortedLimits has the policy's order, with each limit before those that replace it.
+func (set *subjects) sortedLimits() []*limit {
+	return slices.SortedFunc(maps.Values(set.limits), func(a, b *limit) int {
+		return cmp.Or(cmp.Compare(a.position, b.position), strings.Compare(a.Scope, b.Scope))
+	})
+}
+
+func (set *subjects) summarizeLimits() []Limit {
+	demands, affected := map[*limit][]int64{}, map[*limit]int64{}
+	for _, s := range set.all {
+		for _, u := range s.uses {
+			if demands[u.limit] = append(demands[u.limit], u.demand.peak); u.hasDenied {
+				affected[u.limit]++
+			}
+		}
+	}
+	summaries := make([]Limit, len(set.limits))
+	for i, l := range set.sortedLimits() {
+		summaries[i] = Limit{
+			Name: l.Name, Scope: requestlog.Text(l.Scope), Rule: strings.Join(strings.Fields(l.Text), " "), Size: l.Rule.Limit.Floor(),
+			Tally:        Tally{Requests: l.requests, Denied: l.denied, Subjects: int64(len(demands[l])), SubjectsAffected: affected[l]},
+			SmallestSize: smallestSizes(demands[l]), Comparison: l.comparison.report(),
+		}
+	}
+	return summaries
+}
+
+// smallestSizes takes the size that each subject needs. Of 199 subjects, 99% leaves out one.
+func smallestSizes(demands []int64) Sizes {
+	slices.Sort(demands)
+	last := len(demands) - 1
+	return Sizes{P99: demands[last-len(demands)/100], P999: demands[last-len(demands)/1000], All: demands[last]}
+}
