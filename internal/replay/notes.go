@@ -23,8 +23,8 @@ func (r *replay) notes(log requestlog.Summary) []string {
 	if log.AssumedUTC {
 		notes = append(notes, "The log's times name no zone, so they were taken as UTC. Give --zone if they are not.")
 	}
-	if r.policy.HasCosts() && log.Fields.Path == "" && log.Fields.Cost == "" {
-		notes = append(notes, "The policy has costs, but the log has no path to price.")
+	if f := log.Fields; r.policy.HasCosts() && f.Cost == "" && (f.Method == "" || f.Path == "") {
+		notes = append(notes, "The log lacks the method or the path, so the policy's costs that name one were not charged.")
 	}
 	precision := precisions[r.timeline.precision]
 	if names := r.limitsShorterThan(fewTicks * precision); names != "" {

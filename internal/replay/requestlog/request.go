@@ -20,6 +20,8 @@ var (
 
 	// roundedNumber is what a spreadsheet makes of a long one, and of its neighbours too.
 	roundedNumber = regexp.MustCompile(`^\d([.,]\d+)?E\+\d\d$`)
+	// groupedNumber is 1,200 or 1.200, either of which is a thousand times more in some countries.
+	groupedNumber = regexp.MustCompile(`^[1-9]\d{0,2}([.,'\pZ]\d{3})+$`)
 )
 
 // request reads the format's current record.
@@ -42,11 +44,20 @@ func (c *columns) request(f format, times *timeParser) (r Request, err error) {
 
 	cost := valueAt(f, c.cost)
 	if r.HasCost = cost != ""; r.HasCost {
-		if r.Cost, err = algorithms.ParseAmount([]byte(cost)); err != nil {
-			return r, fmt.Errorf("invalid cost %s: %w", quote(cost), err)
-		}
+		r.Cost, err = parseCost(f, cost)
 	}
-	return r, nil
+	return r, err
+}
+
+func parseCost(f format, text string) (algorithms.Amount, error) {
+	if _, isTable := f.(*table); isTable && groupedNumber.MatchString(text) {
+		return algorithms.Amount{}, fmt.Errorf("the cost %s is %w: write thousands with no separator, and a fraction with a point and other than three decimals", quote(text), errAmbiguous)
+	}
+	cost, err := algorithms.ParseAmount([]byte(text))
+	if err != nil {
+		err = fmt.Errorf("invalid cost %s: %w", quote(text), err)
+	}
+	return cost, err
 }
 
 // client names who made the request as forward auth does: the subject, or else the address.

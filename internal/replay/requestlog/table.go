@@ -42,7 +42,7 @@ func (f *table) load(line string) (err error) {
 		return fmt.Errorf("its quotes do not match: %s", quote(line))
 	}
 	for i := range f.cells {
-		f.cells[i] = strings.TrimSpace(f.cells[i])
+		f.cells[i] = strings.TrimSpace(strings.TrimRight(f.cells[i], "\x00")) // as fixed widths are padded
 	}
 	switch width := len(f.names); {
 	case areEmpty(f.cells):

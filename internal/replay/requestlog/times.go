@@ -54,13 +54,15 @@ func (p *timeParser) parseDate(text string) (algorithms.Micros, error) {
 	zone := cmp.Or(p.zone, time.UTC)
 	t, err := time.ParseInLocation(p.layout.text, date, zone)
 	if err != nil || p.layout.order != p.order && p.layout.order != anyOrder {
-		if err := p.findLayout(date); err != nil {
+		if err := p.findLayout(text, date); err != nil {
 			return 0, err
 		}
 		t, _ = time.ParseInLocation(p.layout.text, date, zone)
 	}
 	if p.layout.zone == namedUTC {
 		t, _ = time.Parse(p.layout.text, date)
+	} else if p.layout.zone == noZone && isRepeated(t) {
+		return 0, fmt.Errorf("the time %s came twice in %s, when the clocks went back", quote(text), zone)
 	}
 	p.sawZone = p.sawZone || p.layout.zone != noZone
 	p.assumedUTC = p.assumedUTC || p.layout.zone == noZone && p.zone == nil
@@ -70,8 +72,13 @@ func (p *timeParser) parseDate(text string) (algorithms.Micros, error) {
 	return algorithms.Micros(t.UnixMicro()), nil
 }
 
+// isRepeated reports whether the zone's clocks show the same as at t an hour before or after.
+func isRepeated(t time.Time) bool {
+	return t.Add(-time.Hour).Hour() == t.Hour() || t.Add(time.Hour).Hour() == t.Hour()
+}
+
 // findLayout also settles the order of day and month, at the first date that shows it.
-func (p *timeParser) findLayout(date string) error {
+func (p *timeParser) findLayout(text, date string) error {
 	first, t, ok := matchLayout(date, cmp.Or(p.order, dayFirst))
 	isSettled := p.order != anyOrder || ok && first.order == anyOrder
 	second, other, otherOK := first, t, false
@@ -80,11 +87,11 @@ func (p *timeParser) findLayout(date string) error {
 	}
 	switch {
 	case !ok && !otherOK:
-		return fmt.Errorf("invalid time %s: expected a date and a time of day, such as 2024-05-31T14:07:09Z, or a Unix time", quote(date))
+		return fmt.Errorf("invalid time %s: expected a date and a time of day, such as 2024-05-31T14:07:09Z, or a Unix time", quote(text))
 	case isSettled:
 		p.layout = first
 	case ok && otherOK && !t.Equal(other) || first.hasShortYear || second.hasShortYear:
-		return fmt.Errorf("the date in %s is %w: give --time-format dmy if the day is first, or mdy if the month is", quote(date), errAmbiguous)
+		return fmt.Errorf("the date in %s is %w: give --time-format dmy if the day is first, or mdy if the month is", quote(text), errAmbiguous)
 	case ok && otherOK: // such as 03/03, which shows nothing
 		p.layout = first
 	case ok:

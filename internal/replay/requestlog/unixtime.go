@@ -1,6 +1,7 @@
 package requestlog
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -27,14 +28,10 @@ func isUnixTime(text string) bool {
 
 // parseUnixTime works on the digits, since a float would lose the last of them.
 func parseUnixTime(text string, unit timeUnit) (algorithms.Micros, error) {
-	number, exponent, hasExponent := strings.Cut(strings.ToLower(text), "e")
+	number, exponent, _ := strings.Cut(strings.ToLower(text), "e")
 	whole, fraction, _ := strings.Cut(strings.Replace(number, ",", ".", 1), ".")
-	digits, length := whole+fraction, len(whole)
-	shift, err := int64(0), error(nil)
-	if hasExponent {
-		shift, err = strconv.ParseInt(exponent, 10, 8)
-		length += int(shift)
-	}
+	shift, err := strconv.ParseInt(cmp.Or(exponent, "0"), 10, 8)
+	digits, length := whole+fraction, len(whole)+int(shift)
 	switch size := timeUnit(length); {
 	case err != nil || whole == "":
 		return 0, fmt.Errorf("invalid time %s", quote(text))
@@ -44,7 +41,8 @@ func parseUnixTime(text string, unit timeUnit) (algorithms.Micros, error) {
 	case size == seconds || size == milliseconds || size == microseconds || size == nanoseconds:
 		unit = size
 	default:
-		return 0, fmt.Errorf("%s is no recent Unix time: if it counts from some other start, give its unit with --time-format s, ms, us or ns", quote(text))
+		return 0, fmt.Errorf("%s is no recent Unix time: if it is a spreadsheet's count of days, export it as a date; "+
+			"if it counts from some other start, give its unit with --time-format s, ms, us or ns", quote(text))
 	}
 	length += int(microseconds - unit)
 	digits += strings.Repeat("0", max(0, length-len(digits)))
