@@ -86,13 +86,13 @@ type sizeBar struct {
 
 // meter is a bar, with a mark at a limit's size.
 type meter struct {
-	Value       int64
-	Width, Mark string
-	IsOver      bool
+	Value int64
+	// Within is the width of the part before the mark.
+	Width, Within, Mark string
 }
 
 func newMeter(value, size, scale int64) meter {
-	return meter{Value: value, Width: percent(value, scale), Mark: percent(size, scale), IsOver: value > size}
+	return meter{Value: value, Width: percent(value, scale), Within: percent(min(value, size), scale), Mark: percent(size, scale)}
 }
 
 func sizeBars(l replay.Limit) []sizeBar {
