@@ -1,0 +1,65 @@
+package main
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const (
+	replayPolicies = "../../examples/policies.yaml"
+	replayLog      = "../../examples/access.log"
+)
+
+func TestReplayPrintsWhatTheDocsShow(t *testing.T) {
+	page, err := os.ReadFile("../../docs/replay.md")
+	require.NoError(t, err)
+	shown := regexp.MustCompile("(?s)```text\n(.*?)```").FindAllStringSubmatch(strings.ReplaceAll(string(page), "\r", ""), -1)
+	require.Len(t, shown, 2)
+
+	output, err := rlserver(t, nil, "replay", "--policies", replayPolicies, "--policy", "search", "--compare", replayLog).CombinedOutput()
+	require.NoError(t, err, "%s", output)
+	for _, block := range shown {
+		assert.Contains(t, string(output), block[1])
+	}
+}
+
+func TestReplayReadsStandardInputAndWritesJSONAndAPage(t *testing.T) {
+	page := filepath.Join(t.TempDir(), "page.html")
+	cmd := rlserver(t, []string{"RLSERVER_POLICIES=" + replayPolicies, "RLSERVER_MAXMEMORY=1"}, "replay", "--policy", "login", "--json", "--html", page, "-")
+	cmd.Stdin = strings.NewReader("time,user\n" + strings.Repeat("1700000000,ann\n", 7))
+	output, err := cmd.Output()
+	require.NoError(t, err)
+
+	var report struct{ Requests, Denied, Bans int }
+	require.NoError(t, json.Unmarshal(output, &report))
+	assert.Equal(t, []int{7, 2, 1}, []int{report.Requests, report.Denied, report.Bans})
+	html, err := os.ReadFile(page)
+	require.NoError(t, err)
+	assert.Contains(t, string(html), "<code>ann</code>")
+}
+
+func TestReplayFailsWithTheCause(t *testing.T) {
+	empty := filepath.Join(t.TempDir(), "empty.log")
+	require.NoError(t, os.WriteFile(empty, nil, 0o600))
+	for want, args := range map[string][]string{
+		"api, login, search":      {replayLog},
+		"missing.log":             {"--policy", "api", "missing.log"},
+		"the log is empty":        {"--policy", "api", empty},
+		"would overwrite":         {"--policy", "api", "--html", empty, empty},
+		"--html needs the name":   {"--policy", "api", "--html", "--json", replayLog},
+		"--zone takes":            {"--policy", "api", "--zone", "Mars", replayLog},
+		"--top must be 0 or more": {"--policy", "api", "--top=-1", replayLog},
+		"raise --maxmemory":       {"--policy", "api", "--maxmemory", "1kb", replayLog},
+	} {
+		output, err := rlserver(t, nil, append([]string{"replay", "--policies", replayPolicies}, args...)...).CombinedOutput()
+		assert.Error(t, err, want)
+		assert.Contains(t, string(output), want)
+	}
+}
