@@ -23,7 +23,7 @@ import (
 type options struct {
 	Peer     string        `help:"The redis-server or valkey-server to compare with. By default, the one on PATH." placeholder:"PATH"`
 	Server   string        `help:"The rlserver to measure. By default, it is built from this checkout." placeholder:"PATH"`
-	Only     []string      `help:"Parts to run, from ${enum}." enum:"pipelined,single,latency,memory,large,storage,restart,flood,idle,cluster,leasing" placeholder:"PART"`
+	Only     []string      `help:"Parts to run, from ${enum}." enum:"pipelined,single,latency,memory,large,storage,restart,flood,idle,cluster,leasing,replay" placeholder:"PART"`
 	Rounds   int           `help:"Runs of each workload." default:"5"`
 	Duration time.Duration `help:"Length of one run." default:"2s"`
 	Rate     int           `help:"Requests a second that are offered when measuring latency." default:"20000"`
@@ -58,6 +58,7 @@ func run(o options) error {
 	}{
 		{"pipelined", b.pipelined}, {"single", b.single}, {"latency", b.latency}, {"memory", b.memory}, {"large", b.large},
 		{"cluster", b.cluster}, {"storage", b.storage}, {"restart", b.restart}, {"flood", b.flood}, {"idle", b.idle}, {"leasing", b.leasing},
+		{"replay", b.replay},
 	} {
 		if len(o.Only) > 0 && !slices.Contains(o.Only, part.name) {
 			continue
