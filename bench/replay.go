@@ -22,7 +22,7 @@ const (
 	// The long log is the same traffic for longer, so it has the same subjects.
 	logSubjects, logRate = 50_000, 1000
 	// maxReplayRounds keeps this part to about a minute.
-	maxReplayRounds = 3
+	maxReplayRounds = 2
 
 	replayPolicy = "api: {limits: {burst: token 20 10/s, minute: swc 60 1m}}"
 )

@@ -84,7 +84,7 @@ func reading(log requestlog.Summary) string {
 	} else if f.Path != "" {
 		parts = append(parts, fmt.Sprintf("the path from '%s'", f.Path))
 	}
-	return fmt.Sprintf("Read as %s, with %s.", log.Format, english.WordSeries(parts, "and"))
+	return fmt.Sprintf("Read in the %s format, with %s.", log.Format, english.WordSeries(parts, "and"))
 }
 
 // omission is lines that the figures leave out, for one reason.

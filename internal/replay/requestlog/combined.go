@@ -25,7 +25,7 @@ var combinedFields = [...]string{"address", "user", "time", "request", "referer"
 // It may end anywhere after the request.
 type combined struct{ values [len(combinedFields)]string }
 
-func (*combined) name() string            { return "a combined log" }
+func (*combined) name() string            { return "combined" }
 func (*combined) fields() []string        { return combinedFields[:] }
 func (f *combined) value(c column) string { return unescape(f.values[c]) }
 

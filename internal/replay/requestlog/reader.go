@@ -126,7 +126,7 @@ func (r *Reader) parse(line string) (Request, error) {
 func (r *Reader) checkYield() error {
 	switch bad := r.unreadable; {
 	case bad.Count > r.requests:
-		return fmt.Errorf("%d of %d lines are unreadable as %s, such as %s", bad.Count, bad.Count+r.requests, r.format.name(), bad.First[0])
+		return fmt.Errorf("%d of %d lines are unreadable in the %s format, such as %s", bad.Count, bad.Count+r.requests, r.format.name(), bad.First[0])
 	case r.requests == 0:
 		return errors.New("the log has no requests")
 	}
