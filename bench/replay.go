@@ -12,7 +12,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"syscall"
 	"time"
 )
@@ -114,9 +113,4 @@ func writeLog(path string, lines int) error {
 	}
 	// Syncing now keeps the disk's work out of the measurement.
 	return errors.Join(out.Flush(), file.Sync(), file.Close())
-}
-
-func median(values []float64) float64 {
-	slices.Sort(values)
-	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
 }

@@ -221,7 +221,7 @@ func countTrue(conditions ...bool) (n int) {
 }
 
 func (c *conn) commandGetKeys(line [][]byte) error {
-	cmd, args, err := c.server.commands.resolve(line, nil)
+	cmd, args, err := c.server.commands.resolve(line)
 	wrongArity, isArityError := errors.AsType[arityError](err)
 	if isArityError {
 		cmd = wrongArity.cmd

@@ -82,28 +82,30 @@ func limitCommands() []*command {
 	})
 }
 
-func (c *conn) runRequest() (limiter.Result, error) {
+func (c *conn) runRequest() (*limiter.Result, error) {
 	if !c.user.IsUnrestricted() {
 		if err := c.authorizeRequest(); err != nil {
-			return limiter.Result{}, err
+			return nil, err
 		}
 	}
 	return c.runRequestIn(c.db)
 }
 
-func (c *conn) runRequestIn(db int) (limiter.Result, error) {
+func (c *conn) runRequestIn(db int) (*limiter.Result, error) {
 	if c.inTransaction {
 		return limiter.DecideIn(c.view, &c.request)
 	}
 	r, err := c.server.limiter.Decide(db, &c.request, c.now)
-	c.now = max(c.now, r.Time) // it may have waited for a script
+	if err == nil {
+		c.now = max(c.now, r.Time) // it may have waited for a script
+	}
 	return r, err
 }
 
 // decide answers c.request, unless parsing it gave an error.
-func (c *conn) decide(parseErr error) (limiter.Result, error) {
+func (c *conn) decide(parseErr error) (*limiter.Result, error) {
 	if parseErr != nil {
-		return limiter.Result{}, parseErr
+		return nil, parseErr
 	}
 	r, err := c.runRequest()
 	if err != nil {

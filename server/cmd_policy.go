@@ -62,7 +62,7 @@ func (c *conn) check(args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	v, err := p.Check(&c.request, subject, func() (limiter.Result, error) { return c.runRequestIn(policyDB) })
+	v, err := p.Check(&c.request, subject, func() (*limiter.Result, error) { return c.runRequestIn(policyDB) })
 	if err != nil {
 		return err
 	}
@@ -96,7 +96,7 @@ func (c *conn) inspectSubject(args [][]byte) error {
 	} else if isAnonymous && !resp.Is(args[2], "ANONYMOUS") {
 		return resp.ErrSyntax
 	}
-	standing, err := p.Inspect(&c.request, args[0], isAnonymous, func() (limiter.Result, error) { return c.runRequestIn(policyDB) })
+	standing, err := p.Inspect(&c.request, args[0], isAnonymous, func() (*limiter.Result, error) { return c.runRequestIn(policyDB) })
 	if err != nil {
 		return err
 	}

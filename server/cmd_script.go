@@ -94,7 +94,7 @@ func (h scriptHost) Call(line [][]byte, mayWrite bool, poll func() error) (reply
 	defer func() { c.out, c.scriptOut, c.view.Interrupted = c.scriptOut, c.out, interrupted }()
 	c.out.Truncate(0)
 
-	cmd, args, err := c.server.commands.resolve(line, nil)
+	cmd, args, err := c.server.commands.resolve(line)
 	_, isArityError := errors.AsType[arityError](err)
 	switch {
 	case isArityError:

@@ -146,14 +146,11 @@ func (t *commandTable) named(name []byte) *command {
 	return t.byName[string(lower[:len(name)])]
 }
 
-// resolve returns the command that a line calls, and its own arguments. The hint
-// is a command that is likely to be the one, or nil.
-func (t *commandTable) resolve(line [][]byte, hint *command) (*command, [][]byte, error) {
-	cmd, args := hint, line[1:]
-	if cmd == nil || !resp.Is(line[0], cmd.name) {
-		if cmd = t.named(line[0]); cmd == nil || cmd.isSubcommand() {
-			return nil, nil, unknownCommand(line)
-		}
+// resolve returns the command that a line calls, and its own arguments.
+func (t *commandTable) resolve(line [][]byte) (*command, [][]byte, error) {
+	cmd, args := t.named(line[0]), line[1:]
+	if cmd == nil || cmd.isSubcommand() {
+		return nil, nil, unknownCommand(line)
 	}
 	if cmd.subcommands != nil && len(args) > 0 {
 		i := slices.IndexFunc(cmd.subcommands, func(sub *command) bool { return resp.Is(args[0], sub.name[len(cmd.name)+1:]) })
@@ -162,10 +159,15 @@ func (t *commandTable) resolve(line [][]byte, hint *command) (*command, [][]byte
 		}
 		cmd, args = cmd.subcommands[i], args[1:]
 	}
-	if n := len(line); n != cmd.arity && (cmd.arity > 0 || n < -cmd.arity || cmd.maxArgs != 0 && n > cmd.maxArgs) {
+	if !cmd.takes(len(line)) {
 		return nil, nil, arityError{cmd}
 	}
 	return cmd, args, nil
+}
+
+// takes reports whether a line of so many words fits the command.
+func (cmd *command) takes(n int) bool {
+	return n == cmd.arity || cmd.arity < 0 && n >= -cmd.arity && (cmd.maxArgs == 0 || n <= cmd.maxArgs)
 }
 
 func (cmd *command) is(flag commandFlags) bool { return cmd.flags&flag != 0 }

@@ -61,6 +61,7 @@ type conn struct {
 
 	// lastCommand is the last that ran, and likelyCommand the last that was framed.
 	lastCommand, likelyCommand *command
+	likelySpelling             []byte
 
 	request limiter.Request
 	tally   tally

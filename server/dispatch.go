@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"time"
@@ -14,9 +15,12 @@ import (
 var errUndeclared = errors.New("a script reached past its declared keys")
 
 func (c *conn) resolve(line [][]byte) (*command, [][]byte, error) {
-	cmd, args, err := c.server.commands.resolve(line, c.likelyCommand)
+	if cmd := c.likelyCommand; cmd != nil && cmd.subcommands == nil && bytes.Equal(line[0], c.likelySpelling) && cmd.takes(len(line)) {
+		return cmd, line[1:], nil
+	}
+	cmd, args, err := c.server.commands.resolve(line)
 	if err == nil && len(args) == len(line)-1 {
-		c.likelyCommand = cmd
+		c.likelyCommand, c.likelySpelling = cmd, append(c.likelySpelling[:0], line[0]...)
 	}
 	return cmd, args, err
 }
@@ -67,6 +71,7 @@ func (c *conn) executeHere(next *call) error {
 		return c.transact([]call{*next}, false)
 	}
 	c.showMonitors(next, false)
+	c.request.Hashed = c.group.keys[next.firstKey:next.endKey]
 	return next.cmd.run(c, next.args)
 }
 

@@ -23,6 +23,8 @@ type call struct {
 	cmd  *command
 	args [][]byte
 	err  error
+	// The range of the group's keys that are most likely its own.
+	firstKey, endKey uint16
 }
 
 // line returns the call's words, with the command's name in upper case.
@@ -71,13 +73,15 @@ func (c *conn) prefetchGroup() {
 		}
 	}
 	for i := range g.calls {
-		switch call := &g.calls[i]; {
+		call := &g.calls[i]
+		switch call.firstKey = uint16(len(g.keys)); {
 		case call.err != nil || call.cmd.keys.first != 1 || call.cmd.stateKeys != nil:
 		case call.cmd.keys.find != nil:
 			limiter.GuessKeys(call.args, add)
 		default:
 			add(call.args[0])
 		}
+		call.endKey = uint16(len(g.keys))
 	}
 	c.server.store.Prefetch(g.keys)
 }

@@ -62,11 +62,13 @@ type Options struct {
 
 // Store is a map from keys to entries that expire. It is safe for concurrent use.
 type Store struct {
-	stripes    [Stripes]stripe
-	stripeSeed uint64
-	options    Options
-	changes    changes
-	leaseEnd   atomic.Int64
+	stripes [Stripes]stripe
+	// directories repeats each table's, for Prefetch to read without a lock.
+	directories [Databases][Stripes]atomic.Pointer[[]*segment]
+	stripeSeed  uint64
+	options     Options
+	changes     changes
+	leaseEnd    atomic.Int64
 	// used is the bytes that count against MaxBytes.
 	used    atomic.Int64
 	evictor evictor
@@ -137,6 +139,14 @@ func (s *Store) Key(db int, name []byte) Key {
 	// The multiplication spreads the seed over the bits that pick the stripe.
 	mixed := (xxhash.Sum64(name) ^ s.stripeSeed) * 0x9e3779b97f4a7c15
 	return Key{name: name, hash: hashKey(name), db: uint8(db), stripe: uint8(mixed >> (64 - stripeBits))}
+}
+
+// Forget drops where the key's record lies, so that a key which is kept pins nothing.
+func (k *Key) Forget() { k.segment = nil }
+
+// IsFor reports whether the key was made from these very bytes, in this database.
+func (k *Key) IsFor(db int, name []byte) bool {
+	return len(k.name) == len(name) && len(name) > 0 && &k.name[0] == &name[0] && int(k.db) == db
 }
 
 // lock takes the stripe's lock and returns the time to act at.

@@ -38,6 +38,7 @@ func (t *table) find(name []byte, hash uint64) (*segment, ref) {
 func (t *table) insert(store *Store, key *Key, now algorithms.Micros) (*segment, ref) {
 	if len(t.directory) == 0 {
 		t.directory = []*segment{newSegment(store, home{key.stripe, key.db}, 0, 0)}
+		t.directory[0].publish(new(t.directory))
 	}
 	s := t.segmentAt(position(key.hash))
 	for !s.hasRoom(key.name) {
@@ -136,6 +137,7 @@ func (t *table) clear() {
 			s.store.used.Add(-segmentSize)
 		}
 		s.retire()
+		s.publish(nil)
 	}
 	*t = table{}
 }
@@ -154,6 +156,12 @@ func (t *table) resizeDirectory(depth uint8) {
 		resized.link(s)
 	}
 	*t = resized
+	t.directory[0].publish(new(t.directory))
+}
+
+// publish tells Prefetch of the directory of the segment's table.
+func (s *segment) publish(directory *[]*segment) {
+	s.store.directories[s.db][s.stripe].Store(directory)
 }
 
 // segments yields each segment once.

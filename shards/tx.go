@@ -14,6 +14,12 @@ type Tx struct {
 func (s *Store) Lock(set *LockSet, now algorithms.Micros) Tx {
 	if set.all {
 		s.claiming.Lock()
+	} else if len(set.keys) == 1 { // most transactions
+		stripe := &s.stripes[set.keys[0].stripe]
+		if now = stripe.lock(now); !stripe.isMarked {
+			return Tx{store: s, held: set, now: now}
+		}
+		stripe.mu.Unlock()
 	}
 	for {
 		marked := false

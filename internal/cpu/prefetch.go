@@ -4,7 +4,7 @@ package cpu
 
 import "unsafe"
 
-// Prefetch starts loading the cache line at p, and does not wait for it.
+// Prefetch starts loading the cache lines at the addresses, and does not wait for them.
 //
 //go:noescape
-func Prefetch(p unsafe.Pointer)
+func Prefetch(addresses []unsafe.Pointer)

@@ -5,4 +5,4 @@ package cpu
 import "unsafe"
 
 // Prefetch does nothing on this architecture.
-func Prefetch(unsafe.Pointer) {}
+func Prefetch([]unsafe.Pointer) {}

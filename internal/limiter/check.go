@@ -95,7 +95,7 @@ func (r *Request) addNamedLayer(rule *algorithms.Rule, keyParts [][]byte) *layer
 
 // evaluateWithBan is evaluateLimits for a request whose last layer is a ban.
 // FORCE and REFUND settle what was let in before, so they go through it.
-func (r *Request) evaluateWithBan(now algorithms.Micros, room room) (result Result, err error) {
+func (r *Request) evaluateWithBan(now algorithms.Micros, room room) (result *Result, err error) {
 	all := r.layers
 	ban := &all[len(all)-1]
 	r.layers = all[:len(all)-1]

@@ -19,9 +19,9 @@ type Limiter struct{ store *shards.Store }
 // New returns a limiter that keeps its state in the store.
 func New(store *shards.Store) *Limiter { return &Limiter{store} }
 
-// Result is the answer to a request: the decision of the layer that binds.
+// Result is the answer to a request: the decision of the layer that binds. It is part
+// of the Request, and lasts until that is used again.
 type Result struct {
-	// Decision is part of the Request, and lasts until that is used again.
 	*algorithms.Decision
 	// Layer is that layer's position, from 1, or 0 under a ban. Cause is the same,
 	// except that a denial which starts a ban keeps its layer's.
@@ -58,30 +58,37 @@ func AlgorithmOf(entry *shards.Entry) algorithms.Algorithm {
 }
 
 // Decide answers a request at server time now. Every layer spends, or none does.
-func (l *Limiter) Decide(db int, req *Request, now algorithms.Micros) (Result, error) {
+func (l *Limiter) Decide(db int, req *Request, now algorithms.Micros) (*Result, error) {
 	req.locks.Reset()
 	for i := range req.layers {
 		layer := &req.layers[i]
-		layer.key = l.store.Key(db, layer.name)
-		req.locks.Add(&layer.key)
+		if i < len(req.Hashed) && req.Hashed[i].IsFor(db, layer.name) {
+			layer.key = &req.Hashed[i]
+		} else {
+			layer.ownKey = l.store.Key(db, layer.name)
+			layer.key = &layer.ownKey
+		}
+		req.locks.Add(layer.key)
 	}
+	req.Hashed = nil
 	tx := l.store.Lock(&req.locks, now)
 	defer tx.Unlock()
-	if tx.Tenure(&req.layers[0].key) == 0 { // in a cluster, all are in one stripe
-		return Result{}, shards.ErrNotServed
+	if tx.Tenure(req.layers[0].key) == 0 { // in a cluster, all are in one stripe
+		return nil, shards.ErrNotServed
 	}
 
 	for i := range req.layers {
-		tx.Get(&req.layers[i].key, &req.layers[i].entry)
+		tx.Get(req.layers[i].key, &req.layers[i].entry)
 	}
 	result, err := req.evaluate(tx.Now(), roomIn(l.store))
 	for i := range req.layers {
 		layer := &req.layers[i]
 		if err == nil && layer.decision.Changed {
-			tx.Put(&layer.key, &layer.entry)
+			tx.Put(layer.key, &layer.entry)
 		} else if err == nil && layer.isAtLimit() {
-			tx.SetWeight(&layer.key, shards.MaxWeight)
+			tx.SetWeight(layer.key, shards.MaxWeight)
 		}
+		layer.key.Forget()
 		layer.forget()
 	}
 	return result, err
@@ -99,7 +106,7 @@ type Keyspace interface {
 
 // DecideIn is Decide as one step of a larger transaction, which must see to it
 // that there is room.
-func DecideIn(keys Keyspace, req *Request) (Result, error) {
+func DecideIn(keys Keyspace, req *Request) (*Result, error) {
 	req.call.Journal = keys.Journal()
 	for i := range req.layers {
 		req.layers[i].entry = keys.Get(req.layers[i].name)
@@ -117,12 +124,11 @@ func DecideIn(keys Keyspace, req *Request) (Result, error) {
 	return result, err
 }
 
-// forget keeps an idle connection's request from pinning a deleted log, or
-// a segment that FLUSHALL has dropped.
-func (l *layer) forget() { l.entry.State.Object, l.key = nil, shards.Key{} }
+// forget keeps an idle connection's request from pinning a deleted log.
+func (l *layer) forget() { l.entry.State.Object = nil }
 
 // evaluate decides on the layers' entries, and updates those that change.
-func (r *Request) evaluate(now algorithms.Micros, room room) (Result, error) {
+func (r *Request) evaluate(now algorithms.Micros, room room) (*Result, error) {
 	if r.isCheck {
 		if r.startAfresh(); r.hasBan {
 			return r.evaluateWithBan(now, room)
@@ -131,18 +137,18 @@ func (r *Request) evaluate(now algorithms.Micros, room room) (Result, error) {
 	return r.evaluateLimits(now, room)
 }
 
-func (r *Request) evaluateLimits(now algorithms.Micros, room room) (Result, error) {
+func (r *Request) evaluateLimits(now algorithms.Micros, room room) (*Result, error) {
 	for i := range r.layers {
 		layer := &r.layers[i]
 		if layer.entry.Kind != 0 && layer.entry.Kind != shards.Kind(layer.rule.Algorithm) {
-			return Result{}, WrongTypeError{Holds: AlgorithmOf(&layer.entry), Asked: layer.rule.Algorithm}
+			return nil, WrongTypeError{Holds: AlgorithmOf(&layer.entry), Asked: layer.rule.Algorithm}
 		}
 	}
 	if lacksRoom := room != roomForAll && r.lacks(room); lacksRoom || len(r.layers) > 1 && !r.has(optionPeek) {
 		if r.run(now, true); r.isDenied() {
 			return r.result(now), nil
 		} else if lacksRoom {
-			return Result{}, ErrOutOfMemory
+			return nil, ErrOutOfMemory
 		}
 	}
 	r.run(now, r.has(optionPeek))
@@ -189,14 +195,16 @@ func (r *Request) isDenied() bool {
 	return false
 }
 
-func (r *Request) result(now algorithms.Micros) Result {
+func (r *Request) result(now algorithms.Micros) *Result {
 	binding := 0
 	for i := 1; i < len(r.layers); i++ {
 		if r.layers[i].bindsBefore(&r.layers[binding]) {
 			binding = i
 		}
 	}
-	return Result{Decision: &r.layers[binding].decision, Layer: binding + 1, Cause: binding + 1, Algorithm: r.layers[binding].rule.Algorithm, Time: now}
+	answer, l := &r.answer, &r.layers[binding]
+	answer.Decision, answer.Layer, answer.Cause, answer.Algorithm, answer.Time = &l.decision, binding+1, binding+1, l.rule.Algorithm, now
+	return answer
 }
 
 // bindsBefore reports whether the layer is strictly tighter than the other:

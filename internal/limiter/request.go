@@ -37,10 +37,14 @@ var (
 // The Parse methods fill it, and refer to their arguments without a copy. One
 // Request can be used over and over, and then allocates nothing.
 type Request struct {
+	// Hashed may have the layers' keys, for the next Decide not to make them again.
+	Hashed []shards.Key
+
 	layers  []layer
 	options option
 	call    algorithms.Call
 	locks   shards.LockSet
+	answer  Result
 
 	// Of a policy's check. With a ban, that is the last layer.
 	isCheck, hasBan bool
@@ -57,7 +61,8 @@ type layer struct {
 	spelling spelling
 
 	// Set during a decision.
-	key      shards.Key
+	key      *shards.Key
+	ownKey   shards.Key
 	entry    shards.Entry
 	decision algorithms.Decision
 }

@@ -18,15 +18,15 @@ type Standing struct {
 
 // Inspect looks at each of a subject's limits apart, and changes nothing. It fills in
 // the request for decide to answer, as Check does.
-func (p *Policy) Inspect(request *limiter.Request, subject []byte, isAnonymous bool, decide func() (limiter.Result, error)) (Standing, error) {
+func (p *Policy) Inspect(request *limiter.Request, subject []byte, isAnonymous bool, decide func() (*limiter.Result, error)) (Standing, error) {
 	if len(subject) > limiter.MaxKeySize {
 		return Standing{}, errSubjectSize
 	}
 	s := Standing{Limits: p.LimitsFor(subject, isAnonymous)}
 	tag, names := slot.Tag(slot.Of(subject)), p.keyNamesFor(isAnonymous)
-	look := func(i int, withBan bool) (limiter.Result, error) {
+	look := func(i int, withBan bool) (*limiter.Result, error) {
 		if err := errors.Join(request.ParseCheck([][]byte{[]byte("0"), []byte("PEEK")}), request.AddLimit(&s.Limits[i].Rule, keyStart, tag, keyTagEnd, names[i], subject)); err != nil {
-			return limiter.Result{}, err
+			return nil, err
 		} else if withBan {
 			request.AddBan(p.Ban, keyStart, tag, keyTagEnd, names[len(s.Limits)], subject)
 		}

@@ -132,7 +132,7 @@ type Verdict struct {
 }
 
 // Check completes a request that ParseCheck has begun, and has decide answer it.
-func (p *Policy) Check(request *limiter.Request, subject []byte, decide func() (limiter.Result, error)) (Verdict, error) {
+func (p *Policy) Check(request *limiter.Request, subject []byte, decide func() (*limiter.Result, error)) (Verdict, error) {
 	if len(subject) > limiter.MaxKeySize {
 		return Verdict{}, errSubjectSize
 	}

@@ -36,7 +36,7 @@ func (e *enforcer) check(q *request) (policy.Verdict, error) {
 	if err := e.request.ParseCheck(args); err != nil {
 		return policy.Verdict{}, err
 	}
-	return e.policy.Check(&e.request, e.subject, func() (limiter.Result, error) { return e.limiter.Decide(0, &e.request, q.time) })
+	return e.policy.Check(&e.request, e.subject, func() (*limiter.Result, error) { return e.limiter.Decide(0, &e.request, q.time) })
 }
 
 // sweep frees the keys that have expired.

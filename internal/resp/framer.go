@@ -1,7 +1,10 @@
 // Package resp is the wire format: a framer for commands, and a writer for replies.
 package resp
 
-import "errors"
+import (
+	"encoding/binary"
+	"errors"
+)
 
 // What a client may send. Each is refused as soon as a header announces more.
 const (
@@ -78,6 +81,11 @@ func (f *Framer) Next(args [][]byte, buf []byte) (longer [][]byte, size int, err
 	if len(buf) == 0 {
 		return args, 0, nil
 	}
+	if f.checked == 0 && buf[0] == '*' {
+		if longer, size = scanUsual(args, buf); size > 0 {
+			return longer, size, nil
+		}
+	}
 	f.args = args
 	if buf[0] == '*' {
 		size, err = f.nextArray(buf)
@@ -108,6 +116,31 @@ func (f *Framer) nextArray(buf []byte) (size int, err error) {
 		return 0, nil
 	}
 	return f.scanArguments(buf, at, count, true)
+}
+
+// scanUsual is the quick way to read most commands: whole, of up to nine words of under
+// a hundred bytes. It returns a size of 0 for anything else, mistakes included.
+func scanUsual(args [][]byte, buf []byte) (longer [][]byte, size int) {
+	const crlf = '\r' | '\n'<<8
+	if len(buf) < 4 || buf[1]-'1' > 8 || binary.LittleEndian.Uint16(buf[2:]) != crlf {
+		return nil, 0
+	}
+	rest := buf[4:]
+	for count := buf[1] - '0'; count > 0; count-- {
+		if len(rest) < 6 || rest[0] != '$' || rest[1]-'0' > 9 {
+			return nil, 0
+		}
+		length, start := int(rest[1]-'0'), 4
+		if second := rest[2] - '0'; second <= 9 && length > 0 {
+			length, start = 10*length+int(second), 5
+		}
+		end := start + length
+		if end+2 > len(rest) || binary.LittleEndian.Uint16(rest[start-2:]) != crlf || binary.LittleEndian.Uint16(rest[end:]) != crlf {
+			return nil, 0
+		}
+		args, rest = append(args, rest[start:end:end]), rest[end+2:]
+	}
+	return args, len(buf) - len(rest)
 }
 
 // nullArray takes "*-1", the only array header that is not a plain count.

@@ -1,6 +1,8 @@
 package resp
 
 import (
+	"math/bits"
+	"slices"
 	"strconv"
 
 	"github.com/tidwall/redcon"
@@ -53,14 +55,47 @@ func (w *Writer) Error(s string) { w.buf = redcon.AppendError(w.buf, s) }
 // Int writes an integer.
 func (w *Writer) Int(n int64) { w.buf = redcon.AppendInt(w.buf, n) }
 
-// Ints writes an array of integers.
+// Ints writes an array of up to nine integers. Every decision ends here, so it writes
+// them in place, backward from each one's end.
 func (w *Writer) Ints(ns ...int64) {
-	buf := redcon.AppendArray(w.buf, len(ns))
+	const longestInteger = len(":-9223372036854775808\r\n")
+	buf := slices.Grow(w.buf, 4+longestInteger*len(ns))
+	buf = append(buf, '*', '0'+byte(len(ns)), '\r', '\n')
 	for _, n := range ns {
-		buf = redcon.AppendInt(buf, n)
+		if uint64(n) < 10 {
+			buf = append(buf, ':', '0'+byte(n), '\r', '\n')
+			continue
+		} else if n < 0 {
+			buf = redcon.AppendInt(buf, n)
+			continue
+		}
+		digits := bits.Len64(uint64(n)) * 1233 >> 12 // log10, or one less than the digits
+		if uint64(n) >= powersOfTen[digits] {
+			digits++
+		}
+		start := len(buf)
+		buf = buf[:start+digits+3]
+		text, rest := buf[start:], uint64(n)
+		text[digits+1], text[digits+2] = '\r', '\n'
+		for i := digits; i > 0; i, rest = i-2, rest/100 {
+			pair := digitPairs[rest%100]
+			text[i-1], text[i] = pair[0], pair[1]
+		}
+		text[0] = ':' // last, as an odd number of digits puts a 0 there
 	}
 	w.buf = buf
 }
+
+var powersOfTen, digitPairs = func() (powers [20]uint64, pairs [100][2]byte) {
+	powers[0] = 1
+	for i := range powers[1:] {
+		powers[i+1] = 10 * powers[i]
+	}
+	for i := range pairs {
+		pairs[i] = [2]byte{'0' + byte(i/10), '0' + byte(i%10)}
+	}
+	return powers, pairs
+}()
 
 // Bulk writes any bytes.
 func (w *Writer) Bulk(b []byte) {
