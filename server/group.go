@@ -69,7 +69,8 @@ func (c *conn) prefetchGroup() {
 	g.keys = g.keys[:0]
 	add := func(name []byte) {
 		if len(name) <= limiter.MaxKeySize {
-			g.keys = append(g.keys, c.server.store.Key(c.db, name))
+			g.keys = slices.Grow(g.keys, 1)[:len(g.keys)+1]
+			c.server.store.SetKey(&g.keys[len(g.keys)-1], c.db, name)
 		}
 	}
 	for i := range g.calls {

@@ -27,21 +27,20 @@ type ref uint16
 
 // arena is an append-only run of records, and what they keep outside the pages.
 type arena struct {
-	store    *Store
-	longKeys map[ref][]byte
-	objects  map[ref]sizedObject
-	pages    [maxPages]trackedPage
-	filled   [maxPages]uint8 // granules in use
-
-	pageCount int
-	records   int
-	bytes     int // of pages, long keys and objects
-
-	// These lie together, since a write touches them all.
+	// These fill the first cache line of a segment, since a write touches them all.
+	store        *Store
 	live         int32                 // records that are not vacant
 	lasting      int32                 // live records that never expire
 	weights      [MaxWeight + 1]uint16 // live records of each weight
 	changedPages uint64                // a bit for each page with a changed record
+
+	pageCount int
+	records   int
+	bytes     int // of pages, long keys and objects
+	longKeys  map[ref][]byte
+	objects   map[ref]sizedObject
+	filled    [maxPages]uint8 // granules in use
+	pages     [maxPages]trackedPage
 }
 
 type trackedPage struct {
@@ -66,7 +65,11 @@ func (a *arena) grow(bytes int) {
 }
 
 func (a *arena) record(at ref) record {
-	return a.pages[at/pageGranules%maxPages].page[at%pageGranules*granule:]
+	p := a.pages[at/pageGranules%maxPages].page
+	if p == nil { // the compiler's own check would read the page's first line, and miss the cache
+		panic("shards: a record in no page")
+	}
+	return p[at%pageGranules*granule:]
 }
 
 func (a *arena) key(at ref) []byte {

@@ -44,8 +44,8 @@ func (s *segment) markChanged(at ref) {
 		return
 	}
 	s.pages[at/pageGranules%maxPages].changed |= 1 << (at % pageGranules)
-	s.changedPages |= 1 << (at / pageGranules % maxPages)
-	if !s.isListed {
+	wasUnchanged := s.changedPages == 0
+	if s.changedPages |= 1 << (at / pageGranules % maxPages); wasUnchanged && !s.isListed {
 		stripe := &s.store.stripes[s.stripe]
 		s.isListed, stripe.changed = true, append(stripe.changed, s)
 	}

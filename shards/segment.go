@@ -22,14 +22,14 @@ const (
 // Records are never removed one by one. They are vacated, stay in the index for
 // their key to come back to, and go when the segment is rebuilt.
 type segment struct {
-	arena
 	// nextSweep is no later than the earliest expiry.
 	nextSweep algorithms.Micros
-	isListed  bool // in its stripe's changed segments
+	arena
 	home
-	prefix uint32 // the top depth bits of a position; the rest are 0
-	depth  uint8
-	index  [indexSlots]uint16
+	isListed bool   // in its stripe's changed segments
+	prefix   uint32 // the top depth bits of a position; the rest are 0
+	depth    uint8
+	index    [indexSlots]uint16
 }
 
 // home is where a segment's table lies.

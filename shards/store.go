@@ -132,13 +132,20 @@ type Key struct {
 }
 
 // Key returns the key for a name in a database. It refers to name, without a copy.
-func (s *Store) Key(db int, name []byte) Key {
+func (s *Store) Key(db int, name []byte) (key Key) {
+	s.SetKey(&key, db, name)
+	return key
+}
+
+// SetKey is Key in place, which is quicker than to copy one.
+func (s *Store) SetKey(key *Key, db int, name []byte) {
+	key.name, key.hash, key.db, key.segment = name, hashKey(name), uint8(db), nil
 	if s.IsPartitioned() {
-		return Key{name: name, hash: hashKey(name), db: uint8(db), stripe: s.options.StripeOf(name)}
+		key.stripe = s.options.StripeOf(name)
+	} else {
+		// The multiplication spreads the seed over the bits that pick the stripe.
+		key.stripe = uint8((xxhash.Sum64(name) ^ s.stripeSeed) * 0x9e3779b97f4a7c15 >> (64 - stripeBits))
 	}
-	// The multiplication spreads the seed over the bits that pick the stripe.
-	mixed := (xxhash.Sum64(name) ^ s.stripeSeed) * 0x9e3779b97f4a7c15
-	return Key{name: name, hash: hashKey(name), db: uint8(db), stripe: uint8(mixed >> (64 - stripeBits))}
 }
 
 // Forget drops where the key's record lies, so that a key which is kept pins nothing.

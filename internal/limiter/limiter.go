@@ -65,8 +65,8 @@ func (l *Limiter) Decide(db int, req *Request, now algorithms.Micros) (*Result, 
 		if i < len(req.Hashed) && req.Hashed[i].IsFor(db, layer.name) {
 			layer.key = &req.Hashed[i]
 		} else {
-			layer.ownKey = l.store.Key(db, layer.name)
 			layer.key = &layer.ownKey
+			l.store.SetKey(layer.key, db, layer.name)
 		}
 		req.locks.Add(layer.key)
 	}

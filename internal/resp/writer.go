@@ -1,8 +1,8 @@
 package resp
 
 import (
+	"encoding/binary"
 	"math/bits"
-	"slices"
 	"strconv"
 
 	"github.com/tidwall/redcon"
@@ -55,47 +55,35 @@ func (w *Writer) Error(s string) { w.buf = redcon.AppendError(w.buf, s) }
 // Int writes an integer.
 func (w *Writer) Int(n int64) { w.buf = redcon.AppendInt(w.buf, n) }
 
-// Ints writes an array of up to nine integers. Every decision ends here, so it writes
-// them in place, backward from each one's end.
+// Ints writes an array of up to nine integers. Every decision ends here, so the usual
+// ones are written without a loop over their digits.
 func (w *Writer) Ints(ns ...int64) {
-	const longestInteger = len(":-9223372036854775808\r\n")
-	buf := slices.Grow(w.buf, 4+longestInteger*len(ns))
-	buf = append(buf, '*', '0'+byte(len(ns)), '\r', '\n')
+	buf := append(w.buf, '*', '0'+byte(len(ns)), '\r', '\n')
 	for _, n := range ns {
-		if uint64(n) < 10 {
+		switch {
+		case uint64(n) < 10:
 			buf = append(buf, ':', '0'+byte(n), '\r', '\n')
-			continue
-		} else if n < 0 {
+		case uint64(n) < 1e8:
+			digits := eightDigits(uint64(n))
+			zeros := bits.TrailingZeros64(digits) / 8
+			buf = binary.LittleEndian.AppendUint64(append(buf, ':'), (digits|0x3030303030303030)>>(8*zeros&63))
+			buf = append(buf[:len(buf)-zeros], '\r', '\n')
+		default:
 			buf = redcon.AppendInt(buf, n)
-			continue
 		}
-		digits := bits.Len64(uint64(n)) * 1233 >> 12 // log10, or one less than the digits
-		if uint64(n) >= powersOfTen[digits] {
-			digits++
-		}
-		start := len(buf)
-		buf = buf[:start+digits+3]
-		text, rest := buf[start:], uint64(n)
-		text[digits+1], text[digits+2] = '\r', '\n'
-		for i := digits; i > 0; i, rest = i-2, rest/100 {
-			pair := digitPairs[rest%100]
-			text[i-1], text[i] = pair[0], pair[1]
-		}
-		text[0] = ':' // last, as an odd number of digits puts a 0 there
 	}
 	w.buf = buf
 }
 
-var powersOfTen, digitPairs = func() (powers [20]uint64, pairs [100][2]byte) {
-	powers[0] = 1
-	for i := range powers[1:] {
-		powers[i+1] = 10 * powers[i]
-	}
-	for i := range pairs {
-		pairs[i] = [2]byte{'0' + byte(i/10), '0' + byte(i%10)}
-	}
-	return powers, pairs
-}()
+// eightDigits returns a byte for each, the first lowest. It halves the number into
+// lanes of one word, three times, dividing all lanes at once by multiplication.
+func eightDigits(n uint64) uint64 {
+	fours := n/10000 | n%10000<<32
+	high := fours * 10486 >> 20 & 0x0000007f0000007f // each over 100
+	twos := high | (fours-100*high)<<16
+	high = twos * 103 >> 10 & 0x000f000f000f000f // each over 10
+	return high | (twos-10*high)<<8
+}
 
 // Bulk writes any bytes.
 func (w *Writer) Bulk(b []byte) {

@@ -8,10 +8,13 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestIntsAtEachChangeOfLength(t *testing.T) {
+func TestInts(t *testing.T) {
 	edges := []int64{0, math.MaxInt64, math.MinInt64 + 1}
-	for n := range 63 {
-		edges = append(edges, 1<<n, int64(powersOfTen[n%19]))
+	for n := int64(1); n < 1e18; n *= 10 {
+		edges = append(edges, n)
+	}
+	for n := range int64(10_000) { // each value of each half of eight digits
+		edges = append(edges, n, 10_001*n)
 	}
 	for _, n := range edges {
 		var w Writer
