@@ -23,28 +23,40 @@ import (
 func (b *bench) cores(ctx context.Context) error {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(3)) // one is for the timer
 	fmt.Println("\nIn process, decisions a second")
-	for _, keys := range []int{speedKeys, 1} {
-		var one, two []float64
-		for range b.Rounds {
-			alone, err1 := b.decideOn(keys, b.serverCore)
-			together, err2 := b.decideOn(keys, b.serverCore, b.loadCore)
-			if err := errors.Join(err1, err2, ctx.Err()); err != nil {
+	first, second := b.serverCore, b.loadCore
+	const alone, together, apart, hotAlone, hotTogether = 0, 1, 2, 3, 4
+	setUps := []struct {
+		name         string
+		keys, stores int
+		cores        []int
+	}{
+		{"one core, 100,000 keys", speedKeys, 1, []int{first}},
+		{"two cores, 100,000 keys", speedKeys, 1, []int{first, second}},
+		{"two cores, a store each", speedKeys, 2, []int{first, second}}, // which is all that the machine gives
+		{"one core, one hot key", 1, 1, []int{first}},
+		{"two cores, one hot key", 1, 1, []int{first, second}},
+	}
+	runs := make([][]float64, len(setUps))
+	for range b.Rounds {
+		for i, s := range setUps {
+			rate, err := b.decideOn(s.keys, s.stores, s.cores)
+			if err = errors.Join(err, ctx.Err()); err != nil {
 				return err
 			}
-			one, two = append(one, alone), append(two, together)
-		}
-		fmt.Printf("  keys: %-7d one core %.0f, two cores %.0f\n", keys, median(one), median(two))
-		if keys > 1 {
-			atLeast("two cores / one, spread keys", median(two)/median(one), 1.8)
-		} else {
-			ratio("two cores / one, one hot key", median(two)/median(one))
+			runs[i] = append(runs[i], rate)
 		}
 	}
+	for i, s := range setUps {
+		fmt.Printf("  %-34s %.0f\n", s.name, median(runs[i]))
+	}
+	atLeast("two cores / one, spread keys", median(runs[together])/median(runs[alone]), 1.8)
+	ratio("two cores / one, nothing shared", median(runs[apart])/median(runs[alone]))
+	ratio("two cores / one, one hot key", median(runs[hotTogether])/median(runs[hotAlone]))
 	return nil
 }
 
-func (b *bench) decideOn(keys int, cores ...int) (perSecond float64, err error) {
-	store, now := shards.New(shards.Options{}), clock.NewSystem()
+func (b *bench) decideOn(keys, storeCount int, cores []int) (perSecond float64, err error) {
+	stores, now := []*shards.Store{shards.New(shards.Options{}), shards.New(shards.Options{})}, clock.NewSystem()
 	var isOver atomic.Bool
 	var decisions atomic.Int64
 	var workers sync.WaitGroup
@@ -52,10 +64,15 @@ func (b *bench) decideOn(keys int, cores ...int) (perSecond float64, err error) 
 	for i, core := range cores {
 		workers.Go(func() {
 			runtime.LockOSThread() // for good, so that the pinned thread ends with it
-			d := newDecider(store, keys)
-			for errs[i] = pinThread(0, core); errs[i] == nil && !isOver.Load(); decisions.Add(groupSize) {
-				errs[i] = d.decideGroup(algorithms.Micros(now.Now()))
+			d := newDecider(stores[i%storeCount], keys)
+			err := pinThread(0, core)
+			for err == nil && !isOver.Load() {
+				for i := 0; i < groupsPerCount && err == nil; i++ {
+					err = d.decideGroup(algorithms.Micros(now.Now()))
+				}
+				decisions.Add(groupsPerCount * groupSize)
 			}
+			errs[i] = err
 		})
 	}
 	time.Sleep(b.Duration / 10) // for the keys to be made
@@ -67,7 +84,8 @@ func (b *bench) decideOn(keys int, cores ...int) (perSecond float64, err error) 
 	return perSecond, errors.Join(errs...)
 }
 
-const groupSize = 32
+// Decisions are counted seldom, as the counter is one more line that the cores share.
+const groupSize, groupsPerCount = 32, 64
 
 // decider does what a connection does with a pipeline, between the frames and the replies.
 type decider struct {
@@ -91,11 +109,11 @@ func newDecider(store *shards.Store, keys int) *decider {
 func (d *decider) decideGroup(now algorithms.Micros) (err error) {
 	for i, name := range d.names {
 		binary.LittleEndian.PutUint32(name[12:], uint32(rand.IntN(d.keys)))
-		d.hints[i] = d.store.Key(0, name)
+		d.store.SetKey(&d.hints[i], 0, name)
 	}
 	d.store.Prefetch(d.hints[:])
 	for i := 0; i < groupSize && err == nil; i++ {
-		d.args[0] = d.names[i]
+		d.args[0], d.request.Hashed = d.names[i], d.hints[i:]
 		if err = d.request.Parse(algorithms.Token, d.args); err == nil {
 			_, err = d.limiter.Decide(0, &d.request, now)
 		}

@@ -27,7 +27,7 @@ type ref uint16
 
 // arena is an append-only run of records, and what they keep outside the pages.
 type arena struct {
-	// These fill the first cache line of a segment, since a write touches them all.
+	// These fill the first cache line of a segment, since a write may touch them all.
 	store        *Store
 	live         int32                 // records that are not vacant
 	lasting      int32                 // live records that never expire
@@ -119,15 +119,20 @@ func (a *arena) load(at ref, entry *Entry) {
 
 func (a *arena) write(at ref, entry *Entry) {
 	r := a.record(at)
-	a.count(r, -1)
+	// Most writes change no count, and then leave the line of counts shared between cores.
+	isCounted := r.kind() != 0 && r.weight() == entry.Weight && r.expires() != Never && entry.Expires < Never
+	if !isCounted {
+		a.count(r, -1)
+	}
 	if object := entry.State.Object; object != nil {
 		old := a.objects[at]
 		a.setObject(at, sizedObject{object, object.Size() + mapEntrySize, old.isBase && old.object == object})
 	} else if r.hasObject() {
 		a.setObject(at, sizedObject{})
 	}
-	r.setEntry(entry)
-	a.count(r, 1)
+	if r.setEntry(entry); !isCounted {
+		a.count(r, 1)
+	}
 }
 
 func (a *arena) setWeight(at ref, weight Weight) {

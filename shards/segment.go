@@ -86,8 +86,9 @@ func (s *segment) insert(name []byte, hash uint64) ref {
 
 func (s *segment) set(at ref, entry *Entry) {
 	s.write(at, entry)
-	s.markChanged(at)
-	s.nextSweep = min(s.nextSweep, entry.Expires)
+	if s.markChanged(at); entry.Expires < s.nextSweep {
+		s.nextSweep = entry.Expires
+	}
 }
 
 // remove vacates a live record.
