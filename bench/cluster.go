@@ -58,7 +58,6 @@ func (b *bench) measureCluster(ctx context.Context, pipeline int, first *process
 	nodes := []*process{first}
 	for range 2 {
 		joiner := b.ours.with("--dir", "data", "--cluster-addr", "127.0.0.1:0", "--cluster-peers", firstAddr)
-		joiner.isBystander = true
 		s, err := b.start(ctx, joiner)
 		if err != nil {
 			return nil, err

@@ -38,7 +38,7 @@ func (b *bench) leasing(ctx context.Context) error {
 	}
 	columns := []column{
 		{"x/time/rate ns", "%.1f"}, {"local ns", "%.1f"}, {"with renewals ns", "%.1f"},
-		{"decisions per call", "%.1f"}, {"over the limit", "%.0f"},
+		{"decisions per call", "%.1f"}, {"when denied", "%.0f"},
 	}
 	r, err := b.table(ctx, fmt.Sprintf("Leasing in the Go client, batches of %d", usualBatch), []workload{b.token()}, measure, columns)
 	if err != nil {

@@ -27,8 +27,6 @@ type program struct {
 	args       []string
 	// servesHTTP asks an rlserver to.
 	servesHTTP bool
-	// isBystander puts it on the load's core.
-	isBystander bool
 }
 
 func (p program) with(args ...string) program {
@@ -69,11 +67,7 @@ func (b *bench) launch(ctx context.Context, s *process) (err error) {
 
 	// A child inherits the affinity of the thread that starts it.
 	runtime.LockOSThread()
-	core := b.serverCore
-	if s.isBystander {
-		core = b.loadCore
-	}
-	if err = pinThread(0, core); err == nil {
+	if err = pinThread(0, b.serverCore); err == nil {
 		err = errors.Join(s.cmd.Start(), pinThread(0, b.loadCore))
 	}
 	runtime.UnlockOSThread()

@@ -264,6 +264,33 @@ func TestASingleServerCanFoundAClusterAndKeepItsKeys(t *testing.T) {
 	assert.FileExists(t, filepath.Join(dir, "cluster", "raft.db"))
 }
 
+// Like the directories of TestEveryReleasedFormatOpens, each was written once.
+func TestEveryReleasedFormatOfANodeOpens(t *testing.T) {
+	startNode := func(dir, policies string) *testServer {
+		return startCluster(t, 1, func(_ int, c *Config) {
+			c.Dir, c.PoliciesFile, c.Cluster.Addr, c.Cluster.Peers = dir, policies, "127.0.0.1:7379", nil
+		})[0]
+	}
+	if dir := filepath.Join("../testdata/storage", *newFixture, "node"); *newFixture != "" {
+		require.NoDirExists(t, dir)
+		node := startNode(dir, writeFile(t, "p: {limits: {l: log 3 3650d}}"))
+		node.await("the policies", func() bool { return node.cluster.State().Policies.Text != nil })
+		node.play("SET flushed x -> OK\nFLUSHALL -> OK\nSET k v -> OK\nRL.CHECK u p 2 -> 1 3 1 0 315360000000 1")
+		node.dial().Do("SCRIPT LOAD return(7)")
+		node.shutDown()
+	}
+	fixtures, err := filepath.Glob("../testdata/storage/*/node")
+	require.NoError(t, err)
+	require.NotEmpty(t, fixtures)
+	for _, fixture := range fixtures {
+		dir := t.TempDir()
+		require.NoError(t, os.CopyFS(dir, os.DirFS(fixture)))
+		node := startNode(dir, "")
+		node.play(fmt.Sprintf("GET k -> v\nDBSIZE -> 2\nEVALSHA %x 0 -> 7", sha1.Sum([]byte("return(7)"))))
+		assert.Regexp(t, `^1 3 1 `, node.dial().Do("RL.CHECK u p PEEK"))
+	}
+}
+
 func TestWithoutASecretNodesMustBeOnLoopback(t *testing.T) {
 	everywhere, err := new(net.ListenConfig).Listen(t.Context(), "tcp4", "0.0.0.0:0")
 	require.NoError(t, err)

@@ -3,7 +3,6 @@ package server
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/rlserver/rlserver/internal/cluster"
@@ -40,16 +39,6 @@ type router struct {
 	impatientUntil time.Time
 }
 
-// watchSite is where a connection's watches are kept.
-type watchSite struct {
-	isSet bool
-	slot  int
-	owner string
-	link  *cluster.Link // nil if they are kept here
-	// isSpoilt says that they were lost, so EXEC must fail.
-	isSpoilt bool
-}
-
 // job is what runs at one node: a call, or the calls of an EXEC.
 type job struct {
 	calls  []call
@@ -80,80 +69,6 @@ func slotOf(next *call, known int) (_ int, err error) {
 		}
 	}
 	return known, err
-}
-
-// prepareCall is called before each call of a group. It sends those that belong to
-// other nodes ahead, a batch to each, as far as the next call that may change the session.
-func (c *conn) prepareCall(i int) {
-	r := c.router
-	if i >= r.planned {
-		r.finish()
-		r.planned = c.planCalls(i)
-		for _, b := range r.batches[:r.inUse] {
-			c.sendBatch(b, nil)
-		}
-	}
-	r.isPlanned, r.current = i < r.planned, r.via[i]
-}
-
-func (c *conn) planCalls(from int) (end int) {
-	r, node, calls := c.router, c.server.cluster, c.group.calls
-	if c.user == nil || c.multi != nil || c.subscriber != nil || !c.server.store.HasLease(c.now) {
-		return from
-	}
-	routes := node.Routes()
-	for i := from; i < len(calls); i++ {
-		next := &calls[i]
-		if next.err != nil || !next.cmd.hasKeys() || next.cmd.is(flagUnqueued) {
-			return i
-		}
-		s, err := slotOf(next, noSlot)
-		if err != nil || s == noSlot {
-			return i
-		}
-		route := &routes[s/cluster.SlotsPerPartition]
-		switch {
-		case route.IsLocal && route.Err == nil: // the store checks again, under the lock
-			r.via[i] = nil
-		case route.Err != nil || r.redirects || c.authorize(next.cmd, next.args) != nil:
-			return i
-		default:
-			r.via[i] = c.batchFor(route.Owner)
-			c.addCall(r.via[i], next)
-		}
-		if mayBlock(next) {
-			return i + 1
-		}
-	}
-	return len(calls)
-}
-
-// mayBlock reports whether the calls after this one may have to wait for it.
-func mayBlock(next *call) bool {
-	const fewestArguments = 6
-	return len(next.args) >= fewestArguments && slices.ContainsFunc(next.args[3:], func(arg []byte) bool { return resp.Is(arg, "BLOCK") })
-}
-
-func (c *conn) batchFor(owner string) *batch {
-	r := c.router
-	if i := slices.IndexFunc(r.batches[:r.inUse], func(b *batch) bool { return b.owner == owner }); i >= 0 {
-		return r.batches[i]
-	}
-	if r.inUse == len(r.batches) {
-		r.batches = append(r.batches, new(batch))
-	}
-	b := r.batches[r.inUse]
-	r.inUse++
-	c.beginBatch(b, owner, job{slot: noSlot}, false)
-	return b
-}
-
-// finish ends a plan.
-func (r *router) finish() {
-	for _, b := range r.batches[:r.inUse] {
-		b.release()
-	}
-	r.inUse, r.planned, r.isPlanned = 0, 0, false
 }
 
 // route runs a call that has keys, wherever they are.
@@ -265,39 +180,4 @@ func (c *conn) runHere(j *job) (err error) {
 		j.slot = c.transactionSlot
 	}
 	return err
-}
-
-// watchAt keeps a link for as long as its session at the other node has watches.
-func (c *conn) watchAt(route *cluster.Route, j *job) (err error) {
-	site := &c.router.watch
-	switch {
-	case site.isSet && site.slot != j.slot:
-		return errCrossSlot
-	case site.isSet && site.owner != route.Owner:
-		site.isSpoilt = true
-		return c.okUnless(nil)
-	case route.IsLocal:
-		err = c.runHere(j)
-	default:
-		if site.link == nil {
-			if site.link, err = c.server.cluster.Borrow(route.Owner); err != nil {
-				return unreachable(route.Owner, err)
-			}
-		}
-		err = c.forward(route.Owner, j, site.link)
-	}
-	if err == nil {
-		site.isSet, site.slot, site.owner = true, j.slot, route.Owner
-	} else if site.isSpoilt = true; !site.isSet {
-		site.clear()
-	}
-	return err
-}
-
-// clear leaves the other node to drop the watches at the link's next use.
-func (site *watchSite) clear() {
-	if site.link != nil {
-		site.link.Release()
-	}
-	*site = watchSite{}
 }

@@ -5,7 +5,6 @@ package server
 
 import (
 	"context"
-	"errors"
 	"net"
 	"os"
 	"sync"
@@ -13,7 +12,6 @@ import (
 	"time"
 
 	"github.com/rlserver/rlserver/algorithms"
-	"github.com/rlserver/rlserver/expiry"
 	"github.com/rlserver/rlserver/internal/access"
 	"github.com/rlserver/rlserver/internal/clock"
 	"github.com/rlserver/rlserver/internal/cluster"
@@ -92,104 +90,6 @@ func New(config Config) *Server {
 	}
 	s.policies.Store(new(policy.Set))
 	return s
-}
-
-// Serve loads the server's files, and answers clients on the listeners until the
-// context ends. It then finishes the commands under way, saves the state, and
-// returns nil within a few seconds. If a listener is closed under it, it stops
-// likewise with an error. It always closes the listeners.
-//
-// For TLS, pass a listener from tls.NewListener.
-func (s *Server) Serve(ctx context.Context, listeners ...net.Listener) error {
-	serving, stop := context.WithCancelCause(context.WithoutCancel(ctx))
-	s.started, s.wanted, s.serving = time.Now(), ctx, serving
-	for _, l := range listeners {
-		s.addrs = append(s.addrs, l.Addr())
-	}
-	var background sync.WaitGroup
-	background.Go(func() { s.awaitShutdown(stop, listeners) })
-	defer background.Wait()
-	defer stop(nil)
-	defer s.config.closeListeners()
-
-	if len(listeners) == 0 {
-		return errors.New("server: no listener to serve")
-	}
-	err := s.run(listeners, stop)
-	switch cause := context.Cause(serving); {
-	case err != nil && !errors.Is(err, context.Canceled):
-		return err
-	case errors.Is(cause, cluster.ErrRemoved):
-		s.config.Logger.Info(cause.Error())
-	case ctx.Err() == nil:
-		return cause
-	}
-	return nil
-}
-
-func (s *Server) run(listeners []net.Listener, stop context.CancelCauseFunc) error {
-	s.reloading.Lock()
-	err := s.prepareCluster()
-	s.reloading.Unlock()
-	if err == nil {
-		err = s.Reload()
-	}
-	if err != nil {
-		return err
-	}
-	stopHTTP := s.serveHTTP(stop) // first, for health checks during a long load
-	defer stopHTTP()
-	err = s.withStorage(func() error {
-		return s.withCluster(stop, func() {
-			s.serveRESP(listeners, stop)
-			stopHTTP()
-		})
-	})
-	if err == nil && s.cluster != nil {
-		err = s.cluster.NoteSaved()
-	}
-	return err
-}
-
-// awaitShutdown lets a node hand its partitions over before it stops serving.
-func (s *Server) awaitShutdown(stop context.CancelCauseFunc, listeners []net.Listener) {
-	select {
-	case <-s.serving.Done():
-	case <-s.wanted.Done():
-		if s.isLoaded.Load() && s.cluster != nil {
-			s.cluster.HandOver()
-		}
-		stop(nil)
-	}
-	for _, l := range listeners {
-		_ = l.Close()
-	}
-}
-
-// serveRESP returns when serving has ended, and all connections have.
-func (s *Server) serveRESP(listeners []net.Listener, stop context.CancelCauseFunc) {
-	var background, conns sync.WaitGroup
-	background.Go(func() { expiry.Run(s.serving, sweptStore{s}) })
-	background.Go(s.watchPolicies)
-	background.Go(s.recordActivity)
-	s.isLoaded.Store(true)
-	for _, l := range listeners {
-		s.config.Logger.Info("ready to accept connections", "addr", l.Addr().String(), "version", s.config.Version, "pid", os.Getpid())
-		background.Go(func() { stop(s.accept(s.serving, l, &conns)) })
-	}
-	background.Wait()
-	s.drain(&conns)
-}
-
-// Reload reads the password, users and policies files again, and the nodes'
-// certificates. Connections whose user has changed or gone are closed. A file with a mistake changes nothing.
-func (s *Server) Reload() error {
-	s.reloading.Lock()
-	defer s.reloading.Unlock()
-	if s.cluster != nil {
-		return errors.Join(s.loadUsers(), s.loadPolicies(), s.cluster.Security.Reload())
-	}
-	return errors.Join(s.loadUsers(), s.loadPolicies())
 }
 
 // interrupted is polled by slow commands, so that they cannot outlast shutdown.

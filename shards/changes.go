@@ -104,6 +104,7 @@ func (s *Store) Collect(i int, buf []byte) (records []byte, more bool) {
 // one of them has to wait.
 func (s *segment) collect(buf []byte) []byte {
 	pages := s.changedPages
+	s.prefetchChanged()
 	for s.changedPages, s.isListed = 0, false; pages != 0; pages &= pages - 1 {
 		p := bits.TrailingZeros64(pages)
 		granules := s.pages[p].changed

@@ -1,6 +1,9 @@
 package shards
 
-import "slices"
+import (
+	"math/bits"
+	"slices"
+)
 
 // prefetchWidth is how many keys' misses are overlapped.
 const prefetchWidth = 32
@@ -54,6 +57,20 @@ func (s *Store) prefetch(keys []Key) (sum uint64) {
 		}
 		if p, start := seg.pages[refs[i]/pageGranules%maxPages].page, int(refs[i]%pageGranules)*granule; p != nil {
 			sum += uint64(p[start]) + uint64(p[min(start+headerSize+len(keys[i].name), pageSize)-1])
+		}
+	}
+	return sum
+}
+
+// prefetchChanged overlaps the misses of collecting a segment, under its stripe's lock.
+//
+//go:noinline
+func (s *segment) prefetchChanged() (sum byte) {
+	for pages := s.changedPages; pages != 0; pages &= pages - 1 {
+		p := &s.pages[bits.TrailingZeros64(pages)]
+		for granules := p.changed; granules != 0 && p.page != nil; granules &= granules - 1 {
+			start := bits.TrailingZeros64(granules) * granule
+			sum += p.page[start] + p.page[(start+headerSize)%pageSize]
 		}
 	}
 	return sum

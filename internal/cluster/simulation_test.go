@@ -129,9 +129,9 @@ func (w *world) act(n *simulated) {
 		w.send(n, command{Remove: other})
 	case s.canForget(other):
 		w.send(n, command{Forget: other})
-	case w.chance(100):
+	case w.chance(90):
 		w.send(n, command{Leave: true})
-	case w.chance(100):
+	case w.chance(110):
 		w.send(n, command{Goodbye: true})
 		w.restart(n, false)
 	}

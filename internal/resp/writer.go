@@ -58,7 +58,8 @@ func (w *Writer) Int(n int64) { w.buf = redcon.AppendInt(w.buf, n) }
 // Ints writes an array of up to nine integers. Every decision ends here, so the usual
 // ones are written without a loop over their digits.
 func (w *Writer) Ints(ns ...int64) {
-	buf := append(w.buf, '*', '0'+byte(len(ns)), '\r', '\n')
+	buf := w.buf
+	buf = append(buf, '*', '0'+byte(len(ns)), '\r', '\n')
 	for _, n := range ns {
 		switch {
 		case uint64(n) < 10:
