@@ -22,7 +22,7 @@ func (s site) check(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	line, err := checkCommand(w, r)
-	if _, isLarge := errors.AsType[*http.MaxBytesError](err); isLarge || r.ContentLength > maxBodySize {
+	if _, isLarge := errors.AsType[*http.MaxBytesError](err); isLarge {
 		writeError(w, http.StatusRequestEntityTooLarge, fmt.Errorf("a body is at most %d bytes", maxBodySize))
 	} else if err != nil {
 		writeError(w, http.StatusBadRequest, err)
@@ -33,6 +33,9 @@ func (s site) check(w http.ResponseWriter, r *http.Request) {
 
 // checkCommand is strict, since a misspelt cost would otherwise be charged as 1.
 func checkCommand(w http.ResponseWriter, r *http.Request) ([]string, error) {
+	if r.ContentLength > maxBodySize { // without waiting for any of it
+		return nil, &http.MaxBytesError{Limit: maxBodySize}
+	}
 	r.Body = http.MaxBytesReader(w, r.Body, maxBodySize)
 	if err := r.ParseForm(); err != nil {
 		return nil, err
