@@ -1,6 +1,20 @@
 package access
 
-import "net/netip"
+import (
+	"net/netip"
+	"strings"
+)
+
+// ParseHop reads an address as a proxy writes it. It allows for a port, which some
+// load balancers add.
+func ParseHop(text string) (netip.Addr, bool) {
+	text = strings.TrimSpace(text)
+	if addr, err := netip.ParseAddr(strings.Trim(text, "[]")); err == nil {
+		return addr, true
+	}
+	withPort, err := netip.ParseAddrPort(text)
+	return withPort.Addr(), err == nil
+}
 
 // networkOf returns what counts as one client: an IPv4 address, or an IPv6 /64,
 // since that is what one subscriber gets.

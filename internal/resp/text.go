@@ -11,15 +11,19 @@ const maxQuoted = 128
 // Quote is Escape, in single quotes.
 func Quote(text []byte) string { return "'" + Escape(text) + "'" }
 
-// Escape returns a user's text for an error message. It is cut short, and
-// whatever a terminal or a log might act on is escaped.
+// Escape is EscapeAll for an error message: a long text is cut short.
 func Escape(text []byte) string {
-	ellipsis := ""
 	if len(text) > maxQuoted {
-		text, ellipsis = text[:maxQuoted], "..."
+		return EscapeAll(string(text[:maxQuoted])) + "..."
 	}
-	quoted := strconv.Quote(string(text))
-	return strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`) + ellipsis
+	return EscapeAll(string(text))
+}
+
+// EscapeAll makes a user's text safe for a terminal or a log. It writes whatever is
+// not printable as \xff or \u202e, and a backslash as two.
+func EscapeAll(text string) string {
+	quoted := strconv.Quote(text)
+	return strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`)
 }
 
 // Is reports whether an argument is the keyword, in any ASCII letter case.

@@ -70,20 +70,12 @@ func lastValues(r *http.Request, fallback string, names ...string) (found []stri
 func (s site) clientAddress(r *http.Request) netip.Addr {
 	client := peer(r)
 	for _, hop := range slices.Backward(strings.Split(strings.Join(r.Header.Values("X-Forwarded-For"), ","), ",")) {
-		addr, ok := parseHop(strings.TrimSpace(hop))
+		addr, ok := access.ParseHop(hop)
+		addr = addr.Unmap().WithZone("")
 		if !ok || !slices.ContainsFunc(s.TrustedProxies, func(network netip.Prefix) bool { return network.Contains(client) }) {
 			break
 		}
 		client = addr
 	}
 	return client
-}
-
-// parseHop allows for a port, which some load balancers add.
-func parseHop(text string) (netip.Addr, bool) {
-	addr, err := netip.ParseAddr(strings.Trim(text, "[]"))
-	if withPort, portErr := netip.ParseAddrPort(text); portErr == nil {
-		addr, err = withPort.Addr(), nil
-	}
-	return addr.Unmap().WithZone(""), err == nil
 }

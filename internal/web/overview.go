@@ -6,6 +6,7 @@ import (
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/policy"
+	"github.com/rlserver/rlserver/internal/resp"
 	"github.com/rlserver/rlserver/internal/top"
 )
 
@@ -76,18 +77,12 @@ type Name struct {
 // NamesOf describes a sketch's entries.
 func NamesOf(entries []top.Entry) (names []Name) {
 	for _, e := range entries {
-		names = append(names, Name{escape(string(e.Name)), e.IsCut, e.Policy, e.DB, e.IsAnonymous, e.Count})
+		names = append(names, Name{resp.EscapeAll(string(e.Name)), e.IsCut, e.Policy, e.DB, e.IsAnonymous, e.Count})
 	}
 	return names
 }
 
-// escape writes whatever is not printable as \xff or \u202e, and a backslash as two.
-func escape(name string) string {
-	quoted := strconv.Quote(name)
-	return strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`)
-}
-
-// unescape takes text that escape could not have written as it stands.
+// unescape takes text that resp.EscapeAll could not have written as it stands.
 func unescape(text string) string {
 	if name, err := strconv.Unquote(`"` + strings.ReplaceAll(text, `"`, `\"`) + `"`); err == nil {
 		return name

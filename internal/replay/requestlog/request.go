@@ -95,16 +95,10 @@ func valueAt(f format, c column) string {
 	}
 }
 
-// parseAddress allows for a port. Of a list of hops it takes the last, which is the
-// only one that the client cannot have written.
+// parseAddress takes the last of a list of hops, which is the only one that the client
+// cannot have written.
 func parseAddress(text string) (netip.Addr, bool) {
-	text = strings.TrimSpace(text[strings.LastIndexByte(text, ',')+1:])
-	addr, err := netip.ParseAddr(strings.Trim(text, "[]"))
-	if err != nil {
-		withPort, err := netip.ParseAddrPort(text)
-		return withPort.Addr(), err == nil
-	}
-	return addr, true
+	return access.ParseHop(text[strings.LastIndexByte(text, ',')+1:])
 }
 
 func isAddress(text string) bool {

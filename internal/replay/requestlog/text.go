@@ -1,11 +1,6 @@
 package requestlog
 
-import (
-	"strconv"
-	"strings"
-
-	"github.com/rlserver/rlserver/internal/resp"
-)
+import "github.com/rlserver/rlserver/internal/resp"
 
 // Text is bytes from a log, which anyone may have chosen. However it is printed, what
 // a terminal might act on is escaped.
@@ -15,9 +10,6 @@ type Text string
 func (t Text) String() string { return resp.Escape([]byte(t)) }
 
 // MarshalText escapes all of the text, so that bytes which are not UTF-8 survive JSON.
-func (t Text) MarshalText() ([]byte, error) {
-	quoted := strconv.Quote(string(t))
-	return []byte(strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`)), nil
-}
+func (t Text) MarshalText() ([]byte, error) { return []byte(resp.EscapeAll(string(t))), nil }
 
 func quote(text string) string { return resp.Quote([]byte(text)) }
