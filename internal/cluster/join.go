@@ -94,7 +94,9 @@ func (n *Node) pollFounders(ctx context.Context, founders []string) (isFormed bo
 	statuses, errs := make([]Status, len(founders)), make([]error, len(founders))
 	var asking sync.WaitGroup
 	for i, name := range founders {
-		if statuses[i] = n.Status(); name != n.Addr {
+		if name == n.Addr {
+			statuses[i] = n.Status()
+		} else {
 			asking.Go(func() { statuses[i], errs[i] = n.pool.status(ctx, name, n.Lease/2) })
 		}
 	}

@@ -74,13 +74,13 @@ func (n *Node) answerCalls(w wire) {
 		if err != nil {
 			return
 		}
-		if k != kindForward {
-			body, err = n.answer(k, body)
-		} else if session == nil {
-			session = n.Host.NewSession()
-		}
 		if k == kindForward {
+			if session == nil {
+				session = n.Host.NewSession()
+			}
 			body, err = session.Run(body)
+		} else {
+			body, err = n.answer(k, body)
 		}
 		if k = kindOK; err != nil {
 			k, body = kindError, []byte(err.Error())
