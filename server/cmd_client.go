@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/internal/usertext"
 )
 
 var (
@@ -76,11 +77,11 @@ func parseLabel(what string, arg []byte) (string, error) {
 func (c *conn) clientSetInfo(args [][]byte) error {
 	field := &c.libName
 	switch {
-	case resp.Is(args[0], "LIB-NAME"):
-	case resp.Is(args[0], "LIB-VER"):
+	case usertext.Is(args[0], "LIB-NAME"):
+	case usertext.Is(args[0], "LIB-VER"):
 		field = &c.libVersion
 	default:
-		return resp.Error("ERR Unrecognized option " + resp.Quote(args[0]))
+		return resp.Error("ERR Unrecognized option " + usertext.Quote(args[0]))
 	}
 	label, err := parseLabel(string(args[0]), args[1])
 	if err == nil {
@@ -90,7 +91,7 @@ func (c *conn) clientSetInfo(args [][]byte) error {
 }
 
 func parseSwitch(arg []byte) (on bool, err error) {
-	if on = resp.Is(arg, "ON"); !on && !resp.Is(arg, "OFF") {
+	if on = usertext.Is(arg, "ON"); !on && !usertext.Is(arg, "OFF") {
 		return false, resp.ErrSyntax
 	}
 	return on, nil
@@ -111,9 +112,9 @@ func (c *conn) clientTracking(args [][]byte) error {
 	optIn := false
 	for _, option := range args[1:] {
 		switch {
-		case resp.Is(option, "OPTIN"):
+		case usertext.Is(option, "OPTIN"):
 			optIn = true
-		case !resp.Is(option, "NOLOOP"):
+		case !usertext.Is(option, "NOLOOP"):
 			return errTrackingMode
 		}
 	}

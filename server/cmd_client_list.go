@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/internal/usertext"
 )
 
 // clientFilter reports whether a connection matches.
@@ -43,7 +44,7 @@ func parseClientType(name []byte) (clientFilter, error) {
 	case "master", "replica", "slave":
 		return func(*conn) bool { return false }, nil
 	}
-	return nil, resp.Error("ERR Unknown client type " + resp.Quote(name))
+	return nil, resp.Error("ERR Unknown client type " + usertext.Quote(name))
 }
 
 // clientsMatching returns the connections that pass every filter.
@@ -58,9 +59,9 @@ func (c *conn) clientList(args [][]byte) (err error) {
 	filter := func(*conn) bool { return true }
 	switch {
 	case len(args) == 0:
-	case len(args) == 2 && resp.Is(args[0], "TYPE"):
+	case len(args) == 2 && usertext.Is(args[0], "TYPE"):
 		filter, err = parseClientType(args[1])
-	case len(args) >= 2 && resp.Is(args[0], "ID"):
+	case len(args) >= 2 && usertext.Is(args[0], "ID"):
 		ids := map[int64]bool{}
 		for _, arg := range args[1:] {
 			id, err := resp.ParseInt(arg)
@@ -97,8 +98,8 @@ func (c *conn) clientKill(args [][]byte) error {
 	skipsSelf := true
 	filters := []clientFilter{func(other *conn) bool { return other != c || !skipsSelf }}
 	for pair := range slices.Chunk(args, 2) {
-		if resp.Is(pair[0], "SKIPME") {
-			if skipsSelf = resp.Is(pair[1], "YES"); !skipsSelf && !resp.Is(pair[1], "NO") {
+		if usertext.Is(pair[0], "SKIPME") {
+			if skipsSelf = usertext.Is(pair[1], "YES"); !skipsSelf && !usertext.Is(pair[1], "NO") {
 				return resp.ErrSyntax
 			}
 			continue

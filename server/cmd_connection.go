@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/internal/usertext"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -46,13 +47,13 @@ func (c *conn) hello(args [][]byte) error {
 	}
 	for len(args) > 0 && err == nil {
 		switch {
-		case resp.Is(args[0], "AUTH") && len(args) >= 3:
+		case usertext.Is(args[0], "AUTH") && len(args) >= 3:
 			credentials, args = args[1:3], args[3:]
-		case resp.Is(args[0], "SETNAME") && len(args) >= 2:
+		case usertext.Is(args[0], "SETNAME") && len(args) >= 2:
 			name, err = parseClientName(args[1])
 			args = args[2:]
 		default:
-			err = resp.Error("ERR Syntax error in HELLO option " + resp.Quote(args[0]))
+			err = resp.Error("ERR Syntax error in HELLO option " + usertext.Quote(args[0]))
 		}
 	}
 	if err == nil && credentials != nil {

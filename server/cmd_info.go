@@ -13,6 +13,7 @@ import (
 	"github.com/rlserver/rlserver/internal/access"
 	"github.com/rlserver/rlserver/internal/memory"
 	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/internal/usertext"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -34,7 +35,7 @@ var infoSections = []struct {
 
 func (c *conn) info(args [][]byte) error {
 	asked := func(name string) bool {
-		return slices.ContainsFunc(args, func(arg []byte) bool { return resp.Is(arg, name) })
+		return slices.ContainsFunc(args, func(arg []byte) bool { return usertext.Is(arg, name) })
 	}
 	all := len(args) == 0 || asked("default") || asked("all") || asked("everything")
 	if !c.inTransaction { // which may yet be undone

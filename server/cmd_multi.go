@@ -125,7 +125,7 @@ func (c *conn) watch(names [][]byte) error {
 	if err := v.Commit(); err != nil { // for its check that the keys are this node's
 		return err
 	}
-	v.KeepOnlyClaim()
+	v.Unlock()
 	return c.okUnless(c.watches.Add(v, names))
 }
 

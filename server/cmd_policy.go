@@ -6,6 +6,7 @@ import (
 	"github.com/rlserver/rlserver/internal/policy"
 	"github.com/rlserver/rlserver/internal/resp"
 	"github.com/rlserver/rlserver/internal/top"
+	"github.com/rlserver/rlserver/internal/usertext"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -93,7 +94,7 @@ func (c *conn) inspectSubject(args [][]byte) error {
 	p, err := c.policies().Find(args[1])
 	if err != nil {
 		return err
-	} else if isAnonymous && !resp.Is(args[2], "ANONYMOUS") {
+	} else if isAnonymous && !usertext.Is(args[2], "ANONYMOUS") {
 		return resp.ErrSyntax
 	}
 	standing, err := p.Inspect(&c.request, args[0], isAnonymous, func() (*limiter.Result, error) { return c.runRequestIn(policyDB) })

@@ -10,6 +10,7 @@ import (
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/glob"
 	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/internal/usertext"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -93,7 +94,7 @@ func (c *conn) configGet(patterns [][]byte) error {
 			return err
 		}
 		for i, b := range pattern {
-			pattern[i] = resp.Lower(b)
+			pattern[i] = usertext.Lower(b)
 		}
 	}
 	found := slices.DeleteFunc(c.server.settings(), func(s setting) bool {

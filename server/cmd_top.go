@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/internal/usertext"
 )
 
 const maxTopCount = 1000
@@ -22,13 +23,13 @@ func topCommands() []*command {
 func (c *conn) top(args [][]byte) (err error) {
 	outcomes, count := []outcome{allowed, denied}, int64(10)
 	for o, name := range outcomeNames {
-		if len(args) > 0 && len(outcomes) > 1 && resp.Is(args[0], name) {
+		if len(args) > 0 && len(outcomes) > 1 && usertext.Is(args[0], name) {
 			outcomes, args = []outcome{outcome(o)}, args[1:]
 		}
 	}
 	if len(args) > 0 {
 		if count, err = resp.ParseInt(args[0]); err != nil || count < 1 || count > maxTopCount || len(args) > 1 {
-			return fmt.Errorf("invalid argument %s: expected DENIED or ALLOWED, and then a count from 1 to %d", resp.Quote(args[0]), maxTopCount)
+			return fmt.Errorf("invalid argument %s: expected DENIED or ALLOWED, and then a count from 1 to %d", usertext.Quote(args[0]), maxTopCount)
 		}
 	}
 	if c.server.config.NoTop {

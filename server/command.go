@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/internal/usertext"
 )
 
 // command is one declaration, from which dispatch, COMMAND and help all derive.
@@ -141,7 +142,7 @@ func (t *commandTable) named(name []byte) *command {
 		return nil
 	}
 	for i, b := range name {
-		lower[i] = resp.Lower(b)
+		lower[i] = usertext.Lower(b)
 	}
 	return t.byName[string(lower[:len(name)])]
 }
@@ -153,9 +154,9 @@ func (t *commandTable) resolve(line [][]byte) (*command, [][]byte, error) {
 		return nil, nil, unknownCommand(line)
 	}
 	if cmd.subcommands != nil && len(args) > 0 {
-		i := slices.IndexFunc(cmd.subcommands, func(sub *command) bool { return resp.Is(args[0], sub.name[len(cmd.name)+1:]) })
+		i := slices.IndexFunc(cmd.subcommands, func(sub *command) bool { return usertext.Is(args[0], sub.name[len(cmd.name)+1:]) })
 		if i < 0 {
-			return nil, nil, resp.Error(fmt.Sprintf("ERR unknown subcommand %s. Try %s HELP.", resp.Quote(args[0]), cmd.title()))
+			return nil, nil, resp.Error(fmt.Sprintf("ERR unknown subcommand %s. Try %s HELP.", usertext.Quote(args[0]), cmd.title()))
 		}
 		cmd, args = cmd.subcommands[i], args[1:]
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/rlserver/rlserver/internal/policy"
 	"github.com/rlserver/rlserver/internal/resp"
 	"github.com/rlserver/rlserver/internal/top"
+	"github.com/rlserver/rlserver/internal/txn"
 )
 
 // Reasons to close a connection.
@@ -73,12 +74,12 @@ type conn struct {
 	card      card
 
 	// For transactions, scripts and messages. The pointers are nil until needed.
-	view          *compat.View
+	view          *txn.View
 	inTransaction bool
 	// pinnedPolicies keeps a reload from changing the keys that a transaction needs.
 	pinnedPolicies *policy.Set
 	multi          *multi
-	watches        compat.Watches
+	watches        txn.Watches
 	scriptOut      resp.Writer
 	subscriber     *compat.Subscriber
 	monitor        *monitor

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rlserver/rlserver/internal/limiter"
 	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/internal/usertext"
 )
 
 // errorReply returns the reply for any error that a command returns.
@@ -33,10 +34,10 @@ func unknownCommand(line [][]byte) error {
 		if shown.Len() >= maxShown {
 			break
 		}
-		shown.WriteString(resp.Quote(arg) + " ")
+		shown.WriteString(usertext.Quote(arg) + " ")
 	}
 	if shown.Len() == 0 {
-		return fmt.Errorf("unknown command %s", resp.Quote(line[0]))
+		return fmt.Errorf("unknown command %s", usertext.Quote(line[0]))
 	}
-	return fmt.Errorf("unknown command %s, with args beginning with: %s", resp.Quote(line[0]), shown.String())
+	return fmt.Errorf("unknown command %s, with args beginning with: %s", usertext.Quote(line[0]), shown.String())
 }

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/rlserver/rlserver/internal/cluster"
-	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/internal/usertext"
 )
 
 // prepareCall is called before each call of a group. It sends those that belong to
@@ -56,7 +56,7 @@ func (c *conn) planCalls(from int) (end int) {
 // mayBlock reports whether the calls after this one may have to wait for it.
 func mayBlock(next *call) bool {
 	const fewestArguments = 6
-	return len(next.args) >= fewestArguments && slices.ContainsFunc(next.args[3:], func(arg []byte) bool { return resp.Is(arg, "BLOCK") })
+	return len(next.args) >= fewestArguments && slices.ContainsFunc(next.args[3:], func(arg []byte) bool { return usertext.Is(arg, "BLOCK") })
 }
 
 func (c *conn) batchFor(owner string) *batch {

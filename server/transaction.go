@@ -4,18 +4,19 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/rlserver/rlserver/internal/compat"
 	"github.com/rlserver/rlserver/internal/limiter"
 	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/internal/txn"
+	"github.com/rlserver/rlserver/internal/usertext"
 )
 
 // errUndeclared ends an attempt in which a script needs a key that it did not declare.
 var errUndeclared = errors.New("a script reached past its declared keys")
 
 // openView returns the connection's view, which most never need.
-func (c *conn) openView() *compat.View {
+func (c *conn) openView() *txn.View {
 	if c.view == nil {
-		c.view = compat.NewView(c.server.store, c.server.now)
+		c.view = txn.NewView(c.server.store, c.server.now)
 		c.view.Interrupted = c.server.interrupted
 	}
 	if c.view.DB, c.view.MaySee = c.db, nil; c.user.Prefixes != nil {
@@ -128,7 +129,7 @@ func (c *conn) step(next *call) (succeeded bool, err error) {
 		case !v.Holds(key):
 			return false, errUndeclared
 		case cmd.is(flagWrite) && cmd.stateKeys == nil && len(key) > limiter.MaxKeySize:
-			err = fmt.Errorf("invalid key %s: %w", resp.Quote(key), limiter.ErrKeySize)
+			err = fmt.Errorf("invalid key %s: %w", usertext.Quote(key), limiter.ErrKeySize)
 		}
 	}
 	if err == nil && cmd.is(flagClears) && c.server.cluster != nil && c.server.cluster.Readiness() != nil {

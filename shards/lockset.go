@@ -37,6 +37,9 @@ func (l *LockSet) AddAll() {
 	}
 }
 
+// HasAll reports whether AddAll was called.
+func (l *LockSet) HasAll() bool { return l.all }
+
 func (l *LockSet) hasStripe(i uint8) bool { return l.stripes[i/64]&(1<<(i%64)) != 0 }
 
 // each visits the stripes in ascending order, which is what rules out deadlock.

@@ -11,8 +11,10 @@ import (
 	"hash/maphash"
 	"math"
 	"math/rand/v2"
+	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -161,6 +163,24 @@ func (s *stripe) lock(now algorithms.Micros) algorithms.Micros {
 	s.mu.Lock()
 	s.advance(now)
 	return max(s.now, now)
+}
+
+// lockPatience outlasts the work on any one segment, but not a script or a large reply.
+const lockPatience = 250 * time.Microsecond
+
+// tryLock takes the stripe's lock, unless someone keeps it for long.
+func (s *stripe) tryLock() bool { return s.mu.TryLock() || s.retryLock() }
+
+func (s *stripe) retryLock() bool {
+	const spins = 256 // about as long as a decision takes
+	for began := time.Now(); time.Since(began) < lockPatience; runtime.Gosched() {
+		for range spins {
+			if s.mu.TryLock() {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (s *stripe) advance(now algorithms.Micros) {

@@ -36,6 +36,30 @@ func (s *Store) Lock(set *LockSet, now algorithms.Micros) Tx {
 	}
 }
 
+// TryLock is Lock for a caller that must not wait. It reports false if a key is claimed,
+// or a stripe is held for more than a moment. The set must not be of all keys.
+func (s *Store) TryLock(set *LockSet, now algorithms.Micros) (Tx, bool) {
+	taken, isFree, marked := 0, true, false
+	set.each(func(i uint8) {
+		stripe := &s.stripes[i]
+		isFree = isFree && stripe.tryLock()
+		if isFree {
+			stripe.advance(now)
+			taken, now, marked = taken+1, max(now, stripe.now), marked || stripe.isMarked
+		}
+	})
+	if isFree && (!marked || !s.mustQueue(set)) {
+		return Tx{store: s, held: set, now: now}, true
+	}
+	set.each(func(i uint8) {
+		if taken > 0 {
+			s.stripes[i].mu.Unlock()
+			taken--
+		}
+	})
+	return Tx{}, false
+}
+
 // Unlock ends the transaction. If that leaves the store full, it evicts.
 func (tx Tx) Unlock() {
 	set := tx.held

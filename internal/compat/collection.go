@@ -3,6 +3,7 @@ package compat
 import (
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/internal/txn"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -16,9 +17,9 @@ type collection[T any] interface {
 }
 
 // open returns the collection that a key holds, or an empty one.
-func open[T any, C collection[T]](v *View, name []byte) (C, error) {
-	s := v.slot(name)
-	if !s.exists() {
+func open[T any, C collection[T]](v *txn.View, name []byte) (C, error) {
+	s := v.Slot(name)
+	if !s.Exists() {
 		return new(T), nil
 	}
 	c, ok := s.State.Object.(C)
@@ -29,22 +30,22 @@ func open[T any, C collection[T]](v *View, name []byte) (C, error) {
 }
 
 // save records that a collection has changed. An empty one is no key at all.
-func save[T any, C collection[T]](v *View, name []byte, c C) error {
-	s := v.slot(name)
+func save[T any, C collection[T]](v *txn.View, name []byte, c C) error {
+	s := v.Slot(name)
 	switch {
 	case c.len() > maxElements:
 		return errTooManyElements
 	case c.len() == 0:
-		v.put(s, shards.Entry{})
+		v.Set(s, shards.Entry{})
 	default:
-		v.put(s, shards.Entry{Kind: c.kind(), State: algorithms.State{Object: c}, Expires: s.keptExpiry()})
+		v.Set(s, shards.Entry{Kind: c.kind(), State: algorithms.State{Object: c}, Expires: keptExpiry(s)})
 	}
 	return nil
 }
 
 // keptExpiry is the expiry for a write that leaves the time to live alone.
-func (s *slot) keptExpiry() algorithms.Micros {
-	if s.exists() {
+func keptExpiry(s *txn.Slot) algorithms.Micros {
+	if s.Exists() {
 		return s.Expires
 	}
 	return shards.Never
@@ -53,7 +54,7 @@ func (s *slot) keptExpiry() algorithms.Micros {
 // on makes a handler of a function that works on the collection at the first
 // argument, and gets the arguments after it.
 func on[T any, C collection[T]](run func(c C, out *resp.Writer, args [][]byte)) Handler {
-	return func(v *View, out *resp.Writer, args [][]byte) error {
+	return func(v *txn.View, out *resp.Writer, args [][]byte) error {
 		c, err := open[T, C](v, args[0])
 		if err == nil {
 			run(c, out, args[1:])
@@ -63,7 +64,7 @@ func on[T any, C collection[T]](run func(c C, out *resp.Writer, args [][]byte)) 
 }
 
 // shrink runs a change that removes elements, saves it, and returns how many went.
-func shrink[T any, C collection[T]](v *View, name []byte, change func(c C)) (int64, error) {
+func shrink[T any, C collection[T]](v *txn.View, name []byte, change func(c C)) (int64, error) {
 	c, err := open[T, C](v, name)
 	if err != nil {
 		return 0, err
@@ -77,10 +78,10 @@ func shrink[T any, C collection[T]](v *View, name []byte, change func(c C)) (int
 
 // removeEach makes a handler that removes the named elements, and counts them.
 func removeEach[T any, C collection[T]](remove func(C, []byte, *algorithms.Journal)) Handler {
-	return func(v *View, out *resp.Writer, args [][]byte) error {
+	return func(v *txn.View, out *resp.Writer, args [][]byte) error {
 		removed, err := shrink(v, args[0], func(c C) {
 			for _, name := range args[1:] {
-				remove(c, name, &v.journal)
+				remove(c, name, v.Journal())
 			}
 		})
 		out.Int(removed)

@@ -7,9 +7,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/rlserver/rlserver/internal/limiter"
 	"github.com/rlserver/rlserver/internal/resp"
-	"github.com/rlserver/rlserver/shards"
+	"github.com/rlserver/rlserver/internal/txn"
 )
 
 // Command declares a command that works on keys.
@@ -26,7 +25,7 @@ type Command struct {
 
 // Handler runs a command on the arguments after its name. If it returns an
 // error, the caller takes back what it wrote, to the view and to the reply.
-type Handler func(v *View, out *resp.Writer, args [][]byte) error
+type Handler func(v *txn.View, out *resp.Writer, args [][]byte) error
 
 // EveryKey says that all of a command's arguments are keys.
 const EveryKey = -1
@@ -57,30 +56,6 @@ func Commands() (all []Command) {
 		}
 	}
 	return all
-}
-
-const (
-	kindString = limiter.FirstFreeKind + iota
-	kindHash
-	kindSortedSet
-	kindList
-)
-
-// typeName is what TYPE says of a kind.
-func typeName(kind shards.Kind) string {
-	switch kind {
-	case 0:
-		return "none"
-	case kindString:
-		return "string"
-	case kindHash:
-		return "hash"
-	case kindSortedSet:
-		return "zset"
-	case kindList:
-		return "list"
-	}
-	return "ratelimit"
 }
 
 // maxElements bounds one hash, sorted set or list.

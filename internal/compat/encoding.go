@@ -6,6 +6,7 @@ import (
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/codec"
+	"github.com/rlserver/rlserver/internal/txn"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -13,13 +14,13 @@ import (
 // nil if that kind has none.
 func NewObject(kind shards.Kind) algorithms.Object {
 	switch kind {
-	case kindString:
+	case txn.KindString:
 		return new(longString)
-	case kindHash:
+	case txn.KindHash:
 		return new(hash)
-	case kindSortedSet:
+	case txn.KindSortedSet:
 		return new(sortedSet)
-	case kindList:
+	case txn.KindList:
 		return new(list)
 	}
 	return algorithms.NewObject(algorithms.Algorithm(kind))

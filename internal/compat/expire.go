@@ -5,6 +5,8 @@ import (
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/internal/txn"
+	"github.com/rlserver/rlserver/internal/usertext"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -60,16 +62,16 @@ type expireCondition struct{ nx, xx, gt, lt bool }
 func parseExpireCondition(options [][]byte) (c expireCondition, err error) {
 	for _, option := range options {
 		switch {
-		case resp.Is(option, "NX"):
+		case usertext.Is(option, "NX"):
 			c.nx = true
-		case resp.Is(option, "XX"):
+		case usertext.Is(option, "XX"):
 			c.xx = true
-		case resp.Is(option, "GT"):
+		case usertext.Is(option, "GT"):
 			c.gt = true
-		case resp.Is(option, "LT"):
+		case usertext.Is(option, "LT"):
 			c.lt = true
 		default:
-			return c, resp.Error("ERR Unsupported option " + resp.Escape(option))
+			return c, resp.Error("ERR Unsupported option " + usertext.Escape(option))
 		}
 	}
 	switch {
@@ -87,7 +89,7 @@ func (c expireCondition) refuses(old, updated algorithms.Micros) bool {
 }
 
 func expireCommand(name string, unit timeUnit, argument string) Command {
-	run := func(v *View, out *resp.Writer, args [][]byte) error {
+	run := func(v *txn.View, out *resp.Writer, args [][]byte) error {
 		condition, err := parseExpireCondition(args[2:])
 		if err != nil {
 			return err
@@ -96,14 +98,14 @@ func expireCommand(name string, unit timeUnit, argument string) Command {
 		if err != nil {
 			return err
 		}
-		expires, ok := unit.moment(n, v.now)
+		expires, ok := unit.moment(n, v.Now())
 		if !ok {
 			return expireTimeError(name)
 		}
-		s := v.slot(args[0])
-		applies := s.exists() && !condition.refuses(s.Expires, expires)
+		s := v.Slot(args[0])
+		applies := s.Exists() && !condition.refuses(s.Expires, expires)
 		if applies {
-			v.setExpiry(s, expires)
+			setExpiry(v, s, expires)
 		}
 		out.Bool(applies)
 		return nil
@@ -111,36 +113,23 @@ func expireCommand(name string, unit timeUnit, argument string) Command {
 	return Command{Name: name, Arity: -3, Access: Writes, Keys: 1, Run: run, Usage: "key " + argument + " [NX|XX|GT|LT]", Summary: "Sets when a key expires."}
 }
 
-func (v *View) setExpiry(s *slot, expires algorithms.Micros) {
+func setExpiry(v *txn.View, s *txn.Slot, expires algorithms.Micros) {
 	entry := s.Entry
 	entry.Expires = expires
-	v.put(s, entry)
+	v.Set(s, entry)
 }
 
-func persist(v *View, out *resp.Writer, args [][]byte) error {
-	s := v.slot(args[0])
-	applies := s.exists() && s.Expires != shards.Never
+func persist(v *txn.View, out *resp.Writer, args [][]byte) error {
+	s := v.Slot(args[0])
+	applies := s.Exists() && s.Expires != shards.Never
 	if applies {
-		v.setExpiry(s, shards.Never)
+		setExpiry(v, s, shards.Never)
 	}
 	out.Bool(applies)
 	return nil
 }
 
-// LifeMs returns the whole ms after which a key is gone: -1 if it never will be,
-// and -2 if it is.
-func (v *View) LifeMs(name []byte) int64 {
-	switch s := v.slot(name); {
-	case !s.exists():
-		return -2
-	case s.Expires == shards.Never:
-		return -1
-	default:
-		return int64((s.Expires - v.now + algorithms.Millisecond - 1) / algorithms.Millisecond)
-	}
-}
-
-func (u timeUnit) timeToLive(v *View, out *resp.Writer, args [][]byte) error {
+func (u timeUnit) timeToLive(v *txn.View, out *resp.Writer, args [][]byte) error {
 	life := v.LifeMs(args[0])
 	if life > 0 {
 		life = (life + u.ms/2) / u.ms

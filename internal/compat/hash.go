@@ -9,6 +9,7 @@ import (
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/codec"
+	"github.com/rlserver/rlserver/internal/txn"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -40,7 +41,7 @@ func (h *hash) Size() int {
 	return 32 + cap(h.packed)
 }
 
-func (*hash) kind() shards.Kind { return kindHash }
+func (*hash) kind() shards.Kind { return txn.KindHash }
 
 func (h *hash) len() (n int) {
 	if h.large != nil {

@@ -4,6 +4,7 @@ import (
 	"strconv"
 
 	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/internal/txn"
 )
 
 const (
@@ -66,7 +67,7 @@ func hstrlen(h *hash, out *resp.Writer, args [][]byte) {
 }
 
 func hset(command string, reply func(out *resp.Writer, added int64)) Handler {
-	return func(v *View, out *resp.Writer, args [][]byte) error {
+	return func(v *txn.View, out *resp.Writer, args [][]byte) error {
 		if len(args)%2 == 0 {
 			return resp.ArityError(command)
 		}
@@ -76,14 +77,14 @@ func hset(command string, reply func(out *resp.Writer, added int64)) Handler {
 		}
 		before := h.len()
 		for pairs := args[1:]; len(pairs) > 0; pairs = pairs[2:] {
-			h.set(pairs[0], pairs[1], &v.journal)
+			h.set(pairs[0], pairs[1], v.Journal())
 		}
 		reply(out, int64(h.len()-before))
 		return save(v, args[0], h)
 	}
 }
 
-func hsetNX(v *View, out *resp.Writer, args [][]byte) error {
+func hsetNX(v *txn.View, out *resp.Writer, args [][]byte) error {
 	h, err := open[hash](v, args[0])
 	if err != nil {
 		return err
@@ -92,12 +93,12 @@ func hsetNX(v *View, out *resp.Writer, args [][]byte) error {
 	if out.Bool(isNew); !isNew {
 		return nil
 	}
-	h.set(args[1], args[2], &v.journal)
+	h.set(args[1], args[2], v.Journal())
 	return save(v, args[0], h)
 }
 
 // updateField sets a field to what update makes of its value, or of 0.
-func updateField(v *View, key, name []byte, update func(old string) (string, error)) error {
+func updateField(v *txn.View, key, name []byte, update func(old string) (string, error)) error {
 	h, err := open[hash](v, key)
 	if err != nil {
 		return err
@@ -110,11 +111,11 @@ func updateField(v *View, key, name []byte, update func(old string) (string, err
 	if err != nil {
 		return err
 	}
-	h.set(name, []byte(updated), &v.journal)
+	h.set(name, []byte(updated), v.Journal())
 	return save(v, key, h)
 }
 
-func hincrBy(v *View, out *resp.Writer, args [][]byte) error {
+func hincrBy(v *txn.View, out *resp.Writer, args [][]byte) error {
 	by, err := resp.ParseInt(args[2])
 	if err != nil {
 		return err
@@ -130,7 +131,7 @@ func hincrBy(v *View, out *resp.Writer, args [][]byte) error {
 	})
 }
 
-func hincrByFloat(v *View, out *resp.Writer, args [][]byte) error {
+func hincrByFloat(v *txn.View, out *resp.Writer, args [][]byte) error {
 	by := parseLongDouble(string(args[2]))
 	switch {
 	case by == nil:

@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/internal/txn"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -17,11 +18,11 @@ var keyCommands = []Command{
 	{Name: "rename", Arity: 3, Access: Writes, Keys: 2, Run: rename, Usage: "key newkey", Summary: "Moves a value and its expiry to another key."},
 }
 
-func del(v *View, out *resp.Writer, names [][]byte) error {
+func del(v *txn.View, out *resp.Writer, names [][]byte) error {
 	var deleted int64
 	for _, name := range names {
-		if s := v.slot(name); s.exists() {
-			v.put(s, shards.Entry{})
+		if s := v.Slot(name); s.Exists() {
+			v.Set(s, shards.Entry{})
 			deleted++
 		}
 	}
@@ -29,10 +30,10 @@ func del(v *View, out *resp.Writer, names [][]byte) error {
 	return nil
 }
 
-func exists(v *View, out *resp.Writer, names [][]byte) error {
+func exists(v *txn.View, out *resp.Writer, names [][]byte) error {
 	var found int64
 	for _, name := range names {
-		if v.slot(name).exists() {
+		if v.Slot(name).Exists() {
 			found++
 		}
 	}
@@ -40,19 +41,19 @@ func exists(v *View, out *resp.Writer, names [][]byte) error {
 	return nil
 }
 
-func keyType(v *View, out *resp.Writer, args [][]byte) error {
-	out.Status(typeName(v.slot(args[0]).Kind))
+func keyType(v *txn.View, out *resp.Writer, args [][]byte) error {
+	out.Status(txn.TypeName(v.Slot(args[0]).Kind))
 	return nil
 }
 
-func rename(v *View, out *resp.Writer, args [][]byte) error {
-	from := v.slot(args[0])
-	if !from.exists() {
+func rename(v *txn.View, out *resp.Writer, args [][]byte) error {
+	from := v.Slot(args[0])
+	if !from.Exists() {
 		return errNoSuchKey
 	}
 	if !bytes.Equal(args[0], args[1]) {
 		v.Put(args[1], from.Entry)
-		v.put(from, shards.Entry{})
+		v.Set(from, shards.Entry{})
 	}
 	out.OK()
 	return nil

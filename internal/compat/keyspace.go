@@ -7,6 +7,8 @@ import (
 
 	"github.com/rlserver/rlserver/internal/glob"
 	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/internal/txn"
+	"github.com/rlserver/rlserver/internal/usertext"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -36,11 +38,11 @@ func parseSearch(options [][]byte) (s search, err error) {
 		switch {
 		case len(options) == 1:
 			return s, resp.ErrSyntax
-		case resp.Is(options[0], "MATCH"):
+		case usertext.Is(options[0], "MATCH"):
 			s.pattern = options[1]
-		case resp.Is(options[0], "TYPE"):
+		case usertext.Is(options[0], "TYPE"):
 			s.typeName = options[1]
-		case resp.Is(options[0], "COUNT"):
+		case usertext.Is(options[0], "COUNT"):
 			if s.count, err = resp.ParseInt(options[1]); err == nil && s.count < 1 {
 				err = resp.ErrSyntax
 			}
@@ -53,12 +55,12 @@ func parseSearch(options [][]byte) (s search, err error) {
 
 // step matches outside the stripes' locks, so that a slow pattern holds up only
 // its own connection.
-func (s search) step(v *View, cursor uint64) (matches [][]byte, next uint64, err error) {
+func (s search) step(v *txn.View, cursor uint64) (matches [][]byte, next uint64, err error) {
 	if err := glob.Check(s.pattern); err != nil {
 		return nil, 0, err
 	}
 	next = v.Walk().Scan(v.DB, cursor, int(min(s.count, maxScanCount)), func(name []byte, kind shards.Kind) {
-		if s.typeName == nil || resp.Is(s.typeName, typeName(kind)) {
+		if s.typeName == nil || usertext.Is(s.typeName, txn.TypeName(kind)) {
 			matches = append(matches, bytes.Clone(name))
 		}
 	})
@@ -71,7 +73,7 @@ func (s search) step(v *View, cursor uint64) (matches [][]byte, next uint64, err
 	return matches, next, err
 }
 
-func scan(v *View, out *resp.Writer, args [][]byte) error {
+func scan(v *txn.View, out *resp.Writer, args [][]byte) error {
 	cursor, err := strconv.ParseUint(string(args[0]), 10, 64)
 	if err != nil {
 		return errCursor
@@ -87,7 +89,7 @@ func scan(v *View, out *resp.Writer, args [][]byte) error {
 	return err
 }
 
-func keys(v *View, out *resp.Writer, args [][]byte) error {
+func keys(v *txn.View, out *resp.Writer, args [][]byte) error {
 	s := search{pattern: args[0], count: maxScanCount}
 	var all [][]byte
 	for cursor, size := uint64(0), 0; size <= resp.MaxReplySize; {
@@ -103,35 +105,29 @@ func keys(v *View, out *resp.Writer, args [][]byte) error {
 	return resp.ErrReplySize
 }
 
-func dbSize(v *View, out *resp.Writer, _ [][]byte) error {
+func dbSize(v *txn.View, out *resp.Writer, _ [][]byte) error {
 	out.Int(int64(v.Walk().Count(v.DB)))
 	return nil
 }
 
-func flushDB(v *View, out *resp.Writer, args [][]byte) error { return v.flush(out, args, v.DB, v.DB+1) }
+func flushDB(v *txn.View, out *resp.Writer, args [][]byte) error {
+	return flush(v, out, args, v.DB, v.DB+1)
+}
 
-func flushAll(v *View, out *resp.Writer, args [][]byte) error {
-	return v.flush(out, args, 0, shards.Databases)
+func flushAll(v *txn.View, out *resp.Writer, args [][]byte) error {
+	return flush(v, out, args, 0, shards.Databases)
 }
 
 // IsFlushMode reports whether the arguments are ASYNC, SYNC or nothing.
 func IsFlushMode(args [][]byte) bool {
-	return len(args) == 0 || len(args) == 1 && (resp.Is(args[0], "ASYNC") || resp.Is(args[0], "SYNC"))
+	return len(args) == 0 || len(args) == 1 && (usertext.Is(args[0], "ASYNC") || usertext.Is(args[0], "SYNC"))
 }
 
-// flush is always quick, as it only lets go of the tables. It cannot be rolled back.
-func (v *View) flush(out *resp.Writer, args [][]byte, from, to int) error {
+func flush(v *txn.View, out *resp.Writer, args [][]byte, from, to int) error {
 	if !IsFlushMode(args) {
 		return resp.ErrSyntax
 	}
-	v.storeEntries() // for those who watch them
-	for db := from; db < to; db++ {
-		v.tx.Clear(db)
-	}
-	for _, s := range v.slots {
-		v.load(s)
-	}
-	v.hasFlushed = true
+	v.Flush(from, to)
 	out.OK()
 	return nil
 }

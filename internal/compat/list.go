@@ -5,6 +5,7 @@ import (
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/internal/txn"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -40,7 +41,7 @@ const (
 // Size implements algorithms.Object.
 func (l *list) Size() int { return 96 + 16*l.elements.Cap() + l.bytes }
 
-func (*list) kind() shards.Kind { return kindList }
+func (*list) kind() shards.Kind { return txn.KindList }
 
 func (l *list) len() int { return l.elements.Len() }
 
@@ -90,18 +91,18 @@ func (l *list) takeSome(from end, n int, j *algorithms.Journal) []string {
 	return taken
 }
 
-func (e end) push(v *View, out *resp.Writer, args [][]byte) error {
+func (e end) push(v *txn.View, out *resp.Writer, args [][]byte) error {
 	l, err := open[list](v, args[0])
 	if err != nil {
 		return err
 	}
-	l.addAll(e, args[1:], &v.journal)
+	l.addAll(e, args[1:], v.Journal())
 	out.Int(int64(l.len()))
 	return save(v, args[0], l)
 }
 
 func (e end) pop(command string) Handler {
-	return func(v *View, out *resp.Writer, args [][]byte) (err error) {
+	return func(v *txn.View, out *resp.Writer, args [][]byte) (err error) {
 		count, hasCount := int64(1), len(args) == 2
 		if len(args) > 2 {
 			return resp.ArityError(command)
@@ -120,7 +121,7 @@ func (e end) pop(command string) Handler {
 			case hasCount:
 				out.Array(n)
 			}
-			for _, element := range l.takeSome(e, n, &v.journal) {
+			for _, element := range l.takeSome(e, n, v.Journal()) {
 				out.String(element)
 			}
 		})
@@ -128,7 +129,7 @@ func (e end) pop(command string) Handler {
 	}
 }
 
-func lindex(v *View, out *resp.Writer, args [][]byte) error {
+func lindex(v *txn.View, out *resp.Writer, args [][]byte) error {
 	l, err := open[list](v, args[0])
 	if err != nil {
 		return err
@@ -143,7 +144,7 @@ func lindex(v *View, out *resp.Writer, args [][]byte) error {
 	return err
 }
 
-func lrange(v *View, out *resp.Writer, args [][]byte) error {
+func lrange(v *txn.View, out *resp.Writer, args [][]byte) error {
 	p, err := parsePositions(args[1], args[2])
 	if err != nil {
 		return err
@@ -160,7 +161,7 @@ func lrange(v *View, out *resp.Writer, args [][]byte) error {
 	return nil
 }
 
-func ltrim(v *View, out *resp.Writer, args [][]byte) error {
+func ltrim(v *txn.View, out *resp.Writer, args [][]byte) error {
 	p, err := parsePositions(args[1], args[2])
 	if err != nil {
 		return err
@@ -170,7 +171,7 @@ func ltrim(v *View, out *resp.Writer, args [][]byte) error {
 		return err
 	}
 	from, to := p.within(l.len())
-	l.takeSome(tail, l.len()-to, &v.journal)
-	l.takeSome(head, from, &v.journal)
+	l.takeSome(tail, l.len()-to, v.Journal())
+	l.takeSome(head, from, v.Journal())
 	return save(v, args[0], l)
 }

@@ -8,6 +8,8 @@ import (
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/internal/txn"
+	"github.com/rlserver/rlserver/internal/usertext"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -41,7 +43,7 @@ type (
 func (l *longString) Size() int { return 24 + len(l.text) }
 
 func stringEntry(text []byte, expires algorithms.Micros) shards.Entry {
-	entry := shards.Entry{Kind: kindString, Expires: expires}
+	entry := shards.Entry{Kind: txn.KindString, Expires: expires}
 	var short shortString
 	if copy(short[:], text) < len(text) {
 		entry.State.Object = &longString{bytes.Clone(text)}
@@ -52,12 +54,12 @@ func stringEntry(text []byte, expires algorithms.Micros) shards.Entry {
 	return entry
 }
 
-// text returns the slot's string, in scratch if it is short, or nil if it is absent.
-func (s *slot) text(scratch *shortString) ([]byte, error) {
+// textOf returns the slot's string, in scratch if it is short, or nil if it is absent.
+func textOf(s *txn.Slot, scratch *shortString) ([]byte, error) {
 	switch long, isLong := s.State.Object.(*longString); {
-	case !s.exists():
+	case !s.Exists():
 		return nil, nil
-	case s.Kind != kindString:
+	case s.Kind != txn.KindString:
 		return nil, resp.ErrWrongType
 	case isLong:
 		return long.text, nil
@@ -68,8 +70,8 @@ func (s *slot) text(scratch *shortString) ([]byte, error) {
 }
 
 // writeText writes null, and returns the error, for a key of another type.
-func (s *slot) writeText(out *resp.Writer) error {
-	text, err := s.text(new(shortString))
+func writeText(s *txn.Slot, out *resp.Writer) error {
+	text, err := textOf(s, new(shortString))
 	if text == nil {
 		out.Null()
 	} else {
@@ -78,12 +80,12 @@ func (s *slot) writeText(out *resp.Writer) error {
 	return err
 }
 
-func get(v *View, out *resp.Writer, args [][]byte) error { return v.slot(args[0]).writeText(out) }
+func get(v *txn.View, out *resp.Writer, args [][]byte) error { return writeText(v.Slot(args[0]), out) }
 
-func mget(v *View, out *resp.Writer, names [][]byte) error {
+func mget(v *txn.View, out *resp.Writer, names [][]byte) error {
 	out.Array(len(names))
 	for _, name := range names {
-		_ = v.slot(name).writeText(out)
+		_ = writeText(v.Slot(name), out)
 	}
 	return nil
 }
@@ -103,18 +105,18 @@ func parseSetOptions(args [][]byte) (o setOptions, err error) {
 	for ; len(args) > 0; args = args[1:] {
 		var unit timeUnit
 		for _, option := range setExpiryOptions {
-			if resp.Is(args[0], option.name) {
+			if usertext.Is(args[0], option.name) {
 				unit = option.unit
 			}
 		}
 		switch {
-		case resp.Is(args[0], "NX") && !o.xx:
+		case usertext.Is(args[0], "NX") && !o.xx:
 			o.nx = true
-		case resp.Is(args[0], "XX") && !o.nx:
+		case usertext.Is(args[0], "XX") && !o.nx:
 			o.xx = true
-		case resp.Is(args[0], "GET"):
+		case usertext.Is(args[0], "GET"):
 			o.get = true
-		case resp.Is(args[0], "KEEPTTL") && o.unit.ms == 0:
+		case usertext.Is(args[0], "KEEPTTL") && o.unit.ms == 0:
 			o.keepTTL = true
 		case unit.ms != 0 && len(args) > 1 && !o.keepTTL && (o.unit.ms == 0 || o.unit == unit):
 			o.unit, o.expiry, args = unit, args[1], args[1:]
@@ -125,7 +127,7 @@ func parseSetOptions(args [][]byte) (o setOptions, err error) {
 	return o, nil
 }
 
-func set(v *View, out *resp.Writer, args [][]byte) error {
+func set(v *txn.View, out *resp.Writer, args [][]byte) error {
 	options, err := parseSetOptions(args[2:])
 	if err != nil {
 		return err
@@ -134,30 +136,30 @@ func set(v *View, out *resp.Writer, args [][]byte) error {
 }
 
 func setExpiring(command string, unit timeUnit) Handler {
-	return func(v *View, out *resp.Writer, args [][]byte) error {
+	return func(v *txn.View, out *resp.Writer, args [][]byte) error {
 		return setOptions{unit: unit, expiry: args[1]}.apply(v, out, command, args[0], args[2])
 	}
 }
 
-func (o setOptions) apply(v *View, out *resp.Writer, command string, name, text []byte) error {
-	s, expires := v.slot(name), shards.Never
+func (o setOptions) apply(v *txn.View, out *resp.Writer, command string, name, text []byte) error {
+	s, expires := v.Slot(name), shards.Never
 	if o.keepTTL {
-		expires = s.keptExpiry()
+		expires = keptExpiry(s)
 	} else if o.unit.ms != 0 {
 		n, err := resp.ParseInt(o.expiry)
 		if err != nil {
 			return err
 		}
 		var ok bool
-		if expires, ok = o.unit.moment(n, v.now); !ok || n <= 0 {
+		if expires, ok = o.unit.moment(n, v.Now()); !ok || n <= 0 {
 			return expireTimeError(command)
 		}
 	}
 
-	refused := o.nx && s.exists() || o.xx && !s.exists()
+	refused := o.nx && s.Exists() || o.xx && !s.Exists()
 	switch {
 	case o.get:
-		if err := s.writeText(out); err != nil {
+		if err := writeText(s, out); err != nil {
 			return err
 		}
 	case refused:
@@ -166,23 +168,23 @@ func (o setOptions) apply(v *View, out *resp.Writer, command string, name, text 
 		out.OK()
 	}
 	if !refused {
-		v.put(s, stringEntry(text, expires))
+		v.Set(s, stringEntry(text, expires))
 	}
 	return nil
 }
 
-func setNX(v *View, out *resp.Writer, args [][]byte) error {
-	s := v.slot(args[0])
-	out.Bool(!s.exists())
-	if !s.exists() {
-		v.put(s, stringEntry(args[1], shards.Never))
+func setNX(v *txn.View, out *resp.Writer, args [][]byte) error {
+	s := v.Slot(args[0])
+	out.Bool(!s.Exists())
+	if !s.Exists() {
+		v.Set(s, stringEntry(args[1], shards.Never))
 	}
 	return nil
 }
 
 // increment adds sign times the second argument, or times 1 if there is none.
 func increment(sign int64) Handler {
-	return func(v *View, out *resp.Writer, args [][]byte) (err error) {
+	return func(v *txn.View, out *resp.Writer, args [][]byte) (err error) {
 		var value, by int64 = 0, 1
 		if len(args) > 1 {
 			if by, err = resp.ParseInt(args[1]); err != nil {
@@ -191,9 +193,9 @@ func increment(sign int64) Handler {
 				return errDecrement
 			}
 		}
-		s := v.slot(args[0])
+		s := v.Slot(args[0])
 		var scratch shortString
-		text, err := s.text(&scratch)
+		text, err := textOf(s, &scratch)
 		if text != nil {
 			value, err = resp.ParseInt(text)
 		}
@@ -203,15 +205,15 @@ func increment(sign int64) Handler {
 		if err != nil {
 			return err
 		}
-		v.put(s, stringEntry(strconv.AppendInt(scratch[:0], value, 10), s.keptExpiry()))
+		v.Set(s, stringEntry(strconv.AppendInt(scratch[:0], value, 10), keptExpiry(s)))
 		out.Int(value)
 		return nil
 	}
 }
 
-func incrementFloat(v *View, out *resp.Writer, args [][]byte) error {
-	s := v.slot(args[0])
-	text, err := s.text(new(shortString))
+func incrementFloat(v *txn.View, out *resp.Writer, args [][]byte) error {
+	s := v.Slot(args[0])
+	text, err := textOf(s, new(shortString))
 	if err != nil {
 		return err
 	}
@@ -224,7 +226,7 @@ func incrementFloat(v *View, out *resp.Writer, args [][]byte) error {
 	}
 	sum, err := addLongDoubles(value, by)
 	if err == nil {
-		v.put(s, stringEntry([]byte(sum), s.keptExpiry()))
+		v.Set(s, stringEntry([]byte(sum), keptExpiry(s)))
 		out.String(sum)
 	}
 	return err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/codec"
+	"github.com/rlserver/rlserver/internal/txn"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -34,7 +35,7 @@ func (m member) isBefore(other member) bool {
 // Size implements algorithms.Object.
 func (z *sortedSet) Size() int { return 448 + 48*z.peak + 40*z.len() + z.bytes }
 
-func (*sortedSet) kind() shards.Kind { return kindSortedSet }
+func (*sortedSet) kind() shards.Kind { return txn.KindSortedSet }
 
 func (z *sortedSet) len() int { return len(z.scores) }
 

@@ -4,6 +4,8 @@ import (
 	"math"
 
 	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/internal/txn"
+	"github.com/rlserver/rlserver/internal/usertext"
 )
 
 const (
@@ -53,13 +55,13 @@ func zscore(z *sortedSet, out *resp.Writer, args [][]byte) {
 
 type addOptions struct{ nx, xx, gt, lt, ch, incr bool }
 
-func zadd(v *View, out *resp.Writer, args [][]byte) error { return addOptions{}.run(v, out, args) }
+func zadd(v *txn.View, out *resp.Writer, args [][]byte) error { return addOptions{}.run(v, out, args) }
 
 // parse reads options up to the first score, and returns the pairs after them.
 func (o *addOptions) parse(args [][]byte) (pairs [][]byte, err error) {
 	names, flags := [...]string{"NX", "XX", "GT", "LT", "CH", "INCR"}, [...]*bool{&o.nx, &o.xx, &o.gt, &o.lt, &o.ch, &o.incr}
 	for i := 0; i < len(names) && len(args) > 0; i++ {
-		if resp.Is(args[0], names[i]) {
+		if usertext.Is(args[0], names[i]) {
 			*flags[i], args, i = true, args[1:], -1
 		}
 	}
@@ -87,7 +89,7 @@ func parseScores(pairs [][]byte) (scores []float64, err error) {
 	return scores, nil
 }
 
-func (o addOptions) run(v *View, out *resp.Writer, args [][]byte) error {
+func (o addOptions) run(v *txn.View, out *resp.Writer, args [][]byte) error {
 	pairs, err := o.parse(args[1:])
 	if err != nil {
 		return err
@@ -114,7 +116,7 @@ func (o addOptions) run(v *View, out *resp.Writer, args [][]byte) error {
 			}
 		}
 		if accepted = !exists || (!o.gt || *score > old) && (!o.lt || *score < old); accepted && (!exists || *score != old) {
-			z.set(name, *score+0, &v.journal) // adding 0 turns -0 into 0, as Redis's storage does
+			z.set(name, *score+0, v.Journal()) // adding 0 turns -0 into 0, as Redis's storage does
 			changed++
 		}
 	}

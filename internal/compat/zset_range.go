@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/internal/txn"
+	"github.com/rlserver/rlserver/internal/usertext"
 )
 
 const (
@@ -38,17 +40,17 @@ type rangeQuery struct {
 func (q *rangeQuery) parseOptions(options [][]byte, mayChoose bool) (err error) {
 	for q.count = -1; len(options) > 0 && err == nil; options = options[1:] {
 		switch option := options[0]; {
-		case resp.Is(option, "WITHSCORES"):
+		case usertext.Is(option, "WITHSCORES"):
 			q.withScores = true
-		case resp.Is(option, "LIMIT") && len(options) >= 3:
+		case usertext.Is(option, "LIMIT") && len(options) >= 3:
 			var limit positions
 			limit, err = parsePositions(options[1], options[2])
 			q.offset, q.count, options = limit.start, limit.stop, options[2:]
-		case resp.Is(option, "REV") && mayChoose && !q.reverse:
+		case usertext.Is(option, "REV") && mayChoose && !q.reverse:
 			q.reverse = true
-		case resp.Is(option, "BYSCORE") && mayChoose && q.kind == byRank:
+		case usertext.Is(option, "BYSCORE") && mayChoose && q.kind == byRank:
 			q.kind = byScore
-		case resp.Is(option, "BYLEX") && mayChoose && q.kind == byRank:
+		case usertext.Is(option, "BYLEX") && mayChoose && q.kind == byRank:
 			q.kind = byName
 		default:
 			err = resp.ErrSyntax
@@ -143,7 +145,7 @@ func (q *rangeQuery) membersOf(z *sortedSet) (members []member) {
 
 // listRange makes a handler for "key from to [option ...]".
 func listRange(preset rangeQuery, mayChoose bool) Handler {
-	return func(v *View, out *resp.Writer, args [][]byte) error {
+	return func(v *txn.View, out *resp.Writer, args [][]byte) error {
 		q := preset
 		if err := q.parseOptions(args[3:], mayChoose); err != nil {
 			return err
@@ -171,14 +173,14 @@ func listRange(preset rangeQuery, mayChoose bool) Handler {
 }
 
 // open reads "key from to".
-func (q *rangeQuery) open(v *View, args [][]byte) (*sortedSet, error) {
+func (q *rangeQuery) open(v *txn.View, args [][]byte) (*sortedSet, error) {
 	if err := q.parseEnds(args[1], args[2]); err != nil {
 		return nil, err
 	}
 	return open[sortedSet](v, args[0])
 }
 
-func zcount(v *View, out *resp.Writer, args [][]byte) error {
+func zcount(v *txn.View, out *resp.Writer, args [][]byte) error {
 	q := rangeQuery{kind: byScore}
 	z, err := q.open(v, args)
 	if err == nil {
@@ -188,12 +190,12 @@ func zcount(v *View, out *resp.Writer, args [][]byte) error {
 }
 
 func removeRange(kind rangeKind) Handler {
-	return func(v *View, out *resp.Writer, args [][]byte) error {
+	return func(v *txn.View, out *resp.Writer, args [][]byte) error {
 		q := rangeQuery{kind: kind, count: -1}
 		if err := q.parseEnds(args[1], args[2]); err != nil {
 			return err
 		}
-		removed, err := shrink(v, args[0], func(z *sortedSet) { z.removeAll(q.membersOf(z), &v.journal) })
+		removed, err := shrink(v, args[0], func(z *sortedSet) { z.removeAll(q.membersOf(z), v.Journal()) })
 		out.Int(removed)
 		return err
 	}

@@ -11,7 +11,7 @@ import (
 	_ "time/tzdata" // so that zones work on a machine that has none
 
 	"github.com/rlserver/rlserver/algorithms"
-	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/internal/usertext"
 )
 
 // maxCachedZones is well above the number of zones. It matters where the file
@@ -29,7 +29,7 @@ var periodNames = [...]string{algorithms.Daily: "day", algorithms.Weekly: "week"
 func parseCalendar(text []byte, algorithm algorithms.Algorithm) (c algorithms.Calendar, err error) {
 	periodName, zoneName, hasZone := bytes.Cut(text, []byte{'@'})
 	for p := algorithms.Daily; p <= algorithms.Yearly; p++ {
-		if resp.Is(periodName, periodNames[p]) {
+		if usertext.Is(periodName, periodNames[p]) {
 			c.Period = p
 		}
 	}
@@ -38,7 +38,7 @@ func parseCalendar(text []byte, algorithm algorithms.Algorithm) (c algorithms.Ca
 		err = errCalendar
 	case algorithm != algorithms.Fixed:
 		err = errCalendarFixed
-	case !hasZone || resp.Is(zoneName, "UTC"):
+	case !hasZone || usertext.Is(zoneName, "UTC"):
 		c.Zone = time.UTC
 	default:
 		c.Zone, err = loadZone(zoneName)
@@ -70,5 +70,5 @@ func loadZone(name []byte) (*time.Location, error) {
 			return zone, nil
 		}
 	}
-	return nil, fmt.Errorf("unknown time zone %s: expected an IANA name in its own letter case, such as Europe/Berlin", resp.Quote(name))
+	return nil, fmt.Errorf("unknown time zone %s: expected an IANA name in its own letter case, such as Europe/Berlin", usertext.Quote(name))
 }

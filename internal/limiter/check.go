@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/rlserver/rlserver/algorithms"
-	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/internal/usertext"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -39,7 +39,7 @@ func ParseLimit(text string) (algorithms.Rule, error) {
 		rest, err = rest[1:], setFromFirst(&l.rule)
 	}
 	if err == nil && len(rest) > 0 {
-		err = fmt.Errorf("%s is one word too many: %w; the cost comes with each call", resp.Quote(rest[0]), errLimitShape)
+		err = fmt.Errorf("%s is one word too many: %w; the cost comes with each call", usertext.Quote(rest[0]), errLimitShape)
 	}
 	return l.rule, err
 }

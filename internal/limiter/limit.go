@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/rlserver/rlserver/algorithms"
-	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/internal/usertext"
 )
 
 const layerSeparator = "AND"
@@ -15,7 +15,7 @@ var errAlgorithm = errors.New("expected TOKEN, LEAKY, SWC, LOG or FIXED")
 
 func parseAlgorithm(name []byte) (algorithms.Algorithm, error) {
 	for a := algorithms.Token; a <= algorithms.Fixed; a++ {
-		if resp.Is(name, a.String()) {
+		if usertext.Is(name, a.String()) {
 			return a, nil
 		}
 	}
@@ -107,10 +107,10 @@ func setFromFirst(rule *algorithms.Rule) error {
 	return nil
 }
 
-func startsWithLetter(arg []byte) bool { return len(arg) > 0 && resp.Lower(arg[0])-'a' < 26 }
+func startsWithLetter(arg []byte) bool { return len(arg) > 0 && usertext.Lower(arg[0])-'a' < 26 }
 
 func isKeyword(arg []byte) bool {
-	return startsWithLetter(arg) && (optionNamed(arg) != 0 || resp.Is(arg, layerSeparator))
+	return startsWithLetter(arg) && (optionNamed(arg) != 0 || usertext.Is(arg, layerSeparator))
 }
 
 // costError allows for a word in the cost's place being a misspelt option.

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/rlserver/rlserver/algorithms"
-	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/internal/usertext"
 )
 
 // option is a set of options, one bit each.
@@ -47,7 +47,7 @@ func (o option) String() string {
 func optionNamed(word []byte) option {
 	if startsWithLetter(word) {
 		for i, name := range &optionNames {
-			if resp.Is(word, name) {
+			if usertext.Is(word, name) {
 				return 1 << i
 			}
 		}
@@ -66,7 +66,7 @@ func (r *Request) parseOptions(args [][]byte, accepted option) error {
 		o := optionNamed(args[0]) & accepted
 		switch {
 		case o == 0:
-			return fmt.Errorf("unknown option %s: expected %s", resp.Quote(args[0]), accepted)
+			return fmt.Errorf("unknown option %s: expected %s", usertext.Quote(args[0]), accepted)
 		case r.has(o):
 			return fmt.Errorf("%s is given twice", o)
 		case o&valueOptions != 0 && len(args) == 1:

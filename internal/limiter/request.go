@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/rlserver/rlserver/algorithms"
-	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/internal/usertext"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -94,7 +94,7 @@ func GuessKeys(args [][]byte, found func(key []byte)) {
 	const shortestLayer, longestLayer = 4, 6
 	found(args[0])
 	for i := shortestLayer; i < min(len(args)-1, MaxLayers*(longestLayer+1)); i++ {
-		if resp.Is(args[i], layerSeparator) {
+		if usertext.Is(args[i], layerSeparator) {
 			found(args[i+1])
 			i += shortestLayer
 		}
@@ -103,7 +103,7 @@ func GuessKeys(args [][]byte, found func(key []byte)) {
 
 // invalid returns the error for a bad argument. The cause says what is accepted.
 func invalid(name string, value []byte, cause error) error {
-	return fmt.Errorf("invalid %s %s: %w", name, resp.Quote(value), cause)
+	return fmt.Errorf("invalid %s %s: %w", name, usertext.Quote(value), cause)
 }
 
 func (r *Request) reset() {
@@ -117,7 +117,7 @@ func (r *Request) addLayer(key []byte) (*layer, error) {
 	}
 	for i := range r.layers {
 		if bytes.Equal(r.layers[i].name, key) {
-			return nil, fmt.Errorf("key %s is named twice: each layer needs a key of its own", resp.Quote(key))
+			return nil, fmt.Errorf("key %s is named twice: each layer needs a key of its own", usertext.Quote(key))
 		}
 	}
 	return r.nextLayer(key), nil
@@ -166,7 +166,7 @@ func (r *Request) ParseLayers(args [][]byte) error {
 		if args, err = l.parseLimit(algorithm, args[2:]); err != nil {
 			return fmt.Errorf("%w (in layer %d)", err, len(r.layers))
 		}
-		isLast := len(args) == 0 || !resp.Is(args[0], layerSeparator)
+		isLast := len(args) == 0 || !usertext.Is(args[0], layerSeparator)
 		if algorithm == algorithms.Leaky && (!isLast || len(r.layers) > 1) {
 			return errLeakyLayer
 		}

@@ -11,8 +11,8 @@ import (
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/limiter"
-	"github.com/rlserver/rlserver/internal/resp"
 	"github.com/rlserver/rlserver/internal/slot"
+	"github.com/rlserver/rlserver/internal/usertext"
 )
 
 // ErrUnknown reports a name that no policy has.
@@ -32,7 +32,7 @@ func (s *Set) Find(name []byte) (*Policy, error) {
 	if len(s.byName) == 0 {
 		hint = "there are none; give the server --policies FILE"
 	}
-	return nil, fmt.Errorf("%w %s: %s", ErrUnknown, resp.Quote(name), hint)
+	return nil, fmt.Errorf("%w %s: %s", ErrUnknown, usertext.Quote(name), hint)
 }
 
 // All returns the policies in the order of their names.

@@ -4,6 +4,8 @@ package resp
 import (
 	"encoding/binary"
 	"errors"
+
+	"github.com/rlserver/rlserver/internal/usertext"
 )
 
 // What a client may send. Each is refused as soon as a header announces more.
@@ -160,7 +162,7 @@ func nullArray(buf []byte) (size int, err error) {
 func (f *Framer) scanArguments(buf []byte, at, count int, collect bool) (int, error) {
 	for ; count > 0 && at < len(buf); count-- {
 		if buf[at] != '$' {
-			return 0, ProtocolError("expected '$', got " + Quote(buf[at:at+1]))
+			return 0, ProtocolError("expected '$', got " + usertext.Quote(buf[at:at+1]))
 		}
 		length, start := scanLength(buf, at+1, MaxArgumentSize)
 		end := start + length

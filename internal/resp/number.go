@@ -6,6 +6,8 @@ import (
 	"math"
 	"strconv"
 	"strings"
+
+	"github.com/rlserver/rlserver/internal/usertext"
 )
 
 // ParseInt reads an integer as Redis does: only in its one plain spelling.
@@ -43,7 +45,7 @@ func ParseFloat(text string) (f float64, ok, inRange bool) {
 		return float64(n), true, true
 	}
 	unsigned := strings.TrimLeft(text, "+-")
-	if len(unsigned) > 2 && unsigned[0] == '0' && Lower(unsigned[1]) == 'x' {
+	if len(unsigned) > 2 && unsigned[0] == '0' && usertext.Lower(unsigned[1]) == 'x' {
 		if strings.Contains(text, "_") {
 			return 0, false, false
 		}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/access"
-	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/internal/usertext"
 )
 
 var errNoSubject = errors.New("the subject is missing: add ?subject=…")
@@ -42,7 +42,7 @@ func checkCommand(w http.ResponseWriter, r *http.Request) ([]string, error) {
 	}
 	for name, values := range r.Form {
 		if name != "subject" && name != "cost" && name != "peek" {
-			return nil, fmt.Errorf("unknown parameter %s: expected subject, cost or peek", resp.Quote([]byte(name)))
+			return nil, fmt.Errorf("unknown parameter %s: expected subject, cost or peek", usertext.Quote([]byte(name)))
 		} else if len(values) > 1 {
 			return nil, fmt.Errorf("%s is given twice", name)
 		}
@@ -54,7 +54,7 @@ func checkCommand(w http.ResponseWriter, r *http.Request) ([]string, error) {
 	if cost := r.Form.Get("cost"); r.Form.Has("cost") {
 		// Checked here, or "FORCE" would be taken for the option.
 		if _, err := algorithms.ParseAmount([]byte(cost)); err != nil {
-			return nil, fmt.Errorf("invalid cost %s: %w", resp.Quote([]byte(cost)), err)
+			return nil, fmt.Errorf("invalid cost %s: %w", usertext.Quote([]byte(cost)), err)
 		}
 		line = append(line, cost)
 	}

@@ -6,8 +6,8 @@ import (
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/policy"
-	"github.com/rlserver/rlserver/internal/resp"
 	"github.com/rlserver/rlserver/internal/top"
+	"github.com/rlserver/rlserver/internal/usertext"
 )
 
 // Overview is all that the dashboard shows, over every node.
@@ -77,12 +77,12 @@ type Name struct {
 // NamesOf describes a sketch's entries.
 func NamesOf(entries []top.Entry) (names []Name) {
 	for _, e := range entries {
-		names = append(names, Name{resp.EscapeAll(string(e.Name)), e.IsCut, e.Policy, e.DB, e.IsAnonymous, e.Count})
+		names = append(names, Name{usertext.EscapeAll(string(e.Name)), e.IsCut, e.Policy, e.DB, e.IsAnonymous, e.Count})
 	}
 	return names
 }
 
-// unescape takes text that resp.EscapeAll could not have written as it stands.
+// unescape takes text that usertext.EscapeAll could not have written as it stands.
 func unescape(text string) string {
 	if name, err := strconv.Unquote(`"` + strings.ReplaceAll(text, `"`, `\"`) + `"`); err == nil {
 		return name

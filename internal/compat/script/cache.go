@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/internal/usertext"
 )
 
 const errCacheFull resp.Error = "ERR the script cache is full, at 10000 scripts or 64 MiB: use SCRIPT FLUSH, and pass values as arguments instead of writing them into scripts"
@@ -42,7 +43,7 @@ func (c *cache) Find(sha []byte) *Script {
 		return nil
 	}
 	for i, b := range sha {
-		d[i] = resp.Lower(b)
+		d[i] = usertext.Lower(b)
 	}
 	c.mu.RLock()
 	defer c.mu.RUnlock()

@@ -11,6 +11,7 @@ import (
 	"github.com/yuin/gopher-lua/parse"
 
 	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/internal/usertext"
 )
 
 const (
@@ -74,12 +75,12 @@ func trim(p *lua.FunctionProto) int {
 
 func (s *Script) readShebang(words []string) error {
 	if words[0] != "#!lua" {
-		return resp.Error("ERR Unexpected engine in script shebang: " + resp.Escape([]byte(words[0])))
+		return resp.Error("ERR Unexpected engine in script shebang: " + usertext.Escape([]byte(words[0])))
 	}
 	for _, word := range words[1:] {
 		flags, ok := strings.CutPrefix(word, "flags=")
 		if !ok {
-			return resp.Error("ERR Unknown lua shebang option: " + resp.Escape([]byte(word)))
+			return resp.Error("ERR Unknown lua shebang option: " + usertext.Escape([]byte(word)))
 		}
 		for flag := range strings.SplitSeq(flags, ",") {
 			switch flag {
@@ -87,7 +88,7 @@ func (s *Script) readShebang(words []string) error {
 				s.mayWrite = false
 			case "", "allow-oom", "allow-stale", "no-cluster", "allow-cross-slot-keys":
 			default:
-				return resp.Error("ERR Unexpected flag in script shebang: " + resp.Escape([]byte(flag)))
+				return resp.Error("ERR Unexpected flag in script shebang: " + usertext.Escape([]byte(flag)))
 			}
 		}
 	}
@@ -156,5 +157,5 @@ func describeSyntaxError(err error, source []byte) string {
 	if line == parse.EOF {
 		line, near = 1+bytes.Count(source, []byte{'\n'}), "<eof>"
 	}
-	return fmt.Sprintf("%s:%d: %s near %s", chunkName, line, syntax.Message, resp.Quote([]byte(near)))
+	return fmt.Sprintf("%s:%d: %s near %s", chunkName, line, syntax.Message, usertext.Quote([]byte(near)))
 }

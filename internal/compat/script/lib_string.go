@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/internal/usertext"
 )
 
 var stringLibrary = library{
@@ -13,7 +13,7 @@ var stringLibrary = library{
 
 	"len":     func(c call) int { return c.returnInt(len(c.string(1))) },
 	"reverse": editBytes(slices.Reverse[[]byte]),
-	"lower":   mapBytes(resp.Lower),
+	"lower":   mapBytes(usertext.Lower),
 	"upper": mapBytes(func(b byte) byte {
 		if 'a' <= b && b <= 'z' {
 			return b - 'a' + 'A'

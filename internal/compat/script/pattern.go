@@ -5,7 +5,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/internal/usertext"
 )
 
 const (
@@ -248,9 +248,9 @@ func isDigit(b byte) bool { return '0' <= b && b <= '9' }
 
 // inClass takes the letter after a %. A capital negates it.
 func inClass(letter, b byte) bool {
-	isLetter := resp.Lower(b)-'a' < 26
+	isLetter := usertext.Lower(b)-'a' < 26
 	var in bool
-	switch resp.Lower(letter) {
+	switch usertext.Lower(letter) {
 	case 'a':
 		in = isLetter
 	case 'c':
@@ -268,7 +268,7 @@ func inClass(letter, b byte) bool {
 	case 'w':
 		in = isLetter || isDigit(b)
 	case 'x':
-		in = isDigit(b) || resp.Lower(b)-'a' < 6
+		in = isDigit(b) || usertext.Lower(b)-'a' < 6
 	case 'z':
 		in = b == 0
 	default:

@@ -1,15 +1,15 @@
 package requestlog
 
-import "github.com/rlserver/rlserver/internal/resp"
+import "github.com/rlserver/rlserver/internal/usertext"
 
 // Text is bytes from a log, which anyone may have chosen. However it is printed, what
 // a terminal might act on is escaped.
 type Text string
 
 // String escapes the text, and cuts it short.
-func (t Text) String() string { return resp.Escape([]byte(t)) }
+func (t Text) String() string { return usertext.Escape([]byte(t)) }
 
 // MarshalText escapes all of the text, so that bytes which are not UTF-8 survive JSON.
-func (t Text) MarshalText() ([]byte, error) { return []byte(resp.EscapeAll(string(t))), nil }
+func (t Text) MarshalText() ([]byte, error) { return []byte(usertext.EscapeAll(string(t))), nil }
 
-func quote(text string) string { return resp.Quote([]byte(text)) }
+func quote(text string) string { return usertext.Quote([]byte(text)) }

@@ -1,7 +1,8 @@
-package compat
+// Package txn runs several steps on the store as one: a view holds their keys, and can
+// take back any of their writes.
+package txn
 
 import (
-	"bytes"
 	"slices"
 
 	"github.com/rlserver/rlserver/algorithms"
@@ -28,40 +29,40 @@ type View struct {
 	clock func() algorithms.Micros
 	now   algorithms.Micros
 
-	locks                      shards.LockSet
-	tx                         shards.Tx
-	isLocked, isClaimed, isAll bool
+	locks shards.LockSet
+	tx    shards.Tx // while it is locked
+	hold  hold
 
-	slots []*slot
-	index map[slotName]*slot // nil while a search of slots is quicker
+	slots []*Slot
+	index map[slotName]*Slot // nil while a search of slots is quicker
 
-	replaced   []replacedEntry
-	journal    algorithms.Journal
-	onCommit   []func()
-	hasStored  bool // whether entries reached the store before Commit, for a walk
-	hasFlushed bool
+	replaced []replacedEntry
+	journal  algorithms.Journal
+	onCommit []func()
+	reach    reach
 }
 
-// slot is a key and its entry, which is zero while the key is absent.
-type slot struct {
-	shards.Entry
-	db      int
-	name    []byte
-	key     shards.Key
-	isDirty bool
-	// Of the entry as it was loaded.
-	loadedSize   int // 0 if it was absent
-	loadedWeight shards.Weight
-	tenure       uint64
-}
+// hold is how a view keeps others from its keys.
+type hold uint8
 
-type slotName struct {
-	db   int
-	name string
-}
+const (
+	notHeld          hold = iota
+	locked                // their stripes are locked
+	claimed               // they are claimed, and their stripes are free
+	claimedAndLocked      // for a moment, to load or store them
+)
+
+// reach is how much has gone to the store ahead of Commit.
+type reach uint8
+
+const (
+	reachedNothing reach = iota
+	reachedEntries       // for a walk to see them
+	reachedFlush
+)
 
 type replacedEntry struct {
-	slot     *slot
+	slot     *Slot
 	entry    shards.Entry
 	wasDirty bool
 }
@@ -82,22 +83,35 @@ func (v *View) Declare(db int, name []byte) {
 }
 
 // DeclareAll makes the view hold every key, which holds up all other commands.
-func (v *View) DeclareAll() {
-	v.isAll = true
-	v.locks.AddAll()
-}
+func (v *View) DeclareAll() { v.locks.AddAll() }
 
 // HoldsAll reports whether DeclareAll was called.
-func (v *View) HoldsAll() bool { return v.isAll }
+func (v *View) HoldsAll() bool { return v.locks.HasAll() }
 
 // Holds reports whether the view holds a key of its database.
-func (v *View) Holds(name []byte) bool { return v.isAll || v.find(v.DB, name) != nil }
+func (v *View) Holds(name []byte) bool { return v.HoldsAll() || v.find(v.DB, name) != nil }
 
 // Lock takes the declared keys, for something quick.
 func (v *View) Lock() {
-	v.tx, v.isLocked = v.store.Lock(&v.locks, v.clock()), true
+	v.now = v.clock()
+	v.lock()
+	v.loadAll()
+}
+
+// TryLock is Lock for a caller that must not wait. If it reports false, the view holds
+// nothing.
+func (v *View) TryLock() bool {
+	tx, ok := v.store.TryLock(&v.locks, v.clock())
+	if ok {
+		v.tx, v.hold = tx, locked
+		v.loadAll()
+	}
+	return ok
+}
+
+func (v *View) loadAll() {
 	v.now = v.tx.Now()
-	if v.isAll {
+	if v.HoldsAll() {
 		v.now = max(v.now, v.clock()) // the wait may have been long
 	}
 	for _, s := range v.slots {
@@ -108,26 +122,34 @@ func (v *View) Lock() {
 // Claim takes the declared keys for something that may be slow, without holding
 // up other keys.
 func (v *View) Claim() {
-	if v.isAll {
+	if v.HoldsAll() {
 		v.Lock()
 		return
 	}
 	v.store.Claim(&v.locks)
-	v.isClaimed = true
+	v.hold = claimed
 	v.Lock()
-	v.KeepOnlyClaim()
+	v.Unlock()
 }
 
-func (v *View) relock() {
-	if !v.isLocked {
-		v.tx, v.isLocked = v.store.Lock(&v.locks, v.now), true
+// lock locks the stripes, unless they are.
+func (v *View) lock() {
+	switch v.hold {
+	case notHeld:
+		v.tx, v.hold = v.store.Lock(&v.locks, v.now), locked
+	case claimed:
+		v.tx, v.hold = v.store.Lock(&v.locks, v.now), claimedAndLocked
 	}
 }
 
-// KeepOnlyClaim lets go of the locks.
-func (v *View) KeepOnlyClaim() {
-	if v.isLocked {
-		v.isLocked = false
+// Unlock frees the stripes, and keeps any claim.
+func (v *View) Unlock() {
+	switch v.hold {
+	case locked:
+		v.hold = notHeld
+		v.tx.Unlock()
+	case claimedAndLocked:
+		v.hold = claimed
 		v.tx.Unlock()
 	}
 }
@@ -137,7 +159,8 @@ func (v *View) KeepOnlyClaim() {
 func (v *View) Commit() error {
 	if v.store.IsPartitioned() && !v.isStillServed() {
 		return shards.ErrNotServed
-	} else if v.lacksRoom() {
+	}
+	if v.lacksRoom() {
 		return limiter.ErrOutOfMemory
 	}
 	v.noteUse()
@@ -153,24 +176,24 @@ func (v *View) Commit() error {
 // isStillServed reports whether the keys have been this node's all along. It leaves
 // them locked, so that they stay so.
 func (v *View) isStillServed() bool {
-	v.relock()
+	v.lock()
 	present := v.tx.At(v.clock())
-	return !slices.ContainsFunc(v.slots, func(s *slot) bool { return s.tenure == 0 || s.tenure != present.Tenure(&s.key) })
+	return !slices.ContainsFunc(v.slots, func(s *Slot) bool { return s.tenure == 0 || s.tenure != present.Tenure(&s.key) })
 }
 
 func (v *View) storeEntries() {
 	for _, s := range v.slots {
 		if !s.isDirty {
 			if s.Weight > s.loadedWeight {
-				v.relock()
+				v.lock()
 				v.tx.SetWeight(&s.key, s.Weight)
 				s.loadedWeight = s.Weight
 			}
 			continue
 		}
-		v.relock()
+		v.lock()
 		v.tx.Put(&s.key, &s.Entry)
-		s.isDirty, s.loadedWeight, v.hasStored = false, s.Weight, true
+		s.isDirty, s.loadedWeight, v.reach = false, s.Weight, max(v.reach, reachedEntries)
 	}
 }
 
@@ -179,21 +202,21 @@ func (v *View) storeEntries() {
 func (v *View) Close() {
 	v.RollBack(Savepoint{})
 	v.storeEntries()
-	if v.isClaimed || v.isAll && v.isLocked {
-		v.relock()
+	if mayBeSlow := v.hold >= claimed || v.hold == locked && v.HoldsAll(); mayBeSlow {
+		v.lock()
 		v.tx = v.tx.At(v.clock())
 	}
-	v.KeepOnlyClaim()
-	if v.isClaimed {
+	v.Unlock()
+	if v.hold == claimed {
 		v.store.Release(&v.locks)
 	}
-	v.isClaimed, v.isAll, v.hasStored, v.hasFlushed, v.index, v.onCommit = false, false, false, false, nil, nil
+	v.hold, v.reach, v.index, v.onCommit = notHeld, reachedNothing, nil, nil
 
 	if len(v.slots) > fewSlots || cap(v.replaced) > 8*fewSlots {
 		v.slots, v.replaced, v.journal, v.locks = nil, nil, algorithms.Journal{}, shards.LockSet{}
 	}
 	for _, s := range v.slots {
-		*s = slot{}
+		*s = Slot{}
 	}
 	clear(v.replaced[:cap(v.replaced)])
 	v.slots = v.slots[:0]
@@ -212,7 +235,7 @@ func (v *View) Savepoint() Savepoint {
 func (v *View) RollBack(to Savepoint) {
 	for i := len(v.replaced) - 1; i >= to.entries; i-- {
 		r := &v.replaced[i]
-		r.slot.Entry, r.slot.isDirty = r.entry, r.wasDirty || v.hasStored
+		r.slot.Entry, r.slot.isDirty = r.entry, r.wasDirty || v.reach != reachedNothing
 	}
 	v.replaced, v.onCommit = v.replaced[:to.entries], v.onCommit[:to.actions]
 	v.journal.UndoTo(to.objects)
@@ -228,79 +251,38 @@ func (v *View) Now() algorithms.Micros { return v.now }
 func (v *View) Journal() *algorithms.Journal { return &v.journal }
 
 // Get returns the entry of a key that the view holds: zero if it is absent.
-func (v *View) Get(name []byte) shards.Entry { return v.slot(name).Entry }
+func (v *View) Get(name []byte) shards.Entry { return v.Slot(name).Entry }
 
 // Put sets the entry of a key that the view holds.
-func (v *View) Put(name []byte, entry shards.Entry) { v.put(v.slot(name), entry) }
+func (v *View) Put(name []byte, entry shards.Entry) { v.Set(v.Slot(name), entry) }
 
 // Walk returns a walker that sees the view's own writes, if it holds all keys.
 func (v *View) Walk() shards.Walker {
-	if !v.isAll {
+	if !v.HoldsAll() {
 		return v.store.Walk(v.now)
 	}
 	v.storeEntries()
 	return v.tx.Walk()
 }
 
-// put sets an entry. One that has expired, as the zero Entry has, deletes the key.
-func (v *View) put(s *slot, entry shards.Entry) {
+// Flush deletes the keys of the databases from first up to end. The view must hold all
+// keys. It is always quick, as it only lets go of the tables, and cannot be rolled back.
+func (v *View) Flush(first, end int) {
+	v.storeEntries() // for those who watch them
+	for db := first; db < end; db++ {
+		v.tx.Clear(db)
+	}
+	for _, s := range v.slots {
+		v.load(s)
+	}
+	v.reach = reachedFlush
+}
+
+// Set sets a slot's entry. One that has expired, as the zero Entry has, deletes the key.
+func (v *View) Set(s *Slot, entry shards.Entry) {
 	v.replaced = append(v.replaced, replacedEntry{s, s.Entry, s.isDirty})
 	if entry.Expires <= v.now {
 		entry = shards.Entry{}
 	}
 	s.Entry, s.isDirty = entry, true
 }
-
-func (v *View) slot(name []byte) *slot {
-	if s := v.find(v.DB, name); s != nil {
-		return s
-	}
-	if !v.isAll {
-		panic("compat: the key was not declared")
-	}
-	s := v.addSlot(v.DB, bytes.Clone(name))
-	v.load(s)
-	return s
-}
-
-func (v *View) load(s *slot) {
-	if v.tx.Get(&s.key, &s.Entry); s.Expires <= v.now {
-		s.Entry = shards.Entry{}
-	}
-	s.loadedSize, s.loadedWeight, s.tenure = s.size(), s.Weight, v.tx.Tenure(&s.key)
-}
-
-func (v *View) find(db int, name []byte) *slot {
-	if v.index != nil {
-		return v.index[slotName{db, string(name)}]
-	}
-	for _, s := range v.slots {
-		if s.db == db && bytes.Equal(s.name, name) {
-			return s
-		}
-	}
-	return nil
-}
-
-func (v *View) addSlot(db int, name []byte) *slot {
-	n := len(v.slots)
-	if n < cap(v.slots) && v.slots[:n+1][n] != nil {
-		v.slots = v.slots[:n+1]
-	} else {
-		v.slots = append(v.slots, new(slot))
-	}
-	added := v.slots[n]
-	added.db, added.name, added.key = db, name, v.store.Key(db, name)
-
-	if n == fewSlots {
-		v.index, n = map[slotName]*slot{}, 0
-	}
-	if v.index != nil {
-		for _, s := range v.slots[n:] {
-			v.index[slotName{s.db, string(s.name)}] = s
-		}
-	}
-	return added
-}
-
-func (s *slot) exists() bool { return s.Kind != 0 }

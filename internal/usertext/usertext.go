@@ -1,4 +1,6 @@
-package resp
+// Package usertext handles text that users send: it matches keywords in it, and makes
+// it safe to repeat.
+package usertext
 
 import (
 	"strconv"

@@ -1,4 +1,4 @@
-package compat
+package txn
 
 import (
 	"github.com/rlserver/rlserver/internal/limiter"
@@ -9,7 +9,7 @@ import (
 const firstUseWeight, secondUseWeight shards.Weight = 2, 6
 
 // SetWeight raises the weight of a key that the view holds.
-func (v *View) SetWeight(name []byte, weight shards.Weight) { v.slot(name).Weight = weight }
+func (v *View) SetWeight(name []byte, weight shards.Weight) { v.Slot(name).Weight = weight }
 
 // noteUse makes each key a little heavier. Nothing tells how near its limit a
 // script's key is, but one that is has been used often, and a flood's only once.
@@ -25,9 +25,9 @@ func (v *View) noteUse() {
 }
 
 // size is 0 for an absent key.
-func (s *slot) size() int {
+func (s *Slot) size() int {
 	switch {
-	case !s.exists():
+	case !s.Exists():
 		return 0
 	case s.State.Object == nil:
 		return 1
@@ -38,7 +38,7 @@ func (s *slot) size() int {
 // lacksRoom reports whether the view, all told, adds what the store refuses. A
 // flush cannot be undone, so what comes with one is let in.
 func (v *View) lacksRoom() bool {
-	if !v.store.RefusesKeys() || v.hasFlushed {
+	if !v.store.RefusesKeys() || v.reach == reachedFlush {
 		return false
 	}
 	keys, bytes := 0, 0

@@ -1,4 +1,4 @@
-package compat
+package txn
 
 import (
 	"fmt"
@@ -33,9 +33,9 @@ func (w *Watches) Add(v *View, names [][]byte) error {
 		w.keys = map[slotName]watch{}
 	}
 	for _, name := range names {
-		id, s := slotName{v.DB, string(name)}, v.slot(name)
+		id, s := slotName{v.DB, string(name)}, v.Slot(name)
 		if _, known := w.keys[id]; !known {
-			w.keys[id] = watch{v.store.Watch(&s.key), s.exists()}
+			w.keys[id] = watch{v.store.Watch(&s.key), s.Exists()}
 		}
 	}
 	return nil
@@ -57,12 +57,12 @@ func (w *Watches) Changed(v *View) bool {
 		return false
 	}
 	tx := v.tx
-	if !v.isLocked {
+	if v.hold == claimed {
 		tx = v.store.Lock(&v.locks, v.now)
 		defer tx.Unlock()
 	}
 	for id, watch := range w.keys {
-		if tx.WasWritten(watch.Watch) || v.find(id.db, []byte(id.name)).exists() != watch.existed {
+		if tx.WasWritten(watch.Watch) || v.find(id.db, []byte(id.name)).Exists() != watch.existed {
 			return true
 		}
 	}
