@@ -35,8 +35,9 @@ func decideBucket(state *State, rule *Rule, call *Call, now Micros, d *Decision)
 			wanted = call.wanted(b.remaining())
 		}
 		cost := wanted.inQuanta()
-		var allowed bool
-		if allowed, d.WaitMs = b.admit(cost, rule.Algorithm == Leaky, call); !allowed {
+		allowed, waitMs := b.admit(cost, rule.Algorithm == Leaky, call)
+		d.WaitMs = waitMs
+		if !allowed {
 			d.Granted = 0
 			break
 		}

@@ -63,7 +63,8 @@ func (c Calendar) firstMoment(date time.Time) Micros {
 	moment := date.Add(-before)
 	if before != after && offsetAt(moment) != before {
 		change, _ := moment.In(c.Zone).ZoneBounds()
-		if moment = date.Add(-after); moment.Before(change) {
+		moment = date.Add(-after)
+		if moment.Before(change) {
 			moment = change
 		}
 	}

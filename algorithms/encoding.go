@@ -64,7 +64,8 @@ func (l *ledger) Apply(data []byte) error {
 func (s *leaseSet) AppendWhole(buf []byte, cutter *codec.Cutter) []byte {
 	for _, l := range s.byHolder { // unlike the tree, the map may change on the way
 		var more bool
-		if buf, more = cutter.CutIfDue(l.appendTo(buf)); !more {
+		buf, more = cutter.CutIfDue(l.appendTo(buf))
+		if !more {
 			break
 		}
 	}

@@ -10,14 +10,16 @@ func decideLease(state *State, rule *Rule, call *Call, now Micros, d *Decision) 
 	switch {
 	case call.Mode == Release && holds:
 		d.Granted = 1
-		if d.Changed = !call.Peek; d.Changed {
+		if !call.Peek {
+			d.Changed = true
 			leases.release(call.Holder, now, call.Journal)
 			held--
 		}
 	case call.Mode == Release:
 	case holds || held < limit:
 		d.Granted = 1
-		if d.Changed = !call.Peek; d.Changed {
+		if !call.Peek {
+			d.Changed = true
 			if leases == nil {
 				leases = newLeaseSet()
 				state.Object = leases

@@ -88,7 +88,8 @@ func (s *leaseSet) setEnd(holder string, end Micros, j *Journal) {
 	if j != nil {
 		j.Note(func() { s.setEnd(holder, old.end, nil) })
 	}
-	if s.changed.Note(holder, len(s.byHolder)); end == 0 {
+	s.changed.Note(holder, len(s.byHolder))
+	if end == 0 {
 		delete(s.byHolder, holder)
 	} else {
 		s.byHolder[holder] = lease{end, holder}

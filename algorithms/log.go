@@ -12,7 +12,8 @@ type slidingLog struct {
 
 func openLog(s *State, rule *Rule, now Micros) slidingLog {
 	l := slidingLog{length: rule.Window, now: now}
-	if l.ledger, _ = s.Object.(*ledger); l.ledger != nil {
+	l.ledger, _ = s.Object.(*ledger)
+	if l.ledger != nil {
 		l.count = l.ledger.sumFrom(l.first())
 	}
 	return l

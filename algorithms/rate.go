@@ -44,7 +44,8 @@ func ParseRate(text []byte) (Rate, error) {
 			span, spanText = n, suffix
 		}
 		var err error
-		if unit, err = parseUnit(spanText); errors.Is(err, errUnitM) {
+		unit, err = parseUnit(spanText)
+		if errors.Is(err, errUnitM) {
 			return Rate{}, err
 		}
 		if _, ok := duration(span, unit); err != nil || !ok {

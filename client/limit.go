@@ -101,7 +101,8 @@ func Policy(name string, standIns ...Limit) Limit {
 		l.err = errors.New("rlserver: a policy needs a name")
 	}
 	for _, s := range standIns {
-		if l.err = cmp.Or(l.err, s.check()); l.err == nil && !s.canBeLayered() {
+		l.err = cmp.Or(l.err, s.check())
+		if l.err == nil && !s.canBeLayered() {
 			l.err = errors.New("rlserver: a stand-in cannot be a policy or a leaky bucket")
 		}
 	}
@@ -114,7 +115,8 @@ func newBucket(algorithm algorithms.Algorithm, capacity, count float64, period t
 		size: formatNumber(capacity), pace: formatNumber(count) + "/" + formatDuration(period),
 		capacity: capacity, perSecond: count / period.Seconds(),
 	}
-	if l.rule.Limit, l.err = parse("capacity", l.size, algorithms.ParseAmount); l.err != nil {
+	l.rule.Limit, l.err = parse("capacity", l.size, algorithms.ParseAmount)
+	if l.err != nil {
 		return l
 	}
 	l.rule.Rate, l.err = parse("rate", l.pace, func(text []byte) (algorithms.Rate, error) {
@@ -135,7 +137,8 @@ func newCount(algorithm algorithms.Algorithm, limit int64) Limit {
 
 func newWindow(algorithm algorithms.Algorithm, limit int64, window time.Duration) Limit {
 	l := newCount(algorithm, limit)
-	if l.pace = formatDuration(window); l.err == nil {
+	l.pace = formatDuration(window)
+	if l.err == nil {
 		l.rule.Window, l.err = parse("duration", l.pace, algorithms.ParseDuration)
 	}
 	return l

@@ -64,7 +64,8 @@ func (l *localLimiter) decideLayers(layers []localLayer, call algorithms.Call) (
 		var d algorithms.Decision
 		state := l.states.get(layer.key)
 		call.Cost = layer.cost
-		if algorithms.Decide(&state, &layer.rule, &call, &d); d.Changed {
+		algorithms.Decide(&state, &layer.rule, &call, &d)
+		if d.Changed {
 			l.states.put(layer.key, state)
 		}
 		if i == 0 || bindsTighter(d, layer.cost, bound, layers[binding].cost) {

@@ -83,7 +83,7 @@ func relay(to io.Writer, from io.Reader, edit func([]byte) []byte) {
 		if err != nil {
 			return
 		}
-		if n, err = to.Write(edit(buffer[:n])); n == 0 || err != nil {
+		if n, err := to.Write(edit(buffer[:n])); n == 0 || err != nil {
 			return
 		}
 	}

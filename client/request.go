@@ -49,7 +49,8 @@ func (r *request) alwaysPasses() bool {
 
 // command spells the request for the server.
 func (r *request) command() []any {
-	switch first := r.layers[0]; {
+	first := r.layers[0]
+	switch {
 	case r.mode == algorithms.Release:
 		return []any{"RL.RELEASE", first.key, r.holder}
 	case r.algorithm() == algorithms.Lease:

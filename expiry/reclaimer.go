@@ -36,7 +36,8 @@ func newReclaimer(tableBytes int) *reclaimer {
 
 func (r *reclaimer) reclaim(tableBytes int) {
 	surplus := heldBytes() - tableBytes
-	if r.floor = min(r.floor, surplus); time.Since(r.last) >= retryInterval {
+	r.floor = min(r.floor, surplus)
+	if time.Since(r.last) >= retryInterval {
 		r.floor = min(r.floor, r.idle)
 	}
 	if surplus-r.floor < max(minSurplus, tableBytes/4) || time.Since(r.last) < reclaimInterval {

@@ -29,7 +29,8 @@ func (f *flags) listeners(ctx context.Context, certificates *access.Certificates
 		return tls.NewListener(l, certificates.ServerConfig())
 	}
 	if f.TLSPort != 0 && f.Port != 0 && f.Port != f.TLSPort {
-		if resp, err = listen(ctx, f.hosts(), f.Port); err != nil {
+		resp, err = listen(ctx, f.hosts(), f.Port)
+		if err != nil {
 			return nil, nil, err
 		}
 	}
@@ -43,7 +44,8 @@ func (f *flags) listeners(ctx context.Context, certificates *access.Certificates
 		}
 	}
 	if f.HTTP != "" {
-		if http, err = listenHTTP(ctx, f.HTTP); err != nil {
+		http, err = listenHTTP(ctx, f.HTTP)
+		if err != nil {
 			return nil, nil, err
 		}
 		http = secure(http)

@@ -76,12 +76,14 @@ func (c *replayCommand) options() (o replay.Options, err error) {
 		return o, fmt.Errorf("--html would overwrite %s, which is to be read", c.HTML)
 	}
 	if c.Zone != "" {
-		if o.Log.Zone, err = time.LoadLocation(c.Zone); err != nil {
+		o.Log.Zone, err = time.LoadLocation(c.Zone)
+		if err != nil {
 			return o, fmt.Errorf("--zone takes an IANA name such as Europe/Berlin, not %q", c.Zone)
 		}
 	}
 	if c.MaxMemory != "" {
-		if o.MaxMemory, err = memory.ParseSize(c.MaxMemory); err != nil {
+		o.MaxMemory, err = memory.ParseSize(c.MaxMemory)
+		if err != nil {
 			return o, fmt.Errorf("--maxmemory %q: %w", c.MaxMemory, err)
 		}
 	}
@@ -110,7 +112,8 @@ func (c *replayCommand) loadPolicy() (*policy.Policy, error) {
 func (c *replayCommand) replay(p *policy.Policy, options replay.Options) (report *replay.Report, err error) {
 	file := os.Stdin
 	if c.Log != "-" {
-		if file, err = os.Open(c.Log); err != nil {
+		file, err = os.Open(c.Log)
+		if err != nil {
 			return nil, err
 		}
 		defer func() { _ = file.Close() }()

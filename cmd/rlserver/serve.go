@@ -36,10 +36,12 @@ func (f *flags) Run() (err error) {
 	if err != nil {
 		return err
 	}
-	if config.Cluster, err = f.openCluster(ctx); err != nil {
+	config.Cluster, err = f.openCluster(ctx)
+	if err != nil {
 		return err
 	}
-	if config.HTTP = http; config.MaxMemory > 0 {
+	config.HTTP = http
+	if config.MaxMemory > 0 {
 		go memory.Confine(ctx, config.MaxMemory)
 	}
 	s := server.New(config)

@@ -66,11 +66,13 @@ func (l *lane) check(ctx context.Context, check func() (bool, error)) (bool, err
 		return false, err
 	}
 	defer func() { <-l.turn }()
-	if sleepUntil(ctx, l.forgiven.Add(-(guessBurst-1)*guessInterval)); ctx.Err() != nil {
+	sleepUntil(ctx, l.forgiven.Add(-(guessBurst-1)*guessInterval))
+	if ctx.Err() != nil {
 		return false, ErrThrottled
 	}
 	isRight, err := check()
-	if now := time.Now(); !isRight && err == nil {
+	if !isRight && err == nil {
+		now := time.Now()
 		l.forgiven = now.Add(max(0, l.forgiven.Sub(now)) + guessInterval)
 	}
 	return isRight, err

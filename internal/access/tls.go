@@ -35,7 +35,8 @@ func (c *Certificates) Load() error {
 		if err != nil {
 			return fmt.Errorf("cannot load the certificate authorities: %w", err)
 		}
-		if config.ClientCAs = x509.NewCertPool(); !config.ClientCAs.AppendCertsFromPEM(authorities) {
+		config.ClientCAs = x509.NewCertPool()
+		if !config.ClientCAs.AppendCertsFromPEM(authorities) {
 			return fmt.Errorf("found no PEM certificate in %s", c.CAFile)
 		}
 		config.RootCAs = config.ClientCAs

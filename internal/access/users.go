@@ -63,7 +63,8 @@ func (u *Users) read(path string) error {
 		case u.byName[e.Name] != nil:
 			return e.Key.Errorf("the user %q already has a password, from --requirepass", e.Name)
 		}
-		if u.byName[e.Name], err = parseUser(e); err != nil {
+		u.byName[e.Name], err = parseUser(e)
+		if err != nil {
 			return err
 		}
 	}
@@ -81,7 +82,8 @@ func parseUser(e yamlfile.Entry) (*User, error) {
 
 func (u *User) readPassword(n yamlfile.Node) (err error) {
 	hash, _ := n.Text("password")
-	if u.password, err = parseHash(hash); err != nil {
+	u.password, err = parseHash(hash)
+	if err != nil {
 		return n.Errorf("%w", err)
 	}
 	return nil
@@ -89,23 +91,26 @@ func (u *User) readPassword(n yamlfile.Node) (err error) {
 
 func (u *User) readRole(n yamlfile.Node) error {
 	role, _ := n.Text("role")
-	if u.Permissions = roles[strings.ToLower(role)]; u.Permissions == 0 {
+	u.Permissions = roles[strings.ToLower(role)]
+	if u.Permissions == 0 {
 		return n.Errorf("unknown role %q: expected read, check, write or admin", role)
 	}
 	return nil
 }
 
 func (u *User) readPrefixes(n yamlfile.Node) (err error) {
-	switch u.Prefixes, err = n.Texts("prefixes"); {
+	u.Prefixes, err = n.Texts("prefixes")
+	switch {
 	case err != nil:
+		return err
 	case len(u.Prefixes) == 0 || slices.Contains(u.Prefixes, ""):
-		err = n.Errorf("prefixes is empty, or has an empty one: leave it out to allow every key")
+		return n.Errorf("prefixes is empty, or has an empty one: leave it out to allow every key")
 	case slices.ContainsFunc(u.Prefixes, func(prefix string) bool { return strings.HasSuffix(prefix, "*") }):
-		err = n.Errorf("a prefix is not a pattern: leave out the * at its end")
+		return n.Errorf("a prefix is not a pattern: leave out the * at its end")
 	case u.IsUnrestricted():
-		err = n.Errorf("a user cannot be an admin and have prefixes: an admin sees and flushes every key")
+		return n.Errorf("a user cannot be an admin and have prefixes: an admin sees and flushes every key")
 	}
-	return err
+	return nil
 }
 
 // IsOpen reports whether there are no passwords.

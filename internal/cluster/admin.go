@@ -172,9 +172,11 @@ func (a Admin) Remove(ctx context.Context, node string) error {
 		witness = others[0]
 	}
 	for sleep(ctx, 5*pollInterval) {
-		if status, err = p.status(ctx, witness, adminTimeout); err != nil {
+		status, err := p.status(ctx, witness, adminTimeout)
+		if err != nil {
 			return fmt.Errorf("the removal has begun, but cannot be followed: %w", err)
-		} else if _, isMember := status.State.Members[node]; !isMember {
+		}
+		if _, isMember := status.State.Members[node]; !isMember {
 			return nil
 		}
 	}

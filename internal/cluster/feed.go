@@ -67,7 +67,8 @@ func (all *feeds) adopt(s *State) {
 		for _, c := range []Copy{p.Replica, p.Learner} {
 			if c.Member != "" && s.roleOf(all.node.self, i) != shards.Following {
 				f := all.feedFor(report{uint8(i), c}, p, old)
-				if all.byStripe[i] = append(all.byStripe[i], f); !s.Members[c.Member].IsUp {
+				all.byStripe[i] = append(all.byStripe[i], f)
+				if !s.Members[c.Member].IsUp {
 					f.markBroken()
 				}
 			}
@@ -183,13 +184,17 @@ func (n *Node) Changes() Changes { return Changes{&n.feeds} }
 
 // Collect gives every stripe's changes with the first's.
 func (c Changes) Collect(stripe int, buf []byte) (records []byte, more bool) {
-	if all := c.feeds; stripe == 0 {
-		all.mu.Lock()
-		defer all.mu.Unlock()
-		all.pump()
-		if buf, all.forLog = append(buf, all.forLog...), all.forLog[:0]; cap(all.forLog) > maxBacklog/4 {
-			all.forLog = nil
-		}
+	if stripe != 0 {
+		return buf, false
+	}
+	all := c.feeds
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	all.pump()
+	buf = append(buf, all.forLog...)
+	all.forLog = all.forLog[:0]
+	if cap(all.forLog) > maxBacklog/4 {
+		all.forLog = nil
 	}
 	return buf, false
 }

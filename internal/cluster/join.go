@@ -118,7 +118,8 @@ func (n *Node) pollFounders(ctx context.Context, founders []string) (isFormed bo
 		errs = errs[:min(len(errs), maxVoters)]
 		mayLack = (len(errs) - 1) / 2
 	}
-	if errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil }); len(errs) > mayLack {
+	errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil })
+	if len(errs) > mayLack {
 		return false, errors.Join(errs...)
 	}
 	return false, nil

@@ -50,7 +50,8 @@ func (n *Node) seeToServers(s *State, seen sightings) {
 	for _, server := range n.servers() {
 		switch name := string(server.ID); {
 		case server.Suffrage == raft.Voter:
-			if voters = append(voters, name); !s.Members[name].IsUp && time.Since(n.started)-seen[name].at > voterPatience {
+			voters = append(voters, name)
+			if !s.Members[name].IsUp && time.Since(n.started)-seen[name].at > voterPatience {
 				absent = append(absent, name)
 			}
 		case s.Members[name].isEligible() && s.Members[name].Renewals >= 2:

@@ -140,7 +140,7 @@ const (
 
 func newWire(conn net.Conn) wire { return wire{conn: conn, reader: bufio.NewReader(conn)} }
 
-func (w *wire) write(k kind, body []byte) (err error) {
+func (w *wire) write(k kind, body []byte) error {
 	if len(body) > math.MaxInt32 {
 		return errFrameSize
 	}
@@ -148,7 +148,8 @@ func (w *wire) write(k kind, body []byte) (err error) {
 	if len(body) <= keptBufferSize {
 		w.out, body = append(w.out, body...), nil
 	}
-	if _, err = w.conn.Write(w.out); err == nil && body != nil {
+	_, err := w.conn.Write(w.out)
+	if err == nil && body != nil {
 		_, err = w.conn.Write(body)
 	}
 	return err

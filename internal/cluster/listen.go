@@ -82,7 +82,8 @@ func (n *Node) answerCalls(w wire) {
 		} else {
 			body, err = n.answer(k, body)
 		}
-		if k = kindOK; err != nil {
+		k = kindOK
+		if err != nil {
 			k, body = kindError, []byte(err.Error())
 		}
 		if w.write(k, body) != nil {

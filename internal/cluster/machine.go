@@ -102,7 +102,8 @@ func (n *Node) adoptMembers(old, next *State) {
 // adoptShared brings the scripts and policies up to date.
 func (n *Node) adoptShared(next *State) {
 	last := n.shared
-	if n.shared = next; last == nil {
+	n.shared = next
+	if last == nil {
 		last = &State{}
 	}
 	known := len(last.Scripts)

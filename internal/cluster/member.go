@@ -24,7 +24,8 @@ var ErrRemoved = errors.New("this node has been removed from the cluster")
 func (n *Node) beMember(ctx context.Context, greeting *hello) {
 	err := n.join(ctx, greeting)
 	for lastHeld := time.Now(); err == nil && ctx.Err() == nil; {
-		if err = n.renew(ctx); n.hasLease() {
+		err = n.renew(ctx)
+		if n.hasLease() {
 			lastHeld = time.Now()
 		} else if time.Since(lastHeld) > n.Lease/2 {
 			n.Warn("this node is out of touch with a quorum, and answers CLUSTERDOWN")
@@ -69,7 +70,8 @@ func (n *Node) renew(ctx context.Context) error {
 // noteSkew takes the least difference that the round trip leaves possible.
 func (n *Node) noteSkew(sent, leaders time.Time) {
 	skew := max(0, sent.Sub(leaders)) + min(0, time.Since(leaders))
-	if n.skew.Store(int64(skew)); skew.Abs() > maxSkew {
+	n.skew.Store(int64(skew))
+	if skew.Abs() > maxSkew {
 		n.Warn("this node's clock differs from the leader's; limits will jump by as much when keys move", slog.Duration("ahead_by", skew))
 	}
 }
@@ -90,17 +92,21 @@ func (n *Node) HandOver() {
 	if _, err := n.persistently(command{Leave: true}); err != nil {
 		return
 	}
-	if n.await(handOverTime, isDone); n.raft.State() == raft.Leader {
+	n.await(handOverTime, isDone)
+	if n.raft.State() == raft.Leader {
 		n.passLeadership()
 	}
 }
 
 // persistently tries a command through an election, while the lease lasts.
 func (n *Node) persistently(c command) (index uint64, err error) {
-	for deadline := time.Now().Add(n.Lease); ; n.pause(pollInterval) {
-		if index, err = n.enact(c); err == nil || errors.Is(err, errStaleRun) || errors.Is(err, errNotMember) || time.Now().After(deadline) {
+	deadline := time.Now().Add(n.Lease)
+	for {
+		index, err = n.enact(c)
+		if err == nil || errors.Is(err, errStaleRun) || errors.Is(err, errNotMember) || time.Now().After(deadline) {
 			return index, err
 		}
+		n.pause(pollInterval)
 	}
 }
 
@@ -110,7 +116,8 @@ func (n *Node) SayGoodbye() {
 	hadLease := n.hasLease()
 	n.stopRenewing()
 	n.Store.EndLease()
-	if n.feeds.flushAll(); !hadLease {
+	n.feeds.flushAll()
+	if !hadLease {
 		return
 	}
 	if broken := n.feeds.reports((*feed).isBroken); len(broken) > 0 {

@@ -134,13 +134,15 @@ func (n *Node) Start(clientAddr string, isSalvaged bool, failed context.CancelCa
 	if err := n.Security.checkAddress(n.Listener.Addr()); err != nil {
 		return err
 	}
-	if n.identity, err = n.loadIdentity(); err != nil {
+	n.identity, err = n.loadIdentity()
+	if err != nil {
 		return err
 	}
 	n.badge.cluster.Store(n.identity.Cluster)
 	var greeting hello
 	if err := n.saveIdentity(func(id *identity) {
-		if id.Start++; isSalvaged {
+		id.Start++
+		if isSalvaged {
 			id.Disk = rand.Uint64()
 		}
 		greeting = hello{ClientAddr: clientAddr, WasMember: id.Cluster != 0, Disk: id.Disk, Start: id.Start, WasClean: id.WasClean, Lease: n.Lease}
@@ -168,7 +170,8 @@ func (n *Node) Close() (err error) {
 	if n.raft != nil {
 		err = n.raft.Shutdown().Error()
 	}
-	if n.workers.Wait(); n.raftLog != nil {
+	n.workers.Wait()
+	if n.raftLog != nil {
 		err = errors.Join(err, n.raftLog.Close())
 	}
 	return err

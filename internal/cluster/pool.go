@@ -108,7 +108,8 @@ func (l *Link) Release() {
 	defer l.pool.mu.Unlock()
 	peer := l.pool.peer(l.addr)
 	mayKeep := peer.busy[l]
-	if delete(peer.busy, l); !mayKeep || l.isSpent || len(peer.idle) >= maxIdleLinks {
+	delete(peer.busy, l)
+	if !mayKeep || l.isSpent || len(peer.idle) >= maxIdleLinks {
 		l.close()
 		return
 	}
@@ -141,7 +142,8 @@ func (p *peer) forget(breaksOff bool) {
 		link.close()
 	}
 	for link := range p.busy {
-		if p.busy[link] = false; breaksOff {
+		p.busy[link] = false
+		if breaksOff {
 			link.close()
 		}
 	}
@@ -187,7 +189,8 @@ func (l *Link) Receive() ([]byte, error) {
 		}
 		return nil, err
 	}
-	if l.isSpent = false; k == kindError {
+	l.isSpent = false
+	if k == kindError {
 		return nil, remoteError(string(body))
 	}
 	return body, nil
@@ -202,10 +205,14 @@ func (p *pool) call(ctx context.Context, addr string, k kind, body []byte, timeo
 	}
 	defer link.Release()
 	stop := context.AfterFunc(ctx, link.close)
-	if err = link.send(k, body, deadline); err == nil {
+	err = link.send(k, body, deadline)
+	if err == nil {
 		body, err = link.Receive()
 	}
-	if link.isSpent = !stop() || link.isSpent; err != nil {
+	if !stop() {
+		link.isSpent = true // the context has ended, and closes it
+	}
+	if err != nil {
 		return nil, err
 	}
 	return bytes.Clone(body), nil

@@ -23,7 +23,8 @@ var errFeedBroken = errors.New("the feed has broken")
 // as it reports that there was work.
 func (all *feeds) whenever(do func() bool) {
 	for all.node.running.Err() == nil {
-		if progress := all.progress.wait(); !do() {
+		progress := all.progress.wait()
+		if !do() {
 			all.node.waitFor(progress, retryPause)
 		}
 	}
@@ -83,7 +84,8 @@ func (all *feeds) fillLearners() {
 	all.whenever(func() bool {
 		started := time.Now()
 		for _, f := range all.matching(func(f *feed) bool { return f.phase == phaseWaiting }) {
-			if all.dump(f); time.Since(started) > fillBatchTime {
+			all.dump(f)
+			if time.Since(started) > fillBatchTime {
 				break
 			}
 		}
@@ -111,7 +113,8 @@ func (all *feeds) dump(f *feed) {
 			return errFeedBroken
 		}
 		f.stream.add(f, from == phaseWaiting, records())
-		if f.phase = to; len(f.stream.queue) > dumpWindow {
+		f.phase = to
+		if len(f.stream.queue) > dumpWindow {
 			all.awaitStreams(f)
 		}
 		return nil

@@ -70,10 +70,11 @@ func (n *Node) commit(c *command, mayRelay bool) (r receipt, err error) {
 	if target == "" {
 		return r, errNoLeader
 	}
-	if data, err = n.pool.call(ctx, target, k, data, n.Lease); err != nil {
+	reply, err := n.pool.call(ctx, target, k, data, n.Lease)
+	if err != nil {
 		return r, err
 	}
-	return r, json.Unmarshal(data, &r)
+	return r, json.Unmarshal(reply, &r)
 }
 
 func (n *Node) commitAsLeader(c *command, data []byte) (receipt, error) {

@@ -26,7 +26,8 @@ func (n *Node) startRaft() (err error) {
 	config.SnapshotInterval, config.SnapshotThreshold, config.TrailingLogs = 30*time.Second, 1024, 2048
 	config.ShutdownOnRemove, config.BatchApplyCh = false, true
 
-	if n.raftLog, err = raftboltdb.NewBoltStore(n.path("raft.db")); err != nil {
+	n.raftLog, err = raftboltdb.NewBoltStore(n.path("raft.db"))
+	if err != nil {
 		return fmt.Errorf("cannot open %s: %w", n.path("raft.db"), err)
 	}
 	snapshots, err := raft.NewFileSnapshotStoreWithLogger(n.path(""), 2, logger)
@@ -40,7 +41,8 @@ func (n *Node) startRaft() (err error) {
 	transport := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: raftStream{n}, MaxPool: 3, Timeout: n.Lease, Logger: logger,
 	})
-	if n.raft, err = raft.NewRaft(config, (*machine)(n), cached, n.raftLog, snapshots, transport); err != nil {
+	n.raft, err = raft.NewRaft(config, (*machine)(n), cached, n.raftLog, snapshots, transport)
+	if err != nil {
 		return errors.Join(fmt.Errorf("cannot load %s: %w", n.path(""), err), transport.Close())
 	}
 	close(n.raftStarted)

@@ -35,7 +35,8 @@ func routesOf(s *State, self run) *Routes {
 		}
 		p := &s.Partitions[i]
 		owner := s.Members[p.Primary]
-		if routes[i] = (Route{IsLocal: p.Primary == self.Member, Owner: p.Primary, ClientAddr: owner.ClientAddr}); !owner.IsUp {
+		routes[i] = Route{IsLocal: p.Primary == self.Member, Owner: p.Primary, ClientAddr: owner.ClientAddr}
+		if !owner.IsUp {
 			routes[i].Err = fmt.Errorf("the node %s is down, and no replica of some of its keys is up", p.Primary)
 		} else if p.IsMoving {
 			routes[i].Err = ErrMoving

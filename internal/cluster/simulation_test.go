@@ -61,7 +61,8 @@ func (w *world) send(from *simulated, c command) {
 		if w.chance(10) {
 			delay *= 40
 		}
-		if w.inFlight = append(w.inFlight, delivery{w.now + delay, &c}); !w.chance(20) {
+		w.inFlight = append(w.inFlight, delivery{w.now + delay, &c})
+		if !w.chance(20) {
 			return
 		}
 	}
@@ -108,7 +109,8 @@ func (w *world) act(n *simulated) {
 	}
 	s, clock := w.states[n.applied], w.clockOf(n)
 	if clock-n.renewed >= renewalInterval(DefaultLease) {
-		if n.renewed = clock; s.isCurrent(n.self) {
+		n.renewed = clock
+		if s.isCurrent(n.self) {
 			w.send(n, command{Renew: &renewal{Sent: int64(micros(clock))}})
 		} else if n.leaseEnd == 0 {
 			w.send(n, command{Hello: &hello{Disk: n.disk, Start: n.start, WasClean: w.chance(2), Lease: DefaultLease}})
@@ -185,7 +187,9 @@ func TestAPartitionNeverHasTwoOwners(t *testing.T) {
 			w.step()
 			for partition := 0; partition < Partitions; partition += 5 {
 				owners := w.owners(partition)
-				if looks, served = looks+1, served+uint64(len(owners)); len(owners) > 1 {
+				looks++
+				served += uint64(len(owners))
+				if len(owners) > 1 {
 					require.FailNow(t, "two owners", "seed %d, at %v, partition %d: %v", seed, w.now, partition, owners)
 				}
 			}

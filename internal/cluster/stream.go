@@ -43,7 +43,8 @@ func (all *feeds) send(s *stream) {
 		_, err := n.pool.call(n.running, s.member, kindRecords, frame, n.Lease/2+time.Duration(len(frame))*time.Second/slowestRate)
 		all.mu.Lock()
 		defer all.mu.Unlock()
-		if s.ended++; cap(frame) <= maxBacklog/4 {
+		s.ended++
+		if cap(frame) <= maxBacklog/4 {
 			s.spare = frame
 		}
 		if err != nil {
@@ -89,7 +90,8 @@ func (all *feeds) awaitStreams(feeds ...*feed) {
 			progress := all.progress.wait()
 			all.mu.Unlock()
 			isRunning := all.node.waitFor(progress, time.Second)
-			if all.mu.Lock(); !isRunning {
+			all.mu.Lock()
+			if !isRunning {
 				f.markBroken()
 			}
 		}

@@ -215,7 +215,8 @@ func (s *State) follow(plan *plan) {
 		s.ID, s.Partitions = plan.ID, make([]Partition, Partitions)
 	}
 	for _, move := range plan.Moves {
-		switch p := &s.Partitions[move.Partition]; {
+		p := &s.Partitions[move.Partition]
+		switch {
 		case move.Primary != "":
 			*p = Partition{Primary: move.Primary, Epoch: p.Epoch + 1}
 			if move.Follower != "" { // of a new cluster, in which all are empty

@@ -333,9 +333,12 @@ func TestTheLuaVectorsAreRediss(t *testing.T) {
 		for line := range strings.Lines(string(vectors)) {
 			chunk, result, _ := strings.Cut(strings.TrimSpace(line), "\t")
 			got := redis.Call("EVAL", "return tostring((function() "+chunk+" end)())", "0")
-			if want := ""; result == "ERROR" {
+			if result == "ERROR" {
 				assert.EqualValues(t, '-', got.Type, chunk)
-			} else if assert.NoError(t, json.Unmarshal([]byte(result), &want)) {
+				continue
+			}
+			var want string
+			if assert.NoError(t, json.Unmarshal([]byte(result), &want)) {
 				assert.Equal(t, want, got.Text, chunk)
 			}
 		}

@@ -72,7 +72,8 @@ func (h *health) begin(logger *slog.Logger, dir directory) {
 
 func (h *health) note(s stage, asOf time.Time, err error) {
 	h.mu.Lock()
-	if h.faults[s] = err; err == nil {
+	h.faults[s] = err
+	if err == nil {
 		h.asOf[s] = asOf
 	} else {
 		h.errors++

@@ -182,7 +182,7 @@ func (l *loader) loadFrames(ctx context.Context, path string, r *reader) (tail, 
 		case err == nil && t.cause != nil:
 			err = l.damage(path, t.offset, t.cause)
 		}
-		if err = cmp.Or(err, ctx.Err()); err != nil {
+		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return t, err
 		}
 		if cause := l.apply(h, body); cause != nil {
@@ -209,10 +209,12 @@ func (l *loader) apply(h frameHeader, body []byte) error {
 			l.Scripts.Flush()
 		}
 		for r.More() {
-			if source := r.Text(); r.Err() == nil {
-				if err := l.Scripts.Restore(source); err != nil {
-					return err
-				}
+			source := r.Text()
+			if err := r.Err(); err != nil {
+				return err
+			}
+			if err := l.Scripts.Restore(source); err != nil {
+				return err
 			}
 		}
 		return r.Err()
@@ -236,11 +238,13 @@ func (l *loader) repair() (err error) {
 			l.olderBytes.Add(log.sound)
 		}
 	}
-	if l.log, err = l.openWriter(l.dir.logPath(last.generation), last.generation, last.sound); err != nil {
+	l.log, err = l.openWriter(l.dir.logPath(last.generation), last.generation, last.sound)
+	if err != nil {
 		return err
 	}
 	l.logBytes.Store(l.log.size)
-	if _ = os.Remove(l.dir.path(unfinishedName)); len(l.damaged) > 0 {
+	_ = os.Remove(l.dir.path(unfinishedName))
+	if len(l.damaged) > 0 {
 		return l.dir.sync()
 	}
 	return errors.Join(l.dir.sync(), l.dir.removeLogsBefore(l.first))

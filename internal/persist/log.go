@@ -55,9 +55,11 @@ func (s *Storage) writeRecords() error {
 	s.unwritten = newFrame(s.unwritten, kindRecords)
 	for stripe := range shards.Stripes {
 		for more := true; more; {
-			if s.unwritten, more = s.Changes.Collect(stripe, s.unwritten); len(s.unwritten) < frameSize {
+			s.unwritten, more = s.Changes.Collect(stripe, s.unwritten)
+			if len(s.unwritten) < frameSize {
 				continue
-			} else if err := s.writeFrame(); err != nil {
+			}
+			if err := s.writeFrame(); err != nil {
 				return err
 			}
 		}
@@ -91,7 +93,8 @@ func (s *Storage) sync() (err error) {
 	if size != s.syncedSize {
 		// Writes to a file that has been deleted succeed.
 		_, err = os.Stat(s.dir.logPath(s.log.generation))
-		if err = cmp.Or(err, s.log.Sync()); err != nil {
+		err = cmp.Or(err, s.log.Sync())
+		if err != nil {
 			// The system may have dropped the pages, and would report success next time.
 			s.hasGap.Store(true)
 		}
@@ -130,7 +133,8 @@ func (s *Storage) rotate() error {
 	old, path := s.log, s.dir.logPath(s.log.generation+1)
 	next, err := s.openWriter(path, old.generation+1, 0)
 	if err == nil {
-		if err = errors.Join(next.Sync(), s.dir.sync()); err != nil {
+		err = errors.Join(next.Sync(), s.dir.sync())
+		if err != nil {
 			_ = next.Close()
 		}
 	}

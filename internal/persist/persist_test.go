@@ -88,7 +88,8 @@ func tryOpen(t *testing.T, dir string, adjust ...func(*Options)) (n *node, err e
 	for _, change := range adjust {
 		change(&options)
 	}
-	if n.Storage, err = Open(t.Context(), options); err == nil {
+	n.Storage, err = Open(t.Context(), options)
+	if err == nil {
 		t.Cleanup(n.crash)
 	}
 	return n, err

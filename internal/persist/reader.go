@@ -58,7 +58,8 @@ func (r *reader) next() (h frameHeader, body []byte, err error) {
 		return h, nil, errCutShort
 	}
 	whole, err := r.read(frameHeaderSize + h.bodySize)
-	if body = whole[frameHeaderSize:]; err == nil && checksum(body) != h.bodySum {
+	body = whole[frameHeaderSize:]
+	if err == nil && checksum(body) != h.bodySum {
 		err = errChecksum
 	}
 	return h, body, err

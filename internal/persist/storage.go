@@ -101,7 +101,8 @@ func Open(ctx context.Context, options Options) (_ *Storage, err error) {
 	if s.Changes == nil {
 		s.Changes = s.Store
 	}
-	if s.lock, err = s.dir.lock(); err != nil {
+	s.lock, err = s.dir.lock()
+	if err != nil {
 		return nil, err
 	}
 	defer func() {

@@ -34,7 +34,8 @@ func (s *Storage) openWriter(path string, generation uint64, size int64) (*write
 	if s.WrapFile != nil {
 		w.File = s.WrapFile(f)
 	}
-	if err = w.Truncate(size); err == nil && size == 0 {
+	err = w.Truncate(size)
+	if err == nil && size == 0 {
 		_, err = w.WriteAt(w.encode(), 0)
 	}
 	if err != nil {

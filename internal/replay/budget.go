@@ -22,7 +22,8 @@ type budget struct {
 // sweepIfDue is called for each request. It waits for as many as there are subjects, so
 // that sweeping costs each request the same however many those are.
 func (b *budget) sweepIfDue(set *subjects, e *enforcer, now algorithms.Micros) {
-	if b.sinceSweep++; b.sinceSweep >= max(minSweepInterval, len(set.all)) {
+	b.sinceSweep++
+	if b.sinceSweep >= max(minSweepInterval, len(set.all)) {
 		e.sweep(now)
 		b.logBytes, b.sinceSweep = set.sweep(now), 0
 	}

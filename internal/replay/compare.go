@@ -52,7 +52,8 @@ func newComparison(l policy.Limit) (c comparison, err error) {
 		return c, nil
 	}
 	if !l.Rule.Algorithm.IsBucket() {
-		if rate, err = algorithms.NewRate(uint64(size), window); err != nil {
+		rate, err = algorithms.NewRate(uint64(size), window)
+		if err != nil {
 			return c, fmt.Errorf("no bucket compares with the limit %q: %w", l.Name, err)
 		}
 	}
@@ -82,9 +83,12 @@ func (c comparison) run(trials []trial, q *request) {
 		if allows {
 			t.admitted.add(*c.exact(), q)
 			r.MostInWindow, r.LongestHoldMs = max(r.MostInWindow, t.admitted.peak), max(r.LongestHoldMs, d.WaitMs)
-		} else if r.Denied++; !t.hasDenied {
-			t.hasDenied = true
-			r.SubjectsAffected++
+		} else {
+			r.Denied++
+			if !t.hasDenied {
+				t.hasDenied = true
+				r.SubjectsAffected++
+			}
 		}
 		if allows && !logAllows {
 			r.Looser++

@@ -12,7 +12,8 @@ type cell struct {
 }
 
 func (c *cell) spend(rule *algorithms.Rule, q *request) (d algorithms.Decision) {
-	if algorithms.Decide(&c.state, rule, &algorithms.Call{Now: q.time, Cost: q.cost}, &d); d.Changed {
+	algorithms.Decide(&c.state, rule, &algorithms.Call{Now: q.time, Cost: q.cost}, &d)
+	if d.Changed {
 		c.expires = q.time + algorithms.Micros(d.ResetMs)*algorithms.Millisecond
 	}
 	return d
@@ -42,7 +43,8 @@ type gauge struct {
 func (g *gauge) add(rule algorithms.Rule, q *request) {
 	rule.Limit = algorithms.Units(endless)
 	d := g.spend(&rule, q)
-	if g.peak = max(g.peak, endless-d.Remaining); d.Granted == 0 {
+	g.peak = max(g.peak, endless-d.Remaining)
+	if d.Granted == 0 {
 		g.peak = endless
 	}
 }

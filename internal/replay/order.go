@@ -34,7 +34,8 @@ func (q *reorderQueue) isTooLate(t algorithms.Micros) bool { return t < q.releas
 
 // skip counts a request that is too late.
 func (q *reorderQueue) skip(line int64, t algorithms.Micros) error {
-	if q.lateRun++; q.lateRun == maxLateRun {
+	q.lateRun++
+	if q.lateRun == maxLateRun {
 		return fmt.Errorf("by line %d the log has gone back in time: if it is newest first, reverse it with tac; if it is several files, join them oldest first", line)
 	}
 	behind := time.Duration(q.released-t) * time.Microsecond
@@ -44,7 +45,8 @@ func (q *reorderQueue) skip(line int64, t algorithms.Micros) error {
 
 func (q *reorderQueue) add(r request) error {
 	q.lateRun = 0
-	if q.waiting = append(q.waiting, r); len(q.waiting) < 2*q.window {
+	q.waiting = append(q.waiting, r)
+	if len(q.waiting) < 2*q.window {
 		return nil
 	}
 	return q.releaseFirst(q.window)

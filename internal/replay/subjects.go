@@ -33,7 +33,8 @@ func (s *subject) isExempt() bool { return len(s.uses) == 0 }
 
 // record counts a request. If it was denied, cause is its limit's position from 1, or 0 for a ban.
 func (s *subject) record(q *request, isDenied bool, cause int) {
-	if s.requests++; isDenied {
+	s.requests++
+	if isDenied {
 		s.denied++
 	}
 	for i := range s.uses {
@@ -99,12 +100,13 @@ func (set *subjects) find(name string, isAnonymous bool) (*subject, error) {
 
 func (set *subjects) findLimit(given policy.Limit, position int) (l *limit, err error) {
 	key := limitKey{given.Name, given.Scope}
-	if l = set.limits[key]; l == nil {
-		l = &limit{Limit: given, position: position}
-		set.limits[key] = l
-		if set.compares {
-			l.comparison, err = newComparison(given)
-		}
+	if known := set.limits[key]; known != nil {
+		return known, nil
+	}
+	l = &limit{Limit: given, position: position}
+	set.limits[key] = l
+	if set.compares {
+		l.comparison, err = newComparison(given)
 	}
 	return l, err
 }

@@ -18,7 +18,8 @@ func (r *replay) report(log requestlog.Summary) *Report {
 	var affected []*subject
 	for _, s := range r.subjects.all {
 		report.Requests += s.requests
-		if report.Denied += s.denied; s.denied > 0 {
+		report.Denied += s.denied
+		if s.denied > 0 {
 			affected = append(affected, s)
 		}
 	}
@@ -49,7 +50,8 @@ func (set *subjects) summarizeLimits() []Limit {
 	demands, affected := map[*limit][]int64{}, map[*limit]int64{}
 	for _, s := range set.all {
 		for _, u := range s.uses {
-			if demands[u.limit] = append(demands[u.limit], u.demand.peak); u.hasDenied {
+			demands[u.limit] = append(demands[u.limit], u.demand.peak)
+			if u.hasDenied {
 				affected[u.limit]++
 			}
 		}

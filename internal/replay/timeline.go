@@ -40,7 +40,8 @@ func (l *timeline) add(t algorithms.Micros, isDenied bool) {
 	for l.index(t) >= maxPoints {
 		l.widen()
 	}
-	if p := l.pointAt(t); isDenied {
+	p := l.pointAt(t)
+	if isDenied {
 		p.Denied++
 	} else {
 		p.Allowed++

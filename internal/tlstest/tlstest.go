@@ -74,7 +74,8 @@ func (a *Authority) Write(files Files) {
 // issuer unless that is nil.
 func (a *Authority) Client(issuer *Authority) *tls.Config {
 	config := &tls.Config{RootCAs: x509.NewCertPool(), ServerName: "127.0.0.1"}
-	if config.RootCAs.AddCert(a.cert); issuer != nil {
+	config.RootCAs.AddCert(a.cert)
+	if issuer != nil {
 		cert, key := issuer.issue()
 		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
 			return &tls.Certificate{Certificate: [][]byte{cert.Raw}, PrivateKey: key}, nil

@@ -84,7 +84,8 @@ func (s *Sketch) Add(scope Scope, name []byte, weight int64) {
 	hash := maphash.Bytes(seed, name) ^ maphash.Comparable(seed, scope)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.samples++; s.samples%samplesPerHalving == 0 {
+	s.samples++
+	if s.samples%samplesPerHalving == 0 {
 		s.mask.Store(s.mask.Load()<<1 | 1)
 	}
 	if s.minutes[0] == nil {
@@ -112,7 +113,8 @@ func (s *Sketch) Tick() {
 	defer s.mu.Unlock()
 	s.samples = 0
 	s.mask.Store(0)
-	if s.seconds++; s.seconds%60 == 0 {
+	s.seconds++
+	if s.seconds%60 == 0 {
 		copy(s.minutes[1:], s.minutes[:])
 		s.minutes[0] = nil
 	}

@@ -38,7 +38,8 @@ func TestItAgreesWithExactCountsOnSkewedTraffic(t *testing.T) {
 			name = fmt.Sprint("user", zipf.Uint64())
 			exact[name]++
 		}
-		if c.count(name); i%perSecond == perSecond-1 {
+		c.count(name)
+		if i%perSecond == perSecond-1 {
 			c.Tick()
 		}
 	}

@@ -54,12 +54,15 @@ func Parse(name string, data []byte) (Node, error) {
 	root := Node{f, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Line: 1}}
 	for {
 		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
 			return root, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return root, syntaxError(name, data, err)
 		}
-		if next := f.at(document.Content[0]); root.IsEmpty() {
+		next := f.at(document.Content[0])
+		if root.IsEmpty() {
 			root = next
 		} else if !next.IsEmpty() {
 			return root, next.Errorf("a second document begins here: remove the --- before it")
@@ -72,7 +75,8 @@ var syntaxErrorLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 func syntaxError(name string, data []byte, err error) error {
 	text := err.Error()
 	if match := syntaxErrorLine.FindStringSubmatch(text); match != nil {
-		if text = text[len(match[0]):]; match[1] != "" {
+		text = text[len(match[0]):]
+		if match[1] != "" {
 			name += ":" + match[1]
 		}
 	}
@@ -143,7 +147,8 @@ func (n Node) Texts(what string) (texts []string, err error) {
 }
 
 func (n Node) visit(entries int) error {
-	if n.visits += entries; n.visits > maxVisits {
+	n.visits += entries
+	if n.visits > maxVisits {
 		return n.Errorf("with its aliases written out, the file has over %d entries", maxVisits)
 	}
 	return nil
@@ -174,14 +179,20 @@ func (n Node) entries(what string, depth int) (entries []Entry, err error) {
 	var merged []Entry
 	for pair := range slices.Chunk(n.node.Content, 2) {
 		e := Entry{Key: n.at(pair[0]), Value: n.at(pair[1])}
-		if e.Name, err = e.Key.Text("a name in " + what); err != nil {
+		e.Name, err = e.Key.Text("a name in " + what)
+		if err != nil {
 			return nil, err
-		} else if line, isTaken := lines[e.Name]; isTaken {
+		}
+		if line, isTaken := lines[e.Name]; isTaken {
 			return nil, e.Key.Errorf("%s appears twice in %s, first on line %d", strconv.Quote(e.Name), what, line)
 		}
-		if lines[e.Name] = pair[0].Line; pair[0].ShortTag() != "!!merge" {
+		lines[e.Name] = pair[0].Line
+		if pair[0].ShortTag() != "!!merge" {
 			entries = append(entries, e)
-		} else if merged, err = e.Value.entries("what << merges", depth+1); err != nil {
+			continue
+		}
+		merged, err = e.Value.entries("what << merges", depth+1)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -49,7 +49,8 @@ func (c *columns) findTime(fields []string, options Options) (err error) {
 }
 
 func (c *columns) findClient(fields []string, options Options) (err error) {
-	if c.subject, err = choose(fields, "subject", options.Subject, clientNames); err != nil {
+	c.subject, err = choose(fields, "subject", options.Subject, clientNames)
+	if err != nil {
 		return err
 	}
 	switch addresses := usuallyNamed(fields, addressNames); {

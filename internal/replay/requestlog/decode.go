@@ -25,7 +25,8 @@ var foreignFiles = []struct{ magic, advice string }{
 func decode(log io.Reader) (io.Reader, error) {
 	log, start, err := peek(log)
 	if bytes.HasPrefix(start, []byte("\x1f\x8b")) {
-		if log, err = gzip.NewReader(log); err == nil {
+		log, err = gzip.NewReader(log)
+		if err == nil {
 			log, start, err = peek(log)
 		}
 	}
@@ -51,7 +52,8 @@ func decode(log io.Reader) (io.Reader, error) {
 // peek returns a stream's first bytes, and a reader that still has them.
 func peek(stream io.Reader) (whole io.Reader, start []byte, err error) {
 	buffered := bufio.NewReader(stream)
-	if start, err = buffered.Peek(8); errors.Is(err, io.EOF) {
+	start, err = buffered.Peek(8)
+	if errors.Is(err, io.EOF) {
 		err = nil
 	}
 	return buffered, start, err

@@ -47,7 +47,8 @@ func (*jsonLines) name() string       { return "JSON Lines" }
 func (f *jsonLines) fields() []string { return f.names }
 
 func (f *jsonLines) load(line string) error {
-	if f.record = line; !isJSONObject(line) {
+	f.record = line
+	if !isJSONObject(line) {
 		return fmt.Errorf("expected a JSON object, not %s", quote(line))
 	}
 	return nil

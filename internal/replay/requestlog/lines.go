@@ -45,7 +45,8 @@ func (l *lines) next() (string, error) {
 	if err != nil && (!errors.Is(err, io.EOF) || len(line) == 0) {
 		return "", readError(err)
 	}
-	if l.number++; isLong {
+	l.number++
+	if isLong {
 		return "", errLongLine
 	}
 	return trimLine(string(line)), nil

@@ -73,10 +73,12 @@ func NewReader(log io.Reader, options Options) (*Reader, error) {
 		return nil, err
 	}
 	r := &Reader{times: newTimeParser(options)}
-	if r.lines, err = newLines(text); err != nil {
+	r.lines, err = newLines(text)
+	if err != nil {
 		return nil, err
 	}
-	if r.format, err = detectFormat(r.lines, options); err != nil {
+	r.format, err = detectFormat(r.lines, options)
+	if err != nil {
 		return nil, err
 	}
 	r.columns, err = findColumns(r.format, options)

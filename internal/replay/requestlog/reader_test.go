@@ -22,9 +22,11 @@ func readAll(log string, options Options) (requests []string, summary Summary, e
 	reader, err := NewReader(strings.NewReader(log), options)
 	for err == nil {
 		var r Request
-		if r, err = reader.Read(); errors.Is(err, io.EOF) {
+		r, err = reader.Read()
+		if errors.Is(err, io.EOF) {
 			return requests, reader.Summary(), nil
-		} else if r.IsAnonymous {
+		}
+		if r.IsAnonymous {
 			r.Subject = "@" + r.Subject
 		}
 		requests = append(requests, strings.TrimSpace(fmt.Sprintf("%d %s %s %s", r.Time, r.Subject, r.Method, r.Path)))

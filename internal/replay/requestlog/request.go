@@ -29,13 +29,16 @@ func (c *columns) request(f format, times *timeParser) (r Request, err error) {
 	stamp := valueAt(f, c.time)
 	if stamp == "" {
 		return r, errNoTime
-	} else if c.date != absent {
+	}
+	if c.date != absent {
 		stamp = valueAt(f, c.date) + " " + stamp
 	}
-	if r.Time, err = times.parse(stamp); err != nil {
+	r.Time, err = times.parse(stamp)
+	if err != nil {
 		return r, err
 	}
-	if r.Subject, r.IsAnonymous, err = c.client(f); err != nil {
+	r.Subject, r.IsAnonymous, err = c.client(f)
+	if err != nil {
 		return r, err
 	}
 	method, target, _ := strings.Cut(valueAt(f, c.requestLine), " ")
@@ -43,7 +46,8 @@ func (c *columns) request(f format, times *timeParser) (r Request, err error) {
 	r.Method, r.Path = cmp.Or(valueAt(f, c.method), method), cmp.Or(valueAt(f, c.path), target)
 
 	cost := valueAt(f, c.cost)
-	if r.HasCost = cost != ""; r.HasCost {
+	if cost != "" {
+		r.HasCost = true
 		r.Cost, err = parseCost(f, cost)
 	}
 	return r, err
@@ -65,7 +69,8 @@ func (c *columns) client(f format) (subject string, isAnonymous bool, err error)
 	if c.subject != c.address {
 		subject = valueAt(f, c.subject)
 	}
-	if isAnonymous = subject == ""; isAnonymous {
+	if subject == "" {
+		isAnonymous = true
 		subject = valueAt(f, c.address)
 		if addr, ok := parseAddress(subject); ok {
 			subject = access.SubjectOf(addr)

@@ -20,7 +20,8 @@ func (s Skip) String() string { return fmt.Sprintf("line %d: %s", s.Line, s.Caus
 
 // Add counts a line.
 func (s *Skipped) Add(line int64, cause error) {
-	if s.Count++; len(s.First) < maxSkipsShown {
+	s.Count++
+	if len(s.First) < maxSkipsShown {
 		s.First = append(s.First, Skip{line, cause.Error()})
 	}
 }

@@ -38,7 +38,8 @@ func (f *table) value(c column) string { return f.cells[c] }
 
 func (f *table) load(line string) (err error) {
 	line = asUTF8(line)
-	if f.cells, err = f.splitter.split(line); err != nil && !f.loadAcrossLines(line) {
+	f.cells, err = f.splitter.split(line)
+	if err != nil && !f.loadAcrossLines(line) {
 		return fmt.Errorf("its quotes do not match: %s", quote(line))
 	}
 	for i := range f.cells {
