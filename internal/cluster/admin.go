@@ -140,7 +140,7 @@ const adminTimeout = 10 * time.Second
 
 // Status returns that node's view.
 func (a Admin) Status(ctx context.Context) (Status, error) {
-	p := newPool(a.Security, &badge{name: "admin"})
+	p := newPool(a.Security, &nodeInfo{name: "admin"})
 	defer p.close()
 	return p.status(ctx, a.Addr, adminTimeout)
 }
@@ -148,7 +148,7 @@ func (a Admin) Status(ctx context.Context) (Status, error) {
 // Remove takes a node out for good, and returns once it has gone. The node is named
 // by its cluster address, or by its clients'.
 func (a Admin) Remove(ctx context.Context, node string) error {
-	p := newPool(a.Security, &badge{name: "admin"})
+	p := newPool(a.Security, &nodeInfo{name: "admin"})
 	defer p.close()
 	status, err := p.status(ctx, a.Addr, adminTimeout)
 	if err != nil {

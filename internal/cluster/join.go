@@ -22,7 +22,7 @@ func (n *Node) founders() []string {
 
 func (n *Node) join(ctx context.Context, greeting *hello) error {
 	for {
-		err := n.foundIfNew(ctx)
+		err := n.bootstrapIfNew(ctx)
 		if err == nil {
 			_, err = n.propose(command{Hello: greeting})
 		}
@@ -42,32 +42,32 @@ func (n *Node) join(ctx context.Context, greeting *hello) error {
 	}
 }
 
-// enter records which cluster the directory belongs to.
-func (n *Node) enter(cluster uint64) error {
-	n.badge.cluster.Store(cluster)
+// saveClusterID records which cluster the directory belongs to.
+func (n *Node) saveClusterID(cluster uint64) error {
+	n.info.cluster.Store(cluster)
 	return n.saveIdentity(func(id *identity) { id.Cluster = cluster })
 }
 
-// noteVisitor is for the first node of a cluster that has lost its directory. It has no
+// noteCaller is for the first node of a cluster that has lost its directory. It has no
 // peers to ask, so it would found another.
-func (n *Node) noteVisitor(v visitor, refusal error) {
-	if refusal == nil && v.cluster != 0 {
-		n.lastVisitor.Store(&v.name)
-	} else if errors.Is(refusal, errOtherCluster) && v.purpose == purposeRaft && len(n.State().Members) < 2 && len(n.founders()) == 1 {
-		n.failed(fmt.Errorf("this node has founded a cluster, but %s counts it as a member of another: empty %s, and start with --cluster-peers %s", v.name, n.Dir, v.name))
+func (n *Node) noteCaller(caller callerInfo, refusal error) {
+	if refusal == nil && caller.cluster != 0 {
+		n.lastCaller.Store(&caller.name)
+	} else if errors.Is(refusal, errOtherCluster) && caller.purpose == purposeRaft && len(n.State().Members) < 2 && len(n.founders()) == 1 {
+		n.failed(fmt.Errorf("this node has founded a cluster, but %s counts it as a member of another: empty %s, and start with --cluster-peers %s", caller.name, n.Dir, caller.name))
 	}
 }
 
-// foundIfNew starts a cluster, if no peer is in one and enough agree on who is to be.
-func (n *Node) foundIfNew(ctx context.Context) error {
+// bootstrapIfNew starts a cluster, if no peer is in one and enough agree on who is to be.
+func (n *Node) bootstrapIfNew(ctx context.Context) error {
 	founders := n.founders()
 	switch isAlone := len(founders) == 1; {
-	case len(n.servers()) > 0, n.lastVisitor.Load() != nil:
+	case len(n.servers()) > 0, n.lastCaller.Load() != nil:
 		return nil
 	case isAlone && time.Since(n.started) < n.Lease/2:
 		return errListening
 	case isAlone:
-		if err := n.enter(rand.Uint64() | 1); err != nil {
+		if err := n.saveClusterID(rand.Uint64() | 1); err != nil {
 			return err
 		}
 	default:

@@ -36,16 +36,16 @@ func (n *Node) lead() {
 		}
 		if s.ID != 0 || len(s.eligible()) == len(n.servers()) || time.Since(leadingSince) >= n.Lease {
 			if moves := nextMoves(s); len(moves) > 0 {
-				_, _ = n.commit(&command{Plan: &plan{Version: s.Version, ID: cmp.Or(n.badge.cluster.Load(), rand.Uint64()|1), Moves: moves}}, false)
+				_, _ = n.commit(&command{Plan: &plan{Version: s.Version, ID: cmp.Or(n.info.cluster.Load(), rand.Uint64()|1), Moves: moves}}, false)
 			}
 		}
-		n.seeToServers(s, seen)
+		n.reconcileServers(s, seen)
 	}
 }
 
-// seeToServers keeps raft's configuration in step with the members, by one change
+// reconcileServers keeps raft's configuration in step with the members, by one change
 // at a time. One that fails is tried again.
-func (n *Node) seeToServers(s *State, seen sightings) {
+func (n *Node) reconcileServers(s *State, seen sightings) {
 	var voters, spare, absent []string
 	for _, server := range n.servers() {
 		switch name := string(server.ID); {

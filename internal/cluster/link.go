@@ -34,21 +34,21 @@ var (
 	errOtherCluster = errors.New("the two nodes' directories belong to different clusters")
 )
 
-// badge is who a node says it is.
-type badge struct {
+// nodeInfo is who a node says it is.
+type nodeInfo struct {
 	name string
 	// cluster is 0 until it is in one.
 	cluster atomic.Uint64
 }
 
-// visitor is what a greeting says.
-type visitor struct {
+// callerInfo is what a greeting says.
+type callerInfo struct {
 	purpose, name string
 	cluster       uint64
 }
 
 // connect dials a node, and greets it.
-func connect(ctx context.Context, security Security, addr, purpose string, self *badge) (net.Conn, error) {
+func connect(ctx context.Context, security Security, addr, purpose string, self *nodeInfo) (net.Conn, error) {
 	conn, err := security.dial(ctx, addr)
 	if err != nil {
 		return nil, err
@@ -70,29 +70,29 @@ func connect(ctx context.Context, security Security, addr, purpose string, self 
 	return nil, err
 }
 
-// welcome answers a greeting. Two clusters must never meet, or raft would take each
-// one's log for the other's.
-func welcome(conn net.Conn, self *badge) (v visitor, err error) {
+// answerGreeting accepts or refuses a caller. Two clusters must never meet, or raft
+// would take each one's log for the other's.
+func answerGreeting(conn net.Conn, self *nodeInfo) (caller callerInfo, err error) {
 	_ = conn.SetDeadline(time.Now().Add(handshakeTimeout))
 	line, err := readLine(conn)
 	if err != nil {
-		return v, err
+		return caller, err
 	}
 	var version int
-	read, _ := fmt.Sscanf(line, greeting+" %d %s %d %s", &version, &v.purpose, &v.cluster, &v.name)
+	read, _ := fmt.Sscanf(line, greeting+" %d %s %d %s", &version, &caller.purpose, &caller.cluster, &caller.name)
 	switch own := self.cluster.Load(); {
 	case read == 0:
 		err = errors.New("-ERR this port is for rlserver's nodes, not for clients")
 	case version != protocolVersion:
 		err = fmt.Errorf("this node speaks version %d of the cluster protocol only", protocolVersion)
-	case own != 0 && v.cluster != 0 && own != v.cluster:
+	case own != 0 && caller.cluster != 0 && own != caller.cluster:
 		err = errOtherCluster
 	default:
 		_, err = io.WriteString(conn, "OK\r\n")
-		return v, errors.Join(err, conn.SetDeadline(time.Time{}))
+		return caller, errors.Join(err, conn.SetDeadline(time.Time{}))
 	}
 	_, _ = io.WriteString(conn, err.Error()+"\r\n")
-	return v, err
+	return caller, err
 }
 
 // readLine reads no further than the line, as the rest may be raft's.

@@ -40,23 +40,23 @@ func (n *Node) admit(raw net.Conn, greeted func()) {
 	stop := context.AfterFunc(n.running, func() { _ = raw.Close() })
 	defer stop()
 	conn, err := n.Security.accept(raw)
-	var v visitor
+	var caller callerInfo
 	if err == nil {
-		v, err = welcome(conn, &n.badge)
+		caller, err = answerGreeting(conn, &n.info)
 	}
 	greeted()
-	n.noteVisitor(v, err)
+	n.noteCaller(caller, err)
 	switch {
 	case errors.Is(err, io.EOF), n.running.Err() != nil:
 	case err != nil:
 		n.Warn("refused a connection to the cluster port", slog.String("from", raw.RemoteAddr().String()), slog.String("reason", err.Error()))
-	case v.purpose == purposeRaft:
+	case caller.purpose == purposeRaft:
 		select {
 		case n.raftConns <- conn:
 			return
 		case <-n.running.Done():
 		}
-	case v.purpose == purposeCalls:
+	case caller.purpose == purposeCalls:
 		n.answerCalls(newWire(conn))
 	}
 	_ = raw.Close()
@@ -107,11 +107,11 @@ func (n *Node) answer(k kind, body []byte) ([]byte, error) {
 		if err := json.Unmarshal(body, &c); err != nil {
 			return nil, err
 		}
-		receipt, err := n.commit(&c, k == kindPropose)
+		result, err := n.commit(&c, k == kindPropose)
 		if err != nil {
 			return nil, err
 		}
-		return json.Marshal(receipt)
+		return json.Marshal(result)
 	case kindStatus:
 		return json.Marshal(n.Status())
 	case kindAsk:

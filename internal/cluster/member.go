@@ -20,8 +20,8 @@ const (
 // ErrRemoved is why a node stops when an operator has removed it.
 var ErrRemoved = errors.New("this node has been removed from the cluster")
 
-// beMember joins, and then keeps the lease until the context ends.
-func (n *Node) beMember(ctx context.Context, greeting *hello) {
+// runMembership joins, and then keeps the lease until the context ends.
+func (n *Node) runMembership(ctx context.Context, greeting *hello) {
 	err := n.join(ctx, greeting)
 	for lastHeld := time.Now(); err == nil && ctx.Err() == nil; {
 		err = n.renew(ctx)
@@ -61,7 +61,7 @@ func (n *Node) renew(ctx context.Context) error {
 		}
 	}
 	if id := n.State().ID; id != 0 && id != n.identity.Cluster {
-		_ = n.enter(id) // the next renewal tries again
+		_ = n.saveClusterID(id) // the next renewal tries again
 	}
 	sleep(ctx, renewalInterval(n.Lease)-time.Since(started))
 	return nil
@@ -89,7 +89,7 @@ func (n *Node) HandOver() {
 		return
 	}
 	n.Logger.Info("handing this node's partitions over")
-	if _, err := n.persistently(command{Leave: true}); err != nil {
+	if _, err := n.proposeWithRetry(command{Leave: true}); err != nil {
 		return
 	}
 	n.await(handOverTime, isDone)
@@ -98,11 +98,11 @@ func (n *Node) HandOver() {
 	}
 }
 
-// persistently tries a command through an election, while the lease lasts.
-func (n *Node) persistently(c command) (index uint64, err error) {
+// proposeWithRetry tries a command through an election, while the lease lasts.
+func (n *Node) proposeWithRetry(c command) (index uint64, err error) {
 	deadline := time.Now().Add(n.Lease)
 	for {
-		index, err = n.enact(c)
+		index, err = n.proposeAndWait(c)
 		if err == nil || errors.Is(err, errStaleRun) || errors.Is(err, errNotMember) || time.Now().After(deadline) {
 			return index, err
 		}
@@ -121,11 +121,11 @@ func (n *Node) SayGoodbye() {
 		return
 	}
 	if broken := n.feeds.reports((*feed).isBroken); len(broken) > 0 {
-		if _, err := n.persistently(command{Broken: broken}); err != nil {
+		if _, err := n.proposeWithRetry(command{Broken: broken}); err != nil {
 			return
 		}
 	}
-	if index, _ := n.persistently(command{Goodbye: true}); index != 0 {
+	if index, _ := n.proposeWithRetry(command{Goodbye: true}); index != 0 {
 		n.awaitEverywhere(index)
 	}
 	n.pause(5 * pollInterval) // for commands that were on their way here

@@ -73,10 +73,10 @@ type Options struct {
 type Node struct {
 	Options
 	self    run
-	badge   badge
+	info    nodeInfo
 	started time.Time
-	// lastVisitor is the last member of a cluster that called.
-	lastVisitor atomic.Pointer[string]
+	// lastCaller is the last member of a cluster that called.
+	lastCaller atomic.Pointer[string]
 
 	identityMu sync.Mutex
 	identity   identity
@@ -116,7 +116,7 @@ func New(options Options) *Node {
 		raftConns: make(chan net.Conn), raftStarted: make(chan struct{}),
 	}
 	n.running, n.stop = context.WithCancel(context.Background())
-	n.badge.name, n.pool = options.Addr, newPool(options.Security, &n.badge)
+	n.info.name, n.pool = options.Addr, newPool(options.Security, &n.info)
 	n.feeds.init(n)
 	n.state.Store(new(State))
 	n.routes.Store(routesOf(n.State(), n.self))
@@ -138,7 +138,7 @@ func (n *Node) Start(clientAddr string, isSalvaged bool, failed context.CancelCa
 	if err != nil {
 		return err
 	}
-	n.badge.cluster.Store(n.identity.Cluster)
+	n.info.cluster.Store(n.identity.Cluster)
 	var greeting hello
 	if err := n.saveIdentity(func(id *identity) {
 		id.Start++
@@ -155,8 +155,8 @@ func (n *Node) Start(clientAddr string, isSalvaged bool, failed context.CancelCa
 	}
 	var renewing context.Context
 	renewing, n.stopRenewing = context.WithCancel(n.running)
-	n.workers.Go(func() { n.beMember(renewing, &greeting) })
-	for _, work := range []func(){n.accept, n.lead, n.offerPolicies, n.sendMessages, n.feeds.pumpSteadily, n.feeds.tend, n.feeds.fillLearners} {
+	n.workers.Go(func() { n.runMembership(renewing, &greeting) })
+	for _, work := range []func(){n.accept, n.lead, n.offerPolicies, n.sendMessages, n.feeds.pumpSteadily, n.feeds.reportAndDrain, n.feeds.fillLearners} {
 		n.workers.Go(work)
 	}
 	return nil

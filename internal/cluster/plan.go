@@ -23,7 +23,7 @@ func nextMoves(s *State) []move {
 	if len(p.nodes) == 0 {
 		return nil
 	} else if s.Partitions == nil {
-		return p.deal()
+		return p.assignInitial()
 	}
 	for _, partition := range s.Partitions {
 		p.primaries[partition.Primary]++
@@ -45,8 +45,8 @@ func (p *planner) each(step func(int, *Partition) bool) {
 	}
 }
 
-// deal gives each node a run of partitions, and spreads its replicas over the others.
-func (p *planner) deal() []move {
+// assignInitial gives each node a run of partitions, and spreads its replicas over the others.
+func (p *planner) assignInitial() []move {
 	n := len(p.nodes)
 	for i := range Partitions {
 		owner := i * n / Partitions
@@ -102,15 +102,15 @@ func (p *planner) adopt(i int, partition *Partition) bool {
 	if primary.IsUp {
 		return false
 	}
-	if heir := p.least(p.primaries, ""); primary.IsRemoved && !replica.IsUp && p.shift(p.primaries, partition.Primary, heir) {
-		p.add(move{Partition: uint8(i), Primary: heir})
+	if successor := p.least(p.primaries, ""); primary.IsRemoved && !replica.IsUp && p.shift(p.primaries, partition.Primary, successor) {
+		p.add(move{Partition: uint8(i), Primary: successor})
 	}
 	return true
 }
 
 func (p *planner) handOver(i int, partition *Partition) bool {
-	isWanted := partition.Learner.Member == "" || !p.isEligible(partition.Primary)
-	return isWanted && p.shift(p.primaries, partition.Primary, partition.Replica.Member) && p.add(move{Partition: uint8(i)})
+	mayMove := partition.Learner.Member == "" || !p.isEligible(partition.Primary)
+	return mayMove && p.shift(p.primaries, partition.Primary, partition.Replica.Member) && p.add(move{Partition: uint8(i)})
 }
 
 func (p *planner) countLearner(_ int, partition *Partition) bool {

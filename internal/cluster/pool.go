@@ -28,14 +28,14 @@ type Link struct {
 	pool      *pool
 	addr      string
 	idleSince time.Time
-	// isSpent says that it must not be used again.
-	isSpent bool
+	// isUnusable says that it must not be used again.
+	isUnusable bool
 }
 
 // pool keeps links to other nodes.
 type pool struct {
 	security Security
-	self     *badge
+	self     *nodeInfo
 
 	mu       sync.Mutex
 	peers    map[string]*peer
@@ -50,7 +50,7 @@ type peer struct {
 	failedAt time.Time
 }
 
-func newPool(security Security, self *badge) *pool {
+func newPool(security Security, self *nodeInfo) *pool {
 	return &pool{security: security, self: self, peers: map[string]*peer{}}
 }
 
@@ -109,7 +109,7 @@ func (l *Link) Release() {
 	peer := l.pool.peer(l.addr)
 	mayKeep := peer.busy[l]
 	delete(peer.busy, l)
-	if !mayKeep || l.isSpent || len(peer.idle) >= maxIdleLinks {
+	if !mayKeep || l.isUnusable || len(peer.idle) >= maxIdleLinks {
 		l.close()
 		return
 	}
@@ -131,19 +131,19 @@ func abort(conn net.Conn) {
 
 // forget makes sure that no link to a process which has ended is used again. If
 // that will never answer, it also breaks off the calls under way.
-func (p *pool) forget(addr string, breaksOff bool) {
+func (p *pool) forget(addr string, abortsCalls bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.peer(addr).forget(breaksOff)
+	p.peer(addr).forget(abortsCalls)
 }
 
-func (p *peer) forget(breaksOff bool) {
+func (p *peer) forget(abortsCalls bool) {
 	for _, link := range p.idle {
 		link.close()
 	}
 	for link := range p.busy {
 		p.busy[link] = false
-		if breaksOff {
+		if abortsCalls {
 			link.close()
 		}
 	}
@@ -172,7 +172,7 @@ func (p *pool) close() {
 
 // send begins a call. If it fails, the other node has not acted on it.
 func (l *Link) send(k kind, body []byte, deadline time.Time) error {
-	l.isSpent = true // until the reply has been read
+	l.isUnusable = true // until the reply has been read
 	if err := l.conn.SetDeadline(deadline); err != nil {
 		return err
 	}
@@ -189,7 +189,7 @@ func (l *Link) Receive() ([]byte, error) {
 		}
 		return nil, err
 	}
-	l.isSpent = false
+	l.isUnusable = false
 	if k == kindError {
 		return nil, remoteError(string(body))
 	}
@@ -210,7 +210,7 @@ func (p *pool) call(ctx context.Context, addr string, k kind, body []byte, timeo
 		body, err = link.Receive()
 	}
 	if !stop() {
-		link.isSpent = true // the context has ended, and closes it
+		link.isUnusable = true // the context has ended, and closes it
 	}
 	if err != nil {
 		return nil, err

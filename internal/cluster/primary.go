@@ -19,9 +19,9 @@ const (
 
 var errFeedBroken = errors.New("the feed has broken")
 
-// whenever calls do each time that the feeds may have changed, and again for as long
+// onProgress calls do each time that the feeds may have changed, and again for as long
 // as it reports that there was work.
-func (all *feeds) whenever(do func() bool) {
+func (all *feeds) onProgress(do func() bool) {
 	for all.node.running.Err() == nil {
 		progress := all.progress.wait()
 		if !do() {
@@ -30,23 +30,23 @@ func (all *feeds) whenever(do func() bool) {
 	}
 }
 
-func (all *feeds) tell(c command) {
-	if _, err := all.node.enact(c); err != nil {
+func (all *feeds) proposeOrPause(c command) {
+	if _, err := all.node.proposeAndWait(c); err != nil {
 		all.node.pause(pollInterval)
 	}
 }
 
-// tend reports the feeds that have broken, and hands over the partitions that are
-// to move. If it cannot, neither can the lease be renewed.
-func (all *feeds) tend() {
-	all.whenever(func() bool {
+// reportAndDrain reports the feeds that have broken, and hands over the partitions
+// that are to move. If it cannot, neither can the lease be renewed.
+func (all *feeds) reportAndDrain() {
+	all.onProgress(func() bool {
 		if broken := all.reports((*feed).isBroken); len(broken) > 0 {
-			all.tell(command{Broken: broken})
+			all.proposeOrPause(command{Broken: broken})
 			return true
 		}
 		drained := all.drain()
 		if len(drained) > 0 {
-			all.tell(command{Drained: drained})
+			all.proposeOrPause(command{Drained: drained})
 		}
 		return len(drained) > 0
 	})
@@ -81,7 +81,7 @@ func reportsOfLive(feeds []*feed) (reports []report) {
 
 // fillLearners dumps partitions to their learners, one at a time.
 func (all *feeds) fillLearners() {
-	all.whenever(func() bool {
+	all.onProgress(func() bool {
 		started := time.Now()
 		for _, f := range all.matching(func(f *feed) bool { return f.phase == phaseWaiting }) {
 			all.dump(f)
@@ -93,9 +93,9 @@ func (all *feeds) fillLearners() {
 		filled := all.matching(func(f *feed) bool {
 			return f.phase == phaseLive && s.Partitions != nil && s.Partitions[f.Partition].Learner == f.Copy
 		})
-		synced := all.secure(filled)
+		synced := all.persistLearners(filled)
 		if len(synced) > 0 {
-			all.tell(command{Synced: synced})
+			all.proposeOrPause(command{Synced: synced})
 		}
 		if len(synced) < len(filled) {
 			all.node.pause(retryPause)
@@ -130,9 +130,9 @@ func (all *feeds) dump(f *feed) {
 	}
 }
 
-// secure returns the feeds whose learners have all of their dumps on disk. A replica
-// is trusted across its own restart, so it must not lose part of one then.
-func (all *feeds) secure(filled []*feed) []report {
+// persistLearners returns the feeds whose learners have all of their dumps on disk.
+// A replica is trusted across its own restart, so it must not lose part of one then.
+func (all *feeds) persistLearners(filled []*feed) []report {
 	if len(filled) == 0 {
 		return nil
 	}

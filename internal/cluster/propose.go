@@ -17,21 +17,21 @@ import (
 
 var errNoLeader = errors.New("the cluster has no leader")
 
-// receipt is the leader's answer to a command that it has committed.
-type receipt struct {
+// commitResult is the leader's answer to a command that it has committed.
+type commitResult struct {
 	Index uint64
 	// Wall is its wall clock, in Unix µs.
 	Wall int64
 }
 
 // propose commits a command through the leader. After an error it may yet be committed.
-func (n *Node) propose(c command) (receipt, error) {
+func (n *Node) propose(c command) (commitResult, error) {
 	c.From = n.self
 	return n.commit(&c, true)
 }
 
-// enact is propose, and then waits until this node has applied the command.
-func (n *Node) enact(c command) (index uint64, err error) {
+// proposeAndWait is propose, and then waits until this node has applied the command.
+func (n *Node) proposeAndWait(c command) (index uint64, err error) {
 	r, err := n.propose(c)
 	if err == nil {
 		err = n.awaitIndex(r.Index)
@@ -39,7 +39,7 @@ func (n *Node) enact(c command) (index uint64, err error) {
 	return r.Index, err
 }
 
-func (n *Node) commit(c *command, mayRelay bool) (r receipt, err error) {
+func (n *Node) commit(c *command, mayRelay bool) (r commitResult, err error) {
 	data, err := json.Marshal(c)
 	switch {
 	case err != nil:
@@ -77,27 +77,27 @@ func (n *Node) commit(c *command, mayRelay bool) (r receipt, err error) {
 	return r, json.Unmarshal(reply, &r)
 }
 
-func (n *Node) commitAsLeader(c *command, data []byte) (receipt, error) {
+func (n *Node) commitAsLeader(c *command, data []byte) (commitResult, error) {
 	if c.Remove != "" {
 		if _, isMember := n.State().Members[c.Remove]; !isMember {
-			return receipt{}, n.removeStranger(c.Remove)
+			return commitResult{}, n.removeNonMember(c.Remove)
 		} else if err := n.checkQuorumWithout(c.Remove); err != nil {
-			return receipt{}, err
+			return commitResult{}, err
 		}
 	}
 	future := n.raft.Apply(data, n.Lease)
 	if err := future.Error(); err != nil {
-		return receipt{}, err
+		return commitResult{}, err
 	} else if refusal, ok := future.Response().(error); ok {
-		return receipt{}, refusal
+		return commitResult{}, refusal
 	}
 	if c.Hello != nil && !n.isListed(c.From.Member) {
 		name := c.From.Member
 		if err := n.raft.AddNonvoter(raft.ServerID(name), raft.ServerAddress(name), 0, n.Lease).Error(); err != nil {
-			return receipt{}, err
+			return commitResult{}, err
 		}
 	}
-	return receipt{Index: future.Index(), Wall: time.Now().UnixMicro()}, nil
+	return commitResult{Index: future.Index(), Wall: time.Now().UnixMicro()}, nil
 }
 
 // checkQuorumWithout refuses to lose a node whose vote is needed.
@@ -118,8 +118,8 @@ func (n *Node) checkQuorumWithout(name string) error {
 	return nil
 }
 
-// removeStranger takes out a founder that never came up.
-func (n *Node) removeStranger(name string) error {
+// removeNonMember takes out a founder that never came up.
+func (n *Node) removeNonMember(name string) error {
 	if !n.isListed(name) {
 		return errNotMember
 	}
@@ -132,8 +132,8 @@ func (n *Node) anyPeer() string {
 	for _, server := range n.servers() {
 		others = append(others, string(server.ID))
 	}
-	if visitor := n.lastVisitor.Load(); visitor != nil {
-		others = append(others, *visitor)
+	if caller := n.lastCaller.Load(); caller != nil {
+		others = append(others, *caller)
 	}
 	others = slices.DeleteFunc(others, func(name string) bool { return name == n.Addr })
 	if len(others) == 0 {

@@ -67,7 +67,7 @@ type raftStream struct{ node *Node }
 func (s raftStream) Accept() (net.Conn, error) {
 	select {
 	case conn := <-s.node.raftConns:
-		return s.node.confine(conn), nil
+		return s.node.closeOnStop(conn), nil
 	case <-s.node.running.Done():
 		return nil, net.ErrClosed
 	}
@@ -84,27 +84,27 @@ func (s raftStream) Dial(addr raft.ServerAddress, timeout time.Duration) (net.Co
 	<-n.raftStarted
 	for {
 		ctx, cancel := context.WithTimeout(n.running, timeout)
-		conn, err := connect(ctx, n.Security, string(addr), purposeRaft, &n.badge)
+		conn, err := connect(ctx, n.Security, string(addr), purposeRaft, &n.info)
 		cancel()
 		if err == nil {
-			return n.confine(conn), nil
+			return n.closeOnStop(conn), nil
 		} else if !n.isListed(string(addr)) || n.raft.State() != raft.Leader || !n.pause(electionTimeout(n.Lease)/2) {
 			return nil, err
 		}
 	}
 }
 
-// confined is a connection that closes when the node does. Raft leaves its own open.
-type confined struct {
+// raftConn is a connection that closes when the node does. Raft leaves its own open.
+type raftConn struct {
 	net.Conn
 	stop func() bool
 }
 
-func (n *Node) confine(conn net.Conn) net.Conn {
-	return confined{conn, context.AfterFunc(n.running, func() { abort(conn) })}
+func (n *Node) closeOnStop(conn net.Conn) net.Conn {
+	return raftConn{conn, context.AfterFunc(n.running, func() { abort(conn) })}
 }
 
-func (c confined) Close() error {
+func (c raftConn) Close() error {
 	c.stop()
 	return c.Conn.Close()
 }

@@ -53,7 +53,7 @@ func (n *Node) Readiness() error {
 	switch {
 	case !errors.Is(n.Routes()[0].Err, ErrUnformed) && n.hasLease():
 		return nil
-	case n.badge.cluster.Load() == 0:
+	case n.info.cluster.Load() == 0:
 		return ErrUnformed
 	}
 	return ErrNoQuorum

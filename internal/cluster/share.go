@@ -25,7 +25,7 @@ func (n *Node) share(c command) error {
 	if err := n.Readiness(); err != nil {
 		return err
 	}
-	index, err := n.persistently(c)
+	index, err := n.proposeWithRetry(c)
 	if err == nil {
 		n.awaitEverywhere(index)
 	}
@@ -47,16 +47,16 @@ func (n *Node) OfferPolicies(text []byte, modified time.Time) {
 }
 
 func (n *Node) offerPolicies() {
-	isNews := func(s *State) bool {
+	hasNewOffer := func(s *State) bool {
 		o := n.offered.Load()
 		return o != nil && s.isCurrent(n.self) && s.Members[n.Addr].Offered != o.Digest
 	}
 	for n.running.Err() == nil {
-		if !n.await(time.Hour, isNews) {
+		if !n.await(time.Hour, hasNewOffer) {
 			continue
 		}
 		o := n.offered.Load()
-		if _, err := n.enact(command{Offer: o}); err != nil {
+		if _, err := n.proposeAndWait(command{Offer: o}); err != nil {
 			n.pause(5 * pollInterval)
 		} else if policies := n.State().Policies; string(policies.Text) != string(o.Text) {
 			n.Logger.Warn("this node's policies file differs from the cluster's policies, which stay in force until a file changes", "from", policies.From)

@@ -48,14 +48,14 @@ func (all *feeds) send(s *stream) {
 			s.spare = frame
 		}
 		if err != nil {
-			all.breakOff(s, err)
+			all.failStream(s, err)
 		}
 		all.send(s)
 		all.progress.broadcast()
 	})
 }
 
-func (all *feeds) breakOff(s *stream, cause error) {
+func (all *feeds) failStream(s *stream, cause error) {
 	s.queue = nil
 	all.each(func(f *feed) {
 		if f.stream == s {
