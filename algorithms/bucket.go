@@ -30,18 +30,18 @@ func decideBucket(state *State, rule *Rule, call *Call, now Micros, d *Decision)
 			level = level.minus(call.Cost.inQuanta())
 		}
 	default:
-		wanted := call.Cost
+		requested := call.Cost
 		if call.Mode == UpTo {
-			wanted = call.wanted(b.remaining())
+			requested = call.requested(b.remaining())
 		}
-		cost := wanted.inQuanta()
+		cost := requested.inQuanta()
 		allowed, waitMs := b.admit(cost, rule.Algorithm == Leaky, call)
 		d.WaitMs = waitMs
 		if !allowed {
 			d.Granted = 0
 			break
 		}
-		d.Granted = call.granted(wanted)
+		d.Granted = call.granted(requested)
 		level = level.plus(cost)
 		if call.Mode == Force {
 			level = level.min(b.maxDebt())

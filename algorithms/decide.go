@@ -64,19 +64,19 @@ type Call struct {
 	Journal *Journal
 }
 
-// wanted is the amount that the call asks for when free whole units are left.
+// requested is the amount that the call asks for when free whole units are left.
 // UpTo asks for one even if there is none, so that it is told the wait for one.
-func (c *Call) wanted(free int64) Amount {
+func (c *Call) requested(free int64) Amount {
 	if c.Mode == UpTo {
 		return Units(max(1, min(free, c.Cost.whole)))
 	}
 	return c.Cost
 }
 
-// granted is Decision.Granted for a call that was given what it wanted.
-func (c *Call) granted(wanted Amount) int64 {
+// granted is Decision.Granted for a call that was given what it requested.
+func (c *Call) granted(requested Amount) int64 {
 	if c.Mode == UpTo {
-		return wanted.whole
+		return requested.whole
 	}
 	return 1
 }

@@ -21,21 +21,21 @@ func decideWindow[W window[W]](w W, state *State, call *Call, d *Decision) {
 	limit, used := d.Limit, w.used()
 	d.Granted = 1
 
-	switch wanted := call.wanted(limit - used); {
-	case wanted.isZero():
+	switch requested := call.requested(limit - used); {
+	case requested.isZero():
 	case call.Mode == Refund:
 		if !call.Peek {
-			w, d.Changed = w.refund(wanted.whole, call.Age, call.Journal)
+			w, d.Changed = w.refund(requested.whole, call.Age, call.Journal)
 		}
-	case call.Mode == Force || used+wanted.whole <= limit:
-		d.Granted = call.granted(wanted)
+	case call.Mode == Force || used+requested.whole <= limit:
+		d.Granted = call.granted(requested)
 		if !call.Peek {
-			w, d.Changed = w.spend(wanted.whole, call.Journal), true
+			w, d.Changed = w.spend(requested.whole, call.Journal), true
 		}
-	case wanted.whole > limit:
+	case requested.whole > limit:
 		d.Granted, d.WaitMs = 0, Never
 	default:
-		d.Granted, d.WaitMs = 0, w.until(limit-wanted.whole).ceilMs()
+		d.Granted, d.WaitMs = 0, w.until(limit-requested.whole).ceilMs()
 	}
 
 	if d.Changed {

@@ -17,14 +17,14 @@ const (
 // Acquire gives a holder one of a key's limit places, until [Client.Release] or for
 // ttl, so that a crash frees it. Acquiring again keeps the place and restarts ttl.
 func (c *Client) Acquire(ctx context.Context, key, holder string, limit int64, ttl time.Duration) (Decision, error) {
-	o, err := c.decide(ctx, &request{Charge: place(key, holder, limit, ttl), holder: holder})
+	o, err := c.decide(ctx, &request{Charge: leaseCharge(key, holder, limit, ttl), holder: holder})
 	return o.Decision, err
 }
 
 // Release frees a holder's place, and reports whether it had one.
 func (c *Client) Release(ctx context.Context, key, holder string) (bool, error) {
 	// Releasing depends on neither the limit nor the ttl.
-	r := &request{Charge: place(key, holder, 1, time.Second), holder: holder, mode: algorithms.Release}
+	r := &request{Charge: leaseCharge(key, holder, 1, time.Second), holder: holder, mode: algorithms.Release}
 	if err := r.check(); err != nil {
 		return false, err
 	}
@@ -40,7 +40,7 @@ func (c *Client) Release(ctx context.Context, key, holder string) (bool, error) 
 	return false, err
 }
 
-func place(key, holder string, limit int64, ttl time.Duration) Charge {
+func leaseCharge(key, holder string, limit int64, ttl time.Duration) Charge {
 	l := newWindow(algorithms.Lease, limit, ttl)
 	switch {
 	case limit > maxHolders:

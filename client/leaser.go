@@ -149,17 +149,17 @@ func (l *Leaser) tryLease(key string, cost int64) (d Decision, pending *transfer
 // beginRenewal tops a lease up to a batch. That happens in the background, so that a
 // caller who gives up does not take the batch with it.
 func (l *Leaser) beginRenewal(key string, held *lease) {
-	wanted := l.options.Batch - held.tokens
+	requested := l.options.Batch - held.tokens
 	held.beginTransfer()
 	l.workers.Go(func() {
-		o, err := l.client.ask(context.Background(), &request{Charge: l.charge(key, wanted), mode: algorithms.UpTo})
+		o, err := l.client.ask(context.Background(), &request{Charge: l.charge(key, requested), mode: algorithms.UpTo})
 		now := time.Since(l.start)
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		if err == nil {
 			held.tokens += o.taken
 			held.remaining, held.renewedAt, held.resetAt = o.Remaining, now, now+o.Reset
-			if o.taken < wanted {
+			if o.taken < requested {
 				held.askAt = now + max(o.Wait, l.pause)
 			}
 		}

@@ -31,7 +31,7 @@ type Table interface {
 // Run sweeps the table until the context ends.
 func Run(ctx context.Context, table Table) {
 	memory := newReclaimer(table.Bytes())
-	for rest(ctx, passInterval) && pass(ctx, table) {
+	for sleep(ctx, passInterval) && pass(ctx, table) {
 		memory.reclaim(table.Bytes())
 	}
 }
@@ -42,7 +42,7 @@ func pass(ctx context.Context, table Table) bool {
 	for cursor := table.Sweep(0); cursor != 0; cursor = table.Sweep(cursor) {
 		if time.Since(sliceStart) >= sliceLength {
 			// Sleep, not Gosched: only an idle scheduler polls the network at once.
-			if !rest(ctx, sliceRest) {
+			if !sleep(ctx, sliceRest) {
 				return false
 			}
 			sliceStart = time.Now()
@@ -51,7 +51,7 @@ func pass(ctx context.Context, table Table) bool {
 	return true
 }
 
-func rest(ctx context.Context, d time.Duration) bool {
+func sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-ctx.Done():
 		return false

@@ -4,4 +4,4 @@ package main
 
 import "log/slog"
 
-func clientsThatFit(wanted int, _ *slog.Logger) int { return wanted }
+func clientsThatFit(requested int, _ *slog.Logger) int { return requested }

@@ -9,11 +9,11 @@ import (
 
 // clientsThatFit lowers --maxclients to what the limit on open files allows, so
 // that a client too many gets an error instead of silence.
-func clientsThatFit(wanted int, logger *slog.Logger) int {
+func clientsThatFit(requested int, logger *slog.Logger) int {
 	const reserved = 32 // for listeners, the log and the runtime
 	var files syscall.Rlimit
-	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files); err != nil || uint64(files.Cur) >= uint64(wanted)+reserved { //nolint:unconvert // signed on FreeBSD
-		return wanted
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files); err != nil || uint64(files.Cur) >= uint64(requested)+reserved { //nolint:unconvert // signed on FreeBSD
+		return requested
 	}
 	fit := max(1, int(files.Cur)-reserved)
 	logger.Warn("lowered --maxclients to fit the limit on open files; raise it with ulimit -n", "maxclients", fit, "files", files.Cur)

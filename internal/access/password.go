@@ -77,7 +77,7 @@ var hashing = make(chan struct{}, 1)
 func (p *password) matches(ctx context.Context, guess []byte) (bool, error) {
 	sum := sha256.Sum256(guess)
 	if p.known.Load() == nil && len(guess) <= maxBcryptSize {
-		if err := takeTurn(ctx, hashing); err != nil {
+		if err := acquire(ctx, hashing); err != nil {
 			return false, err
 		}
 		// bcrypt takes "pw\x00pw" for "pw", and that must not become the one we know.

@@ -62,7 +62,7 @@ func (t *throttle) try(ctx context.Context, from netip.Addr, guess []byte, check
 }
 
 func (l *lane) check(ctx context.Context, check func() (bool, error)) (bool, error) {
-	if err := takeTurn(ctx, l.turn); err != nil {
+	if err := acquire(ctx, l.turn); err != nil {
 		return false, err
 	}
 	defer func() { <-l.turn }()
@@ -78,7 +78,7 @@ func (l *lane) check(ctx context.Context, check func() (bool, error)) (bool, err
 	return isRight, err
 }
 
-func takeTurn(ctx context.Context, turn chan<- struct{}) error {
+func acquire(ctx context.Context, turn chan<- struct{}) error {
 	select {
 	case turn <- struct{}{}:
 		return nil

@@ -43,8 +43,8 @@ type loader struct {
 
 type loadedLog struct {
 	generation uint64
-	// sound is the size without the torn tail, if there is one.
-	sound, size int64
+	// validSize is the size without the torn tail, if there is one.
+	validSize, size int64
 }
 
 func (l *loader) load(ctx context.Context) error {
@@ -76,7 +76,7 @@ func (l *loader) damage(path string, offset int64, cause error) error {
 }
 
 // readFile calls read with the file's header, or why that is unsound.
-func readFile(path string, read func(r *reader, h fileHeader, unsound error) error) error {
+func readFile(path string, read func(r *reader, h fileHeader, headerErr error) error) error {
 	f, err := os.Open(path)
 	if err != nil {
 		return err
@@ -90,8 +90,8 @@ func readFile(path string, read func(r *reader, h fileHeader, unsound error) err
 	if err != nil {
 		return err
 	}
-	h, unsound := decodeFileHeader(head)
-	return read(r, h, unsound)
+	h, headerErr := decodeFileHeader(head)
+	return read(r, h, headerErr)
 }
 
 // damagedHeader reports whether the frames after it are worth reading.
@@ -105,10 +105,10 @@ func (l *loader) damagedHeader(path string, cause error) (readOn bool, err error
 
 func (l *loader) loadSnapshot(ctx context.Context) error {
 	path := l.dir.path(snapshotName)
-	return readFile(path, func(r *reader, h fileHeader, unsound error) error {
-		if unsound == nil {
+	return readFile(path, func(r *reader, h fileHeader, headerErr error) error {
+		if headerErr == nil {
 			l.lineage, l.first = h.lineage, h.generation
-		} else if readOn, err := l.damagedHeader(path, unsound); !readOn {
+		} else if readOn, err := l.damagedHeader(path, headerErr); !readOn {
 			return err
 		}
 		l.olderBytes.Add(r.size)
@@ -122,33 +122,33 @@ func (l *loader) loadSnapshot(ctx context.Context) error {
 
 func (l *loader) loadLog(ctx context.Context, generation uint64) error {
 	path := l.dir.logPath(generation)
-	return readFile(path, func(r *reader, h fileHeader, unsound error) error {
-		isHeaderTorn := errors.Is(unsound, errFileHeader) && r.size <= fileHeaderSize
+	return readFile(path, func(r *reader, h fileHeader, headerErr error) error {
+		isHeaderTorn := errors.Is(headerErr, errFileHeader) && r.size <= fileHeaderSize
 		switch {
 		case isHeaderTorn:
-			unsound = nil
-		case unsound != nil:
+			headerErr = nil
+		case headerErr != nil:
 		case l.lineage != 0 && h.lineage != l.lineage:
-			unsound = errForeign
+			headerErr = errForeign
 		case h.generation != generation:
-			unsound = errMisnamed
+			headerErr = errMisnamed
 		default:
 			l.lineage = h.lineage
 		}
-		if unsound == nil && generation < l.first {
+		if headerErr == nil && generation < l.first {
 			return nil // the server stopped before it could delete it
-		} else if unsound == nil && generation != l.nextGeneration() {
-			unsound = errMissingLog
+		} else if headerErr == nil && generation != l.nextGeneration() {
+			headerErr = errMissingLog
 		}
 		l.logs = append(l.logs, loadedLog{generation: generation, size: r.size})
-		if unsound != nil {
-			if readOn, err := l.damagedHeader(path, unsound); !readOn {
+		if headerErr != nil {
+			if readOn, err := l.damagedHeader(path, headerErr); !readOn {
 				return err
 			}
 		}
 		tail, err := l.loadFrames(ctx, path, r)
 		if !isHeaderTorn {
-			l.logs[len(l.logs)-1].sound = tail.offset
+			l.logs[len(l.logs)-1].validSize = tail.offset
 		}
 		return err
 	})
@@ -200,7 +200,7 @@ func (l *loader) apply(h frameHeader, body []byte) error {
 	case kindRecords:
 		now := l.Now()
 		if h.written > now {
-			l.owesSnapshot.Store(true) // or each start would give those keys their life anew
+			l.needsSnapshot.Store(true) // or each start would give those keys their life anew
 		}
 		return l.Store.Apply(body, h.written, now)
 	case kindScripts:
@@ -226,19 +226,19 @@ func (l *loader) apply(h frameHeader, body []byte) error {
 func (l *loader) repair() (err error) {
 	last := loadedLog{generation: l.nextGeneration()}
 	for i, log := range l.logs {
-		if path := l.dir.logPath(log.generation); log.sound < log.size && !slices.Contains(l.damaged, path) {
-			l.Logger.Warn("dropped the torn tail of a log: a write that a crash cut short", "file", path, "offset", log.sound, "bytes", log.size-log.sound)
-			if err := os.Truncate(path, log.sound); err != nil {
+		if path := l.dir.logPath(log.generation); log.validSize < log.size && !slices.Contains(l.damaged, path) {
+			l.Logger.Warn("dropped the torn tail of a log: a write that a crash cut short", "file", path, "offset", log.validSize, "bytes", log.size-log.validSize)
+			if err := os.Truncate(path, log.validSize); err != nil {
 				return err
 			}
 		}
 		if i == len(l.logs)-1 && len(l.damaged) == 0 {
 			last = log
 		} else {
-			l.olderBytes.Add(log.sound)
+			l.olderBytes.Add(log.validSize)
 		}
 	}
-	l.log, err = l.openWriter(l.dir.logPath(last.generation), last.generation, last.sound)
+	l.log, err = l.openWriter(l.dir.logPath(last.generation), last.generation, last.validSize)
 	if err != nil {
 		return err
 	}

@@ -36,12 +36,12 @@ func (s *Storage) compactWhenDue(ctx context.Context) {
 func (s *Storage) isCompactionDue() bool {
 	live := s.Store.Bytes() + s.Scripts.Bytes()
 	return s.olderBytes.Load()+s.logBytes.Load() > diskMultiple*live+diskAllowance ||
-		s.hasGap.Load() || s.owesSnapshot.Load() ||
+		s.hasGap.Load() || s.needsSnapshot.Load() ||
 		s.health.isFailing(stageWrite) // a new file may fare better, and a snapshot may free space
 }
 
 // SaveSoon asks for a snapshot, and does not wait for it.
-func (s *Storage) SaveSoon() { s.owesSnapshot.Store(true) }
+func (s *Storage) SaveSoon() { s.needsSnapshot.Store(true) }
 
 // Save writes a snapshot that has all that was done before the call, and deletes
 // the logs that it replaces.
@@ -49,14 +49,14 @@ func (s *Storage) Save(ctx context.Context) error {
 	s.compacting.Lock()
 	defer s.compacting.Unlock()
 	started := time.Now()
-	s.owesSnapshot.Store(false)
+	s.needsSnapshot.Store(false)
 	s.health.isSaving.Store(true)
 	defer s.health.isSaving.Store(false)
 
 	err := s.compact(ctx)
 	if err != nil {
 		_ = os.Remove(s.dir.path(unfinishedName))
-		s.owesSnapshot.Store(true)
+		s.needsSnapshot.Store(true)
 	} else if s.health.isFailing(stageSync) {
 		s.health.note(stageSync, started, nil)
 	}

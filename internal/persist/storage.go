@@ -90,7 +90,7 @@ type Storage struct {
 
 	// hasGap says that changes may be missing from the log, which must be replaced.
 	hasGap               atomic.Bool
-	owesSnapshot         atomic.Bool
+	needsSnapshot        atomic.Bool
 	olderBytes, logBytes atomic.Int64
 }
 
@@ -175,7 +175,7 @@ func (s *Storage) Close() error {
 	if err == nil {
 		err = s.sync()
 	}
-	if err != nil || s.hasGap.Load() || s.owesSnapshot.Load() {
+	if err != nil || s.hasGap.Load() || s.needsSnapshot.Load() {
 		err = s.Save(context.Background())
 	}
 	if err != nil {

@@ -28,24 +28,24 @@ func windowOf(rule *algorithms.Rule) algorithms.Micros {
 
 // comparison runs one limit's numbers through every algorithm, each on its own.
 type comparison struct {
-	// rivals has the exact log first, since the others are held against it.
-	rivals []rival
+	// candidates has the exact log first, since the others are held against it.
+	candidates []candidate
 }
 
-// rival is one algorithm with a limit's numbers.
-type rival struct {
+// candidate is one algorithm with a limit's numbers.
+type candidate struct {
 	rule algorithms.Rule
 	Outcome
 }
 
-// trial is what one rival has done with one subject.
+// trial is what one candidate has done with one subject.
 type trial struct {
 	cell
 	admitted  gauge
 	hasDenied bool
 }
 
-// newComparison has no rivals for a size below 1, which no window can have a rate for.
+// newComparison has no candidates for a size below 1, which no window can have a rate for.
 func newComparison(l policy.Limit) (c comparison, err error) {
 	size, window, rate := l.Rule.Limit.Floor(), windowOf(&l.Rule), l.Rule.Rate
 	if size == 0 {
@@ -63,18 +63,18 @@ func newComparison(l policy.Limit) (c comparison, err error) {
 			rule = l.Rule
 			rule.Algorithm = a
 		}
-		c.rivals = append(c.rivals, rival{rule, Outcome{Algorithm: a.String(), IsInPolicy: a == l.Rule.Algorithm}})
+		c.candidates = append(c.candidates, candidate{rule, Outcome{Algorithm: a.String(), IsInPolicy: a == l.Rule.Algorithm}})
 	}
 	return c, nil
 }
 
-func (c comparison) exact() *algorithms.Rule { return &c.rivals[0].rule }
+func (c comparison) exact() *algorithms.Rule { return &c.candidates[0].rule }
 
-// run puts a request to every rival. The trials are its subject's.
+// run puts a request to every candidate. The trials are its subject's.
 func (c comparison) run(trials []trial, q *request) {
 	logAllows := false
-	for i := range c.rivals {
-		r, t := &c.rivals[i], &trials[i]
+	for i := range c.candidates {
+		r, t := &c.candidates[i], &trials[i]
 		d := t.spend(&r.rule, q)
 		allows := d.Granted > 0
 		if i == 0 {
@@ -100,11 +100,11 @@ func (c comparison) run(trials []trial, q *request) {
 
 // report returns nil if nothing was compared.
 func (c comparison) report() *Comparison {
-	if c.rivals == nil {
+	if c.candidates == nil {
 		return nil
 	}
 	report := &Comparison{Size: c.exact().Limit.Floor(), WindowMs: int64(c.exact().Window / algorithms.Millisecond)}
-	for _, r := range c.rivals {
+	for _, r := range c.candidates {
 		report.Algorithms = append(report.Algorithms, r.Outcome)
 	}
 	return report

@@ -2,8 +2,8 @@ package replay
 
 import "github.com/rlserver/rlserver/algorithms"
 
-// endless is the largest size that a limit can have.
-const endless = 1_000_000_000_000_000
+// maxLimitSize is the largest size that a limit can have.
+const maxLimitSize = 1_000_000_000_000_000
 
 // cell is the state of one algorithm for one subject, outside any policy.
 type cell struct {
@@ -32,7 +32,7 @@ func (c *cell) sweep(now algorithms.Micros) int64 {
 
 // gauge measures the most of a limit that a subject has in use at once.
 //
-// It runs the limit's algorithm with an endless size. No algorithm's state depends on
+// It runs the limit's algorithm with the largest size. No algorithm's state depends on
 // the size until it first denies, so the peak is also the smallest whole size that
 // denies nothing.
 type gauge struct {
@@ -41,10 +41,10 @@ type gauge struct {
 }
 
 func (g *gauge) add(rule algorithms.Rule, q *request) {
-	rule.Limit = algorithms.Units(endless)
+	rule.Limit = algorithms.Units(maxLimitSize)
 	d := g.spend(&rule, q)
-	g.peak = max(g.peak, endless-d.Remaining)
+	g.peak = max(g.peak, maxLimitSize-d.Remaining)
 	if d.Granted == 0 {
-		g.peak = endless
+		g.peak = maxLimitSize
 	}
 }

@@ -26,7 +26,7 @@ type use struct {
 	limit     *limit
 	hasDenied bool
 	demand    gauge
-	trials    []trial // one for each of the limit's rivals
+	trials    []trial // one for each of the limit's candidates
 }
 
 func (s *subject) isExempt() bool { return len(s.uses) == 0 }
@@ -91,7 +91,7 @@ func (set *subjects) find(name string, isAnonymous bool) (*subject, error) {
 		if err != nil {
 			return nil, err
 		}
-		s.uses[i] = use{limit: l, trials: make([]trial, len(l.comparison.rivals))}
+		s.uses[i] = use{limit: l, trials: make([]trial, len(l.comparison.candidates))}
 		set.bytes += int64(unsafe.Sizeof(use{})) + int64(len(s.uses[i].trials))*int64(unsafe.Sizeof(trial{}))
 	}
 	set.all[s.identity] = s

@@ -16,8 +16,8 @@ import (
 	"github.com/tidwall/redcon"
 )
 
-// patience only keeps a broken test from hanging.
-const patience = time.Minute
+// ioTimeout only keeps a broken test from hanging.
+const ioTimeout = time.Minute
 
 // Client is one connection. Any surprise fails the test.
 type Client struct {
@@ -52,7 +52,7 @@ func Encode(args ...string) string {
 // Send writes raw bytes.
 func (c *Client) Send(raw string) {
 	c.t.Helper()
-	require.NoError(c.t, c.SetWriteDeadline(time.Now().Add(patience)))
+	require.NoError(c.t, c.SetWriteDeadline(time.Now().Add(ioTimeout)))
 	_, err := io.WriteString(c, raw)
 	require.NoError(c.t, err)
 }
@@ -81,7 +81,7 @@ func (c *Client) Receive() Reply {
 
 // TryReceive is Receive for other goroutines, and for a connection that may close.
 func (c *Client) TryReceive() (Reply, error) {
-	if err := c.SetReadDeadline(time.Now().Add(patience)); err != nil {
+	if err := c.SetReadDeadline(time.Now().Add(ioTimeout)); err != nil {
 		return Reply{}, err
 	}
 	return readReply(c.reader)
@@ -90,7 +90,7 @@ func (c *Client) TryReceive() (Reply, error) {
 // Rest returns all that arrives until the server closes the connection.
 func (c *Client) Rest() string {
 	c.t.Helper()
-	require.NoError(c.t, c.SetReadDeadline(time.Now().Add(patience)))
+	require.NoError(c.t, c.SetReadDeadline(time.Now().Add(ioTimeout)))
 	rest, err := io.ReadAll(c.reader)
 	require.NoError(c.t, err)
 	return string(rest)

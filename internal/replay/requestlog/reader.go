@@ -13,8 +13,8 @@ import (
 	"github.com/rlserver/rlserver/algorithms"
 )
 
-// hopelessLines is how many lines may be unreadable before any has been read.
-const hopelessLines = 1000
+// maxLeadingBadLines is how many lines may be unreadable before any has been read.
+const maxLeadingBadLines = 1000
 
 // Options settle what a log leaves open. The zero value settles nothing.
 type Options struct {
@@ -88,13 +88,13 @@ func NewReader(log io.Reader, options Options) (*Reader, error) {
 // Read returns the next request, or io.EOF. It counts unreadable lines and passes over
 // them, but a log that has more of them than requests is an error.
 func (r *Reader) Read() (Request, error) {
-	for r.requests > 0 || r.unreadable.Count < hopelessLines {
+	for r.requests > 0 || r.unreadable.Count < maxLeadingBadLines {
 		line, err := r.lines.next()
 		number := r.lines.number
 		var request Request
 		switch {
 		case errors.Is(err, io.EOF):
-			return Request{}, cmp.Or(r.checkYield(), io.EOF)
+			return Request{}, cmp.Or(r.checkReadable(), io.EOF)
 		case err == nil:
 			request, err = r.parse(line)
 		case !errors.Is(err, errLongLine):
@@ -111,7 +111,7 @@ func (r *Reader) Read() (Request, error) {
 			r.unreadable.Add(number, err)
 		}
 	}
-	return Request{}, r.checkYield()
+	return Request{}, r.checkReadable()
 }
 
 func (r *Reader) parse(line string) (Request, error) {
@@ -124,8 +124,8 @@ func (r *Reader) parse(line string) (Request, error) {
 	return r.columns.request(r.format, r.times)
 }
 
-// checkYield refuses a log of which too little was understood to stand for it.
-func (r *Reader) checkYield() error {
+// checkReadable refuses a log of which too little was understood to stand for it.
+func (r *Reader) checkReadable() error {
 	switch bad := r.unreadable; {
 	case bad.Count > r.requests:
 		return fmt.Errorf("%d of %d lines are unreadable in the %s format, such as %s", bad.Count, bad.Count+r.requests, r.format.name(), bad.First[0])

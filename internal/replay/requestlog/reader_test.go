@@ -187,7 +187,7 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		{head + "1.7E+09,a\n", Options{}, "a spreadsheet has rounded it"},
 		{head + "1700000000,1.23457E+11\n", Options{}, "a spreadsheet has rounded it"},
 		{"time,user,n\n1700000000,a,1.200\n", Options{Cost: "n"}, "the cost '1.200' is ambiguous"},
-		{head + strings.Repeat("x,a\n", 2*hopelessLines), Options{}, "1000 of 1000 lines are unreadable"},
+		{head + strings.Repeat("x,a\n", 2*maxLeadingBadLines), Options{}, "1000 of 1000 lines are unreadable"},
 	} {
 		_, _, err := readAll(c.log, c.options)
 		assert.ErrorContains(t, err, c.want, c.log)
