@@ -34,7 +34,7 @@ func classify(err error) error {
 		return nil
 	case errors.Is(err, redis.ErrClosed):
 		return errClosed
-	case isReply(err) && strings.HasPrefix(err.Error(), "MOVED "):
+	case isRedirect(err):
 		return fmt.Errorf("rlserver: this client needs a node that forwards, which one with --cluster-redirect does not: %w", err)
 	case isTLSMismatch(err), isReply(err) && !isOutageReply(err):
 		return fmt.Errorf("rlserver: %w", err)
@@ -57,6 +57,12 @@ func isReply(err error) bool {
 	return ok
 }
 
+func isRedirect(err error) bool {
+	_, isMoved := redis.IsMovedError(err)
+	return isMoved && isReply(err)
+}
+
+// isOutageReply reads the reply's code, since go-redis has no type for several of them.
 func isOutageReply(err error) bool {
 	return slices.ContainsFunc(outageReplies, func(prefix string) bool { return strings.HasPrefix(err.Error(), prefix) })
 }

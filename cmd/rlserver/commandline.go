@@ -54,6 +54,7 @@ func parseCommandLine(args []string) (*commandLine, *kong.Context) {
 		})
 	parsed, err := parser.Parse(joinBindAddresses(args))
 	if err != nil {
+		// Kong has no type for this error, whose text would show part of the password.
 		if strings.Contains(strings.Join(args, " ")+" ", "--requirepass ") && strings.HasPrefix(err.Error(), "unexpected argument") {
 			err = errors.New("an argument too many: if the password has spaces, put it in quotes")
 		}

@@ -72,6 +72,7 @@ func Parse(name string, data []byte) (Node, error) {
 
 var syntaxErrorLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 
+// syntaxError reads the error's text, since the parser gives its line and cause in no other way.
 func syntaxError(name string, data []byte, err error) error {
 	text := err.Error()
 	if match := syntaxErrorLine.FindStringSubmatch(text); match != nil {
