@@ -70,7 +70,8 @@ func shrink[T any, C collection[T]](v *txn.View, name []byte, change func(c C)) 
 		return 0, err
 	}
 	before := c.len()
-	if change(c); c.len() == before {
+	change(c)
+	if c.len() == before {
 		return 0, nil
 	}
 	return int64(before - c.len()), save(v, name, c)
@@ -95,7 +96,8 @@ func length[T any, C collection[T]](c C, out *resp.Writer, _ [][]byte) { out.Int
 type positions struct{ start, stop int64 }
 
 func parsePositions(start, stop []byte) (p positions, err error) {
-	if p.start, err = resp.ParseInt(start); err == nil {
+	p.start, err = resp.ParseInt(start)
+	if err == nil {
 		p.stop, err = resp.ParseInt(stop)
 	}
 	return p, err

@@ -45,7 +45,8 @@ func (l *longString) Apply(data []byte) error {
 
 // appendField writes a name, whether it is there, and if so its value.
 func appendField[T string | []byte](buf []byte, name T, value []byte, isPresent bool) []byte {
-	if buf = codec.AppendFlag(codec.AppendText(buf, name), isPresent); isPresent {
+	buf = codec.AppendFlag(codec.AppendText(buf, name), isPresent)
+	if isPresent {
 		buf = codec.AppendText(buf, value)
 	}
 	return buf
@@ -58,7 +59,8 @@ func (h *hash) AppendWhole(buf []byte, cutter *codec.Cutter) []byte {
 	}
 	for name, value := range h.all() {
 		var more bool
-		if buf, more = cutter.CutIfDue(appendField(buf, name, value, true)); !more {
+		buf, more = cutter.CutIfDue(appendField(buf, name, value, true))
+		if !more {
 			break
 		}
 	}
@@ -92,7 +94,8 @@ func (h *hash) Apply(data []byte) error {
 		h.packed = make([]byte, 0, len(data))
 	}
 	for r.More() {
-		if name := r.Text(); r.Flag() {
+		name := r.Text()
+		if r.Flag() {
 			h.set(name, r.Text(), nil)
 		} else {
 			h.remove(name, nil)
@@ -103,7 +106,8 @@ func (h *hash) Apply(data []byte) error {
 
 // appendMember writes a name, whether it is there, and if so its score.
 func appendMember(buf []byte, m member, isPresent bool) []byte {
-	if buf = codec.AppendFlag(codec.AppendText(buf, m.name), isPresent); isPresent {
+	buf = codec.AppendFlag(codec.AppendText(buf, m.name), isPresent)
+	if isPresent {
 		buf = codec.AppendWord(buf, math.Float64bits(m.score))
 	}
 	return buf
@@ -113,7 +117,8 @@ func appendMember(buf []byte, m member, isPresent bool) []byte {
 func (z *sortedSet) AppendWhole(buf []byte, cutter *codec.Cutter) []byte {
 	for name, score := range z.scores { // unlike the tree, the map may change on the way
 		var more bool
-		if buf, more = cutter.CutIfDue(appendMember(buf, member{score, name}, true)); !more {
+		buf, more = cutter.CutIfDue(appendMember(buf, member{score, name}, true))
+		if !more {
 			break
 		}
 	}
@@ -137,7 +142,8 @@ func (z *sortedSet) TrackChanges() { z.changed.Restart() }
 func (z *sortedSet) Apply(data []byte) error {
 	r := codec.NewReader(data)
 	for r.More() {
-		if name := r.Text(); r.Flag() {
+		name := r.Text()
+		if r.Flag() {
 			z.set(name, math.Float64frombits(r.Word()), nil)
 		} else {
 			z.remove(name, nil)
@@ -154,7 +160,8 @@ func (l *list) AppendWhole(buf []byte, cutter *codec.Cutter) []byte {
 		for size := 0; to < end && !cutter.IsDue(size); to++ {
 			size += 1 + len(l.atPosition(to))
 		}
-		if buf, from = l.appendOutside(buf, first, to, first, from), to; to == end {
+		buf, from = l.appendOutside(buf, first, to, first, from), to
+		if to == end {
 			break
 		}
 	}

@@ -63,7 +63,8 @@ func (h *hash) fieldAt(at int) (name, value []byte, next int) {
 func (h *hash) locate(name []byte) (start, end int) {
 	for ; start < len(h.packed); start = end {
 		var found []byte
-		if found, _, end = h.fieldAt(start); bytes.Equal(found, name) {
+		found, _, end = h.fieldAt(start)
+		if bytes.Equal(found, name) {
 			break
 		}
 	}
@@ -97,7 +98,8 @@ func (h *hash) all() iter.Seq2[[]byte, []byte] {
 		}
 		for at := 0; at < len(h.packed); {
 			var name, value []byte
-			if name, value, at = h.fieldAt(at); !yield(name, value) {
+			name, value, at = h.fieldAt(at)
+			if !yield(name, value) {
 				return
 			}
 		}
@@ -161,7 +163,8 @@ func (l *largeHash) put(name string, value []byte) {
 		l.fields[name] = value
 		l.bytes += len(name) + len(value)
 	}
-	if l.peak = max(l.peak, len(l.fields)); l.peak > 64+8*len(l.fields) {
+	l.peak = max(l.peak, len(l.fields))
+	if l.peak > 64+8*len(l.fields) {
 		l.fields, l.peak = maps.Collect(maps.All(l.fields)), len(l.fields)
 	}
 }

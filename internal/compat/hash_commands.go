@@ -90,7 +90,8 @@ func hsetNX(v *txn.View, out *resp.Writer, args [][]byte) error {
 		return err
 	}
 	isNew := !h.has(args[1])
-	if out.Bool(isNew); !isNew {
+	out.Bool(isNew)
+	if !isNew {
 		return nil
 	}
 	h.set(args[1], args[2], v.Journal())

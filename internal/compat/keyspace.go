@@ -43,7 +43,8 @@ func parseSearch(options [][]byte) (s search, err error) {
 		case usertext.Is(options[0], "TYPE"):
 			s.typeName = options[1]
 		case usertext.Is(options[0], "COUNT"):
-			if s.count, err = resp.ParseInt(options[1]); err == nil && s.count < 1 {
+			s.count, err = resp.ParseInt(options[1])
+			if err == nil && s.count < 1 {
 				err = resp.ErrSyntax
 			}
 		default:
@@ -94,7 +95,8 @@ func keys(v *txn.View, out *resp.Writer, args [][]byte) error {
 	var all [][]byte
 	for cursor, size := uint64(0), 0; size <= resp.MaxReplySize; {
 		names, next, err := s.step(v, cursor)
-		if all, cursor = append(all, names...), next; cursor == 0 || err != nil {
+		all, cursor = append(all, names...), next
+		if cursor == 0 || err != nil {
 			out.Bulks(all)
 			return err
 		}

@@ -46,7 +46,8 @@ func (*list) kind() shards.Kind { return txn.KindList }
 func (l *list) len() int { return l.elements.Len() }
 
 func (l *list) add(at end, element string) {
-	if l.bytes += len(element); at == head {
+	l.bytes += len(element)
+	if at == head {
 		l.elements.PushFront(element)
 		l.first--
 	} else {
@@ -106,8 +107,10 @@ func (e end) pop(command string) Handler {
 		count, hasCount := int64(1), len(args) == 2
 		if len(args) > 2 {
 			return resp.ArityError(command)
-		} else if hasCount {
-			if count, err = resp.ParseInt(args[1]); err != nil || count < 0 {
+		}
+		if hasCount {
+			count, err = resp.ParseInt(args[1])
+			if err != nil || count < 0 {
 				return errNegativeCount
 			}
 		}
@@ -135,10 +138,12 @@ func lindex(v *txn.View, out *resp.Writer, args [][]byte) error {
 		return err
 	}
 	i, err := resp.ParseInt(args[1])
-	if n := int64(l.len()); n == 0 || i < -n || i >= n {
+	n := int64(l.len())
+	if n == 0 || i < -n || i >= n {
 		out.Null()
 		return nil
-	} else if err == nil {
+	}
+	if err == nil {
 		out.String(l.elements.At(int((i + n) % n)))
 	}
 	return err
@@ -167,7 +172,8 @@ func ltrim(v *txn.View, out *resp.Writer, args [][]byte) error {
 		return err
 	}
 	l, err := open[list](v, args[0])
-	if out.OK(); err != nil || l.len() == 0 {
+	out.OK()
+	if err != nil || l.len() == 0 {
 		return err
 	}
 	from, to := p.within(l.len())

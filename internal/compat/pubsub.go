@@ -156,7 +156,8 @@ func (s *Subscriber) Close() {
 
 func (s *Subscriber) confirm(out *resp.Writer, what string, channel []byte) {
 	out.Push(3)
-	if out.String(what); channel == nil {
+	out.String(what)
+	if channel == nil {
 		out.Null()
 	} else {
 		out.Bulk(channel)
@@ -182,7 +183,8 @@ func (s *Subscriber) leave(channel string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	delete(s.channels, channel)
-	if delete(b.channels[channel], s); len(b.channels[channel]) == 0 {
+	delete(b.channels[channel], s)
+	if len(b.channels[channel]) == 0 {
 		delete(b.channels, channel)
 	}
 }

@@ -151,7 +151,8 @@ func (o setOptions) apply(v *txn.View, out *resp.Writer, command string, name, t
 			return err
 		}
 		var ok bool
-		if expires, ok = o.unit.moment(n, v.Now()); !ok || n <= 0 {
+		expires, ok = o.unit.moment(n, v.Now())
+		if !ok || n <= 0 {
 			return expireTimeError(command)
 		}
 	}
@@ -187,9 +188,11 @@ func increment(sign int64) Handler {
 	return func(v *txn.View, out *resp.Writer, args [][]byte) (err error) {
 		var value, by int64 = 0, 1
 		if len(args) > 1 {
-			if by, err = resp.ParseInt(args[1]); err != nil {
+			by, err = resp.ParseInt(args[1])
+			if err != nil {
 				return err
-			} else if sign < 0 && by == math.MinInt64 {
+			}
+			if sign < 0 && by == math.MinInt64 {
 				return errDecrement
 			}
 		}

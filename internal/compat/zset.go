@@ -53,7 +53,8 @@ func (z *sortedSet) erase(m member) {
 	z.changed.Note(m.name, z.len())
 	delete(z.scores, m.name)
 	z.order.Delete(m)
-	if z.bytes -= len(m.name); z.peak > 64+8*z.len() {
+	z.bytes -= len(m.name)
+	if z.peak > 64+8*z.len() {
 		z.scores, z.peak = maps.Collect(maps.All(z.scores)), z.len()
 	}
 }

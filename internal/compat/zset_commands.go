@@ -111,11 +111,13 @@ func (o addOptions) run(v *txn.View, out *resp.Writer, args [][]byte) error {
 			continue
 		}
 		if o.incr && exists {
-			if *score += old; math.IsNaN(*score) {
+			*score += old
+			if math.IsNaN(*score) {
 				return errScoreNaN
 			}
 		}
-		if accepted = !exists || (!o.gt || *score > old) && (!o.lt || *score < old); accepted && (!exists || *score != old) {
+		accepted = !exists || (!o.gt || *score > old) && (!o.lt || *score < old)
+		if accepted && (!exists || *score != old) {
 			z.set(name, *score+0, v.Journal()) // adding 0 turns -0 into 0, as Redis's storage does
 			changed++
 		}

@@ -79,7 +79,8 @@ func (q *rangeQuery) parseEnds(first, second []byte) (err error) {
 	if q.kind == byName {
 		parse = parseNameCut
 	}
-	if q.from, err = parse(first, false); err == nil {
+	q.from, err = parse(first, false)
+	if err == nil {
 		q.to, err = parse(second, true)
 	}
 	return err
@@ -136,7 +137,8 @@ func (q *rangeQuery) membersOf(z *sortedSet) (members []member) {
 		if q.offset < 0 || int64(len(members)) == q.count {
 			break
 		}
-		if skip--; skip < 0 {
+		skip--
+		if skip < 0 {
 			members = append(members, m)
 		}
 	}
@@ -164,7 +166,8 @@ func listRange(preset rangeQuery, mayChoose bool) Handler {
 			if q.withScores && out.RESP3 {
 				out.Array(2)
 			}
-			if out.String(m.name); q.withScores {
+			out.String(m.name)
+			if q.withScores {
 				out.Double(m.score)
 			}
 		}

@@ -50,7 +50,8 @@ func compile(source []byte, sha digest) (*Script, error) {
 		source = source[end:] // with the line break, to keep the numbering
 	}
 	var err error
-	if s.proto, err = compileChunk(source); err != nil {
+	s.proto, err = compileChunk(source)
+	if err != nil {
 		return nil, resp.Error("ERR Error compiling script (new function): " + describeSyntaxError(err, source))
 	}
 	s.size += trim(s.proto)
@@ -110,10 +111,12 @@ func compileChunk(source []byte) (proto *lua.FunctionProto, err error) {
 		return nil, errors.New("a script has at most 5000 different names and literals")
 	}
 	r := rewriter{localFunctions: localFunctions, locals: map[string]int{}}
-	if r.block(chunk); r.err != nil {
+	r.block(chunk)
+	if r.err != nil {
 		return nil, r.err
 	}
-	if proto, err = lua.Compile(chunk, chunkName); err == nil {
+	proto, err = lua.Compile(chunk, chunkName)
+	if err == nil {
 		// Or every run would build an "arg" table that nothing can refer to.
 		proto.IsVarArg &^= lua.VarArgNeedsArg
 	}

@@ -134,7 +134,8 @@ func next(c call) int {
 	t, key := c.table(), c.Get(2)
 	// gopher-lua loses its place if table.remove has shortened the array under it.
 	if n, _ := key.(lua.LNumber); n >= 1 && n < lua.LNumber(lua.MaxArrayIndex) && n == lua.LNumber(int(n)) && t.RawGet(key) == lua.LNil && int(n) > t.Len() {
-		if key = lua.LNumber(t.Len()); t.Len() == 0 {
+		key = lua.LNumber(t.Len())
+		if t.Len() == 0 {
 			key = lua.LNil
 		}
 	}

@@ -20,7 +20,8 @@ func stringFormat(c call) int {
 	format, out := c.string(1), c.newBuilder()
 	for argument := 2; ; argument++ {
 		plain, rest, found := strings.Cut(format, "%")
-		if out.add(plain); !found {
+		out.add(plain)
+		if !found {
 			return c.returns(out.value())
 		}
 		if strings.HasPrefix(rest, "%") {

@@ -21,7 +21,8 @@ var jsonLibrary = library{
 	},
 	"decode": func(c call) int {
 		d := jsonDecoder{c, c.string(1)}
-		if c.m.spend(len(d.rest)); !json.Valid([]byte(d.rest)) {
+		c.m.spend(len(d.rest))
+		if !json.Valid([]byte(d.rest)) {
 			c.m.raise("Expected JSON: %v", json.Unmarshal([]byte(d.rest), new(json.RawMessage)))
 		}
 		return c.returns(d.value(1))
@@ -145,7 +146,8 @@ func (d *jsonDecoder) value(depth int) lua.LValue {
 		end = len(d.rest)
 	}
 	word := d.rest[:end]
-	switch d.rest = d.rest[end:]; word {
+	d.rest = d.rest[end:]
+	switch word {
 	case "null":
 		return d.m.jsonNull
 	case "true", "false":
@@ -177,7 +179,8 @@ func (d *jsonDecoder) text() lua.LValue {
 	for d.rest = d.rest[1:]; ; {
 		i := strings.IndexAny(d.rest, `"\`)
 		text.WriteString(d.rest[:i])
-		switch d.rest = d.rest[i:]; {
+		d.rest = d.rest[i:]
+		switch {
 		case d.rest[0] == '"':
 			d.rest = d.rest[1:]
 			return lua.LString(text.String())

@@ -9,9 +9,11 @@ import (
 // search finds the first match that begins at or after an offset.
 func (x *matcher) search(from int, pattern string, isAnchored bool) (start, end int) {
 	for start = from; start <= len(x.text); start++ {
-		if end = x.matchAt(start, pattern); end != noMatch {
+		end = x.matchAt(start, pattern)
+		if end != noMatch {
 			return start, end
-		} else if isAnchored {
+		}
+		if isAnchored {
 			break
 		}
 	}
@@ -114,7 +116,8 @@ func (c call) addReplacement(out *builder, x *matcher, start, end int) {
 func (x *matcher) expand(out *builder, template string, start, end int) {
 	for {
 		plain, rest, found := strings.Cut(template, "%")
-		switch out.add(plain); {
+		out.add(plain)
+		switch {
 		case !found:
 			return
 		case rest == "":

@@ -69,17 +69,20 @@ func (c call) command() (reply lua.LValue, failed bool) {
 		default:
 			return c.tagged("err", "ERR Lua redis lib command arguments must be strings or integers"), true
 		}
-		if m.line = append(m.line, m.lineText[start:len(m.lineText):len(m.lineText)]); len(m.lineText) > resp.MaxCommandSize {
+		m.line = append(m.line, m.lineText[start:len(m.lineText):len(m.lineText)])
+		if len(m.lineText) > resp.MaxCommandSize {
 			return c.tagged("err", "ERR a command is at most 8 MiB"), true
 		}
 	}
 
 	encoded, wrote, stop := m.host.Call(m.line, m.script.mayWrite, m.pollFunc)
-	if stop = cmp.Or(stop, m.stopped); stop != nil {
+	stop = cmp.Or(stop, m.stopped)
+	if stop != nil {
 		m.stop(stop)
 	}
 	if wrote {
-		if m.writes, m.written = m.writes+1, m.written+len(m.lineText); m.writes > maxWrites || m.written > maxWritten {
+		m.writes, m.written = m.writes+1, m.written+len(m.lineText)
+		if m.writes > maxWrites || m.written > maxWritten {
 			m.stop(stopError(errWrites))
 		}
 	}
@@ -111,7 +114,8 @@ func replyMaker(tag string, edit func(string) string) function {
 
 // withErrorCode takes the first of several words for the code, as Redis does.
 func withErrorCode(text string) string {
-	if text = strings.Trim(strings.TrimPrefix(text, "-"), "\r\n"); !strings.Contains(text, " ") {
+	text = strings.Trim(strings.TrimPrefix(text, "-"), "\r\n")
+	if !strings.Contains(text, " ") {
 		return "ERR " + text
 	}
 	return text
@@ -138,7 +142,8 @@ func redisLog(c call) int {
 	case !(level >= 0 && level < float64(len(levels))):
 		c.m.throw(c.tagged("err", "ERR Invalid log level."))
 	}
-	if c.m.logs++; c.m.logs > maxLogLines {
+	c.m.logs++
+	if c.m.logs > maxLogLines {
 		return 0
 	}
 	var line string

@@ -59,7 +59,8 @@ func stringSub(c call) int { return c.returnString(substring(c.string(1), c.int(
 
 func stringByte(c call) int {
 	text, first := c.string(1), c.intOr(2, 1)
-	if text = substring(text, first, c.intOr(3, first)); len(text) > maxResults {
+	text = substring(text, first, c.intOr(3, first))
+	if len(text) > maxResults {
 		c.m.raise("stack overflow (string slice too long)")
 	}
 	for i := range len(text) {
@@ -72,7 +73,8 @@ func stringChar(c call) int {
 	text := make([]byte, c.GetTop())
 	for i := range text {
 		code := c.int(i + 1)
-		if text[i] = byte(code); int(text[i]) != code {
+		text[i] = byte(code)
+		if int(text[i]) != code {
 			c.badArgument(i+1, "invalid value")
 		}
 	}

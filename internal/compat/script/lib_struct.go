@@ -43,13 +43,15 @@ func (c call) packedItems() iter.Seq[packed] {
 			case '<', '>':
 				bigEndian = code == '>'
 			case '!':
-				if alignment = number(8); alignment == 0 || alignment&(alignment-1) != 0 {
+				alignment = number(8)
+				if alignment == 0 || alignment&(alignment-1) != 0 {
 					c.m.raise("alignment %d is not a power of 2", alignment)
 				}
 			case 'c':
 				size = number(size)
 			case 'i', 'I':
-				if size = number(size); size > 32 {
+				size = number(size)
+				if size > 32 {
 					c.m.raise("integral size %d is larger than limit of 32", size)
 				}
 			default:
@@ -103,12 +105,13 @@ func (p packed) decode(encoded string) float64 {
 	for i := range p.size {
 		bits |= uint64(encoded[i]) << p.shift(i)
 	}
-	switch spare := max(0, 64-8*p.size); {
+	switch {
 	case p.code == 'f':
 		return float64(math.Float32frombits(uint32(bits)))
 	case p.code == 'd':
 		return math.Float64frombits(bits)
 	case p.code >= 'a':
+		spare := max(0, 64-8*p.size)
 		return float64(int64(bits<<spare) >> spare)
 	}
 	return float64(bits)
@@ -122,7 +125,8 @@ func structPack(c call) int {
 			out.addByte(0)
 			continue
 		}
-		switch argument++; {
+		argument++
+		switch {
 		case p.code == 's':
 			out.add(c.string(argument) + "\x00")
 		case p.code != 'c':

@@ -42,7 +42,8 @@ func tableRemove(c call) int {
 		c.m.spend(1)
 		t.RawSetInt(i, item(t, i+1))
 	}
-	if t.RawSetInt(last, lua.LNil); last < lua.MaxArrayIndex {
+	t.RawSetInt(last, lua.LNil)
+	if last < lua.MaxArrayIndex {
 		t.Remove(0) // drops the array's last slot, a nil that every "#" would otherwise pass over
 	}
 	return c.returns(removed)
@@ -59,7 +60,8 @@ func tableConcat(c call) int {
 		if !ok {
 			c.m.raise("invalid value (%s) at index %d in table for 'concat'", item(t, i).Type(), i)
 		}
-		if joined.add(text); i < last {
+		joined.add(text)
+		if i < last {
 			joined.add(separator)
 		}
 	}
@@ -77,7 +79,8 @@ func tableSort(c call) int {
 		items = append(items, item(t, i+1))
 	}
 	sort.Slice(items, func(i, j int) bool {
-		if c.m.spend(1); less == lua.LNil {
+		c.m.spend(1)
+		if less == lua.LNil {
 			return c.LessThan(items[i], items[j])
 		}
 		return lua.LVAsBool(c.apply(less, items[i], items[j]))

@@ -64,7 +64,8 @@ const (
 
 // spend counts steps, and stops the script if it is past a limit.
 func (m *machine) spend(steps int) {
-	if m.steps += steps; m.steps >= checkInterval {
+	m.steps += steps
+	if m.steps >= checkInterval {
 		m.check()
 	}
 }
@@ -77,7 +78,8 @@ func (m *machine) check() {
 
 // poll returns why the script must stop, if it must.
 func (m *machine) poll() error {
-	if m.steps = 0; m.stopped == nil {
+	m.steps = 0
+	if m.stopped == nil {
 		m.stopped = m.findLimitPassed()
 	}
 	return m.stopped
@@ -94,7 +96,8 @@ func (m *machine) findLimitPassed() error {
 		m.isHeavy, m.heapAtStart = true, heapBytes()
 	case heapBytes()-m.heapAtStart > maxHeapGrowth:
 		// Most of it may be garbage, such as from building a string piece by piece.
-		if runtime.GC(); heapBytes()-m.heapAtStart > maxHeapGrowth {
+		runtime.GC()
+		if heapBytes()-m.heapAtStart > maxHeapGrowth {
 			return stopError(errMemory)
 		}
 	}

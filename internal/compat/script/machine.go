@@ -1,6 +1,7 @@
 package script
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -100,11 +101,10 @@ func stringTable(state *lua.LState, texts [][]byte) *lua.LTable {
 // protect calls the trampoline, which lies under a function and its arguments, n
 // values in all. It returns what was raised, or nil.
 func (m *machine) protect(thread *lua.LState, n int) lua.LValue {
-	err, _ := thread.PCall(n, lua.MultRet, nil).(*lua.ApiError) //nolint:errorlint // PCall wraps nothing
-	if err == nil {
-		return nil
+	if err, ok := errors.AsType[*lua.ApiError](thread.PCall(n, lua.MultRet, nil)); ok {
+		return err.Object
 	}
-	return err.Object
+	return nil
 }
 
 // callAndCatch is the trampoline. It sees an error while the stack still stands.
@@ -120,6 +120,7 @@ func (m *machine) callAndCatch(thread *lua.LState) int {
 			m.stopped, m.isHeavy = stopError(fmt.Errorf("the interpreter failed: %v", cause)), true
 			err = &lua.ApiError{Object: lua.LNil}
 		case !m.isRaising && strings.HasSuffix(err.Object.String(), " overflow"):
+			// Only gopher-lua's text tells a full stack from its other errors.
 			m.stopped, m.isHeavy = stopError(errStack), true
 		}
 		m.isRaising, m.errorLine = false, 0

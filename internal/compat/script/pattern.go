@@ -34,7 +34,8 @@ func (x *matcher) matchAt(at int, pattern string) int {
 }
 
 func (x *matcher) match(at int, pattern string) int {
-	if x.depth++; x.depth > maxNesting {
+	x.depth++
+	if x.depth > maxNesting {
 		x.m.stop(stopError(errNesting))
 	}
 	for at != noMatch && pattern != "" {
@@ -69,7 +70,8 @@ func (x *matcher) step(at int, pattern string) (end int, rest string) {
 	if rest == "" || strings.IndexByte("?*+-", rest[0]) < 0 {
 		return endIf(x.accepts(class, at), at+1), rest
 	}
-	switch repeat, rest := rest[0], rest[1:]; repeat {
+	repeat, rest := rest[0], rest[1:]
+	switch repeat {
 	case '?':
 		return x.longest(class, at, 0, 1, rest), ""
 	case '*':
@@ -158,9 +160,11 @@ func (x *matcher) balanced(at int, pair string) int {
 		return noMatch
 	}
 	for i, open := at+1, 1; i < len(x.text); i++ {
-		switch x.m.spend(1); x.text[i] {
+		x.m.spend(1)
+		switch x.text[i] {
 		case pair[1]:
-			if open--; open == 0 {
+			open--
+			if open == 0 {
 				return i + 1
 			}
 		case pair[0]:
@@ -190,7 +194,8 @@ func (x *matcher) cutClass(pattern string) (class, rest string) {
 	end := 1
 	switch pattern[0] {
 	case '%':
-		if end = 2; len(pattern) < 2 {
+		end = 2
+		if len(pattern) < 2 {
 			x.m.raise("malformed pattern (ends with '%%')")
 		}
 	case '[':
@@ -202,7 +207,8 @@ func (x *matcher) cutClass(pattern string) (class, rest string) {
 				end++
 			}
 		}
-		if end++; end > len(pattern) {
+		end++
+		if end > len(pattern) {
 			x.m.raise("malformed pattern (missing ']')")
 		}
 		x.m.spend(end / bytesPerStep)
@@ -211,10 +217,12 @@ func (x *matcher) cutClass(pattern string) (class, rest string) {
 }
 
 func (x *matcher) accepts(class string, at int) bool {
-	if x.m.spend(1 + len(class)/bytesPerStep); at >= len(x.text) {
+	x.m.spend(1 + len(class)/bytesPerStep)
+	if at >= len(x.text) {
 		return false
 	}
-	switch b := x.text[at]; class[0] {
+	b := x.text[at]
+	switch class[0] {
 	case '.':
 		return true
 	case '%':

@@ -41,7 +41,8 @@ func (c call) readReply(encoded []byte) (value lua.LValue, rest []byte) {
 // writeReply writes what a script returned. Tables can share parts, and so make
 // a reply far larger than they are.
 func (m *machine) writeReply(out *resp.Writer, value lua.LValue, depth int) error {
-	if m.steps++; m.steps >= checkInterval {
+	m.steps++
+	if m.steps >= checkInterval {
 		if err := m.poll(); err != nil {
 			return err
 		}
@@ -79,7 +80,8 @@ func (m *machine) writeTable(out *resp.Writer, t *lua.LTable, depth int) (err er
 	} else {
 		var few [8]lua.LValue
 		for _, value := range beginAggregate(out, t, few[:0]) {
-			if err = m.writeReply(out, value, depth); err != nil {
+			err = m.writeReply(out, value, depth)
+			if err != nil {
 				break
 			}
 		}

@@ -28,7 +28,8 @@ func (r *rewriter) fail(node ast.PositionHolder, problem string) {
 
 // descend keeps our recursion, and the compiler's, within bounds.
 func (r *rewriter) descend(node ast.PositionHolder) bool {
-	if r.depth++; r.depth > maxSyntaxDepth {
+	r.depth++
+	if r.depth > maxSyntaxDepth {
 		r.fail(node, "chunk has too many syntax levels")
 	}
 	return r.err == nil

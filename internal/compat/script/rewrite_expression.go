@@ -12,7 +12,8 @@ import (
 const maxTableItems = 25_000
 
 func (r *rewriter) function(f *ast.FunctionExpr, implicit ...string) {
-	if r.functions++; r.functions > maxFunctions {
+	r.functions++
+	if r.functions > maxFunctions {
 		r.fail(f, "a script has at most 1000 functions")
 	}
 	if f.ParList.HasVargs {
@@ -57,7 +58,8 @@ func (r *rewriter) expression(expression ast.Expr) ast.Expr {
 	case *ast.RelationalOpExpr:
 		e.Lhs, e.Rhs = r.expression(e.Lhs), r.expression(e.Rhs)
 	case *ast.ArithmeticOpExpr:
-		if e.Lhs, e.Rhs = r.expression(e.Lhs), r.expression(e.Rhs); e.Operator == "%" {
+		e.Lhs, e.Rhs = r.expression(e.Lhs), r.expression(e.Rhs)
+		if e.Operator == "%" {
 			return helperCall(helperModulo, e, e.Lhs, e.Rhs)
 		}
 	case *ast.StringConcatOpExpr:
@@ -103,7 +105,8 @@ func (r *rewriter) concatenation(e *ast.StringConcatOpExpr) ast.Expr {
 func (r *rewriter) table(e *ast.TableExpr) ast.Expr {
 	var keyed, items []*ast.Field
 	for i, f := range e.Fields {
-		if f.Key, f.Value = r.expression(f.Key), r.expression(f.Value); f.Key != nil || i < len(e.Fields)-1 {
+		f.Key, f.Value = r.expression(f.Key), r.expression(f.Value)
+		if f.Key != nil || i < len(e.Fields)-1 {
 			f.Value = single(f.Value)
 		}
 		if f.Key != nil {

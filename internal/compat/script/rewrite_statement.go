@@ -35,7 +35,8 @@ func (r *rewriter) statement(statement ast.Stmt) ast.Stmt {
 		s.Init, s.Limit, s.Step = r.loopBound(s.Init), r.loopBound(s.Limit), r.loopBound(s.Step)
 		s.Stmts = r.loopBody(s, s.Stmts, []string{s.Name}, nil)
 	case *ast.GenericForStmt:
-		if r.expressions(s.Exprs); len(s.Exprs) > 1 || !isMultiple(s.Exprs[0]) {
+		r.expressions(s.Exprs)
+		if len(s.Exprs) > 1 || !isMultiple(s.Exprs[0]) {
 			// Only from one call does gopher-lua fill all three of the loop's slots.
 			s.Exprs = []ast.Expr{at(s, &ast.FuncCallExpr{Func: at(s, &ast.IdentExpr{Value: helperValues}), Args: s.Exprs})}
 		}
@@ -65,7 +66,8 @@ func (r *rewriter) statement(statement ast.Stmt) ast.Stmt {
 func (r *rewriter) loopBody(loop ast.Stmt, body []ast.Stmt, names []string, until *ast.Expr) []ast.Stmt {
 	functionsBefore := r.functions
 	r.scoped(names, func() {
-		if r.statements(body); until != nil {
+		r.statements(body)
+		if until != nil {
 			*until = r.expression(*until)
 		}
 	})
@@ -121,11 +123,13 @@ func (r *rewriter) assignment(s *ast.AssignStmt) ast.Stmt {
 
 func (r *rewriter) localAssignment(s *ast.LocalAssignStmt) {
 	if len(s.Names) == 1 && len(s.Exprs) == 1 {
-		if _, isFunction := s.Exprs[0].(*ast.FunctionExpr); isFunction && r.localFunctions[declaration{s.Names[0], s.Line()}] {
+		_, isFunction := s.Exprs[0].(*ast.FunctionExpr)
+		if isFunction && r.localFunctions[declaration{s.Names[0], s.Line()}] {
 			r.declare(s.Names...)
 			r.expressions(s.Exprs)
 			return
-		} else if isFunction {
+		}
+		if isFunction {
 			// A second value keeps the compiler from taking it for "local function".
 			s.Exprs = append(s.Exprs, at(s, &ast.NilExpr{}))
 		}
