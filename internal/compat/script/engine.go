@@ -3,6 +3,11 @@
 // It uses gopher-lua's parser, compiler and virtual machine, but none of its
 // libraries: they differ from Lua 5.1 in silent ways, and cannot be stopped. What
 // the compiler and machine get wrong is corrected by rewriting the syntax tree.
+//
+// The first script to run lowers gopher-lua's global MaxArrayIndex, for the whole
+// process and for good. Importing the package, making an engine and compiling leave
+// it alone. Other users of gopher-lua in the process must not be running at that
+// moment, and a table that they made earlier loses its items from index 32,768 on.
 package script
 
 import (

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/metrics"
+	"sync"
 	"time"
 
 	lua "github.com/yuin/gopher-lua"
@@ -41,12 +42,10 @@ var (
 	errReplySize  = errors.New("its reply is over 64 MiB")
 )
 
-func init() {
-	// gopher-lua keeps every index below this in a dense array, so by default
-	// t[60000000] = 1 takes a gigabyte. The variable is the library's only handle
-	// on that. Longer arrays still work: see length.
-	lua.MaxArrayIndex = 1 << 15
-}
+// boundDenseArrays keeps t[60000000] = 1 from taking a gigabyte: gopher-lua keeps
+// every index below this global in a dense array, and has no setting for one
+// machine. Longer arrays still work: see length.
+var boundDenseArrays = sync.OnceFunc(func() { lua.MaxArrayIndex = 1 << 15 })
 
 // stopError is the reply to a script that passed a limit.
 func stopError(cause error) error {

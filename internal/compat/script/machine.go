@@ -59,6 +59,7 @@ type run struct {
 }
 
 func newMachine(e *Engine) *machine {
+	boundDenseArrays()
 	state := lua.NewState(lua.Options{
 		SkipOpenLibs: true, CallStackSize: maxCallDepth,
 		RegistrySize: 512, RegistryGrowStep: 8192, RegistryMaxSize: maxStackSlots,
