@@ -129,7 +129,7 @@ func (v *View) Claim() {
 	v.store.Claim(&v.locks)
 	v.hold = claimed
 	v.Lock()
-	v.Unlock()
+	v.Unlock() //nolint:staticcheck // Lock has loaded the entries
 }
 
 // lock locks the stripes, unless they are.
