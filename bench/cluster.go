@@ -82,7 +82,8 @@ func (b *bench) measureNodes(pipeline int, l *load, nodes ...*process) ([]float6
 	spent := func() (first, all time.Duration) {
 		for i, s := range nodes {
 			cpu, err := s.cpuTime()
-			if all, errs = all+cpu, append(errs, err); i == 0 {
+			all, errs = all+cpu, append(errs, err)
+			if i == 0 {
 				first = cpu
 			}
 		}
@@ -99,7 +100,8 @@ func (b *bench) measureNodes(pipeline int, l *load, nodes ...*process) ([]float6
 // ownSlots waits for three nodes to have settled.
 func (s *process) ownSlots(ctx context.Context) (isOwned [slot.Count]bool, err error) {
 	for info := ""; !strings.Contains(info, "cluster_size:3") || !strings.Contains(info, "cluster_settled:1"); time.Sleep(20 * time.Millisecond) {
-		if info, err = redis.String(s.control.Do("CLUSTER", "INFO")); err != nil || ctx.Err() != nil {
+		info, err = redis.String(s.control.Do("CLUSTER", "INFO"))
+		if err != nil || ctx.Err() != nil {
 			return isOwned, errors.Join(err, ctx.Err())
 		}
 	}

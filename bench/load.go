@@ -34,7 +34,8 @@ type load struct {
 
 func newLoad(port int, r request) (l *load, err error) {
 	l = &load{request: r, lines: make([]int, connections), in: make([]byte, 64<<10), events: make([]unix.EpollEvent, connections)}
-	if l.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
+	l.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
 		return nil, err
 	}
 	for i := range connections {

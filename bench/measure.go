@@ -59,7 +59,8 @@ func (b *bench) runOnce(ctx context.Context, w workload, measure measurement) ([
 	defer s.stop()
 	command := w.command
 	if w.prepare != nil {
-		if command, err = w.prepare(s, command); err != nil {
+		command, err = w.prepare(s, command)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -75,7 +75,8 @@ func (b *bench) flood(ctx context.Context) error {
 		denied := func(cost int) (n float64, err error) {
 			for i := 0; i < exhausted && err == nil; i++ {
 				var reply []int64
-				if reply, err = s.call(fmt.Sprintf("RL.TOKEN exhausted:%d 5 1/h %d", i, cost)); err == nil && reply[0] == 0 {
+				reply, err = s.call(fmt.Sprintf("RL.TOKEN exhausted:%d 5 1/h %d", i, cost))
+				if err == nil && reply[0] == 0 {
 					n++
 				}
 			}
@@ -105,7 +106,8 @@ func (b *bench) idle(ctx context.Context) error {
 		before, err := s.residentBytes()
 		for i := 0; i < idleConnections && err == nil; i++ {
 			var conn redis.Conn
-			if conn, err = redis.DialContext(ctx, "tcp", fmt.Sprint("127.0.0.1:", s.port)); err == nil {
+			conn, err = s.dial(ctx)
+			if err == nil {
 				defer func() { _ = conn.Close() }()
 				_, err = conn.Do("RL.TOKEN", "idle", 1, 1)
 			}

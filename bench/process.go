@@ -46,7 +46,8 @@ type process struct {
 // start runs a program in a new directory.
 func (b *bench) start(ctx context.Context, p program) (s *process, err error) {
 	s = &process{program: p}
-	if s.dir, err = os.MkdirTemp(b.dir, "run"); err != nil {
+	s.dir, err = os.MkdirTemp(b.dir, "run")
+	if err != nil {
 		return nil, err
 	}
 	return s, b.launch(ctx, s)
@@ -54,12 +55,15 @@ func (b *bench) start(ctx context.Context, p program) (s *process, err error) {
 
 // launch returns once the server answers, which is after it has loaded its files.
 func (b *bench) launch(ctx context.Context, s *process) (err error) {
-	if s.port, err = freePort(ctx); err != nil {
+	s.port, err = freePort(ctx)
+	if err != nil {
 		return err
 	}
 	s.cmd = exec.CommandContext(ctx, s.path, append([]string{"--port", strconv.Itoa(s.port)}, s.args...)...)
-	if s.cmd.Dir = s.dir; s.servesHTTP {
-		if s.httpPort, err = freePort(ctx); err != nil {
+	s.cmd.Dir = s.dir
+	if s.servesHTTP {
+		s.httpPort, err = freePort(ctx)
+		if err != nil {
 			return err
 		}
 		s.cmd.Args = append(s.cmd.Args, "--http", strconv.Itoa(s.httpPort))
@@ -67,7 +71,8 @@ func (b *bench) launch(ctx context.Context, s *process) (err error) {
 
 	// A child inherits the affinity of the thread that starts it.
 	runtime.LockOSThread()
-	if err = pinThread(0, b.serverCore); err == nil {
+	err = pinThread(0, b.serverCore)
+	if err == nil {
 		err = errors.Join(s.cmd.Start(), pinThread(0, b.loadCore))
 	}
 	runtime.UnlockOSThread()
@@ -76,15 +81,22 @@ func (b *bench) launch(ctx context.Context, s *process) (err error) {
 	}
 
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline) && ctx.Err() == nil; time.Sleep(2 * time.Millisecond) {
-		if s.control, err = redis.DialContext(ctx, "tcp", fmt.Sprint("127.0.0.1:", s.port)); err != nil {
+		s.control, err = s.dial(ctx)
+		if err != nil {
 			continue
-		} else if _, err = s.control.Do("DBSIZE"); err == nil {
+		}
+		_, err = s.control.Do("DBSIZE")
+		if err == nil {
 			return nil
 		}
 		_ = s.control.Close()
 	}
 	s.stop()
 	return fmt.Errorf("%s did not start: %w", s.name, err)
+}
+
+func (s *process) dial(ctx context.Context) (redis.Conn, error) {
+	return redis.DialContext(ctx, "tcp", fmt.Sprint("127.0.0.1:", s.port))
 }
 
 func freePort(ctx context.Context) (int, error) {

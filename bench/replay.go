@@ -77,7 +77,8 @@ func (b *bench) replayOnce(ctx context.Context, lines int) (elapsed time.Duratio
 	var report struct{ Requests, Denied int }
 	if err := errors.Join(err, json.Unmarshal(output, &report)); err != nil {
 		return 0, 0, err
-	} else if report.Requests != lines || report.Denied == 0 {
+	}
+	if report.Requests != lines || report.Denied == 0 {
 		return 0, 0, fmt.Errorf("of %d lines it replayed %d and denied %d", lines, report.Requests, report.Denied)
 	}
 	return elapsed, int64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) << 10, nil //nolint:unconvert // 32 bits on some machines

@@ -44,7 +44,8 @@ func (b *bench) churn(ctx context.Context) error {
 			return nil, err
 		}
 		var err error
-		if l.request, err = s.probe(strings.NewReplacer("key:", "new:", bucket, brief).Replace(l.request.command), false); err != nil {
+		l.request, err = s.probe(strings.NewReplacer("key:", "new:", bucket, brief).Replace(l.request.command), false)
+		if err != nil {
 			return nil, err
 		}
 		saving, stop := context.WithCancel(ctx)

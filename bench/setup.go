@@ -26,16 +26,20 @@ type bench struct {
 
 func setUp(ctx context.Context, o options) (b *bench, err error) {
 	b = &bench{options: o}
-	if b.serverCore, b.loadCore, err = twoCores(); err != nil {
+	b.serverCore, b.loadCore, err = twoCores()
+	if err != nil {
 		return nil, err
 	}
-	if b.peer, err = findPeer(ctx, o.Peer); err != nil {
+	b.peer, err = findPeer(ctx, o.Peer)
+	if err != nil {
 		return nil, err
 	}
-	if b.dir, err = os.MkdirTemp("", "rlserver-bench"); err != nil {
+	b.dir, err = os.MkdirTemp("", "rlserver-bench")
+	if err != nil {
 		return nil, err
 	}
-	if b.ours, err = buildServer(ctx, o.Server, b.dir); err == nil {
+	b.ours, err = buildServer(ctx, o.Server, b.dir)
+	if err == nil {
 		err = pinProcess(b.loadCore)
 	}
 	if err != nil {
@@ -59,7 +63,8 @@ func findPeer(ctx context.Context, path string) (program, error) {
 	if path == "" {
 		return program{}, errors.New("found no redis-server or valkey-server on PATH: install one, or give its path with --peer")
 	}
-	if found, err := exec.LookPath(path); err == nil {
+	found, err := exec.LookPath(path)
+	if err == nil {
 		path, _ = filepath.Abs(found) // servers run in directories of their own
 	}
 	output, err := exec.CommandContext(ctx, path, "--version").Output()
