@@ -22,42 +22,47 @@ func (b *bench) cluster(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	first := fmt.Sprint("127.0.0.1:", port)
-	node := func(name string) workload {
-		w := b.token()
-		w.name, w.program = name, w.program.with("--dir", "data", "--cluster-addr", first)
-		return w
-	}
-	const single, singleDurable, owned, forwarded = 0, 1, 2, 3
-	workloads := []workload{b.token(), durable(b.token()), node("RL.TOKEN, on its owner"), node("RL.TOKEN, forwarded")}
 	columns := []column{speedColumns[perSecond], {"CPU µs each, node asked", "%.3f"}, {"all nodes", "%.3f"}}
-
 	for _, pipeline := range []int{deepPipeline, 1} {
-		run := 0
-		measure := func(s *process, l *load) ([]float64, error) {
-			defer func() { run++ }()
-			if run%len(workloads) < owned {
-				return b.measureNodes(pipeline, l, s)
-			}
-			return b.measureCluster(ctx, pipeline, s, l, first, run%len(workloads) == owned)
+		title := fmt.Sprintf("Three nodes against one, pipeline of %d, 100,000 keys", pipeline)
+		workloads := func(build program) []workload {
+			return b.clusterWorkloads(ctx, build, pipeline, fmt.Sprint("127.0.0.1:", port))
 		}
-		r, err := b.table(ctx, fmt.Sprintf("Three nodes against one, pipeline of %d, 100,000 keys", pipeline), workloads, measure, columns)
+		alone := func(s *process, l *load) ([]float64, error) { return b.measureNodes(pipeline, l, s) }
+		results, err := b.tableOfBuilds(ctx, title, workloads, alone, columns)
 		if err != nil {
 			return err
 		}
-		atMost("CPU, owner / single", r[owned][cpuMicros]/r[single][cpuMicros], 1.5)
-		ratio("CPU, with replicas / single --dir", r[owned][allNodesMicros]/r[singleDurable][cpuMicros])
-		ratio("CPU, forwarded / on its owner", r[forwarded][allNodesMicros]/r[owned][allNodesMicros])
+		const single, singleDurable, owned, forwarded = 0, 1, 2, 3
+		for _, r := range results {
+			r.atMost("CPU, owner / single", r.rows[owned][cpuMicros]/r.rows[single][cpuMicros], 1.5)
+			r.ratio("CPU, with replicas / single --dir", r.rows[owned][allNodesMicros]/r.rows[singleDurable][cpuMicros])
+			r.ratio("CPU, forwarded / on its owner", r.rows[forwarded][allNodesMicros]/r.rows[owned][allNodesMicros])
+		}
 	}
 	return nil
 }
 
+func (b *bench) clusterWorkloads(ctx context.Context, build program, pipeline int, firstAddr string) []workload {
+	// Like the nodes, it serves no metrics, so that no scrape counts against it.
+	stored := tokenOn(build.with("--dir", "data"))
+	stored.name += ", --dir"
+	node := func(name string, asksOwner bool) workload {
+		w := tokenOn(stored.program.with("--cluster-addr", firstAddr))
+		joiner := stored.program.with("--cluster-addr", "127.0.0.1:0", "--cluster-peers", firstAddr)
+		w.name, w.measure = name, func(s *process, l *load) ([]float64, error) {
+			return b.measureCluster(ctx, pipeline, s, l, joiner, asksOwner)
+		}
+		return w
+	}
+	return []workload{tokenOn(build), stored, node("RL.TOKEN, on its owner", true), node("RL.TOKEN, forwarded", false)}
+}
+
 // measureCluster has two more nodes join, and asks the first for keys that are all
 // its own, or none.
-func (b *bench) measureCluster(ctx context.Context, pipeline int, first *process, l *load, firstAddr string, asksOwner bool) ([]float64, error) {
+func (b *bench) measureCluster(ctx context.Context, pipeline int, first *process, l *load, joiner program, asksOwner bool) ([]float64, error) {
 	nodes := []*process{first}
 	for range 2 {
-		joiner := b.ours.with("--dir", "data", "--cluster-addr", "127.0.0.1:0", "--cluster-peers", firstAddr)
 		s, err := b.start(ctx, joiner)
 		if err != nil {
 			return nil, err
@@ -78,23 +83,11 @@ func (b *bench) measureCluster(ctx context.Context, pipeline int, first *process
 }
 
 func (b *bench) measureNodes(pipeline int, l *load, nodes ...*process) ([]float64, error) {
-	errs := []error{l.fill(speedKeys)}
-	spent := func() (first, all time.Duration) {
-		for i, s := range nodes {
-			cpu, err := s.cpuTime()
-			all, errs = all+cpu, append(errs, err)
-			if i == 0 {
-				first = cpu
-			}
-		}
-		return first, all
+	if err := l.fill(speedKeys); err != nil {
+		return nil, err
 	}
-	firstBefore, allBefore := spent()
-	start := time.Now()
-	decisions, err := l.saturate(pipeline, randomKeys(speedKeys), func(int) bool { return time.Since(start) < b.Duration })
-	n, elapsed := float64(decisions), time.Since(start)
-	first, all := spent()
-	return []float64{n / elapsed.Seconds(), micros(first-firstBefore) / n, micros(all-allBefore) / n}, errors.Join(append(errs, err)...)
+	got, err := b.timeLoad(l, pipeline, speedKeys, nodes...)
+	return []float64{perSecond: got.perSecond, cpuMicros: got.cpuMicros, allNodesMicros: got.allNodesMicros}, err
 }
 
 // ownSlots waits for three nodes to have settled.

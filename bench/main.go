@@ -23,6 +23,7 @@ import (
 type options struct {
 	Peer     string        `help:"The redis-server or valkey-server to compare with. By default, the one on PATH." placeholder:"PATH"`
 	Server   string        `help:"The rlserver to measure. By default, it is built from this checkout." placeholder:"PATH"`
+	Baseline string        `help:"Another rlserver, which the storage and cluster parts measure in the same rounds." type:"existingfile" placeholder:"PATH"`
 	Only     []string      `help:"Parts to run, from ${enum}." enum:"pipelined,single,latency,memory,large,storage,restart,top,flood,idle,cluster,leasing,replay,scale,churn,cores" placeholder:"PART"`
 	Rounds   int           `help:"Runs of each workload." default:"5"`
 	Duration time.Duration `help:"Length of one run." default:"2s"`

@@ -73,6 +73,9 @@ func (b *bench) runOnce(ctx context.Context, w workload, measure measurement) ([
 		return nil, err
 	}
 	defer l.close()
+	if w.measure != nil {
+		measure = w.measure
+	}
 	figures, err := measure(s, l)
 	if err == nil && w.prepare != nil && !w.denied { // a restart may have lost the script
 		_, err = w.prepare(s, w.command)
@@ -95,29 +98,56 @@ func (b *bench) measureSpeed(pipeline int) measurement {
 		if err := l.fill(speedKeys); err != nil {
 			return nil, err
 		}
-		return b.measureFilled(s, l, pipeline, speedKeys)
+		got, err := b.timeLoad(l, pipeline, speedKeys, s)
+		return []float64{perSecond: got.perSecond, cpuMicros: got.cpuMicros, allocations: got.allocations}, err
 	}
 }
 
-func (b *bench) measureFilled(s *process, l *load, pipeline, keys int) ([]float64, error) {
-	allocationsBefore, err1 := s.allocations()
-	cpuBefore, err2 := s.cpuTime()
+// speed is a rate of decisions, and what each cost.
+type speed struct{ perSecond, cpuMicros, allNodesMicros, allocations float64 }
+
+// timeLoad saturates the first of the nodes for one run, on keys that are already there.
+func (b *bench) timeLoad(l *load, pipeline, keys int, nodes ...*process) (speed, error) {
+	asked := nodes[0]
+	allocationsBefore, err1 := asked.allocations()
+	askedBefore, allBefore, err2 := cpuTimes(nodes)
 	start := time.Now()
 	decisions, err3 := l.saturate(pipeline, randomKeys(keys), func(int) bool { return time.Since(start) < b.Duration })
 	elapsed := time.Since(start)
-	err6 := s.scrape()
-	cpuAfter, err4 := s.cpuTime()
-	allocationsAfter, err5 := s.allocations()
+	err4 := asked.scrape()
+	askedAfter, allAfter, err5 := cpuTimes(nodes)
+	allocationsAfter, err6 := asked.allocations()
 
 	n := float64(decisions)
-	return []float64{
-		perSecond:   n / elapsed.Seconds(),
-		cpuMicros:   micros(cpuAfter-cpuBefore) / n,
-		allocations: (allocationsAfter - allocationsBefore) / n,
+	return speed{
+		perSecond:      n / elapsed.Seconds(),
+		cpuMicros:      micros(askedAfter-askedBefore) / n,
+		allNodesMicros: micros(allAfter-allBefore) / n,
+		allocations:    (allocationsAfter - allocationsBefore) / n,
 	}, errors.Join(err1, err2, err3, err4, err5, err6)
 }
 
-// measureLatency returns the p50, p99 and p99.9 in µs.
+func cpuTimes(nodes []*process) (first, all time.Duration, err error) {
+	for i, s := range nodes {
+		spent, err := s.cpuTime()
+		if err != nil {
+			return 0, 0, err
+		}
+		if i == 0 {
+			first = spent
+		}
+		all += spent
+	}
+	return first, all, nil
+}
+
+// The figures of a latency measurement, in µs.
+const (
+	p50 = iota
+	p99
+	p999
+)
+
 func (b *bench) measureLatency(_ *process, l *load) ([]float64, error) {
 	if err := l.fill(speedKeys); err != nil {
 		return nil, err
@@ -131,16 +161,24 @@ func percentiles(latencies []time.Duration, err error) ([]float64, error) {
 	}
 	slices.Sort(latencies)
 	at := func(thousandths int) float64 { return micros(latencies[len(latencies)*thousandths/1000]) }
-	return []float64{at(500), at(990), at(999)}, nil
+	return []float64{p50: at(500), p99: at(990), p999: at(999)}, nil
 }
 
-// measureMemory returns resident bytes per key: of the whole process, and of its
-// growth. It reads them at once, with no time for the server to tidy up.
-func measureMemory(s *process, l *load) ([]float64, error) {
-	before, err1 := s.residentBytes()
-	err2 := l.fill(memoryKeys)
-	after, err3 := s.residentBytes()
-	return []float64{after / memoryKeys, (after - before) / memoryKeys}, errors.Join(err1, err2, err3, s.expectKeys(memoryKeys))
+// The figures of a memory measurement, in resident bytes per key.
+const (
+	wholeProcess = iota
+	addedByKey
+)
+
+// measureMemory reads the size at once, with no time for the server to tidy up.
+func measureMemory(keys int) measurement {
+	return func(s *process, l *load) ([]float64, error) {
+		before, err1 := s.residentBytes()
+		err2 := l.fill(keys)
+		after, err3 := s.residentBytes()
+		n := float64(keys)
+		return []float64{wholeProcess: after / n, addedByKey: (after - before) / n}, errors.Join(err1, err2, err3, s.expectKeys(int64(keys)))
+	}
 }
 
 func (s *process) expectKeys(n int64) error {

@@ -20,13 +20,12 @@ func durable(w workload) workload {
 }
 
 func (b *bench) storage(ctx context.Context) error {
-	r, err := b.table(ctx, "Storage and metrics, pipeline of 64, 100,000 keys", []workload{b.token(), durable(b.token())},
-		b.measureSpeed(deepPipeline), speedColumns[:allocations])
-	if err != nil {
-		return err
+	workloads := func(build program) []workload { return []workload{tokenOn(build), durable(tokenOn(build))} }
+	results, err := b.tableOfBuilds(ctx, "Storage and metrics, pipeline of 64, 100,000 keys", workloads, b.measureSpeed(deepPipeline), speedColumns[:allocations])
+	for _, r := range results {
+		r.atMost("CPU, with / without", r.rows[1][cpuMicros]/r.rows[0][cpuMicros], 1.25)
 	}
-	atMost("CPU, with / without", r[1][cpuMicros]/r[0][cpuMicros], 1.25)
-	return nil
+	return err
 }
 
 func (b *bench) top(ctx context.Context) error {

@@ -13,6 +13,11 @@ var speedColumns = []column{{"decisions/s", "%.0f"}, {"CPU µs each", "%.3f"}, {
 
 var latencyColumns = []column{{"p50 µs", "%.0f"}, {"p99 µs", "%.0f"}, {"p99.9 µs", "%.0f"}}
 
+var memoryColumns = []column{{"bytes per key", "%.1f"}, {"less the empty server", "%.1f"}}
+
+// maxBytesPerKey is the target for the resident memory that a key of 16 bytes adds.
+const maxBytesPerKey = 52
+
 // noAllocation is what rounds to none: the timers and the sweeper allocate a few
 // hundred times a second, whatever the load.
 const noAllocation = 0.001
@@ -66,13 +71,12 @@ func (b *bench) latency(ctx context.Context) error {
 }
 
 func (b *bench) memory(ctx context.Context) error {
-	columns := []column{{"bytes per key", "%.1f"}, {"less the empty server", "%.1f"}}
-	r, err := b.table(ctx, "Resident memory, 1,000,000 keys of 16 bytes", []workload{b.token(), script(b.peer)}, measureMemory, columns)
+	r, err := b.table(ctx, "Resident memory, 1,000,000 keys of 16 bytes", []workload{b.token(), script(b.peer)}, measureMemory(memoryKeys), memoryColumns)
 	if err != nil {
 		return err
 	}
-	atMost("bytes per key", r[0][0], 64)
-	ratio("memory, Lua / RL.TOKEN", r[1][0]/r[0][0])
+	atMost("bytes that a key adds", r[0][addedByKey], maxBytesPerKey)
+	ratio("memory, Lua / RL.TOKEN", r[1][wholeProcess]/r[0][wholeProcess])
 	return nil
 }
 

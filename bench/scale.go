@@ -6,31 +6,35 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 )
 
 func (b *bench) scale(ctx context.Context) error {
-	sizes, run := []int{memoryKeys, 10 * memoryKeys}, 0
-	small, large := b.token(), b.token()
-	small.name, large.name = "RL.TOKEN, 1,000,000 keys", "RL.TOKEN, 10,000,000 keys"
-	measure := func(s *process, l *load) ([]float64, error) {
-		keys := sizes[run%len(sizes)]
-		run++
-		err1 := l.fill(keys)
-		resident, err2 := s.residentBytes()
-		figures, err3 := b.measureFilled(s, l, deepPipeline, keys)
-		return append(figures[:allocations], resident/float64(keys)), errors.Join(err1, err2, err3, s.expectKeys(int64(keys)))
+	sized := func(name string, keys int) workload {
+		w := b.token()
+		w.name = name
+		w.measure = func(s *process, l *load) ([]float64, error) {
+			memory, err := measureMemory(keys)(s, l)
+			if err != nil {
+				return nil, err
+			}
+			got, err := b.timeLoad(l, deepPipeline, keys, s)
+			return append([]float64{got.perSecond, got.cpuMicros}, memory...), errors.Join(err, s.expectKeys(int64(keys)))
+		}
+		return w
 	}
-	const bytesPerKey = allocations
-	columns := []column{speedColumns[perSecond], speedColumns[cpuMicros], {"bytes per key", "%.1f"}}
-	r, err := b.table(ctx, "Many keys, pipeline of 64", []workload{small, large}, measure, columns)
+	const small, large, speedFigures = 0, 1, cpuMicros + 1
+	workloads := []workload{sized("RL.TOKEN, 1,000,000 keys", memoryKeys), sized("RL.TOKEN, 10,000,000 keys", 10*memoryKeys)}
+	r, err := b.table(ctx, "Many keys, pipeline of 64", workloads, nil, slices.Concat(speedColumns[:speedFigures], memoryColumns))
 	if err != nil {
 		return err
 	}
-	atMost("CPU, 10M keys / 1M", r[1][cpuMicros]/r[0][cpuMicros], 1.3)
-	atMost("bytes per key, of 10M", r[1][bytesPerKey], 64)
+	atMost("CPU, 10M keys / 1M", r[large][cpuMicros]/r[small][cpuMicros], 1.3)
+	atMost("bytes that a key adds, of 1M", r[small][speedFigures+addedByKey], maxBytesPerKey)
+	atMost("bytes that a key adds, of 10M", r[large][speedFigures+addedByKey], maxBytesPerKey)
 	return nil
 }
 

@@ -29,14 +29,18 @@ type workload struct {
 	denied bool
 	// prepare, if set, readies a new server, and returns the command to send.
 	prepare func(s *process, command string) (string, error)
+	// measure, if set, replaces the measurement that the rest of its table shares.
+	measure measurement
 }
 
 // The bucket is deep and slow, so that on every server each call is allowed,
 // finds a live key and writes it.
 const bucket = "1000000 0.01 1"
 
-func (b *bench) token() workload {
-	return workload{name: "RL.TOKEN", program: b.ours, command: "RL.TOKEN key:" + keyNumber + " " + bucket}
+func (b *bench) token() workload { return tokenOn(b.ours) }
+
+func tokenOn(p program) workload {
+	return workload{name: "RL.TOKEN", program: p, command: "RL.TOKEN key:" + keyNumber + " " + bucket}
 }
 
 func (b *bench) counter() workload {
