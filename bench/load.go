@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	connections  = 50
-	replyTimeout = 30 * time.Second
+	usualConnections = 50
+	replyTimeout     = 30 * time.Second
 )
 
 // load is many connections driven from one thread by epoll, which leaves the
@@ -32,7 +32,7 @@ type load struct {
 	events  []unix.EpollEvent
 }
 
-func newLoad(port int, r request) (l *load, err error) {
+func newLoad(port, connections int, r request) (l *load, err error) {
 	l = &load{request: r, lines: make([]int, connections), in: make([]byte, 64<<10), events: make([]unix.EpollEvent, connections)}
 	l.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err != nil {
@@ -130,7 +130,7 @@ func (l *load) saturate(pipeline int, nextKey func() int, more func(sent int) bo
 		sent += pipeline
 		return l.send(i, pipeline, nextKey)
 	}
-	for i := 0; i < connections && err == nil; i++ {
+	for i := 0; i < len(l.sockets) && err == nil; i++ {
 		err = refill(i, 0)
 	}
 	for l.inFlight > 0 && err == nil {
@@ -153,6 +153,7 @@ func (l *load) offer(rate int, length time.Duration, nextKey func() int) (latenc
 	total := max(1, int(length.Seconds()*float64(rate)))
 	latencies = make([]time.Duration, 0, total)
 	due := func(n int) time.Duration { return time.Duration(n) * time.Second / time.Duration(rate) }
+	connections := len(l.sockets)
 	answered := make([]int, connections) // request n goes to connection n % connections
 
 	start := time.Now()

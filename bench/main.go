@@ -14,17 +14,42 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/alecthomas/kong"
 )
 
+var parts = []struct {
+	name string
+	run  func(*bench, context.Context) error
+}{
+	{"pipelined", (*bench).pipelined},
+	{"shallow", (*bench).shallow},
+	{"single", (*bench).single},
+	{"connections", (*bench).manyConnections},
+	{"latency", (*bench).latency},
+	{"memory", (*bench).memory},
+	{"large", (*bench).large},
+	{"cluster", (*bench).cluster},
+	{"storage", (*bench).storage},
+	{"top", (*bench).top},
+	{"restart", (*bench).restart},
+	{"flood", (*bench).flood},
+	{"idle", (*bench).idle},
+	{"leasing", (*bench).leasing},
+	{"replay", (*bench).replay},
+	{"scale", (*bench).scale},
+	{"churn", (*bench).churn},
+	{"cores", (*bench).cores},
+}
+
 type options struct {
 	Peer     string        `help:"The redis-server or valkey-server to compare with. By default, the one on PATH." placeholder:"PATH"`
 	Server   string        `help:"The rlserver to measure. By default, it is built from this checkout." placeholder:"PATH"`
 	Baseline string        `help:"Another rlserver, which the storage and cluster parts measure in the same rounds." type:"existingfile" placeholder:"PATH"`
-	Only     []string      `help:"Parts to run, from ${enum}." enum:"pipelined,single,latency,memory,large,storage,restart,top,flood,idle,cluster,leasing,replay,scale,churn,cores" placeholder:"PART"`
+	Only     []string      `help:"Parts to run, from ${enum}." enum:"${parts}" placeholder:"PART"`
 	Rounds   int           `help:"Runs of each workload." default:"5"`
 	Duration time.Duration `help:"Length of one run." default:"2s"`
 	Rate     int           `help:"Requests a second that are offered when measuring latency." default:"20000"`
@@ -39,8 +64,13 @@ func (o *options) Validate() error {
 }
 
 func main() {
+	var names []string
+	for _, part := range parts {
+		names = append(names, part.name)
+	}
 	var o options
-	parsed := kong.Parse(&o, kong.Name("go run ./bench"), kong.Description("Compares rlserver with Redis or Valkey."))
+	parsed := kong.Parse(&o, kong.Name("go run ./bench"), kong.Description("Compares rlserver with Redis or Valkey."),
+		kong.Vars{"parts": strings.Join(names, ",")})
 	parsed.FatalIfErrorf(run(o))
 }
 
@@ -53,18 +83,11 @@ func run(o options) error {
 	}
 	defer b.tearDown()
 
-	for _, part := range []struct {
-		name string
-		run  func(context.Context) error
-	}{
-		{"pipelined", b.pipelined}, {"single", b.single}, {"latency", b.latency}, {"memory", b.memory}, {"large", b.large},
-		{"cluster", b.cluster}, {"storage", b.storage}, {"top", b.top}, {"restart", b.restart}, {"flood", b.flood}, {"idle", b.idle},
-		{"leasing", b.leasing}, {"replay", b.replay}, {"scale", b.scale}, {"churn", b.churn}, {"cores", b.cores},
-	} {
+	for _, part := range parts {
 		if len(o.Only) > 0 && !slices.Contains(o.Only, part.name) {
 			continue
 		}
-		if err := part.run(ctx); err != nil {
+		if err := part.run(b, ctx); err != nil {
 			return fmt.Errorf("%s: %w", part.name, err)
 		}
 	}

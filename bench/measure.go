@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -68,7 +69,7 @@ func (b *bench) runOnce(ctx context.Context, w workload, measure measurement) ([
 	if err != nil {
 		return nil, err
 	}
-	l, err := newLoad(s.port, r)
+	l, err := newLoad(s.port, cmp.Or(w.connections, usualConnections), r)
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +81,8 @@ func (b *bench) runOnce(ctx context.Context, w workload, measure measurement) ([
 	if err == nil && w.prepare != nil && !w.denied { // a restart may have lost the script
 		_, err = w.prepare(s, w.command)
 	}
-	if err == nil {
+	// The floor's bucket holds only 100, so a long run ends in denials, which cost it no more.
+	if err == nil && !s.isFloor {
 		_, err = s.probe(command, w.denied) // the outcome should have held throughout
 	}
 	return figures, err

@@ -115,7 +115,7 @@ func (b *bench) idle(ctx context.Context) error {
 		return []float64{(after - before) / idleConnections / 1000}, errors.Join(err, lastErr)
 	}
 	w := b.token()
-	w.program = w.program.with("--maxclients", fmt.Sprint(idleConnections+2*connections))
+	w.program = w.program.with("--maxclients", fmt.Sprint(idleConnections+2*usualConnections))
 	r, err := b.table(ctx, "10,000 idle connections", []workload{w}, measure, []column{{"resident KB each", "%.1f"}})
 	if err != nil {
 		return err

@@ -7,7 +7,7 @@ import (
 	"fmt"
 )
 
-const deepPipeline = 64
+const shallowPipeline, deepPipeline = 8, 64
 
 var speedColumns = []column{{"decisions/s", "%.0f"}, {"CPU µs each", "%.3f"}, {"allocations each", "%.4f"}}
 
@@ -27,8 +27,12 @@ func (b *bench) pipelined(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	const token, counter, layers, ourLua, lua, increx = 0, 1, 2, 3, 4, 5
-	workloads := append([]workload{b.token(), b.counter(), b.twoLayers(), script(b.ours), script(b.peer)}, native...)
+	policy, err := b.check()
+	if err != nil {
+		return err
+	}
+	const token, counter, layers, check, floor, ourLua, lua, increx = 0, 1, 2, 3, 4, 5, 6, 7
+	workloads := append([]workload{b.token(), b.counter(), b.twoLayers(), policy, tokenOn(b.floor), script(b.ours), script(b.peer)}, native...)
 	r, err := b.table(ctx, "Pipeline of 64, 100,000 keys", workloads, b.measureSpeed(deepPipeline), speedColumns)
 	if err != nil {
 		return err
@@ -39,22 +43,60 @@ func (b *bench) pipelined(ctx context.Context) error {
 		atLeast("CPU, INCREX / RL.TOKEN", r[increx][cpuMicros]/r[token][cpuMicros], 4)
 		atLeast("CPU, INCREX / RL.SWC", r[increx][cpuMicros]/r[counter][cpuMicros], 4)
 	}
+	atMost("CPU, RL.TOKEN / floor", r[token][cpuMicros]/r[floor][cpuMicros], 1.5)
+	atMost("CPU, RL.SWC / floor", r[counter][cpuMicros]/r[floor][cpuMicros], 1.5)
 	atMost("CPU, RL.ALL / RL.TOKEN", r[layers][cpuMicros]/r[token][cpuMicros], 2.2)
+	atMost("CPU, RL.CHECK / RL.ALL", r[check][cpuMicros]/r[layers][cpuMicros], 1.2)
 	atMost("CPU, Lua here / Lua there", r[ourLua][cpuMicros]/r[lua][cpuMicros], 1)
-	atMost("allocations per decision", max(r[token][allocations], r[counter][allocations], r[layers][allocations]), noAllocation)
+	atMost("allocations per decision", max(r[token][allocations], r[counter][allocations], r[layers][allocations], r[check][allocations]), noAllocation)
+	return nil
+}
+
+func (b *bench) shallow(ctx context.Context) error {
+	native, err := b.nativeCounter(ctx)
+	if err != nil {
+		return err
+	}
+	const token, floor, lua, increx = 0, 1, 2, 3
+	workloads := append([]workload{b.token(), tokenOn(b.floor), script(b.peer)}, native...)
+	r, err := b.table(ctx, "Pipeline of 8, 100,000 keys", workloads, b.measureSpeed(shallowPipeline), speedColumns[:allocations])
+	if err != nil {
+		return err
+	}
+	ratio("CPU, Lua / RL.TOKEN", r[lua][cpuMicros]/r[token][cpuMicros])
+	if native != nil {
+		ratio("CPU, INCREX / RL.TOKEN", r[increx][cpuMicros]/r[token][cpuMicros])
+	}
+	ratio("CPU, RL.TOKEN / floor", r[token][cpuMicros]/r[floor][cpuMicros])
 	return nil
 }
 
 func (b *bench) single(ctx context.Context) error {
-	const token, ourLua, lua, incr = 0, 1, 2, 3
-	workloads := []workload{b.token(), script(b.ours), script(b.peer), {name: "INCR", program: b.peer, command: "INCR key:" + keyNumber}}
+	const token, floor, ourLua, lua, incr = 0, 1, 2, 3, 4
+	workloads := []workload{b.token(), tokenOn(b.floor), script(b.ours), script(b.peer), b.increment()}
 	r, err := b.table(ctx, "No pipelining, 100,000 keys", workloads, b.measureSpeed(1), speedColumns[:allocations])
 	if err != nil {
 		return err
 	}
 	atLeast("CPU, Lua / RL.TOKEN", r[lua][cpuMicros]/r[token][cpuMicros], 1.3)
 	atMost("CPU, RL.TOKEN / INCR", r[token][cpuMicros]/r[incr][cpuMicros], 1)
+	ratio("CPU, RL.TOKEN / floor", r[token][cpuMicros]/r[floor][cpuMicros])
 	atMost("CPU, Lua here / Lua there", r[ourLua][cpuMicros]/r[lua][cpuMicros], 1)
+	return nil
+}
+
+func (b *bench) manyConnections(ctx context.Context) error {
+	const token, floor, incr = 0, 1, 2
+	workloads := []workload{b.token(), tokenOn(b.floor), b.increment()}
+	for i := range workloads {
+		workloads[i].connections = 1000
+	}
+	r, err := b.table(ctx, "1,000 connections, no pipelining, 100,000 keys", workloads, b.measureSpeed(1), speedColumns[:allocations])
+	if err != nil {
+		return err
+	}
+	ratio("CPU, RL.TOKEN / INCR", r[token][cpuMicros]/r[incr][cpuMicros])
+	ratio("CPU, RL.TOKEN / floor", r[token][cpuMicros]/r[floor][cpuMicros])
 	return nil
 }
 

@@ -27,6 +27,9 @@ type program struct {
 	args       []string
 	// servesHTTP asks an rlserver to.
 	servesHTTP bool
+	// isFloor says that it takes every command for a decision on a key of 16 bytes,
+	// so that nothing else may be sent to it.
+	isFloor bool
 }
 
 func (p program) with(args ...string) program {
@@ -85,7 +88,7 @@ func (b *bench) launch(ctx context.Context, s *process) (err error) {
 		if err != nil {
 			continue
 		}
-		_, err = s.control.Do("DBSIZE")
+		err = s.ping()
 		if err == nil {
 			return nil
 		}
@@ -97,6 +100,15 @@ func (b *bench) launch(ctx context.Context, s *process) (err error) {
 
 func (s *process) dial(ctx context.Context) (redis.Conn, error) {
 	return redis.DialContext(ctx, "tcp", fmt.Sprint("127.0.0.1:", s.port))
+}
+
+func (s *process) ping() (err error) {
+	if s.isFloor {
+		_, err = s.call("RL.TOKEN ready:0000000000 " + bucket)
+	} else {
+		_, err = s.control.Do("DBSIZE") // Redis refuses it until it has loaded its files
+	}
+	return err
 }
 
 func freePort(ctx context.Context) (int, error) {
@@ -155,8 +167,11 @@ func (s *process) statusBytes(name string) (float64, error) {
 	return 1024 * kilobytes, err
 }
 
-// allocations returns how many objects an rlserver has allocated, and 0 for a peer.
+// allocations returns how many objects an rlserver has allocated, and 0 for any other server.
 func (s *process) allocations() (float64, error) {
+	if s.isFloor {
+		return 0, nil
+	}
 	info, err := redis.String(s.control.Do("INFO", "memory"))
 	count, _ := field(info, "total_allocations")
 	return count, err

@@ -20,7 +20,7 @@ import (
 type bench struct {
 	options
 	dir                  string
-	ours, peer           program
+	ours, floor, peer    program
 	serverCore, loadCore int
 }
 
@@ -38,7 +38,7 @@ func setUp(ctx context.Context, o options) (b *bench, err error) {
 	if err != nil {
 		return nil, err
 	}
-	b.ours, err = buildServer(ctx, o.Server, b.dir)
+	err = b.buildPrograms(ctx)
 	if err == nil {
 		err = pinProcess(b.loadCore)
 	}
@@ -48,7 +48,7 @@ func setUp(ctx context.Context, o options) (b *bench, err error) {
 	}
 	fmt.Printf("rlserver (%s) against %s, on %s.\n", runtime.Version(), b.peer.name, processorName())
 	fmt.Printf("Server on core %d, load on core %d, %d connections. Medians of %d runs of %s.\n",
-		b.serverCore, b.loadCore, connections, b.Rounds, b.Duration)
+		b.serverCore, b.loadCore, usualConnections, b.Rounds, b.Duration)
 	return b, nil
 }
 
@@ -81,16 +81,28 @@ func findPeer(ctx context.Context, path string) (program, error) {
 	}, nil
 }
 
-func buildServer(ctx context.Context, path, dir string) (program, error) {
-	if path == "" {
-		path = filepath.Join(dir, "rlserver")
-		build := exec.CommandContext(ctx, "go", "build", "-o", path, "github.com/rlserver/rlserver/cmd/rlserver")
-		if output, err := build.CombinedOutput(); err != nil {
-			return program{}, fmt.Errorf("cannot build rlserver: %w\n%s", err, output)
-		}
+func (b *bench) buildPrograms(ctx context.Context) (err error) {
+	b.ours, b.floor = program{name: "rlserver"}, program{name: "floor", isFloor: true}
+	b.floor.path, err = b.build(ctx, "bench/floor")
+	if err != nil {
+		return err
 	}
-	path, err := filepath.Abs(path)
-	return program{name: "rlserver", path: path}, err
+	if b.Server == "" {
+		b.ours.path, err = b.build(ctx, "cmd/rlserver")
+	} else {
+		b.ours.path, err = filepath.Abs(b.Server)
+	}
+	return err
+}
+
+// build compiles a command of this module.
+func (b *bench) build(ctx context.Context, command string) (path string, err error) {
+	path = filepath.Join(b.dir, filepath.Base(command))
+	output, err := exec.CommandContext(ctx, "go", "build", "-o", path, "github.com/rlserver/rlserver/"+command).CombinedOutput()
+	if err != nil {
+		return "", fmt.Errorf("cannot build %s: %w\n%s", command, err, output)
+	}
+	return filepath.Abs(path)
 }
 
 func twoCores() (first, second int, err error) {

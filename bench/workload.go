@@ -6,7 +6,10 @@ import (
 	"bytes"
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -25,6 +28,8 @@ type workload struct {
 	name    string
 	program program
 	command string
+	// connections is how many carry the load, if not the usual number.
+	connections int
 	// denied says that every call should be denied. Otherwise none should be.
 	denied bool
 	// prepare, if set, readies a new server, and returns the command to send.
@@ -52,6 +57,19 @@ func (b *bench) twoLayers() workload {
 		name: "RL.ALL, TOKEN and SWC", program: b.ours,
 		command: "RL.ALL key:" + keyNumber + " TOKEN " + bucket + " AND two:" + keyNumber + " SWC 1000000 3600",
 	}
+}
+
+// twoLimits is a policy with the rules of twoLayers.
+const twoLimits = "api: {limits: {burst: token 1000000 0.01, hourly: swc 1000000 3600}}"
+
+func (b *bench) check() (workload, error) {
+	path, err := filepath.Abs(filepath.Join(b.dir, "two-limits.yaml"))
+	w := workload{name: "RL.CHECK, the same two", program: b.ours.with("--policies", path), command: "RL.CHECK key:" + keyNumber + " api"}
+	return w, errors.Join(err, os.WriteFile(path, []byte(twoLimits), 0o600))
+}
+
+func (b *bench) increment() workload {
+	return workload{name: "INCR", program: b.peer, command: "INCR key:" + keyNumber}
 }
 
 func script(p program) workload {
