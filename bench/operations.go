@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"time"
-
-	"github.com/gomodule/redigo/redis"
 )
 
 // durable is a workload on an rlserver that keeps its state and serves metrics.
@@ -95,31 +93,5 @@ func (b *bench) flood(ctx context.Context) error {
 	}
 	atMost("peak resident MB", max(r[0][0], r[1][0]), 128)
 	atLeast("still denied, %", 100*min(r[0][1], r[1][1])/exhausted, 100)
-	return nil
-}
-
-// idle has each connection make a decision first, so that its stack and buffers have grown.
-func (b *bench) idle(ctx context.Context) error {
-	const idleConnections = 10_000
-	measure := func(s *process, _ *load) ([]float64, error) {
-		before, err := s.residentBytes()
-		for i := 0; i < idleConnections && err == nil; i++ {
-			var conn redis.Conn
-			conn, err = s.dial(ctx)
-			if err == nil {
-				defer func() { _ = conn.Close() }()
-				_, err = conn.Do("RL.TOKEN", "idle", 1, 1)
-			}
-		}
-		after, lastErr := s.residentBytes()
-		return []float64{(after - before) / idleConnections / 1000}, errors.Join(err, lastErr)
-	}
-	w := b.token()
-	w.program = w.program.with("--maxclients", fmt.Sprint(idleConnections+2*usualConnections))
-	r, err := b.table(ctx, "10,000 idle connections", []workload{w}, measure, []column{{"resident KB each", "%.1f"}})
-	if err != nil {
-		return err
-	}
-	atMost("KB per connection", r[0][0], 16)
 	return nil
 }

@@ -111,9 +111,11 @@ func (b *bench) fullKey(name string, entries int, fill func(limit, i int) string
 	}
 }
 
-func (s *process) call(command string) ([]int64, error) {
+func (s *process) call(command string) ([]int64, error) { return call(s.control, command) }
+
+func call(conn redis.Conn, command string) ([]int64, error) {
 	words := strings.Fields(command)
-	reply, err := s.control.Do(words[0], redis.Args{}.AddFlat(words[1:])...)
+	reply, err := conn.Do(words[0], redis.Args{}.AddFlat(words[1:])...)
 	if n, isInteger := reply.(int64); isInteger {
 		return []int64{n}, err
 	}
