@@ -27,6 +27,8 @@ type load struct {
 	inFlight int
 	// numbers, unless nil, are the key numbers that 0, 1, 2 and so on stand for.
 	numbers []int
+	// mix, unless nil, has the frames to send in place of the request's.
+	mix *mix
 
 	out, in []byte
 	events  []unix.EpollEvent
@@ -74,7 +76,11 @@ func (l *load) send(i, count int, nextKey func() int) error {
 		if l.numbers != nil {
 			key = l.numbers[key]
 		}
-		l.out = l.request.appendTo(l.out, key)
+		f := &l.request.frame
+		if l.mix != nil {
+			f = l.mix.pick(key)
+		}
+		l.out = f.appendTo(l.out, key)
 	}
 	l.inFlight += count
 	for rest := l.out; len(rest) > 0; {

@@ -26,6 +26,7 @@ var parts = []struct {
 	run  func(*bench, context.Context) error
 }{
 	{"pipelined", (*bench).pipelined},
+	{"mixed", (*bench).mixed},
 	{"shallow", (*bench).shallow},
 	{"single", (*bench).single},
 	{"connections", (*bench).manyConnections},

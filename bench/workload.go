@@ -3,18 +3,15 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	_ "embed"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/gomodule/redigo/redis"
-	"github.com/tidwall/redcon"
 )
 
 //go:embed token_bucket.lua
@@ -120,49 +117,4 @@ func call(conn redis.Conn, command string) ([]int64, error) {
 		return []int64{n}, err
 	}
 	return redis.Int64s(reply, err)
-}
-
-// request is a command on the wire.
-type request struct {
-	command    string
-	frame      []byte
-	numbersAt  []int // where keyNumber stands
-	replyLines int
-}
-
-// probe sends the command once, checks its outcome, and learns its reply's shape.
-func (s *process) probe(command string, denied bool) (request, error) {
-	reply, err := s.call(strings.ReplaceAll(command, "#", "0"))
-	if err != nil {
-		return request{}, fmt.Errorf("%s: %w", command, err)
-	}
-	if wasDenied := slices.Contains(reply[:min(2, len(reply))], 0); wasDenied != denied { // INCREX tells it in the second
-		return request{}, fmt.Errorf("%s: unexpected reply %v", command, reply)
-	}
-
-	words := strings.Fields(command)
-	r := request{command: command, frame: redcon.AppendArray(nil, len(words)), replyLines: 1 + len(reply)}
-	if len(reply) == 1 {
-		r.replyLines = 1
-	}
-	for _, word := range words {
-		r.frame = redcon.AppendBulkString(r.frame, word)
-		if strings.HasSuffix(word, keyNumber) {
-			r.numbersAt = append(r.numbersAt, len(r.frame)-len(keyNumber+"\r\n"))
-		}
-	}
-	r.frame = bytes.ReplaceAll(r.frame, []byte("#"), []byte("0"))
-	return r, nil
-}
-
-// appendTo appends the request for a key.
-func (r *request) appendTo(batch []byte, key int) []byte {
-	start := len(batch)
-	batch = append(batch, r.frame...)
-	for _, at := range r.numbersAt {
-		for i, n := start+at+len(keyNumber)-1, key; n > 0; i, n = i-1, n/10 {
-			batch[i] = byte('0' + n%10)
-		}
-	}
-	return batch
 }

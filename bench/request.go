@@ -1,0 +1,67 @@
+//go:build linux
+
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/redcon"
+)
+
+// request is a command on the wire.
+type request struct {
+	command    string
+	frame      frame
+	replyLines int
+}
+
+// probe sends the command once, checks its outcome, and learns its reply's shape.
+func (s *process) probe(command string, denied bool) (request, error) {
+	reply, err := s.call(strings.ReplaceAll(command, "#", "0"))
+	if err != nil {
+		return request{}, fmt.Errorf("%s: %w", command, err)
+	}
+	if wasDenied := slices.Contains(reply[:min(2, len(reply))], 0); wasDenied != denied { // INCREX tells it in the second
+		return request{}, fmt.Errorf("%s: unexpected reply %v", command, reply)
+	}
+	r := request{command: command, frame: newFrame(command), replyLines: 1 + len(reply)}
+	if len(reply) == 1 {
+		r.replyLines = 1
+	}
+	return r, nil
+}
+
+// frame is an encoded command that lacks only its key's number.
+type frame struct {
+	encoded    []byte
+	lastDigits []int
+}
+
+// newFrame leaves room for the number in each word that ends in #.
+func newFrame(command string) frame {
+	words := strings.Fields(command)
+	f := frame{encoded: redcon.AppendArray(nil, len(words))}
+	for _, word := range words {
+		f.encoded = redcon.AppendBulkString(f.encoded, word)
+		if strings.HasSuffix(word, "#") {
+			f.lastDigits = append(f.lastDigits, len(f.encoded)-len("#\r\n"))
+		}
+	}
+	f.encoded = bytes.ReplaceAll(f.encoded, []byte("#"), []byte("0"))
+	return f
+}
+
+// appendTo appends the command for a key.
+func (f *frame) appendTo(batch []byte, key int) []byte {
+	start := len(batch)
+	batch = append(batch, f.encoded...)
+	for _, last := range f.lastDigits {
+		for i, n := start+last, key; n > 0; i, n = i-1, n/10 {
+			batch[i] = byte('0' + n%10)
+		}
+	}
+	return batch
+}
