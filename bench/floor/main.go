@@ -42,7 +42,7 @@ var (
 		sync.Mutex
 		_ [56]byte
 	}
-	sink uint64 // keeps the reads that prefetch a group's records
+	sink uint64 //nolint:unused // keeps the reads that prefetch a group's records
 )
 
 func number(in []byte, at int) (n, next int) {
