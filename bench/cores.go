@@ -14,12 +14,14 @@ import (
 	"time"
 
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/access"
 	"github.com/rlserver/rlserver/internal/clock"
-	"github.com/rlserver/rlserver/internal/limiter"
+	"github.com/rlserver/rlserver/internal/engine"
+	"github.com/rlserver/rlserver/internal/grammar"
 	"github.com/rlserver/rlserver/shards"
 )
 
-// cores calls the limiter in this process, since a load would need a core too.
+// cores calls the engine in this process, since a load would need a core too.
 func (b *bench) cores(ctx context.Context) error {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(3)) // one is for the timer
 	fmt.Println("\nIn process, decisions a second")
@@ -40,7 +42,7 @@ func (b *bench) cores(ctx context.Context) error {
 	for range b.Rounds {
 		for i, s := range setUps {
 			rate, err := b.decideOn(s.keys, s.stores, s.cores)
-			if err = errors.Join(err, ctx.Err()); err != nil {
+			if err := errors.Join(err, ctx.Err()); err != nil {
 				return err
 			}
 			runs[i] = append(runs[i], rate)
@@ -56,7 +58,10 @@ func (b *bench) cores(ctx context.Context) error {
 }
 
 func (b *bench) decideOn(keys, storeCount int, cores []int) (perSecond float64, err error) {
-	stores, now := []*shards.Store{shards.New(shards.Options{}), shards.New(shards.Options{})}, clock.NewSystem()
+	newEngine := func() *engine.Engine {
+		return engine.New(engine.Options{Store: shards.New(shards.Options{}), NoTop: true})
+	}
+	engines, now := []*engine.Engine{newEngine(), newEngine()}, clock.NewSystem()
 	var isOver atomic.Bool
 	var decisions atomic.Int64
 	var workers sync.WaitGroup
@@ -64,7 +69,7 @@ func (b *bench) decideOn(keys, storeCount int, cores []int) (perSecond float64, 
 	for i, core := range cores {
 		workers.Go(func() {
 			runtime.LockOSThread() // for good, so that the pinned thread ends with it
-			d := newDecider(stores[i%storeCount], keys)
+			d := newDecider(engines[i%storeCount], keys)
 			err := pinThread(0, core)
 			for err == nil && !isOver.Load() {
 				for i := 0; i < groupsPerCount && err == nil; i++ {
@@ -85,38 +90,43 @@ func (b *bench) decideOn(keys, storeCount int, cores []int) (perSecond float64, 
 }
 
 // Decisions are counted seldom, as the counter is one more line that the cores share.
-const groupSize, groupsPerCount = 32, 64
+const groupSize, groupsPerCount = 64, 32
 
 // decider does what a connection does with a pipeline, between the frames and the replies.
 type decider struct {
-	store   *shards.Store
-	limiter *limiter.Limiter
-	request limiter.Request
-	keys    int
-	names   [groupSize][]byte
-	hints   [groupSize]shards.Key
-	args    [][]byte
+	engine   *engine.Engine
+	caller   engine.Caller
+	parser   grammar.Parser
+	keys     int
+	names    [groupSize][]byte
+	args     [][]byte
+	requests [groupSize]engine.Request
+	results  [groupSize]engine.Result
 }
 
-func newDecider(store *shards.Store, keys int) *decider {
-	d := &decider{store: store, limiter: limiter.New(store), keys: keys, args: [][]byte{nil, []byte("1e9"), []byte("1")}}
+func newDecider(e *engine.Engine, keys int) *decider {
+	d := &decider{engine: e, caller: engine.NewCaller("bench", access.Anyone), keys: keys, args: [][]byte{nil, []byte("1e9"), []byte("1")}}
 	for i := range d.names {
 		d.names[i] = []byte("key:000000000000")
 	}
 	return d
 }
 
-func (d *decider) decideGroup(now algorithms.Micros) (err error) {
+func (d *decider) decideGroup(now algorithms.Micros) error {
+	d.parser.Begin()
 	for i, name := range d.names {
 		binary.LittleEndian.PutUint32(name[12:], uint32(rand.IntN(d.keys)))
-		d.store.SetKey(&d.hints[i], 0, name)
-	}
-	d.store.Prefetch(d.hints[:])
-	for i := 0; i < groupSize && err == nil; i++ {
-		d.args[0], d.request.Hashed = d.names[i], d.hints[i:]
-		if err = d.request.Parse(algorithms.Token, d.args); err == nil {
-			_, err = d.limiter.Decide(0, &d.request, now)
+		d.args[0] = name
+		if err := d.parser.Limit(&d.requests[i].Request, algorithms.Token, d.args); err != nil {
+			return err
 		}
 	}
-	return err
+	d.caller.Now = now
+	d.engine.Decide(&d.caller, d.requests[:], d.results[:])
+	for i := range d.results {
+		if err := d.results[i].Err; err != nil {
+			return err
+		}
+	}
+	return nil
 }

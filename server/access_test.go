@@ -92,8 +92,9 @@ func TestEachRoleAgainstEachCommand(t *testing.T) {
 	admins := strings.Fields(`flushdb flushall script|flush config|get save bgsave monitor client|list client|kill slowlog slowlog|get slowlog|len slowlog|reset slowlog|help`)
 
 	s := startWith(t, withUsers(t))
-	for name, cmd := range s.commands.byName {
-		if cmd.subcommands != nil && cmd.arity != -1 {
+	for _, cmd := range declaredCommands(s.dialAs("admin")) {
+		name := cmd.name
+		if cmd.hasSubcommands && cmd.arity != -1 {
 			continue
 		}
 		line := strings.Fields(cmd.example)
@@ -122,7 +123,7 @@ func TestEachRoleAgainstEachCommand(t *testing.T) {
 		}
 		assert.Equal(t, want, got, name)
 		if !slices.Contains([]string{"hello", "auth", "reset", "quit"}, name) {
-			assert.Equal(t, string(errNoAuth), s.dial().Call(line...).Text, name)
+			assert.Equal(t, "NOAUTH Authentication required.", s.dial().Call(line...).Text, name)
 		}
 	}
 	s.playOn(s.dialAs("read"), "RL.TOKEN k 5 1 PEEK -> 1 5 5 0 0\nRL.ALL k TOKEN 5 1 PEEK -> 1 5 5 0 0 1")

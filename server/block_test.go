@@ -5,11 +5,13 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/rlserver/rlserver/internal/transport"
 )
 
 func (s *testServer) awaitBlocked(n int64) {
 	s.t.Helper()
-	s.await("blocked clients", func() bool { return s.stats.blocked.Load() == n })
+	s.await("blocked clients", func() bool { return s.commands.Stats().Blocked == n })
 }
 
 const blockingCall = "RL.LEAKY api 100 5 MAXWAIT 10s BLOCK\r\n"
@@ -27,14 +29,14 @@ func TestBlockHoldsAReplyForItsWait(t *testing.T) {
 		RL.LEAKY api 100 5 MAXWAIT 100ms BLOCK -> 0 100 98 101 201
 		EXISTS after -> 0
 	`)
-	assert.EqualValues(t, 1, s.stats.blocked.Load())
+	assert.EqualValues(t, 1, s.commands.Stats().Blocked)
 
 	s.clock.Advance(time.Microsecond)
 	assert.Equal(t, "1 100 98 0 400", client.Receive().String())
 	assert.Equal(t, "1 1 0 0 1000", client.Receive().String())
 	assert.Equal(t, "meanwhile", client.Receive().String())
 	assert.Equal(t, "PONG", client.Do("PING"))
-	assert.Zero(t, s.readAhead.Load())
+	assert.Zero(t, s.transport.ReadAhead())
 }
 
 func TestAClientThatLeavesWhileBlockedFreesItsPlaceAndKeepsTheCharge(t *testing.T) {
@@ -54,9 +56,9 @@ func TestABlockedClientTakesNoMoreThanItsOwnReadAhead(t *testing.T) {
 	client.Send(blockingCall + blockingCall)
 	s.awaitBlocked(1)
 	assert.NoError(t, client.SetWriteDeadline(time.Now().Add(500*time.Millisecond)))
-	_, err := client.Write(make([]byte, sharedReadAhead))
+	_, err := client.Write(make([]byte, transport.SharedReadAhead))
 	assert.True(t, isTimeout(err))
-	assert.Less(t, s.readAhead.Load(), int64(2*batchSize))
+	assert.Less(t, s.transport.ReadAhead(), int64(2*transport.BatchSize))
 }
 
 func TestShutdownFailsABlockedCall(t *testing.T) {

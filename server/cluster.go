@@ -29,7 +29,8 @@ func (s *Server) prepareCluster() error {
 	addr := config.Addr
 	if tcp, ok := config.Listener.Addr().(*net.TCPAddr); addr == "" && ok && tcp.IP.IsUnspecified() {
 		return errors.New("--cluster-addr is every address, so --cluster-advertise must say which the other nodes are to use")
-	} else if addr == "" {
+	}
+	if addr == "" {
 		addr = config.Listener.Addr().String()
 	}
 	if security.Server == nil && (s.config.Password != "" || s.config.PasswordFile != "" || s.config.UsersFile != "") {
@@ -37,14 +38,14 @@ func (s *Server) prepareCluster() error {
 	}
 	s.cluster = cluster.New(cluster.Options{
 		Listener: config.Listener, Addr: addr, Peers: config.Peers, Security: security, Lease: config.Lease, Dir: s.config.Dir,
-		Store: s.store, Host: clusterHost{s}, Now: s.now, Logger: s.config.Logger, Warn: s.warnings.warn,
+		Store: s.store, Host: clusterHost{s}, Now: s.now, Logger: s.config.Logger, Warn: s.warn,
 	})
 	return nil
 }
 
 // clientAddr is where clients are told to find this node.
 func (s *Server) clientAddr() (string, error) {
-	hosts, port := s.listening()
+	hosts, port := s.commands.Hosts, s.commands.Port
 	switch {
 	case s.config.Cluster.ClientAddr != "":
 		return s.config.Cluster.ClientAddr, nil
@@ -79,7 +80,7 @@ func (s *Server) withCluster(stop context.CancelCauseFunc, serve func()) error {
 // clusterHost is the server as its node needs it.
 type clusterHost struct{ server *Server }
 
-func (h clusterHost) NewSession() cluster.Session { return h.server.newPeerSession() }
+func (h clusterHost) NewSession() cluster.Session { return h.server.commands.NewPeer() }
 
 func (h clusterHost) Persist() error { return h.server.storage.Load().Flush() }
 
@@ -91,7 +92,9 @@ func (h clusterHost) LoadScript(source []byte) {
 	}
 }
 
-func (h clusterHost) Publish(channel, payload []byte) { h.server.broker.Prepare(channel, payload)() }
+func (h clusterHost) Publish(channel, payload []byte) { h.server.commands.Publish(channel, payload) }
+
+func (h clusterHost) Answer(request []byte) ([]byte, error) { return h.server.survey.Answer(request) }
 
 func (h clusterHost) SetPolicies(policies cluster.Policies) {
 	source := "the file of " + policies.From

@@ -271,7 +271,8 @@ func TestEveryReleasedFormatOfANodeOpens(t *testing.T) {
 			c.Dir, c.PoliciesFile, c.Cluster.Addr, c.Cluster.Peers = dir, policies, "127.0.0.1:7379", nil
 		})[0]
 	}
-	if dir := filepath.Join("../testdata/storage", *newFixture, "node"); *newFixture != "" {
+	if *newFixture != "" {
+		dir := filepath.Join("../testdata/storage", *newFixture, "node")
 		require.NoDirExists(t, dir)
 		node := startNode(dir, writeFile(t, "p: {limits: {l: log 3 3650d}}"))
 		node.await("the policies", func() bool { return node.cluster.State().Policies.Text != nil })

@@ -97,13 +97,6 @@ func (c *Config) fillIn() {
 	c.Version = cmp.Or(c.Version, "devel")
 }
 
-func (c *Config) memoryPolicy() string {
-	if c.NoEviction {
-		return "noeviction"
-	}
-	return "evict"
-}
-
 func (c *Config) closeListeners() {
 	if c.HTTP != nil {
 		_ = c.HTTP.Close()

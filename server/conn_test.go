@@ -2,8 +2,6 @@ package server
 
 import (
 	"fmt"
-	"io"
-	"log/slog"
 	"net"
 	"runtime"
 	"strings"
@@ -13,13 +11,15 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rlserver/rlserver/internal/engine"
 	"github.com/rlserver/rlserver/internal/resp"
 	"github.com/rlserver/rlserver/internal/resptest"
+	"github.com/rlserver/rlserver/internal/transport"
 )
 
 // patient keeps a slow test machine from passing for a client that went quiet.
 func patient(s *Server) {
-	s.timeouts.quiet, s.timeouts.drain, s.timeouts.abort, s.timeouts.linger = 500*time.Millisecond, time.Minute, time.Minute, time.Minute
+	s.tuning.Quiet, s.tuning.Drain, s.tuning.Abort, s.tuning.Linger = 500*time.Millisecond, time.Minute, time.Minute, time.Minute
 }
 
 func TestCommandsBeforeAProtocolErrorAreAnswered(t *testing.T) {
@@ -86,7 +86,7 @@ func TestMemoryFollowsTheBytesThatArrive(t *testing.T) {
 }
 
 func TestAnIdleConnectionGivesUpItsBuffers(t *testing.T) {
-	s := start(t, func(s *Server) { s.timeouts.shrink = time.Millisecond })
+	s := start(t, func(s *Server) { s.tuning.Idle = time.Millisecond })
 	before := heapInUse()
 	var clients []*resptest.Client
 	for range 50 {
@@ -101,7 +101,7 @@ func TestAnIdleConnectionGivesUpItsBuffers(t *testing.T) {
 }
 
 func impatient(s *Server) {
-	s.timeouts.stall, s.timeouts.shrink, s.timeouts.writePatience = 200*time.Millisecond, 10*time.Millisecond, 10*time.Millisecond
+	s.tuning.Stall, s.tuning.Idle, s.tuning.WritePatience = 200*time.Millisecond, 10*time.Millisecond, 10*time.Millisecond
 }
 
 func TestAStalledClientIsCutOffAndAnIdleOneIsNot(t *testing.T) {
@@ -133,11 +133,11 @@ func TestAClientThatNeverReadsIsCutOff(t *testing.T) {
 	var err error
 	for err == nil {
 		_, err = client.Write(frame)
-		require.Less(t, s.readAhead.Load(), int64(sharedReadAhead+2*batchSize))
+		require.Less(t, s.transport.ReadAhead(), int64(transport.SharedReadAhead+2*transport.BatchSize))
 	}
 	require.False(t, isTimeout(err))
 	s.awaitConnections(0)
-	assert.Zero(t, s.readAhead.Load())
+	assert.Zero(t, s.transport.ReadAhead())
 }
 
 func TestAPipelineLargerThanTheSocketBuffersMayBeSentBeforeAnyReplyIsRead(t *testing.T) {
@@ -179,10 +179,10 @@ func TestShutdownFinishesTheCommandsUnderWay(t *testing.T) {
 
 func TestRepliesSurviveShutdownThoughTheClientSendsMoreBeforeReadingThem(t *testing.T) {
 	const commands = 20_000
-	s := start(t, patient, func(s *Server) { s.timeouts.quiet = time.Millisecond })
+	s := start(t, patient, func(s *Server) { s.tuning.Quiet = time.Millisecond })
 	client := s.dial()
 	client.Send(strings.Repeat("RL.FIXED k 1e6 1h\r\n", commands))
-	s.await("the commands to run", func() bool { return new(s.stats.total()).count(allowed) == commands })
+	s.await("the commands to run", func() bool { return new(s.engine.Total()).Count(engine.Allowed) == commands })
 
 	s.beginShutdown()
 	for i := range commands {
@@ -195,27 +195,14 @@ func TestRepliesSurviveShutdownThoughTheClientSendsMoreBeforeReadingThem(t *test
 
 func TestShutdownDoesNotWaitForEver(t *testing.T) {
 	s := start(t, func(s *Server) {
-		s.timeouts.stall, s.timeouts.drain, s.timeouts.abort = time.Hour, 20*time.Millisecond, 100*time.Millisecond
+		s.tuning.Stall, s.tuning.Drain, s.tuning.Abort = time.Hour, 20*time.Millisecond, 100*time.Millisecond
 	})
 	s.dial().Send("*2\r\n")
 	s.dial().Send(strings.Repeat("COMMAND DOCS\r\n", 5000))
 	s.awaitConnections(2)
 	s.shutDown()
-	open, _ := s.clients.count()
+	open := s.commands.Stats().Open
 	assert.Zero(t, open)
-}
-
-func TestAPanicClosesOnlyItsConnection(t *testing.T) {
-	s := start(t, func(s *Server) {
-		s.config.Logger = slog.New(slog.NewTextHandler(io.Discard, nil))
-		s.commands.byName["bug"] = &command{name: "bug", arity: 2, flags: flagView, keys: firstArgument, run: func(*conn, [][]byte) error {
-			panic("with the key locked")
-		}}
-	})
-	client := s.dial()
-	client.Send("BUG k\r\n")
-	assert.Empty(t, client.Rest())
-	s.play("RL.LOG k 1 1 -> 1 1 0 0 1000")
 }
 
 func TestServeReportsAListenerThatIsClosedUnderIt(t *testing.T) {

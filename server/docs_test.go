@@ -53,7 +53,7 @@ func TestEachScriptInTheDocsDecidesAsItsCommandDoes(t *testing.T) {
 
 func TestEveryCommandIsDocumented(t *testing.T) {
 	pages := readDoc(t, "commands.md") + readDoc(t, "migrating.md") + readDoc(t, "operations.md") + readDoc(t, "security.md") + readDoc(t, "policies.md") + readDoc(t, "cluster.md") + readDoc(t, "dashboard.md")
-	for _, cmd := range newCommandTable().all {
+	for _, cmd := range topLevel(declaredCommands(start(t).dial())) {
 		assert.True(t, regexp.MustCompile(`\b`+regexp.QuoteMeta(cmd.title())+`\b`).MatchString(pages), cmd.name)
 	}
 }

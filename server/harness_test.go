@@ -3,12 +3,16 @@ package server
 import (
 	"context"
 	"errors"
+	"flag"
 	"io"
 	"log/slog"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -22,7 +26,11 @@ import (
 	"github.com/rlserver/rlserver/internal/resptest"
 )
 
+var onGoroutines = flag.Bool("goroutines", false, "serve without event loops, as systems other than Linux do")
+
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func isTimeout(err error) bool { return errors.Is(err, os.ErrDeadlineExceeded) }
 
 // testServer is a real server on a real socket, whose clock the test moves.
 type testServer struct {
@@ -67,6 +75,10 @@ func startOn(t *testing.T, listener net.Listener, configure func(*Config), adjus
 	configure(&config)
 	s := &testServer{Server: New(config), t: t, addr: listener.Addr().String()}
 	s.Server.clock = clock.NewFake(testEpoch)
+	s.tuning.QuickBatches = 0 // so that every connection is on a loop whenever it can be
+	if *onGoroutines {
+		s.tuning.Loops = 0
+	}
 	for _, change := range adjust {
 		change(s.Server)
 	}
@@ -114,6 +126,35 @@ func (s *testServer) get(path string, headers ...string) response {
 	return s.request(http.MethodGet, path, headers...)
 }
 
+// declared is a command or a subcommand, as the server describes it.
+type declared struct {
+	name           string // such as "client|id"
+	arity          int
+	hasSubcommands bool
+	example        string
+}
+
+func (d declared) title() string { return strings.ToUpper(strings.ReplaceAll(d.name, "|", " ")) }
+
+func declaredCommands(client *resptest.Client) (all []declared) {
+	help := strings.Join(client.Call("RL.HELP").Strings(), "\n")
+	for _, name := range client.Call("COMMAND", "LIST").Strings() {
+		info := client.Call("COMMAND", "INFO", name).Items[0]
+		d := declared{name: name, hasSubcommands: len(info.Items[9].Items) > 0}
+		d.arity, _ = strconv.Atoi(info.Items[1].Text)
+		if match := regexp.MustCompile(`Example: (` + regexp.QuoteMeta(d.title()) + `\b.*)`).FindStringSubmatch(help); match != nil {
+			d.example = match[1]
+		}
+		all = append(all, d)
+	}
+	return all
+}
+
+// topLevel leaves out the subcommands.
+func topLevel(all []declared) []declared {
+	return slices.DeleteFunc(all, func(d declared) bool { return strings.Contains(d.name, "|") })
+}
+
 func writeFile(t *testing.T, text string) string {
 	path := filepath.Join(t.TempDir(), "file")
 	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
@@ -128,7 +169,7 @@ func (s *testServer) await(what string, condition func() bool) {
 func (s *testServer) awaitConnections(n int) {
 	s.t.Helper()
 	s.await("connections", func() bool {
-		open, _ := s.clients.count()
+		open := s.commands.Stats().Open
 		return open == n
 	})
 }

@@ -6,10 +6,11 @@ import (
 	"net"
 	"os"
 	"sync"
-	"time"
 
 	"github.com/rlserver/rlserver/expiry"
 	"github.com/rlserver/rlserver/internal/cluster"
+	"github.com/rlserver/rlserver/internal/command"
+	"github.com/rlserver/rlserver/internal/transport"
 )
 
 // Serve loads the server's files, and answers clients on the listeners until the
@@ -21,10 +22,7 @@ import (
 // For TLS, pass a listener from tls.NewListener.
 func (s *Server) Serve(ctx context.Context, listeners ...net.Listener) error {
 	serving, stop := context.WithCancelCause(context.WithoutCancel(ctx))
-	s.started, s.wanted, s.serving = time.Now(), ctx, serving
-	for _, l := range listeners {
-		s.addrs = append(s.addrs, l.Addr())
-	}
+	s.running, s.serving = ctx, serving
 	var background sync.WaitGroup
 	background.Go(func() { s.awaitShutdown(stop, listeners) })
 	defer background.Wait()
@@ -47,9 +45,7 @@ func (s *Server) Serve(ctx context.Context, listeners ...net.Listener) error {
 }
 
 func (s *Server) run(listeners []net.Listener, stop context.CancelCauseFunc) error {
-	s.reloading.Lock()
-	err := s.prepareCluster()
-	s.reloading.Unlock()
+	err := s.assemble(listeners)
 	if err == nil {
 		err = s.Reload()
 	}
@@ -74,7 +70,7 @@ func (s *Server) run(listeners []net.Listener, stop context.CancelCauseFunc) err
 func (s *Server) awaitShutdown(stop context.CancelCauseFunc, listeners []net.Listener) {
 	select {
 	case <-s.serving.Done():
-	case <-s.wanted.Done():
+	case <-s.running.Done():
 		if s.isLoaded.Load() && s.cluster != nil {
 			s.cluster.HandOver()
 		}
@@ -87,17 +83,25 @@ func (s *Server) awaitShutdown(stop context.CancelCauseFunc, listeners []net.Lis
 
 // serveRESP returns when serving has ended, and all connections have.
 func (s *Server) serveRESP(listeners []net.Listener, stop context.CancelCauseFunc) {
-	var background, conns sync.WaitGroup
+	s.transport = transport.Start(transport.Options{Open: s.openSession, Refusal: command.Refusal, MaxInput: command.MaxInput, Tuning: s.tuning.Tuning, Warn: s.warn})
+	var background sync.WaitGroup
 	background.Go(func() { expiry.Run(s.serving, sweptStore{s}) })
+	background.Go(func() { s.engine.Run(s.serving) })
 	background.Go(s.watchPolicies)
-	background.Go(s.recordActivity)
 	s.isLoaded.Store(true)
 	for _, l := range listeners {
 		s.config.Logger.Info("ready to accept connections", "addr", l.Addr().String(), "version", s.config.Version, "pid", os.Getpid())
-		background.Go(func() { stop(s.accept(s.serving, l, &conns)) })
+		background.Go(func() { stop(s.transport.Accept(s.serving, l)) })
 	}
 	background.Wait()
-	s.drain(&conns)
+	s.transport.Drain(func() { s.isAborted.Store(true) })
+}
+
+func (s *Server) openSession(conn *transport.Conn) transport.Handler {
+	if session := s.commands.Open(conn); session != nil {
+		return session
+	}
+	return nil
 }
 
 // Reload reads the password, users and policies files again, and the nodes'

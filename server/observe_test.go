@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rlserver/rlserver/internal/clock"
+	"github.com/rlserver/rlserver/internal/metrics"
 )
 
 func TestMetrics(t *testing.T) {
@@ -20,18 +21,18 @@ func TestMetrics(t *testing.T) {
 		RL.TOKEN private 1 1 -> 1 1 0 0 1000
 		RL.TOKEN private 1 1 -> 0 1 0 1000 1000
 		RL.ALL a TOKEN 9 1 AND b LOG 2 1 -> 1 2 1 0 1000 2`)
-	metrics := s.get("/metrics").body
+	page := s.get("/metrics").body
 	for _, line := range []string{
 		`decisions_total{algorithm="token",outcome="allowed"} 1`, `decisions_total{algorithm="token",outcome="denied"} 1`,
 		`decisions_total{algorithm="log",outcome="allowed"} 1`, `decision_duration_seconds_count 1`, `keys 3`, `memory_max_bytes 5.24288e+06`,
 		`evictions_total 0`, `connections 1`, `storage_failing 0`, `clock_gap_seconds 0`, `ready 1`,
 	} {
-		assert.Contains(t, metrics, "\nrlserver_"+line+"\n")
+		assert.Contains(t, page, "\nrlserver_"+line+"\n")
 	}
-	assert.Contains(t, metrics, `rlserver_storage_lag_seconds{stage="sync"}`)
-	assert.NotContains(t, metrics, "private")
+	assert.Contains(t, page, `rlserver_storage_lag_seconds{stage="sync"}`)
+	assert.NotContains(t, page, "private")
 
-	problems, err := testutil.GatherAndLint(s.newRegistry())
+	problems, err := testutil.GatherAndLint(metrics.Registry(s.collectMetrics))
 	require.NoError(t, err)
 	assert.Empty(t, problems)
 }
@@ -76,7 +77,7 @@ func TestWhoMayUseEachRoute(t *testing.T) {
 }
 
 func TestAServerThatIsStoppingIsNotReady(t *testing.T) {
-	s := startWith(t, func(c *Config) { c.HTTP = listen(t) }, func(s *Server) { s.timeouts.linger, s.timeouts.abort = time.Hour, time.Hour })
+	s := startWith(t, func(c *Config) { c.HTTP = listen(t) }, func(s *Server) { s.tuning.Linger, s.tuning.Abort = time.Hour, time.Hour })
 	client := s.dial()
 	client.Do("PING")
 	s.beginShutdown()
@@ -102,7 +103,7 @@ func TestSlowlog(t *testing.T) {
 }
 
 func TestSlowlogKeepsOnlyWhatTookLong(t *testing.T) {
-	s := start(t, func(s *Server) { s.clock = clock.NewSystem() }, scriptTimeLimit(200*time.Millisecond), func(s *Server) { s.slowlog.threshold = 200 * time.Millisecond })
+	s := start(t, func(s *Server) { s.clock = clock.NewSystem() }, scriptTimeLimit(200*time.Millisecond), func(s *Server) { s.config.SlowlogThreshold = 200 * time.Millisecond })
 	client := s.dial()
 	client.Call("EVAL", "while true do end", "0")
 	assert.Equal(t, "EVAL while true do end 0", client.Call("SLOWLOG", "GET", "1").Items[0].Items[3].String())
@@ -134,7 +135,7 @@ func TestMonitor(t *testing.T) {
 }
 
 func TestAMonitorThatDoesNotReadIsDropped(t *testing.T) {
-	s := start(t, func(s *Server) { s.timeouts.stall = time.Hour })
+	s := start(t, func(s *Server) { s.tuning.Stall = time.Hour })
 	s.dial().Do("MONITOR")
 	assert.Equal(t, map[string]int{"1": 10_000}, repeat(s.dial(), 10_000, "RL.TOKEN %04000d 5 1"))
 	s.awaitConnections(1)

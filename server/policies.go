@@ -46,7 +46,8 @@ func (s *Server) adoptPolicies(r reading) error {
 		set, err = policy.Parse(s.config.PoliciesFile, r.data)
 	}
 	s.policyFile.tried = r
-	if s.policyFile.isBroken.Store(err != nil); err != nil {
+	s.policyFile.isBroken.Store(err != nil)
+	if err != nil {
 		return err
 	}
 	// A node uses its own file only until it hears what the cluster has.
@@ -76,7 +77,7 @@ func (s *Server) watchPolicies() {
 		select {
 		case <-s.serving.Done():
 			return
-		case <-time.After(s.timeouts.policyPoll):
+		case <-time.After(s.tuning.policyPoll):
 		}
 		s.reloading.Lock()
 		present := s.readPolicies()

@@ -25,7 +25,7 @@ func startWithPolicies(t *testing.T, text string) *testServer {
 	return startWith(t, func(c *Config) {
 		c.PoliciesFile, c.HTTP, c.Logger = writeFile(t, text), listen(t), slog.New(slog.DiscardHandler)
 	},
-		func(s *Server) { s.timeouts.policyPoll = time.Millisecond })
+		func(s *Server) { s.tuning.policyPoll = time.Millisecond })
 }
 
 func TestACheckIsAllOfItsLimits(t *testing.T) {

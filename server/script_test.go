@@ -38,7 +38,8 @@ func TestLuaVectors(t *testing.T) {
 		for line := range strings.Lines(string(vectors)) {
 			chunk, result, _ := strings.Cut(strings.TrimSpace(line), "\t")
 			got := client.Call(evalArgs("return tostring((function() " + chunk + " end)())")...)
-			if want := ""; result == "ERROR" {
+			var want string
+			if result == "ERROR" {
 				assert.EqualValues(t, '-', got.Type, chunk)
 				assert.NotContains(t, got.Text, "stopped", chunk)
 			} else if assert.NoError(t, json.Unmarshal([]byte(result), &want)) {
@@ -223,13 +224,13 @@ func TestASlowScriptHoldsUpOnlyItsOwnKeys(t *testing.T) {
 }
 
 func TestShutdownStopsAScript(t *testing.T) {
-	s := start(t, unhurried, func(s *Server) { s.timeouts.abort = 200 * time.Millisecond })
+	s := start(t, unhurried, func(s *Server) { s.tuning.Abort = 200 * time.Millisecond })
 	client := s.dial()
 	client.Send("PING\r\n")
 	client.Receive()
 	client.Send("MULTI\r\n" + strings.Repeat(resptest.Encode(evalArgs("while true do end")...), 3) + "EXEC\r\n")
 	s.shutDown()
-	open, _ := s.clients.count()
+	open := s.commands.Stats().Open
 	assert.Zero(t, open)
 }
 

@@ -1,6 +1,7 @@
-// Package server serves the rate limiter to Redis clients.
+// Package server serves the rate limiter to Redis clients, and over HTTP.
 //
-// A request flows one way: socket, frame, command table, limiter, reply buffer.
+// It only puts the parts together, and starts and stops them. To follow a request through
+// them, see docs/architecture.md.
 package server
 
 import (
@@ -15,56 +16,56 @@ import (
 	"github.com/rlserver/rlserver/internal/access"
 	"github.com/rlserver/rlserver/internal/clock"
 	"github.com/rlserver/rlserver/internal/cluster"
+	"github.com/rlserver/rlserver/internal/command"
 	"github.com/rlserver/rlserver/internal/compat"
 	"github.com/rlserver/rlserver/internal/compat/script"
-	"github.com/rlserver/rlserver/internal/limiter"
+	"github.com/rlserver/rlserver/internal/engine"
+	"github.com/rlserver/rlserver/internal/forward"
+	"github.com/rlserver/rlserver/internal/metrics"
 	"github.com/rlserver/rlserver/internal/persist"
 	"github.com/rlserver/rlserver/internal/policy"
+	"github.com/rlserver/rlserver/internal/survey"
+	"github.com/rlserver/rlserver/internal/transport"
+	"github.com/rlserver/rlserver/internal/warnings"
 	"github.com/rlserver/rlserver/shards"
 )
 
 // Server is a rate limiter that speaks RESP. It serves once.
 type Server struct {
 	config   Config
-	timeouts timeouts
+	tuning   tuning
 	clock    clock.Clock
 	store    *shards.Store
-	limiter  *limiter.Limiter
 	scripts  *script.Engine
-	broker   compat.Broker
-	commands *commandTable
-	users    atomic.Pointer[access.Users]
+	gate     access.Gate
 	policies atomic.Pointer[policy.Set]
-	stats    *stats
-	slowlog  slowlog
-	activity activity
-	monitors monitors
-	warnings warnings
-	// readAhead is the bytes held against sharedReadAhead.
-	readAhead atomic.Int64
+	latency  *metrics.Histogram
+	warn     warnings.Func
 
 	// storage is nil without a directory, and until that is loaded.
 	storage  atomic.Pointer[persist.Storage]
 	wrapFile func(*os.File) persist.File
 
-	// Set before the first connection.
-	addrs   []net.Addr
-	started time.Time
-	// wanted ends when the server is told to stop, and serving when it begins to.
-	wanted, serving context.Context
-	// cluster is nil on a server that is on its own.
-	cluster *cluster.Node
+	// Serve sets these before the first connection. running ends when the server is told
+	// to stop, and serving when it begins to.
+	running, serving context.Context
+	cluster          *cluster.Node // nil on a server that is on its own
+	engine           *engine.Engine
+	survey           *survey.Surveyor
+	commands         *command.Service
+	transport        *transport.Server
 
-	isLoaded atomic.Bool
-	// drainEnd is nil until shutdown begins.
-	drainEnd atomic.Pointer[time.Time]
-	aborted  atomic.Bool
+	isLoaded, isAborted atomic.Bool
 
 	reloading  sync.Mutex
 	policyFile policyFile
-	// callers are connections without a socket, for HTTP.
-	callers sync.Pool
-	clients clients
+}
+
+// tuning is what tests change.
+type tuning struct {
+	transport.Tuning
+	// policyPoll is how often the policies file is read.
+	policyPoll time.Duration
 }
 
 // New returns a server with no keys. It reads no file before Serve.
@@ -74,39 +75,70 @@ func New(config Config) *Server {
 	if config.Cluster != nil {
 		options.StripeOf = cluster.PartitionOf
 	}
-	store := shards.New(options)
 	s := &Server{
-		config:   config,
-		timeouts: defaultTimeouts,
-		clock:    clock.NewSystem(),
-		store:    store,
-		limiter:  limiter.New(store),
-		scripts:  script.NewEngine(config.ScriptTimeLimit, config.Logger),
-		commands: newCommandTable(),
-		stats:    newStats(),
-		slowlog:  slowlog{threshold: config.SlowlogThreshold, maxLen: config.SlowlogMaxLen},
-		warnings: warnings{logger: config.Logger},
-		clients:  clients{conns: map[*conn]struct{}{}},
+		config:  config,
+		tuning:  tuning{Tuning: transport.DefaultTuning(), policyPoll: 250 * time.Millisecond},
+		clock:   clock.NewSystem(),
+		store:   shards.New(options),
+		scripts: script.NewEngine(config.ScriptTimeLimit, config.Logger),
+		latency: metrics.NewHistogram(250e-9, 4, 12),
+		warn:    warnings.To(config.Logger),
 	}
+	s.gate.IsProtected, s.gate.Warn = !config.Unprotected, s.warn
 	s.policies.Store(new(policy.Set))
 	return s
 }
 
+// assemble makes the engine and the commands, and the node if there is to be one.
+func (s *Server) assemble(listeners []net.Listener) error {
+	s.reloading.Lock()
+	defer s.reloading.Unlock()
+	if err := s.prepareCluster(); err != nil {
+		return err
+	}
+	c := &s.config
+	options := engine.Options{
+		Store: s.store, Now: s.now, Policies: &s.policies, NoTop: c.NoTop,
+		Observe: func(took time.Duration) { s.latency.Observe(took.Seconds()) },
+	}
+	var router *forward.Router
+	if s.cluster != nil {
+		router = &forward.Router{Node: s.cluster, ScriptTimeLimit: c.ScriptTimeLimit, Interrupted: s.interrupted}
+		options.Router = router
+	}
+	s.engine = engine.New(options)
+	s.survey = &survey.Surveyor{Engine: s.engine, Cluster: s.cluster, Describe: s.describeNode}
+	hosts, port := firstPort(listeners)
+	s.commands = command.NewService(command.Options{
+		Engine: s.engine, Gate: &s.gate, Scripts: s.scripts, Survey: s.survey, Storage: s.storage.Load, Node: s.cluster, Router: router,
+		Serving: s.serving, Interrupted: s.interrupted, Clock: s.clock, Logger: c.Logger, Warn: s.warn,
+		Settings: command.Settings{
+			Version: c.Version, Started: time.Now(), Hosts: hosts, Port: port, Dir: c.Dir,
+			MaxClients: c.MaxClients, MaxMemory: c.MaxMemory, NoEviction: c.NoEviction,
+			NoScripts: c.NoScripts, ScriptTimeLimit: c.ScriptTimeLimit,
+			SlowlogThreshold: c.SlowlogThreshold, SlowlogMaxLen: c.SlowlogMaxLen,
+			Redirects: c.Cluster != nil && c.Cluster.Redirect,
+		},
+	})
+	return nil
+}
+
+// firstPort returns the first TCP port, and the addresses that it is open on.
+func firstPort(listeners []net.Listener) (hosts []string, port int) {
+	for _, l := range listeners {
+		if tcp, ok := l.Addr().(*net.TCPAddr); ok && (port == 0 || port == tcp.Port) {
+			hosts, port = append(hosts, tcp.IP.String()), tcp.Port
+		}
+	}
+	return hosts, port
+}
+
 // interrupted is polled by slow commands, so that they cannot outlast shutdown.
 func (s *Server) interrupted() error {
-	if s.aborted.Load() {
-		return errShutdown
+	if s.isAborted.Load() {
+		return engine.ErrShutdown
 	}
 	return nil
 }
 
 func (s *Server) now() algorithms.Micros { return algorithms.Micros(s.clock.Now()) }
-
-// sweptStore is the server's store as package expiry needs it.
-type sweptStore struct{ server *Server }
-
-func (t sweptStore) Sweep(cursor uint64) uint64 {
-	return t.server.store.Walk(t.server.now()).Sweep(cursor)
-}
-
-func (t sweptStore) Bytes() int { return int(t.server.store.Bytes()) }

@@ -51,3 +51,12 @@ func (s *Server) keyCount() (keys int) {
 	}
 	return keys
 }
+
+// sweptStore is the server's store as package expiry needs it.
+type sweptStore struct{ server *Server }
+
+func (t sweptStore) Sweep(cursor uint64) uint64 {
+	return t.server.store.Walk(t.server.now()).Sweep(cursor)
+}
+
+func (t sweptStore) Bytes() int { return int(t.server.store.Bytes()) }

@@ -224,7 +224,8 @@ func writeFixture(t *testing.T, dir string) {
 	s := startWith(t, inDir(filepath.Join(dir, "data")))
 	client := s.dial()
 	for line := range strings.Lines(string(commands)) {
-		if s.clock.Advance(time.Millisecond); strings.TrimSpace(line) == "" {
+		s.clock.Advance(time.Millisecond)
+		if strings.TrimSpace(line) == "" {
 			time.Sleep(time.Second)
 		} else if reply := client.Call(strings.Fields(line)...); reply.Type == '-' {
 			t.Fatal(line, reply.Text)

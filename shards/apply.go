@@ -47,14 +47,16 @@ func (s *Store) Apply(records []byte, written, now algorithms.Micros) error {
 			d.entry.Expires -= max(0, written-now)
 		}
 		key := s.Key(int(d.db), d.name)
-		if locks.Reset(); d.op == opClear {
+		locks.Reset()
+		if d.op == opClear {
 			locks.AddAll()
 		} else {
 			locks.Add(&key)
 		}
 		tx := s.Lock(&locks, 0)
 		err := tx.apply(&d, &key, now)
-		if tx.Unlock(); err != nil {
+		tx.Unlock()
+		if err != nil {
 			return err
 		}
 	}
@@ -72,12 +74,14 @@ func (tx Tx) apply(d *decoded, key *Key, now algorithms.Micros) error {
 	case d.op == opPatch:
 		// Without its base, the key was gone or replaced by the time of the dump.
 		var base Entry
-		if tx.Get(key, &base); base.Kind != d.entry.Kind || base.State.Object == nil {
+		tx.Get(key, &base)
+		if base.Kind != d.entry.Kind || base.State.Object == nil {
 			return nil
 		}
 		d.entry.State.Object = base.State.Object
 	case d.op.hasObject():
-		if d.entry.State.Object = tx.store.options.NewObject(d.entry.Kind); d.entry.State.Object == nil {
+		d.entry.State.Object = tx.store.options.NewObject(d.entry.Kind)
+		if d.entry.State.Object == nil {
 			return codec.ErrMalformed
 		}
 	}

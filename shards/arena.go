@@ -130,7 +130,8 @@ func (a *arena) write(at ref, entry *Entry) {
 	} else if r.hasObject() {
 		a.setObject(at, sizedObject{})
 	}
-	if r.setEntry(entry); !isCounted {
+	r.setEntry(entry)
+	if !isCounted {
 		a.count(r, 1)
 	}
 }

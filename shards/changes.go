@@ -45,7 +45,8 @@ func (s *segment) markChanged(at ref) {
 	}
 	s.pages[at/pageGranules%maxPages].changed |= 1 << (at % pageGranules)
 	wasUnchanged := s.changedPages == 0
-	if s.changedPages |= 1 << (at / pageGranules % maxPages); wasUnchanged && !s.isListed {
+	s.changedPages |= 1 << (at / pageGranules % maxPages)
+	if wasUnchanged && !s.isListed {
 		stripe := &s.store.stripes[s.stripe]
 		s.isListed, stripe.changed = true, append(stripe.changed, s)
 	}
@@ -54,7 +55,8 @@ func (s *segment) markChanged(at ref) {
 // retire is for a segment that has left its table. Collect, which would let go of
 // it too, does not come while the disk fails.
 func (s *segment) retire() {
-	if stripe := &s.store.stripes[s.stripe]; s.isListed {
+	if s.isListed {
+		stripe := &s.store.stripes[s.stripe]
 		stripe.changed = slices.DeleteFunc(stripe.changed, func(other *segment) bool { return other == s })
 	}
 }
@@ -86,7 +88,8 @@ func (s *Store) Collect(i int, buf []byte) (records []byte, more bool) {
 	limit := len(buf) + batchSize
 	buf = append(buf, stripe.encoded...)
 	s.changes.dropped.Add(int64(-stripe.droppedSize))
-	if stripe.encoded, stripe.droppedSize = stripe.encoded[:0], 0; cap(stripe.encoded) > 16<<10 {
+	stripe.encoded, stripe.droppedSize = stripe.encoded[:0], 0
+	if cap(stripe.encoded) > 16<<10 {
 		stripe.encoded = nil
 	}
 
@@ -161,7 +164,8 @@ func (s *Store) collectIfOverdue(key *Key) {
 	if m == nil || !m.isOverdue {
 		return
 	}
-	if m.isOverdue = false; seg.isChanged(key.at) && seg.record(key.at).hasObject() {
+	m.isOverdue = false
+	if seg.isChanged(key.at) && seg.record(key.at).hasObject() {
 		stripe := &s.stripes[key.stripe]
 		stripe.encoded = seg.collectObject(stripe.encoded, key.at)
 		seg.pages[key.at/pageGranules].changed &^= 1 << (key.at % pageGranules)

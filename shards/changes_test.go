@@ -61,7 +61,8 @@ func recount(s *Store) (bytes int64) {
 		for db := range s.stripes[i].tables {
 			table := &s.stripes[i].tables[db]
 			for seg := range table.segments() {
-				if bytes += int64(seg.pageCount * pageSize); seg != table.directory[0] {
+				bytes += int64(seg.pageCount * pageSize)
+				if seg != table.directory[0] {
 					bytes += segmentSize
 				}
 				for _, name := range seg.longKeys {
@@ -218,7 +219,8 @@ func decodeAll(t *testing.T, records []byte) iter.Seq[*decoded] {
 	return func(yield func(*decoded) bool) {
 		var d decoded
 		for r := codec.NewReader(records); r.More(); {
-			if require.NoError(t, d.read(&r)); !yield(&d) {
+			require.NoError(t, d.read(&r))
+			if !yield(&d) {
 				return
 			}
 		}

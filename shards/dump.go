@@ -99,7 +99,8 @@ func (d *Dump) slowKey(key Key) {
 		d.Buffer = fillInLength(buf, lengthAt)
 		d.Store.Release(&locks)
 		d.flush()
-		if claim(); entry.State.Object != object || d.err != nil {
+		claim()
+		if entry.State.Object != object || d.err != nil {
 			lengthAt = -1
 			return appendKey(d.Buffer, opDelete, key.db, key.name), false
 		}

@@ -90,7 +90,8 @@ func (e *evictor) survey(u Usage, maxBytes int64) {
 	total := u.Stored()
 	light := total - u.weights[MaxWeight]
 	isStarved := e.ceiling < MaxWeight && e.lapLeft == 0 && e.freed < maxBytes/64
-	if e.lapLeft, e.freed = lapLength, 0; light == 0 || 64*light < total && isStarved {
+	e.lapLeft, e.freed = lapLength, 0
+	if light == 0 || 64*light < total && isStarved {
 		e.ceiling, e.quota = MaxWeight, 1+total/32
 		return
 	}

@@ -21,7 +21,8 @@ func spread(t *testing.T, s *Store, db int, prefix string, n int, weight Weight)
 			locks.Add(&key)
 			tx := s.Lock(&locks, 0)
 			do(tx, &key)
-			if tx.Unlock(); s.IsFull() {
+			tx.Unlock()
+			if s.IsFull() {
 				require.FailNow(t, "the store is over its bound")
 			}
 		}

@@ -92,7 +92,8 @@ func (s *Store) takeTurns(set *LockSet) {
 	}
 	awaited := 0
 	for round := 0; round < politeRounds && len(set.claims) > 0; round++ {
-		if awaited = takeAllOrNone(set.claims, awaited); awaited < 0 {
+		awaited = takeAllOrNone(set.claims, awaited)
+		if awaited < 0 {
 			return
 		}
 	}

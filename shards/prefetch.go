@@ -43,7 +43,8 @@ func (s *Store) prefetch(keys []Key) (sum uint64) {
 		}
 	}
 	for i, seg := range segments[:len(keys)] {
-		if hash := keys[i].hash; seg != nil {
+		if seg != nil {
+			hash := keys[i].hash
 			slot := seg.index[hash%indexSlots]
 			for probe := hash + 1; slot != 0 && (slot^uint16(hash))&^refMask != 0 && probe < hash+8; probe++ {
 				slot = seg.index[probe%indexSlots]

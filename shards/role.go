@@ -76,7 +76,8 @@ func (s *Store) clearStripe(i uint8) {
 	for db := range stripe.tables {
 		stripe.tables[db].clear()
 	}
-	if stripe.layout++; s.changes.areTracked {
+	stripe.layout++
+	if s.changes.areTracked {
 		stripe.encoded = appendKey(stripe.encoded[:0], opClearStripe, 0, []byte{i})
 	}
 }

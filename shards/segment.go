@@ -63,7 +63,8 @@ func (s *segment) nextCandidate(hash, i uint64) (at ref, next uint64, ok bool) {
 
 func (s *segment) find(name []byte, hash uint64) (at ref, ok bool) {
 	for i := hash; ; {
-		if at, i, ok = s.nextCandidate(hash, i); !ok || bytes.Equal(s.key(at), name) {
+		at, i, ok = s.nextCandidate(hash, i)
+		if !ok || bytes.Equal(s.key(at), name) {
 			return at, ok
 		}
 	}
@@ -86,7 +87,8 @@ func (s *segment) insert(name []byte, hash uint64) ref {
 
 func (s *segment) set(at ref, entry *Entry) {
 	s.write(at, entry)
-	if s.markChanged(at); entry.Expires < s.nextSweep {
+	s.markChanged(at)
+	if entry.Expires < s.nextSweep {
 		s.nextSweep = entry.Expires
 	}
 }

@@ -150,6 +150,9 @@ func (s *Store) SetKey(key *Key, db int, name []byte) {
 	}
 }
 
+// Name returns the name that the key was made from.
+func (k *Key) Name() []byte { return k.name }
+
 // Forget drops where the key's record lies, so that a key which is kept pins nothing.
 func (k *Key) Forget() { k.segment = nil }
 

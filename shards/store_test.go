@@ -82,7 +82,8 @@ func TestTheStoreBehavesAsAMap(t *testing.T) {
 			name = ""
 		}
 		want, live := model[name]
-		if live = live && want.Expires > c.now; !live {
+		live = live && want.Expires > c.now
+		if !live {
 			want = Entry{}
 		}
 		c.with(name, func(tx Tx, key *Key) {

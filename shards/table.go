@@ -122,7 +122,8 @@ func (t *table) refill(old arena, now algorithms.Micros) {
 		if r.hasObject() {
 			s.setObject(at, old.objects[from])
 		}
-		if s.count(r, 1); isChanged {
+		s.count(r, 1)
+		if isChanged {
 			s.markChanged(at)
 		}
 		s.nextSweep = min(s.nextSweep, r.expires())
@@ -133,7 +134,8 @@ func (t *table) refill(old arena, now algorithms.Micros) {
 // clear lets go of every segment.
 func (t *table) clear() {
 	for s := range t.segments() {
-		if s.grow(-s.bytes); s != t.directory[0] {
+		s.grow(-s.bytes)
+		if s != t.directory[0] {
 			s.store.used.Add(-segmentSize)
 		}
 		s.retire()

@@ -16,7 +16,8 @@ func (s *Store) Lock(set *LockSet, now algorithms.Micros) Tx {
 		s.claiming.Lock()
 	} else if len(set.keys) == 1 { // most transactions
 		stripe := &s.stripes[set.keys[0].stripe]
-		if now = stripe.lock(now); !stripe.isMarked {
+		now = stripe.lock(now)
+		if !stripe.isMarked {
 			return Tx{store: s, held: set, now: now}
 		}
 		stripe.mu.Unlock()
@@ -98,7 +99,8 @@ func (tx Tx) Get(key *Key, entry *Entry) bool {
 		*entry = Entry{}
 		return false
 	}
-	if key.segment.load(key.at, entry); len(tx.held.claims) > 0 {
+	key.segment.load(key.at, entry)
+	if len(tx.held.claims) > 0 {
 		tx.store.collectIfOverdue(key)
 	}
 	return true
@@ -111,7 +113,8 @@ func (tx Tx) Put(key *Key, entry *Entry) {
 		tx.Delete(key)
 		return
 	}
-	if stripe := tx.locate(key); key.segment == nil {
+	stripe := tx.locate(key)
+	if key.segment == nil {
 		stripe.layout++
 		key.segment, key.at = stripe.tables[key.db].insert(tx.store, key, tx.now)
 		key.layout = stripe.layout

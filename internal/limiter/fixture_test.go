@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/grammar"
 	"github.com/rlserver/rlserver/internal/limiter"
 	"github.com/rlserver/rlserver/shards"
 )
@@ -15,7 +16,7 @@ type fixture struct {
 	t       require.TestingT
 	store   *shards.Store
 	limiter *limiter.Limiter
-	request limiter.Request
+	parser  grammar.Parser
 	now     int64 // Unix µs
 }
 
@@ -26,14 +27,27 @@ func newFixture(t require.TestingT) *fixture {
 
 func words(line string) [][]byte { return bytes.Fields([]byte(line)) }
 
-func (f *fixture) run(parse func([][]byte) error, line string) (reply, int) {
-	require.NoError(f.t, parse(words(line)), line)
-	r, err := f.limiter.Decide(0, &f.request, algorithms.Micros(f.now))
-	require.NoError(f.t, err, line)
-	return reply{r.Granted, r.Limit, r.Remaining, r.WaitMs, r.ResetMs}, r.Layer
+func (f *fixture) run(parse func(*limiter.Request, [][]byte) error, line string) (reply, int) {
+	r := f.result(parse, line)
+	return reply{r.Granted, r.Limit, r.Remaining, r.WaitMs, r.ResetMs}, r.Position
 }
 
-func (f *fixture) decideLayers(line string) (reply, int) { return f.run(f.request.ParseLayers, line) }
+func (f *fixture) result(parse func(*limiter.Request, [][]byte) error, line string) (r limiter.Result) {
+	var request limiter.Request
+	f.parser.Begin()
+	require.NoError(f.t, parse(&request, words(line)), line)
+	require.NoError(f.t, f.limiter.Decide(&request, f.keysOf(&request), algorithms.Micros(f.now), true, &r), line)
+	return r
+}
+
+func (f *fixture) keysOf(request *limiter.Request) (keys []shards.Key) {
+	for _, layer := range request.Layers {
+		keys = append(keys, f.store.Key(0, layer.Key))
+	}
+	return keys
+}
+
+func (f *fixture) decideLayers(line string) (reply, int) { return f.run(f.parser.Layers, line) }
 
 // decide takes "key ALGORITHM a b ...".
 func (f *fixture) decide(line string) reply {
@@ -42,12 +56,12 @@ func (f *fixture) decide(line string) reply {
 }
 
 func (f *fixture) acquire(line string) reply {
-	r, _ := f.run(f.request.ParseAcquire, line)
+	r, _ := f.run(f.parser.Acquire, line)
 	return r
 }
 
 func (f *fixture) release(line string) int64 {
-	r, _ := f.run(f.request.ParseRelease, line)
+	r, _ := f.run(f.parser.Release, line)
 	return r.granted
 }
 

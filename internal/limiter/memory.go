@@ -1,22 +1,23 @@
 package limiter
 
 import (
+	"errors"
 	"math/bits"
 
 	"github.com/rlserver/rlserver/algorithms"
-	"github.com/rlserver/rlserver/internal/resp"
 	"github.com/rlserver/rlserver/shards"
 )
 
 // ErrOutOfMemory refuses a call that needs room in a store that does not evict.
-const ErrOutOfMemory resp.Error = "OOM command not allowed when used memory > 'maxmemory'."
+// The words are Redis's, which clients match on.
+var ErrOutOfMemory = errors.New("command not allowed when used memory > 'maxmemory'.") //nolint:revive,staticcheck // with its full stop
 
-// weight is how much the layer's key matters after its decision. It is the most
+// weightAfter is how much a key matters after it has been spent from. It is the most
 // if the same call would now be denied. Otherwise it grows with the share of the
 // limit that is spent, and with the calls that eviction would forgive.
-func (l *layer) weight() shards.Weight {
+func weightAfter(d *algorithms.Decision, amount algorithms.Amount) shards.Weight {
 	const half = uint64(shards.MaxWeight) / 2
-	d, cost := &l.decision, max(1, l.cost.Floor())
+	cost := max(1, amount.Floor())
 	if d.Remaining < cost {
 		return shards.MaxWeight
 	}
@@ -27,8 +28,8 @@ func (l *layer) weight() shards.Weight {
 
 // isAtLimit reports whether a denial shows a key to be at its limit, which its
 // last spend did not: the cost has risen, or the limit has fallen.
-func (l *layer) isAtLimit() bool {
-	return l.decision.Granted == 0 && l.decision.WaitMs > 0 && l.entry.Kind != 0 && l.entry.Weight < shards.MaxWeight
+func isAtLimit(d *algorithms.Decision, entry *shards.Entry) bool {
+	return d.Granted == 0 && d.WaitMs > 0 && entry.Kind != 0 && entry.Weight < shards.MaxWeight
 }
 
 // room is what a store still takes.
@@ -50,14 +51,15 @@ func roomIn(store *shards.Store) room {
 	return roomForNothing
 }
 
-// lacks reports whether the request, if allowed, needs more room than there is.
-func (r *Request) lacks(room room) bool {
-	if r.has(optionPeek) || r.call.Mode == algorithms.Refund || r.call.Mode == algorithms.Release {
+// lacksRoom reports whether the first n layers, if allowed, need more room than there is.
+func (e *evaluation) lacksRoom(n int) bool {
+	r := e.request
+	if r.Peek || r.Mode == algorithms.Refund || r.Mode == algorithms.Release {
 		return false
 	}
-	for i := range r.layers {
-		l := &r.layers[i]
-		if l.cost != (algorithms.Amount{}) && (l.entry.Kind == 0 || l.entry.State.Object != nil && room == roomForNothing) {
+	for i := range n {
+		entry := &e.entries[i]
+		if r.Layers[i].Cost != (algorithms.Amount{}) && (entry.Kind == 0 || entry.State.Object != nil && e.room == roomForNothing) {
 			return true
 		}
 	}

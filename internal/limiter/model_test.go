@@ -138,7 +138,8 @@ func decideAll(keys []*modelKey, calls []modelCall) (reply, int) {
 	var fewest *big.Int
 	binding := 1
 	for i, call := range calls {
-		if replies[i] = keys[i].decide(call); call.cost.Sign() == 0 {
+		replies[i] = keys[i].decide(call)
+		if call.cost.Sign() == 0 {
 			continue
 		}
 		if left := floor(new(big.Rat).Quo(whole(replies[i].remaining), call.cost)); fewest == nil || left.Cmp(fewest) < 0 {

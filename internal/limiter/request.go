@@ -1,215 +1,121 @@
 package limiter
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"iter"
-	"slices"
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/usertext"
-	"github.com/rlserver/rlserver/shards"
 )
 
 // The bounds on a request.
 const (
-	MaxKeySize    = 4 << 10
-	MaxLayers     = 16
-	maxHolders    = 1_000_000
-	maxHolderSize = 256
+	MaxKeySize = 4 << 10
+	MaxLayers  = 16
 )
 
 // ErrKeySize refuses a key longer than MaxKeySize.
 var ErrKeySize = errors.New("a key is at most 4096 bytes")
 
-var (
-	errHolderSize = errors.New("a holder's name is at most 256 bytes")
-	errHolders    = errors.New("expected a whole number from 0 to 1000000")
-	errLayerCount = errors.New("RL.ALL takes at most 16 layers")
-	errLayerShape = errors.New("a layer is: key ALGORITHM a b [cost] [FROMFIRST]")
-	errLeakyLayer = errors.New("LEAKY works with one layer only: callers that are charged now and act later would burst past the other layers")
-)
-
-// Request is one or more limits, each with a key and a cost, and the options
-// that apply to all of them.
-//
-// The Parse methods fill it, and refer to their arguments without a copy. One
-// Request can be used over and over, and then allocates nothing.
+// Request is one or more limits that are spent together: all of them, or none.
 type Request struct {
-	// Hashed may have the layers' keys, for the next Decide not to make them again.
-	Hashed []shards.Key
-
-	layers  []layer
-	options option
-	call    algorithms.Call
-	locks   shards.LockSet
-	answer  Result
-
-	// Of a policy's check. With a ban, that is the last layer.
-	isCheck, hasBan bool
-	names           []byte // of its keys
-	banned          algorithms.Decision
+	// Layers each have a key of their own. Leaky, Reserve and UpTo go with one layer only.
+	Layers []Layer
+	Options
+	// HasBan says that the last layer is not a limit, but a ban: see BanRule.
+	HasBan bool
+	// Replaces lets a key that holds anything else start afresh, where it would
+	// otherwise be a WrongTypeError.
+	Replaces bool
 }
 
-type layer struct {
-	name []byte
-	rule algorithms.Rule
-	cost algorithms.Amount
-	// spelling is how the rule was written. It outlasts the request, since a
-	// connection mostly sends the same numbers again.
-	spelling spelling
-
-	// Set during a decision.
-	key      *shards.Key
-	ownKey   shards.Key
-	entry    shards.Entry
-	decision algorithms.Decision
+// Layer is a limit on one key, and what the request costs there.
+type Layer struct {
+	Key  []byte
+	Rule *algorithms.Rule
+	Cost algorithms.Amount
 }
 
-// Blocks reports whether the caller asked for an allowed reply to be held back
-// until its wait is over.
-func (r *Request) Blocks() bool { return r.has(optionBlock) }
+// Options apply to all of a request's layers. The zero value spends the cost if it fits.
+type Options struct {
+	Mode algorithms.Mode
+	// Peek answers, but changes nothing.
+	Peek bool
+	// Block asks for an allowed answer to be held back until its wait is over.
+	Block bool
+	// HasAt says to decide at the time At, and not at the server's.
+	HasAt bool
+	At    algorithms.Micros
+	// MaxWait is for Reserve, Age for Refund, and Holder for a lease.
+	MaxWait, Age algorithms.Micros
+	Holder       []byte
+}
 
-// Peeks reports whether the caller asked to spend nothing.
-func (r *Request) Peeks() bool { return r.has(optionPeek) }
+// Reset empties the request, and keeps its memory.
+func (r *Request) Reset() {
+	r.Layers, r.Options, r.HasBan, r.Replaces = r.Layers[:0], Options{}, false, false
+}
 
-// KeyOf returns the key of the layer at a position, from 1.
-func (r *Request) KeyOf(position int) []byte { return r.layers[position-1].name }
-
-// Keys yields the keys that the request names.
-func (r *Request) Keys() iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
-		for i := range r.layers {
-			if !yield(r.layers[i].name) {
-				return
-			}
-		}
+// Add appends a layer, and returns it.
+func (r *Request) Add(key []byte, rule *algorithms.Rule, cost algorithms.Amount) *Layer {
+	n := len(r.Layers)
+	if n == cap(r.Layers) {
+		r.Layers = append(r.Layers, Layer{})
 	}
-}
-
-// GuessKeys finds what are most likely the keys in RL.ALL's arguments, at least
-// one, without parsing them.
-func GuessKeys(args [][]byte, found func(key []byte)) {
-	const shortestLayer, longestLayer = 4, 6
-	found(args[0])
-	for i := shortestLayer; i < min(len(args)-1, MaxLayers*(longestLayer+1)); i++ {
-		if usertext.Is(args[i], layerSeparator) {
-			found(args[i+1])
-			i += shortestLayer
-		}
-	}
-}
-
-// invalid returns the error for a bad argument. The cause says what is accepted.
-func invalid(name string, value []byte, cause error) error {
-	return fmt.Errorf("invalid %s %s: %w", name, usertext.Quote(value), cause)
-}
-
-func (r *Request) reset() {
-	r.layers, r.options, r.call, r.isCheck, r.hasBan = r.layers[:0], 0, algorithms.Call{}, false, false
-}
-
-// addLayer returns a layer with a cost of 1. The caller must set its rule.
-func (r *Request) addLayer(key []byte) (*layer, error) {
-	if len(key) > MaxKeySize {
-		return nil, invalid("key", key, ErrKeySize)
-	}
-	for i := range r.layers {
-		if bytes.Equal(r.layers[i].name, key) {
-			return nil, fmt.Errorf("key %s is named twice: each layer needs a key of its own", usertext.Quote(key))
-		}
-	}
-	return r.nextLayer(key), nil
-}
-
-func (r *Request) nextLayer(key []byte) *layer {
-	n := len(r.layers)
-	r.layers = slices.Grow(r.layers, 1)[:n+1]
-	l := &r.layers[n]
-	l.name, l.cost = key, algorithms.Units(1)
+	r.Layers = r.Layers[:n+1]
+	l := &r.Layers[n]
+	l.Key, l.Rule, l.Cost = key, rule, cost
 	return l
 }
 
-// Parse reads "key a b [cost] [option ...]", at least three arguments.
-func (r *Request) Parse(algorithm algorithms.Algorithm, args [][]byte) error {
-	r.reset()
-	l, err := r.addLayer(args[0])
-	if err != nil {
-		return err
-	}
-	rest, err := l.parseLimit(algorithm, args[1:])
-	if err != nil {
-		return err
-	}
-	return r.parseOptions(rest, limitOptions)
+// MayLift reports whether the request could leave more of a limit free than there
+// was: by a refund, or by moving a key's time.
+func (o *Options) MayLift() bool { return (o.Mode == algorithms.Refund || o.HasAt) && !o.Peek }
+
+// Result is the answer to a request. One that is used again keeps its memory.
+type Result struct {
+	// Decision is that of the layer that binds, or else of the ban.
+	algorithms.Decision
+	// Layers has each layer's own. If the request is denied, they describe the keys
+	// as they are, with nothing spent.
+	Layers []algorithms.Decision
+	// Position is that of the layer that binds, from 1, or 0 under a ban. Cause is the
+	// same, except that a denial which starts a ban keeps its layer's.
+	Position, Cause int
+	// Algorithm is that layer's.
+	Algorithm algorithms.Algorithm
+	// Time is the server time of the decision.
+	Time algorithms.Micros
 }
 
-// ParseLayers reads "key ALGORITHM a b [cost] [AND key ALGORITHM ...] [option ...]".
-func (r *Request) ParseLayers(args [][]byte) error {
-	r.reset()
-	for {
-		if len(r.layers) == MaxLayers {
-			return errLayerCount
-		}
-		if len(args) < 4 {
-			return fmt.Errorf("layer %d is incomplete: %w", len(r.layers)+1, errLayerShape)
-		}
-		algorithm, err := parseAlgorithm(args[1])
-		if err != nil {
-			return err
-		}
-		l, err := r.addLayer(args[0])
-		if err != nil {
-			return err
-		}
-		if args, err = l.parseLimit(algorithm, args[2:]); err != nil {
-			return fmt.Errorf("%w (in layer %d)", err, len(r.layers))
-		}
-		isLast := len(args) == 0 || !usertext.Is(args[0], layerSeparator)
-		if algorithm == algorithms.Leaky && (!isLast || len(r.layers) > 1) {
-			return errLeakyLayer
-		}
-		if isLast {
-			return r.parseOptions(args, limitOptions)
-		}
-		args = args[1:]
-	}
+// InvalidError refuses one part of a request.
+type InvalidError struct {
+	Name, QuotedValue string
+	// Cause says what would be accepted.
+	Cause error
 }
 
-// ParseAcquire reads "key limit lease holder [AT ms]", at least four arguments.
-func (r *Request) ParseAcquire(args [][]byte) error {
-	l, err := r.parseHolder(args[0], args[3])
-	if err != nil {
-		return err
-	}
-	if l.rule.Limit, err = algorithms.ParseWholeAmount(args[1]); err != nil || l.rule.Limit.Floor() > maxHolders {
-		return invalid("limit", args[1], errHolders)
-	}
-	if l.rule.Window, err = algorithms.ParseDuration(args[2]); err != nil {
-		return invalid("lease", args[2], err)
-	}
-	return r.parseOptions(args[4:], optionAt)
+// Invalid returns an InvalidError.
+func Invalid(name string, value []byte, cause error) error {
+	return InvalidError{Name: name, QuotedValue: usertext.Quote(value), Cause: cause}
 }
 
-// ParseRelease reads "key holder [AT ms]", at least two arguments.
-func (r *Request) ParseRelease(args [][]byte) error {
-	if _, err := r.parseHolder(args[0], args[1]); err != nil {
-		return err
-	}
-	r.call.Mode = algorithms.Release
-	return r.parseOptions(args[2:], optionAt)
+func (e InvalidError) Error() string {
+	return fmt.Sprintf("invalid %s %s: %v", e.Name, e.QuotedValue, e.Cause)
 }
 
-func (r *Request) parseHolder(key, holder []byte) (*layer, error) {
-	r.reset()
-	if len(holder) > maxHolderSize {
-		return nil, invalid("holder", holder, errHolderSize)
+func (e InvalidError) Unwrap() error { return e.Cause }
+
+// WrongTypeError reports a live key that holds something else.
+type WrongTypeError struct {
+	// Holds is 0 if the key holds no limiter at all.
+	Holds, Asked algorithms.Algorithm
+}
+
+func (e WrongTypeError) Error() string {
+	const text = "Operation against a key holding the wrong kind of value"
+	if e.Holds == 0 {
+		return text
 	}
-	r.call.Holder = holder
-	l, err := r.addLayer(key)
-	if err == nil {
-		l.newRule(algorithms.Lease)
-	}
-	return l, err
+	return fmt.Sprintf("%s: it holds a %s limiter, not %s; use another key, or DEL this one", text, e.Holds, e.Asked)
 }

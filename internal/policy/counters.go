@@ -23,13 +23,14 @@ func (o Outcome) String() string { return [...]string{"allowed", "denied", "woul
 // Counters count the checks that one limit decided.
 type Counters [Outcomes]atomic.Int64
 
-// Count adds a verdict to the policy's counters.
-func (p *Policy) Count(v *Verdict) {
+// Count adds a check to the policy's counters. Its cause is a limit's position, from 1,
+// or 0 for a subject that is exempt or banned.
+func (p *Policy) Count(cause int, outcome Outcome) {
 	i := len(p.Limits)
-	if v.Cause > 0 {
-		i = v.Cause - 1
+	if cause > 0 {
+		i = cause - 1
 	}
-	p.counters[i][v.Outcome].Add(1)
+	p.counters[i][outcome].Add(1)
 }
 
 // Counts yields each limit's name and counters, and then with no name those of the

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/grammar"
 	"github.com/rlserver/rlserver/internal/limiter"
 	"github.com/rlserver/rlserver/internal/yamlfile"
 )
@@ -48,7 +49,8 @@ func Parse(name string, data []byte) (*Set, error) {
 	}
 	set := &Set{byName: map[string]*Policy{}}
 	for _, e := range entries {
-		if set.byName[e.Name], err = parsePolicy(e); err != nil {
+		set.byName[e.Name], err = parsePolicy(e)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -77,6 +79,7 @@ func parsePolicy(e yamlfile.Entry) (*Policy, error) {
 	for range len(p.Limits) + 1 {
 		p.counters = append(p.counters, new(Counters))
 	}
+	p.banRule = limiter.BanRule(p.Ban)
 	p.nameKeys()
 	return p, err
 }
@@ -86,9 +89,12 @@ func parseLimits(n yamlfile.Node, what string, each func(yamlfile.Entry, Limit) 
 	for i := 0; i < len(entries) && err == nil; i++ {
 		e := entries[i]
 		limit := Limit{Name: e.Name}
-		if limit.Text, err = e.Value.Text(fmt.Sprintf("the limit %q", e.Name)); err != nil {
+		limit.Text, err = e.Value.Text(fmt.Sprintf("the limit %q", e.Name))
+		if err != nil {
 			return fmt.Errorf("%w, such as: swc 60 1m", err)
-		} else if limit.Rule, err = limiter.ParseLimit(limit.Text); err != nil {
+		}
+		limit.Rule, err = grammar.Rule(limit.Text)
+		if err != nil {
 			return e.Value.Errorf("in the limit %q: %w", e.Name, err)
 		}
 		err = cmp.Or(checkName(e), each(e, limit))
@@ -98,7 +104,8 @@ func parseLimits(n yamlfile.Node, what string, each func(yamlfile.Entry, Limit) 
 
 func (p *Policy) readLimits(n yamlfile.Node) error {
 	err := parseLimits(n, "limits", func(e yamlfile.Entry, limit Limit) error {
-		if p.Limits = append(p.Limits, limit); len(p.Limits) > limiter.MaxLayers {
+		p.Limits = append(p.Limits, limit)
+		if len(p.Limits) > limiter.MaxLayers {
 			return e.Key.Errorf("a policy has at most %d limits", limiter.MaxLayers)
 		}
 		return nil
@@ -133,7 +140,8 @@ func (p *Policy) readOverrides(n yamlfile.Node) error {
 		limits, err := p.replaceLimits(e.Value, fmt.Sprintf("the override for %q", e.Name), "for "+e.Name)
 		if err != nil {
 			return err
-		} else if err := p.overrides.add(e.Name, limits); err != nil {
+		}
+		if err := p.overrides.add(e.Name, limits); err != nil {
 			return e.Key.Errorf("%w", err)
 		}
 	}
@@ -158,7 +166,8 @@ func (p *Policy) readExempt(n yamlfile.Node) error {
 }
 
 func (p *Policy) readSubjectHeader(n yamlfile.Node) (err error) {
-	if p.SubjectHeader, err = n.Text("subject_header"); err == nil && !httpguts.ValidHeaderFieldName(p.SubjectHeader) {
+	p.SubjectHeader, err = n.Text("subject_header")
+	if err == nil && !httpguts.ValidHeaderFieldName(p.SubjectHeader) {
 		return n.Errorf("subject_header must be the name of a header, such as X-Api-Key")
 	}
 	return err
@@ -169,7 +178,8 @@ func (p *Policy) readBan(n yamlfile.Node) error {
 	if err != nil {
 		return err
 	}
-	if p.Ban, err = algorithms.ParseDelay([]byte(text)); err != nil {
+	p.Ban, err = algorithms.ParseDelay([]byte(text))
+	if err != nil {
 		return n.Errorf("invalid ban %q: %w", text, err)
 	}
 	return nil
@@ -195,8 +205,9 @@ func (p *Policy) readCosts(n yamlfile.Node) error {
 			return e.Key.Errorf("invalid route %q: %w", e.Name, err)
 		}
 		text, _ := e.Value.Text("a cost")
-		if route.cost, err = algorithms.ParseAmount([]byte(text)); err == nil && !route.cost.IsWhole() && !takesFractions {
-			err = limiter.ErrWholeCost
+		route.cost, err = algorithms.ParseAmount([]byte(text))
+		if err == nil && !route.cost.IsWhole() && !takesFractions {
+			err = errWholeCost
 		}
 		if err != nil {
 			return e.Value.Errorf("invalid cost %q: %w", text, err)

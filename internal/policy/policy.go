@@ -18,10 +18,16 @@ import (
 // ErrUnknown reports a name that no policy has.
 var ErrUnknown = errors.New("unknown policy")
 
-var errSubjectSize = errors.New("a subject is at most 4096 bytes")
+// ErrSubjectSize refuses a subject that is too long to be part of a key.
+var ErrSubjectSize = errors.New("a subject is at most 4096 bytes")
+
+var errWholeCost = errors.New("expected a whole number, since the policy has a window among its limits")
 
 // Set is the policies of one file. It never changes, but for its counters.
 type Set struct{ byName map[string]*Policy }
+
+// SetOf returns a set of one policy.
+func SetOf(p *Policy) *Set { return &Set{byName: map[string]*Policy{p.Name: p}} }
 
 // Find returns the policy with this name, or an error that wraps ErrUnknown.
 func (s *Set) Find(name []byte) (*Policy, error) {
@@ -51,6 +57,7 @@ type Policy struct {
 	// SubjectHeader, unless empty, is where forward auth finds the subject.
 	SubjectHeader string
 
+	banRule   algorithms.Rule
 	exempt    patterns[struct{}]
 	overrides patterns[[]Limit]
 	anonymous []Limit // nil if they are the usual ones
@@ -77,88 +84,42 @@ type Limit struct {
 func (p *Policy) LimitsFor(subject []byte, isAnonymous bool) []Limit {
 	if _, isExempt := p.exempt.match(subject); isExempt {
 		return nil
-	} else if isAnonymous && p.anonymous != nil {
+	}
+	if isAnonymous && p.anonymous != nil {
 		return p.anonymous
-	} else if limits, ok := p.overrides.match(subject); ok {
+	}
+	if limits, ok := p.overrides.match(subject); ok {
 		return limits
 	}
 	return p.Limits
 }
 
-// A key is "rl:{tag}policy:limit:subject". The tag puts it in the subject's slot,
-// whatever braces the subject has. A ban's has no limit's name.
-var keyStart, keyTagEnd = []byte("rl:{"), []byte("}")
-
-func (p *Policy) keyNamesFor(isAnonymous bool) [][]byte {
-	if isAnonymous {
-		return p.anonymousKeyNames
-	}
-	return p.keyNames
-}
-
-// nameKeys keeps addresses apart from subjects wherever a policy has both, so that
-// no header can spend what is an address's.
-func (p *Policy) nameKeys() {
-	escape := strings.NewReplacer("%", "%25", ":", "%3A", "@", "%40").Replace
-	addressMark := ":"
-	if p.SubjectHeader != "" || p.anonymous != nil {
-		addressMark = "@"
-	}
-	for _, limit := range append(slices.Clone(p.Limits), Limit{}) {
-		name := escape(p.Name) + ":" + escape(limit.Name)
-		p.keyNames, p.anonymousKeyNames = append(p.keyNames, []byte(name+":")), append(p.anonymousKeyNames, []byte(name+addressMark))
-	}
-}
-
-// Keys returns every key in which the policy may keep something of a subject.
-func (p *Policy) Keys(subject []byte) (keys [][]byte) {
-	tag := slot.Tag(slot.Of(subject))
-	for _, name := range slices.Concat(p.keyNames, p.anonymousKeyNames) {
-		keys = append(keys, slices.Concat(keyStart, tag, keyTagEnd, name, subject))
-	}
-	return keys
-}
-
-// Verdict is a policy's answer.
-type Verdict struct {
-	algorithms.Decision
-	// Position is that of the limit that binds, from 1. It is 0 for a subject that
-	// is exempt or banned.
-	Position  int
-	Algorithm algorithms.Algorithm
-	Outcome   Outcome
-	// Cause is Position, except that a denial which starts a ban has its limit's.
-	Cause int
-}
-
-// Check completes a request that ParseCheck has begun, and has decide answer it.
-func (p *Policy) Check(request *limiter.Request, subject []byte, decide func() (*limiter.Result, error)) (Verdict, error) {
+// Fill gives a request the layers that apply to a subject, which are none if it is exempt.
+// It builds their keys in buf, and returns that for use with the next request.
+func (p *Policy) Fill(r *limiter.Request, subject []byte, isAnonymous bool, cost algorithms.Amount, buf []byte) ([]byte, error) {
+	r.Layers, r.HasBan, r.Replaces = r.Layers[:0], false, true
 	if len(subject) > limiter.MaxKeySize {
-		return Verdict{}, errSubjectSize
+		return buf, ErrSubjectSize
 	}
-	limits := p.LimitsFor(subject, request.IsAnonymous())
+	limits := p.LimitsFor(subject, isAnonymous)
 	if limits == nil {
-		first := &p.Limits[0].Rule
-		return Verdict{Decision: algorithms.Decision{Granted: 1, Limit: first.Limit.Floor(), Remaining: first.Limit.Floor()}, Algorithm: first.Algorithm}, nil
+		return buf, nil
 	}
-	tag, names := slot.Tag(slot.Of(subject)), p.keyNamesFor(request.IsAnonymous())
+	tag, names := slot.Tag(slot.Of(subject)), p.keyNamesFor(isAnonymous)
+	buf = buf[:0]
 	for i := range limits {
-		if err := request.AddLimit(&limits[i].Rule, keyStart, tag, keyTagEnd, names[i], subject); err != nil {
-			return Verdict{}, err
+		rule, start := &limits[i].Rule, len(buf)
+		if !cost.IsWhole() && !rule.Algorithm.IsBucket() {
+			return buf, limiter.Invalid("cost", []byte(cost.String()), errWholeCost)
 		}
+		buf = appendKey(buf, tag, names[i], subject)
+		r.Add(buf[start:], rule, cost)
 	}
 	if p.Ban > 0 {
-		request.AddBan(p.Ban, keyStart, tag, keyTagEnd, names[len(limits)], subject)
+		start := len(buf)
+		buf = appendKey(buf, tag, names[len(limits)], subject)
+		r.Add(buf[start:], &p.banRule, algorithms.Units(1))
+		r.HasBan = true
 	}
-	result, err := decide()
-	if err != nil {
-		return Verdict{}, err
-	}
-	v := Verdict{Decision: *result.Decision, Position: result.Layer, Cause: result.Cause, Algorithm: result.Algorithm}
-	if v.Granted == 0 && p.Shadow {
-		v.Granted, v.WaitMs, v.Outcome = 1, 0, WouldDeny
-	} else if v.Granted == 0 {
-		v.Outcome = Denied
-	}
-	return v, nil
+	return buf, nil
 }

@@ -61,7 +61,8 @@ func (f *Framer) NextFromGuest(args [][]byte, buf []byte) (longer [][]byte, size
 			return args, 0, errGuestCount
 		}
 	}
-	if longer, size, err = f.Next(args, buf[:min(len(buf), maxGuestSize)]); size > 0 || err != nil {
+	longer, size, err = f.Next(args, buf[:min(len(buf), maxGuestSize)])
+	if size > 0 || err != nil {
 		return longer, size, err
 	}
 	announced := 0
@@ -84,7 +85,8 @@ func (f *Framer) Next(args [][]byte, buf []byte) (longer [][]byte, size int, err
 		return args, 0, nil
 	}
 	if f.checked == 0 && buf[0] == '*' {
-		if longer, size = scanUsual(args, buf); size > 0 {
+		longer, size = scanUsual(args, buf)
+		if size > 0 {
 			return longer, size, nil
 		}
 	}
@@ -94,7 +96,8 @@ func (f *Framer) Next(args [][]byte, buf []byte) (longer [][]byte, size int, err
 	} else {
 		size, err = f.nextInline(buf)
 	}
-	if longer, f.args = f.args, nil; size == 0 || err != nil {
+	longer, f.args = f.args, nil
+	if size == 0 || err != nil {
 		return args, 0, err
 	}
 	return longer, size, nil
@@ -104,7 +107,8 @@ func (f *Framer) nextArray(buf []byte) (size int, err error) {
 	// The buffer may have moved since the first piece, so a command in pieces is
 	// only checked as it comes, and its arguments are collected once it is whole.
 	if f.checked > 0 {
-		if size, err = f.scanArguments(buf, f.checked, f.missing, false); size == 0 {
+		size, err = f.scanArguments(buf, f.checked, f.missing, false)
+		if size == 0 {
 			return 0, err
 		}
 	}
@@ -204,7 +208,8 @@ func scanLength(buf []byte, start, limit int) (n, next int) {
 	for i := start; i < len(buf); i++ {
 		if digit := buf[i] - '0'; digit <= 9 {
 			leadingZero := n == 0 && i > start
-			if n = n*10 + int(digit); n > limit || leadingZero {
+			n = n*10 + int(digit)
+			if n > limit || leadingZero {
 				return n, malformed
 			}
 			continue

@@ -43,10 +43,12 @@ func frameAll(input string, piece int, moves bool) (commands [][]string, err err
 			args, size, err := f.Next(nil, buf)
 			if err != nil {
 				return commands, err
-			} else if size == 0 {
+			}
+			if size == 0 {
 				break
 			}
-			if buf = buf[size:]; len(args) > 0 {
+			buf = buf[size:]
+			if len(args) > 0 {
 				commands = append(commands, texts(args))
 			}
 		}

@@ -45,8 +45,8 @@ func isHTTP(line []byte) bool {
 
 func isSpace(b byte) bool { return b == ' ' || '\t' <= b && b <= '\r' }
 
-// splitWords splits a line as redis-cli does. Unquoting never lengthens a word,
-// so each is written over itself.
+// splitWords splits a line as redis-cli does. A word with quotes is a copy: the line
+// may be framed again, so it must stay as it is.
 func (f *Framer) splitWords(line []byte) error {
 	for len(line) > 0 {
 		if isSpace(line[0]) {
@@ -60,7 +60,8 @@ func (f *Framer) splitWords(line []byte) error {
 		word, rest := line[:end], line[end:]
 		if len(rest) > 0 && !isSpace(rest[0]) {
 			var closed bool
-			if word, rest, closed = appendQuoted(word, rest); !closed || len(rest) > 0 && !isSpace(rest[0]) {
+			word, rest, closed = appendQuoted(slices.Clip(word), rest)
+			if !closed || len(rest) > 0 && !isSpace(rest[0]) {
 				return errQuotes
 			}
 		}

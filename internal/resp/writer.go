@@ -32,7 +32,8 @@ func (w *Writer) Bytes() []byte { return w.buf }
 
 // Reset empties the buffer, and keeps its memory if that is at most keep bytes.
 func (w *Writer) Reset(keep int) {
-	if w.buf = w.buf[:0]; cap(w.buf) > keep {
+	w.buf = w.buf[:0]
+	if cap(w.buf) > keep {
 		w.buf = nil
 	}
 }
@@ -111,7 +112,8 @@ func (w *Writer) Bulks(items [][]byte) {
 // Double writes a number: a string in RESP2.
 func (w *Writer) Double(f float64) {
 	var scratch [32]byte
-	if text := AppendFloat(scratch[:0], f); w.RESP3 {
+	text := AppendFloat(scratch[:0], f)
+	if w.RESP3 {
 		w.buf = append(append(append(w.buf, ','), text...), "\r\n"...)
 	} else {
 		w.Bulk(text)

@@ -4,12 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"strconv"
-
-	"github.com/tidwall/redcon"
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/access"
+	"github.com/rlserver/rlserver/internal/engine"
+	"github.com/rlserver/rlserver/internal/limiter"
 	"github.com/rlserver/rlserver/internal/usertext"
 )
 
@@ -21,49 +22,51 @@ func (s site) check(w http.ResponseWriter, r *http.Request) {
 	if user == nil {
 		return
 	}
-	line, err := checkCommand(w, r)
-	if _, isLarge := errors.AsType[*http.MaxBytesError](err); isLarge {
-		writeError(w, http.StatusRequestEntityTooLarge, fmt.Errorf("a body is at most %d bytes", maxBodySize))
-	} else if err != nil {
-		writeError(w, http.StatusBadRequest, err)
-	} else {
-		s.decide(w, user, http.StatusTooManyRequests, line...)
+	parameters, status, err := readParameters(w, r)
+	if err != nil {
+		writeError(w, status, err)
+		return
 	}
+	request, err := checkOf(r.PathValue("policy"), parameters)
+	if err != nil {
+		writeError(w, http.StatusBadRequest, err)
+		return
+	}
+	s.decide(w, user, request, http.StatusTooManyRequests)
 }
 
-// checkCommand is strict, since a misspelt cost would otherwise be charged as 1.
-func checkCommand(w http.ResponseWriter, r *http.Request) ([]string, error) {
-	if r.ContentLength > maxBodySize { // without waiting for any of it
-		return nil, &http.MaxBytesError{Limit: maxBodySize}
-	}
-	r.Body = http.MaxBytesReader(w, r.Body, maxBodySize)
-	if err := r.ParseForm(); err != nil {
-		return nil, err
-	}
-	for name, values := range r.Form {
+func newCheck(policy, subject string) engine.Request {
+	return engine.Request{IsCheck: true, Subject: engine.Subject{Policy: []byte(policy), Name: []byte(subject)}, Cost: algorithms.Units(1)}
+}
+
+// checkOf is strict, since a misspelt cost would otherwise be charged as 1.
+func checkOf(policy string, parameters url.Values) (request engine.Request, err error) {
+	for name, values := range parameters {
 		if name != "subject" && name != "cost" && name != "peek" {
-			return nil, fmt.Errorf("unknown parameter %s: expected subject, cost or peek", usertext.Quote([]byte(name)))
-		} else if len(values) > 1 {
-			return nil, fmt.Errorf("%s is given twice", name)
+			return request, fmt.Errorf("unknown parameter %s: expected subject, cost or peek", usertext.Quote([]byte(name)))
+		}
+		if len(values) > 1 {
+			return request, fmt.Errorf("%s is given twice", name)
 		}
 	}
-	if r.Form.Get("subject") == "" {
-		return nil, errNoSubject
+	if parameters.Get("subject") == "" {
+		return request, errNoSubject
 	}
-	line := []string{"RL.CHECK", r.Form.Get("subject"), r.PathValue("policy")}
-	if cost := r.Form.Get("cost"); r.Form.Has("cost") {
-		// Checked here, or "FORCE" would be taken for the option.
-		if _, err := algorithms.ParseAmount([]byte(cost)); err != nil {
-			return nil, fmt.Errorf("invalid cost %s: %w", usertext.Quote([]byte(cost)), err)
+	request = newCheck(policy, parameters.Get("subject"))
+	if parameters.Has("cost") {
+		cost := []byte(parameters.Get("cost"))
+		request.Cost, err = algorithms.ParseAmount(cost)
+		if err != nil {
+			return request, limiter.Invalid("cost", cost, err)
 		}
-		line = append(line, cost)
 	}
-	if peeks, err := strconv.ParseBool(r.Form.Get("peek")); peeks {
-		line = append(line, "PEEK")
-	} else if err != nil && r.Form.Has("peek") {
-		return nil, errors.New("peek must be true or false")
+	if parameters.Has("peek") {
+		request.Peek, err = strconv.ParseBool(parameters.Get("peek"))
+		if err != nil {
+			return request, errors.New("peek must be true or false")
+		}
 	}
-	return line, nil
+	return request, nil
 }
 
 // decision is the body of an answer.
@@ -76,18 +79,21 @@ type decision struct {
 	Error     string `json:"error,omitempty"`
 }
 
-func decisionOf(reply redcon.RESP) decision {
-	n := items(reply)
-	return decision{Allowed: n[0].Int() == 1, Limit: n[1].Int(), Remaining: n[2].Int(), WaitMs: n[3].Int(), ResetMs: n[4].Int()}
-}
-
-// decide runs RL.CHECK, and answers with its decision.
-func (s site) decide(w http.ResponseWriter, user *access.User, denialStatus int, line ...string) {
-	reply, ok := s.call(w, Caller{User: user}, line...)
+// decide makes a check, and answers with its decision.
+func (s site) decide(w http.ResponseWriter, user *access.User, request engine.Request, denialStatus int) {
+	line := subjectLine("RL.CHECK", request.Subject, request.Cost.String())
+	if request.Peek {
+		line = append(line, "PEEK")
+	}
+	result, ok := ask(s, w, user, engine.PolicyDB, line, func(c *engine.Caller) (*engine.Result, error) {
+		results := make([]engine.Result, 1)
+		s.Engine.Decide(c, []engine.Request{request}, results)
+		return &results[0], results[0].Err
+	})
 	if !ok {
 		return
 	}
-	d := decisionOf(reply)
+	d := decision{Allowed: result.Granted > 0, Limit: result.Limit, Remaining: result.Remaining, WaitMs: result.WaitMs, ResetMs: result.ResetMs}
 	// Not Header.Set, which would spell them "Ratelimit".
 	set := func(name string, n int64) { w.Header()[name] = []string{strconv.FormatInt(n, 10)} }
 	seconds := func(ms int64) int64 { return (ms + 999) / 1000 }

@@ -1,19 +1,19 @@
 package web
 
 import (
+	"cmp"
 	"embed"
 	"errors"
 	"io/fs"
 	"net"
 	"net/http"
 	"net/netip"
-	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/tidwall/redcon"
-
 	"github.com/rlserver/rlserver/internal/access"
+	"github.com/rlserver/rlserver/internal/engine"
+	"github.com/rlserver/rlserver/internal/txn"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -49,7 +49,7 @@ func (s site) page(needed access.Permission, serve userHandler) http.Handler {
 		w.Header().Set("Cache-Control", "no-store")
 		switch user := s.admit(w, r, needed); {
 		case user == nil:
-		case user == access.Anyone && s.IsProtected && !isLocalName(r.Host):
+		case user == access.Anyone && s.Gate.IsProtected && !isLocalName(r.Host):
 			writeError(w, http.StatusForbidden, errForeignHost)
 		default:
 			serve(w, r, user)
@@ -67,26 +67,21 @@ func isLocalName(host string) bool {
 	return err == nil || strings.HasSuffix("."+strings.ToLower(host), ".localhost")
 }
 
-func (s site) overview(w http.ResponseWriter, _ *http.Request, user *access.User) {
-	overview := s.Backend.Overview(user)
-	overview.MayReset = user.May(access.Write)
-	writeJSON(w, http.StatusOK, overview)
-}
-
-// target is a key, or with a policy a subject.
+// target is a key in a database, or with a policy a subject.
 type target struct {
-	caller       Caller
-	name, policy string
+	engine.Subject
+	db int
 }
 
-func targetOf(w http.ResponseWriter, r *http.Request, user *access.User) (t target, ok bool) {
+func targetOf(w http.ResponseWriter, r *http.Request) (t target, ok bool) {
 	query := r.URL.Query()
 	db, err := strconv.Atoi("0" + query.Get("db"))
 	if err != nil || db >= shards.Databases {
 		writeError(w, http.StatusBadRequest, errDatabase)
 		return t, false
 	}
-	return target{Caller{user, db}, unescape(query.Get("name")), query.Get("policy")}, true
+	subject := engine.Subject{Name: []byte(unescape(query.Get("name"))), Policy: []byte(query.Get("policy")), IsAnonymous: query.Get("anonymous") == "true"}
+	return target{subject, db}, true
 }
 
 // finding is what a look-up shows.
@@ -109,47 +104,41 @@ type standing struct {
 }
 
 func (s site) lookUp(w http.ResponseWriter, r *http.Request, user *access.User) {
-	t, ok := targetOf(w, r, user)
-	var f finding
-	if ok && t.policy == "" {
-		f, ok = s.findKey(w, t)
-	} else if ok {
-		f, ok = s.findSubject(w, t, r.URL.Query().Get("anonymous") == "true")
+	t, ok := targetOf(w, r)
+	if !ok {
+		return
 	}
-	if ok {
+	line, find := []string{"RL.INFO", string(t.Name)}, s.findKey
+	if len(t.Policy) > 0 {
+		line, find = subjectLine("RL.INSPECT", t.Subject), s.findSubject
+	}
+	if f, ok := ask(s, w, user, t.db, line, func(c *engine.Caller) (finding, error) { return find(c, t) }); ok {
 		writeJSON(w, http.StatusOK, f)
 	}
 }
 
-func (s site) findKey(w http.ResponseWriter, t target) (f finding, ok bool) {
-	reply, ok := s.call(w, t.caller, "TYPE", t.name)
-	if f.Type = reply.String(); !ok || f.Type == "none" {
-		return f, ok
-	} else if f.Type != "ratelimit" {
-		reply, ok = s.call(w, t.caller, "PTTL", t.name)
-		return finding{Type: f.Type, Fields: [][2]string{{"ttl_ms", reply.String()}}}, ok
+func (s site) findKey(c *engine.Caller, t target) (finding, error) {
+	info, err := s.Engine.Describe(c, t.Name)
+	f := finding{Type: info.Type}
+	if info.Algorithm != "" {
+		f.Fields = append(f.Fields, [2]string{"algorithm", info.Algorithm})
 	}
-	reply, ok = s.call(w, t.caller, "RL.INFO", t.name)
-	for pair := range slices.Chunk(items(reply), 2) {
-		f.Fields = append(f.Fields, [2]string{pair[0].String(), pair[1].String()})
+	if info.Type != txn.TypeNone {
+		f.Fields = append(f.Fields, [2]string{"ttl_ms", strconv.FormatInt(info.LifeMs, 10)})
 	}
-	return f, ok
+	for _, field := range info.State {
+		f.Fields = append(f.Fields, [2]string{field.Name, cmp.Or(field.Decimal, strconv.FormatInt(field.Whole, 10))})
+	}
+	return f, err
 }
 
-func (s site) findSubject(w http.ResponseWriter, t target, isAnonymous bool) (f finding, ok bool) {
-	line := []string{"RL.INSPECT", t.name, t.policy}
-	if isAnonymous {
-		line = append(line, "ANONYMOUS")
+func (s site) findSubject(c *engine.Caller, t target) (finding, error) {
+	found, err := s.Engine.Inspect(c, t.Subject)
+	f := finding{IsExempt: found.Limits == nil, BanMs: found.BanMs}
+	for _, l := range found.Limits {
+		f.Limits = append(f.Limits, standing{l.Name, l.Rule, l.Limit, l.Remaining, l.ResetMs})
 	}
-	reply, ok := s.call(w, t.caller, line...)
-	fields := reply.Map()
-	f = finding{IsExempt: fields["exempt"].Int() == 1, BanMs: fields["ban_ms"].Int()}
-	fields["limits"].ForEach(func(limit redcon.RESP) bool {
-		l := limit.Map()
-		f.Limits = append(f.Limits, standing{l["name"].String(), l["rule"].String(), l["limit"].Int(), l["remaining"].Int(), l["reset_ms"].Int()})
-		return true
-	})
-	return f, ok
+	return f, err
 }
 
 // reset takes a header that another site's page cannot send, for browsers too old to
@@ -159,14 +148,15 @@ func (s site) reset(w http.ResponseWriter, r *http.Request, user *access.User) {
 		writeError(w, http.StatusForbidden, errNotFromPage)
 		return
 	}
-	t, ok := targetOf(w, r, user)
-	line := []string{"DEL", t.name}
+	t, ok := targetOf(w, r)
 	if !ok {
 		return
-	} else if t.policy != "" {
-		line = []string{"RL.RESET", t.name, t.policy}
 	}
-	if reply, ok := s.call(w, t.caller, line...); ok {
-		writeJSON(w, http.StatusOK, map[string]bool{"wasThere": reply.Int() == 1})
+	line, reset := []string{"DEL", string(t.Name)}, func(c *engine.Caller) (bool, error) { return s.Engine.Delete(c, t.Name) }
+	if len(t.Policy) > 0 {
+		line, reset = []string{"RL.RESET", string(t.Name), string(t.Policy)}, func(c *engine.Caller) (bool, error) { return s.Engine.Reset(c, t.Subject) }
+	}
+	if wasThere, ok := ask(s, w, user, t.db, line, reset); ok {
+		writeJSON(w, http.StatusOK, map[string]bool{"wasThere": wasThere})
 	}
 }

@@ -22,23 +22,26 @@ func (s site) forwardAuth(w http.ResponseWriter, r *http.Request) {
 	if user == nil {
 		return
 	}
-	p, err := s.Backend.Policies().Find([]byte(r.PathValue("policy")))
+	p, err := s.Engine.Policies.Load().Find([]byte(r.PathValue("policy")))
 	if err != nil {
 		writeError(w, http.StatusNotFound, err)
 		return
 	}
 	denialStatus, ok := denialStatuses[r.URL.Query().Get("deny_status")]
-	cost, subjects := forwardedCost(p, r).String(), r.Header.Values(p.SubjectHeader)
-	switch {
-	case !ok:
+	if !ok {
 		writeError(w, http.StatusBadRequest, errors.New("deny_status must be 429 or 403"))
-	case len(subjects) > 1: // the proxy may have verified another than we would read
-		writeError(w, http.StatusBadRequest, fmt.Errorf("the header %s is given twice", p.SubjectHeader))
-	case len(subjects) == 1 && subjects[0] != "":
-		s.decide(w, user, denialStatus, "RL.CHECK", subjects[0], p.Name, cost)
-	default:
-		s.decide(w, user, denialStatus, "RL.CHECK", access.SubjectOf(s.clientAddress(r)), p.Name, cost, "ANONYMOUS")
+		return
 	}
+	if len(r.Header.Values(p.SubjectHeader)) > 1 { // the proxy may have verified another than we would read
+		writeError(w, http.StatusBadRequest, fmt.Errorf("the header %s is given twice", p.SubjectHeader))
+		return
+	}
+	request := newCheck(p.Name, r.Header.Get(p.SubjectHeader))
+	request.Cost = forwardedCost(p, r)
+	if len(request.Subject.Name) == 0 {
+		request.Subject.Name, request.Subject.IsAnonymous = []byte(access.SubjectOf(s.clientAddress(r))), true
+	}
+	s.decide(w, user, request, denialStatus)
 }
 
 // forwardedCost charges the dearest request that the headers could mean. A proxy

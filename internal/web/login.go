@@ -8,23 +8,20 @@ import (
 	"strings"
 
 	"github.com/rlserver/rlserver/internal/access"
+	"github.com/rlserver/rlserver/internal/engine"
 )
 
 var errNoLogin = errors.New(`log in with HTTP Basic, or as the default user with "Authorization: Bearer password"`)
 
 // peer is the other end of the connection. A Unix socket's counts as local.
-func peer(r *http.Request) netip.Addr {
-	if addr, err := netip.ParseAddrPort(r.RemoteAddr); err == nil {
-		return addr.Addr().Unmap()
-	}
-	return netip.IPv6Loopback()
-}
+func peer(r *http.Request) netip.Addr { return access.AddressOf(r.RemoteAddr) }
 
 func credentials(r *http.Request) (name, password string, ok bool) {
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		return access.DefaultName, token, true
 	}
-	if name, password, ok = r.BasicAuth(); name == "" {
+	name, password, ok = r.BasicAuth()
+	if name == "" {
 		name = access.DefaultName
 	}
 	return name, password, ok
@@ -32,17 +29,14 @@ func credentials(r *http.Request) (name, password string, ok bool) {
 
 // admit returns the request's user, or answers it and returns nil.
 func (s site) admit(w http.ResponseWriter, r *http.Request, needed access.Permission) *access.User {
-	user, err := s.Backend.Guest(peer(r))
-	if err != nil {
-		writeError(w, http.StatusForbidden, err)
+	if s.Gate.KeepsOut(peer(r)) {
+		writeError(w, http.StatusForbidden, access.ErrProtected)
 		return nil
 	}
-	if name, password, ok := credentials(r); user == nil && ok {
-		user, err = s.Backend.LogIn(peer(r), name, password)
-	} else if user == nil {
-		err = errNoLogin
-	}
+	user, err := s.userOf(r)
 	switch {
+	case errors.Is(err, access.ErrThrottled) && s.Serving.Err() != nil:
+		writeError(w, http.StatusServiceUnavailable, engine.ErrShutdown)
 	case err != nil:
 		w.Header().Set("WWW-Authenticate", `Basic realm="rlserver", charset="UTF-8"`)
 		writeError(w, http.StatusUnauthorized, err)
@@ -52,6 +46,17 @@ func (s site) admit(w http.ResponseWriter, r *http.Request, needed access.Permis
 		return user
 	}
 	return nil
+}
+
+func (s site) userOf(r *http.Request) (*access.User, error) {
+	if guest := s.Gate.Guest(); guest != nil {
+		return guest, nil
+	}
+	name, password, ok := credentials(r)
+	if !ok {
+		return nil, errNoLogin
+	}
+	return s.Gate.LogIn(s.Serving, peer(r), []byte(name), []byte(password))
 }
 
 // guard lets only users with the permission reach a handler.

@@ -1,11 +1,14 @@
 package web
 
 import (
+	"net/http"
 	"strconv"
 	"strings"
 
 	"github.com/rlserver/rlserver/algorithms"
-	"github.com/rlserver/rlserver/internal/policy"
+	"github.com/rlserver/rlserver/internal/access"
+	"github.com/rlserver/rlserver/internal/engine"
+	"github.com/rlserver/rlserver/internal/survey"
 	"github.com/rlserver/rlserver/internal/top"
 	"github.com/rlserver/rlserver/internal/usertext"
 )
@@ -16,26 +19,17 @@ type Overview struct {
 	Port     int  `json:"port"`
 	MayReset bool `json:"mayReset"`
 	// History has one for each second, oldest first.
-	History     []Counts `json:"history"`
-	Policies    []Policy `json:"policies"`
-	HasTop      bool     `json:"hasTop"`
-	MostDenied  []Name   `json:"mostDenied"`
-	MostAllowed []Name   `json:"mostAllowed"`
-	Nodes       []Node   `json:"nodes"`
-	Cluster     *Cluster `json:"cluster"`
+	History     []Counts        `json:"history"`
+	Policies    []Policy        `json:"policies"`
+	HasTop      bool            `json:"hasTop"`
+	MostDenied  []Name          `json:"mostDenied"`
+	MostAllowed []Name          `json:"mostAllowed"`
+	Nodes       []survey.Node   `json:"nodes"`
+	Cluster     *survey.Cluster `json:"cluster"`
 }
 
-// Counts are decisions. Those that a shadow policy would have denied are not among Allowed.
-type Counts struct {
-	Allowed   int64 `json:"allowed,omitempty"`
-	Denied    int64 `json:"denied,omitempty"`
-	WouldDeny int64 `json:"wouldDeny,omitempty"`
-}
-
-// Add adds others to them.
-func (c *Counts) Add(other Counts) {
-	c.Allowed, c.Denied, c.WouldDeny = c.Allowed+other.Allowed, c.Denied+other.Denied, c.WouldDeny+other.WouldDeny
-}
+// Counts are decisions.
+type Counts = engine.Counts
 
 // Policy is a policy, and what it has decided since the nodes started.
 type Policy struct {
@@ -54,13 +48,20 @@ type Limit struct {
 	Counts
 }
 
-// PolicyOf describes a policy, with the counts of each limit, and of "" for the others.
-func PolicyOf(p *policy.Policy, countsOf func(limit string) Counts) Policy {
-	described := Policy{Name: p.Name, IsShadow: p.Shadow, BanMs: int64(p.Ban / algorithms.Millisecond), Others: countsOf("")}
-	for _, limit := range p.Limits {
-		described.Limits = append(described.Limits, Limit{limit.Name, limit.Text, countsOf(limit.Name)})
+func (s site) overview(w http.ResponseWriter, _ *http.Request, user *access.User) {
+	report := s.Survey.Report(user)
+	overview := Overview{
+		Port: s.RESPPort, MayReset: user.May(access.Write), History: report.History, Nodes: report.Nodes, Cluster: report.Cluster,
+		HasTop: !s.Engine.NoTop, MostDenied: namesOf(report.MostDenied), MostAllowed: namesOf(report.MostAllowed),
 	}
-	return described
+	for _, p := range s.Engine.Policies.Load().All() {
+		described := Policy{Name: p.Name, IsShadow: p.Shadow, BanMs: int64(p.Ban / algorithms.Millisecond), Others: report.CountsOf(p.Name, "")}
+		for _, limit := range p.Limits {
+			described.Limits = append(described.Limits, Limit{limit.Name, limit.Text, report.CountsOf(p.Name, limit.Name)})
+		}
+		overview.Policies = append(overview.Policies, described)
+	}
+	writeJSON(w, http.StatusOK, overview)
 }
 
 // Name is one of the heaviest.
@@ -74,8 +75,7 @@ type Name struct {
 	Count       int64  `json:"count"`
 }
 
-// NamesOf describes a sketch's entries.
-func NamesOf(entries []top.Entry) (names []Name) {
+func namesOf(entries []top.Entry) (names []Name) {
 	for _, e := range entries {
 		names = append(names, Name{usertext.EscapeAll(string(e.Name)), e.IsCut, e.Policy, e.DB, e.IsAnonymous, e.Count})
 	}
@@ -88,39 +88,4 @@ func unescape(text string) string {
 		return name
 	}
 	return text
-}
-
-// Node is one server's health.
-type Node struct {
-	// Name is empty outside a cluster.
-	Name             string   `json:"name"`
-	State            string   `json:"state"`
-	Problem          string   `json:"problem"`
-	Version          string   `json:"version"`
-	UptimeSeconds    int64    `json:"uptimeSeconds"`
-	Keys             int      `json:"keys"`
-	Connections      int      `json:"connections"`
-	MemoryBytes      int64    `json:"memoryBytes"`
-	MaxMemoryBytes   int64    `json:"maxMemoryBytes"`
-	Evictions        int64    `json:"evictions"`
-	HasStalePolicies bool     `json:"hasStalePolicies"`
-	Storage          *Storage `json:"storage"`
-	IsLeader         bool     `json:"isLeader"`
-	Primaries        int      `json:"primaries"`
-	Replicas         int      `json:"replicas"`
-}
-
-// Storage is a node's directory.
-type Storage struct {
-	Bytes int64  `json:"bytes"`
-	LagMs int64  `json:"lagMs"`
-	Error string `json:"error"`
-}
-
-// Cluster counts partitions.
-type Cluster struct {
-	Problem     string `json:"problem"`
-	Unserved    int    `json:"unserved"`
-	Unprotected int    `json:"unprotected"`
-	Moving      int    `json:"moving"`
 }

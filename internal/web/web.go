@@ -8,16 +8,15 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"net/http/pprof"
 	"net/netip"
 	"sync"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
-
+	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/access"
-	"github.com/rlserver/rlserver/internal/policy"
+	"github.com/rlserver/rlserver/internal/engine"
+	"github.com/rlserver/rlserver/internal/profiles"
+	"github.com/rlserver/rlserver/internal/survey"
 )
 
 // The bounds on a request.
@@ -32,37 +31,27 @@ const (
 	drainTime = time.Second
 )
 
-// Backend is the server behind the routes.
-type Backend interface {
-	// Readiness returns why the server should get no traffic, if it should not.
-	Readiness() error
-	// Guest returns who a client is without a login: nil if it needs one, or an
-	// error if it may not come in at all.
-	Guest(from netip.Addr) (*access.User, error)
-	LogIn(from netip.Addr, name, password string) (*access.User, error)
-	Policies() *policy.Set
-	// Call runs a command, and returns its reply in RESP2.
-	Call(caller Caller, line ...string) []byte
-	Overview(user *access.User) Overview
-}
-
-// Caller is who a command is from, and the database that it is for.
-type Caller struct {
-	User *access.User
-	DB   int
-}
-
 // Options are what to serve.
 type Options struct {
-	Backend Backend
-	Metrics prometheus.Gatherer
+	Engine *engine.Engine
+	Gate   *access.Gate
+	Survey *survey.Surveyor
+	// Record is told of each call to the engine, as the command that does the same.
+	Record func(c *engine.Caller, began algorithms.Micros, words ...string)
+	// Availability returns why the engine takes no call, and Readiness why the server
+	// should get no traffic, if that is so.
+	Availability, Readiness func() error
+	// Serving ends when shutdown begins, and with it any wait to log in.
+	Serving context.Context
+
+	Metrics http.Handler
 	Pprof   bool
+	// RESPPort is for the command that an empty dashboard suggests.
+	RESPPort int
 	// TrustedProxies are the addresses whose X-Forwarded-For is believed.
 	TrustedProxies []netip.Prefix
-	// IsProtected says that the server is in protected mode.
-	IsProtected bool
-	MaxClients  int
-	Logger      *slog.Logger
+	MaxClients     int
+	Logger         *slog.Logger
 }
 
 // Serve answers requests until the context ends, and closes the listener.
@@ -95,16 +84,13 @@ type site struct{ Options }
 func (s site) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { writeHealth(w, nil) })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { writeHealth(w, s.Backend.Readiness()) })
-	mux.Handle("GET /metrics", s.guard(access.Read, promhttp.HandlerFor(s.Metrics, promhttp.HandlerOpts{MaxRequestsInFlight: 8})))
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { writeHealth(w, s.Readiness()) })
+	mux.Handle("GET /metrics", s.guard(access.Read, s.Metrics))
 	mux.Handle("POST /v1/check/{policy}", http.NewCrossOriginProtection().Handler(http.HandlerFunc(s.check)))
 	mux.HandleFunc("/v1/auth/{policy}", s.forwardAuth)
 	s.addDashboard(mux)
 	if s.Pprof {
-		// Not pprof.Cmdline, which would show --requirepass.
-		mux.Handle("GET /debug/pprof/", s.guard(access.Administer, http.HandlerFunc(pprof.Index)))
-		mux.Handle("GET /debug/pprof/profile", s.guard(access.Administer, http.HandlerFunc(pprof.Profile)))
-		mux.Handle("GET /debug/pprof/trace", s.guard(access.Administer, http.HandlerFunc(pprof.Trace)))
+		mux.Handle("GET /debug/pprof/", s.guard(access.Administer, profiles.Handler()))
 	}
 	return mux
 }

@@ -1,0 +1,30 @@
+package command
+
+import (
+	"github.com/rlserver/rlserver/internal/compat"
+)
+
+// dataCommands puts package compat's commands in the table.
+func dataCommands() (commands []*command) {
+	flags := [...]commandFlags{
+		compat.Reads:  flagReadOnly,
+		compat.Writes: flagWrite,
+		compat.Walks:  flagReadOnly | flagWalks,
+		compat.Clears: flagWrite | flagClears | flagNoScript | flagDangerous,
+	}
+	for _, data := range compat.Commands() {
+		cmd := &command{
+			name: data.Name, arity: data.Arity, flags: flagView | flags[data.Access],
+			group: data.Group, summary: data.Summary, usage: data.Usage,
+			run: func(s *Session, args [][]byte) error { return data.Run(s.view, &s.out, args) },
+		}
+		if data.Keys != 0 {
+			cmd.keys = keySpec{first: 1, last: data.Keys}
+		}
+		if data.Keys == 1 && (data.Group == "generic" || data.Group == "string") { // a collection may be large
+			cmd.flags |= flagQuick
+		}
+		commands = append(commands, cmd)
+	}
+	return commands
+}

@@ -1,0 +1,90 @@
+package command
+
+import (
+	"errors"
+
+	"github.com/rlserver/rlserver/internal/limiter"
+)
+
+// dispatch runs the framed call at an index and writes its reply. If that is an error, it
+// returns it too. The exception is limiter.ErrBusy, after which nothing has happened.
+func (s *Session) dispatch(i int) error {
+	next := &s.calls[i]
+	if next.err == nil && !next.cmd.is(flagQuick) || s.multi != nil {
+		if err := s.expectWait(); err != nil {
+			return err
+		}
+	}
+	if s.router != nil {
+		s.router.prepare(i)
+	}
+	start, monitored := s.out.Len(), len(s.monitored)
+	s.caller.Tally.Commands++
+	err := s.admitAndRun(next)
+	if err == nil {
+		return nil
+	}
+	s.out.Truncate(start)
+	if errors.Is(err, limiter.ErrBusy) {
+		s.caller.Tally.Commands--
+		s.monitored = s.monitored[:monitored]
+	} else {
+		s.out.Error(errorReply(err))
+	}
+	return err
+}
+
+// expectWait comes before anything that may wait. It fails if the session must not.
+func (s *Session) expectWait() error {
+	s.mayHaveWaited = true
+	if s.caller.MustNotWait {
+		return limiter.ErrBusy
+	}
+	return nil
+}
+
+func (s *Session) admitAndRun(next *call) error {
+	cmd := next.cmd
+	if next.err == nil {
+		s.lastCommand, next.err = cmd, s.authorize(cmd, next.args)
+	}
+	switch {
+	case s.multi != nil && (next.err != nil || !cmd.is(flagUnqueued)):
+		return s.queue(next)
+	case next.err != nil:
+		return next.err
+	case s.isOnlyListening() && !cmd.is(flagWhileSubscribed):
+		return subscribedError(cmd)
+	}
+
+	// A fast command is not worth two readings of the clock, which moves if it waits.
+	isTimed := !cmd.is(flagFast) || s.service.slowlog.timesAll()
+	if isTimed {
+		s.caller.Now = max(s.caller.Now, s.service.Engine.Now())
+	}
+	began := s.caller.Now
+	err := s.runAnywhere(next)
+	if isTimed {
+		s.caller.Now = s.service.Engine.Now()
+	}
+	if !errors.Is(err, limiter.ErrBusy) {
+		s.noteIfSlow(next, began, s.caller.Now)
+	}
+	return err
+}
+
+// runAnywhere runs a call at the node that owns its keys.
+func (s *Session) runAnywhere(next *call) error {
+	if s.router != nil && next.cmd.hasKeys() && s.multi == nil { // in a MULTI, WATCH is an error
+		return s.router.runCall(next)
+	}
+	return s.runLocally(next)
+}
+
+func (s *Session) runLocally(next *call) error {
+	if next.cmd.is(flagView) {
+		return s.transact([]call{*next}, false)
+	}
+	s.showMonitors(next, s.caller.Name)
+	return next.cmd.run(s, next.args)
+}

@@ -1,0 +1,80 @@
+package command
+
+import (
+	"slices"
+
+	"github.com/rlserver/rlserver/internal/grammar"
+)
+
+// groupSize is how many commands are framed before any of them runs, so that decisions
+// can be made together, and calls for another node sent together.
+const groupSize = 64
+
+// call is a command and its arguments, or the error of a line that names none.
+type call struct {
+	cmd  *command
+	args [][]byte
+	err  error
+	// start is where it begins in the input.
+	start int
+}
+
+// line returns the call's words, with the command's name in upper case.
+func (c *call) line() [][]byte { return slices.Concat(c.cmd.words, c.args) }
+
+// frameGroup takes the next few commands of the input from an offset on. It returns
+// where they end, and whether there may be more. An error lies after them.
+func (s *Session) frameGroup(in []byte, at int) (end int, more bool, err error) {
+	s.calls, s.words = s.calls[:0], s.words[:0]
+	isGuest := s.caller.User == nil
+	for len(s.calls) < groupSize && (!isGuest || len(s.calls) == 0) { // a guest's command may be a login
+		first, size := len(s.words), 0
+		if isGuest {
+			s.words, size, err = s.framer.NextFromGuest(s.words, in[at:])
+		} else {
+			s.words, size, err = s.framer.Next(s.words, in[at:])
+		}
+		if size == 0 {
+			return at, false, err
+		}
+		if len(s.words) > first {
+			s.addCall(s.words[first:], at)
+		}
+		at += size
+	}
+	return at, at < len(in), nil
+}
+
+func (s *Session) addCall(line [][]byte, start int) {
+	n := len(s.calls)
+	s.calls = slices.Grow(s.calls, 1)[:n+1]
+	c := &s.calls[n]
+	c.start = start
+	c.cmd, c.args, c.err = s.names.resolve(s.service.table, line)
+}
+
+// nameCache spares a search of the table for a short name that was seen lately, as the
+// client spells it.
+type nameCache [32]struct {
+	fingerprint uint64
+	size        int
+	cmd         *command
+}
+
+func (cache *nameCache) resolve(t *commandTable, line [][]byte) (*command, [][]byte, error) {
+	const spread = 0x9e3779b97f4a7c15
+	name := line[0]
+	if len(name) > grammar.MaxPackedSize {
+		return t.resolve(line)
+	}
+	fingerprint := grammar.Fingerprint(name)
+	known := &cache[fingerprint*spread>>59]
+	if known.fingerprint == fingerprint && known.size == len(name) && known.cmd != nil && known.cmd.takes(len(line)) {
+		return known.cmd, line[1:], nil
+	}
+	cmd, args, err := t.resolve(line)
+	if err == nil && cmd.subcommands == nil && !cmd.isSubcommand() {
+		known.fingerprint, known.size, known.cmd = fingerprint, len(name), cmd
+	}
+	return cmd, args, err
+}

@@ -1,0 +1,133 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/rlserver/rlserver/internal/cluster"
+	"github.com/rlserver/rlserver/internal/engine"
+	"github.com/rlserver/rlserver/internal/forward"
+	"github.com/rlserver/rlserver/internal/grammar"
+	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/internal/slot"
+	"github.com/rlserver/rlserver/shards"
+)
+
+// router runs a session's commands at their keys' owners, in order.
+type router struct {
+	*forward.Router
+	session  *Session
+	watch    watchSite
+	patience forward.Patience
+}
+
+// job is what runs at one node: a call, or the calls of an EXEC.
+type job struct {
+	calls  []call
+	isExec bool
+	slot   int
+}
+
+// joinSlot adds a key to what is known of a command's slot.
+func joinSlot(known int, key []byte) (int, error) {
+	if s := slot.Of(key); known == forward.NoSlot || s == known {
+		return s, nil
+	}
+	return known, engine.ErrCrossSlot
+}
+
+func slotOf(next *call, known int) (_ int, err error) {
+	add := func(key []byte) {
+		if err == nil {
+			known, err = joinSlot(known, key)
+		}
+	}
+	if next.cmd.decider != nil && next.cmd.keys.find != nil {
+		grammar.GuessKeys(next.args, add)
+	} else {
+		keys, _ := next.cmd.keysIn(next.args)
+		for _, key := range keys {
+			add(key)
+		}
+	}
+	return known, err
+}
+
+// runCall runs a call that has keys: as planned if it can, and otherwise on its own.
+func (r *router) runCall(next *call) error {
+	if err := r.runAsPlanned(next); !errors.Is(err, shards.ErrNotServed) {
+		return err
+	}
+	s, err := slotOf(next, forward.NoSlot)
+	if err != nil {
+		return err
+	}
+	return r.runJob(job{calls: []call{*next}, slot: s})
+}
+
+// runTransaction runs the calls of an EXEC.
+func (r *router) runTransaction(calls []call) (err error) {
+	j := job{calls: calls, isExec: true, slot: forward.NoSlot}
+	if r.watch.isSet() {
+		j.slot = r.watch.slot
+	}
+	for i := range calls {
+		j.slot, err = slotOf(&calls[i], j.slot)
+		if err != nil {
+			return err
+		}
+	}
+	return r.runJob(j)
+}
+
+// runJob offers a job to whichever node owns its slot, until one takes it.
+func (r *router) runJob(j job) error {
+	s := r.session
+	if err := s.expectWait(); err != nil {
+		return err
+	}
+	start := s.out.Len()
+	return r.Retry(&r.patience, func() error {
+		s.out.Truncate(start)
+		s.caller.Now = s.service.Engine.Now()
+		route, err := r.Locate(j.slot)
+		if err != nil {
+			return err
+		}
+		return r.offerJob(route, &j)
+	})
+}
+
+func (r *router) offerJob(route *cluster.Route, j *job) error {
+	isWatch := !j.isExec && j.calls[0].cmd.is(flagUnqueued)
+	switch {
+	case !route.IsLocal && r.session.service.Redirects:
+		return resp.Error(fmt.Sprintf("MOVED %d %s", j.slot, route.ClientAddr))
+	case isWatch:
+		return r.watchAt(route, j)
+	case j.isExec && r.watch.isLostFor(route.Owner):
+		r.session.out.NullArray()
+		return nil
+	case route.IsLocal:
+		return r.runJobLocally(j)
+	case j.isExec:
+		return r.forwardJob(route.Owner, j, r.watch.link)
+	}
+	return r.forwardJob(route.Owner, j, nil)
+}
+
+// runJobLocally learns the slot of a script that declared no keys, from the first that it used.
+func (r *router) runJobLocally(j *job) (err error) {
+	s := r.session
+	s.slotHint = j.slot
+	defer func() { s.slotHint = forward.NoSlot }()
+	if j.isExec {
+		err = s.transact(j.calls, true)
+	} else {
+		err = s.runLocally(&j.calls[0])
+	}
+	if j.slot == forward.NoSlot {
+		j.slot = s.transactionSlot
+	}
+	return err
+}

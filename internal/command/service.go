@@ -1,0 +1,133 @@
+// Package command is the RESP front end: the table of commands, and sessions that turn a
+// client's bytes into replies. It has no socket.
+package command
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/access"
+	"github.com/rlserver/rlserver/internal/clock"
+	"github.com/rlserver/rlserver/internal/cluster"
+	"github.com/rlserver/rlserver/internal/compat"
+	"github.com/rlserver/rlserver/internal/compat/script"
+	"github.com/rlserver/rlserver/internal/engine"
+	"github.com/rlserver/rlserver/internal/forward"
+	"github.com/rlserver/rlserver/internal/persist"
+	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/internal/survey"
+	"github.com/rlserver/rlserver/internal/warnings"
+)
+
+// The bounds on a command's size are in package resp, those on keys and layers in
+// package limiter, and those on scripts in package script.
+const (
+	// MaxInput holds the largest command, and the header that would exceed it.
+	MaxInput = resp.MaxCommandSize + 64
+
+	maxMultiSize  = 64 << 20
+	maxNameSize   = 1 << 10 // of a client, or its library
+	maxNamesAsked = 1024    // by one COMMAND or CONFIG GET
+)
+
+// Options are the parts of a server that commands work with.
+type Options struct {
+	Engine  *engine.Engine
+	Gate    *access.Gate
+	Scripts *script.Engine
+	Survey  *survey.Surveyor
+	// Storage returns nil without a directory.
+	Storage func() *persist.Storage
+	// Node and Router are nil on a server that is on its own.
+	Node   *cluster.Node
+	Router *forward.Router
+	// Serving ends when shutdown begins. Interrupted returns an error once that can wait
+	// no longer, and is polled by slow commands.
+	Serving     context.Context
+	Interrupted func() error
+	Clock       clock.Clock
+	Logger      *slog.Logger
+	Warn        warnings.Func
+	Settings
+}
+
+// Settings are what CONFIG GET and INFO show. Most are as in the server's Config.
+type Settings struct {
+	Version string
+	Started time.Time
+	// Hosts are the addresses that Port is open on.
+	Hosts                 []string
+	Port                  int
+	Dir                   string
+	MaxClients            int
+	MaxMemory             int64
+	NoEviction, NoScripts bool
+	ScriptTimeLimit       time.Duration
+	SlowlogThreshold      time.Duration
+	SlowlogMaxLen         int
+	// Redirects answers MOVED for another node's key, instead of forwarding.
+	Redirects bool
+}
+
+// Service is what all of a server's sessions share. It is safe for concurrent use.
+type Service struct {
+	Options
+	table    *commandTable
+	broker   compat.Broker
+	clients  clients
+	slowlog  slowlog
+	monitors monitors
+	// workspaces are kept for each core rather than for each session, so that they stay
+	// in its cache, and an idle session has none.
+	workspaces          sync.Pool
+	blocked, undeclared atomic.Int64
+}
+
+// NewService returns a service with no sessions.
+func NewService(options Options) *Service {
+	service := &Service{
+		Options: options, table: newCommandTable(), clients: clients{open: map[*Session]struct{}{}},
+		slowlog: slowlog{threshold: options.SlowlogThreshold, maxLen: options.SlowlogMaxLen},
+	}
+	service.workspaces.New = func() any { return new(workspace) }
+	return service
+}
+
+// Stats are counts of clients, and of what they have done.
+type Stats struct {
+	Open                        int
+	Accepted, Rejected, Blocked int64
+	// Undeclared counts the runs of scripts that held up all other commands.
+	Undeclared int64
+}
+
+// Stats returns the present counts.
+func (service *Service) Stats() Stats {
+	all := &service.clients
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	return Stats{Open: len(all.open), Accepted: all.lastID, Rejected: all.rejected, Blocked: service.blocked.Load(), Undeclared: service.undeclared.Load()}
+}
+
+// Record counts what a caller of another front end has just done, and shows it in MONITOR
+// and SLOWLOG as the command that does the same.
+func (service *Service) Record(c *engine.Caller, began algorithms.Micros, words ...string) {
+	c.Tally.Commands++
+	service.Engine.Report(c)
+	took := service.Engine.Now() - began
+	if !service.monitors.areWatching() && !service.slowlog.keeps(took) {
+		return
+	}
+	line := make([][]byte, len(words))
+	for i, word := range words {
+		line[i] = []byte(word)
+	}
+	service.monitors.feed(appendMonitorLine(nil, began, c.DB, c.Name, line))
+	if service.slowlog.keeps(took) {
+		service.slowlog.add(slowEntry{began: began, took: took, words: abridge(line), address: c.Name})
+	}
+}

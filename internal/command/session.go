@@ -1,0 +1,186 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"time"
+
+	"github.com/rlserver/rlserver/internal/access"
+	"github.com/rlserver/rlserver/internal/compat"
+	"github.com/rlserver/rlserver/internal/engine"
+	"github.com/rlserver/rlserver/internal/forward"
+	"github.com/rlserver/rlserver/internal/limiter"
+	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/internal/txn"
+)
+
+// Reasons to close a connection.
+var (
+	errQuit   = errors.New("the client sent QUIT")
+	errKilled = errors.New("the client was killed")
+	errGone   = errors.New("the client hung up while its reply was held")
+	errBug    = errors.New("the command met a bug")
+)
+
+// Conn is where a session's replies go.
+type Conn interface {
+	Addresses() (remote, local string)
+	Send(replies []byte) error
+	// WatchForHangUp calls gone if the client leaves before stop is called.
+	WatchForHangUp(gone func()) (stop func())
+	// Wake has Handle called soon if the session HasOutput, and Abort cuts the client off.
+	// Other sessions call them too.
+	Wake()
+	Abort()
+}
+
+// Session is one client's commands, in order. It is for one goroutine at a time.
+type Session struct {
+	service *Service
+	conn    Conn // nil for the commands of another node
+	caller  engine.Caller
+	framer  resp.Framer
+	// workspace is lent to the session while it runs commands.
+	*workspace
+	settings
+
+	// closing, unless nil, is why no further command may run.
+	closing error
+	// mayHaveWaited says that a command of this batch is one that can wait.
+	mayHaveWaited bool
+	lastCommand   *command
+	published     publishedInfo
+
+	// These are nil or empty until they are needed.
+	multi      *multi
+	watches    txn.Watches
+	subscriber *compat.Subscriber
+	monitor    *monitor
+
+	// router is nil outside a cluster, and for the commands of another node, which go no further.
+	router *router
+	// transactionSlot is where all of a transaction's keys must be. It begins as slotHint.
+	transactionSlot, slotHint int
+
+	id        int64
+	opened    time.Time
+	localAddr string
+}
+
+// settings are what a client has set for its connection, beside its user and database.
+type settings struct {
+	name, libName, libVersion string
+	isRESP3, isTracking       bool
+}
+
+func (service *Service) newSession(name string, user *access.User) *Session {
+	s := &Session{service: service, caller: engine.NewCaller(name, user), slotHint: forward.NoSlot}
+	s.caller.Now = service.Engine.Now()
+	return s
+}
+
+// Handle runs the whole commands at the start of in, sends their replies at once, and
+// returns how many bytes they took. An error says to close the connection.
+//
+// isQuick says that none of them can wait, as for a lock, a script or another node.
+// Unless it mayWait, it stops before the first that would.
+func (s *Session) Handle(in []byte, mayWait bool) (used int, isQuick bool, err error) {
+	defer s.survivePanic(&err)
+	s.begin()
+	s.caller.MustNotWait, s.mayHaveWaited = !mayWait, false
+	if errors.Is(s.closing, access.ErrProtected) {
+		s.out.Error("DENIED " + s.closing.Error())
+	}
+	for more := true; more && s.closing == nil; {
+		var end int
+		var malformed error
+		end, more, malformed = s.frameGroup(in, used)
+		if ran := s.runGroup(); ran < len(s.calls) {
+			used, s.framer, s.mayHaveWaited = s.calls[ran].start, resp.Framer{}, true
+			break
+		}
+		used = end
+		if malformed != nil {
+			s.refuse(malformed)
+		}
+	}
+	if mayWait {
+		s.deliver()
+	}
+	s.flush()
+	s.end()
+	return used, !s.mayHaveWaited, s.closing
+}
+
+// runGroup runs the calls that are framed, and returns how many. It stops when the
+// connection is closing, and before one that would wait if the session must not.
+func (s *Session) runGroup() (ran int) {
+	if s.router != nil {
+		defer s.router.endPlan()
+	}
+	for ran < len(s.calls) && s.closing == nil {
+		n := s.decideBatch(ran)
+		if n == 0 {
+			if errors.Is(s.dispatch(ran), limiter.ErrBusy) {
+				break
+			}
+			n = 1
+		}
+		ran += n
+		switch {
+		case s.held.until != 0:
+			s.hold()
+		case s.out.Len() < flushSize:
+		case s.caller.MustNotWait:
+			return ran
+		default:
+			s.flush()
+			s.caller.Now = s.service.Engine.Now()
+		}
+		if err := s.service.Interrupted(); err != nil {
+			s.closing = err
+		}
+	}
+	return ran
+}
+
+// refuse closes the connection for input that is not RESP.
+func (s *Session) refuse(malformed error) {
+	if s.closing != nil {
+		return
+	}
+	s.closing = malformed
+	if !errors.Is(malformed, resp.ErrHTTP) {
+		s.out.Error(malformed.Error())
+	}
+}
+
+// survivePanic confines a bug to the session that met it.
+func (s *Session) survivePanic(err *error) {
+	if cause := recover(); cause != nil {
+		s.service.Logger.Error("a command met a panic; please report it", "panic", fmt.Sprint(cause), "stack", string(debug.Stack()))
+		*err = errBug
+	}
+}
+
+// Close ends the session.
+func (s *Session) Close(reason error) {
+	s.endMonitor()
+	s.endSubscriptions()
+	s.endMulti()
+	s.service.clients.remove(s)
+
+	client, cause := slog.String("client", s.caller.Name), slog.String("reason", reason.Error())
+	switch _, isMalformed := errors.AsType[resp.ProtocolError](reason); {
+	case isMalformed, errors.Is(reason, compat.ErrInboxFull):
+		s.service.Warn("cut off a client", client, cause)
+	case errors.Is(reason, resp.ErrHTTP):
+		s.service.Warn("dropped an HTTP request: this port speaks RESP", client)
+	case errors.Is(reason, access.ErrProtected):
+		s.service.Warn("refused a client that is not local: set a password, or --protected-mode no", client)
+	default:
+		s.service.Logger.Debug("connection closed", client, cause)
+	}
+}

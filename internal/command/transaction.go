@@ -1,0 +1,161 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/rlserver/rlserver/internal/engine"
+	"github.com/rlserver/rlserver/internal/forward"
+	"github.com/rlserver/rlserver/internal/limiter"
+	"github.com/rlserver/rlserver/internal/resp"
+	"github.com/rlserver/rlserver/internal/txn"
+	"github.com/rlserver/rlserver/internal/usertext"
+)
+
+// errUndeclared ends an attempt in which a script needs a key that it did not declare.
+var errUndeclared = errors.New("a script reached past its declared keys")
+
+func (s *Session) inTransaction() bool { return s.caller.View != nil }
+
+// openView returns the workspace's view, set up for the session.
+func (s *Session) openView() *txn.View {
+	if s.view == nil {
+		s.view = txn.NewView(s.service.Engine.Store, s.service.Engine.Now)
+		s.view.Interrupted = s.service.Interrupted
+	}
+	s.view.DB, s.view.MaySee = s.caller.DB, nil
+	if user := s.caller.User; user.Prefixes != nil {
+		s.view.MaySee = user.MayUse
+	}
+	return s.view
+}
+
+// transact runs calls as one atomic step: a single command, or those of an EXEC.
+//
+// It holds only the keys that they name. If a script turns out to need another,
+// all is undone and run again with every key held.
+func (s *Session) transact(calls []call, isExec bool) error {
+	settings, before, start, monitored := s.settings, s.caller, s.out.Len(), len(s.monitored)
+	for {
+		err := s.attempt(calls, isExec)
+		if err != nil {
+			s.settings, s.out.RESP3, s.monitored = settings, settings.isRESP3, s.monitored[:monitored]
+			s.caller.User, s.caller.DB, s.caller.Tally = before.User, before.DB, before.Tally
+			s.out.Truncate(start)
+		}
+		if !errors.Is(err, errUndeclared) {
+			return err
+		}
+		s.service.undeclared.Add(1)
+		s.view.DeclareAll()
+	}
+}
+
+func (s *Session) attempt(calls []call, isExec bool) error {
+	v := s.openView()
+	s.caller.View, s.caller.Policies, s.transactionSlot = v, s.service.Engine.Policies.Load(), s.slotHint
+	defer func() {
+		s.caller.View, s.caller.Policies = nil, nil
+		v.Close()
+	}()
+
+	s.declareKeys(calls, isExec)
+	switch {
+	case isExec || calls[0].cmd.is(flagScript):
+		v.Claim()
+	case !s.caller.MustNotWait:
+		v.Lock()
+	case !v.TryLock():
+		return limiter.ErrBusy
+	}
+	s.caller.Now = v.Now()
+	if isExec {
+		if s.watches.Changed(v) {
+			s.out.NullArray()
+			return nil
+		}
+		s.out.Array(len(calls))
+	}
+	for i := range calls {
+		if err := s.service.Interrupted(); err != nil {
+			return err
+		}
+		s.showMonitors(&calls[i], s.caller.Name)
+		if _, err := s.step(&calls[i]); err != nil {
+			return err
+		}
+	}
+	return v.Commit()
+}
+
+func (s *Session) declareKeys(calls []call, isExec bool) {
+	db := s.caller.DB
+	for i := range calls {
+		cmd, args := calls[i].cmd, calls[i].args
+		if cmd.is(flagClears) || cmd.is(flagWalks) && isExec {
+			s.view.DeclareAll()
+		} else if cmd.name == "select" {
+			if selected, err := parseDatabase(args[0]); err == nil {
+				db = selected
+			}
+		}
+		in, keys := s.keysHeldBy(&calls[i], db)
+		for _, key := range keys {
+			s.view.Declare(in, key)
+		}
+	}
+	if isExec {
+		s.watches.Declare(s.view)
+	}
+}
+
+// keysHeldBy returns the keys that a call works on, and their database. With bad
+// arguments there are none, and the command fails before it uses any.
+func (s *Session) keysHeldBy(next *call, selected int) (db int, keys [][]byte) {
+	if next.cmd.stateKeys != nil {
+		return engine.PolicyDB, next.cmd.stateKeys(s, next.args)
+	}
+	keys, _ = next.cmd.keysIn(next.args)
+	return selected, keys
+}
+
+// step runs one call of a transaction. If the call fails, it is undone and its
+// error is its reply. An error from step itself ends the transaction.
+func (s *Session) step(next *call) (succeeded bool, err error) {
+	v, cmd := s.openView(), next.cmd
+	start, savepoint := s.out.Len(), v.Savepoint()
+	err = s.authorize(cmd, next.args) // a script's calls have not been through dispatch
+	var keys [][]byte
+	v.DB, keys = s.keysHeldBy(next, s.caller.DB)
+	for _, key := range keys {
+		if err == nil && s.service.Node != nil {
+			s.transactionSlot, err = joinSlot(s.transactionSlot, key)
+		}
+		switch {
+		case err != nil:
+		case !v.Holds(key):
+			return false, errUndeclared
+		case cmd.is(flagWrite) && cmd.stateKeys == nil && len(key) > limiter.MaxKeySize:
+			err = fmt.Errorf("invalid key %s: %w", usertext.Quote(key), limiter.ErrKeySize)
+		}
+	}
+	if err == nil && cmd.is(flagClears) && s.service.Node != nil && s.service.Node.Readiness() != nil {
+		err = forward.DownError{Cause: s.service.Node.Readiness()}
+	}
+	if err == nil {
+		err = cmd.run(s, next.args)
+	}
+	if err == nil && s.out.IsFull() && !cmd.is(flagClears) {
+		err = resp.ErrReplySize
+	}
+	switch {
+	case err == nil:
+		return true, nil
+	case errors.Is(err, errUndeclared), errors.Is(err, engine.ErrShutdown):
+		return false, err
+	}
+	v.RollBack(savepoint)
+	s.out.Truncate(start)
+	s.out.Error(errorReply(err))
+	return false, nil
+}

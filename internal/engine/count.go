@@ -1,0 +1,114 @@
+package engine
+
+import (
+	"sync/atomic"
+
+	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/policy"
+	"github.com/rlserver/rlserver/internal/top"
+)
+
+// Verdict is what a caller was told. The numbers go between nodes.
+type Verdict int
+
+// The verdicts.
+const (
+	Allowed Verdict = iota
+	Denied
+	Verdicts
+)
+
+// String returns the verdict as metrics name it.
+func (v Verdict) String() string { return [Verdicts]string{"allowed", "denied"}[v] }
+
+// Tally counts commands and decisions.
+type Tally struct {
+	// Commands is for front ends to add to.
+	Commands int64
+	// WouldDeny counts those of the allowed that a shadow policy would have denied.
+	WouldDeny int64
+	// Decisions are by the algorithm of the limit that bound.
+	Decisions [algorithms.Lease + 1][Verdicts]int64
+}
+
+// Count adds up the decisions with one verdict.
+func (t *Tally) Count(v Verdict) (n int64) {
+	for _, decisions := range &t.Decisions {
+		n += decisions[v]
+	}
+	return n
+}
+
+func (e *Engine) count(c *Caller, req *Request, result *Result) {
+	told, deserved := Allowed, Allowed
+	switch result.Outcome {
+	case policy.Denied:
+		told, deserved = Denied, Denied
+	case policy.WouldDeny:
+		deserved = Denied
+		c.Tally.WouldDeny++
+	}
+	c.Tally.Decisions[result.Algorithm][told]++
+	if req.IsCheck {
+		countCheck(c, result.policy, result.Cause, result.Outcome)
+	}
+	if e.NoTop {
+		return
+	}
+	sketch := &e.activity.heaviest[deserved]
+	switch weight := sketch.Draw(&c.sampler); {
+	case weight == 0:
+	case req.IsCheck:
+		sketch.Add(top.Scope{Policy: result.policy.Name, IsAnonymous: req.Subject.IsAnonymous}, req.Subject.Name, weight)
+	default:
+		sketch.Add(top.Scope{DB: c.DB}, req.Layers[result.Position-1].Key, weight)
+	}
+}
+
+func countCheck(c *Caller, p *policy.Policy, cause int, outcome policy.Outcome) {
+	if c.View != nil { // which may yet be undone
+		c.View.OnCommit(func() { p.Count(cause, outcome) })
+		return
+	}
+	p.Count(cause, outcome)
+}
+
+// counters are the sum of all tallies. Callers add to them once a batch, in separate
+// lanes, so that cores do not fight over one cache line.
+type counters [32]struct {
+	commands, wouldDeny atomic.Int64
+	decisions           [algorithms.Lease + 1][Verdicts]atomic.Int64
+	_                   [64]byte
+}
+
+// Report adds a caller's tally to the total, and clears it.
+func (e *Engine) Report(c *Caller) {
+	move := func(n *int64, to *atomic.Int64) {
+		if *n != 0 {
+			to.Add(*n)
+			*n = 0
+		}
+	}
+	t, lane := &c.Tally, &e.counters[c.lane%uint32(len(e.counters))]
+	move(&t.Commands, &lane.commands)
+	move(&t.WouldDeny, &lane.wouldDeny)
+	for a := range t.Decisions {
+		move(&t.Decisions[a][Allowed], &lane.decisions[a][Allowed])
+		move(&t.Decisions[a][Denied], &lane.decisions[a][Denied])
+	}
+}
+
+// Total returns all that has been reported.
+func (e *Engine) Total() (t Tally) {
+	for i := range e.counters {
+		lane := &e.counters[i]
+		t.Commands += lane.commands.Load()
+		t.WouldDeny += lane.wouldDeny.Load()
+		for a := range t.Decisions {
+			for v := range Verdicts {
+				t.Decisions[a][v] += lane.decisions[a][v].Load()
+			}
+		}
+	}
+	return t
+}

@@ -1,0 +1,169 @@
+package engine
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/limiter"
+	"github.com/rlserver/rlserver/internal/policy"
+	"github.com/rlserver/rlserver/internal/slot"
+	"github.com/rlserver/rlserver/shards"
+)
+
+// timedEvery is about how many of a caller's decisions there are for each that is timed.
+const timedEvery = 128
+
+// ErrCrossSlot refuses keys that may have different owners in a cluster.
+var ErrCrossSlot = errors.New("the keys are in different slots")
+
+// worker is the memory that a batch is decided in.
+type worker struct {
+	limiter *limiter.Limiter
+	keys    []shards.Key // of all the batch's layers
+	view    viewKeys
+}
+
+// Decide answers requests in order, and returns how many: at least one. A batch is
+// quicker than its requests one by one, because their keys are fetched together.
+//
+// It stops early after a result that those behind it must not overtake: one with a
+// HoldUntil, or whose Err IsUndecided.
+func (e *Engine) Decide(c *Caller, requests []Request, results []Result) int {
+	if c.Forwards && e.Router != nil && requests[0].IsCheck {
+		e.decideAtOwner(c, requests, results)
+		return 1
+	}
+	return e.decideTimed(c, requests, results)
+}
+
+// decideTimed times only a sample: to read the clock twice would double a decision's cost.
+func (e *Engine) decideTimed(c *Caller, requests []Request, results []Result) int {
+	if c.untimed > 0 || e.Observe == nil {
+		c.untimed -= len(requests)
+		return e.decideHere(c, requests, results)
+	}
+	began := time.Now()
+	n := e.decideHere(c, requests, results)
+	if !IsUndecided(results[n-1].Err) {
+		e.Observe(time.Since(began) / time.Duration(n))
+		c.untimed = timedEvery - n
+	}
+	return n
+}
+
+// IsUndecided reports whether an error asks for the request to be made again: by a caller
+// that may wait, or at another node.
+func IsUndecided(err error) bool {
+	return err != nil && (errors.Is(err, limiter.ErrBusy) || errors.Is(err, shards.ErrNotServed))
+}
+
+func (e *Engine) decideHere(c *Caller, requests []Request, results []Result) int {
+	w, _ := e.workers.Get().(*worker)
+	defer e.workers.Put(w)
+
+	w.keys = w.keys[:0]
+	for i := range requests {
+		results[i].Err = e.prepare(c, &requests[i], &results[i])
+		if results[i].Err == nil {
+			w.addKeys(e.Store, c.DB, &requests[i])
+		}
+	}
+	e.Store.Prefetch(w.keys)
+
+	keys := w.keys
+	for i := range requests {
+		req, result := &requests[i], &results[i]
+		if result.Err != nil {
+			continue
+		}
+		result.Err = w.decide(c, req, keys[:len(req.Layers)], result)
+		keys = keys[len(req.Layers):]
+		if result.Err == nil {
+			e.conclude(c, req, result)
+		}
+		if result.HoldUntil != 0 || IsUndecided(result.Err) {
+			return i + 1
+		}
+	}
+	return len(requests)
+}
+
+// prepare does all that needs no lock: it refuses what the caller may not ask, and gives
+// a check its layers.
+func (e *Engine) prepare(c *Caller, req *Request, result *Result) (err error) {
+	result.HoldUntil = 0
+	if !c.User.IsUnrestricted() {
+		if err := authorize(c.User, req); err != nil {
+			return err
+		}
+	}
+	if !req.IsCheck {
+		if len(req.Layers) > 1 && e.Store.IsPartitioned() && !isInOneSlot(req.Layers) {
+			return ErrCrossSlot
+		}
+		return nil
+	}
+	result.policy, err = e.PoliciesFor(c).Find(req.Subject.Policy)
+	if err == nil {
+		req.keyText, err = result.policy.Fill(&req.Request, req.Subject.Name, req.Subject.IsAnonymous, req.Cost, req.keyText)
+	}
+	return err
+}
+
+func isInOneSlot(layers []limiter.Layer) bool {
+	first := slot.Of(layers[0].Key)
+	return !slices.ContainsFunc(layers[1:], func(l limiter.Layer) bool { return slot.Of(l.Key) != first })
+}
+
+func (w *worker) addKeys(store *shards.Store, db int, req *Request) {
+	if req.IsCheck {
+		db = PolicyDB
+	}
+	for i := range req.Layers {
+		n := len(w.keys)
+		w.keys = slices.Grow(w.keys, 1)[:n+1]
+		store.SetKey(&w.keys[n], db, req.Layers[i].Key)
+	}
+}
+
+func (w *worker) decide(c *Caller, req *Request, keys []shards.Key, result *Result) error {
+	switch {
+	case len(keys) == 0:
+		exempt(result, c.Now)
+		return nil
+	case c.View != nil:
+		w.view.View = c.View
+		return w.limiter.DecideIn(&w.view, c.View.Journal(), &req.Request, keys, &result.Result)
+	case req.Block && c.MustNotWait:
+		return limiter.ErrBusy
+	}
+	return w.limiter.Decide(&req.Request, keys, c.Now, !c.MustNotWait, &result.Result)
+}
+
+// exempt answers as the policy's first limit would with nothing spent.
+func exempt(result *Result, now algorithms.Micros) {
+	first := &result.policy.Limits[0].Rule
+	result.Result = limiter.Result{
+		Decision: algorithms.Decision{Granted: 1, Limit: first.Limit.Floor(), Remaining: first.Limit.Floor()},
+		Layers:   result.Layers[:0], Algorithm: first.Algorithm, Time: now,
+	}
+}
+
+// conclude turns the limiter's decision into the caller's answer, and counts it.
+func (e *Engine) conclude(c *Caller, req *Request, result *Result) {
+	c.Now = max(c.Now, result.Time) // it may have waited for a script
+	result.Outcome = policy.Allowed
+	switch {
+	case result.Granted == 0 && req.IsCheck && result.policy.Shadow:
+		result.Granted, result.WaitMs, result.Outcome = 1, 0, policy.WouldDeny
+	case result.Granted == 0:
+		result.Outcome = policy.Denied
+	case req.Block && result.WaitMs > 0 && c.View == nil:
+		result.HoldUntil, result.WaitMs = result.Time+algorithms.Micros(result.WaitMs)*algorithms.Millisecond, 0
+	}
+	if req.Mode != algorithms.Release { // which is no verdict on a caller
+		e.count(c, req, result)
+	}
+}

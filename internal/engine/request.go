@@ -1,0 +1,45 @@
+package engine
+
+import (
+	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/limiter"
+	"github.com/rlserver/rlserver/internal/policy"
+)
+
+// PolicyDB holds policies' state whatever the caller's database, or SELECT would give a
+// subject a fresh limit.
+const PolicyDB = 0
+
+// Subject is someone under a policy.
+type Subject struct {
+	Policy, Name []byte
+	// IsAnonymous says that the name is only an address.
+	IsAnonymous bool
+}
+
+// Request is limits that come with the call, or a check: limits that come from a policy.
+// One that is used again keeps its memory.
+type Request struct {
+	limiter.Request
+
+	// IsCheck says that the engine fills in the layers, from the subject and the cost.
+	IsCheck bool
+	Subject Subject
+	Cost    algorithms.Amount
+
+	keyText []byte // of a check's layers
+}
+
+// Result is the answer to a request. One that is used again keeps its memory.
+type Result struct {
+	// Err, unless nil, is why there is no decision. Nothing else is then set.
+	Err error
+	// Result has no layers for a subject that is exempt, or one that another node decided.
+	limiter.Result
+	// Outcome is WouldDeny if a shadow policy has turned a denial into Granted.
+	Outcome policy.Outcome
+	// HoldUntil, unless 0, is the server time before which the answer must not be given.
+	HoldUntil algorithms.Micros
+
+	policy *policy.Policy // a check's
+}

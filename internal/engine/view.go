@@ -1,0 +1,40 @@
+package engine
+
+import (
+	"github.com/rlserver/rlserver/internal/txn"
+	"github.com/rlserver/rlserver/shards"
+)
+
+// viewKeys is a transaction as the limiter needs it.
+type viewKeys struct{ *txn.View }
+
+func (v *viewKeys) Get(key *shards.Key, entry *shards.Entry) bool {
+	*entry = v.View.Get(key.Name())
+	return entry.Kind != 0
+}
+
+func (v *viewKeys) Put(key *shards.Key, entry *shards.Entry) { v.View.Put(key.Name(), *entry) }
+
+func (v *viewKeys) SetWeight(key *shards.Key, weight shards.Weight) {
+	v.View.SetWeight(key.Name(), weight)
+}
+
+// inView runs a step in the caller's transaction, which must hold the keys, or else in
+// one of its own.
+func inView[T any](e *Engine, c *Caller, db int, keys [][]byte, step func(*txn.View) (T, error)) (T, error) {
+	if c.View != nil {
+		return step(c.View)
+	}
+	v := txn.NewView(e.Store, e.Now)
+	defer v.Close()
+	v.DB = db
+	for _, key := range keys {
+		v.Declare(db, key)
+	}
+	v.Lock()
+	answer, err := step(v)
+	if err == nil {
+		err = v.Commit()
+	}
+	return answer, err
+}

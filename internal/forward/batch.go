@@ -1,0 +1,102 @@
+package forward
+
+import (
+	"time"
+
+	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/cluster"
+	"github.com/rlserver/rlserver/internal/codec"
+	"github.com/rlserver/rlserver/shards"
+)
+
+// keptRequestSize is the most that a batch holds on to between uses.
+const keptRequestSize = 64 << 10
+
+// UncertainError says that a command may or may not have run.
+type UncertainError struct{ Owner string }
+
+func (e UncertainError) Error() string {
+	return "lost touch with the node " + e.Owner + " while it had this command, which may or may not have run"
+}
+
+// Batch is calls on their way to one other node:
+//
+//	Begin; Add for each call; Send; Next for each call; Release
+type Batch struct {
+	Owner   string
+	request []byte
+	link    *cluster.Link
+	// isLent says that the link is the caller's to release.
+	isLent  bool
+	stage   stage
+	replies codec.Reader
+}
+
+type stage uint8
+
+const (
+	unsent stage = iota
+	sent
+	answered
+	lost
+)
+
+// Begin starts a batch for a member.
+func (b *Batch) Begin(owner string, h *Header) {
+	*b = Batch{Owner: owner, request: h.appendTo(b.request[:0])}
+}
+
+// Add appends a call: the words of its name, and its arguments.
+func (b *Batch) Add(name, args [][]byte) { b.request = appendCall(b.request, name, args) }
+
+// Send uses the link that it is given, or else borrows one. If it fails, no call has run.
+func (b *Batch) Send(r *Router, link *cluster.Link) (err error) {
+	b.link, b.isLent = link, link != nil
+	if link == nil {
+		b.link, err = r.Borrow(b.Owner)
+	}
+	if err != nil {
+		return err
+	}
+	// An owner that fails is noticed sooner, by its lease.
+	deadline := time.Now().Add(2*r.Node.Lease + 4*r.ScriptTimeLimit)
+	if err := b.link.Forward(b.request, deadline); err != nil {
+		return unreachable(b.Owner, err)
+	}
+	b.stage = sent
+	return nil
+}
+
+// IsAwaited reports whether Next will wait for the owner.
+func (b *Batch) IsAwaited() bool { return b.stage == sent }
+
+// Next returns the reply to the next call, which lasts until Release, and how long to
+// hold it. The error is shards.ErrNotServed if the call has certainly not run.
+func (b *Batch) Next() (reply []byte, hold algorithms.Micros, err error) {
+	if b.stage == sent {
+		replies, err := b.link.Receive()
+		b.stage, b.replies = answered, codec.NewReader(replies)
+		if err != nil {
+			b.stage = lost
+		}
+	}
+	switch {
+	case b.stage == lost:
+		return nil, 0, UncertainError{b.Owner}
+	case !b.replies.More():
+		return nil, 0, shards.ErrNotServed
+	}
+	hold = algorithms.Micros(b.replies.Number())
+	return b.replies.Text(), hold, nil
+}
+
+// Release ends the batch, which can then begin again.
+func (b *Batch) Release() {
+	if b.link != nil && !b.isLent {
+		b.link.Release()
+	}
+	if cap(b.request) > keptRequestSize {
+		b.request = nil
+	}
+	*b = Batch{request: b.request}
+}

@@ -1,0 +1,117 @@
+package limiter
+
+import (
+	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/shards"
+)
+
+// replayLife is added to the life of a key written with AT. Its time does not
+// pass at the server's pace, so the caller needs a while to come back to it.
+const replayLife = algorithms.Minute
+
+// evaluation is a request with its keys' entries in hand. It takes no lock.
+type evaluation struct {
+	request *Request
+	entries []shards.Entry // one for each layer
+	now     algorithms.Micros
+	room    room
+	call    algorithms.Call
+	result  *Result
+}
+
+// evaluate fills in the result, and updates the entries whose decisions say Changed.
+func (e *evaluation) evaluate() error {
+	r := e.request
+	for i := range r.Layers {
+		entry, asked := &e.entries[i], r.Layers[i].Rule.Algorithm
+		switch {
+		case entry.Kind == 0 || entry.Kind == shards.Kind(asked):
+		case r.Replaces:
+			*entry = shards.Entry{}
+		default:
+			return WrongTypeError{Holds: AlgorithmOf(entry), Asked: asked}
+		}
+	}
+	e.call.Mode, e.call.MaxWait, e.call.Age, e.call.Holder = r.Mode, r.MaxWait, r.Age, r.Holder
+	if r.HasBan {
+		return e.evaluateWithBan()
+	}
+	return e.evaluateLimits(len(r.Layers))
+}
+
+// evaluateLimits decides the first n layers together.
+func (e *evaluation) evaluateLimits(n int) error {
+	lacksRoom := e.room != roomForAll && e.lacksRoom(n)
+	if lacksRoom || n > 1 && !e.request.Peek {
+		if isAllowed := e.decideEach(n, true); !isAllowed {
+			e.bind(n)
+			return nil
+		}
+		if lacksRoom {
+			return ErrOutOfMemory
+		}
+	}
+	e.decideEach(n, e.request.Peek)
+	e.bind(n)
+	return nil
+}
+
+// decideEach decides the first n layers, each on its own, and reports whether all allow.
+func (e *evaluation) decideEach(n int, peek bool) (isAllowed bool) {
+	e.call.Peek, isAllowed = peek, true
+	for i := range n {
+		isAllowed = e.decideLayer(i, &e.call).Granted > 0 && isAllowed
+	}
+	return isAllowed
+}
+
+// decideLayer runs a layer's algorithm at the request's time if it has one, and
+// otherwise at the server's.
+func (e *evaluation) decideLayer(i int, call *algorithms.Call) *algorithms.Decision {
+	layer, entry, decision := &e.request.Layers[i], &e.entries[i], &e.result.Layers[i]
+	isReplayed := true
+	switch {
+	case e.request.HasAt:
+		call.Now = e.request.At
+	case call.Mode == algorithms.Release && entry.Replayed:
+		call.Now = entry.State.Time // by the server's clock, a lease taken with AT may be long over
+	default:
+		call.Now, isReplayed = e.now, false
+	}
+	call.Cost = layer.Cost
+	algorithms.Decide(&entry.State, layer.Rule, call, decision)
+	if decision.Changed {
+		entry.Expires = e.now + algorithms.Micros(decision.ResetMs)*algorithms.Millisecond
+		if isReplayed {
+			entry.Expires += replayLife
+		}
+		entry.Kind, entry.Replayed, entry.Weight = shards.Kind(layer.Rule.Algorithm), isReplayed, weightAfter(decision, layer.Cost)
+	}
+	return decision
+}
+
+// bind answers with the tightest of the first n layers.
+func (e *evaluation) bind(n int) {
+	binding := 0
+	for i := 1; i < n; i++ {
+		if e.isTighter(i, binding) {
+			binding = i
+		}
+	}
+	r := e.result
+	r.Decision, r.Position, r.Cause = r.Layers[binding], binding+1, binding+1
+	r.Algorithm, r.Time = e.request.Layers[binding].Rule.Algorithm, e.now
+}
+
+// isTighter reports whether layer i binds strictly before layer j: it is denied with a
+// longer wait, or allowed with fewer calls of its cost left.
+func (e *evaluation) isTighter(i, j int) bool {
+	a, b := &e.result.Layers[i], &e.result.Layers[j]
+	switch aDenied, bDenied := a.Granted == 0, b.Granted == 0; {
+	case aDenied && bDenied:
+		return b.WaitMs != algorithms.Never && (a.WaitMs == algorithms.Never || a.WaitMs > b.WaitMs)
+	case aDenied || bDenied:
+		return aDenied
+	}
+	return e.request.Layers[i].Cost.CallsIn(a.Remaining).Less(e.request.Layers[j].Cost.CallsIn(b.Remaining))
+}

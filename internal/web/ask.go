@@ -1,0 +1,52 @@
+package web
+
+import (
+	"errors"
+	"net/http"
+
+	"github.com/rlserver/rlserver/internal/access"
+	"github.com/rlserver/rlserver/internal/engine"
+	"github.com/rlserver/rlserver/internal/limiter"
+	"github.com/rlserver/rlserver/internal/policy"
+)
+
+// ask has a user call the engine. If that fails, it answers the request. The line is how
+// the call shows in MONITOR.
+func ask[T any](s site, w http.ResponseWriter, user *access.User, db int, line []string, call func(*engine.Caller) (T, error)) (answer T, ok bool) {
+	if err := s.Availability(); err != nil {
+		writeError(w, http.StatusServiceUnavailable, err)
+		return answer, false
+	}
+	began, caller := s.Engine.Now(), engine.NewCaller("http", user)
+	caller.DB, caller.Now, caller.Forwards = db, began, true
+	answer, err := call(&caller)
+	s.Record(&caller, began, line...)
+	if err != nil {
+		writeError(w, statusOf(err), err)
+	}
+	return answer, err == nil
+}
+
+func subjectLine(command string, subject engine.Subject, more ...string) []string {
+	line := append([]string{command, string(subject.Name), string(subject.Policy)}, more...)
+	if subject.IsAnonymous {
+		return append(line, "ANONYMOUS")
+	}
+	return line
+}
+
+// statusOf blames the request only for what is known to be its fault. A gateway takes any
+// other error for an outage.
+func statusOf(err error) int {
+	_, isInvalid := errors.AsType[limiter.InvalidError](err)
+	_, isForbidden := errors.AsType[engine.PermissionError](err)
+	switch {
+	case isInvalid, errors.Is(err, policy.ErrSubjectSize), errors.Is(err, engine.ErrDatabase):
+		return http.StatusBadRequest
+	case isForbidden:
+		return http.StatusForbidden
+	case errors.Is(err, policy.ErrUnknown):
+		return http.StatusNotFound
+	}
+	return http.StatusServiceUnavailable
+}

@@ -1,0 +1,50 @@
+package server
+
+import (
+	"time"
+
+	"github.com/rlserver/rlserver/internal/engine"
+	"github.com/rlserver/rlserver/internal/survey"
+)
+
+// availability returns why the server takes no new request, if it takes none. A node that
+// has been told to stop goes on while it hands its keys over.
+func (s *Server) availability() error {
+	switch {
+	case s.serving.Err() != nil, s.running.Err() != nil && s.cluster == nil:
+		return engine.ErrShutdown
+	case !s.isLoaded.Load():
+		return engine.ErrLoading
+	}
+	return nil
+}
+
+// readiness returns why the server should get no traffic, if it should not.
+func (s *Server) readiness() error {
+	if s.running.Err() != nil {
+		return engine.ErrShutdown
+	}
+	if err := s.availability(); err != nil || s.cluster == nil {
+		return err
+	}
+	return s.cluster.Readiness()
+}
+
+func (s *Server) describeNode() survey.Node {
+	node := survey.Node{
+		State: "up", Version: s.config.Version, UptimeSeconds: int64(time.Since(s.commands.Started).Seconds()),
+		Keys: s.keyCount(), Connections: s.commands.Stats().Open, HasStalePolicies: s.policyFile.isBroken.Load(),
+		MemoryBytes: s.store.Bytes(), MaxMemoryBytes: s.config.MaxMemory, Evictions: s.store.Evictions(),
+	}
+	if err := s.readiness(); err != nil {
+		node.Problem = err.Error()
+	}
+	if storage := s.storage.Load(); storage != nil {
+		status := storage.Status()
+		node.Storage = &survey.Storage{Bytes: status.Bytes, LagMs: status.SyncLag.Milliseconds()}
+		if status.Err != nil {
+			node.Storage.Error = status.Err.Error()
+		}
+	}
+	return node
+}

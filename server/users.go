@@ -1,0 +1,25 @@
+package server
+
+import "github.com/rlserver/rlserver/internal/access"
+
+func (s *Server) loadUsers() (err error) {
+	password := s.config.Password
+	if s.config.PasswordFile != "" {
+		password, err = access.ReadSecret(s.config.PasswordFile)
+		if err != nil {
+			return err
+		}
+	}
+	users, err := access.Load(s.config.UsersFile, password)
+	if err != nil {
+		return err
+	}
+	s.gate.SetUsers(users)
+	if users.IsOpen() && s.config.Unprotected {
+		s.config.Logger.Warn("there is no password and protected mode is off: whoever can connect can reset any limit")
+	}
+	if s.commands != nil {
+		s.commands.DropChangedUsers()
+	}
+	return nil
+}
