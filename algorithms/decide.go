@@ -110,6 +110,12 @@ type Decision struct {
 // than the arithmetic does.
 func Decide(state *State, rule *Rule, call *Call, d *Decision) {
 	now := max(call.Now, state.Time) // a key's time never runs backward
+	if !trySpend(state, rule, call, now, d) {
+		decideAny(state, rule, call, now, d)
+	}
+}
+
+func decideAny(state *State, rule *Rule, call *Call, now Micros, d *Decision) {
 	*d = Decision{Limit: rule.Limit.whole}
 	switch rule.Algorithm {
 	case Token, Leaky:

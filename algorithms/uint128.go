@@ -98,3 +98,12 @@ func (a uint128) shiftUp(n int) uint128 {
 	}
 	return a.minus(wide(1)).shift(n).plus(wide(1))
 }
+
+// left and right are shift for n below 64, where nothing may overflow.
+func (a uint128) left(n uint) uint128 {
+	return uint128{a.hi<<(n&63) | a.lo>>1>>(^n&63), a.lo << (n & 63)}
+}
+
+func (a uint128) right(n uint) uint128 {
+	return uint128{a.hi >> (n & 63), a.lo>>(n&63) | a.hi<<1<<(^n&63)}
+}

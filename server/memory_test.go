@@ -66,7 +66,7 @@ func TestWithoutEvictionOnlyNewKeysAreRefused(t *testing.T) {
 	client := s.dial()
 	s.playOn(client, "RL.LOG log 2 1h -> 1 2 1 0 3600000\nSET counter 1 -> OK\nRPUSH list a -> 1")
 	outcomes := repeat(client, 30_000, "RL.FIXED flood:%d 5 1m")
-	assert.InDelta(t, 19_000, outcomes["1"], 3000)
+	assert.InDelta(t, 22_400, outcomes["1"], 3000)
 	assert.Equal(t, 30_000-outcomes["1"], outcomes["OOM"])
 	s.playOn(client, `
 		RL.FIXED flood:0 5 1m -> 1 5 3 0 60000

@@ -12,6 +12,8 @@ const (
 	pageSize     = 1024
 	pageGranules = pageSize / granule
 	maxPages     = 64
+	// The changed records are summed up in 64 bits, one for each run of granules.
+	runGranules = maxPages * pageGranules / 64
 	// mapEntrySize is roughly what one entry of longKeys or objects takes.
 	mapEntrySize = 72
 )
@@ -27,12 +29,15 @@ type ref uint16
 
 // arena is an append-only run of records, and what they keep outside the pages.
 type arena struct {
-	// These fill the first cache line of a segment, since a write may touch them all.
-	store        *Store
-	live         int32                 // records that are not vacant
-	lasting      int32                 // live records that never expire
-	weights      [MaxWeight + 1]uint16 // live records of each weight
-	changedPages uint64                // a bit for each page with a changed record
+	// These begin a segment's first cache line, since most writes touch them.
+	store       *Store
+	changedRuns uint64 // a bit for each run with a changed record
+	// changed has a bit at the first granule of each changed record. It is nil until one is.
+	changed *[maxPages * pageGranules / 64]uint64
+
+	live    int32                 // records that are not vacant
+	lasting int32                 // live records that never expire
+	weights [MaxWeight + 1]uint16 // live records of each weight
 
 	pageCount int
 	records   int
@@ -40,12 +45,7 @@ type arena struct {
 	longKeys  map[ref][]byte
 	objects   map[ref]sizedObject
 	filled    [maxPages]uint8 // granules in use
-	pages     [maxPages]trackedPage
-}
-
-type trackedPage struct {
-	*page
-	changed uint64 // a bit at the first granule of each changed record
+	pages     [maxPages]*page
 }
 
 // sizedObject remembers the size that was counted, since objects change in place.
@@ -65,7 +65,7 @@ func (a *arena) grow(bytes int) {
 }
 
 func (a *arena) record(at ref) record {
-	p := a.pages[at/pageGranules%maxPages].page
+	p := a.pages[at/pageGranules%maxPages]
 	if p == nil { // the compiler's own check would read the page's first line, and miss the cache
 		panic("shards: a record in no page")
 	}
@@ -79,24 +79,24 @@ func (a *arena) key(at ref) []byte {
 	return a.longKeys[at]
 }
 
-func (a *arena) fitsInLastPage(name []byte) bool {
-	return a.pageCount > 0 && int(a.filled[a.pageCount-1])+granulesFor(len(name)) <= pageGranules
+func (a *arena) fitsInLastPage(name []byte, f form) bool {
+	return a.pageCount > 0 && int(a.filled[a.pageCount-1])+f.granules(len(name)) <= pageGranules
 }
 
 // append adds a vacant record.
-func (a *arena) append(name []byte) ref {
-	if !a.fitsInLastPage(name) {
-		a.pages[a.pageCount].page, _ = pagePool.Get().(*page)
+func (a *arena) append(name []byte, f form) ref {
+	if !a.fitsInLastPage(name, f) {
+		a.pages[a.pageCount], _ = pagePool.Get().(*page)
 		a.pageCount++
 		a.grow(pageSize)
 	}
 	last := a.pageCount - 1
 	at := ref(last*pageGranules + int(a.filled[last]))
-	a.filled[last] += uint8(granulesFor(len(name)))
+	a.filled[last] += uint8(f.granules(len(name)))
 	a.records++
 
 	r := a.record(at)
-	r.vacate(len(name))
+	r.vacate(f, len(name))
 	if len(name) < longKey {
 		copy(r.inlineKey(), name)
 		return at
@@ -119,7 +119,11 @@ func (a *arena) load(at ref, entry *Entry) {
 
 func (a *arena) write(at ref, entry *Entry) {
 	r := a.record(at)
-	// Most writes change no count, and then leave the line of counts shared between cores.
+	// Most writes are narrow and change no count. They leave the line of counts shared between cores.
+	if r.form() == narrow && r.kind() != 0 && r.weight() == entry.Weight {
+		r.setEntry(entry)
+		return
+	}
 	isCounted := r.kind() != 0 && r.weight() == entry.Weight && r.expires() != Never && entry.Expires < Never
 	if !isCounted {
 		a.count(r, -1)
@@ -136,13 +140,6 @@ func (a *arena) write(at ref, entry *Entry) {
 	}
 }
 
-func (a *arena) setWeight(at ref, weight Weight) {
-	r := a.record(at)
-	a.count(r, -1)
-	r.setWord(1, r.word(1)&^(uint64(MaxWeight)<<timeBits)|uint64(weight)<<timeBits)
-	a.count(r, 1)
-}
-
 // count adds a record to the counts, or takes it out of them.
 func (a *arena) count(r record, sign int32) {
 	if r.kind() != 0 {
@@ -154,14 +151,14 @@ func (a *arena) count(r record, sign int32) {
 	}
 }
 
-// vacate empties a record that is not vacant.
+// vacate empties a record.
 func (a *arena) vacate(at ref) {
 	r := a.record(at)
 	if r.hasObject() {
 		a.setObject(at, sizedObject{})
 	}
 	a.count(r, -1)
-	r.vacate(r.keyLength())
+	r.vacate(r.form(), r.keyLength())
 }
 
 func (a *arena) setObject(at ref, updated sizedObject) {
@@ -188,7 +185,7 @@ func (a *arena) all() iter.Seq2[ref, record] {
 				if !yield(at, r) {
 					return
 				}
-				at += ref(granulesFor(r.keyLength()))
+				at += ref(r.form().granules(r.keyLength()))
 			}
 		}
 	}
@@ -197,7 +194,7 @@ func (a *arena) all() iter.Seq2[ref, record] {
 // recycle gives up the pages. The arena must not be used again.
 func (a *arena) recycle() {
 	for _, p := range a.pages[:a.pageCount] {
-		pagePool.Put(p.page)
+		pagePool.Put(p)
 	}
 	a.grow(-a.bytes)
 	*a = arena{}

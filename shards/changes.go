@@ -36,16 +36,30 @@ func (s *Store) TrackChanges() { s.changes.areTracked, s.changes.cleared = true,
 func (s *Store) LostChanges() bool { return s.changes.lost.Swap(false) }
 
 func (a *arena) isChanged(at ref) bool {
-	return a.pages[at/pageGranules%maxPages].changed&(1<<(at%pageGranules)) != 0
+	return a.changed != nil && *a.changedWord(at)&(1<<(at%64)) != 0
+}
+
+func (a *arena) changedWord(at ref) *uint64 { return &a.changed[int(at/64)%len(a.changed)] }
+
+func (a *arena) unmarkChanged(at ref) {
+	if a.changed != nil {
+		*a.changedWord(at) &^= 1 << (at % 64)
+	}
 }
 
 func (s *segment) markChanged(at ref) {
-	if !s.store.changes.areTracked {
-		return
+	if s.store.changes.areTracked {
+		s.setChanged(at)
 	}
-	s.pages[at/pageGranules%maxPages].changed |= 1 << (at % pageGranules)
-	wasUnchanged := s.changedPages == 0
-	s.changedPages |= 1 << (at / pageGranules % maxPages)
+}
+
+func (s *segment) setChanged(at ref) {
+	if s.changed == nil {
+		s.changed = new([maxPages * pageGranules / 64]uint64)
+	}
+	*s.changedWord(at) |= 1 << (at % 64)
+	wasUnchanged := s.changedRuns == 0
+	s.changedRuns |= 1 << (at / runGranules % 64)
 	if wasUnchanged && !s.isListed {
 		stripe := &s.store.stripes[s.stripe]
 		s.isListed, stripe.changed = true, append(stripe.changed, s)
@@ -106,25 +120,45 @@ func (s *Store) Collect(i int, buf []byte) (records []byte, more bool) {
 // collect appends the segment's changed records. It lists the segment anew if
 // one of them has to wait.
 func (s *segment) collect(buf []byte) []byte {
-	pages := s.changedPages
-	s.prefetchChanged()
-	for s.changedPages, s.isListed = 0, false; pages != 0; pages &= pages - 1 {
-		p := bits.TrailingZeros64(pages)
-		granules := s.pages[p].changed
-		for s.pages[p].changed = 0; granules != 0; granules &= granules - 1 {
-			at := ref(p*pageGranules + bits.TrailingZeros64(granules))
-			if r := s.record(at); r.kind() == 0 {
-				buf = appendKey(buf, opDelete, s.db, s.key(at))
-			} else if !r.hasObject() {
-				buf = s.appendEntry(buf, opPlain, at)
-			} else if m := s.claimOn(at); m != nil {
-				m.isOverdue = true
-				s.markChanged(at)
-			} else {
-				buf = s.collectObject(buf, at)
-			}
+	var room [maxRecords]ref
+	changed := s.takeChanged(room[:0])
+	s.prefetchRecords(changed)
+	for _, at := range changed {
+		switch r := s.record(at); {
+		case r.kind() == 0:
+			buf = appendKey(buf, opDelete, s.db, s.key(at))
+		case !r.hasObject():
+			buf = s.appendEntry(buf, opPlain, at)
+		default:
+			buf = s.collectUnlessClaimed(buf, at)
 		}
 	}
+	return buf
+}
+
+// takeChanged appends the refs of the changed records, and forgets that they are.
+func (s *segment) takeChanged(refs []ref) []ref {
+	for runs := s.changedRuns; runs != 0; runs &= runs - 1 {
+		first := ref(bits.TrailingZeros64(runs) * runGranules)
+		for at := first; at < first+runGranules; at += 64 {
+			word := s.changedWord(at)
+			for granules := *word; granules != 0; granules &= granules - 1 {
+				refs = append(refs, at+ref(bits.TrailingZeros64(granules)))
+			}
+			*word = 0
+		}
+	}
+	s.changedRuns, s.isListed = 0, false
+	return refs
+}
+
+func (s *segment) collectUnlessClaimed(buf []byte, at ref) []byte {
+	m := s.claimOn(at)
+	if m == nil {
+		return s.collectObject(buf, at)
+	}
+	m.isOverdue = true
+	s.markChanged(at)
 	return buf
 }
 
@@ -168,6 +202,6 @@ func (s *Store) collectIfOverdue(key *Key) {
 	if seg.isChanged(key.at) && seg.record(key.at).hasObject() {
 		stripe := &s.stripes[key.stripe]
 		stripe.encoded = seg.collectObject(stripe.encoded, key.at)
-		seg.pages[key.at/pageGranules].changed &^= 1 << (key.at % pageGranules)
+		seg.unmarkChanged(key.at)
 	}
 }

@@ -81,6 +81,7 @@ func TestADumpAndTheChangesSinceRebuildTheStore(t *testing.T) {
 	for seed := range uint64(4) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		c := newTracked(Options{MaxBytes: 300 << 10, Evicts: seed%2 == 0})
+		c.now = testStart
 		var log []byte
 		step := func() {
 			c.now += micros(random.IntN(3))

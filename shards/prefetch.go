@@ -1,7 +1,6 @@
 package shards
 
 import (
-	"math/bits"
 	"slices"
 )
 
@@ -39,7 +38,7 @@ func (s *Store) prefetch(keys []Key) (sum uint64) {
 	}
 	for i, seg := range segments[:len(keys)] {
 		if seg != nil {
-			sum += uint64(seg.index[keys[i].hash%indexSlots]) + uint64(seg.live) + s.stripes[keys[i].stripe].layout
+			sum += uint64(seg.index[keys[i].hash%indexSlots]) + seg.changedRuns + s.stripes[keys[i].stripe].layout
 		}
 	}
 	for i, seg := range segments[:len(keys)] {
@@ -56,23 +55,24 @@ func (s *Store) prefetch(keys []Key) (sum uint64) {
 		if seg == nil {
 			continue
 		}
-		if p, start := seg.pages[refs[i]/pageGranules%maxPages].page, int(refs[i]%pageGranules)*granule; p != nil {
-			sum += uint64(p[start]) + uint64(p[min(start+headerSize+len(keys[i].name), pageSize)-1])
+		if p, start := seg.pages[refs[i]/pageGranules%maxPages], int(refs[i]%pageGranules)*granule; p != nil {
+			sum += uint64(p[start]) + uint64(p[min(start+int(narrow)+len(keys[i].name), pageSize)-1])
+		}
+		if changed := seg.changed; changed != nil {
+			sum += changed[int(refs[i]/64)%len(changed)]
 		}
 	}
 	return sum
 }
 
-// prefetchChanged overlaps the misses of collecting a segment, under its stripe's lock.
+// prefetchRecords overlaps the misses of reading some of a segment's records, under its
+// stripe's lock.
 //
 //go:noinline
-func (s *segment) prefetchChanged() (sum byte) {
-	for pages := s.changedPages; pages != 0; pages &= pages - 1 {
-		p := &s.pages[bits.TrailingZeros64(pages)]
-		for granules := p.changed; granules != 0 && p.page != nil; granules &= granules - 1 {
-			start := bits.TrailingZeros64(granules) * granule
-			sum += p.page[start] + p.page[(start+headerSize)%pageSize]
-		}
+func (s *segment) prefetchRecords(refs []ref) (sum byte) {
+	for _, at := range refs {
+		r := s.record(at)
+		sum += r[0] + r[min(int(wide), len(r)-1)]
 	}
 	return sum
 }

@@ -6,19 +6,35 @@ import (
 	"github.com/rlserver/rlserver/algorithms"
 )
 
-// record is an entry and its key as they lie in a page:
+// record is an entry and its key as they lie in a page. The slice may run past the
+// record's end. There are two forms, shown from the highest bit down. A wide record holds
+// any entry:
 //
 //	 0  expiry (53 bits) | kind (4) | key length (7)
 //	 8  replayed (1 bit) | has an object (1) | weight (4) | the state's time (58)
 //	16  the state's two words
 //	32  the key, padded to a whole granule
 //
-// So a key of up to 16 bytes takes 48. The slice may run past the record's end.
+// A narrow record holds most buckets and counters, so that a key of 16 bytes takes 40:
+//
+//	 0  life in ms (32) | the first word's high part (13) | weight (4) | kind (3) | 10000 | key length (7)
+//	 8  the first word's low part (13) | the state's time since narrowEpoch (51)
+//	16  the state's second word
+//	24  the key, padded to a whole granule
+//
+// No wide record has the bits 10000 there: with a kind of 0 it is vacant, and has no expiry.
 type record []byte
 
+// form is which of the two a record is, and the size of what comes before its key.
+type form int
+
 const (
-	granule    = 16
-	headerSize = 32
+	narrow form = 24
+	wide   form = 32
+)
+
+const (
+	granule = 8
 
 	lengthBits = 7
 	kindBits   = 4
@@ -30,58 +46,147 @@ const (
 	timeBits     = 58
 )
 
-// granulesFor returns the size of a record whose key has this length.
-func granulesFor(length int) int {
-	if length >= longKey {
-		length = 0
+const (
+	formMask   = 0b11111 << lengthBits
+	narrowMark = 0b10000 << lengthBits
+
+	narrowKindAt, narrowKindBits = 12, 3
+	narrowWeightAt               = 15
+	narrowHighAt, narrowPartBits = 19, 13
+	narrowLifeAt                 = 32
+	narrowTimeBits               = 51
+	// narrowEpoch is the start of 2025, from which narrow records reach to 2096.
+	narrowEpoch = 1_735_689_600 * algorithms.Second
+)
+
+// formOf returns the smaller form that holds an entry.
+func formOf(e *Entry) form {
+	const ms = uint64(algorithms.Millisecond)
+	life := uint64(e.Expires - e.State.Time)
+	overflow := life/ms>>(64-narrowLifeAt) | life%ms | uint64(e.State.Time-narrowEpoch)>>narrowTimeBits |
+		e.State.Words[0]>>(2*narrowPartBits) | uint64(e.Kind)>>narrowKindBits
+	if overflow != 0 || e.Replayed || e.State.Object != nil {
+		return wide
 	}
-	return (headerSize + length + granule - 1) / granule
+	return narrow
+}
+
+// granules returns the size of a record whose key has this length.
+func (f form) granules(keyLength int) int {
+	if keyLength >= longKey {
+		keyLength = 0
+	}
+	return (int(f) + keyLength + granule - 1) / granule
 }
 
 func (r record) word(i int) uint64 { return binary.LittleEndian.Uint64(r[8*i:]) }
 
 func (r record) setWord(i int, value uint64) { binary.LittleEndian.PutUint64(r[8*i:], value) }
 
+func (r record) form() form {
+	if r.word(0)&formMask == narrowMark {
+		return narrow
+	}
+	return wide
+}
+
 func (r record) keyLength() int { return int(r[0] & longKey) }
 
-func (r record) inlineKey() []byte { return r[headerSize : headerSize+r.keyLength()] }
+func (r record) inlineKey() []byte { return r[r.form():][:r.keyLength()] }
 
-// kind is 0 for a vacant record, which keeps only its key.
-func (r record) kind() Kind { return Kind(r.word(0) >> lengthBits & (1<<kindBits - 1)) }
+// kind is 0 for a vacant record, which keeps only its key and its form.
+func (r record) kind() Kind {
+	if r.form() == narrow {
+		return Kind(r.word(0) >> narrowKindAt & (1<<narrowKindBits - 1))
+	}
+	return Kind(r.word(0) >> lengthBits & (1<<kindBits - 1))
+}
 
 // expires is 0 for a vacant record.
 func (r record) expires() algorithms.Micros {
-	return algorithms.Micros(r.word(0) >> (kindBits + lengthBits))
+	switch {
+	case r.form() == wide:
+		return algorithms.Micros(r.word(0) >> (kindBits + lengthBits))
+	case r.kind() == 0:
+		return 0
+	}
+	return narrowTime(r.word(1)) + narrowLife(r.word(0))
 }
 
-func (r record) weight() Weight { return Weight(r.word(1)>>timeBits) & MaxWeight }
+func narrowTime(second uint64) algorithms.Micros {
+	return narrowEpoch + algorithms.Micros(second&(1<<narrowTimeBits-1))
+}
 
-func (r record) hasObject() bool { return r.word(1)&objectFlag != 0 }
+func narrowLife(first uint64) algorithms.Micros {
+	return algorithms.Micros(first>>narrowLifeAt) * algorithms.Millisecond
+}
+
+func (r record) weight() Weight {
+	if r.form() == narrow {
+		return Weight(r.word(0)>>narrowWeightAt) & MaxWeight
+	}
+	return Weight(r.word(1)>>timeBits) & MaxWeight
+}
+
+func (r record) setWeight(weight Weight) {
+	i, at := 1, timeBits
+	if r.form() == narrow {
+		i, at = 0, narrowWeightAt
+	}
+	r.setWord(i, r.word(i)&^(uint64(MaxWeight)<<at)|uint64(weight)<<at)
+}
+
+func (r record) hasObject() bool { return r.form() == wide && r.word(1)&objectFlag != 0 }
 
 // vacate empties the record, for a key of this length.
-func (r record) vacate(keyLength int) {
-	r.setWord(0, uint64(min(keyLength, longKey)))
+func (r record) vacate(f form, keyLength int) {
+	first := uint64(min(keyLength, longKey))
+	if f == narrow {
+		first |= narrowMark
+	}
+	r.setWord(0, first)
 	r.setWord(1, 0)
 }
 
-// entry reads all but the state's object.
+// entry reads all but the state's object. Of a vacant record, only Kind means anything.
 func (r record) entry(e *Entry) {
-	r = r[:headerSize]
-	e.Expires, e.Kind, e.Weight = r.expires(), r.kind(), r.weight()
-	e.State.Time, e.Replayed = algorithms.Micros(r.word(1)&(1<<timeBits-1)), r.word(1)&replayedFlag != 0
-	e.State.Words[0], e.State.Words[1], e.State.Object = r.word(2), r.word(3), nil
+	r = r[:narrow:cap(r)]
+	first, second := r.word(0), r.word(1)
+	e.State.Object = nil
+	if first&formMask == narrowMark {
+		e.State.Time, e.Replayed = narrowTime(second), false
+		e.Expires = e.State.Time + narrowLife(first)
+		e.Kind, e.Weight = Kind(first>>narrowKindAt&(1<<narrowKindBits-1)), Weight(first>>narrowWeightAt)&MaxWeight
+		e.State.Words[0], e.State.Words[1] = first>>narrowHighAt&(1<<narrowPartBits-1)<<narrowPartBits|second>>narrowTimeBits, r.word(2)
+		return
+	}
+	r = r[:wide]
+	e.State.Time, e.Replayed = algorithms.Micros(second&(1<<timeBits-1)), second&replayedFlag != 0
+	e.Expires = algorithms.Micros(first >> (kindBits + lengthBits))
+	e.Kind, e.Weight = Kind(first>>lengthBits&(1<<kindBits-1)), Weight(second>>timeBits)&MaxWeight
+	e.State.Words[0], e.State.Words[1] = r.word(2), r.word(3)
 }
 
+// setEntry writes an entry that the record's form holds.
 func (r record) setEntry(e *Entry) {
-	r = r[:headerSize]
-	timeAndFlags := uint64(e.State.Time) | uint64(e.Weight&MaxWeight)<<timeBits
+	r = r[:narrow:cap(r)]
+	first, weight := r.word(0), uint64(e.Weight&MaxWeight)
+	if first&formMask == narrowMark {
+		life := uint64(e.Expires-e.State.Time) / uint64(algorithms.Millisecond)
+		r.setWord(0, life<<narrowLifeAt|e.State.Words[0]>>narrowPartBits<<narrowHighAt|weight<<narrowWeightAt|uint64(e.Kind)<<narrowKindAt|first&(formMask|longKey))
+		r.setWord(1, e.State.Words[0]<<narrowTimeBits|uint64(e.State.Time-narrowEpoch))
+		r.setWord(2, e.State.Words[1])
+		return
+	}
+	r = r[:wide]
+	timeAndFlags := uint64(e.State.Time) | weight<<timeBits
 	if e.Replayed {
 		timeAndFlags |= replayedFlag
 	}
 	if e.State.Object != nil {
 		timeAndFlags |= objectFlag
 	}
-	r.setWord(0, uint64(min(e.Expires, Never))<<(kindBits+lengthBits)|uint64(e.Kind)<<lengthBits|uint64(r.keyLength()))
+	r.setWord(0, uint64(min(e.Expires, Never))<<(kindBits+lengthBits)|uint64(e.Kind)<<lengthBits|first&longKey)
 	r.setWord(1, timeAndFlags)
 	r.setWord(2, e.State.Words[0])
 	r.setWord(3, e.State.Words[1])

@@ -12,9 +12,11 @@ const (
 	// maxRecords keeps the index at most two thirds full.
 	maxRecords = 1344
 
-	// A slot is 0, or four bits of the key's hash above a ref plus one.
-	refBits = 12
+	// A slot is 0, or three bits of the key's hash above a ref plus one.
+	refBits = 13
 	refMask = 1<<refBits - 1
+	// abandonedSlot has no record, but a search must go on past it.
+	abandonedSlot = 1 << refBits
 )
 
 // segment is a small hash table for the keys whose hashes share a prefix.
@@ -51,32 +53,43 @@ func (s *segment) width() uint64 { return 1 << (32 - s.depth) }
 
 func slotTag(hash uint64) uint16 { return uint16(hash) &^ refMask }
 
-// nextCandidate probes from slot i on, for a record that may have this hash.
-func (s *segment) nextCandidate(hash, i uint64) (at ref, next uint64, ok bool) {
-	for ; s.index[i%indexSlots] != 0; i++ {
-		if slot := s.index[i%indexSlots]; slot&^refMask == slotTag(hash) {
-			return ref(slot&refMask - 1), i + 1, true
+// find returns a nil record if the key has none.
+func (s *segment) find(name []byte, hash uint64) (ref, record) {
+	for i, tag := hash, slotTag(hash); ; i++ {
+		slot := s.index[i%indexSlots]
+		if slot == 0 {
+			return 0, nil
+		}
+		if slot&^refMask != tag || slot == abandonedSlot {
+			continue
+		}
+		at := ref(slot&refMask - 1)
+		r := s.record(at)
+		if r.keyLength() == longKey && bytes.Equal(s.longKeys[at], name) || r.keyLength() != longKey && bytes.Equal(r.inlineKey(), name) {
+			return at, r
 		}
 	}
-	return 0, 0, false
 }
 
-func (s *segment) find(name []byte, hash uint64) (at ref, ok bool) {
-	for i := hash; ; {
-		at, i, ok = s.nextCandidate(hash, i)
-		if !ok || bytes.Equal(s.key(at), name) {
-			return at, ok
-		}
+func (s *segment) hasRoom(name []byte, f form) bool {
+	return s.records < maxRecords && (s.pageCount < maxPages || s.fitsInLastPage(name, f))
+}
+
+// abandon takes a record from its key, which is about to get a larger one.
+func (s *segment) abandon(at ref, hash uint64) {
+	i := hash
+	for s.index[i%indexSlots]&refMask != uint16(at+1) {
+		i++
 	}
-}
-
-func (s *segment) hasRoom(name []byte) bool {
-	return s.records < maxRecords && (s.pageCount < maxPages || s.fitsInLastPage(name))
+	s.index[i%indexSlots] = abandonedSlot
+	s.vacate(at)
+	s.unmarkChanged(at) // or it would be collected as the key's deletion
+	s.nextSweep = 0     // it may now be worth shrinking
 }
 
 // insert adds a vacant record for a key that has none.
-func (s *segment) insert(name []byte, hash uint64) ref {
-	at := s.append(name)
+func (s *segment) insert(name []byte, hash uint64, f form) ref {
+	at := s.append(name, f)
 	i := hash
 	for s.index[i%indexSlots] != 0 {
 		i++
@@ -91,6 +104,14 @@ func (s *segment) set(at ref, entry *Entry) {
 	if entry.Expires < s.nextSweep {
 		s.nextSweep = entry.Expires
 	}
+}
+
+func (s *segment) setWeight(at ref, weight Weight) {
+	r := s.record(at)
+	s.count(r, -1)
+	r.setWeight(weight)
+	s.count(r, 1)
+	s.markChanged(at)
 }
 
 // remove vacates a live record.

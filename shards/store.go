@@ -10,13 +10,8 @@ import (
 	"cmp"
 	"hash/maphash"
 	"math"
-	"math/rand/v2"
-	"runtime"
 	"sync"
 	"sync/atomic"
-	"time"
-
-	"github.com/cespare/xxhash/v2"
 
 	"github.com/rlserver/rlserver/algorithms"
 )
@@ -67,7 +62,6 @@ type Store struct {
 	stripes [Stripes]stripe
 	// directories repeats each table's, for Prefetch to read without a lock.
 	directories [Databases][Stripes]atomic.Pointer[[]*segment]
-	stripeSeed  uint64
 	options     Options
 	changes     changes
 	leaseEnd    atomic.Int64
@@ -78,37 +72,19 @@ type Store struct {
 	claiming sync.RWMutex
 }
 
-type stripe struct {
-	mu sync.Mutex
-	// now is the latest time seen under the lock. A caller that read the clock
-	// and was then delayed must not act before a moment at which keys were
-	// already dropped as expired.
-	now algorithms.Micros
-	// layout changes whenever a record may have moved.
-	layout   uint64
-	isMarked bool // saves a look at marks
-	role     Role
-	tenure   uint64 // counts the changes of role
-	tables   [Databases]table
-	marks    map[uint64]*mark
-	// What Collect has yet to take: segments with changed records, and older
-	// changes that had to be encoded before it came.
-	changed     []*segment
-	encoded     []byte
-	droppedSize int      // of the deletions in encoded
-	_           [24]byte // keeps locks on cache lines of their own
-}
-
-// tableSeed keys the hash inside a stripe. Users choose keys, and xxhash does
-// not promise to resist chosen collisions.
+// tableSeed keys the hash of a name. Users choose names, so it must resist chosen collisions.
 var tableSeed = maphash.MakeSeed()
+
+// stripeShift is where the bits lie that pick a stripe: between those that a segment's index
+// uses, and those that pick the segment.
+const stripeShift = 16
 
 func hashKey(name []byte) uint64 { return maphash.Bytes(tableSeed, name) }
 
 // New returns an empty store.
 func New(options Options) *Store {
 	options.MaxBytes = cmp.Or(options.MaxBytes, math.MaxInt64/2)
-	s := &Store{stripeSeed: rand.Uint64(), options: options, evictor: evictor{freed: math.MaxInt64}}
+	s := &Store{options: options, evictor: evictor{freed: math.MaxInt64}}
 	if !s.IsPartitioned() {
 		s.leaseEnd.Store(math.MaxInt64)
 		return s
@@ -141,12 +117,10 @@ func (s *Store) Key(db int, name []byte) (key Key) {
 
 // SetKey is Key in place, which is quicker than to copy one.
 func (s *Store) SetKey(key *Key, db int, name []byte) {
-	key.name, key.hash, key.db, key.segment = name, hashKey(name), uint8(db), nil
+	hash := hashKey(name)
+	key.name, key.hash, key.db, key.stripe, key.segment = name, hash, uint8(db), uint8(hash>>stripeShift), nil
 	if s.IsPartitioned() {
 		key.stripe = s.options.StripeOf(name)
-	} else {
-		// The multiplication spreads the seed over the bits that pick the stripe.
-		key.stripe = uint8((xxhash.Sum64(name) ^ s.stripeSeed) * 0x9e3779b97f4a7c15 >> (64 - stripeBits))
 	}
 }
 
@@ -159,36 +133,4 @@ func (k *Key) Forget() { k.segment = nil }
 // IsFor reports whether the key was made from these very bytes, in this database.
 func (k *Key) IsFor(db int, name []byte) bool {
 	return len(k.name) == len(name) && len(name) > 0 && &k.name[0] == &name[0] && int(k.db) == db
-}
-
-// lock takes the stripe's lock and returns the time to act at.
-func (s *stripe) lock(now algorithms.Micros) algorithms.Micros {
-	s.mu.Lock()
-	s.advance(now)
-	return max(s.now, now)
-}
-
-// lockPatience outlasts the work on any one segment, but not a script or a large reply.
-const lockPatience = 250 * time.Microsecond
-
-// tryLock takes the stripe's lock, unless someone keeps it for long.
-func (s *stripe) tryLock() bool { return s.mu.TryLock() || s.retryLock() }
-
-func (s *stripe) retryLock() bool {
-	const spins = 256 // about as long as a decision takes
-	for began := time.Now(); time.Since(began) < lockPatience; runtime.Gosched() {
-		for range spins {
-			if s.mu.TryLock() {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-func (s *stripe) advance(now algorithms.Micros) {
-	if s.role == Following {
-		now -= followerLag
-	}
-	s.now = max(s.now, now)
 }

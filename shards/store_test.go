@@ -56,12 +56,27 @@ func (c *crowded) sweep() {
 	}
 }
 
+// testStart is about when the longest-lived narrow record can date from narrowEpoch.
+const testStart = narrowEpoch + 1<<32*algorithms.Millisecond - 100_000
+
 func randomEntry(random *rand.Rand, now micros) Entry {
 	entry := Entry{
 		State:    algorithms.State{Time: micros(random.Int64N(1 << 58)), Words: [2]uint64{random.Uint64(), random.Uint64()}},
 		Expires:  now + micros(random.IntN(60_000)),
 		Kind:     Kind(1 + random.IntN(15)),
 		Replayed: random.IntN(2) == 0,
+	}
+	if random.IntN(2) == 0 { // on either side of what a narrow record holds
+		edge := func(bits int) uint64 {
+			return 1<<bits - 1 + uint64(random.IntN(12)/11) - uint64(random.IntN(2))*random.Uint64N(1<<bits)
+		}
+		entry.State.Time, entry.State.Words[0] = now-micros(edge(32))*algorithms.Millisecond, edge(26)
+		if random.IntN(2) == 0 {
+			entry.State.Time, entry.Expires = now, now+micros(random.IntN(60))*algorithms.Millisecond
+		} else {
+			entry.Expires = now + micros(random.IntN(2))*algorithms.Millisecond
+		}
+		entry.Kind, entry.Weight, entry.Replayed = Kind(1+random.IntN(8)), Weight(random.IntN(16)), random.IntN(16) == 0
 	}
 	if random.IntN(8) == 0 {
 		entry.State.Object = &blob{size: random.IntN(1000)}
@@ -71,7 +86,7 @@ func randomEntry(random *rand.Rand, now micros) Entry {
 
 func TestTheStoreBehavesAsAMap(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	c, model := &crowded{Store: New(Options{})}, map[string]Entry{}
+	c, model := &crowded{Store: New(Options{}), now: testStart}, map[string]Entry{}
 	lengths := []int{0, 0, 0, 11, 12, 40, longKey - 6, longKey - 5, 4000}
 
 	for step := range 300_000 {

@@ -24,28 +24,18 @@ func (t *table) segmentAt(position uint32) *segment {
 	return t.directory[t.slotOf(position)]
 }
 
-// find returns a nil segment if the key has no record.
-func (t *table) find(name []byte, hash uint64) (*segment, ref) {
-	if s := t.segmentAt(position(hash)); s != nil {
-		if at, ok := s.find(name, hash); ok {
-			return s, at
-		}
-	}
-	return nil, 0
-}
-
 // insert adds a vacant record for a key that has none. Other records may move.
-func (t *table) insert(store *Store, key *Key, now algorithms.Micros) (*segment, ref) {
+func (t *table) insert(store *Store, key *Key, f form, now algorithms.Micros) (*segment, ref) {
 	if len(t.directory) == 0 {
 		t.directory = []*segment{newSegment(store, home{key.stripe, key.db}, 0, 0)}
 		t.directory[0].publish(new(t.directory))
 	}
 	s := t.segmentAt(position(key.hash))
-	for !s.hasRoom(key.name) {
+	for !s.hasRoom(key.name, f) {
 		t.makeRoom(s, now)
 		s = t.segmentAt(position(key.hash))
 	}
-	return s, s.insert(key.name, key.hash)
+	return s, s.insert(key.name, key.hash, f)
 }
 
 // makeRoom rebuilds a full segment, as two unless much of it is dead.
@@ -117,8 +107,8 @@ func (t *table) refill(old arena, now algorithms.Micros) {
 		}
 		hash := hashKey(name)
 		s := t.segmentAt(position(hash))
-		at := s.insert(name, hash)
-		copy(s.record(at), r[:headerSize])
+		at := s.insert(name, hash, r.form())
+		copy(s.record(at), r[:r.form()])
 		if r.hasObject() {
 			s.setObject(at, old.objects[from])
 		}

@@ -113,20 +113,14 @@ func (tx Tx) Put(key *Key, entry *Entry) {
 		tx.Delete(key)
 		return
 	}
-	stripe := tx.locate(key)
-	if key.segment == nil {
-		stripe.layout++
-		key.segment, key.at = stripe.tables[key.db].insert(tx.store, key, tx.now)
-		key.layout = stripe.layout
-	}
-	key.segment.set(key.at, entry)
+	tx.locate(key)
+	tx.store.stripes[key.stripe].put(tx.store, key, entry, tx.now)
 }
 
 // SetWeight changes the weight of a live key, which is no write to it.
 func (tx Tx) SetWeight(key *Key, weight Weight) {
 	if tx.isLive(key) {
 		key.segment.setWeight(key.at, weight)
-		key.segment.markChanged(key.at)
 	}
 }
 
@@ -165,19 +159,13 @@ func (tx Tx) clearEverywhere(db int) {
 }
 
 func (tx Tx) isLive(key *Key) bool {
-	tx.locate(key)
-	return key.segment != nil && key.segment.record(key.at).expires() > tx.now
+	r := tx.locate(key)
+	return r != nil && r.expires() > tx.now
 }
 
-// locate points the key at its record, live or not, or leaves its segment nil.
-func (tx Tx) locate(key *Key) *stripe {
+func (tx Tx) locate(key *Key) record {
 	if !tx.held.hasStripe(key.stripe) {
 		panic("shards: the key's stripe is not locked")
 	}
-	stripe := &tx.store.stripes[key.stripe]
-	if key.segment == nil || key.layout != stripe.layout {
-		key.segment, key.at = stripe.tables[key.db].find(key.name, key.hash)
-		key.layout = stripe.layout
-	}
-	return stripe
+	return tx.store.stripes[key.stripe].locate(key)
 }

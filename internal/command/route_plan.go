@@ -21,25 +21,11 @@ type plan struct {
 	current int
 }
 
-// localCalls returns how many calls from the first on may be tried here, in one batch.
-//
-// Without a plan it takes a decision on one key to be local, which saves finding its
-// slot twice: the store refuses any that is not, and the batch ends there. A check
-// cannot be left to the store, which an exempt subject never reaches.
+// localCalls returns how many calls in a row, from the one at an index, are planned to run here.
 func (r *router) localCalls(first int) (n int) {
-	calls, p := r.session.calls[first:], &r.session.plan
-	if first < p.end {
-		for first+n < p.end && p.via[first+n] == nil {
-			n++
-		}
-		return n
-	}
-	for ; n < len(calls) && calls[n].err == nil && calls[n].cmd.decider != nil; n++ {
-		if n == 0 || calls[n].cmd.stateKeys != nil {
-			if route := r.routeOf(&calls[n]); route == nil || !route.IsLocal {
-				break
-			}
-		}
+	r.prepare(first)
+	for p := &r.session.plan; first+n < p.end && p.via[first+n] == nil; {
+		n++
 	}
 	return n
 }

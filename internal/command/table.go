@@ -58,6 +58,7 @@ const (
 	// flagQuick marks one that takes little time, and gives limiter.ErrBusy rather than
 	// wait in a session that must not. So it can run on an event loop.
 	flagQuick
+	flagPlain // begins with a key, a rule and an optional cost: see plain.go
 
 	// flagView marks a command that works on the connection's view, and so always
 	// runs in a transaction. The limiter's own do so only in a MULTI or a script.

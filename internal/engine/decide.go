@@ -64,10 +64,15 @@ func (e *Engine) decideHere(c *Caller, requests []Request, results []Result) int
 	defer e.workers.Put(w)
 
 	w.keys = w.keys[:0]
+	needsNothing := c.User.IsUnrestricted()
 	for i := range requests {
-		results[i].Err = e.prepare(c, &requests[i], &results[i])
-		if results[i].Err == nil {
-			w.addKeys(e.Store, c.DB, &requests[i])
+		req, result := &requests[i], &results[i]
+		result.Err, result.HoldUntil = nil, 0
+		if !needsNothing || req.IsCheck || len(req.Layers) > 1 {
+			result.Err = e.prepare(c, req, result)
+		}
+		if result.Err == nil {
+			w.addKeys(e.Store, c.DB, req)
 		}
 	}
 	e.Store.Prefetch(w.keys)
@@ -78,12 +83,17 @@ func (e *Engine) decideHere(c *Caller, requests []Request, results []Result) int
 		if result.Err != nil {
 			continue
 		}
-		result.Err = w.decide(c, req, keys[:len(req.Layers)], result)
-		keys = keys[len(req.Layers):]
+		own := keys[:len(req.Layers)]
+		keys = keys[len(own):]
+		if c.View != nil || !req.IsPlain() || !w.limiter.DecidePlain(&req.Layers[0], &own[0], c.Now, &result.Result) {
+			result.Err = w.decide(c, req, own, result)
+		}
 		if result.Err == nil {
 			e.conclude(c, req, result)
+		} else if IsUndecided(result.Err) {
+			return i + 1
 		}
-		if result.HoldUntil != 0 || IsUndecided(result.Err) {
+		if result.HoldUntil != 0 {
 			return i + 1
 		}
 	}
@@ -93,7 +103,6 @@ func (e *Engine) decideHere(c *Caller, requests []Request, results []Result) int
 // prepare does all that needs no lock: it refuses what the caller may not ask, and gives
 // a check its layers.
 func (e *Engine) prepare(c *Caller, req *Request, result *Result) (err error) {
-	result.HoldUntil = 0
 	if !c.User.IsUnrestricted() {
 		if err := authorize(c.User, req); err != nil {
 			return err

@@ -37,7 +37,7 @@ func atOwner[T any](e *Engine, c *Caller, name []byte, here func() (T, error), t
 func (e *Engine) decideAtOwner(c *Caller, requests []Request, results []Result) {
 	req, result := &requests[0], &results[0]
 	// What is wrong with a check is found here, where its error has a type.
-	result.Err = e.prepare(c, req, result)
+	result.Err, result.HoldUntil = e.prepare(c, req, result), 0
 	if result.Err != nil {
 		return
 	}

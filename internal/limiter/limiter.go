@@ -32,6 +32,8 @@ type Limiter struct {
 	locks shards.LockSet
 	tx    shards.Tx
 	evaluation
+	plainEntry shards.Entry
+	plainCall  algorithms.Call
 }
 
 // New returns a limiter that keeps its state in the store.

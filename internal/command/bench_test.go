@@ -1,0 +1,41 @@
+package command
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+)
+
+// BenchmarkPipeline is for profiling a decision without the kernel's share. The figures
+// that count are those of "go run ./bench".
+func BenchmarkPipeline(b *testing.B) {
+	const keys, pipelines = 100_000, 2048
+	for _, bench := range []struct {
+		name  string
+		lines []string
+	}{
+		{"token", []string{"RL.TOKEN key:%012d 1000000 0.01 1"}},
+		{"swc", []string{"RL.SWC key:%012d 1000000 3600"}},
+		{"mixed", []string{"RL.TOKEN a%07d 2500000 1/m 12", "RL.SWC b%020d 40000000 1d 3", "RL.FIXED c%035d 5000000 12h 7"}},
+		{"all", []string{"RL.ALL key:%012d TOKEN 1000000 0.01 1 AND two:%012[1]d SWC 1000000 3600"}},
+		{"check", []string{"RL.CHECK key:%012d api"}},
+	} {
+		b.Run(bench.name, func(b *testing.B) {
+			service, conn := newTestService(b), new(recorder)
+			s, inputs := service.Open(conn), make([][]byte, pipelines)
+			for i := range inputs {
+				for range groupSize {
+					key := rand.IntN(keys)
+					inputs[i] = append(inputs[i], encode(fmt.Sprintf(bench.lines[key%len(bench.lines)], key))...)
+				}
+			}
+			var in []byte
+			for i := 0; b.Loop(); i++ {
+				if i%groupSize == 0 {
+					in, conn.sent, service.now = append(in[:0], inputs[i/groupSize%pipelines]...), conn.sent[:0], service.now+23
+					_, _, _ = s.Handle(in, false)
+				}
+			}
+		})
+	}
+}

@@ -1,0 +1,96 @@
+package shards
+
+import (
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/rlserver/rlserver/algorithms"
+)
+
+// stripe is the keys that one lock covers.
+type stripe struct {
+	mu sync.Mutex
+	// now is the latest time seen under the lock. A caller that read the clock
+	// and was then delayed must not act before a moment at which keys were
+	// already dropped as expired.
+	now algorithms.Micros
+	// layout changes whenever a record may have moved.
+	layout   uint64
+	isMarked bool // saves a look at marks
+	role     Role
+	tenure   uint64 // counts the changes of role
+	tables   [Databases]table
+	marks    map[uint64]*mark
+	// What Collect has yet to take: segments with changed records, and older
+	// changes that had to be encoded before it came.
+	changed     []*segment
+	encoded     []byte
+	droppedSize int      // of the deletions in encoded
+	_           [24]byte // keeps locks on cache lines of their own
+}
+
+// lock takes the stripe's lock and returns the time to act at.
+func (s *stripe) lock(now algorithms.Micros) algorithms.Micros {
+	s.mu.Lock()
+	s.advance(now)
+	return max(s.now, now)
+}
+
+// lockPatience outlasts the work on any one segment, but not a script or a large reply.
+const lockPatience = 250 * time.Microsecond
+
+// tryLock takes the stripe's lock, unless someone keeps it for long.
+func (s *stripe) tryLock() bool { return s.mu.TryLock() || s.retryLock() }
+
+func (s *stripe) retryLock() bool {
+	const spins = 256 // about as long as a decision takes
+	for began := time.Now(); time.Since(began) < lockPatience; runtime.Gosched() {
+		for range spins {
+			if s.mu.TryLock() {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (s *stripe) advance(now algorithms.Micros) {
+	if s.role == Following {
+		now -= followerLag
+	}
+	s.now = max(s.now, now)
+}
+
+// locate points a key at its record, live or not, and returns that. If it has none, its
+// segment is left nil.
+func (s *stripe) locate(key *Key) record {
+	if key.segment != nil && key.layout == s.layout {
+		return key.segment.record(key.at)
+	}
+	var r record
+	seg := s.tables[key.db%Databases].segmentAt(position(key.hash))
+	if seg != nil {
+		key.at, r = seg.find(key.name, key.hash)
+	}
+	if r == nil {
+		seg = nil
+	}
+	key.segment, key.layout = seg, s.layout
+	return r
+}
+
+// put writes the entry of a key that has just been located. Other records may move.
+func (s *stripe) put(store *Store, key *Key, entry *Entry, now algorithms.Micros) {
+	needed := formOf(entry)
+	if key.segment != nil && key.segment.record(key.at).form() < needed {
+		key.segment.abandon(key.at, key.hash)
+		key.segment = nil
+	}
+	if key.segment == nil {
+		s.layout++
+		key.segment, key.at = s.tables[key.db].insert(store, key, needed, now)
+		key.layout = s.layout
+	}
+	key.segment.set(key.at, entry)
+}
