@@ -109,13 +109,13 @@ type Decision struct {
 // It works through pointers because copying these structs would take longer
 // than the arithmetic does.
 func Decide(state *State, rule *Rule, call *Call, d *Decision) {
-	now := max(call.Now, state.Time) // a key's time never runs backward
-	if !trySpend(state, rule, call, now, d) {
-		decideAny(state, rule, call, now, d)
+	if call.Mode != Spend || call.Peek || !TrySpend(state, rule, call.Cost, call.Now, d) {
+		decideAny(state, rule, call, d)
 	}
 }
 
-func decideAny(state *State, rule *Rule, call *Call, now Micros, d *Decision) {
+func decideAny(state *State, rule *Rule, call *Call, d *Decision) {
+	now := max(call.Now, state.Time) // a key's time never runs backward
 	*d = Decision{Limit: rule.Limit.whole}
 	switch rule.Algorithm {
 	case Token, Leaky:

@@ -2,54 +2,63 @@ package algorithms
 
 import "math/bits"
 
-// The functions here are short ways to the usual answer: a plain spend that is allowed. In
-// any other case they report false and change nothing. A property test holds them to the
-// general functions.
+// TrySpend is a short way to Decide's usual answer: to a call that spends, with no option,
+// and is allowed. In any other case, and in some of those, it reports false and changes
+// nothing. A property test holds it to the general way.
+func TrySpend(state *State, rule *Rule, cost Amount, now Micros, d *Decision) bool {
+	switch {
+	case cost.isZero() || now < state.Time:
+	case rule.Algorithm == Token:
+		return spendTokens(state, rule, cost, now, d)
+	case rule.Algorithm == SWC:
+		return spendCounter(state, rule, cost.whole, now, d)
+	case rule.Algorithm == Fixed:
+		return spendFixed(state, rule, cost.whole, now, d)
+	}
+	return false
+}
 
-func trySpend(state *State, rule *Rule, call *Call, now Micros, d *Decision) (ok bool) {
-	if call.Mode != Spend || call.Peek || call.Cost.isZero() {
-		return false
-	}
-	switch rule.Algorithm {
-	case Token:
-		ok = spendTokens(state, rule, call.Cost, now, d)
-	case SWC:
-		ok = spendCounter(state, rule, call.Cost.whole, now, d)
-	case Fixed:
-		ok = spendFixed(state, rule, call.Cost.whole, now, d)
-	}
-	if ok {
-		d.Granted, d.Limit, d.WaitMs, d.Changed, state.Time = 1, rule.Limit.whole, 0, true, now
-	}
-	return ok
+// allow sets what all the short ways' answers share.
+func (d *Decision) allow(state *State, rule *Rule, now Micros) bool {
+	d.Granted, d.Limit, d.WaitMs, d.Changed, state.Time = 1, rule.Limit.whole, 0, true, now
+	return true
 }
 
 func spendTokens(state *State, rule *Rule, cost Amount, now Micros, d *Decision) bool {
-	capacity, rate := rule.Limit, rule.Rate
-	const maxWhole = 1 << 32 // so that billionths fit in a word
-	if uint64(capacity.whole|cost.whole) >= maxWhole || uint(rate.exponent+63) > 126 {
+	// Within these, an amount's billionths fit in a word, and no shift overflows.
+	const maxWhole, maxShift, maxElapsed = 1 << 32, 24, 1 << 40
+	elapsed, mantissa, exponent := uint64(now-state.Time), rule.Rate.mantissa, rule.Rate.exponent
+	if rule.Limit.whole|cost.whole >= maxWhole || exponent > maxShift || exponent < -63 {
 		return false
 	}
-	down, up := uint(max(0, -rate.exponent)), uint(max(0, rate.exponent))
-	flow := product(rate.mantissa, uint64(now-state.Time))
-	if flow.hi>>1>>((63-up)&63) != 0 {
+	level := storedLevel(state)
+	switch flow := product(mantissa, elapsed); {
+	case level.isZero():
+	case exponent <= 0:
+		level = level.minus(flow.plus(wide(1<<(-exponent&63) - 1)).right(uint(-exponent)))
+	case elapsed < maxElapsed:
+		level = level.minus(flow.left(uint(exponent)))
+	default:
 		return false
 	}
-	flow = flow.plus(wide(1<<(down&63) - 1)).right(down).left(up)
-	level := storedLevel(state).minus(flow).plus(wide(uint64(cost.whole*nanosPerUnit + cost.nanos)).left(quantumBits))
-	room := wide(uint64(capacity.whole*nanosPerUnit + capacity.nanos)).left(quantumBits)
+	level = level.plus(wide(uint64(cost.whole*nanosPerUnit + cost.nanos)).left(quantumBits))
+	capacity := wide(uint64(rule.Limit.whole*nanosPerUnit + rule.Limit.nanos)).left(quantumBits)
+	if capacity.less(level) {
+		return false
+	}
 	owed := level.minus(wide(1))
-	if room.less(level) || owed.hi>>1>>((63-down)&63) != 0 {
+	switch {
+	case exponent > 0:
+		owed = owed.right(uint(exponent))
+	case owed.hi >= 1<<61>>(-exponent&63): // the wait may be too long to count
 		return false
+	default:
+		owed = owed.left(uint(-exponent))
 	}
-	owed = owed.left(down).right(up)
-	if owed.hi >= rate.mantissa>>2 { // the wait is too long to count
-		return false
-	}
-	untilFull, _ := bits.Div64(owed.hi, owed.lo, rate.mantissa)
+	untilFull, _ := bits.Div64(owed.hi, owed.lo, mantissa)
 	state.Words[0], state.Words[1] = level.hi, level.lo
-	d.Remaining, d.ResetMs = int64(room.minus(level).right(quantumBits).lo/nanosPerUnit), int64(untilFull/uint64(Millisecond))+1
-	return true
+	d.Remaining, d.ResetMs = int64(capacity.minus(level).right(quantumBits).lo/nanosPerUnit), int64(untilFull/uint64(Millisecond))+1
+	return d.allow(state, rule, now)
 }
 
 func spendCounter(state *State, rule *Rule, cost int64, now Micros, d *Decision) bool {
@@ -61,7 +70,7 @@ func spendCounter(state *State, rule *Rule, cost int64, now Micros, d *Decision)
 	c.current += cost
 	c.save(state)
 	d.Remaining, d.ResetMs = left, (c.left + c.length - c.overlap(c.current, 0)).ceilMs()
-	return true
+	return d.allow(state, rule, now)
 }
 
 func spendFixed(state *State, rule *Rule, cost int64, now Micros, d *Decision) bool {
@@ -72,5 +81,5 @@ func spendFixed(state *State, rule *Rule, cost int64, now Micros, d *Decision) b
 	}
 	w.save(state)
 	d.Remaining, d.ResetMs = rule.Limit.whole-w.count, (w.end - now).ceilMs()
-	return true
+	return d.allow(state, rule, now)
 }

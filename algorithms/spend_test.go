@@ -40,13 +40,13 @@ func TestTheShortWaysEqualTheGeneralOnes(t *testing.T) {
 			call.Cost, call.Mode = Units(drawUpTo(t, "cost", rule.Limit.whole+1)), rapid.SampledFrom([]Mode{Spend, Spend, Spend, Force}).Draw(t, "mode")
 			call.Cost.nanos = rule.Limit.nanos / 2
 
-			now, short, got := max(call.Now, state.Time), state, Decision{}
-			isTaken := trySpend(&short, rule, &call, now, &got)
+			short, got := state, Decision{}
+			isTaken := call.Mode == Spend && TrySpend(&short, rule, call.Cost, call.Now, &got)
 			if !isTaken {
 				require.Equal(t, state, short)
 			}
 			var want Decision
-			decideAny(&state, rule, &call, now, &want)
+			decideAny(&state, rule, &call, &want)
 			if isTaken {
 				require.Equal(t, want, got)
 				require.Equal(t, state, short)

@@ -29,37 +29,36 @@ func (s *Store) Prefetch(keys []Key) {
 //go:noinline
 func (s *Store) prefetch(keys []Key) (sum uint64) {
 	var segments [prefetchWidth]*segment
-	var refs [prefetchWidth]ref
+	keys = keys[:min(len(keys), prefetchWidth)]
 	for i := range keys {
 		key := &keys[i]
 		if directory := s.directories[key.db%Databases][key.stripe].Load(); directory != nil {
 			segments[i] = (*directory)[key.hash>>32*uint64(len(*directory))>>32]
 		}
 	}
-	for i, seg := range segments[:len(keys)] {
-		if seg != nil {
-			sum += uint64(seg.index[keys[i].hash%indexSlots]) + seg.changedRuns + s.stripes[keys[i].stripe].layout
+	for i := range keys {
+		if seg, key := segments[i], &keys[i]; seg != nil {
+			stripe := &s.stripes[key.stripe]
+			sum += uint64(seg.index[key.hash%indexSlots]) + seg.changedRuns + stripe.layout
 		}
 	}
-	for i, seg := range segments[:len(keys)] {
-		if seg != nil {
-			hash := keys[i].hash
-			slot := seg.index[hash%indexSlots]
-			for probe := hash + 1; slot != 0 && (slot^uint16(hash))&^refMask != 0 && probe < hash+8; probe++ {
-				slot = seg.index[probe%indexSlots]
-			}
-			refs[i] = ref(slot&refMask - 1)
-		}
-	}
-	for i, seg := range segments[:len(keys)] {
+	for i := range keys {
+		seg, hash := segments[i], keys[i].hash
 		if seg == nil {
 			continue
 		}
-		if p, start := seg.pages[refs[i]/pageGranules%maxPages], int(refs[i]%pageGranules)*granule; p != nil {
-			sum += uint64(p[start]) + uint64(p[min(start+int(narrow)+len(keys[i].name), pageSize)-1])
+		// To choose between two slots takes no branch, which would often be mispredicted.
+		slot, next := seg.index[hash%indexSlots], seg.index[(hash+1)%indexSlots]
+		if slot^slotTag(hash) > refMask {
+			slot = next
+		}
+		at := ref(slot&refMask - 1)
+		if p := seg.pages[at/pageGranules%maxPages]; p != nil {
+			start := uint(at%pageGranules) * granule
+			sum += uint64(p[start]) + uint64(p[(start+uint(narrow)+uint(len(keys[i].name))-1)%pageSize])
 		}
 		if changed := seg.changed; changed != nil {
-			sum += changed[int(refs[i]/64)%len(changed)]
+			sum += changed[int(at/64)%len(changed)]
 		}
 	}
 	return sum

@@ -63,12 +63,15 @@ const (
 func formOf(e *Entry) form {
 	const ms = uint64(algorithms.Millisecond)
 	life := uint64(e.Expires - e.State.Time)
-	overflow := life/ms>>(64-narrowLifeAt) | life%ms | uint64(e.State.Time-narrowEpoch)>>narrowTimeBits |
-		e.State.Words[0]>>(2*narrowPartBits) | uint64(e.Kind)>>narrowKindBits
-	if overflow != 0 || e.Replayed || e.State.Object != nil {
+	if life%ms != 0 || !isNarrow(life/ms, &e.State) || e.Kind>>narrowKindBits != 0 || e.Replayed || e.State.Object != nil {
 		return wide
 	}
 	return narrow
+}
+
+// isNarrow reports whether a life and a state's numbers fit in a narrow record.
+func isNarrow(lifeMs uint64, s *algorithms.State) bool {
+	return lifeMs>>(64-narrowLifeAt)|uint64(s.Time-narrowEpoch)>>narrowTimeBits|s.Words[0]>>(2*narrowPartBits) == 0
 }
 
 // granules returns the size of a record whose key has this length.
@@ -121,9 +124,22 @@ func narrowLife(first uint64) algorithms.Micros {
 	return algorithms.Micros(first>>narrowLifeAt) * algorithms.Millisecond
 }
 
+func narrowWeight(first uint64) Weight { return Weight(first>>narrowWeightAt) & MaxWeight }
+
+func narrowWord(first, second uint64) uint64 {
+	return first>>narrowHighAt&(1<<narrowPartBits-1)<<narrowPartBits | second>>narrowTimeBits
+}
+
+// putNarrow writes a narrow record, whose bits up to the weight are given.
+func putNarrow(header *[narrow]byte, lowBits, lifeMs uint64, s *algorithms.State) {
+	binary.LittleEndian.PutUint64(header[:], lifeMs<<narrowLifeAt|s.Words[0]>>narrowPartBits<<narrowHighAt|lowBits)
+	binary.LittleEndian.PutUint64(header[8:], s.Words[0]<<narrowTimeBits|uint64(s.Time-narrowEpoch))
+	binary.LittleEndian.PutUint64(header[16:], s.Words[1])
+}
+
 func (r record) weight() Weight {
 	if r.form() == narrow {
-		return Weight(r.word(0)>>narrowWeightAt) & MaxWeight
+		return narrowWeight(r.word(0))
 	}
 	return Weight(r.word(1)>>timeBits) & MaxWeight
 }
@@ -156,8 +172,8 @@ func (r record) entry(e *Entry) {
 	if first&formMask == narrowMark {
 		e.State.Time, e.Replayed = narrowTime(second), false
 		e.Expires = e.State.Time + narrowLife(first)
-		e.Kind, e.Weight = Kind(first>>narrowKindAt&(1<<narrowKindBits-1)), Weight(first>>narrowWeightAt)&MaxWeight
-		e.State.Words[0], e.State.Words[1] = first>>narrowHighAt&(1<<narrowPartBits-1)<<narrowPartBits|second>>narrowTimeBits, r.word(2)
+		e.Kind, e.Weight = Kind(first>>narrowKindAt&(1<<narrowKindBits-1)), narrowWeight(first)
+		e.State.Words[0], e.State.Words[1] = narrowWord(first, second), r.word(2)
 		return
 	}
 	r = r[:wide]
@@ -173,9 +189,7 @@ func (r record) setEntry(e *Entry) {
 	first, weight := r.word(0), uint64(e.Weight&MaxWeight)
 	if first&formMask == narrowMark {
 		life := uint64(e.Expires-e.State.Time) / uint64(algorithms.Millisecond)
-		r.setWord(0, life<<narrowLifeAt|e.State.Words[0]>>narrowPartBits<<narrowHighAt|weight<<narrowWeightAt|uint64(e.Kind)<<narrowKindAt|first&(formMask|longKey))
-		r.setWord(1, e.State.Words[0]<<narrowTimeBits|uint64(e.State.Time-narrowEpoch))
-		r.setWord(2, e.State.Words[1])
+		putNarrow((*[narrow]byte)(r), weight<<narrowWeightAt|uint64(e.Kind)<<narrowKindAt|first&(formMask|longKey), life, &e.State)
 		return
 	}
 	r = r[:wide]

@@ -53,6 +53,16 @@ func (s *segment) width() uint64 { return 1 << (32 - s.depth) }
 
 func slotTag(hash uint64) uint16 { return uint16(hash) &^ refMask }
 
+// firstCandidate returns the first record that may be a hash's, which nearly always is.
+func (s *segment) firstCandidate(hash uint64) (at ref, ok bool) {
+	for i, tag := hash, slotTag(hash); ; i++ {
+		slot := s.index[i%indexSlots]
+		if slot^tag <= refMask || slot == 0 {
+			return ref(slot&refMask - 1), slot&refMask != 0
+		}
+	}
+}
+
 // find returns a nil record if the key has none.
 func (s *segment) find(name []byte, hash uint64) (ref, record) {
 	for i, tag := hash, slotTag(hash); ; i++ {

@@ -118,7 +118,7 @@ func oneLimit(algorithm algorithms.Algorithm) *decider {
 
 // replyDecision writes the five integers.
 func replyDecision(out *resp.Writer, r *engine.Result) {
-	out.Decision(r.Granted, r.Limit, r.Remaining, r.WaitMs, r.ResetMs)
+	out.Ints(r.Granted, r.Limit, r.Remaining, r.WaitMs, r.ResetMs)
 }
 
 func replyWithPosition(out *resp.Writer, r *engine.Result) {

@@ -93,7 +93,7 @@ func NewService(options Options) *Service {
 		Options: options, table: newCommandTable(), clients: clients{open: map[*Session]struct{}{}},
 		slowlog: slowlog{threshold: options.SlowlogThreshold, maxLen: options.SlowlogMaxLen},
 	}
-	service.workspaces.New = func() any { return &workspace{plain: newPlainCalls()} }
+	service.workspaces.New = func() any { return new(workspace) }
 	return service
 }
 

@@ -22,7 +22,7 @@ type workspace struct {
 	names nameCache
 	plan  plan
 
-	plain    *plainCalls
+	plain    plainCalls
 	parser   grammar.Parser
 	requests []engine.Request
 	results  []engine.Result

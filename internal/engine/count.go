@@ -2,11 +2,15 @@ package engine
 
 import (
 	"sync/atomic"
+	"time"
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/policy"
 	"github.com/rlserver/rlserver/internal/top"
 )
+
+// timedEvery is about how many of a caller's decisions there are for each that is timed.
+const timedEvery = 128
 
 // Verdict is what a caller was told. The numbers go between nodes.
 type Verdict int
@@ -52,17 +56,39 @@ func (e *Engine) count(c *Caller, req *Request, result *Result) {
 	if req.IsCheck {
 		countCheck(c, result.policy, result.Cause, result.Outcome)
 	}
-	if e.NoTop {
-		return
-	}
 	sketch := &e.activity.heaviest[deserved]
-	switch weight := sketch.Draw(&c.sampler); {
+	switch weight := e.drawWeight(c, deserved); {
 	case weight == 0:
 	case req.IsCheck:
 		sketch.Add(top.Scope{Policy: result.policy.Name, IsAnonymous: req.Subject.IsAnonymous}, req.Subject.Name, weight)
 	default:
 		sketch.Add(top.Scope{DB: c.DB}, req.Layers[result.Position-1].Key, weight)
 	}
+}
+
+// drawWeight returns what a decision counts for in the sketch: mostly 0, on a busy server.
+func (e *Engine) drawWeight(c *Caller, v Verdict) int64 {
+	if e.NoTop {
+		return 0
+	}
+	return e.activity.heaviest[v].Draw(&c.sampler)
+}
+
+// beginTiming returns the zero time for all but a sample of the batches: to read the clock
+// twice would double the cost of a decision.
+func (e *Engine) beginTiming(c *Caller) time.Time {
+	if c.untimed > 0 || e.Observe == nil {
+		return time.Time{}
+	}
+	return time.Now()
+}
+
+func (e *Engine) endTiming(c *Caller, began time.Time, decisions int) {
+	if c.untimed <= 0 && e.Observe != nil && decisions > 0 {
+		e.Observe(time.Since(began) / time.Duration(decisions))
+		c.untimed = timedEvery
+	}
+	c.untimed -= decisions
 }
 
 func countCheck(c *Caller, p *policy.Policy, cause int, outcome policy.Outcome) {

@@ -3,7 +3,6 @@ package engine
 import (
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/limiter"
@@ -11,9 +10,6 @@ import (
 	"github.com/rlserver/rlserver/internal/slot"
 	"github.com/rlserver/rlserver/shards"
 )
-
-// timedEvery is about how many of a caller's decisions there are for each that is timed.
-const timedEvery = 128
 
 // ErrCrossSlot refuses keys that may have different owners in a cluster.
 var ErrCrossSlot = errors.New("the keys are in different slots")
@@ -38,17 +34,11 @@ func (e *Engine) Decide(c *Caller, requests []Request, results []Result) int {
 	return e.decideTimed(c, requests, results)
 }
 
-// decideTimed times only a sample: to read the clock twice would double a decision's cost.
 func (e *Engine) decideTimed(c *Caller, requests []Request, results []Result) int {
-	if c.untimed > 0 || e.Observe == nil {
-		c.untimed -= len(requests)
-		return e.decideHere(c, requests, results)
-	}
-	began := time.Now()
+	began := e.beginTiming(c)
 	n := e.decideHere(c, requests, results)
 	if !IsUndecided(results[n-1].Err) {
-		e.Observe(time.Since(began) / time.Duration(n))
-		c.untimed = timedEvery - n
+		e.endTiming(c, began, n)
 	}
 	return n
 }
@@ -64,13 +54,9 @@ func (e *Engine) decideHere(c *Caller, requests []Request, results []Result) int
 	defer e.workers.Put(w)
 
 	w.keys = w.keys[:0]
-	needsNothing := c.User.IsUnrestricted()
 	for i := range requests {
 		req, result := &requests[i], &results[i]
-		result.Err, result.HoldUntil = nil, 0
-		if !needsNothing || req.IsCheck || len(req.Layers) > 1 {
-			result.Err = e.prepare(c, req, result)
-		}
+		result.Err, result.HoldUntil = e.prepare(c, req, result), 0
 		if result.Err == nil {
 			w.addKeys(e.Store, c.DB, req)
 		}
@@ -83,11 +69,8 @@ func (e *Engine) decideHere(c *Caller, requests []Request, results []Result) int
 		if result.Err != nil {
 			continue
 		}
-		own := keys[:len(req.Layers)]
-		keys = keys[len(own):]
-		if c.View != nil || !req.IsPlain() || !w.limiter.DecidePlain(&req.Layers[0], &own[0], c.Now, &result.Result) {
-			result.Err = w.decide(c, req, own, result)
-		}
+		result.Err = w.decide(c, req, keys[:len(req.Layers)], result)
+		keys = keys[len(req.Layers):]
 		if result.Err == nil {
 			e.conclude(c, req, result)
 		} else if IsUndecided(result.Err) {

@@ -17,6 +17,7 @@ type evaluation struct {
 	room    room
 	call    algorithms.Call
 	result  *Result
+	spent   []algorithms.State
 }
 
 // evaluate fills in the result, and updates the entries whose decisions say Changed.
@@ -41,6 +42,10 @@ func (e *evaluation) evaluate() error {
 
 // evaluateLimits decides the first n layers together.
 func (e *evaluation) evaluateLimits(n int) error {
+	if n > 1 && e.room == roomForAll && e.trySpendAll(n) {
+		e.bind(n)
+		return nil
+	}
 	lacksRoom := e.room != roomForAll && e.lacksRoom(n)
 	if lacksRoom || n > 1 && !e.request.Peek {
 		if isAllowed := e.decideEach(n, true); !isAllowed {
@@ -54,6 +59,28 @@ func (e *evaluation) evaluateLimits(n int) error {
 	e.decideEach(n, e.request.Peek)
 	e.bind(n)
 	return nil
+}
+
+// trySpendAll saves the look that comes before a spend from several layers, in the usual
+// case: each allows it, and has a state that a copy can put back if another does not.
+func (e *evaluation) trySpendAll(n int) bool {
+	r := e.request
+	if r.Mode != algorithms.Spend || r.Peek || r.HasAt {
+		return false
+	}
+	e.spent = e.spent[:0]
+	for i := range n {
+		layer := &r.Layers[i]
+		e.spent = append(e.spent, e.entries[i].State)
+		if !algorithms.TrySpend(&e.spent[i], layer.Rule, layer.Cost, e.now, &e.result.Layers[i]) {
+			return false
+		}
+	}
+	for i := range n {
+		e.entries[i].State = e.spent[i]
+		e.noteChange(i, false)
+	}
+	return true
 }
 
 // decideEach decides the first n layers, each on its own, and reports whether all allow.
@@ -81,13 +108,19 @@ func (e *evaluation) decideLayer(i int, call *algorithms.Call) *algorithms.Decis
 	call.Cost = layer.Cost
 	algorithms.Decide(&entry.State, layer.Rule, call, decision)
 	if decision.Changed {
-		entry.Expires = e.now + algorithms.Micros(decision.ResetMs)*algorithms.Millisecond
-		if isReplayed {
-			entry.Expires += replayLife
-		}
-		entry.Kind, entry.Replayed, entry.Weight = shards.Kind(layer.Rule.Algorithm), isReplayed, weightAfter(decision, layer.Cost)
+		e.noteChange(i, isReplayed)
 	}
 	return decision
+}
+
+// noteChange sets the rest of an entry whose state has changed.
+func (e *evaluation) noteChange(i int, isReplayed bool) {
+	layer, entry, decision := &e.request.Layers[i], &e.entries[i], &e.result.Layers[i]
+	entry.Expires = e.now + algorithms.Micros(decision.ResetMs)*algorithms.Millisecond
+	if isReplayed {
+		entry.Expires += replayLife
+	}
+	entry.Kind, entry.Replayed, entry.Weight = shards.Kind(layer.Rule.Algorithm), isReplayed, weightAfter(decision, layer.Cost.Floor())
 }
 
 // bind answers with the tightest of the first n layers.

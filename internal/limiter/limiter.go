@@ -32,8 +32,7 @@ type Limiter struct {
 	locks shards.LockSet
 	tx    shards.Tx
 	evaluation
-	plainEntry shards.Entry
-	plainCall  algorithms.Call
+	keyTx shards.KeyTx
 }
 
 // New returns a limiter that keeps its state in the store.
@@ -91,7 +90,7 @@ func (l *Limiter) decideIn(space Keyspace, req *Request, keys []shards.Key, room
 		case err != nil:
 		case decision.Changed:
 			space.Put(&keys[i], &entries[i])
-		case isAtLimit(decision, &entries[i]):
+		case entries[i].Kind != 0 && isAtLimit(decision, entries[i].Weight):
 			space.SetWeight(&keys[i], shards.MaxWeight)
 		}
 		entries[i].State.Object = nil // or an idle limiter would pin a deleted log

@@ -15,9 +15,9 @@ var ErrOutOfMemory = errors.New("command not allowed when used memory > 'maxmemo
 // weightAfter is how much a key matters after it has been spent from. It is the most
 // if the same call would now be denied. Otherwise it grows with the share of the
 // limit that is spent, and with the calls that eviction would forgive.
-func weightAfter(d *algorithms.Decision, amount algorithms.Amount) shards.Weight {
+func weightAfter(d *algorithms.Decision, cost int64) shards.Weight {
 	const half = uint64(shards.MaxWeight) / 2
-	cost := max(1, amount.Floor())
+	cost = max(1, cost)
 	if d.Remaining < cost {
 		return shards.MaxWeight
 	}
@@ -26,10 +26,10 @@ func weightAfter(d *algorithms.Decision, amount algorithms.Amount) shards.Weight
 	return shards.Weight((half+1)*spent/uint64(d.Limit) + min(half, uint64(doublings)))
 }
 
-// isAtLimit reports whether a denial shows a key to be at its limit, which its
+// isAtLimit reports whether a denial shows a live key to be at its limit, which its
 // last spend did not: the cost has risen, or the limit has fallen.
-func isAtLimit(d *algorithms.Decision, entry *shards.Entry) bool {
-	return d.Granted == 0 && d.WaitMs > 0 && entry.Kind != 0 && entry.Weight < shards.MaxWeight
+func isAtLimit(d *algorithms.Decision, weight shards.Weight) bool {
+	return d.Granted == 0 && d.WaitMs > 0 && weight < shards.MaxWeight
 }
 
 // room is what a store still takes.

@@ -5,36 +5,53 @@ import (
 	"github.com/rlserver/rlserver/shards"
 )
 
-// IsPlain reports whether the request is the usual one: a spend from one layer, with no option.
-func (r *Request) IsPlain() bool {
-	return len(r.Layers) == 1 && r.Mode == algorithms.Spend && !r.Peek && !r.HasAt
+// Plain is the usual request, and its answer: a whole cost is spent from one limit, with
+// no option.
+type Plain struct {
+	Key []byte
+	// Rule has an algorithm for which HasPlainWay.
+	Rule *algorithms.Rule
+	Cost int64
+
+	algorithms.Decision
 }
 
-// DecidePlain is the short way to decide the usual request. It reports false, with nothing
-// changed, if anything about the key is unusual. A property test holds it to Decide.
-func (l *Limiter) DecidePlain(layer *Layer, key *shards.Key, now algorithms.Micros, result *Result) bool {
-	entry := &l.plainEntry
-	tx, ok := l.store.TryLockKey(key, now, entry)
-	if !ok {
-		return false
+// HasPlainWay reports whether an algorithm's state is of a fixed size.
+func HasPlainWay(a algorithms.Algorithm) bool { return a != algorithms.Log && a != algorithms.Lease }
+
+// DecidePlain is the short way to do as Decide does, for each request in turn. There is a
+// key for each. It never waits: it stops before one whose key is in any way unusual, and
+// returns how many it has answered. A property test holds it to Decide.
+func (l *Limiter) DecidePlain(requests []Plain, keys []shards.Key, now algorithms.Micros) int {
+	tx, isLocked := &l.keyTx, false
+	defer func() {
+		if isLocked { // which only a panic leaves it
+			tx.Unlock()
+		}
+	}()
+	keys = keys[:len(requests)]
+	for i := range requests {
+		req := &requests[i]
+		isLocked = tx.TryLock(l.store, &keys[i], shards.Kind(req.Rule.Algorithm), now)
+		if !isLocked {
+			return i
+		}
+		cost, d := algorithms.Units(req.Cost), &req.Decision
+		if !algorithms.TrySpend(&tx.State, req.Rule, cost, tx.Now, d) {
+			algorithms.Decide(&tx.State, req.Rule, l.plainCall(cost, tx.Now), d)
+		}
+		if d.Changed {
+			tx.Put(d.ResetMs, weightAfter(d, req.Cost))
+		} else if tx.State != (algorithms.State{}) && isAtLimit(d, tx.Weight) {
+			tx.SetWeight(shards.MaxWeight)
+		}
+		isLocked = false
+		tx.Unlock()
 	}
-	defer tx.Unlock()
-	algorithm, d := layer.Rule.Algorithm, &result.Decision
-	if entry.Kind != shards.Kind(algorithm) && (entry.Kind != 0 || l.store.RefusesKeys() || algorithm == algorithms.Log || algorithm == algorithms.Lease) {
-		return false
-	}
-	now = tx.Now()
-	l.plainCall.Now, l.plainCall.Cost = now, layer.Cost
-	algorithms.Decide(&entry.State, layer.Rule, &l.plainCall, d)
-	switch {
-	case d.Changed:
-		entry.Expires, entry.Kind = now+algorithms.Micros(d.ResetMs)*algorithms.Millisecond, shards.Kind(algorithm)
-		entry.Weight, entry.Replayed = weightAfter(d, layer.Cost), false
-		tx.Put(entry)
-	case isAtLimit(d, entry):
-		tx.SetWeight(shards.MaxWeight)
-	}
-	result.Layers = append(result.Layers[:0], *d)
-	result.Position, result.Cause, result.Algorithm, result.Time = 1, 1, algorithm, now
-	return true
+	return len(requests)
+}
+
+func (l *Limiter) plainCall(cost algorithms.Amount, now algorithms.Micros) *algorithms.Call {
+	l.call = algorithms.Call{Now: now, Cost: cost}
+	return &l.call
 }

@@ -130,7 +130,6 @@ func (f *Framer) nextArray(buf []byte) (size int, err error) {
 // scanUsual is the quick way to read most commands: whole, of up to nine words of under
 // a hundred bytes. It returns a size of 0 for anything else, mistakes included.
 func scanUsual(args [][]byte, buf []byte) (longer [][]byte, size int) {
-	const crlf = '\r' | '\n'<<8
 	if len(buf) < 4 || buf[1]-'1' > 8 || binary.LittleEndian.Uint16(buf[2:]) != crlf {
 		return nil, 0
 	}

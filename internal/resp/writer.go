@@ -1,9 +1,6 @@
 package resp
 
 import (
-	"encoding/binary"
-	"math/bits"
-	"slices"
 	"strconv"
 
 	"github.com/tidwall/redcon"
@@ -56,75 +53,6 @@ func (w *Writer) Error(s string) { w.buf = redcon.AppendError(w.buf, s) }
 
 // Int writes an integer.
 func (w *Writer) Int(n int64) { w.buf = redcon.AppendInt(w.buf, n) }
-
-// maxIntSize is the most that putInt writes.
-const maxIntSize = len(":-9223372036854775808\r\n")
-
-// Ints writes an array of up to nine integers.
-func (w *Writer) Ints(ns ...int64) {
-	w.buf = append(w.buf, '*', '0'+byte(len(ns)), '\r', '\n')
-	for _, n := range ns {
-		w.buf = slices.Grow(w.buf, maxIntSize)
-		at := len(w.buf)
-		w.buf = w.buf[:at+putInt((*[maxIntSize]byte)(w.buf[at:at+maxIntSize]), n)]
-	}
-}
-
-// Decision is Ints for the five of a decision. Nearly every reply is one, so the usual
-// kind is written a word at a time.
-func (w *Writer) Decision(granted, limit, remaining, waitMs, resetMs int64) {
-	const room = 64
-	at := len(w.buf)
-	if uint64(granted) > 9 || waitMs != 0 || cap(w.buf)-at < room || max(uint64(limit), uint64(remaining), uint64(resetMs)) >= 1e8 {
-		w.Ints(granted, limit, remaining, waitMs, resetMs)
-		return
-	}
-	const crlf = '\r' | '\n'<<8
-	out, order := (*[room]byte)(w.buf[at:at+room]), binary.LittleEndian
-	order.PutUint64(out[:], '*'|'5'<<8|crlf<<16|':'<<32|('0'+uint64(granted))<<40|crlf<<48)
-	out[8] = ':'
-	digits, n := shortDigits(eightDigits(uint64(limit)))
-	order.PutUint64(out[9:], digits)
-	end := 9 + n&15
-	order.PutUint32(out[end:], crlf|':'<<16)
-	digits, n = shortDigits(eightDigits(uint64(remaining)))
-	order.PutUint64(out[end+3:], digits)
-	end += 3 + n&15
-	order.PutUint64(out[end&31:], crlf|':'<<16|'0'<<24|crlf<<32|':'<<48)
-	digits, n = shortDigits(eightDigits(uint64(resetMs)))
-	order.PutUint64(out[end&31+7:], digits)
-	end = end&31 + 7 + n&15
-	order.PutUint16(out[end:], crlf)
-	w.buf = w.buf[:at+int(end)+2]
-}
-
-// putInt returns how many bytes the integer takes.
-func putInt(out *[maxIntSize]byte, n int64) int {
-	if uint64(n) >= 1e8 {
-		return len(redcon.AppendInt(out[:0], n))
-	}
-	digits, size := shortDigits(eightDigits(uint64(n)))
-	out[0] = ':'
-	binary.LittleEndian.PutUint64(out[1:], digits)
-	out[1+size&15], out[2+size&15] = '\r', '\n'
-	return int(size) + 3
-}
-
-// shortDigits turns eightDigits into text with no leading zeros, and counts that.
-func shortDigits(digits uint64) (text uint64, size uint) {
-	zeros := uint(bits.TrailingZeros64(digits|1<<56)) &^ 7
-	return (digits | 0x3030303030303030) >> (zeros & 63), 8 - zeros/8
-}
-
-// eightDigits returns a byte for each, the first lowest. It halves the number into
-// lanes of one word, three times, dividing all lanes at once by multiplication.
-func eightDigits(n uint64) uint64 {
-	fours := n/10000 | n%10000<<32
-	high := fours * 10486 >> 20 & 0x0000007f0000007f // each over 100
-	twos := high | (fours-100*high)<<16
-	high = twos * 103 >> 10 & 0x000f000f000f000f // each over 10
-	return high | (twos-10*high)<<8
-}
 
 // BulkSize returns how many bytes an argument takes on the wire.
 func BulkSize(b []byte) int { return len("$\r\n\r\n") + len(strconv.Itoa(len(b))) + len(b) }
