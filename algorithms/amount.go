@@ -120,6 +120,9 @@ type CallsLeft struct{ n uint128 }
 
 // CallsIn returns how many calls of this cost fit in so many whole units.
 func (a Amount) CallsIn(units int64) CallsLeft {
+	if a == Units(1) {
+		return CallsLeft{wide(uint64(units))}
+	}
 	have, each := Units(units).inNanos(), a.inNanos()
 	switch {
 	case each.isZero():

@@ -122,8 +122,14 @@ func (s *Store) Collect(i int, buf []byte) (records []byte, more bool) {
 func (s *segment) collect(buf []byte) []byte {
 	var room [maxRecords]ref
 	changed := s.takeChanged(room[:0])
-	s.prefetchRecords(changed)
-	for _, at := range changed {
+	const ahead = 8
+	for _, at := range changed[:min(ahead, len(changed))] {
+		s.prefetch(at)
+	}
+	for i, at := range changed {
+		if i+ahead < len(changed) {
+			s.prefetch(changed[i+ahead])
+		}
 		switch r := s.record(at); {
 		case r.kind() == 0:
 			buf = appendKey(buf, opDelete, s.db, s.key(at))

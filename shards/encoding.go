@@ -2,6 +2,7 @@ package shards
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/codec"
@@ -37,18 +38,39 @@ func appendKey(buf []byte, o op, db uint8, name []byte) []byte {
 
 func (s *segment) appendEntry(buf []byte, o op, at ref) []byte {
 	var e Entry
-	s.record(at).entry(&e)
-	return appendFields(appendKey(buf, o, s.db, s.key(at)), &e)
+	r := s.record(at)
+	r.entry(&e)
+	n := r.keyLength()
+	if n == longKey {
+		return appendFields(appendKey(buf, o, s.db, s.longKeys[at]), &e)
+	}
+	// Every change that is saved comes this way, so room is made once. A length below longKey takes one byte.
+	start, size := len(buf), 2+n+fieldsSize
+	buf = slices.Grow(buf, size)[:start+size]
+	out := buf[start:]
+	out[0], out[1] = byte(o)<<4|s.db, byte(n)
+	copy(out[2:], r.inlineKey())
+	putFields((*[fieldsSize]byte)(out[2+n:]), &e)
+	return buf
 }
 
+const fieldsSize = 32
+
 func appendFields(buf []byte, e *Entry) []byte {
+	var fields [fieldsSize]byte
+	putFields(&fields, e)
+	return append(buf, fields[:]...)
+}
+
+func putFields(out *[fieldsSize]byte, e *Entry) {
 	timeAndFlag := uint64(e.State.Time)
 	if e.Replayed {
 		timeAndFlag |= 1 << 63
 	}
-	buf = codec.AppendWord(buf, uint64(e.Expires)|uint64(e.Kind)<<56|uint64(e.Weight)<<60)
-	buf = codec.AppendWord(buf, timeAndFlag)
-	return codec.AppendWord(codec.AppendWord(buf, e.State.Words[0]), e.State.Words[1])
+	binary.LittleEndian.PutUint64(out[:], uint64(e.Expires)|uint64(e.Kind)<<56|uint64(e.Weight)<<60)
+	binary.LittleEndian.PutUint64(out[8:], timeAndFlag)
+	binary.LittleEndian.PutUint64(out[16:], e.State.Words[0])
+	binary.LittleEndian.PutUint64(out[24:], e.State.Words[1])
 }
 
 func appendWhole(buf []byte, object algorithms.Object) []byte {

@@ -94,16 +94,21 @@ func (tx *KeyTx) readAnyRecord() bool {
 func (tx *KeyTx) Put(lifeMs int64, weight Weight) {
 	state, key, h := &tx.State, tx.key, tx.header
 	expires := tx.Now + algorithms.Micros(lifeMs)*algorithms.Millisecond
-	if h == nil || state.Time != tx.Now || !isNarrow(uint64(lifeMs), state) || narrowWeight(binary.LittleEndian.Uint64(h[:])) != weight {
+	if h == nil || state.Time != tx.Now || !isNarrow(uint64(lifeMs), state) {
 		tx.stripe.put(tx.store, key, &Entry{State: *state, Expires: expires, Kind: tx.kind, Weight: weight}, tx.Now)
 		return
 	}
-	putNarrow(h, binary.LittleEndian.Uint64(h[:])&(1<<narrowHighAt-1), uint64(lifeMs), state)
-	if seg := key.segment; expires < seg.nextSweep {
+	first, seg := binary.LittleEndian.Uint64(h[:]), key.segment
+	if old := narrowWeight(first); old != weight {
+		seg.weights[old]--
+		seg.weights[weight&MaxWeight]++
+	}
+	putNarrow(h, uint64(weight&MaxWeight)<<narrowWeightAt|first&(1<<narrowWeightAt-1), uint64(lifeMs), state)
+	if expires < seg.nextSweep {
 		seg.nextSweep = expires
 	}
 	if tx.store.changes.areTracked {
-		key.segment.setChanged(key.at)
+		seg.setChanged(key.at)
 	}
 }
 

@@ -1,77 +1,69 @@
 package shards
 
-import (
-	"slices"
-)
+import "unsafe"
 
-// prefetchWidth is how many keys' misses are overlapped.
-const prefetchWidth = 32
-
-// Prefetch brings the keys' records into the processor's cache.
+// Finding a key misses the processor's cache twice: in a segment's index, and then in a
+// page. The functions here start those loads early, so that they overlap with other work.
 //
-// Finding a key misses the cache three times over: in the index, in the list of pages,
-// and in a page. Taken a level at a time for a few dozen keys the misses overlap, where
-// key by key they would add up.
+// They take no lock, since a lock waits for every miss before it. So they race with writers,
+// but harmlessly: each read is of one word, each index is in bounds whatever is read, and
+// nothing is decided by it.
+
+// Prefetch brings the keys' records into the cache.
 func (s *Store) Prefetch(keys []Key) {
-	for some := range slices.Chunk(keys, prefetchWidth) {
-		s.prefetch(some)
+	for i := range keys {
+		s.PrefetchIndex(&keys[i])
+	}
+	for i := range keys {
+		keys[i].PrefetchRecord()
 	}
 }
 
-// prefetch reads what it wants cached, and returns the sum so that the reads are not
-// optimised away. A prefetch instruction does worse: many in a row get dropped.
-//
-// It takes no lock, since a lock waits for every miss before it. So it races with
-// writers, but harmlessly: each read is of one word, each index is in bounds whatever
-// is read, and nothing is decided by it.
+// PrefetchIndex is the first half of Prefetch.
 //
 //go:norace
-//go:noinline
-func (s *Store) prefetch(keys []Key) (sum uint64) {
-	var segments [prefetchWidth]*segment
-	keys = keys[:min(len(keys), prefetchWidth)]
-	for i := range keys {
-		key := &keys[i]
-		if directory := s.directories[key.db%Databases][key.stripe].Load(); directory != nil {
-			segments[i] = (*directory)[key.hash>>32*uint64(len(*directory))>>32]
-		}
+func (s *Store) PrefetchIndex(key *Key) {
+	var seg *segment
+	if directory := s.directories[key.db%Databases][key.stripe].Load(); directory != nil {
+		seg = (*directory)[key.hash>>32*uint64(len(*directory))>>32]
 	}
-	for i := range keys {
-		if seg, key := segments[i], &keys[i]; seg != nil {
-			stripe := &s.stripes[key.stripe]
-			sum += uint64(seg.index[key.hash%indexSlots]) + seg.changedRuns + stripe.layout
-		}
+	key.likelySegment = seg
+	if seg != nil {
+		fetchSoon(unsafe.Pointer(&seg.index[key.hash%indexSlots]), unsafe.Pointer(&seg.nextSweep), unsafe.Pointer(&s.stripes[key.stripe]))
 	}
-	for i := range keys {
-		seg, hash := segments[i], keys[i].hash
-		if seg == nil {
-			continue
-		}
-		// To choose between two slots takes no branch, which would often be mispredicted.
-		slot, next := seg.index[hash%indexSlots], seg.index[(hash+1)%indexSlots]
-		if slot^slotTag(hash) > refMask {
-			slot = next
-		}
-		at := ref(slot&refMask - 1)
-		if p := seg.pages[at/pageGranules%maxPages]; p != nil {
-			start := uint(at%pageGranules) * granule
-			sum += uint64(p[start]) + uint64(p[(start+uint(narrow)+uint(len(keys[i].name))-1)%pageSize])
-		}
-		if changed := seg.changed; changed != nil {
-			sum += changed[int(at/64)%len(changed)]
-		}
-	}
-	return sum
 }
 
-// prefetchRecords overlaps the misses of reading some of a segment's records, under its
-// stripe's lock.
+// PrefetchRecord is the second half. It does best well after the first, and a few keys'
+// work before the record is needed.
 //
-//go:noinline
-func (s *segment) prefetchRecords(refs []ref) (sum byte) {
-	for _, at := range refs {
-		r := s.record(at)
-		sum += r[0] + r[min(int(wide), len(r)-1)]
+//go:norace
+func (k *Key) PrefetchRecord() {
+	seg := k.likelySegment
+	if seg == nil {
+		return
 	}
-	return sum
+	// To choose between two slots takes no branch, which would often be mispredicted.
+	slot, next := seg.index[k.hash%indexSlots], seg.index[(k.hash+1)%indexSlots]
+	if slot^slotTag(k.hash) > refMask {
+		slot = next
+	}
+	at := ref(slot&refMask - 1)
+	p := seg.pages[at/pageGranules%maxPages]
+	if p == nil {
+		return
+	}
+	start := uint(at%pageGranules) * granule
+	first, last := unsafe.Pointer(&p[start]), unsafe.Pointer(&p[(start+uint(narrow)+uint(len(k.name))-1)%pageSize])
+	if changed := seg.changed; changed != nil {
+		fetchSoon(first, last, unsafe.Pointer(&changed[int(at/64)%len(changed)]))
+	} else {
+		fetchSoon(first, last, last)
+	}
+}
+
+// prefetch is for a record whose stripe is locked.
+func (a *arena) prefetch(at ref) {
+	r := a.record(at)
+	last := unsafe.Pointer(&r[min(int(wide), len(r)-1)])
+	fetchSoon(unsafe.Pointer(&r[0]), last, last)
 }

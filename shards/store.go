@@ -107,6 +107,8 @@ type Key struct {
 	at      ref
 	segment *segment
 	layout  uint64
+	// likelySegment is only for prefetching.
+	likelySegment *segment
 }
 
 // Key returns the key for a name in a database. It refers to name, without a copy.
@@ -128,7 +130,7 @@ func (s *Store) SetKey(key *Key, db int, name []byte) {
 func (k *Key) Name() []byte { return k.name }
 
 // Forget drops where the key's record lies, so that a key which is kept pins nothing.
-func (k *Key) Forget() { k.segment = nil }
+func (k *Key) Forget() { k.segment, k.likelySegment = nil, nil }
 
 // IsFor reports whether the key was made from these very bytes, in this database.
 func (k *Key) IsFor(db int, name []byte) bool {

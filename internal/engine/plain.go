@@ -28,8 +28,8 @@ func (e *Engine) DecidePlain(c *Caller, requests []limiter.Plain) int {
 	w.keys = keys
 	for i := range requests {
 		e.Store.SetKey(&keys[i], c.DB, requests[i].Key)
+		e.Store.PrefetchIndex(&keys[i])
 	}
-	e.Store.Prefetch(keys)
 	n := w.limiter.DecidePlain(requests, keys, c.Now)
 
 	for i := range requests[:n] {

@@ -122,7 +122,7 @@ func (p *Parser) addLimit(r *limiter.Request, key []byte, algorithm algorithms.A
 		rest = rest[1:]
 	}
 	layer := r.Add(key, rule, cost)
-	if len(rest) > 0 && optionNamed(rest[0]) == optionFromFirst {
+	if len(rest) > 0 && usertext.Is(rest[0], "FROMFIRST") {
 		return rest[1:], p.countFromFirst(layer)
 	}
 	return rest, nil

@@ -41,10 +41,13 @@ func Rule(text string) (algorithms.Rule, error) {
 	return rule, err
 }
 
+// algorithmNames are in the order of their numbers.
+var algorithmNames = [...]string{"TOKEN", "LEAKY", "SWC", "LOG", "FIXED"}
+
 func parseAlgorithm(name []byte) (algorithms.Algorithm, error) {
-	for a := algorithms.Token; a <= algorithms.Fixed; a++ {
-		if usertext.Is(name, a.String()) {
-			return a, nil
+	for i, known := range &algorithmNames {
+		if usertext.Is(name, known) {
+			return algorithms.Token + algorithms.Algorithm(i), nil
 		}
 	}
 	return 0, limiter.Invalid("algorithm", name, errAlgorithm)
@@ -104,7 +107,7 @@ func setFromFirst(rule *algorithms.Rule) error {
 func startsWithLetter(arg []byte) bool { return len(arg) > 0 && usertext.Lower(arg[0])-'a' < 26 }
 
 func isKeyword(arg []byte) bool {
-	return startsWithLetter(arg) && (optionNamed(arg) != 0 || usertext.Is(arg, layerSeparator))
+	return startsWithLetter(arg) && (usertext.Is(arg, layerSeparator) || optionNamed(arg) != 0)
 }
 
 // costError allows for a word in the cost's place being a misspelt option.

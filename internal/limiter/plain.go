@@ -20,7 +20,7 @@ type Plain struct {
 func HasPlainWay(a algorithms.Algorithm) bool { return a != algorithms.Log && a != algorithms.Lease }
 
 // DecidePlain is the short way to do as Decide does, for each request in turn. There is a
-// key for each. It never waits: it stops before one whose key is in any way unusual, and
+// key for each, whose index has been prefetched. It never waits: it stops before one whose key is in any way unusual, and
 // returns how many it has answered. A property test holds it to Decide.
 func (l *Limiter) DecidePlain(requests []Plain, keys []shards.Key, now algorithms.Micros) int {
 	tx, isLocked := &l.keyTx, false
@@ -30,7 +30,14 @@ func (l *Limiter) DecidePlain(requests []Plain, keys []shards.Key, now algorithm
 		}
 	}()
 	keys = keys[:len(requests)]
+	const ahead = 4 // decisions take about as long as a record does to arrive
+	for i := range min(ahead, len(keys)) {
+		keys[i].PrefetchRecord()
+	}
 	for i := range requests {
+		if i+ahead < len(keys) {
+			keys[i+ahead].PrefetchRecord()
+		}
 		req := &requests[i]
 		isLocked = tx.TryLock(l.store, &keys[i], shards.Kind(req.Rule.Algorithm), now)
 		if !isLocked {

@@ -127,14 +127,20 @@ func (f *Framer) nextArray(buf []byte) (size int, err error) {
 	return f.scanArguments(buf, at, count, true)
 }
 
-// scanUsual is the quick way to read most commands: whole, of up to nine words of under
-// a hundred bytes. It returns a size of 0 for anything else, mistakes included.
+// scanUsual is the quick way to read most commands: whole, of under a hundred words of
+// under a hundred bytes. It returns a size of 0 for anything else, mistakes included.
 func scanUsual(args [][]byte, buf []byte) (longer [][]byte, size int) {
-	if len(buf) < 4 || buf[1]-'1' > 8 || binary.LittleEndian.Uint16(buf[2:]) != crlf {
+	if len(buf) < 5 || buf[1]-'1' > 8 {
 		return nil, 0
 	}
-	rest := buf[4:]
-	for count := buf[1] - '0'; count > 0; count-- {
+	count, rest := buf[1]-'0', buf[2:]
+	if second := rest[0] - '0'; second <= 9 {
+		count, rest = 10*count+second, rest[1:]
+	}
+	if binary.LittleEndian.Uint16(rest) != crlf {
+		return nil, 0
+	}
+	for rest = rest[2:]; count > 0; count-- {
 		if len(rest) < 6 || rest[0] != '$' || rest[1]-'0' > 9 {
 			return nil, 0
 		}

@@ -35,7 +35,7 @@ func Is(arg []byte, keyword string) bool {
 		return false
 	}
 	for i, b := range arg {
-		if Lower(b) != Lower(keyword[i]) {
+		if b != keyword[i] && Lower(b) != Lower(keyword[i]) {
 			return false
 		}
 	}
