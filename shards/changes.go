@@ -122,13 +122,9 @@ func (s *Store) Collect(i int, buf []byte) (records []byte, more bool) {
 func (s *segment) collect(buf []byte) []byte {
 	var room [maxRecords]ref
 	changed := s.takeChanged(room[:0])
-	const ahead = 8
-	for _, at := range changed[:min(ahead, len(changed))] {
-		s.prefetch(at)
-	}
 	for i, at := range changed {
-		if i+ahead < len(changed) {
-			s.prefetch(changed[i+ahead])
+		if i%3 == 0 {
+			s.prefetch(changed[i:])
 		}
 		switch r := s.record(at); {
 		case r.kind() == 0:

@@ -37,40 +37,51 @@ func appendKey(buf []byte, o op, db uint8, name []byte) []byte {
 }
 
 func (s *segment) appendEntry(buf []byte, o op, at ref) []byte {
-	var e Entry
 	r := s.record(at)
-	r.entry(&e)
-	n := r.keyLength()
-	if n == longKey {
-		return appendFields(appendKey(buf, o, s.db, s.longKeys[at]), &e)
+	if n := r.keyLength(); r.form() == narrow && n != longKey {
+		return appendNarrow(buf, byte(o)<<4|s.db, r[:int(narrow)+n])
 	}
-	// Every change that is saved comes this way, so room is made once. A length below longKey takes one byte.
-	start, size := len(buf), 2+n+fieldsSize
+	var e Entry
+	r.entry(&e)
+	return appendFields(appendKey(buf, o, s.db, s.key(at)), &e)
+}
+
+// appendNarrow is a short way for most of the changes that are saved.
+func appendNarrow(buf []byte, opAndDB byte, r record) []byte {
+	header, name := (*[narrow]byte)(r), r[narrow:]
+	start, size := len(buf), 2+len(name)+fieldsSize
 	buf = slices.Grow(buf, size)[:start+size]
 	out := buf[start:]
-	out[0], out[1] = byte(o)<<4|s.db, byte(n)
-	copy(out[2:], r.inlineKey())
-	putFields((*[fieldsSize]byte)(out[2+n:]), &e)
+	out[0], out[1] = opAndDB, byte(len(name)) // a length below longKey takes one byte
+	copy(out[2:], name)
+	first, second := binary.LittleEndian.Uint64(header[:]), binary.LittleEndian.Uint64(header[8:])
+	written := narrowTime(second)
+	putFields((*[fieldsSize]byte)(out[2+len(name):]), firstField(written+narrowLife(first), narrowKind(first), narrowWeight(first)),
+		uint64(written), narrowWord(first, second), binary.LittleEndian.Uint64(header[16:]))
 	return buf
 }
 
 const fieldsSize = 32
 
 func appendFields(buf []byte, e *Entry) []byte {
-	var fields [fieldsSize]byte
-	putFields(&fields, e)
-	return append(buf, fields[:]...)
-}
-
-func putFields(out *[fieldsSize]byte, e *Entry) {
 	timeAndFlag := uint64(e.State.Time)
 	if e.Replayed {
 		timeAndFlag |= 1 << 63
 	}
-	binary.LittleEndian.PutUint64(out[:], uint64(e.Expires)|uint64(e.Kind)<<56|uint64(e.Weight)<<60)
+	var fields [fieldsSize]byte
+	putFields(&fields, firstField(e.Expires, e.Kind, e.Weight), timeAndFlag, e.State.Words[0], e.State.Words[1])
+	return append(buf, fields[:]...)
+}
+
+func firstField(expires algorithms.Micros, kind Kind, weight Weight) uint64 {
+	return uint64(expires) | uint64(kind)<<56 | uint64(weight)<<60
+}
+
+func putFields(out *[fieldsSize]byte, first, timeAndFlag, firstWord, secondWord uint64) {
+	binary.LittleEndian.PutUint64(out[:], first)
 	binary.LittleEndian.PutUint64(out[8:], timeAndFlag)
-	binary.LittleEndian.PutUint64(out[16:], e.State.Words[0])
-	binary.LittleEndian.PutUint64(out[24:], e.State.Words[1])
+	binary.LittleEndian.PutUint64(out[16:], firstWord)
+	binary.LittleEndian.PutUint64(out[24:], secondWord)
 }
 
 func appendWhole(buf []byte, object algorithms.Object) []byte {

@@ -61,9 +61,11 @@ func (k *Key) PrefetchRecord() {
 	}
 }
 
-// prefetch is for a record whose stripe is locked.
-func (a *arena) prefetch(at ref) {
-	r := a.record(at)
-	last := unsafe.Pointer(&r[min(int(wide), len(r)-1)])
-	fetchSoon(unsafe.Pointer(&r[0]), last, last)
+// prefetch is for three records a little way down a list, whose stripe is locked.
+func (a *arena) prefetch(refs []ref) {
+	const ahead = 9
+	if len(refs) >= ahead+3 {
+		middle := func(at ref) unsafe.Pointer { return unsafe.Pointer(&a.record(at)[narrow-1]) }
+		fetchSoon(middle(refs[ahead]), middle(refs[ahead+1]), middle(refs[ahead+2]))
+	}
 }

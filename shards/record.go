@@ -100,7 +100,7 @@ func (r record) inlineKey() []byte { return r[r.form():][:r.keyLength()] }
 // kind is 0 for a vacant record, which keeps only its key and its form.
 func (r record) kind() Kind {
 	if r.form() == narrow {
-		return Kind(r.word(0) >> narrowKindAt & (1<<narrowKindBits - 1))
+		return narrowKind(r.word(0))
 	}
 	return Kind(r.word(0) >> lengthBits & (1<<kindBits - 1))
 }
@@ -123,6 +123,8 @@ func narrowTime(second uint64) algorithms.Micros {
 func narrowLife(first uint64) algorithms.Micros {
 	return algorithms.Micros(first>>narrowLifeAt) * algorithms.Millisecond
 }
+
+func narrowKind(first uint64) Kind { return Kind(first >> narrowKindAt & (1<<narrowKindBits - 1)) }
 
 func narrowWeight(first uint64) Weight { return Weight(first>>narrowWeightAt) & MaxWeight }
 
@@ -172,7 +174,7 @@ func (r record) entry(e *Entry) {
 	if first&formMask == narrowMark {
 		e.State.Time, e.Replayed = narrowTime(second), false
 		e.Expires = e.State.Time + narrowLife(first)
-		e.Kind, e.Weight = Kind(first>>narrowKindAt&(1<<narrowKindBits-1)), narrowWeight(first)
+		e.Kind, e.Weight = narrowKind(first), narrowWeight(first)
 		e.State.Words[0], e.State.Words[1] = narrowWord(first, second), r.word(2)
 		return
 	}

@@ -130,6 +130,12 @@ func (w Walker) stepThroughAll(cursor uint64, visit func(*stripe, *segment) uint
 // Sweep frees the expired keys of one segment, and returns the next cursor. A
 // pass over all databases begins and ends at 0.
 func (w Walker) Sweep(cursor uint64) uint64 {
+	for cursor >= cursorEnd && w.store.directories[cursor/cursorEnd%Databases][cursor>>32%Stripes].Load() == nil { // most databases are unused
+		cursor = (cursor>>32 + 1) << 32
+		if cursor >= lapLength {
+			return 0
+		}
+	}
 	return w.stepThroughAll(cursor, func(stripe *stripe, seg *segment) uint64 {
 		end := seg.end() // before a merge takes in a segment that is yet to be swept
 		if seg.nextSweep <= stripe.now || seg.hasSlack() && w.store.IsFull() {

@@ -4,15 +4,16 @@ package main
 
 import (
 	"log/slog"
+	"runtime"
 	"syscall"
 )
 
 // clientsThatFit lowers --maxclients to what the limit on open files allows, so
 // that a client too many gets an error instead of silence.
 func clientsThatFit(requested int, logger *slog.Logger) int {
-	const reserved = 32 // for listeners, the log and the runtime
+	reserved := 32 + 2*runtime.GOMAXPROCS(0) // for listeners, the log, the runtime and the event loops
 	var files syscall.Rlimit
-	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files); err != nil || uint64(files.Cur) >= uint64(requested)+reserved { //nolint:unconvert // signed on FreeBSD
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files); err != nil || uint64(files.Cur) >= uint64(requested+reserved) { //nolint:unconvert // signed on FreeBSD
 		return requested
 	}
 	fit := max(1, int(files.Cur)-reserved)

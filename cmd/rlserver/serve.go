@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -25,6 +26,7 @@ func (f *flags) Run() (err error) {
 	signal.Notify(hangUps, syscall.SIGHUP)
 	signal.Ignore(syscall.SIGPIPE) // or a log reader that has gone would end the process
 
+	addSpareProcessor()
 	certificates := f.certificates()
 	if certificates != nil {
 		if err := certificates.Load(); err != nil {
@@ -51,6 +53,14 @@ func (f *flags) Run() (err error) {
 	}
 	logger.Info("stopped")
 	return nil
+}
+
+// addSpareProcessor is for a machine with one core. A goroutine keeps its processor for up
+// to 20 ms of a slow system call, such as an fsync, and with only one, all would wait.
+func addSpareProcessor() {
+	if runtime.GOMAXPROCS(0) == 1 && os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(2)
+	}
 }
 
 func (f *flags) config(logger *slog.Logger) server.Config {

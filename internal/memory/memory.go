@@ -75,10 +75,13 @@ func Confine(ctx context.Context, keyBytes int64) {
 	if os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
-	for ticker := time.NewTicker(250 * time.Millisecond); ; {
+	for ticker, inForce := time.NewTicker(250*time.Millisecond), int64(0); ; {
 		notHeap := Held() - read("/memory/classes/heap/objects:bytes") - read("/memory/classes/heap/free:bytes")
 		needed := read("/gc/heap/live:bytes") + notHeap
-		debug.SetMemoryLimit(max(keyBytes+keyBytes/4+allowance, needed+needed/8))
+		if limit := max(keyBytes+keyBytes/4+allowance, needed+needed/8); limit != inForce { // to set it stops the world
+			debug.SetMemoryLimit(limit)
+			inForce = limit
+		}
 		select {
 		case <-ctx.Done():
 			return

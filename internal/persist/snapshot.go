@@ -13,13 +13,14 @@ import (
 
 const (
 	// The files are compacted once they are over diskMultiple times the memory of
-	// the keys and scripts, plus diskAllowance.
+	// the keys and scripts, plus diskAllowance. That keeps a small, busy store from being
+	// written out several times a second.
 	diskMultiple  = 3
-	diskAllowance = 8 << 20
+	diskAllowance = 32 << 20
 	checkInterval = 100 * time.Millisecond
 
 	// A snapshot is synced as it grows, or the log's fsync would queue behind it.
-	snapshotSyncSize = 8 << 20
+	snapshotSyncSize = 512 << 10
 	// It rests after each slice of work, so that requests wait for one at most.
 	sliceLength = 500 * time.Microsecond
 )
@@ -107,6 +108,7 @@ func (s *Storage) writeSnapshot(ctx context.Context, w *writer) (err error) {
 		}
 		if err == nil && w.size-synced >= snapshotSyncSize {
 			synced, err = w.size, w.Sync()
+			dropFromCache(w.opened)
 		}
 		if time.Since(sliceStart) >= sliceLength {
 			time.Sleep(sliceLength)

@@ -19,6 +19,7 @@ type File interface {
 // writer appends frames to a file.
 type writer struct {
 	File
+	opened *os.File // which File may wrap
 	fileHeader
 	size int64
 }
@@ -30,7 +31,7 @@ func (s *Storage) openWriter(path string, generation uint64, size int64) (*write
 	if err != nil {
 		return nil, err
 	}
-	w := &writer{File: f, fileHeader: fileHeader{s.lineage, generation}, size: max(size, fileHeaderSize)}
+	w := &writer{File: f, opened: f, fileHeader: fileHeader{s.lineage, generation}, size: max(size, fileHeaderSize)}
 	if s.WrapFile != nil {
 		w.File = s.WrapFile(f)
 	}

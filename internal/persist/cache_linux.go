@@ -1,0 +1,11 @@
+package persist
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// dropFromCache frees the pages of a file that are on the disk. They are not read again,
+// and to free them all at once, when the file is deleted, would take a core for milliseconds.
+func dropFromCache(f *os.File) { _ = unix.Fadvise(int(f.Fd()), 0, 0, unix.FADV_DONTNEED) }
