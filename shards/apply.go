@@ -30,37 +30,55 @@ func (s *Store) Load(now func() algorithms.Micros, apply func() error) error {
 // It does not move the store's time, so a key that has expired by now is still
 // there for a later patch that gave it longer.
 func (s *Store) Apply(records []byte, written, now algorithms.Micros) error {
-	var d decoded
-	var locks LockSet
+	const batch = 16
+	var (
+		some  [batch]decoded
+		keys  [batch]Key
+		locks LockSet
+	)
 	for r := codec.NewReader(records); r.More(); {
-		if err := d.read(&r); err != nil {
-			return err
-		}
-		if d.op == opClearStripe {
-			if !s.IsPartitioned() || len(d.name) != 1 {
-				return errPartitioned
+		var n int
+		var malformed error
+		for ; n < batch && r.More(); n++ {
+			malformed = some[n].read(&r)
+			if malformed != nil {
+				break
 			}
-			s.ClearStripe(int(d.name[0]))
-			continue
+			s.SetKey(&keys[n], int(some[n].db), some[n].name)
 		}
-		if d.entry.Expires != Never {
-			d.entry.Expires -= max(0, written-now)
+		s.Prefetch(keys[:n])
+		for i := range n {
+			if err := s.apply(&some[i], &keys[i], &locks, written, now); err != nil {
+				return err
+			}
 		}
-		key := s.Key(int(d.db), d.name)
-		locks.Reset()
-		if d.op == opClear {
-			locks.AddAll()
-		} else {
-			locks.Add(&key)
-		}
-		tx := s.Lock(&locks, 0)
-		err := tx.apply(&d, &key, now)
-		tx.Unlock()
-		if err != nil {
-			return err
+		if malformed != nil {
+			return malformed
 		}
 	}
 	return nil
+}
+
+func (s *Store) apply(d *decoded, key *Key, locks *LockSet, written, now algorithms.Micros) error {
+	if d.op == opClearStripe {
+		if !s.IsPartitioned() || len(d.name) != 1 {
+			return errPartitioned
+		}
+		s.ClearStripe(int(d.name[0]))
+		return nil
+	}
+	if d.entry.Expires != Never {
+		d.entry.Expires -= max(0, written-now)
+	}
+	locks.Reset()
+	if d.op == opClear {
+		locks.AddAll()
+	} else {
+		locks.Add(key)
+	}
+	tx := s.Lock(locks, 0)
+	defer tx.Unlock()
+	return tx.apply(d, key, now)
 }
 
 func (tx Tx) apply(d *decoded, key *Key, now algorithms.Micros) error {

@@ -28,7 +28,7 @@ type KeyTx struct {
 // in it is claimed or watched, and the key is of that kind, or is absent and may be added.
 func (tx *KeyTx) TryLock(s *Store, key *Key, kind Kind, now algorithms.Micros) bool {
 	stripe := &s.stripes[key.stripe]
-	if !stripe.mu.TryLock() {
+	if !stripe.mu.TryLock() && !stripe.retryLock() {
 		return false
 	}
 	now = max(now, stripe.now)

@@ -1,7 +1,6 @@
 package shards
 
 import (
-	"runtime"
 	"sync"
 	"time"
 
@@ -37,15 +36,16 @@ func (s *stripe) lock(now algorithms.Micros) algorithms.Micros {
 	return max(s.now, now)
 }
 
-// lockPatience outlasts the work on any one segment, but not a script or a large reply.
-const lockPatience = 250 * time.Microsecond
+// lockPatience outlasts a decision, and most work on one segment. It is spent spinning, which
+// is in vain if the holder is waiting for the same core.
+const lockPatience = 20 * time.Microsecond
 
 // tryLock takes the stripe's lock, unless someone keeps it for long.
 func (s *stripe) tryLock() bool { return s.mu.TryLock() || s.retryLock() }
 
 func (s *stripe) retryLock() bool {
 	const spins = 256 // about as long as a decision takes
-	for began := time.Now(); time.Since(began) < lockPatience; runtime.Gosched() {
+	for began := time.Now(); time.Since(began) < lockPatience; {
 		for range spins {
 			if s.mu.TryLock() {
 				return true

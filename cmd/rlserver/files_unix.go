@@ -11,7 +11,8 @@ import (
 // clientsThatFit lowers --maxclients to what the limit on open files allows, so
 // that a client too many gets an error instead of silence.
 func clientsThatFit(requested int, logger *slog.Logger) int {
-	reserved := 32 + 2*runtime.GOMAXPROCS(0) // for listeners, the log, the runtime and the event loops
+	// For listeners, the log, the runtime and the first four event loops, and two for each further one.
+	reserved := 32 + 2*max(0, runtime.GOMAXPROCS(0)-4)
 	var files syscall.Rlimit
 	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files); err != nil || uint64(files.Cur) >= uint64(requested+reserved) { //nolint:unconvert // signed on FreeBSD
 		return requested

@@ -124,7 +124,7 @@ func TestMaxClientsIsLoweredToFitTheLimitOnFiles(t *testing.T) {
 		t.Skip("Windows has no such limit")
 	}
 	cmd := exec.CommandContext(t.Context(), "/bin/sh", "-c", `ulimit -n 64 && exec "$0" --port 0`, os.Args[0])
-	cmd.Env = []string{runMain + "=1"}
+	cmd.Env = []string{runMain + "=1", "GOMAXPROCS=2"}
 	assert.Equal(t, "maxclients 32", resptest.Dial(t, serve(t, cmd)).Do("CONFIG GET maxclients"))
 }
 

@@ -26,6 +26,10 @@ func (s *Storage) writeChanges() error {
 	if err == nil {
 		err = s.writeRecords()
 	}
+	if err == nil && cap(s.unwritten) > 4*max(frameSize, s.largestFrame) { // a cluster's frames are large for as long as it is busy
+		s.unwritten = nil
+	}
+	s.largestFrame = 0
 	if s.Changes.LostChanges() {
 		s.hasGap.Store(true)
 	}
@@ -75,9 +79,7 @@ func (s *Storage) writeFrame() error {
 		}
 		s.logBytes.Store(s.log.size)
 	}
-	if cap(s.unwritten) > 4*frameSize {
-		s.unwritten = nil
-	}
+	s.largestFrame = max(s.largestFrame, len(s.unwritten))
 	s.unwritten = newFrame(s.unwritten, kindRecords)
 	return nil
 }

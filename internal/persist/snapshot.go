@@ -20,7 +20,7 @@ const (
 	checkInterval = 100 * time.Millisecond
 
 	// A snapshot is synced as it grows, or the log's fsync would queue behind it.
-	snapshotSyncSize = 512 << 10
+	snapshotSyncSize = 8 << 20
 	// It rests after each slice of work, so that requests wait for one at most.
 	sliceLength = 500 * time.Microsecond
 )

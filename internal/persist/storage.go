@@ -84,9 +84,10 @@ type Storage struct {
 	syncedSize int64
 
 	// Under writing; log is replaced only under all three.
-	log        *writer
-	unwritten  frame // kept until its write succeeds
-	scriptMark uint64
+	log          *writer
+	unwritten    frame // kept until its write succeeds
+	largestFrame int   // of this round of writes
+	scriptMark   uint64
 
 	// hasGap says that changes may be missing from the log, which must be replaced.
 	hasGap               atomic.Bool
