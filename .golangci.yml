@@ -26,46 +26,292 @@ linters:
   settings:
     testifylint:
       disable: [float-compare, require-error]
-    # Imports point down the table in docs/architecture.md. Each rule names a package,
-    # and the files of all that lie below it.
+    # Each package has a list of the module's packages that it may import, which follows the
+    # table in docs/architecture.md. A package without a rule may import none of them.
     depguard:
       rules:
+        unlisted:
+          list-mode: lax
+          deny: &module [{pkg: github.com/rlserver/rlserver/, desc: it is not on this package's list in .golangci.yml}]
+          files:
+            - "!$test"
+            - "!**/{cmd/rlserver,bench,server,client,shards,expiry,algorithms}/*.go"
+            - "!**/internal/{transport,command,web,replay/render,replay,replay/requestlog,survey,forward,compat,compat/script,engine,cluster,persist,policy,txn,grammar,limiter,access,resp}/*.go"
+        cmd-rlserver:
+          files: ["!$test", "**/cmd/rlserver/*.go"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/rlserver/rlserver/internal/access$
+            - github.com/rlserver/rlserver/internal/cluster$
+            - github.com/rlserver/rlserver/internal/memory$
+            - github.com/rlserver/rlserver/internal/policy$
+            - github.com/rlserver/rlserver/internal/replay$
+            - github.com/rlserver/rlserver/internal/replay/render$
+            - github.com/rlserver/rlserver/internal/replay/requestlog$
+            - github.com/rlserver/rlserver/server$
+        bench:
+          files: ["!$test", "**/bench/*.go"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/rlserver/rlserver/algorithms$
+            - github.com/rlserver/rlserver/client$
+            - github.com/rlserver/rlserver/internal/access$
+            - github.com/rlserver/rlserver/internal/clock$
+            - github.com/rlserver/rlserver/internal/engine$
+            - github.com/rlserver/rlserver/internal/grammar$
+            - github.com/rlserver/rlserver/internal/slot$
+            - github.com/rlserver/rlserver/shards$
         server:
-          files: ["!$test", "**/{shards,expiry,algorithms,client,bench}/*", "**/internal/{web,replay,cluster,compat,persist,policy,access,limiter,clock,codec,glob,memory,resp,slot,top,yamlfile}/**"]
-          deny: [{pkg: github.com/rlserver/rlserver/server}]
+          files: ["!$test", "**/server/*.go"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/rlserver/rlserver/algorithms$
+            - github.com/rlserver/rlserver/expiry$
+            - github.com/rlserver/rlserver/internal/access$
+            - github.com/rlserver/rlserver/internal/clock$
+            - github.com/rlserver/rlserver/internal/cluster$
+            - github.com/rlserver/rlserver/internal/command$
+            - github.com/rlserver/rlserver/internal/compat$
+            - github.com/rlserver/rlserver/internal/compat/script$
+            - github.com/rlserver/rlserver/internal/engine$
+            - github.com/rlserver/rlserver/internal/forward$
+            - github.com/rlserver/rlserver/internal/metrics$
+            - github.com/rlserver/rlserver/internal/persist$
+            - github.com/rlserver/rlserver/internal/policy$
+            - github.com/rlserver/rlserver/internal/survey$
+            - github.com/rlserver/rlserver/internal/transport$
+            - github.com/rlserver/rlserver/internal/warnings$
+            - github.com/rlserver/rlserver/internal/web$
+            - github.com/rlserver/rlserver/internal/yamlfile$
+            - github.com/rlserver/rlserver/shards$
+        client:
+          files: ["!$test", "**/client/*.go"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/rlserver/rlserver/algorithms$
+        transport:
+          files: ["!$test", "**/internal/transport/*.go"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/rlserver/rlserver/internal/warnings$
+        command:
+          files: ["!$test", "**/internal/command/*.go"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/rlserver/rlserver/algorithms$
+            - github.com/rlserver/rlserver/internal/access$
+            - github.com/rlserver/rlserver/internal/clock$
+            - github.com/rlserver/rlserver/internal/cluster$
+            - github.com/rlserver/rlserver/internal/codec$
+            - github.com/rlserver/rlserver/internal/compat$
+            - github.com/rlserver/rlserver/internal/compat/script$
+            - github.com/rlserver/rlserver/internal/engine$
+            - github.com/rlserver/rlserver/internal/forward$
+            - github.com/rlserver/rlserver/internal/glob$
+            - github.com/rlserver/rlserver/internal/grammar$
+            - github.com/rlserver/rlserver/internal/limiter$
+            - github.com/rlserver/rlserver/internal/memory$
+            - github.com/rlserver/rlserver/internal/persist$
+            - github.com/rlserver/rlserver/internal/resp$
+            - github.com/rlserver/rlserver/internal/slot$
+            - github.com/rlserver/rlserver/internal/survey$
+            - github.com/rlserver/rlserver/internal/txn$
+            - github.com/rlserver/rlserver/internal/usertext$
+            - github.com/rlserver/rlserver/internal/warnings$
+            - github.com/rlserver/rlserver/shards$
         web:
-          files: ["!$test", "**/{shards,expiry,algorithms,client}/*", "**/internal/{replay,cluster,compat,persist,policy,access,limiter,clock,codec,glob,memory,resp,slot,top,yamlfile}/**"]
-          deny: [{pkg: github.com/rlserver/rlserver/internal/web}]
+          files: ["!$test", "**/internal/web/*.go"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/rlserver/rlserver/algorithms$
+            - github.com/rlserver/rlserver/internal/access$
+            - github.com/rlserver/rlserver/internal/engine$
+            - github.com/rlserver/rlserver/internal/limiter$
+            - github.com/rlserver/rlserver/internal/policy$
+            - github.com/rlserver/rlserver/internal/profiles$
+            - github.com/rlserver/rlserver/internal/survey$
+            - github.com/rlserver/rlserver/internal/top$
+            - github.com/rlserver/rlserver/internal/txn$
+            - github.com/rlserver/rlserver/internal/usertext$
+            - github.com/rlserver/rlserver/shards$
+        replay-render:
+          files: ["!$test", "**/internal/replay/render/*.go"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/rlserver/rlserver/internal/replay$
+            - github.com/rlserver/rlserver/internal/replay/requestlog$
         replay:
-          files: ["!$test", "**/{shards,expiry,algorithms,client}/*", "**/internal/{cluster,compat,persist,policy,access,limiter,clock,codec,glob,memory,resp,slot,top,yamlfile}/**"]
-          deny: [{pkg: github.com/rlserver/rlserver/internal/replay}]
-        cluster:
-          files: ["!$test", "**/{shards,expiry,algorithms,client}/*", "**/internal/{compat,persist,policy,access,limiter,clock,codec,glob,memory,resp,slot,top,yamlfile}/**"]
-          deny: [{pkg: github.com/rlserver/rlserver/internal/cluster}]
+          files: ["!$test", "**/internal/replay/*.go"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/rlserver/rlserver/algorithms$
+            - github.com/rlserver/rlserver/internal/access$
+            - github.com/rlserver/rlserver/internal/engine$
+            - github.com/rlserver/rlserver/internal/policy$
+            - github.com/rlserver/rlserver/internal/replay/requestlog$
+            - github.com/rlserver/rlserver/shards$
+        replay-requestlog:
+          files: ["!$test", "**/internal/replay/requestlog/*.go"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/rlserver/rlserver/algorithms$
+            - github.com/rlserver/rlserver/internal/access$
+            - github.com/rlserver/rlserver/internal/limiter$
+            - github.com/rlserver/rlserver/internal/usertext$
+        survey:
+          files: ["!$test", "**/internal/survey/*.go"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/rlserver/rlserver/internal/access$
+            - github.com/rlserver/rlserver/internal/cluster$
+            - github.com/rlserver/rlserver/internal/engine$
+            - github.com/rlserver/rlserver/internal/policy$
+            - github.com/rlserver/rlserver/internal/top$
+        forward:
+          files: ["!$test", "**/internal/forward/*.go"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/rlserver/rlserver/algorithms$
+            - github.com/rlserver/rlserver/internal/access$
+            - github.com/rlserver/rlserver/internal/cluster$
+            - github.com/rlserver/rlserver/internal/codec$
+            - github.com/rlserver/rlserver/internal/engine$
+            - github.com/rlserver/rlserver/internal/limiter$
+            - github.com/rlserver/rlserver/internal/policy$
+            - github.com/rlserver/rlserver/internal/slot$
+            - github.com/rlserver/rlserver/internal/txn$
+            - github.com/rlserver/rlserver/shards$
         compat:
-          files: ["!$test", "**/{shards,expiry,algorithms,client}/*", "**/internal/{persist,policy,access,limiter,clock,codec,glob,memory,resp,slot,top,yamlfile}/**"]
-          deny: [{pkg: github.com/rlserver/rlserver/internal/compat}]
+          files: ["!$test", "**/internal/compat/*.go"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/rlserver/rlserver/algorithms$
+            - github.com/rlserver/rlserver/internal/codec$
+            - github.com/rlserver/rlserver/internal/glob$
+            - github.com/rlserver/rlserver/internal/resp$
+            - github.com/rlserver/rlserver/internal/txn$
+            - github.com/rlserver/rlserver/internal/usertext$
+            - github.com/rlserver/rlserver/shards$
+        compat-script:
+          files: ["!$test", "**/internal/compat/script/*.go"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/rlserver/rlserver/internal/resp$
+            - github.com/rlserver/rlserver/internal/usertext$
+        engine:
+          files: ["!$test", "**/internal/engine/*.go"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/rlserver/rlserver/algorithms$
+            - github.com/rlserver/rlserver/internal/access$
+            - github.com/rlserver/rlserver/internal/limiter$
+            - github.com/rlserver/rlserver/internal/policy$
+            - github.com/rlserver/rlserver/internal/slot$
+            - github.com/rlserver/rlserver/internal/top$
+            - github.com/rlserver/rlserver/internal/txn$
+            - github.com/rlserver/rlserver/shards$
+        cluster:
+          files: ["!$test", "**/internal/cluster/*.go"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/rlserver/rlserver/algorithms$
+            - github.com/rlserver/rlserver/internal/access$
+            - github.com/rlserver/rlserver/internal/codec$
+            - github.com/rlserver/rlserver/internal/slot$
+            - github.com/rlserver/rlserver/shards$
         persist:
-          files: ["!$test", "**/{shards,expiry,algorithms,client}/*", "**/internal/{policy,access,limiter,clock,codec,glob,memory,resp,slot,top,yamlfile}/**"]
-          deny: [{pkg: github.com/rlserver/rlserver/internal/persist}]
+          files: ["!$test", "**/internal/persist/*.go"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/rlserver/rlserver/algorithms$
+            - github.com/rlserver/rlserver/internal/codec$
+            - github.com/rlserver/rlserver/shards$
         policy:
-          files: ["!$test", "**/{shards,expiry,algorithms,client}/*", "**/internal/{access,limiter,clock,codec,glob,memory,resp,slot,top,yamlfile}/**"]
-          deny: [{pkg: github.com/rlserver/rlserver/internal/policy}]
-        access:
-          files: ["!$test", "**/{shards,expiry,algorithms,client}/*", "**/internal/{limiter,clock,codec,glob,memory,resp,slot,top,yamlfile}/**"]
-          deny: [{pkg: github.com/rlserver/rlserver/internal/access}]
+          files: ["!$test", "**/internal/policy/*.go"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/rlserver/rlserver/algorithms$
+            - github.com/rlserver/rlserver/internal/glob$
+            - github.com/rlserver/rlserver/internal/grammar$
+            - github.com/rlserver/rlserver/internal/limiter$
+            - github.com/rlserver/rlserver/internal/slot$
+            - github.com/rlserver/rlserver/internal/usertext$
+            - github.com/rlserver/rlserver/internal/yamlfile$
+        txn:
+          files: ["!$test", "**/internal/txn/*.go"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/rlserver/rlserver/algorithms$
+            - github.com/rlserver/rlserver/internal/limiter$
+            - github.com/rlserver/rlserver/shards$
+        grammar:
+          files: ["!$test", "**/internal/grammar/*.go"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/rlserver/rlserver/algorithms$
+            - github.com/rlserver/rlserver/internal/limiter$
+            - github.com/rlserver/rlserver/internal/usertext$
         limiter:
-          files: ["!$test", "**/{shards,expiry,algorithms,client}/*", "**/internal/{clock,codec,glob,memory,resp,slot,top,yamlfile}/**"]
-          deny: [{pkg: github.com/rlserver/rlserver/internal/limiter}]
+          files: ["!$test", "**/internal/limiter/*.go"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/rlserver/rlserver/algorithms$
+            - github.com/rlserver/rlserver/internal/usertext$
+            - github.com/rlserver/rlserver/shards$
+        access:
+          files: ["!$test", "**/internal/access/*.go"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/rlserver/rlserver/internal/codec$
+            - github.com/rlserver/rlserver/internal/warnings$
+            - github.com/rlserver/rlserver/internal/yamlfile$
+        resp:
+          files: ["!$test", "**/internal/resp/*.go"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/rlserver/rlserver/internal/usertext$
         shards:
-          files: ["!$test", "**/{expiry,algorithms,client}/*", "**/internal/{clock,codec,glob,memory,resp,slot,top,yamlfile}/**"]
-          deny: [{pkg: github.com/rlserver/rlserver/shards}]
+          files: ["!$test", "**/shards/*.go"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/rlserver/rlserver/algorithms$
+            - github.com/rlserver/rlserver/internal/codec$
         expiry:
-          files: ["!$test", "**/{algorithms,client}/*", "**/internal/{clock,codec,glob,memory,resp,slot,top,yamlfile}/**"]
-          deny: [{pkg: github.com/rlserver/rlserver/expiry}]
+          files: ["!$test", "**/expiry/*.go"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/rlserver/rlserver/internal/memory$
         algorithms:
-          files: ["!$test", "**/internal/{clock,codec,glob,memory,resp,slot,top,yamlfile}/**"]
-          deny: [{pkg: github.com/rlserver/rlserver/algorithms}]
+          files: ["!$test", "**/algorithms/*.go"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/rlserver/rlserver/internal/codec$
 
 formatters:
   enable: [gofmt, goimports]

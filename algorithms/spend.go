@@ -31,8 +31,8 @@ func spendTokens(state *State, rule *Rule, cost Amount, now Micros, d *Decision)
 	if rule.Limit.whole|cost.whole >= maxWhole || exponent > maxShift || exponent < -63 {
 		return false
 	}
-	level := storedLevel(state)
-	switch flow := product(mantissa, elapsed); {
+	level, flow := storedLevel(state), product(mantissa, elapsed)
+	switch {
 	case level.isZero():
 	case exponent <= 0:
 		level = level.minus(flow.plus(wide(1<<(-exponent&63) - 1)).right(uint(-exponent)))

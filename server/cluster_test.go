@@ -187,6 +187,33 @@ func TestACluster(t *testing.T) {
 		}
 	})
 
+	t.Run("HTTP and the dashboard answer the same through any node", func(t *testing.T) {
+		play(owner.dialAs("write"), "RL.TOKEN {far}bucket 9 1/d 2.5 AT 1000 -> 1 9 6 0 216000000\nSET {far}text x -> OK")
+		subject, bucket, text := "subject="+far, "name="+far+"bucket", "name="+far+"text"
+		for i, node := range nodes {
+			check := node.requestWithBody("POST", "/v1/check/p?"+subject, `{"cost":1}`, basic("check"), "Content-Type: application/json")
+			assert.Equal(t, fmt.Sprintf("200 retry= 3 %d 3600", 2-i), check.summary())
+			for query, want := range map[string]string{
+				"policy=p&name=" + far:   fmt.Sprintf(`^{"limits":\[{"name":"l","text":"log 3 1h","limit":3,"remaining":%d,"resetMs":3\d+}]}`, 2-i),
+				bucket:                   `^{"type":"ratelimit","fields":\[\["algorithm","token"],\["ttl_ms","216\d+"],\["updated_at_ms","1000"],\["level","2.5"]]}`,
+				text:                     `^{"type":"string","fields":\[\["ttl_ms","-1"]]}`,
+				"name=" + far + "absent": `^{"type":"none"}`,
+			} {
+				assert.Regexp(t, want, node.get("/dashboard/lookup?"+query, basic("read")).body)
+			}
+		}
+		status := func(path, login string) int { return here.request("POST", path, basic(login), fromThePage).StatusCode }
+		assert.Equal(t, []int{429, 403, 403, 400, 404, 400}, []int{
+			status("/v1/check/p?"+subject, "check"), status("/v1/check/p?"+subject, "read"), status("/v1/check/p?"+subject, "tenant"),
+			status("/v1/check/p?cost=0.5&"+subject, "check"), status("/v1/check/nope?"+subject, "check"), status("/dashboard/reset?db=1&"+text, "write"),
+		})
+		for _, query := range []string{"policy=p&name=" + far, bucket} {
+			for _, want := range []string{`{"wasThere":true}`, `{"wasThere":false}`} {
+				assert.JSONEq(t, want, here.request("POST", "/dashboard/reset?"+query, basic("write"), fromThePage).body)
+			}
+		}
+	})
+
 	t.Run("a stranger is refused", func(t *testing.T) {
 		other, err := cluster.LoadSecurity(cluster.SecurityFiles{Secret: writeFile(t, "another")})
 		require.NoError(t, err)

@@ -107,7 +107,12 @@ type response struct {
 // request calls the HTTP side. Each header is "Name: value".
 func (s *testServer) request(method, path string, headers ...string) response {
 	s.t.Helper()
-	request, err := http.NewRequestWithContext(s.t.Context(), method, "http://"+s.config.HTTP.Addr().String()+path, nil)
+	return s.requestWithBody(method, path, "", headers...)
+}
+
+func (s *testServer) requestWithBody(method, path, text string, headers ...string) response {
+	s.t.Helper()
+	request, err := http.NewRequestWithContext(s.t.Context(), method, "http://"+s.config.HTTP.Addr().String()+path, strings.NewReader(text))
 	require.NoError(s.t, err)
 	for _, header := range headers {
 		name, value, _ := strings.Cut(header, ": ")

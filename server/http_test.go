@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -52,6 +53,71 @@ func TestACheckOverHTTP(t *testing.T) {
 	large.Send("POST /v1/check/api?subject=a%26b HTTP/1.1\r\nHost: x\r\nContent-Length: 1000000000\r\n\r\n")
 	assert.Contains(t, large.Rest(), "413")
 	s.play("RL.CHECK a&b api 0 -> 1 20 5 0 1500 1")
+}
+
+func TestACheckReadsItsBodyOrSaysWhyNot(t *testing.T) {
+	const (
+		asJSON, asForm, asParts = "application/json", "application/x-www-form-urlencoded", "multipart/form-data; boundary=b"
+		part                    = "--b\r\nContent-Disposition: form-data; name=\"cost\"\r\n\r\n15\r\n"
+	)
+	s := startWith(t, withExamplePolicies(t))
+	for _, c := range []struct{ query, contentType, body, want string }{
+		{"subject=u", asJSON, `{"cost":15}`, `200 "remaining":5,`},
+		{"", "Application/JSON; charset=utf-8", "\ufeff" + `{"subject": "\u0075", "cost": "1.5e1", "peek": false}` + "\r\n", `200 "remaining":5,`},
+		{"subject=u", asForm, "cost=15", `200 "remaining":5,`},
+		{"subject=u", asParts, part + "--b--\r\n", `200 "remaining":5,`},
+		{"subject=u&cost=15", asJSON, "", `200 "remaining":5,`},
+		{"subject=u&cost=15", asJSON, "{}", `200 "remaining":5,`},
+		{"subject=u", asJSON, `{"cost":15,"peek":true}`, `200 "remaining":20,`},
+
+		{"subject=u", asJSON, `{"cost":15`, "400 not valid JSON"},
+		{"subject=u", asJSON, `{"cost":1}{"cost":15}`, "400 not valid JSON"},
+		{"subject=u", asJSON, `[15]`, "400 must be a JSON object"},
+		{"", asJSON, "{\"subject\":\"\xff\"}", "400 in UTF-8"},
+		{"subject=u", asJSON, `{"cost":null}`, "400 'cost' must be"},
+		{"subject=u", asJSON, `{"cost":true}`, "400 invalid cost"},
+		{"subject=u", asJSON, `{"Cost":15}`, "400 unknown parameter 'Cost'"},
+		{"subject=u", asJSON, `{"cost":1,"cost":15}`, "400 cost is given twice"},
+		{"subject=u&cost=1", asJSON, `{"cost":15}`, "400 cost is given twice"},
+		{"subject=u", asForm, `{"cost":15}`, "400 looks like JSON"},
+		{"subject=u", asForm, "cost=%zz", "400 invalid URL escape"},
+		{"subject=u", asParts, part, "400 not valid multipart"},
+		{"subject=u", asParts, "cost=15", "400 not valid multipart"},
+		{"subject=u", "multipart/form-data", part + "--b--\r\n", "400 not valid multipart"},
+		{"subject=u", "text/plain", "cost=15", "415 this has 'text/plain'"},
+		{"subject=u", "", "cost=15", "415 needs the Content-Type"},
+		{"subject=u", asJSON, strings.Repeat(" ", 17_000), "413 at most 16384 bytes"},
+	} {
+		got := s.requestWithBody("POST", "/v1/check/api?"+c.query, c.body, "Content-Type: "+c.contentType)
+		status, text, _ := strings.Cut(c.want, " ")
+		assert.Equal(t, status, fmt.Sprint(got.StatusCode), "%.80v", c)
+		assert.Contains(t, got.body, text)
+		wasCharged := map[bool]string{true: "1", false: "0"}[strings.HasSuffix(c.want, ":5,")]
+		s.play("RL.RESET u api -> " + wasCharged)
+	}
+	assert.Equal(t, 415, s.requestWithBody("POST", "/v1/check/api?subject=u", "{}", "Content-Type: "+asJSON, "Content-Encoding: gzip").StatusCode)
+}
+
+func TestACheckDuringShutdownGets503(t *testing.T) {
+	s := startWith(t, withExamplePolicies(t), func(s *Server) { s.tuning.Linger, s.tuning.Abort = time.Hour, time.Hour })
+	lingering := s.dial()
+	lingering.Do("PING")
+	s.beginShutdown()
+	for _, path := range []string{"/v1/check/api?subject=u", "/v1/auth/api"} {
+		got := s.request("POST", path)
+		assert.Equal(t, 503, got.StatusCode)
+		assert.Contains(t, got.body, "shutting down")
+	}
+	assert.Zero(t, s.keyCount())
+	assert.NoError(t, lingering.Close())
+}
+
+func TestMonitorShowsChecksOverHTTP(t *testing.T) {
+	s := startWith(t, withExamplePolicies(t))
+	monitor := s.dial()
+	monitor.Do("MONITOR")
+	s.request("POST", "/v1/check/api?subject=u&cost=2&peek=1")
+	assert.Equal(t, `1800000000.000000 [0 http] "RL.CHECK" "u" "api" "2" "PEEK"`, monitor.Receive().Text)
 }
 
 func TestForwardAuthFindsTheSubjectAndTheCost(t *testing.T) {

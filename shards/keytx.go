@@ -65,7 +65,8 @@ func (k *Key) narrowRecord(stripe *stripe, kind Kind) *[narrow]byte {
 	if len(r) < int(narrow)+n || r.word(0)&(1<<narrowWeightAt-1) != uint64(kind)<<narrowKindAt|narrowMark|uint64(n) {
 		return nil
 	}
-	if name, order := r[narrow:][:n], binary.LittleEndian; 8 <= n && n <= 16 { // which spares a call
+	name, order := r[narrow:][:n], binary.LittleEndian
+	if 8 <= n && n <= 16 { // which spares a call
 		if order.Uint64(name) != order.Uint64(k.name) || order.Uint64(name[n-8:]) != order.Uint64(k.name[n-8:]) {
 			return nil
 		}

@@ -28,7 +28,8 @@ func (s *Session) frameGroup(in []byte, at int) (end int, more bool, err error) 
 	s.calls, s.words = s.calls[:0], s.words[:0]
 	isGuest := s.caller.User == nil
 	for len(s.calls) < groupSize && (!isGuest || len(s.calls) == 0) { // a guest's command may be a login
-		first, size := len(s.words), 0
+		first := len(s.words)
+		var size int
 		if isGuest {
 			s.words, size, err = s.framer.NextFromGuest(s.words, in[at:])
 		} else {

@@ -14,7 +14,7 @@ import (
 	"github.com/rlserver/rlserver/internal/usertext"
 )
 
-var errNoSubject = errors.New("the subject is missing: add ?subject=…")
+var errNoSubject = errors.New("the subject is missing: add ?subject=…, or put it in the body")
 
 // check answers POST /v1/check/{policy}.
 func (s site) check(w http.ResponseWriter, r *http.Request) {

@@ -1,0 +1,29 @@
+package server
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func dependenciesOf(t *testing.T, packages ...string) []string {
+	output, err := exec.CommandContext(t.Context(), "go", append([]string{"list", "-deps"}, packages...)...).Output()
+	require.NoError(t, err)
+	return strings.Fields(string(output))
+}
+
+func TestImportingAddsNoRouteToAProgram(t *testing.T) {
+	all := dependenciesOf(t, ".", "../client", "../shards", "../expiry", "../algorithms")
+	assert.Contains(t, all, "net/http")
+	assert.NotContains(t, all, "expvar")
+	assert.NotContains(t, all, "net/http/pprof")
+}
+
+func TestOnlyItsFrontEndKnowsRESP(t *testing.T) {
+	const resp = "github.com/rlserver/rlserver/internal/resp"
+	assert.Contains(t, dependenciesOf(t, "../internal/command"), resp)
+	assert.NotContains(t, dependenciesOf(t, "../internal/engine", "../internal/limiter", "../internal/policy", "../internal/web", "../internal/replay/..."), resp)
+}
