@@ -202,6 +202,12 @@ func TestACluster(t *testing.T) {
 				assert.Regexp(t, want, node.get("/dashboard/lookup?"+query, basic("read")).body)
 			}
 		}
+		monitor := here.dialAs("admin")
+		monitor.Do("MONITOR")
+		here.request("POST", "/v1/check/p?peek=1&"+subject, basic("check"))
+		here.request("POST", "/v1/check/p?peek=1&subject="+near, basic("check"))
+		assert.Contains(t, monitor.Receive().Text, near, "a check shows only where it is decided")
+
 		status := func(path, login string) int { return here.request("POST", path, basic(login), fromThePage).StatusCode }
 		assert.Equal(t, []int{429, 403, 403, 400, 404, 400}, []int{
 			status("/v1/check/p?"+subject, "check"), status("/v1/check/p?"+subject, "read"), status("/v1/check/p?"+subject, "tenant"),

@@ -49,12 +49,15 @@ func parseCheck(_ *grammar.Parser, req *engine.Request, args [][]byte) (err erro
 func inspectSubject(s *Session, args [][]byte) error {
 	subject := subjectIn(args)
 	subject.IsAnonymous = len(args) == 3
-	standing, err := s.service.Engine.Inspect(&s.caller, subject)
-	if err != nil {
+	if _, err := s.service.Engine.PoliciesFor(&s.caller).Find(subject.Policy); err != nil {
 		return err
 	}
 	if subject.IsAnonymous && !usertext.Is(args[2], "ANONYMOUS") {
 		return resp.ErrSyntax
+	}
+	standing, err := s.service.Engine.Inspect(&s.caller, subject)
+	if err != nil {
+		return err
 	}
 	s.out.Map(3)
 	s.out.IntPair("exempt", int64(countTrue(standing.Limits == nil)))

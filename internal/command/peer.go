@@ -55,7 +55,7 @@ func (p *peer) Run(request []byte) (replies []byte, err error) {
 	}
 	s.caller.Tally.Commands = 0 // the node that they came to has counted them
 	s.report()
-	s.end()
+	s.end(len(request))
 	replies = p.replies
 	if cap(replies) > keptOutputSize {
 		p.replies = nil

@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/access"
 	"github.com/rlserver/rlserver/internal/clock"
 	"github.com/rlserver/rlserver/internal/cluster"
@@ -111,23 +110,4 @@ func (service *Service) Stats() Stats {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	return Stats{Open: len(all.open), Accepted: all.lastID, Rejected: all.rejected, Blocked: service.blocked.Load(), Undeclared: service.undeclared.Load()}
-}
-
-// Record counts what a caller of another front end has just done, and shows it in MONITOR
-// and SLOWLOG as the command that does the same.
-func (service *Service) Record(c *engine.Caller, began algorithms.Micros, words ...string) {
-	c.Tally.Commands++
-	service.Engine.Report(c)
-	took := service.Engine.Now() - began
-	if !service.monitors.areWatching() && !service.slowlog.keeps(took) {
-		return
-	}
-	line := make([][]byte, len(words))
-	for i, word := range words {
-		line[i] = []byte(word)
-	}
-	service.monitors.feed(appendMonitorLine(nil, began, c.DB, c.Name, line))
-	if service.slowlog.keeps(took) {
-		service.slowlog.add(slowEntry{began: began, took: took, words: abridge(line), address: c.Name})
-	}
 }

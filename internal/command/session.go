@@ -7,6 +7,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/access"
 	"github.com/rlserver/rlserver/internal/compat"
 	"github.com/rlserver/rlserver/internal/engine"
@@ -85,7 +86,7 @@ func (service *Service) newSession(name string, user *access.User) *Session {
 // returns how many bytes they took. An error says to close the connection.
 //
 // isQuick says that none of them can wait, as for a lock, a script or another node.
-// Unless it mayWait, it stops before the first that would.
+// Unless it mayWait, it stops before the first that would, or once it has run for long.
 func (s *Session) Handle(in []byte, mayWait bool) (used int, isQuick bool, err error) {
 	defer s.survivePanic(&err)
 	s.begin()
@@ -111,7 +112,7 @@ func (s *Session) Handle(in []byte, mayWait bool) (used int, isQuick bool, err e
 		s.deliver()
 	}
 	s.flush()
-	s.end()
+	s.end(cap(in))
 	return used, !s.mayHaveWaited, s.closing
 }
 
@@ -121,7 +122,7 @@ func (s *Session) runGroup() (ran int) {
 	if s.router != nil {
 		defer s.router.endPlan()
 	}
-	for ran < len(s.calls) && s.closing == nil {
+	for ran < len(s.calls) && s.closing == nil && !s.mustYield(ran) {
 		n := s.decideBatch(ran)
 		if n == 0 {
 			if errors.Is(s.dispatch(ran), limiter.ErrBusy) {
@@ -130,13 +131,9 @@ func (s *Session) runGroup() (ran int) {
 			n = 1
 		}
 		ran += n
-		switch {
-		case s.held.until != 0:
+		if s.held.until != 0 {
 			s.hold()
-		case s.out.Len() < flushSize:
-		case s.caller.MustNotWait:
-			return ran
-		default:
+		} else if s.out.Len() >= flushSize && !s.caller.MustNotWait {
 			s.flush()
 			s.caller.Now = s.service.Engine.Now()
 		}
@@ -145,6 +142,14 @@ func (s *Session) runGroup() (ran int) {
 		}
 	}
 	return ran
+}
+
+// mustYield reports whether a session that must not wait has done so much that others would
+// have to, if it ran the call at an index.
+func (s *Session) mustYield(i int) bool {
+	const longestTurn = algorithms.Millisecond
+	isFirst := s.calls[i].start == 0
+	return s.caller.MustNotWait && !isFirst && (s.out.Len() >= flushSize || s.service.Engine.Now()-s.began > longestTurn)
 }
 
 // refuse closes the connection for input that is not RESP.
@@ -168,10 +173,11 @@ func (s *Session) survivePanic(err *error) {
 
 // Close ends the session.
 func (s *Session) Close(reason error) {
+	defer s.survivePanic(new(error))
+	defer s.service.clients.remove(s)
 	s.endMonitor()
 	s.endSubscriptions()
 	s.endMulti()
-	s.service.clients.remove(s)
 
 	client, cause := slog.String("client", s.caller.Name), slog.String("reason", reason.Error())
 	switch _, isMalformed := errors.AsType[resp.ProtocolError](reason); {

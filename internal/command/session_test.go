@@ -2,8 +2,10 @@ package command
 
 import (
 	"fmt"
+	"runtime"
 	"strings"
 	"testing"
+	"weak"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -33,6 +35,37 @@ func TestASessionThatMustNotWaitStopsBeforeWhatWould(t *testing.T) {
 		assert.EqualValues(t, 3, service.Engine.Total().Commands, slow)
 		script.Close()
 	}
+}
+
+func TestASessionThatMustNotWaitStopsOnceItHasRunForLong(t *testing.T) {
+	service, conn := newTestService(t), new(recorder)
+	service.table.byName["slow"] = &command{name: "slow", arity: 1, flags: flagQuick, run: func(s *Session, _ [][]byte) error {
+		service.now += 400
+		return s.okUnless(nil)
+	}}
+	in, s := []byte(strings.Repeat("SLOW\r\n", 10)), service.Open(conn)
+	used, isQuick, err := s.Handle(in, false)
+	require.NoError(t, err)
+	assert.False(t, isQuick)
+	assert.Equal(t, strings.Repeat("+OK\r\n", 3), conn.take())
+	_, _, err = s.Handle(in[used:], true)
+	require.NoError(t, err)
+	assert.Equal(t, strings.Repeat("+OK\r\n", 7), conn.take())
+}
+
+func TestALargeInputIsNotKeptAliveByThoseWhoComeAfter(t *testing.T) {
+	service := newTestService(t)
+	large := append(make([]byte, 0, 1<<20), encode("RL.TOKEN a 1 1", "RL.TOKEN b 1 1", "RL.ALL c LOG 1 1 AND d LOG 1 1", "EXISTS a b c d e f")...)
+	isAlive, s := weak.Make(&large[0]), service.Open(new(recorder))
+	_, _, err := s.Handle(large, true)
+	require.NoError(t, err)
+	for range 3 { // often enough to keep what is pooled, and too briefly to overwrite it
+		_, _, err = s.Handle(encode("RL.TOKEN a 1 1 PEEK"), true)
+		require.NoError(t, err)
+		runtime.GC()
+	}
+	assert.True(t, isAlive.Value() == nil) //nolint:testifylint // which would print it
+	runtime.KeepAlive(s)
 }
 
 func TestAPanicClosesOnlyItsConnection(t *testing.T) {

@@ -1,20 +1,23 @@
 package command
 
 import (
+	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/engine"
 	"github.com/rlserver/rlserver/internal/grammar"
 	"github.com/rlserver/rlserver/internal/resp"
 	"github.com/rlserver/rlserver/internal/txn"
 )
 
-// A workspace that has grown past these gives that memory up.
 const (
+	// A workspace that has grown past these gives that memory up.
 	keptOutputSize = 4 * flushSize
-	keptWords      = 4096
+	keptWords      = 1024
+	// maxPinnedInput is the largest buffer that a workspace may be left pointing into.
+	maxPinnedInput = 64 << 10
 )
 
-// workspace is the memory that commands run in. Between batches it holds nothing of any
-// session's.
+// workspace is the memory that commands run in. Nothing that one session leaves in it
+// bears on the next.
 type workspace struct {
 	// calls are framed and waiting to run, and words are all of theirs.
 	calls []call
@@ -27,6 +30,9 @@ type workspace struct {
 	requests []engine.Request
 	results  []engine.Result
 
+	// began is when the batch did.
+	began algorithms.Micros
+
 	out, scriptOut resp.Writer
 	held           heldReply
 	// monitored is lines for MONITOR, since the last write.
@@ -38,12 +44,17 @@ type workspace struct {
 func (s *Session) begin() {
 	s.workspace, _ = s.service.workspaces.Get().(*workspace)
 	s.out.RESP3, s.caller.Now = s.isRESP3, s.service.Engine.Now()
+	s.began = s.caller.Now
 }
 
-// end gives the workspace back. After a panic it is not called, and the workspace is dropped.
-func (s *Session) end() {
+// end gives the workspace back, unless its old calls would keep a large input buffer alive.
+// After a panic it is not called, so the workspace is dropped then too.
+func (s *Session) end(inputSize int) {
 	w := s.workspace
 	s.workspace = nil
+	if inputSize > maxPinnedInput {
+		return
+	}
 	w.out.Reset(keptOutputSize)
 	w.scriptOut.Reset(flushSize)
 	if cap(w.words) > keptWords || cap(w.calls) > keptWords {

@@ -21,6 +21,13 @@ type worker struct {
 	view    viewKeys
 }
 
+// release gives a worker back, less the keys, which would pin their callers' buffers.
+func (e *Engine) release(w *worker) {
+	clear(w.keys)
+	w.keys = w.keys[:0]
+	e.workers.Put(w)
+}
+
 // Decide answers requests in order, and returns how many: at least one. A batch is
 // quicker than its requests one by one, because their keys are fetched together.
 //
@@ -51,9 +58,7 @@ func IsUndecided(err error) bool {
 
 func (e *Engine) decideHere(c *Caller, requests []Request, results []Result) int {
 	w, _ := e.workers.Get().(*worker)
-	defer e.workers.Put(w)
-
-	w.keys = w.keys[:0]
+	defer e.release(w)
 	for i := range requests {
 		req, result := &requests[i], &results[i]
 		result.Err, result.HoldUntil = e.prepare(c, req, result), 0

@@ -72,6 +72,8 @@ type Caller struct {
 	// Forwards has the engine take what belongs to another node there, where it would
 	// otherwise fail with shards.ErrNotServed. Of requests, only checks are forwarded.
 	Forwards bool
+	// WasForwarded says that its last call went to another node.
+	WasForwarded bool
 
 	// View, unless nil, is the transaction that the caller is in, which holds the keys.
 	View *txn.View

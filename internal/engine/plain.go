@@ -21,10 +21,10 @@ func (e *Engine) DecidePlain(c *Caller, requests []limiter.Plain) int {
 		}
 	}
 	w, _ := e.workers.Get().(*worker)
-	defer e.workers.Put(w)
+	defer e.release(w)
 	began := e.beginTiming(c)
 
-	keys := slices.Grow(w.keys[:0], len(requests))[:len(requests)]
+	keys := slices.Grow(w.keys, len(requests))[:len(requests)]
 	w.keys = keys
 	for i := range requests {
 		e.Store.SetKey(&keys[i], c.DB, requests[i].Key)

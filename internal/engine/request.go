@@ -34,7 +34,8 @@ type Request struct {
 type Result struct {
 	// Err, unless nil, is why there is no decision. Nothing else is then set.
 	Err error
-	// Result has no layers for a subject that is exempt, or one that another node decided.
+	// Result has no layers for a subject that is exempt. Of another node's decision it has only
+	// what the caller is told, so no layers, no algorithm, and no WouldDeny.
 	limiter.Result
 	// Outcome is WouldDeny if a shadow policy has turned a denial into Granted.
 	Outcome policy.Outcome

@@ -22,7 +22,7 @@ func atOwner[T any](e *Engine, c *Caller, name []byte, here func() (T, error), t
 		return here()
 	}
 	err = e.Router.Route(name, func(owner Owner) (err error) {
-		c.Now = e.Now()
+		c.Now, c.WasForwarded = e.Now(), owner != nil
 		if owner == nil {
 			answer, err = here()
 		} else {
@@ -42,10 +42,10 @@ func (e *Engine) decideAtOwner(c *Caller, requests []Request, results []Result) 
 		return
 	}
 	result.Err = e.Router.Route(req.Subject.Name, func(owner Owner) error {
+		c.Now, c.WasForwarded = e.Now(), owner != nil
 		if owner != nil {
 			return owner.Check(c, req, result)
 		}
-		c.Now = e.Now()
 		e.decideTimed(c, requests[:1], results)
 		return result.Err
 	})

@@ -36,9 +36,6 @@ func (w *Writer) Reset(keep int) {
 	}
 }
 
-// Cap returns the size of the buffer's memory.
-func (w *Writer) Cap() int { return cap(w.buf) }
-
 // Raw writes a reply that is already encoded.
 func (w *Writer) Raw(reply []byte) { w.buf = append(w.buf, reply...) }
 

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -32,7 +33,8 @@ type Conn struct {
 	fd     int
 	socket socket
 	// wasWoken keeps it off a loop until it has looked why, and isAborted for good.
-	wasWoken, isAborted bool
+	wasWoken  bool
+	isAborted atomic.Bool
 
 	// unsent is replies that a loop could not write, for the goroutine that takes over.
 	unsent []byte
@@ -87,7 +89,7 @@ func (c *Conn) Wake() {
 func (c *Conn) Abort() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.isAborted = true
+	c.isAborted.Store(true)
 	if c.loop != nil {
 		c.loop.nudge(c.fd)
 	} else {
@@ -136,7 +138,7 @@ func (c *Conn) join() bool {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.wasWoken || c.isAborted {
+	if c.wasWoken || c.isAborted.Load() {
 		return false
 	}
 	return c.joinLoop()

@@ -18,7 +18,7 @@ const (
 )
 
 // loop serves many connections from one goroutine, with two system calls for each batch
-// of commands. It has no timer, and makes no call that can block.
+// of commands. It has no timer, and none of its system calls can block.
 //
 // It waits for its epoll instance as any goroutine waits for a file. To wait in
 // epoll_wait itself would keep a processor from the rest of the program.
@@ -121,7 +121,7 @@ func (l *loop) serveReady() bool {
 // such as to close, goes to a goroutine, which finds that out for itself.
 func (l *loop) serve(c *Conn) {
 	n, errno := transfer(unix.SYS_RECVFROM, c.fd, l.in[:])
-	if errno != 0 || n == 0 {
+	if errno != 0 || n == 0 || c.isAborted.Load() {
 		l.release(c, nil, nil)
 		return
 	}

@@ -95,7 +95,7 @@ func (l *loop) release(c *Conn, unused []byte, err error) {
 	c.socket = newSocket(c.server, socketFile{os.NewFile(uintptr(c.fd), c.remote)})
 	c.loop, c.in = nil, input{buf: bytes.Clone(unused), end: len(unused)}
 	c.quickBatches = -1 // the batch that it left for does not count
-	if c.isAborted {
+	if c.isAborted.Load() {
 		c.socket.abort()
 		err = net.ErrClosed
 	}

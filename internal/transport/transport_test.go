@@ -26,7 +26,8 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// echo repeats lines. Some are orders: "wait" needs the gate open, "big" is answered with
+// echo repeats lines. Some are orders: "wait" needs the gate open, and so does
+// "hog", which keeps a loop meanwhile; "big" is answered with
 // more than a socket holds, and "quit" closes the connection.
 type echo struct {
 	conn    *Conn
@@ -55,7 +56,7 @@ func (e *echo) Handle(in []byte, mayWait bool) (used int, isQuick bool, err erro
 			break
 		}
 		switch string(line) {
-		case "wait\n":
+		case "wait\n", "hog\n":
 			e.waiting.Add(1)
 			<-e.gate
 		case "big\n":
@@ -252,6 +253,19 @@ func TestWakeAndAbortReachAnIdleConnection(t *testing.T) {
 		c.handler.conn.Abort()
 		assert.Empty(t, c.rest())
 		f.await("the close", func() bool { return len(f.list()) == 0 })
+	})
+}
+
+func TestNothingRunsThatIsSentAfterAnAbort(t *testing.T) {
+	inBothWays(t, func(t *testing.T, f *fixture) {
+		hog, victim := f.dial(), f.dial()
+		hog.send("hog\n")
+		f.await("the hog", func() bool { return f.waiting.Load() == 1 })
+		victim.handler.conn.Abort()
+		_, _ = io.WriteString(victim, "hog\n")
+		f.openGate()
+		f.await("the close", func() bool { return len(f.list()) == 1 })
+		assert.EqualValues(t, 1, f.waiting.Load())
 	})
 }
 
