@@ -64,6 +64,7 @@ func TestACheckReadsItsBodyOrSaysWhyNot(t *testing.T) {
 	for _, c := range []struct{ query, contentType, body, want string }{
 		{"subject=u", asJSON, `{"cost":15}`, `200 "remaining":5,`},
 		{"", "Application/JSON; charset=utf-8", "\ufeff" + `{"subject": "\u0075", "cost": "1.5e1", "peek": false}` + "\r\n", `200 "remaining":5,`},
+		{"subject=u", "application/vnd.api+json", `{"cost":15}`, `200 "remaining":5,`},
 		{"subject=u", asForm, "cost=15", `200 "remaining":5,`},
 		{"subject=u", asParts, part + "--b--\r\n", `200 "remaining":5,`},
 		{"subject=u&cost=15", asJSON, "", `200 "remaining":5,`},
@@ -74,6 +75,7 @@ func TestACheckReadsItsBodyOrSaysWhyNot(t *testing.T) {
 		{"subject=u", asJSON, `{"cost":1}{"cost":15}`, "400 not valid JSON"},
 		{"subject=u", asJSON, `[15]`, "400 must be a JSON object"},
 		{"", asJSON, "{\"subject\":\"\xff\"}", "400 in UTF-8"},
+		{"", asJSON, `{"subject":"\ud800"}`, "400 half of a surrogate pair"},
 		{"subject=u", asJSON, `{"cost":null}`, "400 'cost' must be"},
 		{"subject=u", asJSON, `{"cost":true}`, "400 invalid cost"},
 		{"subject=u", asJSON, `{"Cost":15}`, "400 unknown parameter 'Cost'"},
@@ -96,6 +98,7 @@ func TestACheckReadsItsBodyOrSaysWhyNot(t *testing.T) {
 		s.play("RL.RESET u api -> " + wasCharged)
 	}
 	assert.Equal(t, 415, s.requestWithBody("POST", "/v1/check/api?subject=u", "{}", "Content-Type: "+asJSON, "Content-Encoding: gzip").StatusCode)
+	assert.Equal(t, 200, s.requestWithBody("POST", "/v1/check/api", `{"subject":"\uFFFD\ud83d\ude00"}`, "Content-Type: "+asJSON, "Content-Encoding: UTF-8").StatusCode)
 }
 
 func TestACheckDuringShutdownGets503(t *testing.T) {
@@ -110,6 +113,14 @@ func TestACheckDuringShutdownGets503(t *testing.T) {
 	}
 	assert.Zero(t, s.keyCount())
 	assert.NoError(t, lingering.Close())
+}
+
+func TestOnlyASampleOfChecksIsTimed(t *testing.T) {
+	s := startWith(t, withExamplePolicies(t))
+	for range 50 {
+		s.request("POST", "/v1/check/api?subject=u")
+	}
+	assert.Regexp(t, `\nrlserver_decision_duration_seconds_count [1]?\d\n`, s.get("/metrics").body)
 }
 
 func TestMonitorShowsChecksOverHTTP(t *testing.T) {

@@ -95,6 +95,13 @@ func NewCaller(name string, user *access.User) Caller {
 	return Caller{Name: name, User: user, lane: rand.Uint32(), sampler: top.NewSampler()}
 }
 
+// NewBriefCaller is NewCaller for one request, which is then no likelier to be timed than any other.
+func NewBriefCaller(name string, user *access.User) Caller {
+	c := NewCaller(name, user)
+	c.untimed = rand.IntN(timedEvery)
+	return c
+}
+
 // PoliciesFor returns the policies that apply to a caller's requests.
 func (e *Engine) PoliciesFor(c *Caller) *policy.Set {
 	if c.Policies != nil {

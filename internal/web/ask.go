@@ -17,7 +17,7 @@ func ask[T any](s site, w http.ResponseWriter, user *access.User, db int, line [
 		writeError(w, http.StatusServiceUnavailable, err)
 		return answer, false
 	}
-	began, caller := s.Engine.Now(), engine.NewCaller("http", user)
+	began, caller := s.Engine.Now(), engine.NewBriefCaller("http", user)
 	caller.DB, caller.Now, caller.Forwards = db, began, true
 	answer, err := call(&caller)
 	s.Record(&caller, began, line...)

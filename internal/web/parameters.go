@@ -10,6 +10,8 @@ import (
 	"mime/multipart"
 	"net/http"
 	"net/url"
+	"regexp"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
@@ -18,6 +20,9 @@ import (
 )
 
 const bodyTypes = "application/json, application/x-www-form-urlencoded or multipart/form-data"
+
+// compressions does not take in every Content-Encoding, since some clients put their charset there.
+var compressions = regexp.MustCompile(`(?i)\b(gzip|deflate|compress|br|zstd)\b`)
 
 var errBodySize = fmt.Errorf("a body is at most %d bytes", maxBodySize)
 
@@ -39,16 +44,16 @@ func readParameters(w http.ResponseWriter, r *http.Request) (parameters url.Valu
 		return parameters, http.StatusBadRequest, err
 	}
 
-	if encoding := r.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
+	if encoding := r.Header.Get("Content-Encoding"); compressions.MatchString(encoding) {
 		return nil, http.StatusUnsupportedMediaType, fmt.Errorf("a body cannot have the Content-Encoding %s", usertext.Quote([]byte(encoding)))
 	}
 	contentType := r.Header.Get("Content-Type")
-	switch mediaType, options, _ := mime.ParseMediaType(contentType); mediaType {
-	case "application/json":
+	switch mediaType, options, _ := mime.ParseMediaType(contentType); {
+	case mediaType == "application/json" || strings.HasSuffix(mediaType, "+json"):
 		err = readJSON(parameters, body)
-	case "application/x-www-form-urlencoded":
+	case mediaType == "application/x-www-form-urlencoded":
 		err = readForm(parameters, body)
-	case "multipart/form-data":
+	case mediaType == "multipart/form-data":
 		err = readMultipart(parameters, body, options["boundary"])
 	default:
 		return nil, http.StatusUnsupportedMediaType, fmt.Errorf("a body needs the Content-Type %s, and this has %s", bodyTypes, usertext.Quote([]byte(contentType)))
@@ -98,6 +103,9 @@ func readJSON(parameters url.Values, body []byte) (err error) {
 		switch value.Type {
 		case gjson.String:
 			parameters.Add(name.Str, value.Str)
+			if hasLoneSurrogate(value) {
+				err = fmt.Errorf("%s has half of a surrogate pair", usertext.Quote([]byte(name.Str)))
+			}
 		case gjson.Number, gjson.True, gjson.False:
 			parameters.Add(name.Str, value.Raw)
 		default:
@@ -106,4 +114,11 @@ func readJSON(parameters url.Values, body []byte) (err error) {
 		return err == nil
 	})
 	return err
+}
+
+// hasLoneSurrogate reports whether a string was read with a replacement character that it
+// does not spell, so that different subjects would share a limit.
+func hasLoneSurrogate(text gjson.Result) bool {
+	const replacement = string(utf8.RuneError)
+	return strings.Count(text.Str, replacement) > strings.Count(text.Raw, replacement)+strings.Count(strings.ToLower(text.Raw), `\ufffd`)
 }
