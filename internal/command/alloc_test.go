@@ -20,13 +20,14 @@ func TestADecisionOnALiveKeyAllocatesNothing(t *testing.T) {
 		"RL.FIXED k 1000000 1m FROMFIRST",
 		"RL.FIXED k 1000000 month@America/Argentina/Buenos_Aires",
 		"RL.ALL a TOKEN 1000000 10/s AND b SWC 1000000 1h",
+		"RL.ALL a SWC 1e6 1h AND b SWC 1e6 1h AND c SWC 1e6 1h AND d SWC 1e6 1h AND e SWC 1e6 1h AND f SWC 1e6 1h AND g SWC 1e6 1h",
 		"RL.ACQUIRE k 10 1m a-holder-whose-name-is-longer-than-32-bytes",
 		"CL.THROTTLE k 1000000 30 60",
 		"RL.CHECK partner:1 api",
 		"RL.CHECK k login",
 	} {
 		service, conn := newTestService(t), new(recorder)
-		s, frames := service.Open(conn), encode(slices.Repeat([]string{line}, 32)...)
+		s, frames := service.Open(conn), encode(slices.Repeat([]string{line}, groupSize)...)
 		decideMany := func() {
 			for range 100 {
 				service.now, conn.sent = service.now+1000, conn.sent[:0]

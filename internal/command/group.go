@@ -8,7 +8,8 @@ import (
 
 // groupSize is how many commands are framed before any of them runs, so that decisions
 // can be made together, and calls for another node sent together.
-const groupSize = 64
+// It ends sooner once it has groupWords.
+const groupSize, groupWords = 64, 1024
 
 // call is a command and its arguments, or the error of a line that names none.
 type call struct {
@@ -27,7 +28,7 @@ func (c *call) line() [][]byte { return slices.Concat(c.cmd.words, c.args) }
 func (s *Session) frameGroup(in []byte, at int) (end int, more bool, err error) {
 	s.calls, s.words = s.calls[:0], s.words[:0]
 	isGuest := s.caller.User == nil
-	for len(s.calls) < groupSize && (!isGuest || len(s.calls) == 0) { // a guest's command may be a login
+	for len(s.calls) < groupSize && len(s.words) < groupWords && (!isGuest || len(s.calls) == 0) { // a guest's command may be a login
 		first := len(s.words)
 		var size int
 		if isGuest {

@@ -11,7 +11,7 @@ import (
 const (
 	// A workspace that has grown past these gives that memory up.
 	keptOutputSize = 4 * flushSize
-	keptWords      = 1024
+	keptWords      = 4 * groupWords
 	// maxPinnedInput is the largest buffer that a workspace may be left pointing into.
 	maxPinnedInput = 64 << 10
 )

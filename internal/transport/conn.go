@@ -48,7 +48,7 @@ type Conn struct {
 }
 
 func newConn(s *Server, netConn net.Conn) *Conn {
-	c := &Conn{server: s, socket: newSocket(s, netConn)}
+	c := &Conn{server: s, socket: newSocket(s, netConn), quickBatches: s.QuickBatches * 3 / 4}
 	if unix, ok := netConn.LocalAddr().(*net.UnixAddr); ok {
 		c.remote, c.local = unix.Name+":0", unix.Name+":0"
 	} else {

@@ -23,7 +23,7 @@ type Tuning struct {
 	// Loops is how many event loops to run, where the system has them.
 	Loops int
 	// QuickBatches is how many batches in a row must need no wait before a connection joins
-	// a loop. To move costs about as much as a batch.
+	// a loop. To move costs about as much as a batch. A new connection needs a quarter as many.
 	QuickBatches int
 	// Idle is how long a connection is silent before it gives up its buffer and its goroutine.
 	Idle time.Duration
