@@ -47,7 +47,7 @@ func measureIdle(ctx context.Context, s *process, command string) ([]float64, er
 	}
 	sizeAfter, err1 := s.residentBytes()
 
-	time.Sleep(time.Second) // for the work that connecting left behind
+	time.Sleep(5 * time.Second) // for what a server does once, when a connection falls silent
 	cpuBefore, err2 := s.cpuTime()
 	time.Sleep(idleTime)
 	cpuAfter, err3 := s.cpuTime()

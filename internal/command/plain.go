@@ -12,8 +12,8 @@ import (
 // This file is the short way to answer them: it knows the other bytes again, and neither
 // frames nor parses. A property test holds it to the general way, which it learns from.
 
-// plainBatch is as many as fit in the processor's first cache, with their records.
-const plainBatch = 32
+// plainBatch is enough that the wait for the first records counts for little.
+const plainBatch = 64
 
 // plainCalls is a batch of them.
 type plainCalls struct {

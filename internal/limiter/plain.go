@@ -30,7 +30,7 @@ func (l *Limiter) DecidePlain(requests []Plain, keys []shards.Key, now algorithm
 		}
 	}()
 	keys = keys[:len(requests)]
-	const ahead = 4 // decisions take about as long as a record does to arrive
+	const ahead = 8 // decisions take about as long as a record does to arrive
 	for i := range min(ahead, len(keys)) {
 		keys[i].PrefetchRecord()
 	}
