@@ -42,10 +42,13 @@ func (k *Key) PrefetchRecord() {
 	if seg == nil {
 		return
 	}
-	// To choose between two slots takes no branch, which would often be mispredicted.
+	// To choose between the first two slots takes no branch, which would often be mispredicted.
 	slot, next := seg.index[k.hash%indexSlots], seg.index[(k.hash+1)%indexSlots]
 	if slot^slotTag(k.hash) > refMask {
 		slot = next
+	}
+	for probe := uint64(2); slot^slotTag(k.hash) > refMask && slot != 0 && probe < 8; probe++ {
+		slot = seg.index[(k.hash+probe)%indexSlots]
 	}
 	at := ref(slot&refMask - 1)
 	p := seg.pages[at/pageGranules%maxPages]
