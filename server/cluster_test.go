@@ -189,6 +189,10 @@ func TestACluster(t *testing.T) {
 
 	t.Run("HTTP and the dashboard answer the same through any node", func(t *testing.T) {
 		play(owner.dialAs("write"), "RL.TOKEN {far}bucket 9 1/d 2.5 AT 1000 -> 1 9 6 0 216000000\nSET {far}text x -> OK")
+		for _, node := range nodes {
+			client := node.dialAs("read")
+			node.await("the changed policy", func() bool { return strings.Contains(client.Do("RL.POLICIES p"), "log 3 1h") })
+		}
 		subject, bucket, text := "subject="+far, "name="+far+"bucket", "name="+far+"text"
 		for i, node := range nodes {
 			check := node.requestWithBody("POST", "/v1/check/p?"+subject, `{"cost":1}`, basic("check"), "Content-Type: application/json")
