@@ -10,7 +10,6 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/rlserver/rlserver/algorithms"
-	"github.com/rlserver/rlserver/internal/grammar"
 	"github.com/rlserver/rlserver/internal/limiter"
 	"github.com/rlserver/rlserver/internal/yamlfile"
 )
@@ -47,13 +46,17 @@ func Parse(name string, data []byte) (*Set, error) {
 	case len(entries) > maxPolicies:
 		return nil, root.Errorf("a file has at most %d policies", maxPolicies)
 	}
-	set := &Set{byName: map[string]*Policy{}}
+	set, shared := &Set{byName: map[string]*Policy{}, source: data}, &parts{limits: map[[2]yamlfile.Node]*writtenLimit{}}
 	for _, e := range entries {
-		set.byName[e.Name], err = parsePolicy(e)
+		set.byName[e.Name], err = parsePolicy(e, shared)
 		if err != nil {
 			return nil, err
 		}
 	}
+	for _, limit := range shared.limits {
+		limit.key = yamlfile.Node{} // which would keep all of the file's tree in memory
+	}
+	set.digest = digestOf(set)
 	return set, nil
 }
 
@@ -64,8 +67,14 @@ func checkName(e yamlfile.Entry) error {
 	return nil
 }
 
-func parsePolicy(e yamlfile.Entry) (*Policy, error) {
-	p, what := &Policy{Name: e.Name}, fmt.Sprintf("the policy %q", e.Name)
+// reader fills in one policy.
+type reader struct {
+	*Policy
+	shared *parts
+}
+
+func parsePolicy(e yamlfile.Entry, shared *parts) (*Policy, error) {
+	p, what := reader{&Policy{Name: e.Name, exempt: noExemptions, overrides: noOverrides}, shared}, fmt.Sprintf("the policy %q", e.Name)
 	err := cmp.Or(checkName(e), e.Fields(what, []yamlfile.Field{
 		{Name: "limits", Read: p.readLimits, IsRequired: true},
 		{Name: "overrides", Read: p.readOverrides},
@@ -81,91 +90,62 @@ func parsePolicy(e yamlfile.Entry) (*Policy, error) {
 	}
 	p.banRule = limiter.BanRule(p.Ban)
 	p.nameKeys()
-	return p, err
+	return p.Policy, err
 }
 
-func parseLimits(n yamlfile.Node, what string, each func(yamlfile.Entry, Limit) error) error {
-	entries, err := n.Entries(what)
-	for i := 0; i < len(entries) && err == nil; i++ {
-		e := entries[i]
-		limit := Limit{Name: e.Name}
-		limit.Text, err = e.Value.Text(fmt.Sprintf("the limit %q", e.Name))
-		if err != nil {
-			return fmt.Errorf("%w, such as: swc 60 1m", err)
-		}
-		limit.Rule, err = grammar.Rule(limit.Text)
-		if err != nil {
-			return e.Value.Errorf("in the limit %q: %w", e.Name, err)
-		}
-		err = cmp.Or(checkName(e), each(e, limit))
-	}
-	return err
-}
-
-func (p *Policy) readLimits(n yamlfile.Node) error {
-	err := parseLimits(n, "limits", func(e yamlfile.Entry, limit Limit) error {
-		p.Limits = append(p.Limits, limit)
-		if len(p.Limits) > limiter.MaxLayers {
-			return e.Key.Errorf("a policy has at most %d limits", limiter.MaxLayers)
-		}
-		return nil
-	})
-	if err == nil && len(p.Limits) == 0 {
+func (p reader) readLimits(n yamlfile.Node) error {
+	limits, err := p.shared.limitsIn(n, "limits")
+	switch {
+	case err != nil:
+		return err
+	case len(limits) == 0:
 		return n.Errorf("a policy needs a limit, as in limits: {minute: swc 60 1m}")
+	case len(limits) > limiter.MaxLayers:
+		return limits[limiter.MaxLayers].key.Errorf("a policy has at most %d limits", limiter.MaxLayers)
 	}
-	return err
+	for _, limit := range limits {
+		p.Limits = append(p.Limits, limit.Limit)
+	}
+	return nil
 }
 
-// replaceLimits returns the policy's limits, with some of them replaced.
-func (p *Policy) replaceLimits(n yamlfile.Node, what, scope string) ([]Limit, error) {
-	limits := slices.Clone(p.Limits)
-	return limits, parseLimits(n, what, func(e yamlfile.Entry, limit Limit) error {
-		i := indexOf(limits, e.Name)
-		if i < 0 {
+// checkReplaceable refuses limits that have no namesake among the policy's own.
+func (p reader) checkReplaceable(limits []*writtenLimit) error {
+	for _, limit := range limits {
+		if indexOf(p.Limits, limit.Name) < 0 {
 			var names []string
-			for _, known := range limits {
+			for _, known := range p.Limits {
 				names = append(names, known.Name)
 			}
-			return e.Key.Errorf("there is no limit %q to replace: the policy has %s", e.Name, strings.Join(names, ", "))
+			return limit.key.Errorf("there is no limit %q to replace: the policy has %s", limit.Name, strings.Join(names, ", "))
 		}
-		limit.Scope = scope
-		limits[i] = limit
+	}
+	return nil
+}
+
+func (p reader) readOverrides(n yamlfile.Node) (err error) {
+	p.overrides, err = p.shared.overrides.Read(n, p.shared.readOverrides)
+	if err != nil {
+		return err
+	}
+	return p.checkReplaceable(p.overrides.named)
+}
+
+func (p reader) readAnonymous(n yamlfile.Node) error {
+	if n.IsEmpty() {
 		return nil
-	})
+	}
+	limits, err := p.shared.limitsIn(n, "anonymous")
+	p.anonymous = &replacement{scope: "anonymous", limits: limits}
+	return cmp.Or(err, p.checkReplaceable(limits))
 }
 
-func (p *Policy) readOverrides(n yamlfile.Node) error {
-	entries, err := n.Entries("overrides")
-	for _, e := range entries {
-		limits, err := p.replaceLimits(e.Value, fmt.Sprintf("the override for %q", e.Name), "for "+e.Name)
-		if err != nil {
-			return err
-		}
-		if err := p.overrides.add(e.Name, limits); err != nil {
-			return e.Key.Errorf("%w", err)
-		}
-	}
+func (p reader) readExempt(n yamlfile.Node) (err error) {
+	p.exempt, err = p.shared.exemptions.Read(n, readExemptions)
 	return err
 }
 
-func (p *Policy) readAnonymous(n yamlfile.Node) (err error) {
-	if !n.IsEmpty() {
-		p.anonymous, err = p.replaceLimits(n, "anonymous", "anonymous")
-	}
-	return err
-}
-
-func (p *Policy) readExempt(n yamlfile.Node) error {
-	subjects, err := n.Texts("exempt")
-	for _, subject := range subjects {
-		if err := p.exempt.add(subject, struct{}{}); err != nil {
-			return n.Errorf("%w", err)
-		}
-	}
-	return err
-}
-
-func (p *Policy) readSubjectHeader(n yamlfile.Node) (err error) {
+func (p reader) readSubjectHeader(n yamlfile.Node) (err error) {
 	p.SubjectHeader, err = n.Text("subject_header")
 	if err == nil && !httpguts.ValidHeaderFieldName(p.SubjectHeader) {
 		return n.Errorf("subject_header must be the name of a header, such as X-Api-Key")
@@ -173,7 +153,7 @@ func (p *Policy) readSubjectHeader(n yamlfile.Node) (err error) {
 	return err
 }
 
-func (p *Policy) readBan(n yamlfile.Node) error {
+func (p reader) readBan(n yamlfile.Node) error {
 	text, err := n.Text("ban")
 	if err != nil {
 		return err
@@ -186,33 +166,17 @@ func (p *Policy) readBan(n yamlfile.Node) error {
 }
 
 // takesFractions reports whether every limit is a bucket, for every subject.
-func (p *Policy) takesFractions() bool {
-	return !slices.ContainsFunc(slices.Concat(p.overrides.values, [][]Limit{p.Limits, p.anonymous}), func(limits []Limit) bool {
-		return slices.ContainsFunc(limits, func(l Limit) bool { return !l.Rule.Algorithm.IsBucket() })
-	})
+func (p reader) takesFractions() bool {
+	isWindow := func(l Limit) bool { return !l.Rule.Algorithm.IsBucket() }
+	return !slices.ContainsFunc(p.Limits, isWindow) && !p.overrides.hasWindow && (p.anonymous == nil || !hasWindow(p.anonymous.limits))
 }
 
 // readCosts must come after all of the policy's limits have been read.
-func (p *Policy) readCosts(n yamlfile.Node) error {
-	entries, err := n.Entries("costs")
-	if len(entries) > maxRoutes {
-		return n.Errorf("a policy has at most %d costs", maxRoutes)
-	}
-	takesFractions := p.takesFractions()
-	for _, e := range entries {
-		route, err := parseRoute(e.Name)
-		if err != nil {
-			return e.Key.Errorf("invalid route %q: %w", e.Name, err)
-		}
-		text, _ := e.Value.Text("a cost")
-		route.cost, err = algorithms.ParseAmount([]byte(text))
-		if err == nil && !route.cost.IsWhole() && !takesFractions {
-			err = errWholeCost
-		}
-		if err != nil {
-			return e.Value.Errorf("invalid cost %q: %w", text, err)
-		}
-		p.costs = append(p.costs, route)
+func (p reader) readCosts(n yamlfile.Node) error {
+	prices, err := p.shared.costs.Read(n, readPrices)
+	p.costs = prices.routes
+	if err == nil && !p.takesFractions() {
+		return prices.unlessWhole
 	}
 	return err
 }

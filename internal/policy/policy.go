@@ -24,7 +24,11 @@ var ErrSubjectSize = errors.New("a subject is at most 4096 bytes")
 var errWholeCost = errors.New("expected a whole number, since the policy has a window among its limits")
 
 // Set is the policies of one file. It never changes, but for its counters.
-type Set struct{ byName map[string]*Policy }
+type Set struct {
+	byName map[string]*Policy
+	source []byte
+	digest string
+}
 
 // SetOf returns a set of one policy.
 func SetOf(p *Policy) *Set { return &Set{byName: map[string]*Policy{p.Name: p}} }
@@ -58,9 +62,9 @@ type Policy struct {
 	SubjectHeader string
 
 	banRule   algorithms.Rule
-	exempt    patterns[struct{}]
-	overrides patterns[[]Limit]
-	anonymous []Limit // nil if they are the usual ones
+	exempt    *patterns[struct{}]
+	overrides *overrides
+	anonymous *replacement // nil if they are the usual ones
 	costs     []routeCost
 
 	// keyNames has a part of a key for each limit and then the ban: for subjects,
@@ -80,18 +84,35 @@ type Limit struct {
 	Scope string
 }
 
-// LimitsFor returns the limits that apply to a subject, or nil if it is exempt.
-func (p *Policy) LimitsFor(subject []byte, isAnonymous bool) []Limit {
+// replacementFor returns nil for a subject that has the policy's own limits.
+func (p *Policy) replacementFor(subject []byte, isAnonymous bool) (r *replacement, isExempt bool) {
 	if _, isExempt := p.exempt.match(subject); isExempt {
-		return nil
+		return nil, true
 	}
 	if isAnonymous && p.anonymous != nil {
-		return p.anonymous
+		return p.anonymous, false
 	}
-	if limits, ok := p.overrides.match(subject); ok {
-		return limits
+	r, _ = p.overrides.match(subject)
+	return r, false
+}
+
+// LimitsFor returns the limits that apply to a subject, or nil if it is exempt.
+func (p *Policy) LimitsFor(subject []byte, isAnonymous bool) []Limit {
+	r, isExempt := p.replacementFor(subject, isAnonymous)
+	switch {
+	case isExempt:
+		return nil
+	case r == nil:
+		return p.Limits
 	}
-	return p.Limits
+	limits := slices.Clone(p.Limits)
+	for i := range limits {
+		if replaced := r.of(&limits[i]); replaced != &limits[i] {
+			limits[i] = *replaced
+			limits[i].Scope = r.scope
+		}
+	}
+	return limits
 }
 
 // Fill gives a request the layers that apply to a subject, which are none if it is exempt.
@@ -101,14 +122,14 @@ func (p *Policy) Fill(r *limiter.Request, subject []byte, isAnonymous bool, cost
 	if len(subject) > limiter.MaxKeySize {
 		return buf, ErrSubjectSize
 	}
-	limits := p.LimitsFor(subject, isAnonymous)
-	if limits == nil {
+	replaced, isExempt := p.replacementFor(subject, isAnonymous)
+	if isExempt {
 		return buf, nil
 	}
 	tag, names := slot.Tag(slot.Of(subject)), p.keyNamesFor(isAnonymous)
 	buf = buf[:0]
-	for i := range limits {
-		rule, start := &limits[i].Rule, len(buf)
+	for i := range p.Limits {
+		rule, start := &replaced.of(&p.Limits[i]).Rule, len(buf)
 		if !cost.IsWhole() && !rule.Algorithm.IsBucket() {
 			return buf, limiter.Invalid("cost", []byte(cost.String()), errWholeCost)
 		}
@@ -117,7 +138,7 @@ func (p *Policy) Fill(r *limiter.Request, subject []byte, isAnonymous bool, cost
 	}
 	if p.Ban > 0 {
 		start := len(buf)
-		buf = appendKey(buf, tag, names[len(limits)], subject)
+		buf = appendKey(buf, tag, names[len(p.Limits)], subject)
 		r.Add(buf[start:], &p.banRule, algorithms.Units(1))
 		r.HasBan = true
 	}

@@ -3,6 +3,7 @@ package policy
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -59,13 +60,68 @@ func TestAMistakeNamesItsLine(t *testing.T) {
 	}
 }
 
-func TestAliasesCannotMultiplyAFileWithoutBound(t *testing.T) {
-	text := "p0: &p\n  limits: {l: log 1 1}\n  exempt: [" + strings.Repeat("a,", 5000) + "]\n"
-	for i := range 1000 {
-		text += fmt.Sprintf("q%d: *p\n", i)
+func repeated(n int, template string) (text string) {
+	var all strings.Builder
+	for i := range n {
+		fmt.Fprintf(&all, template, i)
 	}
-	_, err := Parse("f", []byte(text))
-	assert.ErrorContains(t, err, "with its aliases written out")
+	return all.String()
+}
+
+func TestAliasesCannotMultiplyAFileWithoutBound(t *testing.T) {
+	const first = "p: &p\n  limits: {l: log 1 1}\n"
+	for _, text := range []string{
+		first + "  overrides: &o {" + repeated(5000, "s%d: {},") + "}\n" + repeated(1000, "q%d: {<<: *p, overrides: {<<: *o}}\n"),
+		first + "  subject_header: " + strings.Repeat("h", 1<<20) + "\n" + repeated(1000, "q%d: *p\n"),
+	} {
+		_, err := Parse("f", []byte(text))
+		assert.ErrorContains(t, err, "with its aliases written out")
+	}
+}
+
+func TestWhatIsAliasedIsKeptOnce(t *testing.T) {
+	text := "p: &p\n  limits: &l {" + repeated(16, "l%d: log 1 1,") + "}\n  overrides: {" + repeated(1900, "s%d: {l3: log 2 1},") + "}\n" +
+		"  exempt: [" + repeated(5000, "e%d,") + "]\n" + repeated(1000, "q%d: {<<: *p, limits: {<<: *l}}\n")
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	set, err := Parse("f", []byte(text))
+	runtime.ReadMemStats(&after)
+	require.NoError(t, err)
+	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(100<<20))
+	limits := set.All()[500].LimitsFor([]byte("s7"), false)
+	assert.Equal(t, "log 1 1, log 2 1 for s7", limits[2].Text+limits[2].Scope+", "+limits[3].Text+" "+limits[3].Scope)
+}
+
+func TestADigestChangesOnlyWithWhatAFileMeans(t *testing.T) {
+	const text = `a:
+  limits: {x: token 5 60/m, y: fixed 9 day@Asia/Tokyo}
+  overrides: {u: {x: swc 1 1m}, w: {}, "v*": {y: log 2 1h}}
+  exempt: [e, f]
+  costs: {GET /a: 2, /b: 3}
+  ban: 1m
+b: {limits: {z: log 1 1}}
+`
+	digest := func(old, changed string) string {
+		require.Contains(t, text, old)
+		set, err := Parse("f", []byte(strings.Replace(text, old, changed, 1)))
+		require.NoError(t, err, changed)
+		return set.Digest()
+	}
+	original := digest("", "")
+	assert.Equal(t, "185d30c52fe45856bac97ff1c6b7451066a9a07fbf431528cfd862e50f328f49", original)
+	for old, changed := range map[string]string{
+		"a:": "\ufeff# a comment\r\n'a':", "60/m": "1/s", "token": "TOKEN ", "ban: 1m": "ban: 60\n  shadow: no", "[e, f]": "[f, e]", "GET": "get",
+		"u: {x: swc 1 1m}, w: {}": "w: {}, u: {x: swc 1 60s}",
+	} {
+		assert.Equal(t, original, digest(old, changed), changed)
+	}
+	for old, changed := range map[string]string{
+		"a:": "c:", "60/m": "61/m", "token 5": "token 6", "Asia/Tokyo": "UTC", "day": "week", "swc 1": "log 1", "u:": "t:", "v*": "v?", "[e, f]": "[e]",
+		"/b: 3": "/b: 4", "GET": "PUT", "ban: 1m": "ban: 2m", "b: {": "b: {shadow: true, ", "{z:": "{zz:", "log 1 1}}": "log 1 1}, anonymous: {}}",
+		"GET /a: 2, /b: 3": "/b: 3, GET /a: 2", "b: {l": "b: {subject_header: K, l",
+	} {
+		assert.NotEqual(t, original, digest(old, changed), changed)
+	}
 }
 
 func TestTheFirstOverrideThatMatchesWins(t *testing.T) {

@@ -19,8 +19,9 @@ import (
 // MaxSize bounds a file.
 const MaxSize = 4 << 20
 
-// maxVisits bounds the entries read from one file, which aliases can multiply.
-const maxVisits = 2_000_000
+// maxVisits bounds the entries read from one file, which aliases can multiply. A long
+// value counts as one more for each visitSize bytes.
+const maxVisits, visitSize = 2_000_000, 64
 
 // ReadFile returns a file's bytes, unless there are too many.
 func ReadFile(path string) ([]byte, error) {
@@ -36,7 +37,7 @@ func ReadFile(path string) ([]byte, error) {
 	return data, err
 }
 
-// Node is a value in a file.
+// Node is a value in a file. An alias equals the node that it names.
 type Node struct {
 	*file
 	node *yaml.Node
@@ -109,7 +110,7 @@ func (n Node) Text(what string) (string, error) {
 	if n.node.Kind != yaml.ScalarNode || n.node.Value == "" && n.IsEmpty() {
 		return "", n.Errorf("%s needs a single value", what)
 	}
-	return n.node.Value, nil
+	return n.node.Value, n.visit(len(n.node.Value) / visitSize)
 }
 
 // Bool reads true or false, yes or no, on or off.
@@ -231,4 +232,20 @@ func (e Entry) Fields(what string, fields []Field) error {
 		}
 	}
 	return err
+}
+
+// Once remembers what has been read from each node, so that an alias costs nothing more.
+type Once[T any] map[Node]T
+
+// Read calls read the first time that it is given a node.
+func (o *Once[T]) Read(n Node, read func(Node) (T, error)) (T, error) {
+	if known, ok := (*o)[n]; ok {
+		return known, nil
+	}
+	value, err := read(n)
+	if *o == nil {
+		*o = Once[T]{}
+	}
+	(*o)[n] = value
+	return value, err
 }
