@@ -2,6 +2,7 @@ package algorithms
 
 import (
 	"math"
+	"slices"
 
 	"github.com/rlserver/rlserver/internal/codec"
 )
@@ -23,11 +24,34 @@ func (l *ledger) AppendWhole(buf []byte, _ *codec.Cutter) []byte { return l.appe
 
 // AppendChanges implements Object.
 func (l *ledger) AppendChanges(buf []byte) ([]byte, bool) {
-	return l.appendSince(buf, l.changedSince), true
+	since := l.changedSince
+	if len(l.edited) > 0 {
+		since = min(since, slices.Min(l.edited))
+	}
+	return l.appendSince(buf, since), true
+}
+
+// editMark begins an edit. No time is so early.
+const editMark = math.MinInt64
+
+// AppendEdits is AppendChanges in a form that the first storage format lacks: an
+// older entry that has changed, as by a refund, is written without all those after it.
+func (l *ledger) AppendEdits(buf []byte) []byte {
+	for _, t := range l.edited {
+		if i, ok := l.find(t); ok && t < l.changedSince {
+			buf = codec.AppendNumber(codec.AppendNumber(codec.AppendNumber(buf, int64(editMark)), t), l.amountAt(i))
+		}
+	}
+	return l.appendSince(buf, l.changedSince)
+}
+
+func (l *ledger) find(t Micros) (i int, ok bool) {
+	i = l.firstAfter(t - 1)
+	return i, i < len(l.entries) && l.entries[i].time == t
 }
 
 // TrackChanges implements Object.
-func (l *ledger) TrackChanges() { l.changedSince = math.MaxInt64 }
+func (l *ledger) TrackChanges() { l.changedSince, l.edited = math.MaxInt64, nil }
 
 // appendSince writes the oldest entry's time, then since, then the entries from
 // that time on, each as its distance from the one before and its amount.
@@ -47,7 +71,14 @@ func (l *ledger) appendSince(buf []byte, since Micros) []byte {
 // Apply implements Object.
 func (l *ledger) Apply(data []byte) error {
 	r := codec.NewReader(data)
-	oldest, t := Micros(r.Number()), Micros(r.Number())
+	oldest := Micros(r.Number())
+	for ; oldest == editMark; oldest = Micros(r.Number()) {
+		t, amount := Micros(r.Number()), r.Number()
+		if i, ok := l.find(t); ok {
+			l.adjust(i, amount-l.amountAt(i), nil)
+		}
+	}
+	t := Micros(r.Number())
 	l.changedSince = min(l.changedSince, t)
 	l.entries = l.entries[:l.firstAfter(t-1)]
 	l.total = l.sumBefore(len(l.entries))

@@ -19,8 +19,10 @@ type ledger struct {
 	entries []ledgerEntry
 	head    int   // the entries before it are dropped, and await compaction
 	total   int64 // of all entries, dropped ones included
-	// changedSince is no later than any entry that has changed since TrackChanges.
+	// Each entry that has changed since TrackChanges has a time from changedSince on, or
+	// one that is in edited.
 	changedSince Micros
+	edited       []Micros
 }
 
 type ledgerEntry struct {
@@ -32,7 +34,7 @@ type ledgerEntry struct {
 func span(i int) int { return (i + 1) & -(i + 1) }
 
 // Size implements Object.
-func (l *ledger) Size() int { return 48 + 16*cap(l.entries) }
+func (l *ledger) Size() int { return 72 + 16*cap(l.entries) + 8*cap(l.edited) }
 
 func (l *ledger) len() int { return len(l.entries) - l.head }
 
@@ -78,9 +80,21 @@ func (l *ledger) adjust(i int, delta int64, j *Journal) {
 		at := i
 		j.Note(func() { l.adjust(at, -delta, nil) })
 	}
-	l.total, l.changedSince = l.total+delta, min(l.changedSince, l.entries[i].time)
+	l.total += delta
+	l.noteChange(i)
 	for ; i < len(l.entries); i += span(i) {
 		l.entries[i].sum += delta
+	}
+}
+
+// noteChange lists an entry on its own, unless to save all from there on is as cheap.
+func (l *ledger) noteChange(i int) {
+	switch t := l.entries[i].time; {
+	case t >= l.changedSince:
+	case 4*(len(l.edited)+1) >= len(l.entries)-i:
+		l.changedSince = t
+	case len(l.edited) == 0 || l.edited[len(l.edited)-1] != t:
+		l.edited = append(l.edited, t)
 	}
 }
 

@@ -7,7 +7,8 @@ import (
 	"github.com/rlserver/rlserver/internal/codec"
 )
 
-var errPartitioned = errors.New("it is a cluster node's log, and only its snapshot opens elsewhere")
+// ErrFull reports a store that has no room, and does not evict.
+var ErrFull = errors.New("the keys do not fit in the memory allowed")
 
 // Load runs a series of Apply on a store that is not yet shared, and then sweeps it.
 // Meanwhile it lets the store grow an eighth past its bound, as a log passes that
@@ -23,13 +24,26 @@ func (s *Store) Load(now func() algorithms.Micros, apply func() error) error {
 	return err
 }
 
-// Apply takes in records from Collect or a Dump, which were encoded at the time
-// written. If that is after now, the clock has been set back, and each key keeps
-// the life that it then had.
+// Apply takes in records from Cut or a Dump, which were encoded at the time written. If
+// that is after now, the clock has been set back, and each key keeps the life that it then
+// had. A cut of this store has all of them or none.
 //
 // It does not move the store's time, so a key that has expired by now is still
 // there for a later patch that gave it longer.
 func (s *Store) Apply(records []byte, written, now algorithms.Micros) error {
+	return s.applyAll(records, written, now, s.apply)
+}
+
+// Restore is Apply for a store that serves, and records that clear nothing. It stops with
+// ErrNotServed at a key that is not the store's to decide on, and with ErrFull if it has no
+// room and does not evict. The same records may then be given again.
+func (s *Store) Restore(records []byte, written, now algorithms.Micros) error {
+	return s.applyAll(records, written, now, s.restore)
+}
+
+func (s *Store) applyAll(records []byte, written, now algorithms.Micros, apply func(*decoded, *Key, *LockSet, algorithms.Micros) error) error {
+	s.applying.RLock()
+	defer s.applying.RUnlock()
 	const batch = 16
 	var (
 		some  [batch]decoded
@@ -48,7 +62,11 @@ func (s *Store) Apply(records []byte, written, now algorithms.Micros) error {
 		}
 		s.Prefetch(keys[:n])
 		for i := range n {
-			if err := s.apply(&some[i], &keys[i], &locks, written, now); err != nil {
+			if entry := &some[i].entry; entry.Expires != Never {
+				entry.Expires -= max(0, written-now)
+			}
+			locks.Reset()
+			if err := apply(&some[i], &keys[i], &locks, now); err != nil {
 				return err
 			}
 		}
@@ -59,25 +77,38 @@ func (s *Store) Apply(records []byte, written, now algorithms.Micros) error {
 	return nil
 }
 
-func (s *Store) apply(d *decoded, key *Key, locks *LockSet, written, now algorithms.Micros) error {
-	if d.op == opClearStripe {
-		if !s.IsPartitioned() || len(d.name) != 1 {
-			return errPartitioned
+func (s *Store) apply(d *decoded, key *Key, locks *LockSet, now algorithms.Micros) error {
+	switch d.op {
+	case opClearStripe:
+		if len(d.name) != 1 {
+			return codec.ErrMalformed
 		}
-		s.ClearStripe(int(d.name[0]))
+		s.clearPartition(d.name[0])
 		return nil
-	}
-	if d.entry.Expires != Never {
-		d.entry.Expires -= max(0, written-now)
-	}
-	locks.Reset()
-	if d.op == opClear {
+	case opClear:
+		s.applying.RUnlock() // a cut may be waiting for that, with what AddAll needs
+		defer s.applying.RLock()
 		locks.AddAll()
-	} else {
+	default:
 		locks.Add(key)
 	}
 	tx := s.Lock(locks, 0)
 	defer tx.Unlock()
+	return tx.apply(d, key, now)
+}
+
+func (s *Store) restore(d *decoded, key *Key, locks *LockSet, now algorithms.Micros) error {
+	locks.Add(key)
+	tx := s.Lock(locks, now)
+	defer tx.Unlock()
+	switch {
+	case d.op >= opClear:
+		return codec.ErrMalformed
+	case tx.Tenure(key) == 0:
+		return ErrNotServed
+	case s.RefusesKeys():
+		return ErrFull
+	}
 	return tx.apply(d, key, now)
 }
 

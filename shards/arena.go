@@ -105,9 +105,12 @@ func (a *arena) append(name []byte, f form) ref {
 		a.longKeys = map[ref][]byte{}
 	}
 	a.longKeys[at] = bytes.Clone(name)
-	a.grow(len(name) + len(name)/8 + mapEntrySize) // with the allocator's rounding
+	a.grow(longKeySize(name))
 	return at
 }
+
+// longKeySize allows for the allocator's rounding.
+func longKeySize(name []byte) int { return len(name) + len(name)/8 + mapEntrySize }
 
 func (a *arena) load(at ref, entry *Entry) {
 	r := a.record(at)

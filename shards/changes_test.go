@@ -22,6 +22,12 @@ func newTracked(options Options) *crowded {
 	return c
 }
 
+func (s *Store) cutAll(buf []byte) []byte {
+	var c Changes
+	s.Cut(&c)
+	return append(buf, c.Records...)
+}
+
 func (s *Store) collectAll(buf []byte) []byte {
 	for i := range Stripes {
 		for more := true; more; {
@@ -83,6 +89,7 @@ func TestADumpAndTheChangesSinceRebuildTheStore(t *testing.T) {
 		c := newTracked(Options{MaxBytes: 300 << 10, Evicts: seed%2 == 0})
 		c.now = testStart
 		var log []byte
+		collect := []func([]byte) []byte{c.cutAll, c.collectAll}[seed/3]
 		step := func() {
 			c.now += micros(random.IntN(3))
 			name := fmt.Sprint(strings.Repeat("k", 1+random.IntN(2)*130), random.IntN(4000))
@@ -96,7 +103,7 @@ func TestADumpAndTheChangesSinceRebuildTheStore(t *testing.T) {
 			case n < 100:
 				c.sweep()
 			case n < 200:
-				log = c.collectAll(log)
+				log = collect(log)
 			case n < 20_000:
 				c.with(name, func(tx Tx, key *Key) { tx.Delete(key) })
 			default:
@@ -115,7 +122,7 @@ func TestADumpAndTheChangesSinceRebuildTheStore(t *testing.T) {
 		}
 		rotated := len(log)
 		snapshot := dumpWhile(c.Store, func() micros { return c.now }, steps)
-		log = c.collectAll(log)
+		log = collect(log)
 		require.False(t, c.LostChanges())
 		assert.Equal(t, recount(c.Store), c.Bytes())
 

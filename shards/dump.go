@@ -7,6 +7,9 @@ import (
 	"github.com/rlserver/rlserver/internal/codec"
 )
 
+// batchSize is about how much a dump encodes under one lock.
+const batchSize = 64 << 10
+
 // Dump encodes a store's keys a batch at a time, while they go on changing. It
 // finds each key that is there throughout. With the records collected since it
 // began applied after them, its records rebuild the store.
@@ -18,6 +21,9 @@ type Dump struct {
 	// Flush takes the buffer when it has a batch, and returns the next one. It is
 	// called with no lock held.
 	Flush func(buf []byte) ([]byte, error)
+	// Between, unless nil, is called after each Flush that has ended with a whole key.
+	// The changes of cuts that have come since the dump began may be put in there.
+	Between func() error
 
 	err error
 }
@@ -62,6 +68,9 @@ func (d *Dump) segment(db int, cursor uint64) uint64 {
 	for i := 0; ; i++ {
 		if len(d.Buffer) >= batchSize {
 			d.flush()
+			if d.err == nil && d.Between != nil {
+				d.err = d.Between()
+			}
 		}
 		if i == len(slow) || d.err != nil {
 			return cursor

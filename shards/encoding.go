@@ -8,6 +8,25 @@ import (
 	"github.com/rlserver/rlserver/internal/codec"
 )
 
+// Format is a version of the records' encoding. Apply reads them all.
+type Format uint32
+
+// The formats. docs/storage.md has what each adds.
+const (
+	FirstFormat  Format = 1
+	LatestFormat Format = 2
+)
+
+// Format returns the one that the store writes, which is FirstFormat until it is raised.
+func (s *Store) Format() Format { return max(FirstFormat, Format(s.changes.format.Load())) }
+
+// RaiseFormat lets the store write a later format, once all who read its records can.
+func (s *Store) RaiseFormat(to Format) {
+	for old := s.changes.format.Load(); old < uint32(to) && !s.changes.format.CompareAndSwap(old, uint32(to)); {
+		old = s.changes.format.Load()
+	}
+}
+
 // op is the first half-byte of an encoded record. The format is in docs/storage.md.
 type op uint8
 
@@ -89,9 +108,16 @@ func appendWhole(buf []byte, object algorithms.Object) []byte {
 	return fillInLength(object.AppendWhole(codec.AppendWord(buf, 0), nil), start)
 }
 
-func appendChanges(buf []byte, object algorithms.Object) ([]byte, bool) {
+// editable is an object whose changes have a shorter form from format 2 on.
+type editable interface{ AppendEdits(buf []byte) []byte }
+
+func appendChanges(buf []byte, object algorithms.Object, format Format) ([]byte, bool) {
 	start := len(buf)
-	buf, ok := object.AppendChanges(codec.AppendWord(buf, 0))
+	buf = codec.AppendWord(buf, 0)
+	if e, ok := object.(editable); ok && format > FirstFormat {
+		return fillInLength(e.AppendEdits(buf), start), true
+	}
+	buf, ok := object.AppendChanges(buf)
 	return fillInLength(buf, start), ok
 }
 
@@ -131,18 +157,36 @@ func (d *decoded) read(r *codec.Reader) error {
 	return r.Err()
 }
 
+// Record is one of those that Cut and Dump encode.
+type Record struct {
+	DB   int
+	Name []byte
+	// Encoded is the whole of it.
+	Encoded []byte
+}
+
+// EachRecord visits records in order, until it meets a malformed one.
+func EachRecord(records []byte, visit func(Record)) error {
+	var d decoded
+	for len(records) > 0 {
+		r := codec.NewReader(records)
+		if err := d.read(&r); err != nil {
+			return err
+		}
+		size := len(records) - len(r.Rest())
+		visit(Record{DB: int(d.db), Name: d.name, Encoded: records[:size]})
+		records = records[size:]
+	}
+	return nil
+}
+
 // dropDatabase removes one database's records, in place.
 func dropDatabase(records []byte, db int) []byte {
 	kept := records[:0]
-	for len(records) > 0 {
-		var d decoded
-		r := codec.NewReader(records)
-		_ = d.read(&r) // the store wrote them itself
-		rest := r.Rest()
-		if int(d.db) != db {
-			kept = append(kept, records[:len(records)-len(rest)]...)
+	_ = EachRecord(records, func(r Record) { // the store wrote them itself
+		if r.DB != db {
+			kept = append(kept, r.Encoded...)
 		}
-		records = rest
-	}
+	})
 	return kept
 }

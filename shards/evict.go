@@ -40,11 +40,11 @@ func (s *Store) Evictions() int64 { return s.evictor.evicted.Load() }
 type evictor struct {
 	mu     sync.Mutex
 	cursor uint64
-	// No key above the ceiling is taken. It holds for one lap, or until quota keys
+	// No key above the ceiling is taken. It holds for one lap, or until quota bytes
 	// have gone.
-	ceiling Weight
+	ceiling class
 	lapLeft uint64
-	quota   int
+	quota   int64
 	freed   int64 // bytes, under this ceiling
 
 	victims []victim
@@ -52,7 +52,7 @@ type evictor struct {
 }
 
 type victim struct {
-	rank uint64 // by weight, then by expiry
+	rank uint64 // by class, then by expiry
 	at   ref
 }
 
@@ -71,7 +71,7 @@ func (s *Store) evict(now algorithms.Micros) {
 	// two, others are filling the store, and it is their turn.
 	for s.IsFull() && passed < 3*lapLength {
 		if e.lapLeft == 0 || e.quota <= 0 {
-			e.survey(walker.Usage(), s.options.MaxBytes)
+			e.survey(walker.census(), s.options.MaxBytes)
 		}
 		from := e.cursor
 		e.cursor = walker.stepThroughAll(from, e.visit)
@@ -80,23 +80,21 @@ func (s *Store) evict(now algorithms.Micros) {
 	}
 }
 
-// survey sets the lowest ceiling that an eighth of the keys are under, or half of
-// those that are not of MaxWeight.
+// survey sets the lowest ceiling that an eighth of the bytes are under, or half of
+// those in keys that are not of MaxWeight.
 //
 // It reaches MaxWeight only when such keys all but fill the store, and a lap has
 // found little else to free. Then a few of them go together. Otherwise each new key
 // would be evicted before its second call, and no new client ever be limited.
-func (e *evictor) survey(u Usage, maxBytes int64) {
-	total := u.Stored()
-	light := total - u.weights[MaxWeight]
-	isStarved := e.ceiling < MaxWeight && e.lapLeft == 0 && e.freed < maxBytes/64
-	e.lapLeft, e.freed = lapLength, 0
+func (e *evictor) survey(c census, maxBytes int64) {
+	total, light := c.upTo(lastClass), c.upTo(firstHeavyClass-1)
+	isStarved := e.ceiling < firstHeavyClass && e.lapLeft == 0 && e.freed < maxBytes/64
+	enough := min(total/8, light/2)
+	e.ceiling, e.quota, e.lapLeft, e.freed = 0, total, lapLength, 0
 	if light == 0 || 64*light < total && isStarved {
-		e.ceiling, e.quota = MaxWeight, 1+total/32
-		return
+		e.ceiling, e.quota, enough = firstHeavyClass, 1+total/32, total/32
 	}
-	e.ceiling, e.quota = 0, total
-	for under := u.weights[0]; 8*under < total && 2*under < light; under += u.weights[e.ceiling] {
+	for c.upTo(e.ceiling) < enough {
 		e.ceiling++
 	}
 }
@@ -111,13 +109,12 @@ func (e *evictor) visit(stripe *stripe, seg *segment) uint64 {
 		for _, v := range e.lightest(seg) {
 			seg.remove(v.at, stripe.now)
 			e.evicted.Add(1)
-			e.quota--
 		}
 	}
 	if int(seg.live) < seg.records {
 		table := &stripe.tables[seg.db]
 		table.refill(seg.drain(), stripe.now)
-		e.freed += int64(before - seg.bytes)
+		e.freed, e.quota = e.freed+int64(before-seg.bytes), e.quota-int64(before-seg.bytes)
 		table.sweep(seg, stripe.now)
 		stripe.layout++
 	}
@@ -127,13 +124,16 @@ func (e *evictor) visit(stripe *stripe, seg *segment) uint64 {
 // lightest returns half of the segment's keys that are not above the ceiling, but
 // no more than a quarter of all.
 func (e *evictor) lightest(seg *segment) []victim {
-	if !slices.ContainsFunc(seg.weights[:e.ceiling+1], func(keys uint16) bool { return keys > 0 }) {
+	if !slices.ContainsFunc(seg.weights[:min(e.ceiling, firstHeavyClass)+1], func(keys uint16) bool { return keys > 0 }) {
 		return nil
 	}
 	e.victims = e.victims[:0]
 	for at, r := range seg.all() {
-		if r.kind() != 0 && r.weight() <= e.ceiling {
-			e.victims = append(e.victims, victim{uint64(r.weight())<<timeBits | uint64(r.expires()), at})
+		if r.kind() == 0 || class(r.weight()) > e.ceiling {
+			continue
+		}
+		if c := classOf(r.weight(), seg.outside(at, r)); c <= e.ceiling {
+			e.victims = append(e.victims, victim{uint64(c)<<timeBits | uint64(r.expires()), at})
 		}
 	}
 	slices.SortFunc(e.victims, func(a, b victim) int { return cmp.Compare(a.rank, b.rank) })

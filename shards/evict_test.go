@@ -6,6 +6,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/rlserver/rlserver/algorithms"
 )
 
 const evictingBytes = 2 << 20
@@ -82,4 +84,19 @@ func TestAnObjectLargerThanTheStoreIsEvicted(t *testing.T) {
 	entry.State.Object = &blob{size: 2 * evictingBytes}
 	c.put("huge", entry)
 	assert.Zero(t, c.Bytes())
+}
+
+func TestLargeKeysGoBeforeManySmallOnesThatAreAtTheirLimit(t *testing.T) {
+	for _, weight := range []Weight{MaxWeight - 1, MaxWeight} {
+		s := New(Options{MaxBytes: 16 << 20, Evicts: true})
+		exhausted := spread(t, s, 0, "exhausted", 20_000, MaxWeight)
+		for i := range 400 {
+			locks, keys := keysOf(s, fmt.Sprint("large", i))
+			tx := s.Lock(locks, 0)
+			tx.Put(keys[0], &Entry{Kind: 1, Expires: Never, Weight: weight, State: algorithms.State{Object: &blob{size: 200 << 10}}})
+			tx.Unlock()
+		}
+		assert.Equal(t, 20_000, exhausted(), "weight %d", weight)
+		assert.False(t, s.IsFull())
+	}
 }

@@ -32,7 +32,8 @@ func (tx *KeyTx) TryLock(s *Store, key *Key, kind Kind, now algorithms.Micros) b
 		return false
 	}
 	now = max(now, stripe.now)
-	if stripe.isMarked || stripe.role != Serving || !s.HasLease(now) {
+	if stripe.isMarked || stripe.role != Serving || !s.HasLease(now) ||
+		stripe.cuts != uint32(s.changes.cuts.Load()) && !s.trySealUpTo(uint32(s.changes.cuts.Load()), stripe) {
 		stripe.mu.Unlock()
 		return false
 	}

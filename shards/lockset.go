@@ -10,6 +10,8 @@ type LockSet struct {
 	// words in turn would cost a mispredicted branch on most calls.
 	usedWords uint
 	all       bool
+	// sparesFollowers leaves out of all the stripes that are Following when it is locked.
+	sparesFollowers bool
 
 	// claims are the marks held, by Claim or because Lock had to queue.
 	claims []*mark
@@ -18,7 +20,7 @@ type LockSet struct {
 
 // Reset empties the set, and keeps its memory.
 func (l *LockSet) Reset() {
-	l.keys, l.stripes, l.usedWords, l.all = l.keys[:0], [len(l.stripes)]uint64{}, 0, false
+	l.keys, l.stripes, l.usedWords, l.all, l.sparesFollowers = l.keys[:0], [len(l.stripes)]uint64{}, 0, false, false
 }
 
 // Add puts a key in the set.
@@ -37,7 +39,16 @@ func (l *LockSet) AddAll() {
 	}
 }
 
-// HasAll reports whether AddAll was called.
+// AddOwn is AddAll, less the stripes that are Following, which so go on taking records.
+// The transaction finds their keys absent and not served, and cannot change them.
+func (l *LockSet) AddOwn() {
+	l.AddAll()
+	l.sparesFollowers = true
+}
+
+func (l *LockSet) passesOver(stripe uint8) bool { return l.sparesFollowers && !l.hasStripe(stripe) }
+
+// HasAll reports whether AddAll or AddOwn was called.
 func (l *LockSet) HasAll() bool { return l.all }
 
 func (l *LockSet) hasStripe(i uint8) bool { return l.stripes[i/64]&(1<<(i%64)) != 0 }

@@ -21,8 +21,8 @@ type mark struct {
 	// Under the stripe's lock:
 	claims, watches int
 	writes          uint64
-	// isOverdue says that Collect passed the key over, as it was claimed.
-	isOverdue bool
+	// asLent, unless empty, is the key's record as its claimant got it: see lend.
+	asLent []byte
 }
 
 var markPool = sync.Pool{New: func() any { return new(mark) }}
@@ -46,6 +46,7 @@ func (s *Store) changeMark(id keyID, claims, watches int) (*mark, uint64) {
 	writes := m.writes
 	if m.claims+m.watches == 0 {
 		delete(stripe.marks, id.hash)
+		m.endLoan()
 		markPool.Put(m)
 	}
 	stripe.isMarked = len(stripe.marks) > 0
@@ -64,8 +65,8 @@ func (s *Store) markOf(id keyID) *mark {
 // lock. A transaction on any of them waits, unless it is locked with this set;
 // other keys are not held up, even in the same stripes.
 //
-// The holder may change those keys' objects in place without a lock. The keys
-// still expire meanwhile.
+// From its Get of a key until its Put, the holder may change the key's object in place
+// without a lock. The keys still expire meanwhile.
 func (s *Store) Claim(set *LockSet) {
 	s.claiming.RLock()
 	s.takeTurns(set)
@@ -132,7 +133,7 @@ func (s *Store) endTurns(set *LockSet) {
 // mustQueue reports whether someone else claims a key of the set, whose stripes
 // are locked.
 func (s *Store) mustQueue(set *LockSet) bool {
-	return len(set.claims) == 0 && !set.all && slices.ContainsFunc(set.keys, func(id keyID) bool {
+	return len(set.claims) == 0 && slices.ContainsFunc(set.keys, func(id keyID) bool {
 		m := s.markOf(id)
 		return m != nil && m.claims > 0
 	})
@@ -155,10 +156,13 @@ func (s *Store) Unwatch(w Watch) { s.changeMark(w.id, 0, -1) }
 
 // WasWritten reports whether the key has been written since the watch began. The
 // key must be in the transaction's set.
-func (tx Tx) WasWritten(w Watch) bool { return tx.store.markOf(w.id).writes != w.writes }
+func (tx Tx) WasWritten(w Watch) bool {
+	return tx.held.passesOver(w.id.stripe) || tx.store.markOf(w.id).writes != w.writes
+}
 
 func (tx Tx) noteWrite(key *Key) {
 	if m := tx.store.markOf(key.id()); m != nil {
 		m.writes++
+		m.endLoan()
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/slot"
 )
 
 // ErrNotServed reports a key that is not this store's to decide on, at least for now.
@@ -58,7 +59,7 @@ func (s *Store) HasLease(now algorithms.Micros) bool { return int64(now) < s.lea
 // Tenure is 0 unless the key may be decided on. Otherwise it names the present spell
 // in which it may.
 func (tx Tx) Tenure(key *Key) uint64 {
-	if stripe := &tx.store.stripes[key.stripe]; stripe.role == Serving && tx.store.HasLease(tx.now) {
+	if stripe := &tx.store.stripes[key.stripe]; !tx.held.passesOver(key.stripe) && stripe.role == Serving && tx.store.HasLease(tx.now) {
 		return stripe.tenure + 1
 	}
 	return 0
@@ -71,6 +72,25 @@ func (s *Store) ClearStripe(i int) {
 	s.clearStripe(uint8(i))
 }
 
+// clearPartition lets the files of a cluster's node open on a server that is on its own.
+func (s *Store) clearPartition(i uint8) {
+	if s.IsPartitioned() {
+		s.ClearStripe(int(i))
+		return
+	}
+	clearSegment := func(stripe *stripe, seg *segment) uint64 {
+		for at, r := range seg.all() {
+			if r.kind() != 0 && slot.Of(seg.key(at))/(slot.Count/Stripes) == int(i) {
+				seg.remove(at, stripe.now)
+			}
+		}
+		return seg.end()
+	}
+	for cursor := uint64(0); cursor < cursorEnd; {
+		cursor = s.Walk(0).step(0, cursor, clearSegment)
+	}
+}
+
 func (s *Store) clearStripe(i uint8) {
 	stripe := &s.stripes[i]
 	for db := range stripe.tables {
@@ -80,12 +100,4 @@ func (s *Store) clearStripe(i uint8) {
 	if s.changes.areTracked {
 		stripe.encoded = appendKey(stripe.encoded[:0], opClearStripe, 0, []byte{i})
 	}
-}
-
-// HasChanges reports whether Collect has yet to take any of a stripe's changes.
-func (s *Store) HasChanges(i int) bool {
-	stripe := &s.stripes[i]
-	stripe.mu.Lock()
-	defer stripe.mu.Unlock()
-	return len(stripe.changed) > 0 || len(stripe.encoded) > 0
 }

@@ -70,6 +70,10 @@ type Store struct {
 	evictor evictor
 	// claiming is shared by claims, and taken whole by a transaction on all keys.
 	claiming sync.RWMutex
+	// whole is held by such a transaction, or by a cut, which else could fall behind a series of them.
+	whole sync.Mutex
+	// applying is shared by calls of Apply, and keeps a cut from beginning in the midst of one.
+	applying sync.RWMutex
 }
 
 // tableSeed keys the hash of a name. Users choose names, so it must resist chosen collisions.

@@ -3,6 +3,7 @@ package shards
 import (
 	"sync"
 	"time"
+	"unsafe"
 
 	"github.com/rlserver/rlserver/algorithms"
 )
@@ -18,16 +19,25 @@ type stripe struct {
 	layout   uint64
 	isMarked bool // saves a look at marks
 	role     Role
-	tenure   uint64 // counts the changes of role
-	tables   [Databases]table
-	marks    map[uint64]*mark
-	// What Collect has yet to take: segments with changed records, and older
-	// changes that had to be encoded before it came.
-	changed     []*segment
-	encoded     []byte
-	droppedSize int      // of the deletions in encoded
-	_           [24]byte // keeps locks on cache lines of their own
+	// isSlowToSeal says that a large object is among the changes.
+	isSlowToSeal bool
+	// cuts counts those that have the stripe's changes, or will find them in sealed.
+	cuts   uint32
+	tenure uint64 // counts the changes of role
+	tables [Databases]table
+	marks  map[uint64]*mark
+
+	// What the next cut will take: segments with changed records, and older changes that
+	// had to be encoded before it came.
+	changed                []*segment
+	encoded                []byte
+	droppedSize, earlySize int32 // the parts of encoded
+	// sealed is for the cut that is under way.
+	sealed []byte
 }
+
+// Stripes are a whole number of cache lines, so that no two locks share one.
+var _ = [1]struct{}{}[unsafe.Sizeof(stripe{})%64*(unsafe.Sizeof(uintptr(0))/8)]
 
 // lock takes the stripe's lock and returns the time to act at.
 func (s *stripe) lock(now algorithms.Micros) algorithms.Micros {
@@ -93,4 +103,7 @@ func (s *stripe) put(store *Store, key *Key, entry *Entry, now algorithms.Micros
 		key.layout = s.layout
 	}
 	key.segment.set(key.at, entry)
+	if object := entry.State.Object; object != nil && object.Size() >= slowObjectSize {
+		s.isSlowToSeal = true
+	}
 }

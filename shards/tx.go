@@ -13,11 +13,13 @@ type Tx struct {
 // not change until then.
 func (s *Store) Lock(set *LockSet, now algorithms.Micros) Tx {
 	if set.all {
-		s.claiming.Lock()
-	} else if len(set.keys) == 1 { // most transactions
+		return s.lockAll(set, now)
+	}
+	if len(set.keys) == 1 { // most transactions
 		stripe := &s.stripes[set.keys[0].stripe]
 		now = stripe.lock(now)
 		if !stripe.isMarked {
+			s.sealUpTo(uint32(s.changes.cuts.Load()), stripe)
 			return Tx{store: s, held: set, now: now}
 		}
 		stripe.mu.Unlock()
@@ -29,12 +31,29 @@ func (s *Store) Lock(set *LockSet, now algorithms.Micros) Tx {
 			marked = marked || s.stripes[i].isMarked
 		})
 		if !marked || !s.mustQueue(set) {
+			s.sealAll(set)
 			return Tx{store: s, held: set, now: now}
 		}
 		set.each(func(i uint8) { s.stripes[i].mu.Unlock() })
 		s.takeTurns(set)
 		set.queued = true
 	}
+}
+
+// lockAll has nothing to seal, since no cut is under way.
+func (s *Store) lockAll(set *LockSet, now algorithms.Micros) Tx {
+	s.claiming.Lock()
+	s.whole.Lock()
+	set.AddAll()
+	set.each(func(i uint8) {
+		stripe := &s.stripes[i]
+		now = stripe.lock(now)
+		if set.sparesFollowers && stripe.role == Following {
+			stripe.mu.Unlock()
+			set.stripes[i/64] &^= 1 << (i % 64)
+		}
+	})
+	return Tx{store: s, held: set, now: now}
 }
 
 // TryLock is Lock for a caller that must not wait. It reports false if a key is claimed,
@@ -49,7 +68,7 @@ func (s *Store) TryLock(set *LockSet, now algorithms.Micros) (Tx, bool) {
 			taken, now, marked = taken+1, max(now, stripe.now), marked || stripe.isMarked
 		}
 	})
-	if isFree && (!marked || !s.mustQueue(set)) {
+	if isFree && (!marked || !s.mustQueue(set)) && s.trySealAll(set) {
 		return Tx{store: s, held: set, now: now}, true
 	}
 	set.each(func(i uint8) {
@@ -74,6 +93,7 @@ func (tx Tx) Unlock() {
 		tx.store.endTurns(set)
 	}
 	if set.all {
+		tx.store.whole.Unlock()
 		tx.store.claiming.Unlock()
 	}
 	if tx.store.IsFull() && tx.store.options.Evicts {
@@ -100,14 +120,17 @@ func (tx Tx) Get(key *Key, entry *Entry) bool {
 		return false
 	}
 	key.segment.load(key.at, entry)
-	if len(tx.held.claims) > 0 {
-		tx.store.collectIfOverdue(key)
+	if len(tx.held.claims) > 0 && !tx.held.queued {
+		tx.store.lend(key)
 	}
 	return true
 }
 
 // Put sets the key's entry. One that has already expired deletes the key.
 func (tx Tx) Put(key *Key, entry *Entry) {
+	if tx.held.passesOver(key.stripe) {
+		return
+	}
 	tx.noteWrite(key)
 	if entry.Expires <= tx.now {
 		tx.Delete(key)
@@ -121,6 +144,7 @@ func (tx Tx) Put(key *Key, entry *Entry) {
 func (tx Tx) SetWeight(key *Key, weight Weight) {
 	if tx.isLive(key) {
 		key.segment.setWeight(key.at, weight)
+		tx.store.markOf(key.id()).endLoan()
 	}
 }
 
@@ -159,6 +183,9 @@ func (tx Tx) clearEverywhere(db int) {
 }
 
 func (tx Tx) isLive(key *Key) bool {
+	if tx.held.passesOver(key.stripe) {
+		return false
+	}
 	r := tx.locate(key)
 	return r != nil && r.expires() > tx.now
 }

@@ -13,9 +13,9 @@ const (
 
 // Walker goes over a store's keys, a segment at a time.
 type Walker struct {
-	store    *Store
-	now      algorithms.Micros
-	isLocked bool
+	store *Store
+	now   algorithms.Micros
+	held  *LockSet // nil outside a transaction
 }
 
 // Walk returns a walker that locks each stripe only while it is there.
@@ -26,14 +26,16 @@ func (tx Tx) Walk() Walker {
 	if !tx.held.all {
 		panic("shards: a walk needs every stripe locked")
 	}
-	return Walker{store: tx.store, now: tx.now, isLocked: true}
+	return Walker{store: tx.store, now: tx.now, held: tx.held}
 }
 
 func (w Walker) inStripe(i uint64, visit func(*stripe)) {
 	stripe := &w.store.stripes[i]
-	if !w.isLocked {
+	if w.held == nil {
 		stripe.mu.Lock()
 		defer stripe.mu.Unlock()
+	} else if w.held.passesOver(uint8(i)) {
+		return
 	}
 	stripe.advance(w.now)
 	visit(stripe)
@@ -151,16 +153,11 @@ type Usage struct {
 	Keys     [Databases]int
 	Expiring [Databases]int // those of Keys whose expiry is not Never
 
-	weights [MaxWeight + 1]int
+	stored int
 }
 
 // Stored returns the keys of all databases, with those of stripes that are Following.
-func (u *Usage) Stored() (keys int) {
-	for _, n := range u.weights {
-		keys += n
-	}
-	return keys
-}
+func (u *Usage) Stored() int { return u.stored }
 
 // Usage adds up the store's segments without reading their keys.
 func (w Walker) Usage() (u Usage) {
@@ -172,9 +169,7 @@ func (w Walker) Usage() (u Usage) {
 						u.Keys[db] += int(seg.live)
 						u.Expiring[db] += int(seg.live - seg.lasting)
 					}
-					for weight, n := range &seg.weights {
-						u.weights[weight] += int(n)
-					}
+					u.stored += int(seg.live)
 				}
 			}
 		})

@@ -83,7 +83,7 @@ func (v *View) Declare(db int, name []byte) {
 }
 
 // DeclareAll makes the view hold every key, which holds up all other commands.
-func (v *View) DeclareAll() { v.locks.AddAll() }
+func (v *View) DeclareAll() { v.locks.AddOwn() }
 
 // HoldsAll reports whether DeclareAll was called.
 func (v *View) HoldsAll() bool { return v.locks.HasAll() }
