@@ -36,13 +36,14 @@ linters:
           files:
             - "!$test"
             - "!**/{cmd/rlserver,bench,server,client,shards,expiry,algorithms}/*.go"
-            - "!**/internal/{transport,command,web,replay/render,replay,replay/requestlog,survey,forward,compat,compat/script,engine,cluster,persist,policy,txn,grammar,limiter,access,resp}/*.go"
+            - "!**/internal/{transport,command,web,replay/render,replay,replay/requestlog,survey,forward,compat,compat/script,engine,cluster,persist,policy,txn,grammar,limiter,access,resp,archive,backup,changelog,frames}/*.go"
         cmd-rlserver:
           files: ["!$test", "**/cmd/rlserver/*.go"]
           list-mode: lax
           deny: *module
           allow:
             - github.com/rlserver/rlserver/internal/access$
+            - github.com/rlserver/rlserver/internal/archive$
             - github.com/rlserver/rlserver/internal/cluster$
             - github.com/rlserver/rlserver/internal/memory$
             - github.com/rlserver/rlserver/internal/policy$
@@ -71,11 +72,14 @@ linters:
             - github.com/rlserver/rlserver/algorithms$
             - github.com/rlserver/rlserver/expiry$
             - github.com/rlserver/rlserver/internal/access$
+            - github.com/rlserver/rlserver/internal/backup$
+            - github.com/rlserver/rlserver/internal/changelog$
             - github.com/rlserver/rlserver/internal/clock$
             - github.com/rlserver/rlserver/internal/cluster$
             - github.com/rlserver/rlserver/internal/command$
             - github.com/rlserver/rlserver/internal/compat$
             - github.com/rlserver/rlserver/internal/compat/script$
+            - github.com/rlserver/rlserver/internal/durable$
             - github.com/rlserver/rlserver/internal/engine$
             - github.com/rlserver/rlserver/internal/forward$
             - github.com/rlserver/rlserver/internal/metrics$
@@ -106,6 +110,7 @@ linters:
           allow:
             - github.com/rlserver/rlserver/algorithms$
             - github.com/rlserver/rlserver/internal/access$
+            - github.com/rlserver/rlserver/internal/backup$
             - github.com/rlserver/rlserver/internal/clock$
             - github.com/rlserver/rlserver/internal/cluster$
             - github.com/rlserver/rlserver/internal/codec$
@@ -113,6 +118,7 @@ linters:
             - github.com/rlserver/rlserver/internal/compat/script$
             - github.com/rlserver/rlserver/internal/engine$
             - github.com/rlserver/rlserver/internal/forward$
+            - github.com/rlserver/rlserver/internal/frames$
             - github.com/rlserver/rlserver/internal/glob$
             - github.com/rlserver/rlserver/internal/grammar$
             - github.com/rlserver/rlserver/internal/limiter$
@@ -220,6 +226,7 @@ linters:
             - github.com/rlserver/rlserver/algorithms$
             - github.com/rlserver/rlserver/internal/access$
             - github.com/rlserver/rlserver/internal/limiter$
+            - github.com/rlserver/rlserver/internal/periodic$
             - github.com/rlserver/rlserver/internal/policy$
             - github.com/rlserver/rlserver/internal/slot$
             - github.com/rlserver/rlserver/internal/top$
@@ -232,7 +239,10 @@ linters:
           allow:
             - github.com/rlserver/rlserver/algorithms$
             - github.com/rlserver/rlserver/internal/access$
+            - github.com/rlserver/rlserver/internal/changelog$
             - github.com/rlserver/rlserver/internal/codec$
+            - github.com/rlserver/rlserver/internal/durable$
+            - github.com/rlserver/rlserver/internal/periodic$
             - github.com/rlserver/rlserver/internal/slot$
             - github.com/rlserver/rlserver/shards$
         persist:
@@ -241,7 +251,11 @@ linters:
           deny: *module
           allow:
             - github.com/rlserver/rlserver/algorithms$
+            - github.com/rlserver/rlserver/internal/changelog$
             - github.com/rlserver/rlserver/internal/codec$
+            - github.com/rlserver/rlserver/internal/durable$
+            - github.com/rlserver/rlserver/internal/frames$
+            - github.com/rlserver/rlserver/internal/periodic$
             - github.com/rlserver/rlserver/shards$
         policy:
           files: ["!$test", "**/internal/policy/*.go"]
@@ -293,6 +307,49 @@ linters:
           deny: *module
           allow:
             - github.com/rlserver/rlserver/internal/usertext$
+        archive:
+          files: ["!$test", "**/internal/archive/*.go"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/rlserver/rlserver/algorithms$
+            - github.com/rlserver/rlserver/internal/codec$
+            - github.com/rlserver/rlserver/internal/durable$
+            - github.com/rlserver/rlserver/internal/frames$
+            - github.com/rlserver/rlserver/internal/periodic$
+            - github.com/rlserver/rlserver/internal/policy$
+            - github.com/rlserver/rlserver/shards$
+        backup:
+          files: ["!$test", "**/internal/backup/*.go"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/rlserver/rlserver/algorithms$
+            - github.com/rlserver/rlserver/internal/access$
+            - github.com/rlserver/rlserver/internal/changelog$
+            - github.com/rlserver/rlserver/internal/cluster$
+            - github.com/rlserver/rlserver/internal/codec$
+            - github.com/rlserver/rlserver/internal/compat/script$
+            - github.com/rlserver/rlserver/internal/engine$
+            - github.com/rlserver/rlserver/internal/frames$
+            - github.com/rlserver/rlserver/internal/persist$
+            - github.com/rlserver/rlserver/internal/survey$
+            - github.com/rlserver/rlserver/shards$
+        changelog:
+          files: ["!$test", "**/internal/changelog/*.go"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/rlserver/rlserver/algorithms$
+            - github.com/rlserver/rlserver/shards$
+        frames:
+          files: ["!$test", "**/internal/frames/*.go"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/rlserver/rlserver/algorithms$
+            - github.com/rlserver/rlserver/internal/codec$
+            - github.com/rlserver/rlserver/shards$
         shards:
           files: ["!$test", "**/shards/*.go"]
           list-mode: lax
@@ -300,6 +357,7 @@ linters:
           allow:
             - github.com/rlserver/rlserver/algorithms$
             - github.com/rlserver/rlserver/internal/codec$
+            - github.com/rlserver/rlserver/internal/slot$
         expiry:
           files: ["!$test", "**/expiry/*.go"]
           list-mode: lax

@@ -89,7 +89,8 @@ func TestEachRoleAgainstEachCommand(t *testing.T) {
 		command|count command|list command|info command|docs command|getkeys`)
 	readers := strings.Fields(`rl.info rl.policies rl.inspect rl.top exists type ttl pttl scan keys dbsize get mget hget hmget hgetall hkeys hvals hlen hexists hstrlen zcard zcount zscore
 		zrange zrevrange zrangebyscore zrevrangebyscore llen lindex lrange watch subscribe unsubscribe script|exists lastsave`)
-	admins := strings.Fields(`flushdb flushall script|flush config|get save bgsave monitor client|list client|kill slowlog slowlog|get slowlog|len slowlog|reset slowlog|help`)
+	admins := strings.Fields(`flushdb flushall script|flush config|get save bgsave monitor client|list client|kill slowlog slowlog|get slowlog|len slowlog|reset slowlog|help
+		rl.backup|info rl.backup|begin rl.backup|next rl.backup|help rl.restore|hold rl.restore|apply rl.restore|help`)
 
 	s := startWith(t, withUsers(t))
 	for _, cmd := range declaredCommands(s.dialAs("admin")) {

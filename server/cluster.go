@@ -37,26 +37,31 @@ func (s *Server) prepareCluster() error {
 		s.config.Logger.Warn("the cluster port has no secret, so any local process can get past the passwords: give --cluster-secret-file")
 	}
 	s.cluster = cluster.New(cluster.Options{
-		Listener: config.Listener, Addr: addr, Peers: config.Peers, Security: security, Lease: config.Lease, Dir: s.config.Dir,
-		Store: s.store, Host: clusterHost{s}, Now: s.now, Logger: s.config.Logger, Warn: s.warn,
+		Listener: config.Listener, Addr: addr, Peers: config.Peers, Security: security, Lease: config.Lease, Zone: config.Zone,
+		Dir: s.config.Dir, Salvage: s.config.Salvage, Store: s.store, Log: s.changes, Host: clusterHost{s}, Now: s.now, Logger: s.config.Logger, Warn: s.warn,
 	})
 	return nil
 }
 
-// clientAddr is where clients are told to find this node.
-func (s *Server) clientAddr() (string, error) {
-	hosts, port := s.commands.Hosts, s.commands.Port
+// arrival says where clients are told to find this node, and what it has found on its disk.
+func (s *Server) arrival() (cluster.Arrival, error) {
+	config, storage, hosts := s.config.Cluster, s.storage.Load(), s.commands.Hosts
+	a := cluster.Arrival{ClientAddr: config.ClientAddr, TLSAddr: config.ClientTLSAddr, Lineage: storage.Lineage(), IsSalvaged: storage.WasSalvaged()}
 	switch {
-	case s.config.Cluster.ClientAddr != "":
-		return s.config.Cluster.ClientAddr, nil
+	case a.ClientAddr != "":
+		return a, nil
 	case len(hosts) == 0:
-		return "", errors.New("a node of a cluster needs a TCP port for clients, or --cluster-advertise-client")
+		return a, errors.New("a node of a cluster needs a TCP port for clients, or --cluster-advertise-client")
 	}
 	host, _, err := net.SplitHostPort(s.cluster.Addr)
 	if len(hosts) == 1 && !net.ParseIP(hosts[0]).IsUnspecified() {
 		host = hosts[0]
 	}
-	return net.JoinHostPort(host, strconv.Itoa(port)), err
+	a.ClientAddr = net.JoinHostPort(host, strconv.Itoa(s.commands.Port))
+	if a.TLSAddr == "" && config.TLSPort != 0 {
+		a.TLSAddr = net.JoinHostPort(host, strconv.Itoa(config.TLSPort))
+	}
+	return a, err
 }
 
 // withCluster is a member while serve runs.
@@ -65,12 +70,12 @@ func (s *Server) withCluster(stop context.CancelCauseFunc, serve func()) error {
 		serve()
 		return nil
 	}
-	clientAddr, err := s.clientAddr()
+	arrival, err := s.arrival()
 	if err == nil {
-		err = s.cluster.Start(clientAddr, s.storage.Load().WasSalvaged(), stop)
+		err = s.cluster.Start(arrival, stop)
 	}
 	if err == nil {
-		s.config.Logger.Info("listening for other nodes", "node", s.cluster.Addr, "clients", clientAddr)
+		s.config.Logger.Info("listening for other nodes", "node", s.cluster.Addr, "clients", arrival.ClientAddr)
 		serve()
 		s.cluster.SayGoodbye()
 	}
@@ -82,7 +87,13 @@ type clusterHost struct{ server *Server }
 
 func (h clusterHost) NewSession() cluster.Session { return h.server.commands.NewPeer() }
 
-func (h clusterHost) Persist() error { return h.server.storage.Load().Flush() }
+func (h clusterHost) AwaitDurable(ctx context.Context, number uint64) error {
+	return h.server.storage.Load().AwaitDurable(ctx, number)
+}
+
+func (h clusterHost) IsDiskFailing() bool { return h.server.storage.Load().Status().Err != nil }
+
+func (h clusterHost) HasOtherPolicies() bool { return h.server.hasOtherPolicies() }
 
 func (h clusterHost) FlushScripts() { h.server.scripts.Flush() }
 
@@ -97,7 +108,7 @@ func (h clusterHost) Publish(channel, payload []byte) { h.server.commands.Publis
 func (h clusterHost) Answer(request []byte) ([]byte, error) { return h.server.survey.Answer(request) }
 
 func (h clusterHost) SetPolicies(policies cluster.Policies) {
-	source := "the file of " + policies.From
+	source := policies.Source()
 	if set, err := policy.Parse(source, policies.Text); err != nil {
 		h.server.policyFile.isBroken.Store(true)
 		h.server.config.Logger.Error("cannot use the cluster's policies; is that node a newer release?", "error", err.Error())

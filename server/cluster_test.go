@@ -291,8 +291,8 @@ func TestASingleServerCanFoundAClusterAndKeepItsKeys(t *testing.T) {
 	joiner.play("RL.POLICIES -> first")
 
 	stranger := resptest.Dial(t, founder.cluster.Addr)
-	stranger.Send("RLSERVER-CLUSTER 2 calls 0 x\n")
-	assert.Contains(t, stranger.Rest(), "speaks version 1")
+	stranger.Send("RLSERVER-CLUSTER 3 calls 0 x\n")
+	assert.Contains(t, stranger.Rest(), "speaks version 2")
 
 	joiner.beginShutdown()
 	founder.shutDown()

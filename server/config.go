@@ -77,6 +77,13 @@ type ClusterConfig struct {
 	Addr string
 	// ClientAddr is where cluster clients reach the node. It defaults to the first listener's.
 	ClientAddr string
+	// ClientTLSAddr is where those that use TLS do, if not there. With no ClientAddr, it
+	// defaults to that host and TLSPort, if that is not 0.
+	ClientTLSAddr string
+	TLSPort       int
+	// Zone, unless empty, names the nodes that may fail together with this one. A key's two
+	// copies are kept in different zones.
+	Zone string
 	// Peers are the nodes to form a cluster with, or any members of one to join.
 	Peers []string
 	// Redirect answers MOVED for another node's key, instead of forwarding.

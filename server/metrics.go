@@ -31,6 +31,7 @@ func (s *Server) collectMetrics(m *metrics.Scrape) {
 		}
 	}
 	m.Flag("policies_stale", "Whether the policies file has a mistake, so that older policies are in force.", s.policyFile.isBroken.Load())
+	m.Flag("policies_file_differs", "Whether the policies file differs from the policies in force.", s.hasOtherPolicies())
 	m.Counter("scripts_with_undeclared_keys", "Runs of scripts that held up all other commands.", clients.Undeclared)
 
 	m.Gauge("keys", "Keys, with those that have expired in the last second or so.", float64(s.keyCount()))
@@ -57,6 +58,9 @@ func (s *Server) collectMetrics(m *metrics.Scrape) {
 		m.Gauge("cluster_partitions", partitionsHelp, float64(health.Unserved), label("state", "unserved"))
 		m.Gauge("cluster_partitions", partitionsHelp, float64(health.Unprotected), label("state", "without_replica"))
 		m.Gauge("cluster_partitions", partitionsHelp, float64(health.Changing), label("state", "moving"))
+		const lostHelp = "Partitions of the whole cluster that have lost all of their keys, or recent changes, with a node's directory."
+		m.Counter("cluster_partitions_lost", lostHelp, int64(status.State.Lost.All), label("extent", "all"))
+		m.Counter("cluster_partitions_lost", lostHelp, int64(status.State.Lost.Recent), label("extent", "recent"))
 		m.Gauge("cluster_clock_skew_seconds", "How far this node's clock is ahead of the leader's, at least.", status.Skew.Seconds())
 	}
 	if storage := s.storage.Load(); storage != nil {

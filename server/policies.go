@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"cmp"
 	"os"
 	"sync/atomic"
 	"time"
@@ -15,6 +16,20 @@ type policyFile struct {
 	// tried is what was last loaded or refused. It is under Server.reloading.
 	tried    reading
 	isBroken atomic.Bool
+	// digest is that of the last version that had no mistake.
+	digest atomic.Pointer[string]
+	// differed is since when that has not been in force, and wasWarnedOf the policies that
+	// then were. They are for watchPolicies.
+	differed    time.Time
+	wasWarnedOf string
+}
+
+func (f *policyFile) lastDigest() string { return *cmp.Or(f.digest.Load(), new(string)) }
+
+// hasOtherPolicies reports whether the server has a file that differs from what is in force.
+func (s *Server) hasOtherPolicies() bool {
+	own := s.policyFile.lastDigest()
+	return own != "" && own != s.policies.Load().Digest()
 }
 
 // reading is a file's contents, or why there are none.
@@ -50,8 +65,11 @@ func (s *Server) adoptPolicies(r reading) error {
 	if err != nil {
 		return err
 	}
-	// A node uses its own file only until it hears what the cluster has.
-	if s.cluster == nil || s.storage.Load() == nil {
+	isChanged := set.Digest() != s.policyFile.lastDigest()
+	s.policyFile.digest.Store(new(set.Digest()))
+	// A node uses its own file only until it hears what the cluster has. Restored policies
+	// stay until the file changes.
+	if s.cluster == nil && (isChanged || !s.hasOtherPolicies()) || s.cluster != nil && s.storage.Load() == nil {
 		s.usePolicies(set, s.config.PoliciesFile)
 	}
 	if s.cluster != nil {
@@ -59,7 +77,9 @@ func (s *Server) adoptPolicies(r reading) error {
 		if info, err := os.Stat(s.config.PoliciesFile); err == nil {
 			modified = info.ModTime()
 		}
-		s.cluster.OfferPolicies(r.data, modified)
+		s.cluster.OfferPolicies(r.data, set.Digest(), modified)
+	} else if isChanged && s.storage.Load() != nil {
+		s.forgetRestoredPolicies()
 	}
 	return nil
 }
@@ -88,5 +108,21 @@ func (s *Server) watchPolicies() {
 		}
 		s.reloading.Unlock()
 		previous = present
+		s.warnIfPoliciesDiffer()
+	}
+}
+
+// warnIfPoliciesDiffer allows a node's own change a moment to come into force.
+func (s *Server) warnIfPoliciesDiffer() {
+	f := &s.policyFile
+	both := f.lastDigest() + s.policies.Load().Digest()
+	switch {
+	case !s.hasOtherPolicies() || s.readiness() != nil:
+		f.differed, f.wasWarnedOf = time.Time{}, ""
+	case f.differed.IsZero():
+		f.differed = time.Now()
+	case time.Since(f.differed) > 4*s.tuning.policyPoll && f.wasWarnedOf != both:
+		f.wasWarnedOf = both
+		s.config.Logger.Warn("the policies file differs from the policies in force, which stay until a file changes", "file", s.config.PoliciesFile)
 	}
 }

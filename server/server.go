@@ -7,13 +7,14 @@ package server
 import (
 	"context"
 	"net"
-	"os"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/access"
+	"github.com/rlserver/rlserver/internal/backup"
+	"github.com/rlserver/rlserver/internal/changelog"
 	"github.com/rlserver/rlserver/internal/clock"
 	"github.com/rlserver/rlserver/internal/cluster"
 	"github.com/rlserver/rlserver/internal/command"
@@ -36,6 +37,7 @@ type Server struct {
 	tuning   tuning
 	clock    clock.Clock
 	store    *shards.Store
+	changes  *changelog.Log
 	scripts  *script.Engine
 	gate     access.Gate
 	policies atomic.Pointer[policy.Set]
@@ -43,8 +45,9 @@ type Server struct {
 	warn     warnings.Func
 
 	// storage is nil without a directory, and until that is loaded.
-	storage  atomic.Pointer[persist.Storage]
-	wrapFile func(*os.File) persist.File
+	storage atomic.Pointer[persist.Storage]
+	// disk is nil but in tests.
+	disk persist.Disk
 
 	// Serve sets these before the first connection. running ends when the server is told
 	// to stop, and serving when it begins to.
@@ -84,6 +87,10 @@ func New(config Config) *Server {
 		latency: metrics.NewHistogram(250e-9, 4, 12),
 		warn:    warnings.To(config.Logger),
 	}
+	s.changes = changelog.New(s.store, s.now)
+	if config.Cluster == nil { // where the node does so, once all of the others can read it
+		s.store.RaiseFormat(shards.LatestFormat)
+	}
 	s.gate.IsProtected, s.gate.Warn = !config.Unprotected, s.warn
 	s.policies.Store(new(policy.Set))
 	return s
@@ -109,8 +116,11 @@ func (s *Server) assemble(listeners []net.Listener) error {
 	s.engine = engine.New(options)
 	s.survey = &survey.Surveyor{Engine: s.engine, Cluster: s.cluster, Describe: s.describeNode}
 	hosts, port := firstPort(listeners)
+	backups := &backup.Service{
+		Engine: s.engine, Log: s.changes, Scripts: s.scripts, Survey: s.survey, Storage: s.storage.Load, Node: s.cluster, RestorePolicies: s.restorePolicies,
+	}
 	s.commands = command.NewService(command.Options{
-		Engine: s.engine, Gate: &s.gate, Scripts: s.scripts, Survey: s.survey, Storage: s.storage.Load, Node: s.cluster, Router: router,
+		Engine: s.engine, Gate: &s.gate, Scripts: s.scripts, Survey: s.survey, Storage: s.storage.Load, Node: s.cluster, Router: router, Backup: backups,
 		Serving: s.serving, Interrupted: s.interrupted, Clock: s.clock, Logger: c.Logger, Warn: s.warn,
 		Settings: command.Settings{
 			Version: c.Version, Started: time.Now(), Hosts: hosts, Port: port, Dir: c.Dir,

@@ -18,11 +18,8 @@ func (s *Server) withStorage(serve func() error) error {
 	}
 	started := time.Now()
 	options := persist.Options{
-		Dir: s.config.Dir, Salvage: s.config.Salvage, Store: s.store, Scripts: s.scripts,
-		Now: s.now, Logger: s.config.Logger, WrapFile: s.wrapFile,
-	}
-	if s.cluster != nil {
-		options.Changes = s.cluster.Changes()
+		Dir: s.config.Dir, Disk: s.disk, Salvage: s.config.Salvage, Store: s.store, Log: s.changes, Scripts: s.scripts,
+		Now: s.now, Logger: s.config.Logger,
 	}
 	storage, err := persist.Open(s.serving, options)
 	if err != nil {
@@ -37,7 +34,10 @@ func (s *Server) withStorage(serve func() error) error {
 	saving, stop := context.WithCancel(context.Background())
 	var background sync.WaitGroup
 	background.Go(func() { storage.Run(saving) })
-	err = serve()
+	err = s.loadRestoredPolicies()
+	if err == nil {
+		err = serve()
+	}
 	stop()
 	background.Wait()
 	return errors.Join(err, storage.Close())

@@ -162,11 +162,21 @@ func TestALargeKeyIsSnapshottedInPartsWhileItChanges(t *testing.T) {
 }
 
 type fullDisk struct {
-	*os.File
+	persist.Directory
 	isFull *atomic.Bool
 }
 
-func (d fullDisk) WriteAt(p []byte, at int64) (int, error) {
+func (d fullDisk) Open(name string, flags int) (persist.File, error) {
+	f, err := d.Directory.Open(name, flags)
+	return fileOnFullDisk{f, d.isFull}, err
+}
+
+type fileOnFullDisk struct {
+	persist.File
+	isFull *atomic.Bool
+}
+
+func (d fileOnFullDisk) WriteAt(p []byte, at int64) (int, error) {
 	if d.isFull.Load() {
 		return 0, syscall.ENOSPC
 	}
@@ -176,7 +186,7 @@ func (d fullDisk) WriteAt(p []byte, at int64) (int, error) {
 func TestDecisionsGoOnOnAFullDiskAndTheServerSaysSo(t *testing.T) {
 	var isFull atomic.Bool
 	s := startWith(t, func(c *Config) { c.Dir, c.HTTP, c.Logger = t.TempDir(), listen(t), slog.New(slog.DiscardHandler) }, func(s *Server) {
-		s.wrapFile = func(f *os.File) persist.File { return fullDisk{f, &isFull} }
+		s.disk = fullDisk{persist.Directory(s.config.Dir), &isFull}
 	})
 	client := s.dial()
 	client.Do("PING")

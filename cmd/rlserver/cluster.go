@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 
@@ -24,26 +25,32 @@ type clusterAccess struct {
 
 type clusterFlags struct {
 	clusterAccess
-	ClusterPeers           []string      `placeholder:"HOST:PORT" help:"The nodes to form a cluster with, or any members of one to join, separated by commas."`
-	ClusterAdvertise       string        `placeholder:"HOST:PORT" help:"Where other nodes reach this one, if not at --cluster-addr. It is the node's name."`
-	ClusterAdvertiseClient string        `placeholder:"HOST:PORT" help:"Where cluster clients reach this node. By default, that host and --port."`
-	ClusterRedirect        bool          `help:"Answer MOVED for another node's key, instead of forwarding."`
-	ClusterLease           time.Duration `default:"${cluster_lease}" help:"How long a node may decide without hearing from a quorum. Raise it for a slow network or disk; failover takes as long."`
+	ClusterPeers              []string      `placeholder:"HOST:PORT" help:"The nodes to form a cluster with, or any members of one to join, separated by commas."`
+	ClusterAdvertise          string        `placeholder:"HOST:PORT" help:"Where other nodes reach this one, if not at --cluster-addr. It is the node's name."`
+	ClusterAdvertiseClient    string        `placeholder:"HOST:PORT" help:"Where cluster clients reach this node. By default, that host and --port."`
+	ClusterAdvertiseClientTLS string        `name:"cluster-advertise-client-tls" placeholder:"HOST:PORT" help:"Where those that use TLS do, if that differs. By default, that host and --tls-port."`
+	ClusterZone               string        `placeholder:"NAME" help:"The rack or availability zone of this node. A key's two copies are kept in different ones."`
+	ClusterRedirect           bool          `help:"Answer MOVED for another node's key, instead of forwarding."`
+	ClusterLease              time.Duration `default:"${cluster_lease}" help:"How long a node may decide without hearing from a quorum. Raise it for a slow network or disk; failover takes as long."`
 }
+
+var validZone = regexp.MustCompile(`^[\w./:-]{0,64}$`)
 
 func (f *clusterFlags) peers() []string { return strings.Fields(strings.Join(f.ClusterPeers, " ")) }
 
 func (f *clusterFlags) validateCluster(dir string) error {
 	const shortestLease, longestLease = 500 * time.Millisecond, time.Minute
 	switch {
-	case f.ClusterAddr == "" && (len(f.peers()) > 0 || f.ClusterRedirect || f.ClusterAdvertise+f.ClusterAdvertiseClient+f.ClusterSecretFile+f.ClusterTLSCertFile != ""):
+	case f.ClusterAddr == "" && (len(f.peers()) > 0 || f.ClusterRedirect || f.ClusterAdvertise+f.ClusterAdvertiseClient+f.ClusterAdvertiseClientTLS+f.ClusterZone+f.ClusterSecretFile+f.ClusterTLSCertFile != ""):
 		return errors.New("the --cluster flags need --cluster-addr")
 	case f.ClusterAddr != "" && dir == "":
 		return errors.New("--cluster-addr needs --dir")
+	case !validZone.MatchString(f.ClusterZone):
+		return fmt.Errorf("--cluster-zone has up to 64 letters, digits and . _ - / :, which %q does not", f.ClusterZone)
 	case f.ClusterLease < shortestLease || f.ClusterLease > longestLease:
 		return fmt.Errorf("--cluster-lease must be from %v to %v, not %v", shortestLease, longestLease, f.ClusterLease)
 	}
-	for _, addr := range append(f.peers(), f.ClusterAddr, f.ClusterAdvertise, f.ClusterAdvertiseClient) {
+	for _, addr := range append(f.peers(), f.ClusterAddr, f.ClusterAdvertise, f.ClusterAdvertiseClient, f.ClusterAdvertiseClientTLS) {
 		if _, port, err := net.SplitHostPort(addr); addr != "" && (err != nil || port == "") {
 			return fmt.Errorf("the address %q needs a host and a port, as in 10.0.0.1:7379", addr)
 		}
@@ -52,7 +59,7 @@ func (f *clusterFlags) validateCluster(dir string) error {
 }
 
 // openCluster returns nil for a server on its own.
-func (f *clusterFlags) openCluster(ctx context.Context) (*server.ClusterConfig, error) {
+func (f *clusterFlags) openCluster(ctx context.Context, tlsPort int) (*server.ClusterConfig, error) {
 	if f.ClusterAddr == "" {
 		return nil, nil
 	}
@@ -67,6 +74,7 @@ func (f *clusterFlags) openCluster(ctx context.Context) (*server.ClusterConfig, 
 	}
 	return &server.ClusterConfig{
 		Listener: listener, Addr: name, ClientAddr: f.ClusterAdvertiseClient, Peers: f.peers(), Redirect: f.ClusterRedirect, Lease: f.ClusterLease,
+		Zone: f.ClusterZone, ClientTLSAddr: f.ClusterAdvertiseClientTLS, TLSPort: tlsPort,
 		SecretFile: f.ClusterSecretFile, CertFile: f.ClusterTLSCertFile, KeyFile: f.ClusterTLSKeyFile, CAFile: f.ClusterTLSCACertFile,
 	}, nil
 }

@@ -32,6 +32,8 @@ Then, from any Redis client:
 type commandLine struct {
 	Serve        flags          `cmd:"" default:"withargs" help:"Run the server. This is the default."`
 	Cluster      clusterCommand `cmd:"" help:"Look at a cluster, or remove a node."`
+	Backup       backupCommand  `cmd:"" help:"Copy all keys, scripts and policies of a server or a cluster to a file."`
+	Restore      restoreCommand `cmd:"" help:"Load such a file into a server, or a cluster of any size."`
 	Check        check          `cmd:"" help:"Check a policies file, without a server."`
 	Replay       replayCommand  `cmd:"" help:"Run a request log through a policy, and see whom it would deny."`
 	HashPassword hashPassword   `cmd:"" help:"Read a password from standard input, and print its hash for a users file."`

@@ -40,7 +40,7 @@ func (f *flags) Run() (err error) {
 	if err != nil {
 		return err
 	}
-	config.Cluster, err = f.openCluster(ctx)
+	config.Cluster, err = f.openCluster(ctx, f.TLSPort)
 	if err != nil {
 		return err
 	}

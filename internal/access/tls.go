@@ -31,18 +31,27 @@ func (c *Certificates) Load() error {
 		SessionTicketsDisabled: c.ClientAuth != tls.NoClientCert,
 	}
 	if c.CAFile != "" {
-		authorities, err := os.ReadFile(c.CAFile)
+		config.ClientCAs, err = ReadAuthorities(c.CAFile)
 		if err != nil {
-			return fmt.Errorf("cannot load the certificate authorities: %w", err)
-		}
-		config.ClientCAs = x509.NewCertPool()
-		if !config.ClientCAs.AppendCertsFromPEM(authorities) {
-			return fmt.Errorf("found no PEM certificate in %s", c.CAFile)
+			return err
 		}
 		config.RootCAs = config.ClientCAs
 	}
 	c.current.Store(config)
 	return nil
+}
+
+// ReadAuthorities reads certificates in PEM.
+func ReadAuthorities(path string) (*x509.CertPool, error) {
+	authorities, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot load the certificate authorities: %w", err)
+	}
+	pool := x509.NewCertPool()
+	if !pool.AppendCertsFromPEM(authorities) {
+		return nil, fmt.Errorf("found no PEM certificate in %s", path)
+	}
+	return pool, nil
 }
 
 // ClientConfig returns the present settings, for dialling a host that the same

@@ -5,18 +5,20 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/rlserver/rlserver/internal/periodic"
 )
 
 // Status is one node's view of the cluster.
 type Status struct {
 	Self string
+	// Speaks is its latest protocol. The first release leaves it 0.
+	Speaks Protocol
 	// State is without its scripts and the text of its policies.
 	State  State
 	Leader string
@@ -31,7 +33,7 @@ type Status struct {
 
 // Status may be called at any time.
 func (n *Node) Status() Status {
-	status := Status{Self: n.Addr, State: *n.State(), Founders: n.founders(), Skew: time.Duration(n.skew.Load())}
+	status := Status{Self: n.Addr, Speaks: LatestProtocol, State: *n.State(), Founders: n.founders(), Skew: time.Duration(n.skew.Load())}
 	status.State.Scripts, status.State.Policies.Text = nil, nil
 	select {
 	case <-n.raftStarted:
@@ -61,6 +63,8 @@ type Health struct {
 	Unserved, Unprotected int
 	// Changing are being copied or handed over.
 	Changing int
+	// InOneZone have both of their copies there.
+	InOneZone int
 }
 
 // Health counts the partitions that are not as they should be.
@@ -77,6 +81,9 @@ func (s *State) Health() (h Health) {
 		}
 		if p.IsMoving || p.Learner.Member != "" {
 			h.Changing++
+		}
+		if s.sharesZone(p.Primary, p.Replica.Member) {
+			h.InOneZone++
 		}
 	}
 	return h
@@ -96,30 +103,6 @@ func (m Member) Condition() string {
 		return "leaving"
 	}
 	return "up"
-}
-
-// Print writes the status for people.
-func (s *Status) Print(w io.Writer) error {
-	var text strings.Builder
-	text.WriteString("NODE\tCLIENTS\tSTATE\tRAFT\tPRIMARY OF\tREPLICA OF\n")
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(append(s.State.Names(), s.Voters...)))) {
-		m, role := s.State.Members[name], "nonvoter"
-		if name == s.Leader {
-			role = "leader"
-		} else if slices.Contains(s.Voters, name) {
-			role = "voter"
-		}
-		primaries, replicas := s.State.Holdings(name)
-		fmt.Fprintf(&text, "%s\t%s\t%s\t%s\t%d\t%d\n", name, m.ClientAddr, m.Condition(), role, primaries, replicas)
-	}
-	h := s.State.Health()
-	fmt.Fprintf(&text, "\nOf %d partitions, %d are not served, %d have no replica, and %d are moving.\n", Partitions, h.Unserved, h.Unprotected, h.Changing)
-	if from := s.State.Policies.From; from != "" {
-		fmt.Fprintf(&text, "The policies are from the file of %s.\n", from)
-	}
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	_, err := io.WriteString(table, text.String())
-	return errors.Join(err, table.Flush())
 }
 
 func (p *pool) status(ctx context.Context, addr string, timeout time.Duration) (status Status, err error) {
@@ -171,7 +154,7 @@ func (a Admin) Remove(ctx context.Context, node string) error {
 	if others := slices.DeleteFunc(status.State.eligible(), func(name string) bool { return name == node }); len(others) > 0 && status.Self == node {
 		witness = others[0]
 	}
-	for sleep(ctx, 5*pollInterval) {
+	for periodic.Sleep(ctx, 5*pollInterval) {
 		status, err := p.status(ctx, witness, adminTimeout)
 		if err != nil {
 			return fmt.Errorf("the removal has begun, but cannot be followed: %w", err)

@@ -5,28 +5,35 @@ import "time"
 // command is an entry in raft's log, in JSON. It has one of the fields after From.
 // All are safe to send twice.
 type command struct {
+	// Protocol is the first that has the command.
+	Protocol Protocol `json:",omitempty"`
+	// at is when the leader took it.
+	at   time.Time
 	From run `json:",omitzero"`
 
 	// What a member says of itself.
-	Hello   *hello   `json:",omitempty"`
-	Renew   *renewal `json:",omitempty"`
-	Leave   bool     `json:",omitempty"` // it wants its partitions taken
-	Goodbye bool     `json:",omitempty"` // it has stopped deciding
-	Offer   *offer   `json:",omitempty"`
+	Hello    *hello       `json:",omitempty"`
+	Renew    *renewal     `json:",omitempty"`
+	Leave    bool         `json:",omitempty"` // it wants its partitions taken
+	Goodbye  bool         `json:",omitempty"` // it has stopped deciding
+	Offer    *offer       `json:",omitempty"`
+	Describe *Description `json:",omitempty"`
 
 	// What a primary says of its streams.
 	Synced  []report `json:",omitempty"` // the learner has everything, on disk
 	Broken  []report `json:",omitempty"` // the copy has missed records
 	Drained []report `json:",omitempty"` // the replica of a moving partition has everything
 
-	LoadScript   *[]byte `json:",omitempty"`
-	FlushScripts bool    `json:",omitempty"`
+	LoadScript   *[]byte   `json:",omitempty"`
+	FlushScripts bool      `json:",omitempty"`
+	SetPolicies  *Policies `json:",omitempty"`
 
 	// From the leader, or an operator.
-	Expire *expiry `json:",omitempty"`
-	Plan   *plan   `json:",omitempty"`
-	Remove string  `json:",omitempty"`
-	Forget string  `json:",omitempty"`
+	Expire  *expiry  `json:",omitempty"`
+	Plan    *plan    `json:",omitempty"`
+	Upgrade *upgrade `json:",omitempty"`
+	Remove  string   `json:",omitempty"`
+	Forget  string   `json:",omitempty"`
 }
 
 // run is one process of a member.
@@ -43,11 +50,18 @@ type hello struct {
 	// WasClean says that the last run saved all that it decided.
 	WasClean bool
 	Lease    time.Duration
+
+	// The rest counts from the second protocol on.
+	Description Description
+	// LogIndex is where the directory's copy of raft's log ends, or 0 if it has none.
+	LogIndex uint64
 }
 
 type renewal struct {
 	// Sent is the sender's own time, in µs, which means nothing to others.
 	Sent int64
+	// Applied is the index of the last command that it has applied.
+	Applied uint64 `json:",omitempty"`
 }
 
 type offer struct {
@@ -69,6 +83,12 @@ type expiry struct {
 	Renewal uint64
 }
 
+type upgrade struct {
+	// Version is that of the state whose members were asked.
+	Version uint64
+	To      Protocol
+}
+
 type plan struct {
 	// Version is that of the state which it was made for.
 	Version uint64
@@ -77,7 +97,7 @@ type plan struct {
 	Moves []move
 }
 
-// move with a Primary starts the partition afresh there. With only a Follower it
+// move with a Primary starts the partition there, with whatever that has of it. With only a Follower it
 // names a learner. With neither, it asks for a handover.
 type move struct {
 	Partition         uint8

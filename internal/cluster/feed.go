@@ -5,20 +5,16 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rlserver/rlserver/internal/changelog"
 	"github.com/rlserver/rlserver/shards"
 )
 
-const (
-	// pumpInterval is the longest between two collections. The change log asks more
-	// often, so this matters only when the disk stalls.
-	pumpInterval = 45 * time.Millisecond
-	// maxBacklog bounds the records that wait for the disk, for one other node, or
-	// behind one dump. Past it, that copy is made afresh.
-	maxBacklog = 32 << 20
-)
+// cutInterval is the longest between two batches. The disk asks more often, so this
+// matters only when that stalls.
+const cutInterval = 45 * time.Millisecond
 
-// feeds takes the store's changes, and passes them to the change log and to the
-// nodes that follow this one's partitions.
+// feeds follows the change log, and passes it on to the nodes that follow this one's
+// partitions. Each gets a partition's part of a batch whole, and so whole commits.
 type feeds struct {
 	node *Node
 	// progress is signalled when a feed or a stream changes.
@@ -27,10 +23,6 @@ type feeds struct {
 	mu       sync.Mutex
 	byStripe [Partitions][]*feed
 	streams  map[string]*stream
-	pumped   time.Time
-	// forLog is what the change log has yet to take.
-	forLog    []byte
-	isLogLost bool
 }
 
 // feed is the records of one partition, for one copy.
@@ -125,37 +117,24 @@ func (all *feeds) each(visit func(*feed)) {
 	}
 }
 
-func (all *feeds) pumpSteadily() {
-	for wait := pumpInterval; all.node.pause(wait); {
-		all.mu.Lock()
-		if time.Since(all.pumped) >= pumpInterval {
-			all.pump()
-		}
-		wait = time.Until(all.pumped.Add(pumpInterval))
-		all.mu.Unlock()
+func (all *feeds) cutSteadily() {
+	for wait := cutInterval; all.node.pause(wait); {
+		wait = all.node.Log.CutUnlessWithin(cutInterval)
 	}
 }
 
-// pump collects every change. The lock must be held.
-func (all *feeds) pump() {
-	store := all.node.Store
-	all.pumped = time.Now()
-	for i, feeds := range &all.byStripe {
-		if len(all.forLog) > maxBacklog {
-			all.forLog, all.isLogLost = nil, true
-		}
-		start := len(all.forLog)
-		for more := true; more; {
-			all.forLog, more = store.Collect(i, all.forLog)
-		}
-		for _, f := range feeds {
-			all.pass(f, all.forLog[start:])
-		}
-	}
-	if store.LostChanges() {
-		all.isLogLost = true
+// take is the subscriber to the change log.
+func (all *feeds) take(b *changelog.Batch) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if b.IsIncomplete {
 		all.each((*feed).markBroken)
 		all.progress.broadcast()
+	}
+	for i, feeds := range &all.byStripe {
+		for _, f := range feeds {
+			all.pass(f, b.Of(i, i+1))
+		}
 	}
 	for _, s := range all.streams {
 		all.send(s)
@@ -165,7 +144,7 @@ func (all *feeds) pump() {
 func (all *feeds) pass(f *feed, records []byte) {
 	switch {
 	case len(records) == 0 || f.phase == phaseWaiting || f.phase == phaseBroken:
-	case len(f.held) > maxBacklog || len(f.stream.queue) > maxBacklog:
+	case len(f.held) > changelog.MaxBacklog || len(f.stream.queue) > changelog.MaxBacklog:
 		f.markBroken()
 		all.progress.broadcast()
 	case f.phase == phaseDumping:
@@ -173,36 +152,4 @@ func (all *feeds) pass(f *feed, records []byte) {
 	default:
 		f.stream.add(f, false, records)
 	}
-}
-
-// Changes is the store's changes as the change log needs them. In a cluster they
-// come by way of the node, so that replicas do not wait for the disk.
-type Changes struct{ feeds *feeds }
-
-// Changes returns the source for the change log.
-func (n *Node) Changes() Changes { return Changes{&n.feeds} }
-
-// Collect gives every stripe's changes with the first's.
-func (c Changes) Collect(stripe int, buf []byte) (records []byte, more bool) {
-	if stripe != 0 {
-		return buf, false
-	}
-	all := c.feeds
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	all.pump()
-	buf = append(buf, all.forLog...)
-	all.forLog = all.forLog[:0]
-	if cap(all.forLog) > maxBacklog/4 {
-		all.forLog = nil
-	}
-	return buf, false
-}
-
-// LostChanges reports whether any were dropped since its last call.
-func (c Changes) LostChanges() (isLost bool) {
-	c.feeds.mu.Lock()
-	defer c.feeds.mu.Unlock()
-	isLost, c.feeds.isLogLost = c.feeds.isLogLost, false
-	return isLost
 }

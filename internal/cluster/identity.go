@@ -8,22 +8,29 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+
+	"github.com/rlserver/rlserver/internal/durable"
+	"github.com/rlserver/rlserver/shards"
 )
 
 const (
 	// subdirectory of the data directory holds the identity, and raft's files.
 	subdirectory = "cluster"
 	identityName = "node.json"
-	// identityFormat is also that of the commands and snapshots in raft's files.
-	identityFormat = 1
 )
 
 // identity is what a node remembers of itself.
 type identity struct {
-	Format               int
+	// Format is the protocol in force, and so that of the commands and snapshots in raft's files.
+	Format               Protocol
 	Member               string
 	Cluster, Disk, Start uint64
 	WasClean             bool
+	// Lineage is that of the keys' files.
+	Lineage uint64 `json:",omitempty"`
+	// IsCatchingUp says that raft's files were empty at a start, and do not yet have all that
+	// the node may have known before.
+	IsCatchingUp bool `json:",omitempty"`
 }
 
 // IsNodeDirectory reports whether a data directory is a cluster node's.
@@ -40,15 +47,15 @@ func (n *Node) loadIdentity() (id identity, err error) {
 		if usage := n.Store.Walk(0).Usage(); usage.Stored() > 0 && len(n.founders()) > 1 {
 			return id, fmt.Errorf("%s holds a single server's keys, which would be lost: start it without --cluster-peers and let the other nodes join it, or use an empty directory", n.Dir)
 		}
-		return identity{Format: identityFormat, Member: n.Addr, Disk: rand.Uint64()}, os.MkdirAll(n.path(""), 0o700)
+		return identity{Format: firstProtocol, Member: n.Addr, Disk: rand.Uint64(), IsCatchingUp: true}, durable.MakeDir(n.path(""))
 	}
 	if err == nil {
 		err = json.Unmarshal(data, &id)
 	}
 	switch {
 	case err != nil:
-		return id, fmt.Errorf("cannot load %s: %w", n.path(identityName), err)
-	case id.Format > identityFormat:
+		return id, fmt.Errorf("cannot load %s: %w. To join the cluster afresh, empty %s", n.path(identityName), err, n.Dir)
+	case id.Format > LatestProtocol:
 		return id, fmt.Errorf("%s is in format %d, which is newer than this release's: run the release that wrote it", n.path(identityName), id.Format)
 	case id.Member != n.Addr:
 		return id, fmt.Errorf("%s belongs to the node %s, and this is %s: to change its address, remove the old node and join with an empty directory", n.Dir, id.Member, n.Addr)
@@ -56,18 +63,44 @@ func (n *Node) loadIdentity() (id identity, err error) {
 	return id, nil
 }
 
-// saveIdentity changes the identity, and replaces its file.
+func (n *Node) ownIdentity() identity {
+	n.identityMu.Lock()
+	defer n.identityMu.Unlock()
+	return n.identity
+}
+
+// identityIn returns what the identity should be, in a state that knows of this run.
+func (n *Node) identityIn(s *State) identity {
+	id := n.ownIdentity()
+	id.Format = max(id.Format, s.InForce())
+	if s.ID != 0 {
+		id.Cluster, id.IsCatchingUp = s.ID, false
+	}
+	return id
+}
+
+func (n *Node) saveIdentityIn(s *State) error {
+	due := n.identityIn(s)
+	return n.saveIdentity(func(id *identity) { id.Format, id.Cluster, id.IsCatchingUp = due.Format, due.Cluster, due.IsCatchingUp })
+}
+
+// saveIdentity changes the identity, if its file can be replaced.
 func (n *Node) saveIdentity(change func(*identity)) error {
 	n.identityMu.Lock()
 	defer n.identityMu.Unlock()
-	change(&n.identity)
-	temporary := n.path(identityName + ".tmp")
-	f, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
+	id := n.identity
+	change(&id)
+	n.info.cluster.Store(id.Cluster)
+	n.info.isUpgraded.Store(id.Format >= LatestProtocol)
+	if id == n.identity {
+		return nil
+	}
+	if err := durable.Replace(n.path(identityName), func(f *os.File) error { return json.NewEncoder(f).Encode(id) }); err != nil {
 		return err
 	}
-	if err := errors.Join(json.NewEncoder(f).Encode(n.identity), f.Sync(), f.Close()); err != nil {
-		return err
+	n.identity = id
+	if id.Format >= secondProtocol { // only now does an older release refuse the directory
+		n.Store.RaiseFormat(shards.LatestFormat)
 	}
-	return os.Rename(temporary, n.path(identityName))
+	return nil
 }

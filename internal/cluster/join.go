@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/rlserver/rlserver/internal/periodic"
 )
 
 var errListening = errors.New("a cluster may be about to call")
@@ -31,21 +33,17 @@ func (n *Node) join(ctx context.Context, greeting *hello) error {
 			return nil
 		case errors.Is(err, errNotMember):
 			return fmt.Errorf("this node was removed from the cluster: to join again, empty %s", n.Dir)
+		case errors.Is(err, errOldRelease):
+			return err
 		case errors.Is(err, errStaleRun):
 			return fmt.Errorf("%s is an older copy of this node's directory: join with an empty one", n.Dir)
 		case time.Since(n.started) > n.Lease:
 			n.Warn("waiting to form or join the cluster", slog.Any("peers", n.Peers), slog.String("reason", err.Error()))
 		}
-		if !sleep(ctx, 3*pollInterval) {
+		if !periodic.Sleep(ctx, 3*pollInterval) {
 			return ctx.Err()
 		}
 	}
-}
-
-// saveClusterID records which cluster the directory belongs to.
-func (n *Node) saveClusterID(cluster uint64) error {
-	n.info.cluster.Store(cluster)
-	return n.saveIdentity(func(id *identity) { id.Cluster = cluster })
 }
 
 // noteCaller is for the first node of a cluster that has lost its directory. It has no
@@ -67,9 +65,11 @@ func (n *Node) bootstrapIfNew(ctx context.Context) error {
 	case isAlone && time.Since(n.started) < n.Lease/2:
 		return errListening
 	case isAlone:
-		if err := n.saveClusterID(rand.Uint64() | 1); err != nil {
+		if err := n.saveIdentity(func(id *identity) { id.Cluster = rand.Uint64() | 1 }); err != nil {
 			return err
 		}
+	case n.ownIdentity().Cluster != 0: // it has lost raft's files, and a second log must not begin under the same name
+		return nil
 	default:
 		if isFormed, err := n.pollFounders(ctx, founders); isFormed || err != nil {
 			return err

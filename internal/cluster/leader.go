@@ -34,13 +34,19 @@ func (n *Node) lead() {
 				_, _ = n.commit(&command{Expire: &e}, false)
 			}
 		}
-		if s.ID != 0 || len(s.eligible()) == len(n.servers()) || time.Since(leadingSince) >= n.Lease {
+		if s.ID != 0 || n.areAllDescribed(s) || time.Since(leadingSince) >= n.Lease {
 			if moves := nextMoves(s); len(moves) > 0 {
 				_, _ = n.commit(&command{Plan: &plan{Version: s.Version, ID: cmp.Or(n.info.cluster.Load(), rand.Uint64()|1), Moves: moves}}, false)
 			}
 		}
 		n.reconcileServers(s, seen)
 	}
+}
+
+// areAllDescribed reports whether every founder is up, and has told of its zone.
+func (n *Node) areAllDescribed(s *State) bool {
+	nodes := s.eligible()
+	return len(nodes) == len(n.servers()) && !slices.ContainsFunc(nodes, func(name string) bool { return s.Members[name].Speaks == 0 })
 }
 
 // reconcileServers keeps raft's configuration in step with the members, by one change
@@ -66,11 +72,46 @@ func (n *Node) reconcileServers(s *State, seen sightings) {
 		if n.raft.RemoveServer(raft.ServerID(names[gone]), 0, n.Lease).Error() == nil {
 			_, _ = n.commit(&command{Forget: names[gone]}, false)
 		}
-	case len(spare) > 0 && len(voters) < maxVoters:
-		_ = n.raft.AddVoter(raft.ServerID(spare[0]), raft.ServerAddress(spare[0]), 0, n.Lease).Error()
-	case len(spare) > 0 && len(absent) > 0:
+	case len(spare) == 0:
+	case len(voters) < maxVoters:
+		name := s.leastRepresented(spare, voters)
+		_ = n.raft.AddVoter(raft.ServerID(name), raft.ServerAddress(name), 0, n.Lease).Error()
+	case len(absent) > 0:
 		_ = n.raft.DemoteVoter(raft.ServerID(absent[0]), 0, n.Lease).Error()
+	default:
+		if name := s.overRepresented(spare, voters, n.Addr); name != "" {
+			_ = n.raft.DemoteVoter(raft.ServerID(name), 0, n.Lease).Error()
+		}
 	}
+}
+
+// votesOfZone counts the voters that may fail together with a member.
+func (s *State) votesOfZone(member string, voters []string) (votes int) {
+	for _, voter := range voters {
+		if voter == member || s.sharesZone(voter, member) {
+			votes++
+		}
+	}
+	return votes
+}
+
+func (s *State) leastRepresented(nodes, voters []string) string {
+	return slices.MinFunc(nodes, func(a, b string) int { return cmp.Compare(s.votesOfZone(a, voters), s.votesOfZone(b, voters)) })
+}
+
+// overRepresented returns a voter, not the leader, whose vote a spare node of another zone
+// should have; or "". It takes no vote away while any voter is down.
+func (s *State) overRepresented(spare, voters []string, leader string) string {
+	if slices.ContainsFunc(voters, func(name string) bool { return !s.Members[name].IsUp }) {
+		return ""
+	}
+	fewest := s.votesOfZone(s.leastRepresented(spare, voters), voters)
+	for _, name := range voters {
+		if name != leader && s.votesOfZone(name, voters) >= fewest+2 {
+			return name
+		}
+	}
+	return ""
 }
 
 // passLeadership spares the cluster an election.

@@ -15,11 +15,11 @@ import (
 	"time"
 )
 
-// A connection begins with a line from the dialler, "RLSERVER-CLUSTER version
-// purpose cluster name", and a line in reply: "OK", or why not.
+// A connection begins with a line from the dialler, "RLSERVER-CLUSTER needs purpose cluster
+// name speaks", and a line in reply: "OK", or why not. needs is the protocol that the
+// other side must speak, and speaks is the dialler's latest, which the first release leaves out.
 const (
-	greeting        = "RLSERVER-CLUSTER"
-	protocolVersion = 1
+	greeting = "RLSERVER-CLUSTER"
 
 	purposeRaft  = "raft"
 	purposeCalls = "calls"
@@ -39,6 +39,17 @@ type nodeInfo struct {
 	name string
 	// cluster is 0 until it is in one.
 	cluster atomic.Uint64
+	// isUpgraded says that the latest protocol is known to be in force there.
+	isUpgraded atomic.Bool
+}
+
+// needs returns the protocol that another node must speak. Each call is refused by one that
+// lacks it, but raft's commands would not be.
+func (info *nodeInfo) needs(purpose string) Protocol {
+	if purpose == purposeRaft && info.isUpgraded.Load() {
+		return LatestProtocol
+	}
+	return firstProtocol
 }
 
 // callerInfo is what a greeting says.
@@ -54,7 +65,7 @@ func connect(ctx context.Context, security Security, addr, purpose string, self 
 		return nil, err
 	}
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
-	_, _ = fmt.Fprintln(conn, greeting, protocolVersion, purpose, self.cluster.Load(), self.name) // if this fails, so will the read
+	_, _ = fmt.Fprintln(conn, greeting, self.needs(purpose), purpose, self.cluster.Load(), self.name, LatestProtocol) // if this fails, so will the read
 	reply, err := readLine(conn)
 	switch {
 	case !stop():
@@ -78,13 +89,15 @@ func answerGreeting(conn net.Conn, self *nodeInfo) (caller callerInfo, err error
 	if err != nil {
 		return caller, err
 	}
-	var version int
-	read, _ := fmt.Sscanf(line, greeting+" %d %s %d %s", &version, &caller.purpose, &caller.cluster, &caller.name)
+	needs, speaks := firstProtocol, firstProtocol
+	read, _ := fmt.Sscanf(line, greeting+" %d %s %d %s %d", &needs, &caller.purpose, &caller.cluster, &caller.name, &speaks)
 	switch own := self.cluster.Load(); {
 	case read == 0:
 		err = errors.New("-ERR this port is for rlserver's nodes, not for clients")
-	case version != protocolVersion:
-		err = fmt.Errorf("this node speaks version %d of the cluster protocol only", protocolVersion)
+	case needs > LatestProtocol:
+		err = fmt.Errorf("this node speaks version %d of the cluster protocol at most", LatestProtocol)
+	case speaks < self.needs(caller.purpose):
+		err = errOldRelease
 	case own != 0 && caller.cluster != 0 && own != caller.cluster:
 		err = errOtherCluster
 	default:
@@ -123,6 +136,12 @@ const (
 	kindAwait
 	kindPublish
 	kindAsk
+
+	// From the second protocol on.
+	kindShared
+	kindCopy
+	kindPart // of the reply to kindCopy, which goes on
+	kindRestore
 )
 
 // wire carries calls, one at a time. A frame is four bytes of size, a kind and a body.

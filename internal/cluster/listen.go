@@ -10,6 +10,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/codec"
 )
 
@@ -74,12 +75,17 @@ func (n *Node) answerCalls(w wire) {
 		if err != nil {
 			return
 		}
-		if k == kindForward {
-			if session == nil {
-				session = n.Host.NewSession()
-			}
+		if session == nil && (k == kindForward || k == kindShared) {
+			session = n.Host.NewSession()
+		}
+		switch k {
+		case kindForward:
 			body, err = session.Run(body)
-		} else {
+		case kindShared:
+			body, err = session.RunShared(body)
+		case kindCopy:
+			body, err = nil, n.answerCopy(&w, body)
+		default:
 			body, err = n.answer(k, body)
 		}
 		k = kindOK
@@ -101,11 +107,17 @@ func (n *Node) answer(k kind, body []byte) ([]byte, error) {
 	case kindRecords:
 		return nil, n.receive(body)
 	case kindPersist:
-		return nil, n.Host.Persist()
+		return nil, n.persist()
+	case kindRestore:
+		evicted, err := n.restoreHere(algorithms.Micros(r.Word()), r.Rest())
+		return codec.AppendNumber(nil, evicted), err
 	case kindPropose, kindRelayed:
 		var c command
 		if err := json.Unmarshal(body, &c); err != nil {
 			return nil, err
+		}
+		if c.Protocol > LatestProtocol { // it would go on without the parts that are unknown here
+			return nil, ErrNotUpgraded
 		}
 		result, err := n.commit(&c, k == kindPropose)
 		if err != nil {
@@ -125,4 +137,11 @@ func (n *Node) answer(k kind, body []byte) ([]byte, error) {
 		return nil, r.Err()
 	}
 	return nil, fmt.Errorf("unknown call %d", k)
+}
+
+// persist returns once all that the store has is on disk.
+func (n *Node) persist() error {
+	ctx, cancel := context.WithTimeout(n.running, 2*n.Lease)
+	defer cancel()
+	return n.Host.AwaitDurable(ctx, n.Log.Latest())
 }

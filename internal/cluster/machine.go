@@ -20,6 +20,14 @@ func (m *machine) Apply(entry *raft.Log) any {
 	if err := json.Unmarshal(entry.Data, &c); err != nil {
 		return err
 	}
+	if c.Protocol > LatestProtocol && !m.isOutdated {
+		m.isOutdated = true
+		n.failed(newerProtocolError(c.Protocol))
+	}
+	if m.isOutdated {
+		return errOldRelease
+	}
+	c.at = entry.AppendedAt
 	next, refusal := n.State().apply(&c, entry.Index)
 	n.adopt(next)
 	if end := leaseEnd(&c, n.self, next); end != 0 {
@@ -35,6 +43,9 @@ func (m *machine) Restore(r io.ReadCloser) error {
 	next := new(State)
 	if err := json.NewDecoder(r).Decode(next); err != nil {
 		return err
+	}
+	if next.Protocol > LatestProtocol {
+		return newerProtocolError(next.Protocol)
 	}
 	(*Node)(m).adopt(next)
 	m.changed.broadcast()
@@ -62,15 +73,21 @@ func (n *Node) adopt(next *State) {
 	n.adoptMembers(old, next)
 	if next.isCurrent(n.self) { // and not an entry that is being replayed
 		n.adoptShared(next)
+		if next.Lost != old.Lost {
+			n.Logger.Error("keys have been lost, and their limits with them", "what", next.Losses[len(next.Losses)-1].String())
+		}
 	}
 
 	n.following.Lock()
 	defer n.following.Unlock()
 	n.feeds.adopt(next)
 	for i := range next.Partitions {
-		n.Store.SetRole(i, next.roleOf(n.self, i))
-		isHeld := next.Partitions[i].isHeldBy(n.Addr)
-		if next.isCurrent(n.self) && !isHeld && (!old.isCurrent(n.self) || old.Partitions == nil || old.Partitions[i].isHeldBy(n.Addr)) {
+		// Only a change takes the stripe's lock, which a transaction on all keys may have for long.
+		if role := next.roleOf(n.self, i); role != old.roleOf(n.self, i) {
+			n.Store.SetRole(i, role)
+		}
+		mayHaveKeys := !old.isCurrent(n.self) || old.Partitions == nil || old.Partitions[i].isKeptBy(n.Addr)
+		if next.isCurrent(n.self) && mayHaveKeys && !next.Partitions[i].isKeptBy(n.Addr) {
 			n.Store.ClearStripe(i)
 		}
 	}

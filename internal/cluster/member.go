@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -8,6 +9,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/rlserver/rlserver/internal/periodic"
 )
 
 const (
@@ -28,7 +31,7 @@ func (n *Node) runMembership(ctx context.Context, greeting *hello) {
 		if n.hasLease() {
 			lastHeld = time.Now()
 		} else if time.Since(lastHeld) > n.Lease/2 {
-			n.Warn("this node is out of touch with a quorum, and answers CLUSTERDOWN")
+			n.Warn(cmp.Or(n.Readiness(), ErrNoQuorum).Error() + ", and answers CLUSTERDOWN")
 		}
 	}
 	if errors.Is(err, errNotMember) {
@@ -42,11 +45,11 @@ func (n *Node) runMembership(ctx context.Context, greeting *hello) {
 // renew extends the lease once, and returns when it is time to again. An error is final.
 func (n *Node) renew(ctx context.Context) error {
 	started := time.Now()
-	r, err := n.propose(command{Renew: &renewal{Sent: int64(n.Now())}})
+	r, err := n.propose(command{Renew: &renewal{Sent: int64(n.Now()), Applied: n.State().Index}})
 	if errors.Is(err, errNotMember) || errors.Is(err, errStaleRun) {
 		return err
 	} else if err != nil {
-		sleep(ctx, pollInterval)
+		periodic.Sleep(ctx, pollInterval)
 		return nil //nolint:nilerr // it passes with the election
 	}
 	n.noteSkew(started, time.UnixMicro(r.Wall))
@@ -56,15 +59,46 @@ func (n *Node) renew(ctx context.Context) error {
 		status, err := n.pool.status(ctx, n.anyPeer(), n.Lease/2)
 		if _, isMember := status.State.Members[n.Addr]; err == nil && status.State.Index >= r.Index && !isMember {
 			return errNotMember
+		} else if fault := n.raftFault.Load(); fault != nil && !n.hasLease() {
+			n.Warn(diskError{*fault}.Error() + ", and answers CLUSTERDOWN")
 		} else if !n.hasLease() {
-			n.Warn("this node reaches the leader, but gets or keeps none of its log: check --cluster-advertise, and the disk")
+			n.Warn("this node reaches the leader, but gets none of its log: check --cluster-advertise")
 		}
 	}
-	if id := n.State().ID; id != 0 && id != n.identity.Cluster {
-		_ = n.saveClusterID(id) // the next renewal tries again
-	}
-	sleep(ctx, renewalInterval(n.Lease)-time.Since(started))
+	periodic.Sleep(ctx, renewalInterval(n.Lease)-time.Since(started))
 	return nil
+}
+
+func (n *Node) describe(s *State) Description {
+	return Description{
+		Speaks: LatestProtocol, Zone: n.Zone, TLSAddr: n.tlsAddr,
+		IsDiskFailing: n.Host.IsDiskFailing(), HasOtherPolicies: n.hasOffered(s) && n.Host.HasOtherPolicies(),
+	}
+}
+
+// keepRecords keeps the node's identity up to date with the cluster, and the cluster's
+// description of the node up to date with the node.
+func (n *Node) keepRecords() {
+	isUndescribed := func(s *State) bool {
+		return s.InForce() >= secondProtocol && s.Members[n.Addr].Description != n.describe(s)
+	}
+	hasWork := func(s *State) bool {
+		return s.isCurrent(n.self) && (isUndescribed(s) || n.identityIn(s) != n.ownIdentity())
+	}
+	for n.running.Err() == nil {
+		if !n.await(time.Hour, hasWork) {
+			continue
+		}
+		s := n.State()
+		err := n.saveIdentityIn(s)
+		if isUndescribed(s) {
+			_, refusal := n.proposeAndWait(command{Describe: new(n.describe(s))})
+			err = errors.Join(err, refusal)
+		}
+		if err != nil {
+			n.pause(renewalInterval(n.Lease))
+		}
+	}
 }
 
 // noteSkew takes the least difference that the round trip leaves possible.

@@ -17,9 +17,10 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/changelog"
+	"github.com/rlserver/rlserver/internal/periodic"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -30,11 +31,14 @@ const pollInterval = 20 * time.Millisecond
 type Host interface {
 	// NewSession returns what runs the commands that arrive over one link.
 	NewSession() Session
-	// Persist returns once all that the store has is on disk.
-	Persist() error
+	// AwaitDurable returns once the commits up to a number are on disk.
+	AwaitDurable(ctx context.Context, number uint64) error
+	IsDiskFailing() bool
 	LoadScript(source []byte)
 	FlushScripts()
 	SetPolicies(Policies)
+	// HasOtherPolicies reports whether its file differs from the policies in force.
+	HasOtherPolicies() bool
 	// Publish delivers a message to this node's subscribers.
 	Publish(channel, payload []byte)
 	// Answer replies to another node's AskOthers.
@@ -45,6 +49,9 @@ type Host interface {
 type Session interface {
 	// Run returns a reply that lasts until the next call.
 	Run(request []byte) (reply []byte, err error)
+	// RunShared is Run for several callers' requests, each as a text, and so are the replies.
+	// It declines whatever would have to wait.
+	RunShared(requests []byte) (replies []byte, err error)
 	Close()
 }
 
@@ -57,11 +64,15 @@ type Options struct {
 	Peers    []string
 	Security Security
 	Lease    time.Duration
-	// Dir is the data directory.
-	Dir string
+	// Zone, unless empty, names the nodes that may fail together with this one.
+	Zone string
+	// Dir is the data directory. Salvage sets raft's files aside if they are damaged.
+	Dir     string
+	Salvage bool
 
 	// Store must have PartitionOf for its stripes.
 	Store  *shards.Store
+	Log    *changelog.Log
 	Host   Host
 	Now    func() algorithms.Micros
 	Logger *slog.Logger
@@ -75,14 +86,17 @@ type Node struct {
 	self    run
 	info    nodeInfo
 	started time.Time
+	tlsAddr string
 	// lastCaller is the last member of a cluster that called.
 	lastCaller atomic.Pointer[string]
 
 	identityMu sync.Mutex
 	identity   identity
 
-	raft        *raft.Raft
-	raftLog     *raftboltdb.BoltStore
+	raft    *raft.Raft
+	raftLog *raftStore
+	// raftFault, unless nil, is why the last write to that failed.
+	raftFault   atomic.Pointer[error]
 	raftConns   chan net.Conn
 	raftStarted chan struct{}
 	pool        *pool
@@ -90,15 +104,18 @@ type Node struct {
 	state   atomic.Pointer[State]
 	routes  atomic.Pointer[Routes]
 	changed signal
-	// shared is the state whose scripts and policies the host has. Only raft uses it.
-	shared *State
+	// Only raft uses these. shared is the state whose scripts and policies the host has, and
+	// isOutdated says that a command has come which this release does not know.
+	shared     *State
+	isOutdated bool
 	// following is shared by those who apply a primary's records, and taken whole to
 	// change roles.
-	following sync.RWMutex
-	feeds     feeds
-	outbox    outbox
-	offered   atomic.Pointer[offer]
-	skew      atomic.Int64
+	following   sync.RWMutex
+	feeds       feeds
+	unsubscribe func()
+	outbox      outbox
+	offered     atomic.Pointer[offer]
+	skew        atomic.Int64
 
 	running context.Context
 	stop    context.CancelFunc
@@ -113,7 +130,7 @@ func New(options Options) *Node {
 	options.Lease = cmp.Or(options.Lease, DefaultLease)
 	n := &Node{
 		Options: options, self: run{options.Addr, rand.Uint64() | 1},
-		raftConns: make(chan net.Conn), raftStarted: make(chan struct{}),
+		raftConns: make(chan net.Conn), raftStarted: make(chan struct{}), unsubscribe: func() {},
 	}
 	n.running, n.stop = context.WithCancel(context.Background())
 	n.info.name, n.pool = options.Addr, newPool(options.Security, &n.info)
@@ -126,11 +143,19 @@ func New(options Options) *Node {
 // State returns the latest that the node has applied.
 func (n *Node) State() *State { return n.state.Load() }
 
-// Start begins to form or join the cluster, once the store is loaded. Clients
-// reach the node at clientAddr. The copies in a salvaged store are not trusted. If the
-// node is removed or refused, it calls failed. Close must be called whatever it returns.
-func (n *Node) Start(clientAddr string, isSalvaged bool, failed context.CancelCauseFunc) (err error) {
-	n.failed, n.started = failed, time.Now()
+// Arrival is what is known once the store is loaded, and the server's ports are open.
+type Arrival struct {
+	// ClientAddr is where clients reach the node, and TLSAddr where those with TLS do, if elsewhere.
+	ClientAddr, TLSAddr string
+	// Lineage is that of the store's files. The copies in a store that IsSalvaged are not trusted.
+	Lineage    uint64
+	IsSalvaged bool
+}
+
+// Start begins to form or join the cluster. If the node is removed or refused, it calls
+// failed. Close must be called whatever it returns.
+func (n *Node) Start(a Arrival, failed context.CancelCauseFunc) (err error) {
+	n.failed, n.started, n.tlsAddr = failed, time.Now(), a.TLSAddr
 	if err := n.Security.checkAddress(n.Listener.Addr()); err != nil {
 		return err
 	}
@@ -138,14 +163,13 @@ func (n *Node) Start(clientAddr string, isSalvaged bool, failed context.CancelCa
 	if err != nil {
 		return err
 	}
-	n.info.cluster.Store(n.identity.Cluster)
-	var greeting hello
+	greeting := hello{ClientAddr: a.ClientAddr, Lease: n.Lease, Description: Description{Speaks: LatestProtocol, Zone: n.Zone, TLSAddr: a.TLSAddr}}
 	if err := n.saveIdentity(func(id *identity) {
-		id.Start++
-		if isSalvaged {
+		if a.IsSalvaged || id.Lineage != 0 && id.Lineage != a.Lineage {
 			id.Disk = rand.Uint64()
 		}
-		greeting = hello{ClientAddr: clientAddr, WasMember: id.Cluster != 0, Disk: id.Disk, Start: id.Start, WasClean: id.WasClean, Lease: n.Lease}
+		id.Start, id.Lineage = id.Start+1, a.Lineage
+		greeting.WasMember, greeting.Disk, greeting.Start, greeting.WasClean = id.Cluster != 0, id.Disk, id.Start, id.WasClean
 		id.WasClean = false
 	}); err != nil {
 		return err
@@ -153,10 +177,17 @@ func (n *Node) Start(clientAddr string, isSalvaged bool, failed context.CancelCa
 	if err := n.startRaft(); err != nil {
 		return err
 	}
+	if !n.identity.IsCatchingUp {
+		greeting.LogIndex = n.raft.LastIndex()
+	}
+	n.unsubscribe = n.Log.Subscribe(n.feeds.take)
 	var renewing context.Context
 	renewing, n.stopRenewing = context.WithCancel(n.running)
 	n.workers.Go(func() { n.runMembership(renewing, &greeting) })
-	for _, work := range []func(){n.accept, n.lead, n.offerPolicies, n.sendMessages, n.feeds.pumpSteadily, n.feeds.reportAndDrain, n.feeds.fillLearners} {
+	for _, work := range []func(){
+		n.accept, n.lead, n.upgradeWhenAble, n.keepRecords, n.keepReserve, n.offerPolicies, n.sendMessages,
+		n.feeds.cutSteadily, n.feeds.reportAndDrain, n.feeds.fillLearners,
+	} {
 		n.workers.Go(work)
 	}
 	return nil
@@ -165,6 +196,7 @@ func (n *Node) Start(clientAddr string, isSalvaged bool, failed context.CancelCa
 // Close ends the node's part. Nothing changes the store afterwards.
 func (n *Node) Close() (err error) {
 	n.stop()
+	n.unsubscribe()
 	_ = n.Listener.Close()
 	n.pool.close()
 	if n.raft != nil {
@@ -180,17 +212,7 @@ func (n *Node) Close() (err error) {
 // NoteSaved records that the store has been saved whole, after Close.
 func (n *Node) NoteSaved() error { return n.saveIdentity(func(id *identity) { id.WasClean = true }) }
 
-func (n *Node) pause(d time.Duration) bool { return sleep(n.running, d) }
-
-// sleep reports false if the context ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}
+func (n *Node) pause(d time.Duration) bool { return periodic.Sleep(n.running, d) }
 
 // await reports whether the state comes to meet a condition in time. It may look at
 // more than the state, since it is tried now and then regardless.

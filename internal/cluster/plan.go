@@ -11,24 +11,33 @@ type planner struct {
 	*State
 	nodes []string // those that may be given anything
 	// The counts as they will be once the steps under way are done.
-	primaries, replicas map[string]int
-	isBusy              [Partitions]bool
-	moves               []move
+	primaries map[string]int
+	pairs     map[pair]int
+	// wanted is how the replicas should be spread.
+	wanted map[pair]int
+	// hasOneZone says that all of the nodes are in the same zone.
+	hasOneZone bool
+	partners   map[string][]string
+	isBusy     [Partitions]bool
+	moves      []move
 }
 
-// nextMoves returns nothing once each node is within one of every other, in
-// primaries and in replicas.
+// nextMoves returns nothing once the primaries are spread evenly over the nodes, and each
+// node's replicas over the nodes of other zones.
 func nextMoves(s *State) []move {
-	p := &planner{State: s, nodes: s.eligible(), primaries: map[string]int{}, replicas: map[string]int{}}
+	p := &planner{State: s, nodes: s.eligible(), primaries: map[string]int{}, pairs: map[pair]int{}, partners: map[string][]string{}}
 	if len(p.nodes) == 0 {
 		return nil
-	} else if s.Partitions == nil {
+	}
+	p.hasOneZone = !slices.ContainsFunc(p.nodes, func(name string) bool { return !s.sharesZone(name, p.nodes[0]) })
+	if s.Partitions == nil {
 		return p.assignInitial()
 	}
 	for _, partition := range s.Partitions {
 		p.primaries[partition.Primary]++
-		p.replicas[cmp.Or(partition.Learner.Member, partition.Replica.Member)]++
+		p.pairs[pair{partition.Primary, cmp.Or(partition.Learner.Member, partition.Replica.Member)}]++
 	}
+	p.wanted = p.spread()
 	for _, step := range []func(int, *Partition) bool{p.countMove, p.adopt, p.handOver, p.countLearner, p.offload, p.protect} {
 		p.each(step)
 	}
@@ -45,39 +54,39 @@ func (p *planner) each(step func(int, *Partition) bool) {
 	}
 }
 
-// assignInitial gives each node a run of partitions, and spreads its replicas over the others.
+// assignInitial gives each node a run of partitions.
 func (p *planner) assignInitial() []move {
-	n := len(p.nodes)
 	for i := range Partitions {
-		owner := i * n / Partitions
-		m := move{Partition: uint8(i), Primary: p.nodes[owner]}
-		if n > 1 {
-			m.Follower = p.nodes[(owner+1+i%(n-1))%n]
-		}
-		p.moves = append(p.moves, m)
+		owner := p.nodes[i*len(p.nodes)/Partitions]
+		p.primaries[owner]++
+		p.add(move{Partition: uint8(i), Primary: owner})
+	}
+	p.wanted = p.spread()
+	for i := range p.moves {
+		m := &p.moves[i]
+		m.Follower = p.neediestPartner(m.Primary)
+		p.pairs[pair{m.Primary, m.Follower}]++
 	}
 	return p.moves
 }
 
 func (p *planner) isEligible(name string) bool { return p.Members[name].isEligible() }
 
-// least returns the node with the lowest count, other than one; or "".
-func (p *planner) least(counts map[string]int, except string) (best string) {
-	for _, name := range p.nodes {
-		if name != except && (best == "" || counts[name] < counts[best]) {
-			best = name
-		}
+// least returns the one of some nodes with the fewest primaries, or "" if there are none.
+func (p *planner) least(nodes []string) string {
+	if len(nodes) == 0 {
+		return ""
 	}
-	return best
+	return slices.MinFunc(nodes, func(a, b string) int { return cmp.Compare(p.primaries[a], p.primaries[b]) })
 }
 
-// shift counts a partition for another node, if it is better off there.
-func (p *planner) shift(counts map[string]int, from, to string) bool {
-	if !p.isEligible(to) || p.isEligible(from) && counts[from] < counts[to]+2 {
+// shift counts a partition for another primary, if it is better off there.
+func (p *planner) shift(from, to string) bool {
+	if !p.isEligible(to) || p.isEligible(from) && p.primaries[from] < p.primaries[to]+2 {
 		return false
 	}
-	counts[from]--
-	counts[to]++
+	p.primaries[from]--
+	p.primaries[to]++
 	return true
 }
 
@@ -102,7 +111,11 @@ func (p *planner) adopt(i int, partition *Partition) bool {
 	if primary.IsUp {
 		return false
 	}
-	if successor := p.least(p.primaries, ""); primary.IsRemoved && !replica.IsUp && p.shift(p.primaries, partition.Primary, successor) {
+	successor := partition.Former.Member
+	if !p.isEligible(successor) {
+		successor = p.least(p.nodes)
+	}
+	if primary.IsRemoved && !replica.IsUp && p.shift(partition.Primary, successor) {
 		p.add(move{Partition: uint8(i), Primary: successor})
 	}
 	return true
@@ -110,25 +123,15 @@ func (p *planner) adopt(i int, partition *Partition) bool {
 
 func (p *planner) handOver(i int, partition *Partition) bool {
 	mayMove := partition.Learner.Member == "" || !p.isEligible(partition.Primary)
-	return mayMove && p.shift(p.primaries, partition.Primary, partition.Replica.Member) && p.add(move{Partition: uint8(i)})
+	return mayMove && p.shift(partition.Primary, partition.Replica.Member) && p.add(move{Partition: uint8(i)})
 }
 
 func (p *planner) countLearner(_ int, partition *Partition) bool {
-	p.shift(p.primaries, partition.Primary, partition.Learner.Member)
+	p.shift(partition.Primary, partition.Learner.Member)
 	return p.isEligible(partition.Learner.Member)
 }
 
 func (p *planner) offload(i int, partition *Partition) bool {
-	to := p.least(p.primaries, partition.Primary)
-	return to != partition.Replica.Member && p.shift(p.primaries, partition.Primary, to) && p.add(move{Partition: uint8(i), Follower: to})
-}
-
-// protect finds a replica for a partition that has none, or one that is going.
-func (p *planner) protect(i int, partition *Partition) bool {
-	return !p.isEligible(partition.Replica.Member) && p.evenReplicas(i, partition)
-}
-
-func (p *planner) evenReplicas(i int, partition *Partition) bool {
-	to := p.least(p.replicas, partition.Primary)
-	return p.shift(p.replicas, partition.Replica.Member, to) && p.add(move{Partition: uint8(i), Follower: to})
+	to := p.least(p.partnersOf(partition.Primary))
+	return to != partition.Replica.Member && p.shift(partition.Primary, to) && p.add(move{Partition: uint8(i), Follower: to})
 }

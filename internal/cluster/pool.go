@@ -9,6 +9,10 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"github.com/rlserver/rlserver/internal/changelog"
+	"github.com/rlserver/rlserver/internal/codec"
+	"github.com/rlserver/rlserver/shards"
 )
 
 const (
@@ -189,7 +193,7 @@ func (l *Link) Receive() ([]byte, error) {
 		}
 		return nil, err
 	}
-	l.isUnusable = false
+	l.isUnusable = k == kindPart
 	if k == kindError {
 		return nil, remoteError(string(body))
 	}
@@ -220,7 +224,7 @@ func (p *pool) call(ctx context.Context, addr string, k kind, body []byte, timeo
 
 // remoteError makes the refusals that callers act on recognisable again.
 func remoteError(text string) error {
-	for _, known := range []error{errNotMember, errStaleRun, errAddressInUse, errLastMember} {
+	for _, known := range []error{errNotMember, errStaleRun, errAddressInUse, errLastMember, errOldRelease, ErrNotUpgraded, changelog.ErrOutpaced, changelog.ErrCleared, shards.ErrNotServed, shards.ErrFull, codec.ErrMalformed} {
 		if text == known.Error() {
 			return known
 		}

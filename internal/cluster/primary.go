@@ -52,21 +52,18 @@ func (all *feeds) reportAndDrain() {
 	})
 }
 
-// drain returns the frozen partitions whose replicas have every change. One with a
-// key that a script still holds has to wait for the next call.
+// drain returns the frozen partitions whose replicas have every change.
 func (all *feeds) drain() []report {
-	s, store := all.node.State(), all.node.Store
+	s := all.node.State()
 	moving := all.matching(func(f *feed) bool {
 		return s.Partitions != nil && s.Partitions[f.Partition].IsMoving && s.Partitions[f.Partition].Replica == f.Copy
 	})
 	if len(moving) == 0 {
 		return nil
 	}
+	all.flush(moving...)
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	all.pump()
-	moving = slices.DeleteFunc(moving, func(f *feed) bool { return store.HasChanges(int(f.Partition)) })
-	all.awaitStreams(moving...)
 	return reportsOfLive(moving)
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/rlserver/rlserver/internal/codec"
+	"github.com/rlserver/rlserver/internal/periodic"
 )
 
 var errNoLeader = errors.New("the cluster has no leader")
@@ -40,6 +41,7 @@ func (n *Node) proposeAndWait(c command) (index uint64, err error) {
 }
 
 func (n *Node) commit(c *command, mayRelay bool) (r commitResult, err error) {
+	c.Protocol = c.needs()
 	data, err := json.Marshal(c)
 	switch {
 	case err != nil:
@@ -55,7 +57,7 @@ func (n *Node) commit(c *command, mayRelay bool) (r commitResult, err error) {
 	defer cancel()
 	leader, k := n.leader(), kindRelayed
 	n.workers.Go(func() {
-		for sleep(ctx, pollInterval) {
+		for periodic.Sleep(ctx, pollInterval) {
 			if present := n.leader(); present != leader && present != "" {
 				cancel()
 			}
@@ -71,10 +73,10 @@ func (n *Node) commit(c *command, mayRelay bool) (r commitResult, err error) {
 		return r, errNoLeader
 	}
 	reply, err := n.pool.call(ctx, target, k, data, n.Lease)
-	if err != nil {
-		return r, err
+	if err == nil {
+		err = json.Unmarshal(reply, &r)
 	}
-	return r, json.Unmarshal(reply, &r)
+	return r, err
 }
 
 func (n *Node) commitAsLeader(c *command, data []byte) (commitResult, error) {

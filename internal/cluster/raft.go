@@ -3,20 +3,36 @@ package cluster
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
+	"runtime/debug"
 	"slices"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 )
 
 const maxVoters = 5
 
-func (n *Node) startRaft() (err error) {
+// startRaft begins with empty files if they are damaged and may be salvaged.
+func (n *Node) startRaft() error {
+	err := n.openRaft()
+	if damage, ok := errors.AsType[*raftDamageError](err); ok && n.Salvage {
+		n.Logger.Warn("skipped what cannot be loaded", "file", damage.path, "cause", damage.cause.Error())
+		n.state.Store(new(State))
+		err = n.setRaftAside()
+		if err == nil {
+			err = n.openRaft()
+		}
+	}
+	if err == nil {
+		close(n.raftStarted)
+	}
+	return err
+}
+
+func (n *Node) openRaft() (err error) {
 	// Raft reports each failed heartbeat as an error. What matters is logged from the state.
 	logger := hclog.FromStandardLogger(slog.NewLogLogger(n.Logger.Handler(), slog.LevelDebug), &hclog.LoggerOptions{Name: "raft", Level: hclog.Info})
 	config := raft.DefaultConfig()
@@ -26,9 +42,10 @@ func (n *Node) startRaft() (err error) {
 	config.SnapshotInterval, config.SnapshotThreshold, config.TrailingLogs = 30*time.Second, 1024, 2048
 	config.ShutdownOnRemove, config.BatchApplyCh = false, true
 
-	n.raftLog, err = raftboltdb.NewBoltStore(n.path("raft.db"))
+	defer n.reportDamage(&err, debug.SetPanicOnFault(true))
+	n.raftLog, err = n.openRaftStore()
 	if err != nil {
-		return fmt.Errorf("cannot open %s: %w", n.path("raft.db"), err)
+		return err
 	}
 	snapshots, err := raft.NewFileSnapshotStoreWithLogger(n.path(""), 2, logger)
 	if err != nil {
@@ -38,14 +55,13 @@ func (n *Node) startRaft() (err error) {
 	if err != nil {
 		return err
 	}
-	transport := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+	transport := n.guardVotes(raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: raftStream{n}, MaxPool: 3, Timeout: n.Lease, Logger: logger,
-	})
+	}))
 	n.raft, err = raft.NewRaft(config, (*machine)(n), cached, n.raftLog, snapshots, transport)
 	if err != nil {
-		return errors.Join(fmt.Errorf("cannot load %s: %w", n.path(""), err), transport.Close())
+		return errors.Join(err, transport.Close())
 	}
-	close(n.raftStarted)
 	return nil
 }
 

@@ -17,13 +17,16 @@ var (
 // Routes say where each partition's commands go, as of one state.
 type Routes [Partitions]Route
 
+// OfSlot returns the route of a slot's partition.
+func (r *Routes) OfSlot(slot int) *Route { return &r[slot/SlotsPerPartition] }
+
 // Route is one partition's.
 type Route struct {
 	// Err, unless nil, is why there is nowhere to go.
 	Err     error
 	IsLocal bool
-	// Owner is the member, and ClientAddr where clients reach it.
-	Owner, ClientAddr string
+	// Owner is the member.
+	Owner string
 }
 
 func routesOf(s *State, self run) *Routes {
@@ -35,7 +38,7 @@ func routesOf(s *State, self run) *Routes {
 		}
 		p := &s.Partitions[i]
 		owner := s.Members[p.Primary]
-		routes[i] = Route{IsLocal: p.Primary == self.Member, Owner: p.Primary, ClientAddr: owner.ClientAddr}
+		routes[i] = Route{IsLocal: p.Primary == self.Member, Owner: p.Primary}
 		if !owner.IsUp {
 			routes[i].Err = fmt.Errorf("the node %s is down, and no replica of some of its keys is up", p.Primary)
 		} else if p.IsMoving {
@@ -56,8 +59,20 @@ func (n *Node) Readiness() error {
 	case n.info.cluster.Load() == 0:
 		return ErrUnformed
 	}
+	if fault := n.raftFault.Load(); fault != nil {
+		return diskError{*fault}
+	}
 	return ErrNoQuorum
 }
+
+// diskError takes the place of ErrNoQuorum when the node's own disk is the cause.
+type diskError struct{ cause error }
+
+func (e diskError) Error() string {
+	return "this node cannot write to its disk, and so cannot renew its lease: " + e.cause.Error()
+}
+
+func (diskError) Is(target error) bool { return target == ErrNoQuorum }
 
 // MaySoonBeReady reports whether the node has only just started, or lost its lease,
 // so that a command should rather wait than fail.
@@ -78,4 +93,10 @@ func (n *Node) Borrow(member string) (*Link, error) {
 // the deadline. If it fails, that node has run none of it.
 func (l *Link) Forward(request []byte, deadline time.Time) error {
 	return l.send(kindForward, request, deadline)
+}
+
+// ForwardShared is Forward for several callers' requests, each as a text. The reply has a
+// text for each. It needs a cluster that IsUpgraded.
+func (l *Link) ForwardShared(requests []byte, deadline time.Time) error {
+	return l.send(kindShared, requests, deadline)
 }

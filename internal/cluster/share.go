@@ -1,8 +1,6 @@
 package cluster
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"sync"
 	"time"
 
@@ -30,38 +28,6 @@ func (n *Node) share(c command) error {
 		n.awaitEverywhere(index)
 	}
 	return err
-}
-
-// OfferPolicies tells the node what its policies file now holds. That becomes the
-// cluster's if it is the file that changed last, or if the cluster has none.
-func (n *Node) OfferPolicies(text []byte, modified time.Time) {
-	sum := sha256.Sum256(text)
-	o := &offer{Digest: hex.EncodeToString(sum[:]), Text: text, Modified: modified}
-	if last := n.offered.Load(); last != nil && last.Digest == o.Digest {
-		return
-	} else if last != nil {
-		o.Modified, o.IsLive = time.Now(), true // a file that is moved into place keeps its old time
-	}
-	n.offered.Store(o)
-	n.changed.broadcast()
-}
-
-func (n *Node) offerPolicies() {
-	hasNewOffer := func(s *State) bool {
-		o := n.offered.Load()
-		return o != nil && s.isCurrent(n.self) && s.Members[n.Addr].Offered != o.Digest
-	}
-	for n.running.Err() == nil {
-		if !n.await(time.Hour, hasNewOffer) {
-			continue
-		}
-		o := n.offered.Load()
-		if _, err := n.proposeAndWait(command{Offer: o}); err != nil {
-			n.pause(5 * pollInterval)
-		} else if policies := n.State().Policies; string(policies.Text) != string(o.Text) {
-			n.Logger.Warn("this node's policies file differs from the cluster's policies, which stay in force until a file changes", "from", policies.From)
-		}
-	}
 }
 
 // maxOutbox bounds the messages that wait for other nodes. Those beyond it are dropped.

@@ -31,6 +31,8 @@ type world struct {
 	inFlight []delivery
 	nodes    []*simulated
 	isCalm   bool
+	// upgradeAt is until when it keeps to the first protocol.
+	upgradeAt time.Duration
 }
 
 type delivery struct {
@@ -41,6 +43,7 @@ type delivery struct {
 type simulated struct {
 	self        run
 	disk, start uint64
+	zone        string
 	// Its clock runs at so many percent of the true rate.
 	rate     time.Duration
 	applied  int
@@ -49,6 +52,19 @@ type simulated struct {
 	renewed  time.Duration
 	// Until these times it does nothing; it applies nothing; and nothing that it sends arrives.
 	frozen, deaf, mute time.Duration
+}
+
+func (n *simulated) description() Description {
+	return Description{Speaks: LatestProtocol, Zone: n.zone}
+}
+
+func (w *world) latest() *State { return w.states[len(w.states)-1] }
+
+func (w *world) runFor(d time.Duration) *State {
+	for range d / tick {
+		w.step()
+	}
+	return w.latest()
 }
 
 func (w *world) clockOf(n *simulated) time.Duration { return w.now * n.rate / 100 }
@@ -75,7 +91,7 @@ func (w *world) restart(n *simulated, hasNewDisk bool) {
 		zombie := *n
 		w.nodes, n.disk, n.start = append(w.nodes, &zombie), w.random.Uint64(), 0
 	}
-	*n = simulated{self: run{n.self.Member, w.random.Uint64() | 1}, disk: n.disk, start: n.start + 1, rate: n.rate, seen: sightings{}}
+	*n = simulated{self: run{n.self.Member, w.random.Uint64() | 1}, disk: n.disk, start: n.start + 1, zone: n.zone, rate: n.rate, seen: sightings{}}
 }
 
 func (w *world) step() {
@@ -113,7 +129,7 @@ func (w *world) act(n *simulated) {
 		if s.isCurrent(n.self) {
 			w.send(n, command{Renew: &renewal{Sent: int64(micros(clock))}})
 		} else if n.leaseEnd == 0 {
-			w.send(n, command{Hello: &hello{Disk: n.disk, Start: n.start, WasClean: w.chance(2), Lease: DefaultLease}})
+			w.send(n, command{Hello: &hello{Disk: n.disk, Start: n.start, WasClean: w.chance(2), Lease: DefaultLease, Description: n.description()}})
 		}
 	}
 	for _, e := range n.seen.expiries(s, clock) {
@@ -121,6 +137,13 @@ func (w *world) act(n *simulated) {
 	}
 	if w.random.IntN(8) > 0 {
 		return
+	}
+	switch {
+	case !s.isCurrent(n.self) || w.now < w.upgradeAt:
+	case !s.IsUpgraded():
+		w.send(n, command{Upgrade: &upgrade{Version: s.Version, To: LatestProtocol}})
+	case s.Members[n.self.Member].Description != n.description():
+		w.send(n, command{Describe: new(n.description())})
 	}
 	if moves := nextMoves(s); len(moves) > 0 {
 		w.send(n, command{Plan: &plan{Version: s.Version, ID: 1, Moves: moves}})
@@ -183,6 +206,7 @@ func TestAPartitionNeverHasTwoOwners(t *testing.T) {
 	var epochs, served, looks uint64
 	for seed := range *seeds {
 		w := newWorld(seed, 3+seed%4)
+		w.upgradeAt = time.Duration(seed%3) * 20 * time.Second
 		for range time.Minute / tick {
 			w.step()
 			for partition := 0; partition < Partitions; partition += 5 {
@@ -194,9 +218,9 @@ func TestAPartitionNeverHasTwoOwners(t *testing.T) {
 				}
 			}
 		}
-		for _, p := range w.states[len(w.states)-1].Partitions {
+		for _, p := range w.latest().Partitions {
 			epochs += p.Epoch
-			require.NotContains(t, []string{p.Replica.Member, p.Learner.Member}, p.Primary)
+			require.NotContains(t, []string{p.Replica.Member, p.Learner.Member, p.Former.Member}, p.Primary)
 		}
 	}
 	assert.Greater(t, served, looks/3, "the partitions were served for much of the time")
@@ -207,12 +231,7 @@ func TestAPartitionWhoseHoldersDieTogetherIsServedWhenEitherIsBack(t *testing.T)
 	for back := range 2 {
 		w := newWorld(back, 5)
 		w.isCalm = true
-		wait := func() Health {
-			for range 10 * time.Second / tick {
-				w.step()
-			}
-			return w.states[len(w.states)-1].Health()
-		}
+		wait := func() Health { return w.runFor(10 * time.Second).Health() }
 		wait()
 		w.nodes[0].frozen, w.nodes[1].frozen = time.Hour, time.Hour
 		require.Positive(t, wait().Unserved)
@@ -247,10 +266,7 @@ func TestTheSpreadEvensOutAndThenRests(t *testing.T) {
 		w := newWorld(size, size)
 		w.isCalm = true
 		settle := func(up int) {
-			for range 20 * time.Second / tick {
-				w.step()
-			}
-			s := w.states[len(w.states)-1]
+			s := w.runFor(20 * time.Second)
 			require.True(t, s.IsSettled(), "%d of %d nodes", up, size)
 			assert.Zero(t, s.Health().Unserved)
 			for _, name := range s.eligible() {

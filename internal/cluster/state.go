@@ -27,13 +27,19 @@ type State struct {
 	// Index is that of the last command, and Version of the last that did more than
 	// extend a lease.
 	Index, Version uint64
-	Members        map[string]Member
-	Partitions     []Partition
+	// Protocol is 0 for the first: see InForce.
+	Protocol   Protocol `json:",omitempty"`
+	Members    map[string]Member
+	Partitions []Partition
 
 	Scripts [][]byte
 	// ScriptFlushes counts the times that Scripts has been emptied.
 	ScriptFlushes uint64
 	Policies      Policies
+
+	// Lost adds up all losses, and Losses are the last few.
+	Lost   Extent `json:",omitzero"`
+	Losses []Loss `json:",omitempty"`
 }
 
 // Policies is the contents of a policies file.
@@ -61,6 +67,37 @@ type Member struct {
 	IsLeaving, IsRemoved bool
 	// Offered is the digest of its own policies file, when last it told of one.
 	Offered string
+
+	// Applied is an index that it has said it had applied, and so had on its disk.
+	Applied uint64 `json:",omitempty"`
+	Description
+}
+
+// Description is what a member tells of itself, from the second protocol on.
+type Description struct {
+	// Speaks is its latest protocol.
+	Speaks Protocol `json:",omitempty"`
+	// Zone, unless empty, names the nodes that it may fail together with.
+	Zone string `json:",omitempty"`
+	// TLSAddr, unless empty, takes the place of its ClientAddr for clients that use TLS.
+	TLSAddr       string `json:",omitempty"`
+	IsDiskFailing bool   `json:",omitempty"`
+	// HasOtherPolicies says that its file differs from the policies in force.
+	HasOtherPolicies bool `json:",omitempty"`
+}
+
+// AddrFor returns where a client reaches the member.
+func (m Member) AddrFor(usesTLS bool) string {
+	if usesTLS && m.TLSAddr != "" {
+		return m.TLSAddr
+	}
+	return m.ClientAddr
+}
+
+// sharesZone reports whether two members may fail together.
+func (s *State) sharesZone(a, b string) bool {
+	zone := s.Members[a].Zone
+	return zone != "" && zone == s.Members[b].Zone
 }
 
 func (m Member) isEligible() bool { return m.IsUp && !m.IsLeaving && !m.IsRemoved }
@@ -78,6 +115,16 @@ type Partition struct {
 	IsExact bool
 	// IsMoving says that the primary must stop, and hand over to the replica.
 	IsMoving bool
+	// Former is the last replica, for as long as there is no other.
+	Former Former `json:",omitzero"`
+}
+
+// Former is a member that keeps its copy of a partition, though it no longer gets the
+// changes. If the primary's directory is lost, that is far better than nothing.
+type Former struct {
+	Member string
+	// AsOf is the index up to about which the copy is whole.
+	AsOf uint64
 }
 
 // Copy is a member that follows a partition.
@@ -89,6 +136,11 @@ type Copy struct {
 
 func (p *Partition) isHeldBy(member string) bool {
 	return p.Primary == member || p.Replica.Member == member || p.Learner.Member == member
+}
+
+// isKeptBy reports whether a member must keep what it has of the partition.
+func (p *Partition) isKeptBy(member string) bool {
+	return p.isHeldBy(member) || p.Former.Member == member
 }
 
 // promote makes the replica the primary, with the given replica of its own.
@@ -133,6 +185,8 @@ func (s *State) Holdings(member string) (primaries, replicas int) {
 // Names returns the members in order.
 func (s *State) Names() []string { return slices.Sorted(maps.Keys(s.Members)) }
 
-func (s *State) eligible() []string {
-	return slices.DeleteFunc(s.Names(), func(name string) bool { return !s.Members[name].isEligible() })
+func (s *State) namesWhere(isMatch func(Member) bool) []string {
+	return slices.DeleteFunc(s.Names(), func(name string) bool { return !isMatch(s.Members[name]) })
 }
+
+func (s *State) eligible() []string { return s.namesWhere(Member.isEligible) }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/changelog"
 	"github.com/rlserver/rlserver/internal/codec"
 )
 
@@ -44,7 +45,7 @@ func (all *feeds) send(s *stream) {
 		all.mu.Lock()
 		defer all.mu.Unlock()
 		s.ended++
-		if cap(frame) <= maxBacklog/4 {
+		if cap(frame) <= changelog.MaxBacklog/4 {
 			s.spare = frame
 		}
 		if err != nil {
@@ -67,12 +68,11 @@ func (all *feeds) failStream(s *stream, cause error) {
 	}
 }
 
-// flush collects, and returns when the feeds' nodes have all that there was, or the
-// feeds are broken.
+// flush returns when the feeds' nodes have every commit so far, or the feeds are broken.
 func (all *feeds) flush(feeds ...*feed) {
+	all.node.Log.Cut()
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	all.pump()
 	all.awaitStreams(feeds...)
 }
 

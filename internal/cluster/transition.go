@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 )
 
 // A command is refused for one of these reasons. They cross the network as text.
@@ -22,10 +23,13 @@ func (s *State) apply(c *command, index uint64) (*State, error) {
 	next.Index, next.Members = index, maps.Clone(s.Members)
 	if m := s.Members[c.From.Member]; c.Renew != nil && m.IsUp && m.Run == c.From.Run {
 		m.Renewal, m.Renewals = index, m.Renewals+1
+		if s.InForce() >= secondProtocol {
+			m.Applied = max(m.Applied, c.Renew.Applied)
+		}
 		next.Members[c.From.Member] = m
 		return &next, nil
 	}
-	if c.Plan != nil && c.Plan.Version != s.Version {
+	if c.Plan != nil && c.Plan.Version != s.Version || c.Upgrade != nil && c.Upgrade.Version != s.Version {
 		return &next, nil // it was made for another state
 	}
 	if next.Members == nil {
@@ -43,21 +47,25 @@ func (s *State) apply(c *command, index uint64) (*State, error) {
 
 func (s *State) change(c *command) error {
 	switch {
+	case c.Upgrade != nil:
+		s.Protocol = max(s.Protocol, c.Upgrade.To)
+	case c.Protocol > s.InForce():
+		return ErrNotUpgraded
 	case c.Hello != nil:
-		return s.hello(c.From, c.Hello)
+		return s.hello(c.From, c.Hello, c.at)
 	case c.Expire != nil:
 		if m, ok := s.Members[c.Expire.Member]; ok && m.Renewal == c.Expire.Renewal {
 			m.IsUp = false
 			s.Members[c.Expire.Member] = m
 		}
 	case c.Plan != nil:
-		s.follow(c.Plan)
+		s.follow(c.Plan, c.at)
 	case c.Remove != "":
 		return s.remove(c.Remove)
 	case c.Forget != "":
 		if s.canForget(c.Forget) {
 			delete(s.Members, c.Forget)
-			s.dropCopiesOn(c.Forget)
+			s.distrust(c.Forget, 0)
 		}
 	default:
 		return s.changeOwn(c)
@@ -87,6 +95,10 @@ func (s *State) changeOwn(c *command) error {
 			s.Policies = Policies{c.Offer.Text, name, c.Offer.Modified}
 		}
 		m.Offered = c.Offer.Digest
+	case c.Describe != nil:
+		m.Description = *c.Describe
+	case c.SetPolicies != nil:
+		s.Policies = *c.SetPolicies
 	case c.FlushScripts:
 		s.Scripts, s.ScriptFlushes = nil, s.ScriptFlushes+1
 	case c.LoadScript != nil:
@@ -130,52 +142,11 @@ func (s *State) dropCopiesOn(member string) {
 	for i := range s.Partitions {
 		p := &s.Partitions[i]
 		if p.Replica.Member == member {
-			p.dropReplica()
+			s.retireReplica(p)
 		} else if p.Learner.Member == member {
 			p.Learner = Copy{}
 		}
 	}
-}
-
-// hello takes in a new member, or a new run of an old one. A directory has one
-// process at a time, so with the same disk the old run is over, lease or not.
-func (s *State) hello(who run, h *hello) error {
-	old, isKnown := s.Members[who.Member]
-	switch {
-	case !isKnown && h.WasMember && s.ID != 0:
-		return errNotMember
-	case isKnown && old.Run == who.Run:
-		return nil
-	case isKnown && old.Disk == h.Disk && h.Start <= old.Start:
-		return errStaleRun
-	case isKnown && old.Disk != h.Disk && old.IsUp:
-		return errAddressInUse
-	}
-	s.Members[who.Member] = Member{
-		ClientAddr: h.ClientAddr, Disk: h.Disk, Start: h.Start, Run: who.Run, Renewal: s.Index, Lease: h.Lease,
-		IsUp: true, IsRemoved: old.IsRemoved, Offered: old.Offered,
-	}
-	for i := range s.Partitions {
-		p := &s.Partitions[i]
-		if !p.isHeldBy(who.Member) {
-			continue
-		}
-		// Every stream that it had a part in is broken.
-		p.Learner, p.IsExact, p.IsMoving = Copy{}, false, false
-		if p.Replica.Member == "" {
-			continue
-		}
-		p.Replica.Token = s.Index
-		// After a crash the replica knows more. But it may have died too, so this
-		// copy is kept to fall back on.
-		if p.Primary == who.Member && (old.Disk != h.Disk || !h.WasClean) {
-			p.promote(Copy{who.Member, s.Index}, false)
-		}
-	}
-	if old.Disk != h.Disk {
-		s.dropCopiesOn(who.Member)
-	}
-	return nil
 }
 
 // takeReports acts on what a primary says of its streams.
@@ -189,7 +160,7 @@ func (s *State) takeReports(primary string, c *command) {
 	}
 	each(c.Broken, func(p *Partition, of Copy) {
 		if p.Replica == of {
-			p.dropReplica()
+			s.retireReplica(p)
 		} else if p.Learner == of {
 			p.Learner = Copy{}
 		}
@@ -197,27 +168,29 @@ func (s *State) takeReports(primary string, c *command) {
 	each(c.Synced, func(p *Partition, of Copy) {
 		if p.Learner == of {
 			p.dropReplica()
-			p.Replica, p.Learner = of, Copy{}
+			p.Replica, p.Learner, p.Former = of, Copy{}, Former{}
 		}
 	})
 	each(c.Drained, func(p *Partition, of Copy) {
 		if p.Replica == of && p.IsMoving && s.Members[of.Member].IsUp {
 			p.promote(Copy{primary, s.Index}, true)
 		} else if p.Replica == of {
-			p.dropReplica()
+			s.retireReplica(p)
 		}
 	})
 }
 
 // follow carries out a plan.
-func (s *State) follow(plan *plan) {
+func (s *State) follow(plan *plan, at time.Time) {
 	if s.ID == 0 {
 		s.ID, s.Partitions = plan.ID, make([]Partition, Partitions)
 	}
+	loss := Loss{At: at}
 	for _, move := range plan.Moves {
 		p := &s.Partitions[move.Partition]
 		switch {
 		case move.Primary != "":
+			loss.addTakeover(p, move.Primary)
 			*p = Partition{Primary: move.Primary, Epoch: p.Epoch + 1}
 			if move.Follower != "" { // of a new cluster, in which all are empty
 				p.Replica, p.IsExact = Copy{move.Follower, s.Index}, true
@@ -228,6 +201,7 @@ func (s *State) follow(plan *plan) {
 			p.IsMoving = true
 		}
 	}
+	s.recordLoss(loss)
 }
 
 func (s *State) remove(name string) error {

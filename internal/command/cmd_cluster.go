@@ -69,6 +69,12 @@ func splitAddr(addr string) (host string, port int64) {
 	return host, port
 }
 
+// addrOf returns where this client would reach a member: as in Redis, by TLS if it uses that
+// now. A transaction that another node has forwarded is answered as if it did not.
+func (s *Session) addrOf(m cluster.Member) (host string, port int64) {
+	return splitAddr(m.AddrFor(s.conn != nil && s.conn.UsesTLS()))
+}
+
 type slotRange struct {
 	first, last int64
 	owner       string
@@ -96,7 +102,7 @@ func clusterSlots(s *Session, state *cluster.State) {
 	ranges := slotRanges(state)
 	s.out.Array(len(ranges))
 	for _, r := range ranges {
-		host, port := splitAddr(state.Members[r.owner].ClientAddr)
+		host, port := s.addrOf(state.Members[r.owner])
 		s.out.Array(3)
 		s.out.Int(r.first)
 		s.out.Int(r.last)
@@ -119,17 +125,23 @@ func clusterShards(s *Session, state *cluster.State) {
 			s.out.Int(r.first)
 			s.out.Int(r.last)
 		}
-		host, port := splitAddr(state.Members[name].ClientAddr)
+		m := state.Members[name]
+		host, _ := s.addrOf(m)
+		_, port := splitAddr(m.ClientAddr)
 		s.out.String("nodes")
 		s.out.Array(1)
-		s.out.Map(7)
+		s.out.Map(7 + countTrue(m.TLSAddr != ""))
 		s.out.Pair("id", nodeID(name))
 		s.out.IntPair("port", port)
+		if m.TLSAddr != "" {
+			_, tlsPort := splitAddr(m.TLSAddr)
+			s.out.IntPair("tls-port", tlsPort)
+		}
 		s.out.Pair("ip", host)
 		s.out.Pair("endpoint", host)
 		s.out.Pair("role", "master")
 		s.out.IntPair("replication-offset", 0)
-		s.out.Pair("health", map[bool]string{true: "online", false: "fail"}[state.Members[name].IsUp])
+		s.out.Pair("health", map[bool]string{true: "online", false: "fail"}[m.IsUp])
 	}
 }
 
@@ -141,7 +153,7 @@ func clusterNodes(s *Session, state *cluster.State) {
 		if !m.IsUp {
 			link = "disconnected"
 		}
-		host, port := splitAddr(m.ClientAddr)
+		host, port := s.addrOf(m)
 		_, clusterPort := splitAddr(name)
 		flags := thatApply(word{"myself", name == s.service.Node.Addr}, word{"master", true}, word{"fail", !m.IsUp})
 		fmt.Fprintf(&text, "%s %s:%d@%d %s - 0 0 %d %s", nodeID(name), host, port, clusterPort, strings.Join(flags, ","), state.Version, link)
@@ -169,6 +181,10 @@ func clusterInfo(s *Session, state *cluster.State) {
 		{"cluster_leader", status.Leader},
 		number("cluster_partitions_without_replica", health.Unprotected),
 		number("cluster_partitions_moving", health.Changing),
+		number("cluster_partitions_in_one_zone", health.InOneZone),
+		number("cluster_partitions_lost", state.Lost.All),
+		number("cluster_partitions_set_back", state.Lost.Recent),
+		number("cluster_protocol", int(state.InForce())),
 		number("cluster_settled", countTrue(state.IsSettled())),
 	}))
 }

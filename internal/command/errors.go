@@ -10,6 +10,7 @@ import (
 	"github.com/rlserver/rlserver/internal/limiter"
 	"github.com/rlserver/rlserver/internal/resp"
 	"github.com/rlserver/rlserver/internal/usertext"
+	"github.com/rlserver/rlserver/shards"
 )
 
 const errCrossSlot resp.Error = "CROSSSLOT Keys in request don't hash to the same slot: give them the same {tag}, as in {user:1}:burst and {user:1}:hour"
@@ -25,7 +26,7 @@ func errorReply(err error) string {
 		return errCrossSlot.Error()
 	case isA[limiter.WrongTypeError](err):
 		code = "WRONGTYPE "
-	case errors.Is(err, limiter.ErrOutOfMemory):
+	case errors.Is(err, limiter.ErrOutOfMemory), errors.Is(err, shards.ErrFull):
 		code = "OOM "
 	case isA[engine.PermissionError](err):
 		code = "NOPERM "

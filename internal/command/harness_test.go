@@ -53,6 +53,7 @@ type recorder struct{ sent []byte }
 
 func (*recorder) Addresses() (remote, local string) { return "127.0.0.1:1", "127.0.0.1:2" }
 func (*recorder) WatchForHangUp(func()) func()      { return func() {} }
+func (*recorder) UsesTLS() bool                     { return false }
 func (*recorder) Wake()                             {}
 func (*recorder) Abort()                            {}
 

@@ -8,7 +8,6 @@ import (
 	"github.com/rlserver/rlserver/internal/codec"
 	"github.com/rlserver/rlserver/internal/engine"
 	"github.com/rlserver/rlserver/internal/forward"
-	"github.com/rlserver/rlserver/shards"
 )
 
 // maxForwardedReplies is about where a node stops running a batch, and leaves the rest
@@ -17,9 +16,9 @@ const maxForwardedReplies = 1 << 20
 
 // peer runs the batches that another node sends over one link.
 type peer struct {
-	session *Session
-	header  forward.Header
-	replies []byte
+	session         *Session
+	header          forward.Header
+	replies, shared []byte
 }
 
 // NewPeer returns what runs the commands that arrive over one link.
@@ -28,8 +27,24 @@ func (service *Service) NewPeer() cluster.Session { return &peer{session: servic
 func (p *peer) Close() { p.session.endMulti() }
 
 // Run implements cluster.Session.
-func (p *peer) Run(request []byte) (replies []byte, err error) {
+func (p *peer) Run(request []byte) ([]byte, error) { return p.run(request, true) }
+
+// RunShared implements cluster.Session.
+func (p *peer) RunShared(requests []byte) ([]byte, error) {
+	r := codec.NewReader(requests)
+	for p.shared = p.shared[:0]; r.More(); {
+		replies, err := p.run(r.Text(), false)
+		if err != nil {
+			return nil, err
+		}
+		p.shared = codec.AppendText(p.shared, replies)
+	}
+	return p.shared, r.Err()
+}
+
+func (p *peer) run(request []byte, mayWait bool) (replies []byte, err error) {
 	s, r := p.session, codec.NewReader(request)
+	s.caller.MustNotWait = !mayWait
 	defer s.survivePanic(&err)
 	p.header.Read(&r)
 	s.caller.Name, s.caller.User, s.isRESP3, s.slotHint = p.header.Client, p.header.User, p.header.IsRESP3, p.header.Slot
@@ -92,10 +107,10 @@ func (p *peer) runTransaction() {
 	}
 }
 
-// runCall reports false if the call's keys are not served here.
+// runCall reports false if the call's keys are not served here, or it would wait and must not.
 func (p *peer) runCall(i int) bool {
 	err := p.session.dispatch(i)
-	if errors.Is(err, shards.ErrNotServed) || errors.Is(err, engine.ErrShutdown) {
+	if engine.IsUndecided(err) || errors.Is(err, engine.ErrShutdown) {
 		p.session.out.Truncate(0)
 		return false
 	}

@@ -102,7 +102,8 @@ func (r *router) offerJob(route *cluster.Route, j *job) error {
 	isWatch := !j.isExec && j.calls[0].cmd.is(flagUnqueued)
 	switch {
 	case !route.IsLocal && r.session.service.Redirects:
-		return resp.Error(fmt.Sprintf("MOVED %d %s", j.slot, route.ClientAddr))
+		host, port := r.session.addrOf(r.Node.State().Members[route.Owner])
+		return resp.Error(fmt.Sprintf("MOVED %d %s:%d", j.slot, host, port)) // as from Redis, IPv6 has no brackets
 	case isWatch:
 		return r.watchAt(route, j)
 	case j.isExec && r.watch.isLostFor(route.Owner):

@@ -27,9 +27,9 @@ func (r *router) beginBatch(b *forward.Batch, owner string, h forward.Header) {
 
 func (r *router) addCall(b *forward.Batch, next *call) {
 	if source := r.sourceOf(next); source != nil {
-		b.Add([][]byte{[]byte("EVAL"), source}, next.args[1:])
+		b.Add([][]byte{[]byte("EVAL"), source}, next.args[1:], false)
 	} else {
-		b.Add(next.cmd.words, next.args)
+		b.Add(next.cmd.words, next.args, next.cmd.decider != nil)
 	}
 }
 

@@ -36,7 +36,7 @@ func (r *router) routeOf(next *call) *cluster.Route {
 	if err != nil || s == forward.NoSlot || !r.session.service.Engine.Store.HasLease(r.session.caller.Now) {
 		return nil
 	}
-	if route := &r.Node.Routes()[s/cluster.SlotsPerPartition]; route.Err == nil {
+	if route := r.Node.Routes().OfSlot(s); route.Err == nil {
 		return route
 	}
 	return nil
@@ -49,7 +49,9 @@ func (r *router) prepare(i int) {
 		r.endPlan()
 		p.end = r.planCalls(i)
 		for _, b := range p.batches[:p.inUse] {
-			_ = b.Send(r.Router, nil) // its calls are then tried one by one, and report why not
+			_ = b.SendOrShare(r.Router) // its calls are then tried one by one, and report why not
+		}
+		if p.inUse > 0 {
 			r.session.caller.Now = r.session.service.Engine.Now()
 		}
 	}

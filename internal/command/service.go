@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rlserver/rlserver/internal/access"
+	"github.com/rlserver/rlserver/internal/backup"
 	"github.com/rlserver/rlserver/internal/clock"
 	"github.com/rlserver/rlserver/internal/cluster"
 	"github.com/rlserver/rlserver/internal/compat"
@@ -39,6 +40,7 @@ type Options struct {
 	Gate    *access.Gate
 	Scripts *script.Engine
 	Survey  *survey.Surveyor
+	Backup  *backup.Service
 	// Storage returns nil without a directory.
 	Storage func() *persist.Storage
 	// Node and Router are nil on a server that is on its own.

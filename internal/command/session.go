@@ -28,6 +28,7 @@ var (
 // Conn is where a session's replies go.
 type Conn interface {
 	Addresses() (remote, local string)
+	UsesTLS() bool
 	Send(replies []byte) error
 	// WatchForHangUp calls gone if the client leaves before stop is called.
 	WatchForHangUp(gone func()) (stop func())
@@ -59,6 +60,7 @@ type Session struct {
 	watches    txn.Watches
 	subscriber *compat.Subscriber
 	monitor    *monitor
+	transfer   *transfer
 
 	// router is nil outside a cluster, and for the commands of another node, which go no further.
 	router *router
@@ -181,6 +183,7 @@ func (s *Session) Close(reason error) {
 	s.endMonitor()
 	s.endSubscriptions()
 	s.endMulti()
+	s.endTransfer()
 
 	client, cause := slog.String("client", s.caller.Name), slog.String("reason", reason.Error())
 	switch _, isMalformed := errors.AsType[resp.ProtocolError](reason); {

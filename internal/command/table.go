@@ -115,7 +115,7 @@ type commandTable struct {
 
 func newCommandTable() *commandTable {
 	t := &commandTable{
-		all:    slices.Concat(limitCommands(), policyCommands(), topCommands(), dataCommands(), multiCommands(), scriptCommands(), pubSubCommands(), connectionCommands(), serverCommands(), adminCommands(), clusterCommands()),
+		all:    slices.Concat(limitCommands(), policyCommands(), topCommands(), dataCommands(), multiCommands(), scriptCommands(), pubSubCommands(), connectionCommands(), serverCommands(), adminCommands(), backupCommands(), clusterCommands()),
 		byName: map[string]*command{},
 	}
 	for _, cmd := range t.all {

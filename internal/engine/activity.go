@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rlserver/rlserver/internal/periodic"
 	"github.com/rlserver/rlserver/internal/top"
 )
 
@@ -35,16 +36,7 @@ type activity struct {
 
 // Run moves the history and the sketches on each second, until the context ends.
 func (e *Engine) Run(ctx context.Context) {
-	ticker := time.NewTicker(time.Second)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			e.activity.tick(e.Total())
-		}
-	}
+	periodic.Every(ctx, time.Second, func() { e.activity.tick(e.Total()) })
 }
 
 func (a *activity) tick(t Tally) {

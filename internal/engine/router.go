@@ -41,12 +41,9 @@ func (e *Engine) decideAtOwner(c *Caller, requests []Request, results []Result) 
 	if result.Err != nil {
 		return
 	}
-	result.Err = e.Router.Route(req.Subject.Name, func(owner Owner) error {
-		c.Now, c.WasForwarded = e.Now(), owner != nil
-		if owner != nil {
-			return owner.Check(c, req, result)
-		}
+	here := func() (*Result, error) {
 		e.decideTimed(c, requests[:1], results)
-		return result.Err
-	})
+		return result, result.Err
+	}
+	_, result.Err = atOwner(e, c, req.Subject.Name, here, func(o Owner) (*Result, error) { return result, o.Check(c, req, result) })
 }

@@ -27,7 +27,12 @@ type Batch struct {
 	request []byte
 	link    *cluster.Link
 	// isLent says that the link is the caller's to release.
-	isLent  bool
+	isLent bool
+	// needsLink says that some call is more than a decision.
+	needsLink bool
+	// lane, unless nil, counts the batch as direct.
+	lane    *lane
+	carried chan stage
 	stage   stage
 	replies codec.Reader
 }
@@ -37,17 +42,36 @@ type stage uint8
 const (
 	unsent stage = iota
 	sent
+	sharing
 	answered
 	lost
 )
 
 // Begin starts a batch for a member.
 func (b *Batch) Begin(owner string, h *Header) {
-	*b = Batch{Owner: owner, request: h.appendTo(b.request[:0])}
+	*b = Batch{Owner: owner, request: h.appendTo(b.request[:0]), carried: b.carried}
 }
 
 // Add appends a call: the words of its name, and its arguments.
-func (b *Batch) Add(name, args [][]byte) { b.request = appendCall(b.request, name, args) }
+func (b *Batch) Add(name, args [][]byte, isDecision bool) {
+	b.request, b.needsLink = appendCall(b.request, name, args), b.needsLink || !isDecision
+}
+
+// SendOrShare is Send, but may take other clients' way. Calls that are then declined
+// should be sent again with Send.
+func (b *Batch) SendOrShare(r *Router) error {
+	if b.needsLink || len(b.request) > maxSharedSize || !r.Node.State().IsUpgraded() {
+		return b.Send(r, nil)
+	}
+	l := r.laneTo(b.Owner)
+	if l.direct.Load() >= directBatches {
+		l.share(r, b)
+		return nil
+	}
+	b.lane = l
+	l.direct.Add(1)
+	return b.Send(r, nil)
+}
 
 // Send uses the link that it is given, or else borrows one. If it fails, no call has run.
 func (b *Batch) Send(r *Router, link *cluster.Link) (err error) {
@@ -58,21 +82,23 @@ func (b *Batch) Send(r *Router, link *cluster.Link) (err error) {
 	if err != nil {
 		return err
 	}
-	// An owner that fails is noticed sooner, by its lease.
-	deadline := time.Now().Add(2*r.Node.Lease + 4*r.ScriptTimeLimit)
-	if err := b.link.Forward(b.request, deadline); err != nil {
+	if err := b.link.Forward(b.request, r.deadline()); err != nil {
 		return unreachable(b.Owner, err)
 	}
 	b.stage = sent
 	return nil
 }
 
+// deadline is a last resort: an owner that fails is noticed sooner, by its lease.
+func (r *Router) deadline() time.Time { return time.Now().Add(2*r.Node.Lease + 4*r.ScriptTimeLimit) }
+
 // IsAwaited reports whether Next will wait for the owner.
-func (b *Batch) IsAwaited() bool { return b.stage == sent }
+func (b *Batch) IsAwaited() bool { return b.stage == sent || b.stage == sharing }
 
 // Next returns the reply to the next call, which lasts until Release, and how long to
 // hold it. The error is shards.ErrNotServed if the call has certainly not run.
 func (b *Batch) Next() (reply []byte, hold algorithms.Micros, err error) {
+	b.awaitCarrier()
 	if b.stage == sent {
 		replies, err := b.link.Receive()
 		b.stage, b.replies = answered, codec.NewReader(replies)
@@ -83,20 +109,30 @@ func (b *Batch) Next() (reply []byte, hold algorithms.Micros, err error) {
 	switch {
 	case b.stage == lost:
 		return nil, 0, UncertainError{b.Owner}
-	case !b.replies.More():
+	case b.stage == unsent || !b.replies.More():
 		return nil, 0, shards.ErrNotServed
 	}
 	hold = algorithms.Micros(b.replies.Number())
 	return b.replies.Text(), hold, nil
 }
 
+func (b *Batch) awaitCarrier() {
+	if b.stage == sharing {
+		b.stage = <-b.carried
+	}
+}
+
 // Release ends the batch, which can then begin again.
 func (b *Batch) Release() {
+	b.awaitCarrier()
+	if b.lane != nil {
+		b.lane.direct.Add(-1)
+	}
 	if b.link != nil && !b.isLent {
 		b.link.Release()
 	}
 	if cap(b.request) > keptRequestSize {
 		b.request = nil
 	}
-	*b = Batch{request: b.request}
+	*b = Batch{request: b.request, carried: b.carried}
 }

@@ -31,7 +31,7 @@ func (o owner) call(c *engine.Caller, line ...string) (redcon.RESP, error) {
 	var b Batch
 	defer b.Release()
 	b.Begin(o.member, &Header{Slot: o.slot, Client: c.Name, User: c.User})
-	b.Add(nil, words)
+	b.Add(nil, words, false)
 	if err := b.Send(o.router, nil); err != nil {
 		return redcon.RESP{}, err
 	}

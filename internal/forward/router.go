@@ -7,6 +7,7 @@ package forward
 import (
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/rlserver/rlserver/internal/cluster"
@@ -33,6 +34,8 @@ type Router struct {
 	ScriptTimeLimit time.Duration
 	// Interrupted ends a wait if it returns an error.
 	Interrupted func() error
+
+	lanes sync.Map // of *lane, by member
 }
 
 // Locate returns where a slot's commands go now. NoSlot is local.
@@ -40,7 +43,7 @@ func (r *Router) Locate(slot int) (*cluster.Route, error) {
 	if slot == NoSlot {
 		return &cluster.Route{IsLocal: true}, nil
 	}
-	route := &r.Node.Routes()[slot/cluster.SlotsPerPartition]
+	route := r.Node.Routes().OfSlot(slot)
 	if err := r.Node.Readiness(); err != nil {
 		return nil, err
 	}

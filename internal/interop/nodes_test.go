@@ -107,11 +107,11 @@ func (c *testCluster) relay(caller net.Conn, to *node) {
 		return
 	}
 	defer func() { _ = callee.Close() }()
-	from := greeting[strings.LastIndex(greeting, " ")+1:]
+	from := append(strings.Fields(greeting), make([]string, 5)...)[4]
 	pass := func(dst net.Conn, src io.Reader) {
 		for buf := make([]byte, 32<<10); ; {
 			n, err := src.Read(buf)
-			if !c.isCutOff(strings.TrimSpace(from), to.name) {
+			if !c.isCutOff(from, to.name) {
 				_, _ = dst.Write(buf[:n])
 			} else if n > 0 {
 				_, _ = io.Copy(io.Discard, src) // as on a broken network: silence, and no end

@@ -2,6 +2,4 @@
 
 package persist
 
-import "os"
-
-func dropFromCache(*os.File) {}
+func dropFromCache(File) {}

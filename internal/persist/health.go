@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"log/slog"
-	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -62,10 +61,10 @@ type health struct {
 	lastLogged time.Time
 }
 
-func (h *health) begin(logger *slog.Logger, dir directory) {
+func (h *health) begin(logger *slog.Logger, disk Disk) {
 	now := time.Now()
-	h.logger, h.asOf = logger.With("dir", string(dir)), [stageCount]time.Time{now, now, now}
-	if info, err := os.Stat(dir.path(snapshotName)); err == nil {
+	h.logger, h.asOf = logger, [stageCount]time.Time{now, now, now}
+	if info, err := disk.Stat(snapshotName); err == nil {
 		h.asOf[stageSnapshot] = info.ModTime()
 	}
 }

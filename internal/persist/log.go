@@ -2,160 +2,123 @@ package persist
 
 import (
 	"cmp"
-	"errors"
-	"os"
 	"time"
 
-	"github.com/rlserver/rlserver/internal/codec"
-	"github.com/rlserver/rlserver/shards"
+	"github.com/rlserver/rlserver/internal/changelog"
+	"github.com/rlserver/rlserver/internal/frames"
 )
 
-// frameSize is about how much is written at once.
-const frameSize = 256 << 10
-
-// writeChanges appends all that has changed to the log. While the disk fails, the
-// changes stay marked in the store, where they take no more memory.
+// writeChanges appends every commit so far to the log, a frame for each batch. While the
+// disk fails, it takes no more: the changes stay marked in the store, and cost no memory.
 func (s *Storage) writeChanges() error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	started := time.Now()
-	err := s.writeFrame()
+	err := s.writeUnwritten()
 	if err == nil {
-		err = s.writeScripts()
+		s.Log.Cut()
+		batches, hasGap := s.queue.Take()
+		s.unwritten = batches
+		if hasGap {
+			s.hasGap.Store(true)
+		}
+		err = s.writeUnwritten()
 	}
-	if err == nil {
-		err = s.writeRecords()
+	if err != nil || !s.hasGap.Load() && !s.isLogHidden() {
+		s.health.note(stageWrite, started, err)
 	}
-	if err == nil && cap(s.unwritten) > 4*max(frameSize, s.largestFrame) { // a cluster's frames are large for as long as it is busy
-		s.unwritten = nil
-	}
-	s.largestFrame = 0
-	if s.Changes.LostChanges() {
-		s.hasGap.Store(true)
-	}
-	s.health.note(stageWrite, started, err)
 	return err
 }
 
-func (s *Storage) writeScripts() error {
-	s.unwritten, s.scriptMark = s.scriptsFrame(s.unwritten, s.scriptMark)
-	return s.writeFrame()
-}
-
-// scriptsFrame returns an empty frame if the scripts have not changed since the mark.
-func (s *Storage) scriptsFrame(buf []byte, mark uint64) (frame, uint64) {
-	f := newFrame(buf, kindScripts)
-	sources, flushed, present := s.Scripts.LoadedSince(mark)
-	if present != mark {
-		f = codec.AppendFlag(f, flushed)
+// writeUnwritten writes nothing after a gap, since the log would then hold later commits
+// without earlier ones.
+func (s *Storage) writeUnwritten() error {
+	if s.hasGap.Load() {
+		s.dropUnwritten()
+		return nil
 	}
-	for _, source := range sources {
-		f = codec.AppendText(f, source)
+	defer func() { s.logBytes.Store(s.log.Size()) }()
+	if err := s.writeScripts(); err != nil {
+		return err
 	}
-	return f, present
-}
-
-func (s *Storage) writeRecords() error {
-	s.unwritten = newFrame(s.unwritten, kindRecords)
-	for stripe := range shards.Stripes {
-		for more := true; more; {
-			s.unwritten, more = s.Changes.Collect(stripe, s.unwritten)
-			if len(s.unwritten) < frameSize {
-				continue
-			}
-			if err := s.writeFrame(); err != nil {
+	for ; len(s.unwritten) > 0; s.unwritten = s.unwritten[1:] {
+		b := s.unwritten[0]
+		if len(b.Records) > 0 {
+			if err := s.log.Append(frames.Frame{Kind: frames.Records, Written: b.Time, Body: b.Records}); err != nil {
 				return err
 			}
 		}
+		s.written = b.Number
+		b.Release()
 	}
-	return s.writeFrame()
-}
-
-// writeFrame writes the unwritten frame, and leaves an empty one for records.
-func (s *Storage) writeFrame() error {
-	if !s.unwritten.isEmpty() {
-		if err := s.log.append(s.unwritten, s.Now()); err != nil {
-			return err
-		}
-		s.logBytes.Store(s.log.size)
-	}
-	s.largestFrame = max(s.largestFrame, len(s.unwritten))
-	s.unwritten = newFrame(s.unwritten, kindRecords)
 	return nil
 }
 
-// sync makes what has been written survive a power cut.
-func (s *Storage) sync() (err error) {
-	s.syncing.Lock()
-	defer s.syncing.Unlock()
-	s.writing.Lock()
-	written, size := s.health.upToDate(stageWrite), s.log.size
-	s.writing.Unlock()
+func (s *Storage) dropUnwritten() {
+	changelog.ReleaseAll(s.unwritten)
+	s.unwritten = nil
+}
 
-	if size != s.syncedSize {
-		// Writes to a file that has been deleted succeed.
-		_, err = os.Stat(s.dir.logPath(s.log.generation))
-		err = cmp.Or(err, s.log.Sync())
-		if err != nil {
-			// The system may have dropped the pages, and would report success next time.
-			s.hasGap.Store(true)
-		}
-		s.syncedSize = size
-	}
-	if err != nil || !s.hasGap.Load() && !s.health.isFailing(stageSync) {
-		s.health.note(stageSync, written, err)
+func (s *Storage) writeScripts() error {
+	mark, err := s.appendScripts(s.log, s.scriptMark)
+	if err == nil {
+		s.scriptMark = mark
 	}
 	return err
 }
 
-// closeGap leaves what is missing from the logs to the coming snapshot. The
-// unwritten frame goes too, as it may have a key whose deletion was lost.
-func (s *Storage) closeGap() {
-	if isLost := s.Changes.LostChanges(); s.hasGap.Swap(false) || isLost {
-		s.unwritten = nil
+// appendScripts writes what has become of the scripts since a mark, and returns the next.
+func (s *Storage) appendScripts(w *writer, mark uint64) (uint64, error) {
+	sources, isFlushed, present := s.Scripts.LoadedSince(mark)
+	if present == mark {
+		return mark, nil
 	}
+	return present, w.Append(frames.Frame{Kind: frames.Scripts, Written: s.Now(), Body: frames.EncodeScripts(sources, isFlushed)})
 }
 
-// beginLog makes sure of a sound log for a snapshot to precede. One that was begun
-// for a failed try will do, so that a full disk does not gain a file each second.
-func (s *Storage) beginLog() error {
-	s.writing.Lock()
-	isEmpty := s.log.size == fileHeaderSize
-	if s.isLogNew && isEmpty {
-		s.closeGap()
-	}
-	s.writing.Unlock()
-	if s.isLogNew && (isEmpty || !s.hasGap.Load() && !s.health.isFailing(stageWrite)) {
-		return nil
-	}
-	return s.rotate()
-}
-
-func (s *Storage) rotate() error {
-	old, path := s.log, s.dir.logPath(s.log.generation+1)
-	next, err := s.openWriter(path, old.generation+1, 0)
-	if err == nil {
-		err = errors.Join(next.Sync(), s.dir.sync())
-		if err != nil {
-			_ = next.Close()
-		}
-	}
-	if err != nil {
-		_ = os.Remove(path)
-		return err
-	}
-
+// sync makes what has been written survive a power cut.
+func (s *Storage) sync() error {
 	s.syncing.Lock()
 	defer s.syncing.Unlock()
 	s.writing.Lock()
-	s.log, s.syncedSize, s.isLogNew = next, next.size, true
-	s.olderBytes.Add(old.size)
-	s.logBytes.Store(next.size)
-	s.closeGap()
+	asOf, number, size := s.health.upToDate(stageWrite), s.written, s.log.Size()
 	s.writing.Unlock()
 
-	if err := errors.Join(old.Sync(), old.Close()); err != nil {
-		s.health.note(stageSync, time.Time{}, err) // until the snapshot replaces it
+	err := s.syncLog(size)
+	isWhole := !s.hasGap.Load() && !s.isLogHidden()
+	if err != nil || isWhole {
+		s.health.note(stageSync, asOf, err)
+	}
+	if isWhole {
+		s.durable.Advance(number)
+	}
+	return err
+}
+
+// syncLog needs the syncing lock.
+func (s *Storage) syncLog(size int64) error {
+	if size == s.syncedSize || s.hasGap.Load() {
+		return nil
+	}
+	_, err := s.Disk.Stat(s.log.name) // writes to a file that has been deleted succeed
+	if err := cmp.Or(err, s.log.file.Sync()); err != nil {
+		s.hasGap.Store(true) // the system may have dropped the pages, and would report success next time
+		return err
+	}
+	s.syncedSize = size
+	if !s.isLogHidden() {
+		s.synced[s.log.Generation], s.hasNewSizes = size, true
 	}
 	return nil
+}
+
+// syncAndRecord is sync, and then writes down how far that has come.
+func (s *Storage) syncAndRecord(isLasting bool) error {
+	err := s.sync()
+	s.syncing.Lock()
+	defer s.syncing.Unlock()
+	if s.hasNewSizes || isLasting {
+		_ = s.writeSyncedSizes(isLasting) // the older sizes are still true
+	}
+	return err
 }

@@ -20,7 +20,9 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/changelog"
 	"github.com/rlserver/rlserver/internal/compat/script"
+	"github.com/rlserver/rlserver/internal/frames"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -54,8 +56,18 @@ func (b *lockedBuffer) String() string {
 	return b.text.String()
 }
 
+type faultyDisk struct {
+	Directory
+	node *node
+}
+
+func (d faultyDisk) Open(name string, flags int) (File, error) {
+	f, err := d.Directory.Open(name, flags)
+	return faultyFile{f, d.node}, err
+}
+
 type faultyFile struct {
-	*os.File
+	File
 	*node
 }
 
@@ -83,11 +95,12 @@ func tryOpen(t *testing.T, dir string, adjust ...func(*Options)) (n *node, err e
 	logger := slog.New(slog.NewTextHandler(&n.log, nil))
 	options := Options{
 		Dir: dir, Store: shards.New(shards.Options{}), Scripts: script.NewEngine(time.Second, logger), Logger: logger,
-		Now: func() algorithms.Micros { return epoch }, WrapFile: func(f *os.File) File { return faultyFile{f, n} },
+		Now: func() algorithms.Micros { return epoch }, Disk: faultyDisk{Directory(dir), n},
 	}
 	for _, change := range adjust {
 		change(&options)
 	}
+	options.Log = changelog.New(options.Store, options.Now)
 	n.Storage, err = Open(t.Context(), options)
 	if err == nil {
 		t.Cleanup(n.crash)
@@ -169,16 +182,23 @@ func writeFiles(t *testing.T, dir string, files map[string][]byte, name string, 
 
 const secondLog = "log-00000002.rls"
 
-// sample returns a cleanly closed directory with a in its snapshot, then b, c and
-// d in its log, and where in that each of the three ends.
+// sample is closedSample as the first release leaves it, which says nothing of what was synced.
 func sample(t *testing.T) (files map[string][]byte, ends []int) {
+	files, ends = closedSample(t)
+	delete(files, syncedName)
+	return files, ends
+}
+
+// closedSample returns a cleanly closed directory with a in its snapshot, then b, c and
+// d in its log, and where in that each of the three ends.
+func closedSample(t *testing.T) (files map[string][]byte, ends []int) {
 	dir := t.TempDir()
 	n := open(t, dir)
 	n.write("a")
 	require.NoError(t, n.Save(t.Context()))
 	for _, name := range []string{"b", "c", "d"} {
 		n.write(name)
-		ends = append(ends, int(n.Storage.log.size))
+		ends = append(ends, int(n.Storage.log.Size()))
 	}
 	require.NoError(t, n.Close())
 	return readFiles(t, dir), ends
@@ -196,7 +216,7 @@ func TestALogCutAtAnyByteKeepsTheFramesBeforeTheCut(t *testing.T) {
 		}
 		want := "a b c d"[:1+2*whole]
 		require.Equal(t, want, n.keys(), "cut at %d", cut)
-		isTorn := !isAtEnd && cut != 0 && cut != fileHeaderSize && cut != len(log)
+		isTorn := !isAtEnd && cut != 0 && cut != frames.HeaderSize && cut != len(log)
 		assert.Equal(t, isTorn, strings.Contains(n.log.String(), "torn tail"), "cut at %d", cut)
 
 		n.write("z")
@@ -206,6 +226,35 @@ func TestALogCutAtAnyByteKeepsTheFramesBeforeTheCut(t *testing.T) {
 		assert.Empty(t, n.log.String())
 		n.crash()
 	}
+}
+
+func TestALogThatLacksWhatWasSyncedIsDamage(t *testing.T) {
+	files, ends := closedSample(t)
+	dir, log := t.TempDir(), files[secondLog]
+	expectDamage := func(kept string) {
+		t.Helper()
+		_, err := tryOpen(t, dir)
+		require.ErrorContains(t, err, secondLog)
+		require.ErrorContains(t, err, "--salvage")
+		n := open(t, dir, salvaging)
+		require.Equal(t, kept, n.keys())
+		n.write("z")
+		n.crash()
+		n = open(t, dir)
+		require.Equal(t, kept+" z", n.keys())
+		n.crash()
+	}
+	for size, kept := range map[int]string{0: "a", 10: "a", frames.HeaderSize: "a", ends[0]: "a b", ends[2] - 1: "a b c"} {
+		writeFiles(t, dir, files, secondLog, log[:size])
+		expectDamage(kept)
+		writeFiles(t, dir, files, secondLog, append(bytes.Clone(log[:size]), make([]byte, len(log)-size)...))
+		if size < ends[2]-1 { // the last byte of a record may be 0 already
+			expectDamage(kept)
+		}
+	}
+	writeFiles(t, dir, files, "", nil)
+	require.NoError(t, os.Remove(filepath.Join(dir, secondLog)))
+	expectDamage("a")
 }
 
 func TestZerosAfterAPowerCutAreATornTail(t *testing.T) {
@@ -254,7 +303,7 @@ func TestSalvageKeepsWhatIsReadableAndTheDamagedFile(t *testing.T) {
 		want string
 	}{
 		{secondLog, ends[0] + 3, "a b d"}, {secondLog, ends[1] - 1, "a b d"}, {secondLog, 20, "a b c d"},
-		{snapshotName, fileHeaderSize + 30, "b c d"}, {snapshotName, 2, "a b c d"}, {snapshotName, 9, "b c d"},
+		{snapshotName, frames.HeaderSize + 30, "b c d"}, {snapshotName, 2, "a b c d"}, {snapshotName, 9, "b c d"},
 	} {
 		dir, damaged := t.TempDir(), bytes.Clone(files[c.name])
 		damaged[c.at] ^= 0x10
@@ -271,9 +320,9 @@ func TestFilesThatDoNotBelongTogetherAreRefused(t *testing.T) {
 	files, _ := sample(t)
 	foreign, _ := sample(t)
 	newer := bytes.Clone(files[secondLog])
-	newer[len(magic)]++
+	newer[frames.MagicSize] = 3
 	for want, changed := range map[string]map[string][]byte{
-		"format 2, which is newer":    {snapshotName: files[snapshotName], secondLog: newer},
+		"format 3, which is newer":    {snapshotName: files[snapshotName], secondLog: newer},
 		"from another data directory": {snapshotName: foreign[snapshotName], secondLog: files[secondLog]},
 		"the snapshot, is missing":    {secondLog: files[secondLog]},
 		"its name is not":             {snapshotName: files[snapshotName], "log-00000003.rls": files[secondLog]},
@@ -327,7 +376,7 @@ func TestWritingCatchesUpAfterTheDiskHasFailed(t *testing.T) {
 			n.crash()
 			assert.Equal(t, 1, strings.Count(n.log.String(), "cannot save to disk"))
 			assert.Equal(t, "early late old", open(t, dir).keys())
-			assert.Len(t, readFiles(t, dir), 3, "the lock, the snapshot and one log")
+			assert.Len(t, readFiles(t, dir), 4, "the lock, the snapshot, one log and its synced size")
 		})
 	}
 }
@@ -413,4 +462,20 @@ func TestTheClockMayHaveSteppedEitherWay(t *testing.T) {
 	assert.Equal(t, "hour minute", n.keysAt(back+algorithms.Minute-1))
 	assert.Equal(t, "hour", n.keysAt(back+algorithms.Minute))
 	assert.Equal(t, "hour", open(t, dir, at(back+algorithms.Minute)).keys(), "a second start must not renew it")
+}
+
+func TestALogOfAnOlderFormatIsNotAddedTo(t *testing.T) {
+	dir := t.TempDir()
+	n := open(t, dir)
+	n.write("old")
+	require.NoError(t, n.Close())
+	first := readFiles(t, dir)[logName(1)]
+
+	n = open(t, dir, func(o *Options) { o.Store.RaiseFormat(shards.LatestFormat) })
+	n.write("new")
+	n.crash()
+	assert.Equal(t, first, readFiles(t, dir)[logName(1)])
+	n = open(t, dir)
+	assert.Equal(t, "new old", n.keys())
+	assert.Equal(t, shards.LatestFormat, n.Store.Format())
 }

@@ -5,9 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"time"
 
+	"github.com/rlserver/rlserver/internal/frames"
+	"github.com/rlserver/rlserver/internal/periodic"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -27,7 +28,7 @@ const (
 
 func (s *Storage) compactWhenDue(ctx context.Context) {
 	var notBefore time.Time
-	every(ctx, checkInterval, func() {
+	periodic.Every(ctx, checkInterval, func() {
 		if started := time.Now(); started.After(notBefore) && s.isCompactionDue() && s.Save(ctx) != nil {
 			notBefore = time.Now().Add(max(time.Second, 4*time.Since(started)))
 		}
@@ -37,8 +38,14 @@ func (s *Storage) compactWhenDue(ctx context.Context) {
 func (s *Storage) isCompactionDue() bool {
 	live := s.Store.Bytes() + s.Scripts.Bytes()
 	return s.olderBytes.Load()+s.logBytes.Load() > diskMultiple*live+diskAllowance ||
-		s.hasGap.Load() || s.needsSnapshot.Load() ||
+		s.hasGap.Load() || s.needsSnapshot.Load() || s.logFormat() < s.Store.Format() ||
 		s.health.isFailing(stageWrite) // a new file may fare better, and a snapshot may free space
+}
+
+func (s *Storage) logFormat() shards.Format {
+	s.compacting.Lock()
+	defer s.compacting.Unlock()
+	return s.log.Format
 }
 
 // SaveSoon asks for a snapshot, and does not wait for it.
@@ -56,10 +63,8 @@ func (s *Storage) Save(ctx context.Context) error {
 
 	err := s.compact(ctx)
 	if err != nil {
-		_ = os.Remove(s.dir.path(unfinishedName))
+		_ = s.Disk.Remove(unfinishedName)
 		s.needsSnapshot.Store(true)
-	} else if s.health.isFailing(stageSync) {
-		s.health.note(stageSync, started, nil)
 	}
 	if ctx.Err() == nil {
 		s.health.note(stageSnapshot, started, err)
@@ -71,67 +76,95 @@ func (s *Storage) compact(ctx context.Context) error {
 	if err := s.beginLog(); err != nil {
 		return err
 	}
-	w, err := s.openWriter(s.dir.path(unfinishedName), s.log.generation, 0)
+	w, err := s.openWriter(unfinishedName, s.header(s.log.Generation), 0)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(s.writeSnapshot(ctx, w), w.Close()); err != nil {
-		return err
-	}
-	// The log is replayed over the snapshot, so it must not end before that does.
-	if err := cmp.Or(s.writeChanges(), s.sync()); err != nil {
+	if err := errors.Join(s.writeSnapshot(ctx, w), w.file.Close()); err != nil {
 		return err
 	}
 	if err := s.setDamagedAside(); err != nil {
 		return err
 	}
-	if err := os.Rename(s.dir.path(unfinishedName), s.dir.path(snapshotName)); err != nil {
+	if err := s.Disk.Rename(unfinishedName, snapshotName); err != nil {
+		return err
+	}
+	s.olderBytes.Store(w.Size())
+	if err := s.Disk.Sync(); err != nil {
+		return err
+	}
+	if err := s.revealLog(); err != nil {
 		return err
 	}
 	s.isLogNew = false
-	s.olderBytes.Store(w.size)
-	if err := s.dir.sync(); err != nil {
-		return err
-	}
-	return s.dir.removeLogsBefore(s.log.generation)
+	s.forgetSizesBefore(w.Generation)
+	return cmp.Or(s.removeLogsBefore(w.Generation), s.flush())
 }
 
-func (s *Storage) writeSnapshot(ctx context.Context, w *writer) (err error) {
-	f, _ := s.scriptsFrame(nil, 0)
-	if !f.isEmpty() {
-		err = w.append(f, s.Now())
+// writeSnapshot dumps the keys while they go on changing, and adds what has been logged
+// meanwhile. So the snapshot holds whole commits even on its own.
+func (s *Storage) writeSnapshot(ctx context.Context, w *writer) error {
+	from := s.logBytes.Load()
+	if _, err := s.appendScripts(w, 0); err != nil {
+		return err
 	}
-	synced, sliceStart := int64(0), time.Now()
-	dump := shards.Dump{Store: s.Store, Now: s.Now, Buffer: newFrame(f, kindRecords), Flush: func(f []byte) (_ []byte, err error) {
-		if !frame(f).isEmpty() {
-			err = cmp.Or(ctx.Err(), w.append(f, s.Now()))
-		}
-		if err == nil && w.size-synced >= snapshotSyncSize {
-			synced, err = w.size, w.Sync()
-			dropFromCache(w.opened)
-		}
-		if time.Since(sliceStart) >= sliceLength {
-			time.Sleep(sliceLength)
-			sliceStart = time.Now()
-		}
-		return newFrame(f, kindRecords), err
+	paced := pacedWriter{writer: w, sliceStart: time.Now()}
+	dump := shards.Dump{Store: s.Store, Now: s.Now, Flush: func(records []byte) ([]byte, error) {
+		return records[:0], paced.append(ctx, frames.Frame{Kind: frames.Records, Written: s.Now(), Body: records})
 	}}
-	if err == nil {
-		err = dump.Stripes(0, shards.Stripes)
+	if err := dump.Stripes(0, shards.Stripes); err != nil {
+		return err
 	}
-	if err == nil {
-		err = w.append(newFrame(nil, kindEnd), s.Now())
+	if err := s.writeChanges(); err != nil {
+		return err
 	}
-	return cmp.Or(err, w.Sync())
+	// The log is replayed over the snapshot, so it must not end before that does.
+	logged := frames.NewReader(s.log.file, from, s.logBytes.Load())
+	if err := s.sync(); err != nil || s.hasGap.Load() {
+		return cmp.Or(err, errGap)
+	}
+	for logged.More() {
+		f, err := logged.Next()
+		if err == nil {
+			err = paced.append(ctx, f)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return cmp.Or(w.Append(frames.Frame{Kind: frames.End, Written: s.Now()}), w.file.Sync())
+}
+
+// pacedWriter keeps a snapshot from holding up decisions, or the log.
+type pacedWriter struct {
+	*writer
+	synced     int64
+	sliceStart time.Time
+}
+
+func (w *pacedWriter) append(ctx context.Context, f frames.Frame) error {
+	if len(f.Body) == 0 {
+		return nil
+	}
+	err := cmp.Or(ctx.Err(), w.Append(f))
+	if err == nil && w.Size()-w.synced >= snapshotSyncSize {
+		w.synced, err = w.Size(), w.file.Sync()
+		dropFromCache(w.file)
+	}
+	if time.Since(w.sliceStart) >= sliceLength {
+		time.Sleep(sliceLength)
+		w.sliceStart = time.Now()
+	}
+	return err
 }
 
 func (s *Storage) setDamagedAside() error {
 	for ; len(s.damaged) > 0; s.damaged = s.damaged[1:] {
-		aside := fmt.Sprintf("%s.damaged-%d", s.damaged[0], s.log.generation)
-		if err := os.Rename(s.damaged[0], aside); err != nil {
+		aside := fmt.Sprintf("%s.damaged-%d", s.damaged[0], s.log.Generation)
+		if err := s.Disk.Rename(s.damaged[0], aside); err != nil {
 			return err
 		}
-		s.Logger.Warn("kept a damaged file, which can be deleted", "file", aside)
+		s.Logger.Warn("kept a damaged file, which can be deleted", "file", s.path(aside))
 	}
 	return nil
 }

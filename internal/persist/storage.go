@@ -1,8 +1,8 @@
 // Package persist keeps a store and its scripts in a directory: a snapshot, and
 // logs of what has changed since.
 //
-// Decisions never wait for it. The store only marks the keys that change, and
-// their state is collected a moment later, once however often they changed.
+// Decisions never wait for it. It follows the change log, and whatever becomes of the disk,
+// a start finds the commits up to some point: each of them whole, and none missing.
 package persist
 
 import (
@@ -10,15 +10,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
-	"os"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/gofrs/flock"
-
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/changelog"
+	"github.com/rlserver/rlserver/internal/frames"
+	"github.com/rlserver/rlserver/internal/periodic"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -42,33 +43,28 @@ type Scripts interface {
 	Bytes() int64
 }
 
-// Changes is where changes are collected from, as from a shards.Store.
-type Changes interface {
-	Collect(stripe int, buf []byte) (records []byte, more bool)
-	LostChanges() bool
-}
-
 // Options say what to keep, and where.
 type Options struct {
 	Dir string
+	// Disk defaults to the Directory at Dir.
+	Disk Disk
 	// Salvage skips damage instead of refusing to start.
 	Salvage bool
 	Store   *shards.Store
-	// Changes defaults to the store.
-	Changes Changes
+	// Log is the store's.
+	Log     *changelog.Log
 	Scripts Scripts
 	Now     func() algorithms.Micros
 	Logger  *slog.Logger
-	// WrapFile, if set, stands between the package and each file that it writes.
-	WrapFile func(*os.File) File
 }
 
 // Storage is an open directory. It is safe for concurrent use.
 type Storage struct {
 	Options
-	dir         directory
-	lock        *flock.Flock
+	lock        io.Closer
 	lineage     uint64
+	queue       *changelog.Queue
+	durable     *changelog.Progress
 	health      health
 	wasSalvaged bool
 
@@ -81,15 +77,17 @@ type Storage struct {
 	isLogNew bool
 
 	// Under syncing.
-	syncedSize int64
+	syncedSize  int64 // of the log
+	synced      syncedSizes
+	hasNewSizes bool
 
 	// Under writing; log is replaced only under all three.
-	log          *writer
-	unwritten    frame // kept until its write succeeds
-	largestFrame int   // of this round of writes
-	scriptMark   uint64
+	log        *writer
+	unwritten  []*changelog.Batch // kept until their write succeeds
+	written    uint64             // the number of the last batch that did
+	scriptMark uint64
 
-	// hasGap says that changes may be missing from the log, which must be replaced.
+	// hasGap says that commits may be missing from the log, which must be replaced.
 	hasGap               atomic.Bool
 	needsSnapshot        atomic.Bool
 	olderBytes, logBytes atomic.Int64
@@ -98,11 +96,11 @@ type Storage struct {
 // Open loads a directory into a store that nothing else uses yet. A damaged one
 // gives a *DamageError.
 func Open(ctx context.Context, options Options) (_ *Storage, err error) {
-	s := &Storage{Options: options, dir: directory(options.Dir)}
-	if s.Changes == nil {
-		s.Changes = s.Store
+	s := &Storage{Options: options, durable: changelog.NewProgress()}
+	if s.Disk == nil {
+		s.Disk = Directory(s.Dir)
 	}
-	s.lock, err = s.dir.lock()
+	s.lock, err = s.Disk.Lock()
 	if err != nil {
 		return nil, err
 	}
@@ -118,12 +116,12 @@ func Open(ctx context.Context, options Options) (_ *Storage, err error) {
 	if err := l.repair(); err != nil {
 		return nil, fmt.Errorf("cannot write to the data directory: %w", err)
 	}
-	s.Store.TrackChanges()
+	s.queue = s.Log.NewQueue()
 	_, _, s.scriptMark = s.Scripts.LoadedSince(0)
-	s.health.begin(s.Logger, s.dir)
-	if len(s.damaged) > 0 {
-		s.isLogNew, s.wasSalvaged = true, true
-		return s, s.Save(ctx)
+	s.health.begin(s.Logger.With("dir", s.Dir), s.Disk)
+	if s.wasSalvaged {
+		s.isLogNew = true
+		return s, cmp.Or(s.Save(ctx), s.syncAndRecord(true))
 	}
 	if evicted := s.Store.Evictions(); evicted > 0 {
 		s.Logger.Warn("evicted saved keys that do not fit in --maxmemory", "keys", evicted)
@@ -135,33 +133,38 @@ func Open(ctx context.Context, options Options) (_ *Storage, err error) {
 // Run keeps the directory up to date until the context ends.
 func (s *Storage) Run(ctx context.Context) {
 	var loops sync.WaitGroup
-	loops.Go(func() { every(ctx, writeInterval, func() { _ = s.writeChanges() }) })
-	loops.Go(func() { every(ctx, syncInterval, func() { _ = s.sync() }) })
-	loops.Go(func() { every(ctx, time.Second, s.health.report) })
+	loops.Go(func() { periodic.Every(ctx, writeInterval, func() { _ = s.writeChanges() }) })
+	loops.Go(func() { periodic.Every(ctx, syncInterval, func() { _ = s.syncAndRecord(false) }) })
+	loops.Go(func() { periodic.Every(ctx, time.Second, s.health.report) })
+	loops.Go(func() { s.flushWhenWanted(ctx) })
 	s.compactWhenDue(ctx)
 	loops.Wait()
 }
 
-func every(ctx context.Context, interval time.Duration, do func()) {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
+func (s *Storage) flushWhenWanted(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
-			do()
+		case <-s.durable.Wanted():
+			_ = s.flush() // the other loops try again
 		}
 	}
 }
 
-// Flush returns once all that has changed would survive a power cut.
-func (s *Storage) Flush() error {
-	if err := cmp.Or(s.writeChanges(), s.sync()); err != nil || !s.hasGap.Load() {
-		return cmp.Or(err, s.Status().Err)
+func (s *Storage) flush() error { return cmp.Or(s.writeChanges(), s.sync()) }
+
+// AwaitDurable returns once the commits up to a number would survive a power cut. If the
+// context ends first, it returns what is wrong with the disk. Run must be under way.
+func (s *Storage) AwaitDurable(ctx context.Context, number uint64) error {
+	if err := s.durable.Await(ctx, number); err != nil {
+		return cmp.Or(s.Status().Err, err)
 	}
-	return errGap
+	return nil
 }
+
+// Lineage is the same for as long as the directory keeps its keys.
+func (s *Storage) Lineage() uint64 { return s.lineage }
 
 // WasSalvaged reports whether damage was skipped at the start.
 func (s *Storage) WasSalvaged() bool { return s.wasSalvaged }
@@ -169,15 +172,15 @@ func (s *Storage) WasSalvaged() bool { return s.wasSalvaged }
 // Close writes what is left, once Run has returned and the store is quiet. It
 // returns an error if anything may be lost.
 func (s *Storage) Close() error {
-	err := s.writeChanges()
-	if err == nil {
-		err = s.log.append(newFrame(nil, kindEnd), s.Now())
-	}
-	if err == nil {
-		err = s.sync()
-	}
+	err := s.flush()
 	if err != nil || s.hasGap.Load() || s.needsSnapshot.Load() {
 		err = s.Save(context.Background())
+	}
+	if err == nil {
+		err = s.syncAndRecord(true)
+	}
+	if err == nil { // only now, since it says that all before it was synced
+		err = cmp.Or(s.log.Append(frames.Frame{Kind: frames.End, Written: s.Now()}), s.sync())
 	}
 	if err != nil {
 		err = fmt.Errorf("the last changes could not be saved: %w", err)
@@ -186,8 +189,11 @@ func (s *Storage) Close() error {
 }
 
 func (s *Storage) release() (err error) {
+	if s.queue != nil {
+		s.queue.Close()
+	}
 	if s.log != nil {
-		err = s.log.Close()
+		err = s.log.file.Close()
 	}
 	return errors.Join(err, s.lock.Close())
 }

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"crypto/tls"
 	"errors"
 	"io"
 	"log/slog"
@@ -25,6 +26,7 @@ type Conn struct {
 	server        *Server
 	handler       Handler
 	remote, local string
+	usesTLS       bool
 
 	// mu guards a move between a goroutine and a loop, against Wake and Abort.
 	mu sync.Mutex
@@ -49,6 +51,7 @@ type Conn struct {
 
 func newConn(s *Server, netConn net.Conn) *Conn {
 	c := &Conn{server: s, socket: newSocket(s, netConn), quickBatches: s.QuickBatches * 3 / 4}
+	_, c.usesTLS = netConn.(*tls.Conn)
 	if unix, ok := netConn.LocalAddr().(*net.UnixAddr); ok {
 		c.remote, c.local = unix.Name+":0", unix.Name+":0"
 	} else {
@@ -59,6 +62,9 @@ func newConn(s *Server, netConn net.Conn) *Conn {
 
 // Addresses returns the connection's two ends. Both are "path:0" for a Unix socket.
 func (c *Conn) Addresses() (remote, local string) { return c.remote, c.local }
+
+// UsesTLS reports whether the client does.
+func (c *Conn) UsesTLS() bool { return c.usesTLS }
 
 // Send writes replies. On a loop it never waits: it keeps a copy of what does not fit.
 func (c *Conn) Send(replies []byte) error {

@@ -1,0 +1,60 @@
+package cluster
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"time"
+)
+
+// FromBackup is the From of policies that were restored.
+const FromBackup = "a backup"
+
+// Source says where the policies are from.
+func (p Policies) Source() string {
+	if p.From == FromBackup {
+		return p.From
+	}
+	return "the file of " + p.From
+}
+
+// OfferPolicies tells the node what its policies file now holds. That becomes the
+// cluster's if it is the file that changed last, or if the cluster has none. The digest is
+// of what the text means, so that an edit which alters no policy is no change.
+func (n *Node) OfferPolicies(text []byte, digest string, modified time.Time) {
+	o := &offer{Digest: digest, Text: text, Modified: modified}
+	if last := n.offered.Load(); last != nil && last.Digest == o.Digest {
+		return
+	} else if last != nil {
+		o.Modified, o.IsLive = time.Now(), true // a file that is moved into place keeps its old time
+	}
+	n.offered.Store(o)
+	n.changed.broadcast()
+}
+
+func (n *Node) offerPolicies() {
+	hasNewOffer := func(s *State) bool { return s.isCurrent(n.self) && !n.hasOffered(s) }
+	for n.running.Err() == nil {
+		if !n.await(time.Hour, hasNewOffer) {
+			continue
+		}
+		o := *n.offered.Load()
+		// The first release offered a digest of the text. If that matches, only the digest is new.
+		if sum := sha256.Sum256(o.Text); hex.EncodeToString(sum[:]) == n.State().Members[n.Addr].Offered {
+			o.Modified, o.IsLive = time.Time{}, false
+		}
+		if _, err := n.proposeAndWait(command{Offer: &o}); err != nil {
+			n.pause(5 * pollInterval)
+		}
+	}
+}
+
+// hasOffered reports whether the cluster has heard of the node's present file, if it has one.
+func (n *Node) hasOffered(s *State) bool {
+	o := n.offered.Load()
+	return o == nil || s.Members[n.Addr].Offered == o.Digest
+}
+
+// RestorePolicies puts policies in force, until a node's file changes.
+func (n *Node) RestorePolicies(text []byte) error {
+	return n.share(command{SetPolicies: &Policies{Text: text, From: FromBackup, Modified: time.Now()}})
+}

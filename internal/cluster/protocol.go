@@ -1,0 +1,81 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+// Protocol is a version of what nodes say to each other, and of the rules by which their
+// state changes. A node speaks every one up to its latest.
+//
+// The state has the one in force. Nodes that differ in what they made of a command would
+// part ways unnoticed, so nothing new is used until every member speaks it, and from then on
+// no node is let in that does not.
+type Protocol int
+
+const (
+	firstProtocol Protocol = 1
+	// secondProtocol adds descriptions, former copies, losses, backups, shared frames, and
+	// records of format 2.
+	secondProtocol Protocol = 2
+
+	// LatestProtocol is this release's.
+	LatestProtocol = secondProtocol
+)
+
+// ErrNotUpgraded refuses what not every node could take part in.
+var ErrNotUpgraded = errors.New("that needs every node of the cluster to be up on this release first")
+
+var errOldRelease = errors.New("the cluster has been upgraded, and this node's release is too old for it")
+
+// InForce returns the protocol that the cluster uses.
+func (s *State) InForce() Protocol { return max(firstProtocol, s.Protocol) }
+
+// IsUpgraded reports whether that is this release's.
+func (s *State) IsUpgraded() bool { return s.InForce() >= LatestProtocol }
+
+// needs returns the first protocol that has the command.
+func (c *command) needs() Protocol {
+	switch {
+	case c.Upgrade != nil:
+		return c.Upgrade.To
+	case c.Describe != nil, c.SetPolicies != nil:
+		return secondProtocol
+	}
+	return firstProtocol
+}
+
+func newerProtocolError(p Protocol) error {
+	return fmt.Errorf("the cluster uses protocol %d, and this release speaks up to %d: run the release that the other nodes run", p, LatestProtocol)
+}
+
+// upgradeWhenAble has the leader put the latest protocol in force, once all members speak it.
+func (n *Node) upgradeWhenAble() {
+	const retryInterval = 5 * pollInterval
+	isDue := func(s *State) bool {
+		return s.IsUpgraded() || n.raft.State() == raft.Leader && s.isCurrent(n.self)
+	}
+	for n.running.Err() == nil && !n.State().IsUpgraded() {
+		if !n.await(time.Hour, isDue) {
+			continue
+		}
+		if s := n.State(); !s.IsUpgraded() && !slices.ContainsFunc(s.Names(), n.mayBeOlder) {
+			_, _ = n.proposeAndWait(command{Upgrade: &upgrade{Version: s.Version, To: LatestProtocol}})
+		}
+		n.waitFor(n.changed.wait(), retryInterval)
+	}
+}
+
+// mayBeOlder asks the member, since a node of the first release passes on nothing that it
+// does not know.
+func (n *Node) mayBeOlder(member string) bool {
+	if member == n.Addr {
+		return false
+	}
+	status, err := n.pool.status(n.running, member, n.Lease/2)
+	return err != nil || status.Speaks < LatestProtocol
+}

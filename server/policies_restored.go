@@ -1,0 +1,83 @@
+package server
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/rlserver/rlserver/internal/cluster"
+	"github.com/rlserver/rlserver/internal/durable"
+	"github.com/rlserver/rlserver/internal/policy"
+)
+
+// restoredPolicies came from a backup to a server that is on its own. They are in force, even
+// after a restart, until the server's policies file changes.
+type restoredPolicies struct {
+	Text []byte
+	// FileDigest is that file's at the time, or empty if there was none.
+	FileDigest string
+}
+
+func (s *Server) restoredPoliciesPath() string {
+	return filepath.Join(s.config.Dir, "restored-policies.json")
+}
+
+func (s *Server) restorePolicies(text []byte) error {
+	set, err := policy.Parse(cluster.FromBackup, text)
+	if err != nil {
+		return err
+	}
+	if s.cluster != nil {
+		return s.cluster.RestorePolicies(text)
+	}
+	s.reloading.Lock()
+	defer s.reloading.Unlock()
+	if s.config.Dir != "" {
+		restored := restoredPolicies{Text: text, FileDigest: s.policyFile.lastDigest()}
+		err = durable.Replace(s.restoredPoliciesPath(), func(f *os.File) error { return json.NewEncoder(f).Encode(restored) })
+	}
+	if err == nil {
+		s.usePolicies(set, cluster.FromBackup)
+	}
+	return err
+}
+
+// loadRestoredPolicies is for the start, once the directory is this server's. The first node
+// of a cluster offers them as its own.
+func (s *Server) loadRestoredPolicies() error {
+	s.reloading.Lock()
+	defer s.reloading.Unlock()
+	data, err := os.ReadFile(s.restoredPoliciesPath())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	var restored restoredPolicies
+	var set *policy.Set
+	if err == nil {
+		err = json.Unmarshal(data, &restored)
+	}
+	if err == nil {
+		set, err = policy.Parse(cluster.FromBackup, restored.Text)
+	}
+	switch own := s.policyFile.lastDigest(); {
+	case err != nil:
+		return fmt.Errorf("cannot load %s, which can be deleted to go without those policies: %w", s.restoredPoliciesPath(), err)
+	case own != "" && own != restored.FileDigest:
+		s.forgetRestoredPolicies()
+	case s.cluster == nil:
+		s.usePolicies(set, cluster.FromBackup)
+	case own == "":
+		s.cluster.OfferPolicies(restored.Text, set.Digest(), time.Time{})
+	}
+	return nil
+}
+
+func (s *Server) forgetRestoredPolicies() {
+	if err := os.Remove(s.restoredPoliciesPath()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		s.config.Logger.Warn("cannot delete the policies that were restored", "error", err.Error())
+	}
+}
