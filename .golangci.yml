@@ -73,6 +73,7 @@ linters:
             - github.com/rlserver/rlserver/expiry$
             - github.com/rlserver/rlserver/internal/access$
             - github.com/rlserver/rlserver/internal/backup$
+            - github.com/rlserver/rlserver/internal/budget$
             - github.com/rlserver/rlserver/internal/changelog$
             - github.com/rlserver/rlserver/internal/clock$
             - github.com/rlserver/rlserver/internal/cluster$
@@ -111,6 +112,7 @@ linters:
             - github.com/rlserver/rlserver/algorithms$
             - github.com/rlserver/rlserver/internal/access$
             - github.com/rlserver/rlserver/internal/backup$
+            - github.com/rlserver/rlserver/internal/budget$
             - github.com/rlserver/rlserver/internal/clock$
             - github.com/rlserver/rlserver/internal/cluster$
             - github.com/rlserver/rlserver/internal/codec$
@@ -138,6 +140,7 @@ linters:
           allow:
             - github.com/rlserver/rlserver/algorithms$
             - github.com/rlserver/rlserver/internal/access$
+            - github.com/rlserver/rlserver/internal/budget$
             - github.com/rlserver/rlserver/internal/engine$
             - github.com/rlserver/rlserver/internal/limiter$
             - github.com/rlserver/rlserver/internal/policy$
@@ -191,6 +194,7 @@ linters:
           allow:
             - github.com/rlserver/rlserver/algorithms$
             - github.com/rlserver/rlserver/internal/access$
+            - github.com/rlserver/rlserver/internal/budget$
             - github.com/rlserver/rlserver/internal/cluster$
             - github.com/rlserver/rlserver/internal/codec$
             - github.com/rlserver/rlserver/internal/engine$
@@ -205,6 +209,7 @@ linters:
           deny: *module
           allow:
             - github.com/rlserver/rlserver/algorithms$
+            - github.com/rlserver/rlserver/internal/budget$
             - github.com/rlserver/rlserver/internal/codec$
             - github.com/rlserver/rlserver/internal/glob$
             - github.com/rlserver/rlserver/internal/resp$
@@ -306,6 +311,7 @@ linters:
           list-mode: lax
           deny: *module
           allow:
+            - github.com/rlserver/rlserver/internal/budget$
             - github.com/rlserver/rlserver/internal/usertext$
         archive:
           files: ["!$test", "**/internal/archive/*.go"]

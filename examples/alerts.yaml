@@ -7,6 +7,11 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations: {summary: "{{ $labels.instance }} is not serving, so its callers fail open or closed."}
+      - alert: RlserverAbsent
+        expr: absent(up{job="rlserver"})
+        for: 5m
+        labels: {severity: critical}
+        annotations: {summary: "Prometheus knows of no rlserver, so no other alert can fire."}
       - alert: RlserverStorageFailing
         expr: rlserver_storage_failing == 1 or rlserver_storage_lag_seconds{stage="sync"} > 2
         for: 2m
@@ -18,20 +23,29 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "The keys of {{ $labels.instance }} take over 80% of --maxmemory."}
       - alert: RlserverEvicting
-        expr: rate(rlserver_evictions_total[5m]) > 0
-        for: 5m
+        # One burst is enough. The second half sees one that came before the first scrape.
+        expr: increase(rlserver_evictions_total[30m]) > 0 or (rlserver_evictions_total > 0 unless rlserver_evictions_total offset 30m)
         labels: {severity: warning}
-        annotations: {summary: "{{ $labels.instance }} is evicting keys, which start afresh."}
+        annotations: {summary: "{{ $labels.instance }} has evicted keys, which start afresh."}
       - alert: RlserverConnectionsNearlyFull
-        expr: rlserver_connections / rlserver_connections_max > 0.8 or rate(rlserver_connections_rejected_total[5m]) > 0
+        expr: rlserver_connections / rlserver_connections_max > 0.8
         for: 5m
         labels: {severity: warning}
-        annotations: {summary: "{{ $labels.instance }} is refusing connections, or soon will."}
+        annotations: {summary: "{{ $labels.instance }} has over 80% of the connections that it may."}
+      - alert: RlserverRefusingConnections
+        expr: increase(rlserver_connections_rejected_total[30m]) > 0
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} has refused connections."}
       - alert: RlserverPoliciesStale
         expr: rlserver_policies_stale == 1
         for: 5m
         labels: {severity: warning}
         annotations: {summary: "The policies file of {{ $labels.instance }} has a mistake, and its next start would fail."}
+      - alert: RlserverPoliciesDiffer
+        expr: rlserver_policies_file_differs == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations: {summary: "The policies file of {{ $labels.instance }} is not what is in force."}
       - alert: RlserverLoginsFailing
         expr: rate(rlserver_failed_logins_total[5m]) > 0.1
         for: 10m
@@ -57,3 +71,10 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations: {summary: "The cluster may not survive another failure."}
+      - alert: RlserverPartitionsLost
+        # A loss comes to light as nodes start, so this compares across their restarts.
+        expr: >
+          max by (job, extent) (rlserver_cluster_partitions_lost_total)
+          > min by (job, extent) (min_over_time(rlserver_cluster_partitions_lost_total[1d]))
+        labels: {severity: critical}
+        annotations: {summary: "Partitions have lost {{ $labels.extent }} changes with a node's directory: see rlserver cluster status."}

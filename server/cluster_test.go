@@ -176,8 +176,8 @@ func TestACluster(t *testing.T) {
 	})
 
 	t.Run("the heaviest keys and the dashboard cover every node", func(t *testing.T) {
-		repeat(here.dialAs("write"), 7, "RL.LOG "+far+"heavy 0 1h AT %d")
-		repeat(here.dialAs("write"), 5, "RL.LOG "+near+"heavy 0 1h AT %d")
+		here.dialAs("write").Repeat(7, "RL.LOG "+far+"heavy 0 1h AT %d")
+		here.dialAs("write").Repeat(5, "RL.LOG "+near+"heavy 0 1h AT %d")
 		play(redirecting.dialAs("read"), "RL.TOP DENIED 2 -> {far}heavy 7 (nil) 0 {near}heavy 5 (nil) 0")
 		overview := redirecting.overview(basic("read"))
 		assert.Len(t, overview.MostDenied, 2)
@@ -237,7 +237,7 @@ func TestACluster(t *testing.T) {
 		client := here.dialAs("write")
 		writes := []string{"RL.LOG %slog 900 1h AT 1%%04d", "RL.ACQUIRE %slease 900 1h %%d", "HSET %shash %%d v", "ZADD %szset 1 %%d", "RPUSH %slist %%d", "SET %sstring %%0100d"}
 		for _, write := range writes {
-			repeat(client, 300, fmt.Sprintf(write, far))
+			client.Repeat(300, fmt.Sprintf(write, far))
 		}
 		look := func() (seen string) {
 			for _, line := range []string{"RL.LOG %slog 900 1h 0 AT 20000", "HLEN %shash", "ZRANGE %szset 0 -1", "LRANGE %slist 0 -1", "GET %sstring", "RL.ACQUIRE %slease 900 1h 7"} {
@@ -275,7 +275,7 @@ func refusal(t *testing.T, config Config) error {
 
 func TestASingleServerCanFoundAClusterAndKeepItsKeys(t *testing.T) {
 	single := startWith(t, inDir(t.TempDir()))
-	repeat(single.dial(), 1000, "INCR %d")
+	single.dial().Repeat(1000, "INCR %d")
 	single.shutDown()
 	dir := single.config.Dir
 	assert.ErrorContains(t, refusal(t, Config{Dir: dir, Cluster: &ClusterConfig{Listener: listen(t), Peers: []string{"127.0.0.1:1"}}}), "would be lost")
@@ -287,7 +287,7 @@ func TestASingleServerCanFoundAClusterAndKeepItsKeys(t *testing.T) {
 	}, realTime)
 	testCluster{founder, joiner}.settle()
 	assert.InDelta(t, 500, joiner.keyCount(), 100)
-	assert.Equal(t, map[string]int{"1": 1000}, repeat(joiner.dial(), 1000, "GET %d"))
+	assert.Equal(t, map[string]int{"1": 1000}, joiner.dial().Repeat(1000, "GET %d"))
 	joiner.play("RL.POLICIES -> first")
 
 	stranger := resptest.Dial(t, founder.cluster.Addr)

@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"log/slog"
+	"math"
 	"net"
 	"net/netip"
 	"time"
@@ -11,6 +12,7 @@ import (
 // What a Config's fields default to.
 const (
 	DefaultMaxClients       = 10_000
+	DefaultMaxReplyMemory   = 128 << 20
 	DefaultScriptTimeLimit  = time.Second
 	DefaultSlowlogThreshold = 10 * time.Millisecond
 	DefaultSlowlogMaxLen    = 128
@@ -49,8 +51,14 @@ type Config struct {
 	// Cluster, unless nil, makes the server a node of one. It needs Dir.
 	Cluster *ClusterConfig
 
-	// MaxClients bounds open connections. It defaults to DefaultMaxClients.
+	// MaxClients bounds the open connections of each protocol. It defaults to DefaultMaxClients.
 	MaxClients int
+	// MaxConnections bounds those of all protocols together, as a limit on open files may
+	// have to. It defaults to no further bound.
+	MaxConnections int
+	// MaxReplyMemory bounds the bytes of large replies that wait to be read, between all
+	// clients. It defaults to DefaultMaxReplyMemory.
+	MaxReplyMemory int64
 	// ScriptTimeLimit stops a Lua script. It defaults to DefaultScriptTimeLimit.
 	ScriptTimeLimit time.Duration
 	// NoScripts turns Lua off.
@@ -97,6 +105,8 @@ type ClusterConfig struct {
 
 func (c *Config) fillIn() {
 	c.MaxClients = cmp.Or(c.MaxClients, DefaultMaxClients)
+	c.MaxConnections = cmp.Or(c.MaxConnections, math.MaxInt)
+	c.MaxReplyMemory = cmp.Or(c.MaxReplyMemory, DefaultMaxReplyMemory)
 	c.ScriptTimeLimit = cmp.Or(c.ScriptTimeLimit, DefaultScriptTimeLimit)
 	c.SlowlogThreshold = cmp.Or(c.SlowlogThreshold, DefaultSlowlogThreshold)
 	c.SlowlogMaxLen = cmp.Or(c.SlowlogMaxLen, DefaultSlowlogMaxLen)

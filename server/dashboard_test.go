@@ -23,9 +23,9 @@ func (s *testServer) overview(headers ...string) (o web.Overview) {
 func TestTop(t *testing.T) {
 	s := startWith(t, func(c *Config) { withUsers(t)(c); c.PoliciesFile = examplePolicies })
 	client := s.dialAs("write")
-	repeat(client, 65, "RL.CHECK t:u search AT %d")
+	client.Repeat(65, "RL.CHECK t:u search AT %d")
 	client.Do("SELECT 2")
-	repeat(client, 9, "RL.ALL wide LOG 99 1h AND narrow LOG 2 1h AT %d")
+	client.Repeat(9, "RL.ALL wide LOG 99 1h AND narrow LOG 2 1h AT %d")
 	s.playOn(client, `
 		RL.TOP -> t:u 65 search 0 narrow 9 (nil) 2
 		RL.TOP denied -> narrow 7 (nil) 2 t:u 5 search 0

@@ -21,7 +21,7 @@ func (s *Server) serveHTTP(fail context.CancelCauseFunc) (stop func()) {
 			Engine: s.engine, Gate: &s.gate, Survey: s.survey, Record: s.commands.Record,
 			Availability: s.availability, Readiness: s.readiness, Serving: s.serving,
 			Metrics: metrics.Registry(s.collectMetrics), Pprof: s.config.Pprof, RESPPort: s.commands.Port,
-			TrustedProxies: s.config.TrustedProxies, MaxClients: s.config.MaxClients, Logger: s.config.Logger,
+			TrustedProxies: s.config.TrustedProxies, MaxClients: s.config.MaxClients, Connections: s.commands.Connections, Logger: s.config.Logger,
 		}
 		if err := web.Serve(ctx, s.config.HTTP, options); err != nil {
 			fail(err)

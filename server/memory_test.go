@@ -1,34 +1,11 @@
 package server
 
 import (
-	"fmt"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
-
-	"github.com/rlserver/rlserver/internal/resptest"
 )
-
-// repeat sends a command for each number below n, and counts the replies by their
-// first word.
-func repeat(client *resptest.Client, n int, template string) map[string]int {
-	const pipeline = 1000
-	outcomes := map[string]int{}
-	for from := 0; from < n; from += pipeline {
-		var batch strings.Builder
-		for i := from; i < min(n, from+pipeline); i++ {
-			fmt.Fprintf(&batch, template+"\r\n", i)
-		}
-		client.Send(batch.String())
-		for range min(pipeline, n-from) {
-			word, _, _ := strings.Cut(client.Receive().String(), " ")
-			outcomes[word]++
-		}
-	}
-	return outcomes
-}
 
 func TestAFloodOfNewKeysFreesNoClientThatIsAtItsLimit(t *testing.T) {
 	const maxMemory = 2 << 20
@@ -42,30 +19,30 @@ func TestAFloodOfNewKeysFreesNoClientThatIsAtItsLimit(t *testing.T) {
 		"RL.FIXED lowered:%d 1000 1m": "RL.FIXED lowered:%d 1 1m",
 	}
 	for spend, denied := range victims {
-		repeat(client, 200, spend)
-		repeat(client, 200, denied)
+		client.Repeat(200, spend)
+		client.Repeat(200, denied)
 	}
 	for range 5 {
-		repeat(client, 200, "INCR counter:%d")
+		client.Repeat(200, "INCR counter:%d")
 	}
 	s = s.restart(0)
 	client = s.dial()
 
-	assert.Equal(t, map[string]int{"1": 80_000}, repeat(client, 80_000, "RL.TOKEN flood:%d 5 1/h"))
-	repeat(client, 30_000, "INCR flood-of-counters:%d")
+	assert.Equal(t, map[string]int{"1": 80_000}, client.Repeat(80_000, "RL.TOKEN flood:%d 5 1/h"))
+	client.Repeat(30_000, "INCR flood-of-counters:%d")
 	assert.LessOrEqual(t, infoNumber(t, client, "used_memory_dataset"), maxMemory)
 	assert.Greater(t, infoNumber(t, client, "evicted_keys"), 60_000)
 	for _, denied := range victims {
-		assert.Equal(t, map[string]int{"0": 200}, repeat(client, 200, denied), denied)
+		assert.Equal(t, map[string]int{"0": 200}, client.Repeat(200, denied), denied)
 	}
-	assert.Equal(t, map[string]int{"5": 200}, repeat(client, 200, "GET counter:%d"))
+	assert.Equal(t, map[string]int{"5": 200}, client.Repeat(200, "GET counter:%d"))
 }
 
 func TestWithoutEvictionOnlyNewKeysAreRefused(t *testing.T) {
 	s := startWith(t, func(c *Config) { c.MaxMemory, c.NoEviction = 1<<20, true }, unhurried)
 	client := s.dial()
 	s.playOn(client, "RL.LOG log 2 1h -> 1 2 1 0 3600000\nSET counter 1 -> OK\nRPUSH list a -> 1")
-	outcomes := repeat(client, 30_000, "RL.FIXED flood:%d 5 1m")
+	outcomes := client.Repeat(30_000, "RL.FIXED flood:%d 5 1m")
 	assert.InDelta(t, 22_400, outcomes["1"], 3000)
 	assert.Equal(t, 30_000-outcomes["1"], outcomes["OOM"])
 	s.playOn(client, `
@@ -87,7 +64,7 @@ func TestWithoutEvictionOnlyNewKeysAreRefused(t *testing.T) {
 		MGET renamed new -> 2 (nil)
 		RL.FIXED flood:0 5 1m 0 -> 1 5 3 0 60000`)
 
-	grown := repeat(client, 200, "RPUSH list %01000d")
+	grown := client.Repeat(200, "RPUSH list %01000d")
 	assert.InDelta(t, 100, grown["OOM"], 20, "old keys grow by a tenth of the bound")
 	s.playOn(client, "RL.LOG log 3 1h -> OOM\nRL.LOG log 2 1h -> 0 2 0 3600000 3600000\nDEL list -> 1")
 

@@ -137,7 +137,7 @@ func TestMonitor(t *testing.T) {
 func TestAMonitorThatDoesNotReadIsDropped(t *testing.T) {
 	s := start(t, func(s *Server) { s.tuning.Stall = time.Hour })
 	s.dial().Do("MONITOR")
-	assert.Equal(t, map[string]int{"1": 10_000}, repeat(s.dial(), 10_000, "RL.TOKEN %04000d 5 1"))
+	assert.Equal(t, map[string]int{"1": 10_000}, s.dial().Repeat(10_000, "RL.TOKEN %04000d 5 1"))
 	s.awaitConnections(1)
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/access"
 	"github.com/rlserver/rlserver/internal/backup"
+	"github.com/rlserver/rlserver/internal/budget"
 	"github.com/rlserver/rlserver/internal/changelog"
 	"github.com/rlserver/rlserver/internal/clock"
 	"github.com/rlserver/rlserver/internal/cluster"
@@ -108,9 +109,10 @@ func (s *Server) assemble(listeners []net.Listener) error {
 		Store: s.store, Now: s.now, Policies: &s.policies, NoTop: c.NoTop,
 		Observe: func(took time.Duration) { s.latency.Observe(took.Seconds()) },
 	}
+	replyMemory := budget.New(c.MaxReplyMemory)
 	var router *forward.Router
 	if s.cluster != nil {
-		router = &forward.Router{Node: s.cluster, ScriptTimeLimit: c.ScriptTimeLimit, Interrupted: s.interrupted}
+		router = &forward.Router{Node: s.cluster, ScriptTimeLimit: c.ScriptTimeLimit, Interrupted: s.interrupted, ReplyMemory: replyMemory}
 		options.Router = router
 	}
 	s.engine = engine.New(options)
@@ -121,6 +123,7 @@ func (s *Server) assemble(listeners []net.Listener) error {
 	}
 	s.commands = command.NewService(command.Options{
 		Engine: s.engine, Gate: &s.gate, Scripts: s.scripts, Survey: s.survey, Storage: s.storage.Load, Node: s.cluster, Router: router, Backup: backups,
+		ReplyMemory: replyMemory, Connections: budget.New(int64(c.MaxConnections)),
 		Serving: s.serving, Interrupted: s.interrupted, Clock: s.clock, Logger: c.Logger, Warn: s.warn,
 		Settings: command.Settings{
 			Version: c.Version, Started: time.Now(), Hosts: hosts, Port: port, Dir: c.Dir,

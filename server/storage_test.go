@@ -149,7 +149,7 @@ func TestALargeKeyIsSnapshottedInPartsWhileItChanges(t *testing.T) {
 	} {
 		s := startWith(t, inDir(t.TempDir()))
 		client, saver := s.dial(), s.dial()
-		repeat(client, 5000, kind.add)
+		client.Repeat(5000, kind.add)
 		saver.Send("SAVE\r\n")
 		for i := range 200 {
 			client.Do(fmt.Sprintf(kind.remove, i))

@@ -50,6 +50,7 @@ func parseCommandLine(args []string) (*commandLine, *kong.Context) {
 			"version":           "rlserver " + version(),
 			"lua_time_limit":    strconv.FormatInt(server.DefaultScriptTimeLimit.Milliseconds(), 10),
 			"cluster_lease":     cluster.DefaultLease.String(),
+			"max_reply_memory":  strconv.Itoa(server.DefaultMaxReplyMemory>>20) + "mb",
 			"maxclients":        strconv.Itoa(server.DefaultMaxClients),
 			"slowlog_threshold": strconv.FormatInt(server.DefaultSlowlogThreshold.Microseconds(), 10),
 			"slowlog_max_len":   strconv.Itoa(server.DefaultSlowlogMaxLen),

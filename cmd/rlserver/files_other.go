@@ -2,6 +2,6 @@
 
 package main
 
-import "log/slog"
+import "math"
 
-func clientsThatFit(requested int, _ *slog.Logger) int { return requested }
+func openFileLimit() int { return math.MaxInt32 }

@@ -23,6 +23,7 @@ type flags struct {
 	UnixSocketPerm string   `group:"Listening" name:"unixsocketperm" default:"700" help:"Its permissions, in octal."`
 	HTTP           string   `group:"Listening" name:"http" placeholder:"ADDR" help:"Serve HTTP here, such as 127.0.0.1:8080, or :8080 for every address."`
 	MaxClients     int      `group:"Listening" name:"maxclients" default:"${maxclients}" help:"Most connections open at once."`
+	MaxReplyMemory string   `group:"Listening" default:"${max_reply_memory}" placeholder:"128mb" help:"Bound on large replies that wait to be read, between all clients."`
 
 	Dir             string `group:"State" placeholder:"PATH" help:"Keep state in this directory. Without it, a restart resets every limit."`
 	Salvage         bool   `group:"State" help:"Start with what is readable in a damaged --dir."`
@@ -75,6 +76,7 @@ func (f *flags) Validate() error {
 		}
 	}
 	_, memoryErr := f.maxMemory()
+	_, repliesErr := f.maxReplyMemory()
 	_, proxiesErr := f.trustedProxies()
 	_, modeErr := f.socketMode()
 	switch {
@@ -91,20 +93,33 @@ func (f *flags) Validate() error {
 	case f.Pprof && f.HTTP == "":
 		return errors.New("--pprof needs --http")
 	}
-	return cmp.Or(memoryErr, proxiesErr, modeErr, f.validateCluster(f.Dir))
+	return cmp.Or(memoryErr, repliesErr, proxiesErr, modeErr, f.validateCluster(f.Dir))
 }
 
+// leastSize keeps a size whose unit was forgotten from being taken as bytes.
+const leastSize = 1_000_000
+
 func (f *flags) maxMemory() (int64, error) {
-	const least = 1_000_000
 	if f.MaxMemory == "" {
 		return memory.Available() / 2, nil
 	}
 	size, err := memory.ParseSize(f.MaxMemory)
-	if err == nil && 0 < size && size < least {
+	if err == nil && 0 < size && size < leastSize {
 		err = errors.New("expected at least 1mb, or 0 for no bound")
 	}
 	if err != nil {
 		return 0, fmt.Errorf("--maxmemory %q: %w", f.MaxMemory, err)
+	}
+	return size, nil
+}
+
+func (f *flags) maxReplyMemory() (int64, error) {
+	size, err := memory.ParseSize(f.MaxReplyMemory)
+	if err == nil && size < leastSize {
+		err = errors.New("expected at least 1mb")
+	}
+	if err != nil {
+		return 0, fmt.Errorf("--max-reply-memory %q: %w", f.MaxReplyMemory, err)
 	}
 	return size, nil
 }

@@ -11,7 +11,6 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"github.com/rlserver/rlserver/internal/access"
 )
@@ -78,7 +77,7 @@ func listenUnix(ctx context.Context, path string, mode os.FileMode) (net.Listene
 	if info, err := os.Lstat(path); err == nil && info.Mode()&os.ModeSocket != 0 {
 		if conn, err := new(net.Dialer).DialContext(ctx, "unix", path); err == nil {
 			_ = conn.Close()
-		} else if errors.Is(err, syscall.ECONNREFUSED) {
+		} else if errors.Is(err, errRefused) {
 			_ = os.Remove(path)
 		}
 	}
@@ -98,10 +97,10 @@ func listen(ctx context.Context, hosts []string, port int) (listeners []net.List
 	for i, host := range hosts {
 		host, isOptional := strings.CutPrefix(host, "-")
 		l, err := listenOn(ctx, host, port)
-		if isMissing := errors.Is(err, syscall.EADDRNOTAVAIL) || errors.Is(err, syscall.EAFNOSUPPORT); isOptional && isMissing {
+		if isMissing := errors.Is(err, errNoSuchAddress) || errors.Is(err, errNoSuchFamily); isOptional && isMissing {
 			continue
 		}
-		if errors.Is(err, syscall.EADDRINUSE) {
+		if errors.Is(err, errAddressInUse) {
 			err = portInUse(host, port, hosts[:i])
 		}
 		if err != nil {

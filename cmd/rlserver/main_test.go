@@ -119,15 +119,6 @@ func TestAnOptionalAddressThatTheMachineLacksIsSkipped(t *testing.T) {
 	assert.Contains(t, listeners[len(listeners)-1].Addr().String(), "127.0.0.1:")
 }
 
-func TestMaxClientsIsLoweredToFitTheLimitOnFiles(t *testing.T) {
-	if runtime.GOOS == "windows" {
-		t.Skip("Windows has no such limit")
-	}
-	cmd := exec.CommandContext(t.Context(), "/bin/sh", "-c", `ulimit -n 64 && exec "$0" --port 0`, os.Args[0])
-	cmd.Env = []string{runMain + "=1", "GOMAXPROCS=2"}
-	assert.Equal(t, "maxclients 32", resptest.Dial(t, serve(t, cmd)).Do("CONFIG GET maxclients"))
-}
-
 func TestScriptFlags(t *testing.T) {
 	limited := resptest.Dial(t, serve(t, rlserver(t, nil, "--port", "0", "--lua-time-limit", "20")))
 	assert.Contains(t, limited.Call("EVAL", "while true do end", "0").Text, "it ran for over 20ms")

@@ -68,20 +68,38 @@ func addSpareProcessor() {
 
 func (f *flags) config(logger *slog.Logger) server.Config {
 	maxMemory, _ := f.maxMemory()
+	maxReplyMemory, _ := f.maxReplyMemory()
 	proxies, _ := f.trustedProxies()
+	connections := f.connectionsThatFit()
+	if connections < f.MaxClients {
+		logger.Warn("lowered --maxclients to fit the limit on open files; raise it with ulimit -n", "maxclients", connections, "files", openFileLimit())
+	}
 	return server.Config{
 		PoliciesFile: f.Policies, TrustedProxies: proxies,
 		Dir: f.Dir, Salvage: f.Salvage,
 		MaxMemory: maxMemory, NoEviction: f.MaxMemoryPolicy == "noeviction",
 		Password: f.RequirePass, PasswordFile: f.RequirePassFile, UsersFile: f.Users, Unprotected: f.ProtectedMode == "no",
 		Pprof: f.Pprof, NoTop: f.NoTop,
-		MaxClients:      clientsThatFit(f.MaxClients, logger),
+		MaxClients: min(f.MaxClients, connections), MaxConnections: connections, MaxReplyMemory: maxReplyMemory,
 		ScriptTimeLimit: time.Duration(f.LuaTimeLimit) * time.Millisecond, NoScripts: f.NoScripts,
 		// The nanosecond keeps 0, which is every command, from meaning the default.
 		SlowlogThreshold: cmp.Or(time.Duration(f.SlowlogLogSlowerThan)*time.Microsecond, time.Nanosecond),
 		SlowlogMaxLen:    f.SlowlogMaxLen,
 		Logger:           logger, Version: version(),
 	}
+}
+
+// connectionsThatFit returns how many clients the limit on open files allows, whatever
+// their protocol. One too many then gets an error instead of silence, and saving goes on.
+func (f *flags) connectionsThatFit() int {
+	// For listeners, the log, the directory, the runtime and the first four event loops, and
+	// two for each further one.
+	reserved := 32 + 2*max(0, runtime.GOMAXPROCS(0)-4)
+	fit := openFileLimit() - reserved
+	if f.ClusterAddr != "" {
+		fit /= 3 // a busy client may need a link to another node, and so may that node's clients to this
+	}
+	return max(1, fit)
 }
 
 func reloadOn(signals <-chan os.Signal, s *server.Server, certificates *access.Certificates, logger *slog.Logger) {

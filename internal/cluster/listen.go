@@ -95,6 +95,9 @@ func (n *Node) answerCalls(w wire) {
 		if w.write(k, body) != nil {
 			return
 		}
+		if session != nil {
+			session.Sent()
+		}
 		if cap(w.in) > 64*keptBufferSize {
 			w.in = nil
 		}

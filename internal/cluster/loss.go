@@ -56,8 +56,8 @@ func (s *State) recordLoss(l Loss) {
 
 // retireReplica drops a replica that can no longer follow. It keeps what it has.
 func (s *State) retireReplica(p *Partition) {
-	if name := p.Replica.Member; s.InForce() >= secondProtocol {
-		p.Former = Former{name, s.Members[name].Renewal}
+	if s.InForce() >= secondProtocol {
+		p.Former = Former{p.Replica.Member, s.Members[p.Replica.Member].Renewal}
 	}
 	p.dropReplica()
 }

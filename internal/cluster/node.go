@@ -52,6 +52,8 @@ type Session interface {
 	// RunShared is Run for several callers' requests, each as a text, and so are the replies.
 	// It declines whatever would have to wait.
 	RunShared(requests []byte) (replies []byte, err error)
+	// Sent says that the last reply has gone.
+	Sent()
 	Close()
 }
 

@@ -117,10 +117,15 @@ func (l *Link) Release() {
 		l.close()
 		return
 	}
+	l.DropReply()
+	l.idleSince, peer.idle = time.Now(), append(peer.idle, l)
+}
+
+// DropReply lets go of the memory of what Receive returned, if that is large.
+func (l *Link) DropReply() {
 	if cap(l.in) > keptBufferSize {
 		l.in = nil
 	}
-	l.idleSince, peer.idle = time.Now(), append(peer.idle, l)
 }
 
 func (l *Link) close() { abort(l.conn) }

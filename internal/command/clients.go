@@ -2,6 +2,7 @@ package command
 
 import (
 	"cmp"
+	"errors"
 	"log/slog"
 	"maps"
 	"slices"
@@ -13,6 +14,12 @@ import (
 
 // Refusal is the reply to a client for whom Open has no room.
 const Refusal = "-ERR max number of clients reached\r\n"
+
+// Why a client is refused.
+var (
+	errMaxClients = errors.New("raise --maxclients")
+	errNoFiles    = errors.New("RESP and HTTP clients have all the open files that they may; raise ulimit -n")
+)
 
 // clients is the sessions that have a connection.
 type clients struct {
@@ -34,8 +41,8 @@ func (service *Service) Open(conn Conn) *Session {
 		s.closing = access.ErrProtected
 	}
 	s.publishInfo()
-	if !service.clients.add(s, service.MaxClients) {
-		service.Warn("refused a connection: raise --maxclients", slog.Int("maxclients", service.MaxClients))
+	if err := service.clients.add(s); err != nil {
+		service.Warn("refused a connection: "+err.Error(), slog.Int("maxclients", service.MaxClients))
 		return nil
 	}
 	return s
@@ -52,22 +59,27 @@ func (service *Service) DropChangedUsers() {
 }
 
 // add gives the session its number, unless there is no room for it.
-func (all *clients) add(s *Session, room int) bool {
+func (all *clients) add(s *Session) error {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if len(all.open) >= room {
+	if len(all.open) >= s.service.MaxClients {
 		all.rejected++
-		return false
+		return errMaxClients
+	}
+	if !s.service.Connections.Take(1) {
+		all.rejected++
+		return errNoFiles
 	}
 	all.lastID++
 	s.id, all.open[s] = all.lastID, struct{}{}
-	return true
+	return nil
 }
 
 func (all *clients) remove(s *Session) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	delete(all.open, s)
+	s.service.Connections.Return(1)
 }
 
 // list returns the sessions, oldest first.

@@ -2,6 +2,7 @@ package command
 
 import (
 	"errors"
+	"time"
 
 	"github.com/rlserver/rlserver/internal/compat"
 	"github.com/rlserver/rlserver/internal/compat/script"
@@ -81,13 +82,19 @@ func (s *Session) runScript(args [][]byte, find func([]byte) (*script.Script, er
 		return err
 	}
 	defer func(db int) { s.caller.DB = db }(s.caller.DB) // a script's SELECT ends with it
-	return s.service.Scripts.Run(found, scriptHost{s}, keys, args[2+len(keys):], &s.out)
+	began := time.Now()
+	err = s.service.Scripts.Run(found, scriptHost{s}, keys, args[2+len(keys):], &s.out)
+	s.scriptTime += time.Since(began)
+	s.scriptOut.Reset()
+	return err
 }
 
 // scriptHost gives a script the command table.
 type scriptHost struct{ *Session }
 
-func (h scriptHost) Interrupted() error { return h.service.Interrupted() }
+func (h scriptHost) Interrupted() error { return h.checkProgress() }
+
+func (h scriptHost) TimeSpent() time.Duration { return h.scriptTime }
 
 func (h scriptHost) Call(line [][]byte, mayWrite bool, poll func() error) (reply []byte, wrote bool, stop error) {
 	s, interrupted := h.Session, h.view.Interrupted

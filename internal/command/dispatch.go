@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/rlserver/rlserver/internal/limiter"
+	"github.com/rlserver/rlserver/internal/resp"
 )
 
 // dispatch runs the framed call at an index and writes its reply. If that is an error, it
@@ -23,6 +24,9 @@ func (s *Session) dispatch(i int) error {
 	err := s.admitAndRun(next)
 	if err == nil {
 		return nil
+	}
+	if errors.Is(err, resp.ErrReplyMemory) && s.caller.MustNotWait {
+		err = s.expectWait()
 	}
 	s.out.Truncate(start)
 	if errors.Is(err, limiter.ErrBusy) {
@@ -86,5 +90,8 @@ func (s *Session) runLocally(next *call) error {
 		return s.transact([]call{*next}, false)
 	}
 	s.showMonitors(next, s.caller.Name)
-	return next.cmd.run(s, next.args)
+	if err := next.cmd.run(s, next.args); err != nil || next.cmd.is(flagUnqueued) { // EXEC has looked before its commit
+		return err
+	}
+	return s.out.Err()
 }

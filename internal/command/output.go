@@ -34,7 +34,7 @@ func (s *Session) deliver() {
 
 func (s *Session) flush() {
 	s.send(s.out.Bytes())
-	s.out.Reset(keptOutputSize)
+	s.out.Reset()
 }
 
 // send first tells the rest of the server what the session has done, so that a client
@@ -77,7 +77,7 @@ func (s *Session) hold() {
 	if s.closing == nil {
 		s.send(reply)
 	}
-	s.out.Reset(keptOutputSize)
+	s.out.Reset()
 	if errors.Is(s.closing, engine.ErrShutdown) {
 		s.out.Error("ERR the server is shutting down before this call's turn: do not act on it")
 	}

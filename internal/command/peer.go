@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/rlserver/rlserver/internal/budget"
 	"github.com/rlserver/rlserver/internal/cluster"
 	"github.com/rlserver/rlserver/internal/codec"
 	"github.com/rlserver/rlserver/internal/engine"
@@ -19,12 +20,23 @@ type peer struct {
 	session         *Session
 	header          forward.Header
 	replies, shared []byte
+	// unsent pays for large replies until they have gone.
+	unsent budget.Loan
 }
 
 // NewPeer returns what runs the commands that arrive over one link.
-func (service *Service) NewPeer() cluster.Session { return &peer{session: service.newSession("", nil)} }
+func (service *Service) NewPeer() cluster.Session {
+	return &peer{session: service.newSession("", nil), unsent: budget.Loan{Pool: service.ReplyMemory}}
+}
 
-func (p *peer) Close() { p.session.endMulti() }
+// Close implements cluster.Session.
+func (p *peer) Close() {
+	p.Sent()
+	p.session.endMulti()
+}
+
+// Sent implements cluster.Session.
+func (p *peer) Sent() { p.unsent.Repay() }
 
 // Run implements cluster.Session.
 func (p *peer) Run(request []byte) ([]byte, error) { return p.run(request, true) }
@@ -44,7 +56,6 @@ func (p *peer) RunShared(requests []byte) ([]byte, error) {
 
 func (p *peer) run(request []byte, mayWait bool) (replies []byte, err error) {
 	s, r := p.session, codec.NewReader(request)
-	s.caller.MustNotWait = !mayWait
 	defer s.survivePanic(&err)
 	p.header.Read(&r)
 	s.caller.Name, s.caller.User, s.isRESP3, s.slotHint = p.header.Client, p.header.User, p.header.IsRESP3, p.header.Slot
@@ -52,7 +63,7 @@ func (p *peer) run(request []byte, mayWait bool) (replies []byte, err error) {
 		s.endMulti()
 	}
 
-	s.begin()
+	s.begin(mayWait)
 	s.calls, s.words, p.replies = s.calls[:0], s.words[:0], p.replies[:0]
 	for r.More() {
 		first := len(s.words)
@@ -72,6 +83,7 @@ func (p *peer) run(request []byte, mayWait bool) (replies []byte, err error) {
 	s.report()
 	s.end(len(request))
 	replies = p.replies
+	p.unsent.Assume(len(replies))
 	if cap(replies) > keptOutputSize {
 		p.replies = nil
 	}

@@ -34,7 +34,7 @@ func drawPlainCall(t *rapid.T) []byte {
 
 func TestWhatMatchesAShapeIsReadAsTheGeneralWayReadsIt(t *testing.T) {
 	s := newTestService(t).Open(new(recorder))
-	s.begin()
+	s.begin(true)
 	var damagedMatches int
 	property.Check(t, func(t *rapid.T) {
 		call := drawPlainCall(t)

@@ -59,6 +59,12 @@ func (r *router) takeReply(b *forward.Batch) error {
 	if hold > 0 {
 		s.held = heldReply{s.out.Len(), s.caller.Now + hold}
 	}
-	s.out.Raw(reply)
+	if len(reply) < flushSize || hold > 0 {
+		s.out.Raw(reply)
+	} else { // the batch pays for it, and a copy would have to as well
+		s.flush()
+		s.send(reply)
+		s.caller.Now = s.service.Engine.Now()
+	}
 	return err
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rlserver/rlserver/internal/access"
 	"github.com/rlserver/rlserver/internal/backup"
+	"github.com/rlserver/rlserver/internal/budget"
 	"github.com/rlserver/rlserver/internal/clock"
 	"github.com/rlserver/rlserver/internal/cluster"
 	"github.com/rlserver/rlserver/internal/compat"
@@ -46,6 +47,9 @@ type Options struct {
 	// Node and Router are nil on a server that is on its own.
 	Node   *cluster.Node
 	Router *forward.Router
+	// ReplyMemory is for large replies and messages, until they are read. Connections is
+	// shared with the other front ends.
+	ReplyMemory, Connections *budget.Pool
 	// Serving ends when shutdown begins. Interrupted returns an error once that can wait
 	// no longer, and is polled by slow commands.
 	Serving     context.Context
@@ -94,6 +98,7 @@ func NewService(options Options) *Service {
 		Options: options, table: newCommandTable(), clients: clients{open: map[*Session]struct{}{}},
 		slowlog: slowlog{threshold: options.SlowlogThreshold, maxLen: options.SlowlogMaxLen},
 	}
+	service.broker.Memory = options.ReplyMemory
 	service.workspaces.New = func() any { return new(workspace) }
 	return service
 }

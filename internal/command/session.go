@@ -61,6 +61,8 @@ type Session struct {
 	subscriber *compat.Subscriber
 	monitor    *monitor
 	transfer   *transfer
+	// interrupted is checkProgress, bound once.
+	interrupted func() error
 
 	// router is nil outside a cluster, and for the commands of another node, which go no further.
 	router *router
@@ -91,8 +93,8 @@ func (service *Service) newSession(name string, user *access.User) *Session {
 // Unless it mayWait, it stops before the first that would, or once it has run for long.
 func (s *Session) Handle(in []byte, mayWait bool) (used int, isQuick bool, err error) {
 	defer s.survivePanic(&err)
-	s.begin()
-	s.caller.MustNotWait, s.mayHaveWaited = !mayWait, false
+	s.begin(mayWait)
+	s.mayHaveWaited = false
 	if errors.Is(s.closing, access.ErrProtected) {
 		s.out.Error("DENIED " + s.closing.Error())
 	}
@@ -173,6 +175,10 @@ func (s *Session) survivePanic(err *error) {
 	if cause := recover(); cause != nil {
 		s.service.Logger.Error("a command met a panic; please report it", "panic", fmt.Sprint(cause), "stack", string(debug.Stack()))
 		*err = errBug
+		if s.workspace != nil {
+			s.out.Reset()
+			s.scriptOut.Reset()
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package command
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/rlserver/rlserver/internal/engine"
 	"github.com/rlserver/rlserver/internal/forward"
@@ -15,13 +16,38 @@ import (
 // errUndeclared ends an attempt in which a script needs a key that it did not declare.
 var errUndeclared = errors.New("a script reached past its declared keys")
 
+// errOverdue ends an EXEC that has held its keys for too long.
+var errOverdue = errors.New("the transaction ran for too long: split it up")
+
+// transactionTime is how long an EXEC may hold its keys: a little longer than its scripts
+// may run, so that the commands around them still do.
+func (service *Service) transactionTime() time.Duration {
+	return max(service.ScriptTimeLimit, time.Second) + 250*time.Millisecond
+}
+
+// checkProgress is polled by slow commands, and returns why they must stop, if they must.
+func (s *Session) checkProgress() error {
+	if !s.deadline.IsZero() && time.Until(s.deadline) < 0 {
+		return errOverdue
+	}
+	return s.service.Interrupted()
+}
+
+// endsTransaction reports whether an error is no fault of the one command that met it.
+func endsTransaction(err error) bool {
+	return errors.Is(err, errUndeclared) || errors.Is(err, engine.ErrShutdown) || isOverload(err)
+}
+
+func isOverload(err error) bool {
+	return errors.Is(err, errOverdue) || errors.Is(err, resp.ErrReplyMemory)
+}
+
 func (s *Session) inTransaction() bool { return s.caller.View != nil }
 
 // openView returns the workspace's view, set up for the session.
 func (s *Session) openView() *txn.View {
 	if s.view == nil {
 		s.view = txn.NewView(s.service.Engine.Store, s.service.Engine.Now)
-		s.view.Interrupted = s.service.Interrupted
 	}
 	s.view.DB, s.view.MaySee = s.caller.DB, nil
 	if user := s.caller.User; user.Prefixes != nil {
@@ -53,9 +79,13 @@ func (s *Session) transact(calls []call, isExec bool) error {
 
 func (s *Session) attempt(calls []call, isExec bool) error {
 	v := s.openView()
+	if s.interrupted == nil {
+		s.interrupted = s.checkProgress
+	}
+	v.Interrupted, s.scriptTime = s.interrupted, 0
 	s.caller.View, s.caller.Policies, s.transactionSlot = v, s.service.Engine.Policies.Load(), s.slotHint
 	defer func() {
-		s.caller.View, s.caller.Policies = nil, nil
+		s.caller.View, s.caller.Policies, s.deadline = nil, nil, time.Time{}
 		v.Close()
 	}()
 
@@ -75,17 +105,41 @@ func (s *Session) attempt(calls []call, isExec bool) error {
 			return nil
 		}
 		s.out.Array(len(calls))
+		s.deadline = time.Now().Add(s.service.transactionTime())
 	}
-	for i := range calls {
-		if err := s.service.Interrupted(); err != nil {
-			return err
+	if err := s.runSteps(calls); err != nil {
+		if isExec && isOverload(err) {
+			return abortedError(err)
 		}
-		s.showMonitors(&calls[i], s.caller.Name)
-		if _, err := s.step(&calls[i]); err != nil {
-			return err
-		}
+		return err
 	}
 	return v.Commit()
+}
+
+// runSteps returns an error if the transaction must be undone. Once something has been
+// flushed it cannot be, and a call that meets an overload then only fails itself.
+func (s *Session) runSteps(calls []call) error {
+	canUndo := true
+	for i := range calls {
+		err, succeeded := s.checkProgress(), false
+		if err == nil {
+			s.showMonitors(&calls[i], s.caller.Name)
+			succeeded, err = s.step(&calls[i])
+		}
+		switch {
+		case err == nil:
+			canUndo = canUndo && (!succeeded || !calls[i].cmd.is(flagClears))
+		case canUndo || !isOverload(err):
+			return err
+		default:
+			s.out.Error(errorReply(err))
+		}
+	}
+	return nil
+}
+
+func abortedError(cause error) error {
+	return resp.Error("EXECABORT Transaction discarded because of: " + cause.Error())
 }
 
 func (s *Session) declareKeys(calls []call, isExec bool) {
@@ -145,17 +199,17 @@ func (s *Session) step(next *call) (succeeded bool, err error) {
 	if err == nil {
 		err = cmd.run(s, next.args)
 	}
-	if err == nil && s.out.IsFull() && !cmd.is(flagClears) {
-		err = resp.ErrReplySize
+	if err == nil && !cmd.is(flagClears) {
+		err = s.out.Err()
 	}
-	switch {
-	case err == nil:
+	if err == nil {
 		return true, nil
-	case errors.Is(err, errUndeclared), errors.Is(err, engine.ErrShutdown):
-		return false, err
 	}
 	v.RollBack(savepoint)
 	s.out.Truncate(start)
+	if endsTransaction(err) {
+		return false, err
+	}
 	s.out.Error(errorReply(err))
 	return false, nil
 }

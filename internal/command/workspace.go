@@ -1,7 +1,10 @@
 package command
 
 import (
+	"time"
+
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/budget"
 	"github.com/rlserver/rlserver/internal/engine"
 	"github.com/rlserver/rlserver/internal/grammar"
 	"github.com/rlserver/rlserver/internal/resp"
@@ -10,7 +13,7 @@ import (
 
 const (
 	// A workspace that has grown past these gives that memory up.
-	keptOutputSize = 4 * flushSize
+	keptOutputSize = budget.OwnBytes
 	keptWords      = 4 * groupWords
 	// maxPinnedInput is the largest buffer that a workspace may be left pointing into.
 	maxPinnedInput = 64 << 10
@@ -37,12 +40,24 @@ type workspace struct {
 	held           heldReply
 	// monitored is lines for MONITOR, since the last write.
 	monitored []byte
-	view      *txn.View // nil until it is needed
+
+	view *txn.View // nil until it is needed
+	// deadline is when the EXEC under way must end, and otherwise zero. scriptTime is how
+	// long the scripts of the transaction under way have run.
+	deadline   time.Time
+	scriptTime time.Duration
 }
 
+// noReplyMemory is the pool of a session that must not wait, as a large reply would make it.
+var noReplyMemory = budget.New(0)
+
 // begin borrows a workspace, and reads the clock once for a batch of quick commands.
-func (s *Session) begin() {
+func (s *Session) begin(mayWait bool) {
 	s.workspace, _ = s.service.workspaces.Get().(*workspace)
+	s.caller.MustNotWait, s.out.Loan.Pool, s.scriptOut.Loan.Pool = !mayWait, noReplyMemory, s.service.ReplyMemory
+	if mayWait {
+		s.out.Loan.Pool = s.service.ReplyMemory
+	}
 	s.out.RESP3, s.caller.Now = s.isRESP3, s.service.Engine.Now()
 	s.began = s.caller.Now
 }
@@ -52,11 +67,10 @@ func (s *Session) begin() {
 func (s *Session) end(inputSize int) {
 	w := s.workspace
 	s.workspace = nil
+	w.out.Reset()
 	if inputSize > maxPinnedInput {
 		return
 	}
-	w.out.Reset(keptOutputSize)
-	w.scriptOut.Reset(flushSize)
 	if cap(w.words) > keptWords || cap(w.calls) > keptWords {
 		w.calls, w.words = nil, nil
 	}

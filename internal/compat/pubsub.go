@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/rlserver/rlserver/internal/budget"
 	"github.com/rlserver/rlserver/internal/resp"
 )
 
@@ -23,11 +24,14 @@ const (
 var errChannels = fmt.Errorf("a connection may subscribe to at most %d channels, with names of up to %d bytes", maxChannels, maxChannelSize)
 
 // ErrInboxFull reports a subscriber that has missed messages, and must be dropped.
-var ErrInboxFull = errors.New("a subscriber fell 32 MiB behind its messages")
+var ErrInboxFull = errors.New("a subscriber fell behind its messages by 32 MiB, or by all that is left of --max-reply-memory")
 
 // Broker carries messages from publishers to subscribers. A publisher never
 // waits for a subscriber. The zero value is ready.
 type Broker struct {
+	// Memory pays for the messages that wait for slow subscribers.
+	Memory *budget.Pool
+
 	mu       sync.RWMutex
 	channels map[string]map[*Subscriber]struct{}
 }
@@ -62,42 +66,56 @@ type Subscriber struct {
 	mu        sync.Mutex
 	inbox     []message
 	inboxSize int
+	loan      budget.Loan
+	hasMissed bool
 }
 
 // NewSubscriber returns a subscriber to nothing. wake is called, from another
 // goroutine, when a message arrives in an empty inbox.
 func (b *Broker) NewSubscriber(wake func()) *Subscriber {
-	return &Subscriber{broker: b, wake: wake, channels: map[string]struct{}{}}
+	return &Subscriber{broker: b, wake: wake, channels: map[string]struct{}{}, loan: budget.Loan{Pool: b.Memory}}
 }
 
 func (s *Subscriber) receive(m message) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.inboxSize > maxInboxSize {
+	if s.hasMissed {
 		return
 	}
 	s.inbox, s.inboxSize = append(s.inbox, m), s.inboxSize+len(m.channel)+len(m.payload)+messageOverhead
 	if len(s.inbox) == 1 {
 		s.wake()
 	}
+	if s.inboxSize > maxInboxSize || !s.loan.Cover(s.inboxSize) {
+		s.hasMissed = true
+		s.emptyInbox()
+	}
+}
+
+func (s *Subscriber) emptyInbox() {
+	s.inbox, s.inboxSize = nil, 0
+	s.loan.Repay()
+}
+
+// takeInbox returns the messages that have arrived, and whether any were missed.
+func (s *Subscriber) takeInbox() (inbox []message, hasMissed bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	defer s.emptyInbox()
+	return s.inbox, s.hasMissed
 }
 
 // HasMessages reports whether Deliver has anything to write.
 func (s *Subscriber) HasMessages() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return len(s.inbox) > 0
+	return len(s.inbox) > 0 || s.hasMissed
 }
 
 // Deliver writes the messages that have arrived.
 func (s *Subscriber) Deliver(out *resp.Writer) error {
-	s.mu.Lock()
-	inbox, isFull := s.inbox, s.inboxSize > maxInboxSize
-	if !isFull {
-		s.inbox, s.inboxSize = nil, 0
-	}
-	s.mu.Unlock()
-	if isFull {
+	inbox, hasMissed := s.takeInbox()
+	if hasMissed {
 		return ErrInboxFull
 	}
 	for _, m := range inbox {
@@ -106,7 +124,7 @@ func (s *Subscriber) Deliver(out *resp.Writer) error {
 		out.Bulk(m.channel)
 		out.Bulk(m.payload)
 	}
-	if out.IsFull() {
+	if out.Err() != nil {
 		return ErrInboxFull
 	}
 	return nil
@@ -152,6 +170,7 @@ func (s *Subscriber) Close() {
 	for channel := range s.channels {
 		s.leave(channel)
 	}
+	s.takeInbox()
 }
 
 func (s *Subscriber) confirm(out *resp.Writer, what string, channel []byte) {

@@ -18,7 +18,7 @@ func drain(out *resp.Writer) (replies []string) {
 		size, reply := redcon.ReadNextRESP(rest)
 		replies, rest = append(replies, join(words(reply))), rest[size:]
 	}
-	out.Reset(0)
+	out.Reset()
 	return replies
 }
 
@@ -93,5 +93,5 @@ func TestAnInboxThatOverflowsStaysFailedAndStopsGrowing(t *testing.T) {
 	assert.NoError(t, prompt.Deliver(new(resp.Writer)))
 	assert.ErrorIs(t, slow.Deliver(new(resp.Writer)), ErrInboxFull)
 	assert.ErrorIs(t, slow.Unsubscribe(new(resp.Writer), nil), ErrInboxFull)
-	assert.Len(t, slow.inbox, fit+1)
+	assert.Empty(t, slow.inbox)
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/budget"
 	"github.com/rlserver/rlserver/internal/cluster"
 	"github.com/rlserver/rlserver/internal/codec"
 	"github.com/rlserver/rlserver/shards"
@@ -13,9 +14,16 @@ import (
 const keptRequestSize = 64 << 10
 
 // UncertainError says that a command may or may not have run.
-type UncertainError struct{ Owner string }
+type UncertainError struct {
+	Owner string
+	// wasDropped says that the owner's replies came, but there was no room for them.
+	wasDropped bool
+}
 
 func (e UncertainError) Error() string {
+	if e.wasDropped {
+		return "dropped the replies of the node " + e.Owner + ", as unread ones fill --max-reply-memory: this command may or may not have run"
+	}
 	return "lost touch with the node " + e.Owner + " while it had this command, which may or may not have run"
 }
 
@@ -35,6 +43,7 @@ type Batch struct {
 	carried chan stage
 	stage   stage
 	replies codec.Reader
+	loan    budget.Loan // for the replies
 }
 
 type stage uint8
@@ -45,6 +54,7 @@ const (
 	sharing
 	answered
 	lost
+	dropped
 )
 
 // Begin starts a batch for a member.
@@ -75,7 +85,7 @@ func (b *Batch) SendOrShare(r *Router) error {
 
 // Send uses the link that it is given, or else borrows one. If it fails, no call has run.
 func (b *Batch) Send(r *Router, link *cluster.Link) (err error) {
-	b.link, b.isLent = link, link != nil
+	b.link, b.isLent, b.loan.Pool = link, link != nil, r.ReplyMemory
 	if link == nil {
 		b.link, err = r.Borrow(b.Owner)
 	}
@@ -100,20 +110,29 @@ func (b *Batch) IsAwaited() bool { return b.stage == sent || b.stage == sharing 
 func (b *Batch) Next() (reply []byte, hold algorithms.Micros, err error) {
 	b.awaitCarrier()
 	if b.stage == sent {
-		replies, err := b.link.Receive()
-		b.stage, b.replies = answered, codec.NewReader(replies)
-		if err != nil {
-			b.stage = lost
-		}
+		b.stage = b.receive()
 	}
 	switch {
-	case b.stage == lost:
-		return nil, 0, UncertainError{b.Owner}
+	case b.stage == lost || b.stage == dropped:
+		return nil, 0, UncertainError{Owner: b.Owner, wasDropped: b.stage == dropped}
 	case b.stage == unsent || !b.replies.More():
 		return nil, 0, shards.ErrNotServed
 	}
 	hold = algorithms.Micros(b.replies.Number())
 	return b.replies.Text(), hold, nil
+}
+
+func (b *Batch) receive() stage {
+	replies, err := b.link.Receive()
+	if err != nil {
+		return lost
+	}
+	if !b.loan.Cover(len(replies)) {
+		b.link.DropReply()
+		return dropped
+	}
+	b.replies = codec.NewReader(replies)
+	return answered
 }
 
 func (b *Batch) awaitCarrier() {
@@ -128,9 +147,12 @@ func (b *Batch) Release() {
 	if b.lane != nil {
 		b.lane.direct.Add(-1)
 	}
-	if b.link != nil && !b.isLent {
+	if b.isLent {
+		b.link.DropReply()
+	} else if b.link != nil {
 		b.link.Release()
 	}
+	b.loan.Repay()
 	if cap(b.request) > keptRequestSize {
 		b.request = nil
 	}

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rlserver/rlserver/internal/budget"
 	"github.com/rlserver/rlserver/internal/cluster"
 	"github.com/rlserver/rlserver/internal/engine"
 	"github.com/rlserver/rlserver/internal/slot"
@@ -34,6 +35,8 @@ type Router struct {
 	ScriptTimeLimit time.Duration
 	// Interrupted ends a wait if it returns an error.
 	Interrupted func() error
+	// ReplyMemory pays for large replies while they wait here.
+	ReplyMemory *budget.Pool
 
 	lanes sync.Map // of *lane, by member
 }

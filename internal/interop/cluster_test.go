@@ -224,12 +224,7 @@ func TestStoppingAndStartingEveryNodeKeepsTheState(t *testing.T) {
 		l.end()
 		switch how {
 		case "together":
-			for _, n := range c.nodes {
-				n.signal(syscall.SIGTERM)
-			}
-			for _, n := range c.nodes {
-				require.NoError(t, n.wait())
-			}
+			c.stopAll()
 		case "in turn":
 			for _, n := range c.nodes {
 				n.stop()

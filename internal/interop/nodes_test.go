@@ -47,6 +47,9 @@ type node struct {
 	dir                  string
 	port, inner, httpURL string
 	name                 string // the relay's address
+	program              string
+	flags                []string // beside the cluster's
+	log                  string   // the path of all that it has logged
 	cmd                  *exec.Cmd
 }
 
@@ -74,19 +77,54 @@ func reservePort(t *testing.T) string {
 }
 
 func startCluster(t *testing.T, flags ...string) *testCluster {
+	c := newCluster(t, 3, flags...)
+	c.startAll()
+	return c
+}
+
+func newCluster(t *testing.T, size int, flags ...string) *testCluster {
 	c := &testCluster{t: t, flags: flags}
-	a, b, d := c.addNode(), c.addNode(), c.addNode()
+	for range size {
+		c.addNode()
+	}
+	return c
+}
+
+func (c *testCluster) names() (names []string) {
 	for _, n := range c.nodes {
-		n.start(a.name, b.name, d.name)
+		names = append(names, n.name)
+	}
+	return names
+}
+
+func (c *testCluster) startAll() {
+	c.t.Helper()
+	for _, n := range c.nodes {
+		n.start(c.names()...)
 	}
 	c.settle(c.nodes...)
-	return c
+}
+
+// stopAll stops the nodes at the same moment.
+func (c *testCluster) stopAll() {
+	for _, n := range c.nodes {
+		n.signal(syscall.SIGTERM)
+	}
+	for _, n := range c.nodes {
+		require.NoError(c.t, n.wait())
+	}
+}
+
+// report returns what "rlserver cluster status" prints.
+func (c *testCluster) report() string {
+	return run(c.t, binary, "cluster", "status", "--cluster-addr", c.nodes[0].inner)
 }
 
 func (c *testCluster) addNode() *node {
 	relay, _ := listen(c.t)
 	n := &node{cluster: c, dir: c.t.TempDir(), port: reservePort(c.t), inner: "127.0.0.1:" + reservePort(c.t), name: relay.Addr().String()}
 	n.httpURL = "http://127.0.0.1:" + reservePort(c.t)
+	n.program, n.log = binary, filepath.Join(c.t.TempDir(), "log")
 	c.nodes = append(c.nodes, n)
 	c.t.Cleanup(func() { _ = relay.Close() })
 	go func() {
@@ -141,14 +179,24 @@ func (c *testCluster) cut(name string) {
 
 func (n *node) start(peers ...string) {
 	t := n.cluster.t
-	n.cmd = exec.CommandContext(t.Context(), binary, append([]string{
+	log, err := os.OpenFile(n.log, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	require.NoError(t, err)
+	cmd := exec.CommandContext(t.Context(), n.program, slices.Concat([]string{
 		"--port", n.port, "--http", strings.TrimPrefix(n.httpURL, "http://"), "--dir", n.dir,
 		"--cluster-addr", n.inner, "--cluster-advertise", n.name, "--cluster-peers", strings.Join(peers, ","),
-	}, n.cluster.flags...)...)
-	cmd := n.cmd
-	cmd.Stderr = t.Output()
+	}, n.cluster.flags, n.flags)...)
+	n.cmd, cmd.Stderr = cmd, io.MultiWriter(log, t.Output())
 	require.NoError(t, cmd.Start())
-	t.Cleanup(func() { _ = cmd.Wait() })
+	t.Cleanup(func() {
+		_ = cmd.Wait()
+		_ = log.Close()
+	})
+}
+
+func (n *node) logged() string {
+	text, err := os.ReadFile(n.log)
+	require.NoError(n.cluster.t, err)
+	return string(text)
 }
 
 func (n *node) signal(signal syscall.Signal) {
@@ -188,7 +236,7 @@ func (c *testCluster) settle(nodes ...*node) {
 		status, err := n.status()
 		primaries, _ := status.State.Holdings(n.name)
 		if share := cluster.Partitions / len(nodes); err == nil && (status.Problem != "" || !status.State.IsSettled() ||
-			status.State.Health().Unprotected > 0 || primaries < share || primaries > share+1 || len(status.Voters) < len(nodes)) {
+			status.State.Health().Unprotected > 0 || primaries < share || primaries > share+1 || len(status.Voters) < min(len(nodes), 5)) {
 			var text strings.Builder
 			err = errors.Join(status.Print(&text), errors.New(text.String()+status.Problem))
 		}

@@ -4,6 +4,8 @@ import (
 	"strconv"
 
 	"github.com/tidwall/redcon"
+
+	"github.com/rlserver/rlserver/internal/budget"
 )
 
 // MaxReplySize bounds one reply, which can be far larger than its command.
@@ -13,30 +15,57 @@ const MaxReplySize = 64 << 20
 type Writer struct {
 	buf   []byte
 	RESP3 bool
+	// Loan pays for a large buffer, until Reset.
+	Loan budget.Loan
+	err  error
 }
 
 // Len returns how many bytes there are.
 func (w *Writer) Len() int { return len(w.buf) }
 
 // Truncate takes back all but the first n bytes.
-func (w *Writer) Truncate(n int) { w.buf = w.buf[:n] }
+func (w *Writer) Truncate(n int) { w.buf, w.err = w.buf[:n], nil }
 
-// IsFull reports whether there is more than MaxReplySize. Strings are then no
-// longer written, so the reply under way must be taken back.
-func (w *Writer) IsFull() bool { return len(w.buf) > MaxReplySize }
+// Err returns ErrReplySize or ErrReplyMemory if there is no room for the reply under way.
+// Strings are then no longer written, so it must be taken back with Truncate.
+func (w *Writer) Err() error {
+	w.makeRoom(0)
+	return w.err
+}
+
+// makeRoom reports whether n more bytes may be written.
+func (w *Writer) makeRoom(n int) bool {
+	if w.err == nil && len(w.buf)+n > w.Loan.Size() {
+		w.err = w.grow(len(w.buf) + n)
+	}
+	return w.err == nil
+}
+
+func (w *Writer) grow(needed int) error {
+	const framing = 1 << 10 // for what is written around a string, and for an error after it
+	if needed > MaxReplySize {
+		return ErrReplySize
+	}
+	if !w.Loan.Cover(min(2*needed, MaxReplySize)) && !w.Loan.Cover(min(needed+needed/8, MaxReplySize)) {
+		return ErrReplyMemory
+	}
+	w.buf = append(make([]byte, 0, w.Loan.Size()+framing), w.buf...)
+	return nil
+}
 
 // Bytes returns what has been written since the last Reset.
 func (w *Writer) Bytes() []byte { return w.buf }
 
-// Reset empties the buffer, and keeps its memory if that is at most keep bytes.
-func (w *Writer) Reset(keep int) {
-	w.buf = w.buf[:0]
-	if cap(w.buf) > keep {
+// Reset empties the buffer, and gives up its memory if that is more than its own share.
+func (w *Writer) Reset() {
+	w.Truncate(0)
+	if cap(w.buf) > budget.OwnBytes || w.Loan.Size() > budget.OwnBytes {
 		w.buf = nil
+		w.Loan.Repay()
 	}
 }
 
-// Raw writes a reply that is already encoded.
+// Raw writes a short reply that is already encoded.
 func (w *Writer) Raw(reply []byte) { w.buf = append(w.buf, reply...) }
 
 // OK writes the status OK.
@@ -56,14 +85,14 @@ func BulkSize(b []byte) int { return len("$\r\n\r\n") + len(strconv.Itoa(len(b))
 
 // Bulk writes any bytes.
 func (w *Writer) Bulk(b []byte) {
-	if !w.IsFull() {
+	if w.makeRoom(len(b)) {
 		w.buf = redcon.AppendBulk(w.buf, b)
 	}
 }
 
 // String writes any string.
 func (w *Writer) String(s string) {
-	if !w.IsFull() {
+	if w.makeRoom(len(s)) {
 		w.buf = redcon.AppendBulkString(w.buf, s)
 	}
 }
@@ -160,6 +189,9 @@ func (w *Writer) Push(n int) {
 func (w *Writer) Text(s string) {
 	if !w.RESP3 {
 		w.String(s)
+		return
+	}
+	if !w.makeRoom(len(s)) {
 		return
 	}
 	const format = "txt:"

@@ -14,6 +14,7 @@ import (
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/access"
+	"github.com/rlserver/rlserver/internal/budget"
 	"github.com/rlserver/rlserver/internal/engine"
 	"github.com/rlserver/rlserver/internal/profiles"
 	"github.com/rlserver/rlserver/internal/survey"
@@ -50,16 +51,19 @@ type Options struct {
 	RESPPort int
 	// TrustedProxies are the addresses whose X-Forwarded-For is believed.
 	TrustedProxies []netip.Prefix
-	MaxClients     int
-	Logger         *slog.Logger
+	// MaxClients bounds the connections, and so does Connections, with the other front ends'.
+	MaxClients  int
+	Connections *budget.Pool
+	Logger      *slog.Logger
 }
 
 // Serve answers requests until the context ends, and closes the listener.
 func Serve(ctx context.Context, l net.Listener, options Options) error {
+	clients := admission{maxClients: options.MaxClients, files: options.Connections, open: map[net.Conn]struct{}{}}
 	server := &http.Server{
 		Handler:        site{options}.routes(),
 		MaxHeaderBytes: maxHeaderSize, ReadHeaderTimeout: headerTimeout, ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout,
-		ConnState: limitConnections(options.MaxClients),
+		ConnState: clients.track,
 		// It reports what clients can cause at will, such as failed handshakes.
 		ErrorLog: slog.NewLogLogger(options.Logger.Handler(), slog.LevelDebug),
 	}

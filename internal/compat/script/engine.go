@@ -26,6 +26,9 @@ type Host interface {
 	Call(line [][]byte, mayWrite bool, poll func() error) (reply []byte, wrote bool, stop error)
 	// Interrupted stops the script if it returns an error.
 	Interrupted() error
+	// TimeSpent returns how much of the time limit earlier scripts have used. Those of
+	// one transaction share it.
+	TimeSpent() time.Duration
 }
 
 // Engine compiles, keeps and runs scripts. It is safe for concurrent use.

@@ -60,6 +60,8 @@ func (h *host) Call(line [][]byte, mayWrite bool, _ func() error) ([]byte, bool,
 
 func (h *host) Interrupted() error { return h.interrupt }
 
+func (*host) TimeSpent() time.Duration { return 0 }
+
 // runOn returns a script's reply in RESP2, or why it was stopped.
 func runOn(t *testing.T, e *Engine, h Host, source string) (string, error) {
 	t.Helper()

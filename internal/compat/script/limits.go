@@ -89,6 +89,8 @@ func (m *machine) findLimitPassed() error {
 	switch {
 	case elapsed >= m.engine.timeLimit:
 		return stopError(fmt.Errorf("it ran for over %v", m.engine.timeLimit))
+	case elapsed+m.host.TimeSpent() >= m.engine.timeLimit:
+		return stopError(fmt.Errorf("it and the transaction's earlier scripts ran for over %v", m.engine.timeLimit))
 	case elapsed < m.nextHeapCheck:
 		return nil
 	case m.heapAtStart == 0:

@@ -2,6 +2,8 @@ package script
 
 import (
 	"bytes"
+	"errors"
+	"iter"
 	"strconv"
 
 	lua "github.com/yuin/gopher-lua"
@@ -64,52 +66,90 @@ func (m *machine) writeReply(out *resp.Writer, value lua.LValue, depth int) erro
 			out.Null()
 		}
 	}
-	if out.IsFull() {
-		return stopError(errReplySize)
-	}
-	return nil
+	return checkRoom(out)
 }
 
-func (m *machine) writeTable(out *resp.Writer, t *lua.LTable, depth int) (err error) {
+func checkRoom(out *resp.Writer) error {
+	err := out.Err()
+	if errors.Is(err, resp.ErrReplySize) {
+		return stopError(errReplySize)
+	}
+	return err
+}
+
+func (m *machine) writeTable(out *resp.Writer, t *lua.LTable, depth int) error {
 	if text, ok := t.RawGetString("err").(lua.LString); ok {
 		out.Error(string(text))
 	} else if text, ok := t.RawGetString("ok").(lua.LString); ok {
 		out.Status(string(text))
 	} else if n, ok := t.RawGetString("double").(lua.LNumber); ok {
 		out.Double(float64(n))
-	} else {
-		var few [8]lua.LValue
-		for _, value := range beginAggregate(out, t, few[:0]) {
-			err = m.writeReply(out, value, depth)
-			if err != nil {
-				break
+	} else if err := m.writeAggregate(out, aggregateOf(t), depth); err != nil {
+		return err
+	}
+	return checkRoom(out)
+}
+
+func (m *machine) writeAggregate(out *resp.Writer, a aggregate, depth int) error {
+	count := 0
+	for range a.values() {
+		count++
+	}
+	m.steps += count
+	switch a.kind {
+	case mapAggregate:
+		out.Map(count / 2)
+	case setAggregate:
+		out.Set(count)
+	default:
+		out.Array(count)
+	}
+	for value := range a.values() {
+		if err := m.writeReply(out, value, depth); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// aggregate is {map = ...}, {set = ...} or an array, which ends at its first nil.
+type aggregate struct {
+	table *lua.LTable
+	kind  aggregateKind
+}
+
+type aggregateKind uint8
+
+const (
+	arrayAggregate aggregateKind = iota
+	mapAggregate
+	setAggregate
+)
+
+func aggregateOf(t *lua.LTable) aggregate {
+	if pairs, ok := t.RawGetString("map").(*lua.LTable); ok {
+		return aggregate{pairs, mapAggregate}
+	}
+	if members, ok := t.RawGetString("set").(*lua.LTable); ok {
+		return aggregate{members, setAggregate}
+	}
+	return aggregate{t, arrayAggregate}
+}
+
+// values yields what follows the header in the reply.
+func (a aggregate) values() iter.Seq[lua.LValue] {
+	return func(yield func(lua.LValue) bool) {
+		if a.kind == arrayAggregate {
+			for i := 1; ; i++ {
+				if value := item(a.table, i); value == lua.LNil || !yield(value) {
+					return
+				}
+			}
+		}
+		for key, value := a.table.Next(lua.LNil); key != lua.LNil; key, value = a.table.Next(key) {
+			if !yield(key) || a.kind == mapAggregate && !yield(value) {
+				return
 			}
 		}
 	}
-	if err == nil && out.IsFull() {
-		return stopError(errReplySize)
-	}
-	return err
-}
-
-// beginAggregate writes the header for {map = ...}, {set = ...} or an array, which
-// ends at its first nil, and appends the values that go after it.
-func beginAggregate(out *resp.Writer, t *lua.LTable, values []lua.LValue) []lua.LValue {
-	if pairs, ok := t.RawGetString("map").(*lua.LTable); ok {
-		for key, value := pairs.Next(lua.LNil); key != lua.LNil; key, value = pairs.Next(key) {
-			values = append(values, key, value)
-		}
-		out.Map(len(values) / 2)
-	} else if members, ok := t.RawGetString("set").(*lua.LTable); ok {
-		for key, _ := members.Next(lua.LNil); key != lua.LNil; key, _ = members.Next(key) {
-			values = append(values, key)
-		}
-		out.Set(len(values))
-	} else {
-		for value := item(t, 1); value != lua.LNil; value = item(t, len(values)+1) {
-			values = append(values, value)
-		}
-		out.Array(len(values))
-	}
-	return values
 }
