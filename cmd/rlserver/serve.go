@@ -97,7 +97,9 @@ func (f *flags) connectionsThatFit() int {
 	reserved := 32 + 2*max(0, runtime.GOMAXPROCS(0)-4)
 	fit := openFileLimit() - reserved
 	if f.ClusterAddr != "" {
-		fit /= 3 // a busy client may need a link to another node, and so may that node's clients to this
+		// A busy client may need a link to another node, and so may that node's clients to this.
+		const linksUnderLoad = 4096
+		fit -= min(fit*2/3, linksUnderLoad)
 	}
 	return max(1, fit)
 }

@@ -73,9 +73,7 @@ func (n *Node) adopt(next *State) {
 	n.adoptMembers(old, next)
 	if next.isCurrent(n.self) { // and not an entry that is being replayed
 		n.adoptShared(next)
-		if next.Lost != old.Lost {
-			n.Logger.Error("keys have been lost, and their limits with them", "what", next.Losses[len(next.Losses)-1].String())
-		}
+		n.logLosses(old, next)
 	}
 
 	n.following.Lock()
@@ -133,5 +131,17 @@ func (n *Node) adoptShared(next *State) {
 	}
 	if !bytes.Equal(next.Policies.Text, last.Policies.Text) {
 		n.Host.SetPolicies(next.Policies)
+	}
+}
+
+func (n *Node) logLosses(old, next *State) {
+	if next.Lost == old.Lost {
+		return
+	}
+	what := next.Losses[len(next.Losses)-1].String()
+	if next.Lost.All > old.Lost.All {
+		n.Logger.Error("keys have been lost, and their limits with them", "what", what)
+	} else {
+		n.Logger.Warn("recent spends may have been lost", "what", what)
 	}
 }

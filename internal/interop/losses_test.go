@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -35,24 +36,39 @@ func freed(t *testing.T, client *resptest.Client) int {
 
 func TestAnEmptyOrOlderDirectoryNeverWins(t *testing.T) {
 	c, older := startCluster(t), t.TempDir()
-	c.stopAll()
+	c.nodes[2].signal(syscall.SIGSTOP)
 	require.NoError(t, os.CopyFS(older, os.DirFS(c.nodes[2].dir)))
-	c.startAll()
+	c.nodes[2].signal(syscall.SIGCONT)
 	exhaust(t, c.nodes[0].dial())
+	time.Sleep(2 * time.Second) // for a renewal, which tells the others how far the node has come
+	setBack := func(n *node) {
+		c.stopAll()
+		require.NoError(t, os.RemoveAll(n.dir))
+		require.NoError(t, os.CopyFS(n.dir, os.DirFS(older)))
+	}
+
+	t.Log("one set back within its last run")
+	setBack(c.nodes[2])
+	c.startAll()
+	require.Zero(t, freed(t, c.nodes[0].dial()))
+
+	t.Log("one set back to an earlier run")
+	setBack(c.nodes[2])
+	for _, n := range c.nodes {
+		n.start()
+	}
+	require.Error(t, c.nodes[2].wait())
+	require.Contains(t, c.nodes[2].logged(), "older copy of this node's directory: join with an empty one")
+	require.NoError(t, os.RemoveAll(c.nodes[2].dir))
+	c.nodes[2].start(c.names()...)
+	c.settle(c.nodes...)
+	require.Zero(t, freed(t, c.nodes[0].dial()))
 
 	t.Log("stopped together, and one emptied")
 	c.stopAll()
 	require.NoError(t, os.RemoveAll(c.nodes[0].dir))
 	c.startAll()
 	require.Zero(t, freed(t, c.nodes[0].dial()))
-
-	t.Log("stopped together, and one set back")
-	c.stopAll()
-	require.NoError(t, os.RemoveAll(c.nodes[2].dir))
-	require.NoError(t, os.CopyFS(c.nodes[2].dir, os.DirFS(older)))
-	c.startAll()
-	require.Zero(t, freed(t, c.nodes[0].dial()))
-	assert.NotContains(t, c.report(), "lost")
 
 	for emptied := range c.nodes {
 		t.Log("stopped in turn, and emptied node", emptied)
