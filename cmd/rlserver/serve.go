@@ -26,9 +26,6 @@ func (f *flags) Run() (err error) {
 	signal.Notify(hangUps, syscall.SIGHUP)
 	signal.Ignore(syscall.SIGPIPE) // or a log reader that has gone would end the process
 
-	if f.Dir != "" && f.ClusterAddr == "" {
-		addSpareProcessor()
-	}
 	certificates := f.certificates()
 	if certificates != nil {
 		if err := certificates.Load(); err != nil {
@@ -55,15 +52,6 @@ func (f *flags) Run() (err error) {
 	}
 	logger.Info("stopped")
 	return nil
-}
-
-// addSpareProcessor is for a machine with one core. A goroutine keeps its processor for up
-// to 20 ms of a slow system call, such as an fsync, and with only one, all would wait.
-// A node of a cluster does without: its goroutines would then switch threads all the time.
-func addSpareProcessor() {
-	if runtime.GOMAXPROCS(0) == 1 && os.Getenv("GOMAXPROCS") == "" {
-		runtime.GOMAXPROCS(2)
-	}
 }
 
 func (f *flags) config(logger *slog.Logger) server.Config {
