@@ -70,12 +70,14 @@ func emptied(buf []byte) []byte {
 
 func (s *segment) collect(buf []byte, r reach) []byte {
 	var room [maxRecords]ref
-	changed := s.takeChanged(room[:0])
+	changed, plain := s.takeChanged(room[:0]), byte(opPlain)<<4|s.db
 	for i, at := range changed {
 		if i%3 == 0 {
 			s.prefetch(changed[i:])
 		}
 		switch record := s.record(at); {
+		case record.isCompact():
+			buf = appendNarrow(buf, plain, record)
 		case record.kind() == 0:
 			buf = appendKey(buf, opDelete, s.db, s.key(at))
 		case !record.hasObject():

@@ -57,8 +57,8 @@ func appendKey(buf []byte, o op, db uint8, name []byte) []byte {
 
 func (s *segment) appendEntry(buf []byte, o op, at ref) []byte {
 	r := s.record(at)
-	if n := r.keyLength(); r.form() == narrow && n != longKey {
-		return appendNarrow(buf, byte(o)<<4|s.db, r[:int(narrow)+n])
+	if r.isCompact() {
+		return appendNarrow(buf, byte(o)<<4|s.db, r)
 	}
 	var e Entry
 	r.entry(&e)
@@ -67,15 +67,17 @@ func (s *segment) appendEntry(buf []byte, o op, at ref) []byte {
 
 // appendNarrow is a short way for most of the changes that are saved.
 func appendNarrow(buf []byte, opAndDB byte, r record) []byte {
-	header, name := (*[narrow]byte)(r), r[narrow:]
-	start, size := len(buf), 2+len(name)+fieldsSize
-	buf = slices.Grow(buf, size)[:start+size]
+	header, n, start := (*[narrow]byte)(r), r.keyLength(), len(buf)
+	buf = slices.Grow(buf, 2+n+fieldsSize)[:start+2+n+fieldsSize]
 	out := buf[start:]
-	out[0], out[1] = opAndDB, byte(len(name)) // a length below longKey takes one byte
-	copy(out[2:], name)
+	out[0], out[1] = opAndDB, byte(n) // a length below longKey takes one byte
+	// The key's padding goes along, and the fields then overwrite it.
+	for at := 0; at < n; at += granule {
+		*(*[granule]byte)(out[2+at:]) = [granule]byte(r[int(narrow)+at:])
+	}
 	first, second := binary.LittleEndian.Uint64(header[:]), binary.LittleEndian.Uint64(header[8:])
 	written := narrowTime(second)
-	putFields((*[fieldsSize]byte)(out[2+len(name):]), firstField(written+narrowLife(first), narrowKind(first), narrowWeight(first)),
+	putFields((*[fieldsSize]byte)(out[2+n:]), firstField(written+narrowLife(first), narrowKind(first), narrowWeight(first)),
 		uint64(written), narrowWord(first, second), binary.LittleEndian.Uint64(header[16:]))
 	return buf
 }

@@ -95,6 +95,12 @@ func (r record) form() form {
 
 func (r record) keyLength() int { return int(r[0] & longKey) }
 
+// isCompact reports whether the record is narrow, is not vacant, and has its key within it.
+func (r record) isCompact() bool {
+	first := r.word(0)
+	return first&formMask == narrowMark && narrowKind(first) != 0 && first&longKey != longKey
+}
+
 func (r record) inlineKey() []byte { return r[r.form():][:r.keyLength()] }
 
 // kind is 0 for a vacant record, which keeps only its key and its form.

@@ -26,7 +26,7 @@ import (
 // Half of each promise is left for the write or the fsync itself: a crash loses at
 // most 100 ms, and a power cut a second.
 const (
-	writeInterval = 40 * time.Millisecond
+	writeInterval = 50 * time.Millisecond
 	syncInterval  = 450 * time.Millisecond
 )
 
