@@ -116,7 +116,7 @@ func TestBackupAndRestoreLogInOverTLS(t *testing.T) {
 	assert.Contains(t, fail(t, "backup", "--addr", addr, file), "--tls")
 	assert.Contains(t, fail(t, slices.Concat([]string{"backup", "--addr", addr, file}, secure)...), "--password-file")
 	assert.NoFileExists(t, file)
-	login := append(secure, "--addr", addr, "--password-file", tempFile(t, "secret\n"), file)
+	login := slices.Concat(secure, []string{"--addr", addr, "--password-file", tempFile(t, "secret\n"), file})
 	succeed(t, append([]string{"backup"}, login...)...)
 	client.Do("DEL k")
 	succeed(t, append([]string{"restore"}, login...)...)

@@ -17,11 +17,10 @@ import (
 )
 
 // saved returns the records that the store would now log for a key.
-func (f *fixture) saved() (records []byte) {
-	for i := range shards.Stripes {
-		records, _ = f.store.Collect(i, records)
-	}
-	return records
+func (f *fixture) saved() []byte {
+	var changes shards.Changes
+	f.store.Cut(&changes)
+	return changes.Records
 }
 
 func TestThePlainWayDecidesAndStoresAsTheGeneralOne(t *testing.T) {
