@@ -82,6 +82,25 @@ func TestUnreadRepliesShareABudget(t *testing.T) {
 	assert.Len(t, client.Call(strings.Fields(large)...).Items, 40)
 }
 
+func TestALargeMessageIsPaidForOnceHoweverManyGetIt(t *testing.T) {
+	s := startWith(t, func(c *Config) { c.MaxReplyMemory = 4 << 20 })
+	subscribers, payload := make([]*resptest.Client, 50), strings.Repeat("x", 1<<20)
+	for i := range subscribers {
+		subscribers[i] = s.dial()
+		subscribers[i].Do("SUBSCRIBE channel")
+	}
+	client := s.dial()
+	for _, text := range []string{"first", payload, "last"} {
+		client.Call("PUBLISH", "channel", text)
+	}
+	for _, subscriber := range subscribers {
+		for _, text := range []string{"first", payload, "last"} {
+			require.Equal(t, []string{"message", "channel", text}, subscriber.Receive().Strings())
+		}
+	}
+	s.await("the memory", func() bool { return s.commands.ReplyMemory.Used() == 0 })
+}
+
 func TestForwardedRepliesShareTheBudget(t *testing.T) {
 	nodes := startCluster(t, 2, func(_ int, c *Config) { c.MaxReplyMemory = 64 << 20 })
 	here, key := nodes[0], tagOn(nodes[1])

@@ -31,19 +31,22 @@ func (s *Store) Load(now func() algorithms.Micros, apply func() error) error {
 // It does not move the store's time, so a key that has expired by now is still
 // there for a later patch that gave it longer.
 func (s *Store) Apply(records []byte, written, now algorithms.Micros) error {
+	s.applying.RLock()
+	defer s.applying.RUnlock()
 	return s.applyAll(records, written, now, s.apply)
 }
 
 // Restore is Apply for a store that serves, and records that clear nothing. It stops with
 // ErrNotServed at a key that is not the store's to decide on, and with ErrFull if it has no
 // room and does not evict. The same records may then be given again.
+//
+// It may wait for a key, so a cut does not wait for it. It drops a part of an object that
+// has expired, so all of an object's parts need the expiry of its last: see Record.
 func (s *Store) Restore(records []byte, written, now algorithms.Micros) error {
 	return s.applyAll(records, written, now, s.restore)
 }
 
 func (s *Store) applyAll(records []byte, written, now algorithms.Micros, apply func(*decoded, *Key, *LockSet, algorithms.Micros) error) error {
-	s.applying.RLock()
-	defer s.applying.RUnlock()
 	const batch = 16
 	var (
 		some  [batch]decoded

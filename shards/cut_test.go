@@ -205,6 +205,20 @@ func TestATransactionOnAllOwnKeysLetsFollowersTakeRecords(t *testing.T) {
 	assert.Len(t, contents(t, s, 0), 1)
 }
 
+func TestAClearedStripeFallsAfterACutThatHasBegun(t *testing.T) {
+	store := New(Options{StripeOf: func([]byte) uint8 { return 7 }})
+	store.TrackChanges()
+	var changes Changes
+	store.beginCut(&changes)
+	store.ClearStripe(7)
+	for i := range Stripes {
+		store.cutStripe(&changes, i)
+	}
+	assert.False(t, changes.Clears(7))
+	store.Cut(&changes)
+	assert.True(t, changes.Clears(7))
+}
+
 func TestANodesRecordsOpenOnAServerOfItsOwn(t *testing.T) {
 	node, single := newTracked(Options{StripeOf: partitionOf}).Store, newTracked(Options{}).Store
 	locks, keys := keysOf(node, "dropped", "kept")

@@ -165,6 +165,17 @@ type Record struct {
 	Name []byte
 	// Encoded is the whole of it.
 	Encoded []byte
+	// IsPart says that it is one of several that may make up an object. Expires is set then.
+	IsPart  bool
+	Expires algorithms.Micros
+
+	fieldsAt int
+}
+
+// SetExpires changes the encoding of a record that IsPart.
+func (r Record) SetExpires(t algorithms.Micros) {
+	field := r.Encoded[r.fieldsAt:]
+	binary.LittleEndian.PutUint64(field, binary.LittleEndian.Uint64(field)&^uint64(Never)|uint64(t))
 }
 
 // EachRecord visits records in order, until it meets a malformed one.
@@ -176,7 +187,10 @@ func EachRecord(records []byte, visit func(Record)) error {
 			return err
 		}
 		size := len(records) - len(r.Rest())
-		visit(Record{DB: int(d.db), Name: d.name, Encoded: records[:size]})
+		visit(Record{
+			DB: int(d.db), Name: d.name, Encoded: records[:size], IsPart: d.op == opBase || d.op == opPatch,
+			Expires: d.entry.Expires, fieldsAt: size - len(d.object) - 8 - fieldsSize,
+		})
 		records = records[size:]
 	}
 	return nil

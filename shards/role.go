@@ -69,6 +69,7 @@ func (tx Tx) Tenure(key *Key) uint64 {
 func (s *Store) ClearStripe(i int) {
 	s.stripes[i].mu.Lock()
 	defer s.stripes[i].mu.Unlock()
+	s.sealUpTo(uint32(s.changes.cuts.Load()), &s.stripes[i])
 	s.clearStripe(uint8(i))
 }
 

@@ -20,6 +20,7 @@ type File struct {
 	// policies is their digest, and lastDB the highest database that has keys.
 	policies string
 	lastDB   int
+	expiries lastExpiries
 }
 
 // Open reads all of a backup, and refuses one that is damaged or cut short.
@@ -28,7 +29,7 @@ func Open(path string, progress func(done, total int64)) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &File{file: file}
+	f := &File{file: file, expiries: lastExpiries{}}
 	if err := f.verify(progress); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot restore from %s: %w. Nothing was changed", path, err), file.Close())
 	}
@@ -54,7 +55,10 @@ func (f *File) verify(progress func(done, total int64)) error {
 		f.summary.note(frame)
 		switch frame.Kind {
 		case frames.Records:
-			return shards.EachRecord(frame.Body, func(r shards.Record) { f.lastDB = max(f.lastDB, r.DB) })
+			return shards.EachRecord(frame.Body, func(r shards.Record) {
+				f.lastDB = max(f.lastDB, r.DB)
+				f.expiries.note(r)
+			})
 		case frames.Scripts:
 			_, _, err := frames.DecodeScripts(frame.Body)
 			return err

@@ -37,6 +37,9 @@ func (r *Remote) Restore(ctx context.Context, f *File, choices Choices) (Summary
 	}
 	var evicted int64
 	err = f.each(r.Progress, func(frame frames.Frame) error {
+		if frame.Kind == frames.Records {
+			f.expiries.applyTo(frame.Body)
+		}
 		if frame.Kind == frames.Records && choices.OnlyFirstDB {
 			frame.Body = firstDatabaseOf(frame.Body)
 		}

@@ -31,6 +31,9 @@ type identity struct {
 	// IsCatchingUp says that raft's files were empty at a start, and do not yet have all that
 	// the node may have known before.
 	IsCatchingUp bool `json:",omitempty"`
+	// UnvettedIndex is where raft's log ended at the first start since the cluster last let
+	// the node in. The log catches up even if it is not let in, which would hide an older copy.
+	UnvettedIndex uint64 `json:",omitempty"`
 }
 
 // IsNodeDirectory reports whether a data directory is a cluster node's.

@@ -30,7 +30,7 @@ func (n *Node) join(ctx context.Context, greeting *hello) error {
 		}
 		switch {
 		case err == nil:
-			return nil
+			return n.saveIdentity(func(id *identity) { id.UnvettedIndex = 0 })
 		case errors.Is(err, errNotMember):
 			return fmt.Errorf("this node was removed from the cluster: to join again, empty %s", n.Dir)
 		case errors.Is(err, errOldRelease):

@@ -179,8 +179,13 @@ func (n *Node) Start(a Arrival, failed context.CancelCauseFunc) (err error) {
 	if err := n.startRaft(); err != nil {
 		return err
 	}
-	if !n.identity.IsCatchingUp {
-		greeting.LogIndex = n.raft.LastIndex()
+	if err := n.saveIdentity(func(id *identity) {
+		if !id.IsCatchingUp {
+			id.UnvettedIndex = cmp.Or(id.UnvettedIndex, n.raft.LastIndex())
+			greeting.LogIndex = id.UnvettedIndex
+		}
+	}); err != nil {
+		return err
 	}
 	n.unsubscribe = n.Log.Subscribe(n.feeds.take)
 	var renewing context.Context

@@ -6,14 +6,16 @@ import (
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/backup"
+	"github.com/rlserver/rlserver/internal/budget"
 	"github.com/rlserver/rlserver/internal/frames"
 	"github.com/rlserver/rlserver/internal/resp"
 	"github.com/rlserver/rlserver/shards"
 )
 
 const (
-	// backupReplySize is about the most that one reply has of a backup.
-	backupReplySize = 512 << 10
+	// A reply has up to twice backupReplySize of a backup. That needs nothing of the memory
+	// for large replies, so slow readers cannot make a backup fail.
+	backupReplySize = budget.OwnBytes * 3 / 8
 	// maxHeldFrame bounds one frame of a restore.
 	maxHeldFrame = 1 << 30
 )

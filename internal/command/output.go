@@ -24,11 +24,20 @@ func (s *Session) deliver() {
 		s.send(s.monitor.take())
 	}
 	if s.subscriber != nil && s.closing == nil {
-		start := s.out.Len()
-		s.mayHaveWaited, s.closing = true, s.subscriber.Deliver(&s.out)
-		if s.closing != nil {
-			s.out.Truncate(start)
+		s.mayHaveWaited = true
+		s.flush()
+		if err := s.subscriber.Deliver(&s.out, s.sendLarge); err != nil {
+			s.closing = err
+			s.out.Reset()
 		}
+	}
+}
+
+// sendLarge sends bytes after the replies so far, without a copy.
+func (s *Session) sendLarge(replies []byte) {
+	s.flush()
+	if s.closing == nil {
+		s.send(replies)
 	}
 }
 

@@ -62,8 +62,7 @@ func (r *router) takeReply(b *forward.Batch) error {
 	if len(reply) < flushSize || hold > 0 {
 		s.out.Raw(reply)
 	} else { // the batch pays for it, and a copy would have to as well
-		s.flush()
-		s.send(reply)
+		s.sendLarge(reply)
 		s.caller.Now = s.service.Engine.Now()
 	}
 	return err

@@ -36,8 +36,6 @@ type Broker struct {
 	channels map[string]map[*Subscriber]struct{}
 }
 
-type message struct{ channel, payload []byte }
-
 // Subscribers counts a channel's subscribers.
 func (b *Broker) Subscribers(channel []byte) int {
 	b.mu.RLock()
@@ -47,8 +45,10 @@ func (b *Broker) Subscribers(channel []byte) int {
 
 // Prepare copies a message, and returns the function that sends it.
 func (b *Broker) Prepare(channel, payload []byte) (send func()) {
-	m := message{bytes.Clone(channel), bytes.Clone(payload)}
+	m := message{channel: bytes.Clone(channel), payload: bytes.Clone(payload)}
 	return func() {
+		m.share(b.Memory)
+		defer m.release()
 		b.mu.RLock()
 		defer b.mu.RUnlock()
 		for s := range b.channels[string(m.channel)] {
@@ -63,71 +63,18 @@ type Subscriber struct {
 	wake     func()
 	channels map[string]struct{}
 
-	mu        sync.Mutex
-	inbox     []message
-	inboxSize int
-	loan      budget.Loan
-	hasMissed bool
+	mu    sync.Mutex
+	inbox []message
+	// inboxSize is that of all the messages, and ownSize what the loan pays for.
+	inboxSize, ownSize int
+	loan               budget.Loan
+	hasMissed          bool
 }
 
 // NewSubscriber returns a subscriber to nothing. wake is called, from another
 // goroutine, when a message arrives in an empty inbox.
 func (b *Broker) NewSubscriber(wake func()) *Subscriber {
 	return &Subscriber{broker: b, wake: wake, channels: map[string]struct{}{}, loan: budget.Loan{Pool: b.Memory}}
-}
-
-func (s *Subscriber) receive(m message) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.hasMissed {
-		return
-	}
-	s.inbox, s.inboxSize = append(s.inbox, m), s.inboxSize+len(m.channel)+len(m.payload)+messageOverhead
-	if len(s.inbox) == 1 {
-		s.wake()
-	}
-	if s.inboxSize > maxInboxSize || !s.loan.Cover(s.inboxSize) {
-		s.hasMissed = true
-		s.emptyInbox()
-	}
-}
-
-func (s *Subscriber) emptyInbox() {
-	s.inbox, s.inboxSize = nil, 0
-	s.loan.Repay()
-}
-
-// takeInbox returns the messages that have arrived, and whether any were missed.
-func (s *Subscriber) takeInbox() (inbox []message, hasMissed bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	defer s.emptyInbox()
-	return s.inbox, s.hasMissed
-}
-
-// HasMessages reports whether Deliver has anything to write.
-func (s *Subscriber) HasMessages() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return len(s.inbox) > 0 || s.hasMissed
-}
-
-// Deliver writes the messages that have arrived.
-func (s *Subscriber) Deliver(out *resp.Writer) error {
-	inbox, hasMissed := s.takeInbox()
-	if hasMissed {
-		return ErrInboxFull
-	}
-	for _, m := range inbox {
-		out.Push(3)
-		out.String("message")
-		out.Bulk(m.channel)
-		out.Bulk(m.payload)
-	}
-	if out.Err() != nil {
-		return ErrInboxFull
-	}
-	return nil
 }
 
 // Channels counts the channels.
@@ -157,7 +104,7 @@ func (s *Subscriber) Unsubscribe(out *resp.Writer, names [][]byte) error {
 	}
 	for _, name := range names {
 		s.leave(string(name))
-		if err := s.Deliver(out); err != nil { // no message may follow the confirmation
+		if err := s.Deliver(out, nil); err != nil { // no message may follow the confirmation
 			return err
 		}
 		s.confirm(out, "unsubscribe", name)
@@ -170,7 +117,8 @@ func (s *Subscriber) Close() {
 	for channel := range s.channels {
 		s.leave(channel)
 	}
-	s.takeInbox()
+	inbox, _ := s.takeInbox()
+	releaseAll(inbox)
 }
 
 func (s *Subscriber) confirm(out *resp.Writer, what string, channel []byte) {

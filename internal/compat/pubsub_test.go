@@ -46,9 +46,9 @@ func TestMessagesReachTheirChannelsSubscribersInOrder(t *testing.T) {
 	b.publish("y", "2")
 	b.publish("z", "3")
 	assert.True(t, both.HasMessages())
-	require.NoError(t, both.Deliver(&out))
+	require.NoError(t, both.Deliver(&out, nil))
 	assert.Equal(t, []string{"message x 1", "message y 2"}, drain(&out))
-	require.NoError(t, one.Deliver(&out))
+	require.NoError(t, one.Deliver(&out, nil))
 	assert.Equal(t, []string{"message y 2"}, drain(&out))
 
 	assert.Equal(t, 1, wakes, "only a message to an empty inbox wakes")
@@ -86,12 +86,12 @@ func TestAnInboxThatOverflowsStaysFailedAndStopsGrowing(t *testing.T) {
 	for range fit {
 		send()
 	}
-	require.NoError(t, prompt.Deliver(new(resp.Writer)))
+	require.NoError(t, prompt.Deliver(new(resp.Writer), nil))
 	for range 3 {
 		send()
 	}
-	assert.NoError(t, prompt.Deliver(new(resp.Writer)))
-	assert.ErrorIs(t, slow.Deliver(new(resp.Writer)), ErrInboxFull)
+	assert.NoError(t, prompt.Deliver(new(resp.Writer), nil))
+	assert.ErrorIs(t, slow.Deliver(new(resp.Writer), nil), ErrInboxFull)
 	assert.ErrorIs(t, slow.Unsubscribe(new(resp.Writer), nil), ErrInboxFull)
 	assert.Empty(t, slow.inbox)
 }

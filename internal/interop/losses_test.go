@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -79,6 +80,29 @@ func TestAnEmptyOrOlderDirectoryNeverWins(t *testing.T) {
 		c.startAll()
 		require.Zero(t, freed(t, c.nodes[0].dial()))
 	}
+}
+
+func TestAnOlderDirectoryDoesNotWinByBeingStartedAgain(t *testing.T) {
+	c, older := startCluster(t), t.TempDir()
+	n := c.nodes[0]
+	n.stop()
+	require.NoError(t, os.CopyFS(older, os.DirFS(n.dir)))
+	n.start()
+	c.settle(c.nodes...)
+	exhaust(t, n.dial())
+	time.Sleep(time.Second) // for a renewal, which tells the others how far the node has come
+	for _, n := range slices.Backward(c.nodes) {
+		n.stop()
+	}
+	require.NoError(t, os.RemoveAll(n.dir))
+	require.NoError(t, os.CopyFS(n.dir, os.DirFS(older)))
+	for _, n := range c.nodes {
+		n.start()
+	}
+	require.Error(t, n.wait())
+	n.start() // as a service manager would
+	c.settle(c.nodes...)
+	require.Zero(t, freed(t, n.dial()))
 }
 
 func TestARealLossIsReported(t *testing.T) {

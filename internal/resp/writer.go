@@ -90,6 +90,14 @@ func (w *Writer) Bulk(b []byte) {
 	}
 }
 
+// BulkBy is Bulk without a copy. send must pass on what has been written, Reset, and then
+// pass on its argument.
+func (w *Writer) BulkBy(b []byte, send func([]byte)) {
+	w.header('$', len(b))
+	send(b)
+	w.buf = append(w.buf, "\r\n"...)
+}
+
 // String writes any string.
 func (w *Writer) String(s string) {
 	if w.makeRoom(len(s)) {
