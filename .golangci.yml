@@ -113,6 +113,7 @@ linters:
             - github.com/rlserver/rlserver/internal/access$
             - github.com/rlserver/rlserver/internal/backup$
             - github.com/rlserver/rlserver/internal/budget$
+            - github.com/rlserver/rlserver/internal/changelog$
             - github.com/rlserver/rlserver/internal/clock$
             - github.com/rlserver/rlserver/internal/cluster$
             - github.com/rlserver/rlserver/internal/codec$
@@ -141,7 +142,9 @@ linters:
             - github.com/rlserver/rlserver/algorithms$
             - github.com/rlserver/rlserver/internal/access$
             - github.com/rlserver/rlserver/internal/budget$
+            - github.com/rlserver/rlserver/internal/changelog$
             - github.com/rlserver/rlserver/internal/engine$
+            - github.com/rlserver/rlserver/internal/grammar$
             - github.com/rlserver/rlserver/internal/limiter$
             - github.com/rlserver/rlserver/internal/policy$
             - github.com/rlserver/rlserver/internal/profiles$
@@ -198,6 +201,7 @@ linters:
             - github.com/rlserver/rlserver/internal/cluster$
             - github.com/rlserver/rlserver/internal/codec$
             - github.com/rlserver/rlserver/internal/engine$
+            - github.com/rlserver/rlserver/internal/grammar$
             - github.com/rlserver/rlserver/internal/limiter$
             - github.com/rlserver/rlserver/internal/policy$
             - github.com/rlserver/rlserver/internal/slot$
@@ -230,6 +234,7 @@ linters:
           allow:
             - github.com/rlserver/rlserver/algorithms$
             - github.com/rlserver/rlserver/internal/access$
+            - github.com/rlserver/rlserver/internal/changelog$
             - github.com/rlserver/rlserver/internal/limiter$
             - github.com/rlserver/rlserver/internal/periodic$
             - github.com/rlserver/rlserver/internal/policy$
@@ -296,6 +301,8 @@ linters:
           deny: *module
           allow:
             - github.com/rlserver/rlserver/algorithms$
+            - github.com/rlserver/rlserver/internal/codec$
+            - github.com/rlserver/rlserver/internal/slot$
             - github.com/rlserver/rlserver/internal/usertext$
             - github.com/rlserver/rlserver/shards$
         access:

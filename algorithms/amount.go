@@ -90,11 +90,26 @@ func (a Amount) Floor() int64 { return a.whole }
 
 // Max returns the larger of two amounts.
 func (a Amount) Max(other Amount) Amount {
-	if a.inNanos().less(other.inNanos()) {
+	if a.Less(other) {
 		return other
 	}
 	return a
 }
+
+// Less reports whether a is smaller than other.
+func (a Amount) Less(other Amount) bool { return a.inNanos().less(other.inNanos()) }
+
+// Plus returns the sum, which must be an amount too.
+func (a Amount) Plus(other Amount) Amount { return amountOfNanos(a.inNanos().plus(other.inNanos())) }
+
+// Minus returns the difference, or 0 if other is the larger.
+func (a Amount) Minus(other Amount) Amount { return amountOfNanos(a.inNanos().minus(other.inNanos())) }
+
+// Billionths returns the amount's fraction.
+func (a Amount) Billionths() int64 { return a.nanos }
+
+// NewAmount is the inverse of Floor and Billionths.
+func NewAmount(whole, billionths int64) Amount { return Amount{whole, billionths} }
 
 // IsWhole reports whether the amount has no fraction.
 func (a Amount) IsWhole() bool { return a.nanos == 0 }

@@ -29,6 +29,8 @@ func decideBucket(state *State, rule *Rule, call *Call, now Micros, d *Decision)
 		if !exceedsBeyondRounding(b.rate.flow(call.Age), b.capacity, nudgeBits-1) {
 			level = level.minus(call.Cost.inQuanta())
 		}
+	case call.Mode == AtLeast:
+		level = level.max(call.Cost.inQuanta().min(b.maxDebt()))
 	default:
 		requested := call.Cost
 		if call.Mode == UpTo {
@@ -43,8 +45,8 @@ func decideBucket(state *State, rule *Rule, call *Call, now Micros, d *Decision)
 		}
 		d.Granted = call.granted(requested)
 		level = level.plus(cost)
-		if call.Mode == Force {
-			level = level.min(b.maxDebt())
+		if call.Mode == Force && b.maxDebt().less(level) {
+			level, call.Uncounted = b.maxDebt(), amountOfNanos(level.minus(b.maxDebt()).shift(-quantumBits))
 		}
 	}
 

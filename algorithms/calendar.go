@@ -5,7 +5,7 @@ import "time"
 // Period is the length of a calendar window.
 type Period uint8
 
-// The periods. A week starts on Monday.
+// The periods.
 const (
 	Daily Period = iota + 1
 	Weekly
@@ -17,7 +17,10 @@ const (
 // and 25 hours come out right.
 type Calendar struct {
 	Period Period
-	Zone   *time.Location
+	// Months and Days put off the start of each window, from the 1st of January, the 1st
+	// of the month, or Monday. In a month that is too short, it starts on the last day.
+	Months, Days uint8
+	Zone         *time.Location
 }
 
 // windowAt returns the bounds of the window that holds now.
@@ -38,16 +41,33 @@ func (c Calendar) windowAt(now Micros) (start, end Micros) {
 func (c Calendar) firstDate(local time.Time, ahead int) time.Time {
 	year, month, day := local.Date()
 	switch c.Period {
-	case Daily:
-		day += ahead
 	case Weekly:
-		day += 7*ahead - (int(local.Weekday())+6)%7
+		const week = 7
+		day += week*ahead - (int(local.Weekday()-time.Monday)-int(c.Days)+2*week)%week
 	case Monthly:
-		month, day = month+time.Month(ahead), 1
+		if day < c.firstDayIn(year, month) {
+			ahead--
+		}
+		month += time.Month(ahead)
+		day = c.firstDayIn(year, month)
 	case Yearly:
-		year, month, day = year+ahead, time.January, 1
+		first := time.January + time.Month(c.Months)
+		if month < first || month == first && day < c.firstDayIn(year, month) {
+			ahead--
+		}
+		year, month, day = year+ahead, first, c.firstDayIn(year+ahead, first)
+	default:
+		day += ahead
 	}
 	return time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
+}
+
+func (c Calendar) firstDayIn(year int, month time.Month) int {
+	const shortestMonth = 28
+	if c.Days < shortestMonth {
+		return int(c.Days) + 1
+	}
+	return min(int(c.Days)+1, time.Date(year, month+1, 0, 0, 0, 0, 0, time.UTC).Day())
 }
 
 // firstMoment returns when the zone's clocks first show the date or a later

@@ -48,6 +48,7 @@ const (
 	Refund              // give back what a call took Call.Age ago
 	UpTo                // take as many whole units as fit, up to the cost
 	Release             // give up Call.Holder's place
+	AtLeast             // raise what is spent to the cost, if it is less
 )
 
 // Call is one request against a rule.
@@ -62,6 +63,8 @@ type Call struct {
 	// Journal, unless nil, is told how to undo what the call does to the state's
 	// Object. The caller can undo the rest by keeping a copy of the State.
 	Journal *Journal
+	// Uncounted is set by a Force: the part of its cost that was past the most debt.
+	Uncounted Amount
 }
 
 // requested is the amount that the call asks for when free whole units are left.
@@ -116,7 +119,7 @@ func Decide(state *State, rule *Rule, call *Call, d *Decision) {
 
 func decideAny(state *State, rule *Rule, call *Call, d *Decision) {
 	now := max(call.Now, state.Time) // a key's time never runs backward
-	*d = Decision{Limit: rule.Limit.whole}
+	*d, call.Uncounted = Decision{Limit: rule.Limit.whole}, Amount{}
 	switch rule.Algorithm {
 	case Token, Leaky:
 		decideBucket(state, rule, call, now, d)

@@ -27,10 +27,17 @@ func decideWindow[W window[W]](w W, state *State, call *Call, d *Decision) {
 		if !call.Peek {
 			w, d.Changed = w.refund(requested.whole, call.Age, call.Journal)
 		}
+	case call.Mode == AtLeast:
+		if !call.Peek && used < requested.whole {
+			w, d.Changed = w.spend(requested.whole-used, call.Journal), true
+		}
 	case call.Mode == Force || used+requested.whole <= limit:
 		d.Granted = call.granted(requested)
 		if !call.Peek {
 			w, d.Changed = w.spend(requested.whole, call.Journal), true
+			if used+requested.whole > maxSpent {
+				call.Uncounted = Units(used + requested.whole - w.used())
+			}
 		}
 	case requested.whole > limit:
 		d.Granted, d.WaitMs = 0, Never

@@ -29,6 +29,8 @@ type load struct {
 	numbers []int
 	// mix, unless nil, has the frames to send in place of the request's.
 	mix *mix
+	// meanwhile, unless nil, is called between the requests that are offered.
+	meanwhile func() error
 
 	out, in []byte
 	events  []unix.EpollEvent
@@ -177,6 +179,8 @@ func (l *load) offer(rate int, length time.Duration, nextKey func() int) (latenc
 		case sent < total && elapsed >= due(sent):
 			err = errors.Join(l.send(sent%connections, 1, nextKey), l.poll(0, 1, record))
 			sent++
+		case l.meanwhile != nil:
+			err = errors.Join(l.poll(0, 1, record), l.meanwhile())
 		default:
 			err = l.poll(0, 1, record)
 		}

@@ -34,13 +34,16 @@ func (s *process) probe(command string, denied bool) (request, error) {
 	return r, nil
 }
 
-// frame is an encoded command that lacks only its key's number.
+// frame is an encoded command that lacks only its key's number, and its id's.
 type frame struct {
 	encoded    []byte
 	lastDigits []int
+	// lastIDDigit is 0 if there is no id. sent makes each one new.
+	lastIDDigit, sent int
 }
 
-// newFrame leaves room for the number in each word that ends in #.
+// newFrame leaves room for the key's number in each word that ends in #, and for the id's in
+// one that ends in %.
 func newFrame(command string) frame {
 	words := strings.Fields(command)
 	f := frame{encoded: redcon.AppendArray(nil, len(words))}
@@ -48,6 +51,8 @@ func newFrame(command string) frame {
 		f.encoded = redcon.AppendBulkString(f.encoded, word)
 		if strings.HasSuffix(word, "#") {
 			f.lastDigits = append(f.lastDigits, len(f.encoded)-len("#\r\n"))
+		} else if strings.HasSuffix(word, "%") {
+			f.lastIDDigit = len(f.encoded) - len("%\r\n")
 		}
 	}
 	f.encoded = bytes.ReplaceAll(f.encoded, []byte("#"), []byte("0"))
@@ -59,9 +64,18 @@ func (f *frame) appendTo(batch []byte, key int) []byte {
 	start := len(batch)
 	batch = append(batch, f.encoded...)
 	for _, last := range f.lastDigits {
-		for i, n := start+last, key; n > 0; i, n = i-1, n/10 {
-			batch[i] = byte('0' + n%10)
-		}
+		writeNumber(batch[:start+last+1], key)
+	}
+	if f.lastIDDigit > 0 {
+		f.sent++
+		writeNumber(batch[:start+f.lastIDDigit+1], f.sent)
 	}
 	return batch
+}
+
+// writeNumber overwrites the end of a text.
+func writeNumber(text []byte, n int) {
+	for i := len(text) - 1; n > 0; i, n = i-1, n/10 {
+		text[i] = byte('0' + n%10)
+	}
 }

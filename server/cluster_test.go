@@ -27,7 +27,7 @@ type testCluster []*testServer
 func realTime(s *Server) { s.clock = clock.NewSystem() }
 
 // startCluster has a long lease, so that a busy test machine causes no failover.
-func startCluster(t *testing.T, size int, configure func(node int, c *Config)) (nodes testCluster) {
+func startCluster(t *testing.T, size int, configure func(node int, c *Config), adjust ...func(*Server)) (nodes testCluster) {
 	var configs []*ClusterConfig
 	var peers []string
 	for range size {
@@ -39,7 +39,7 @@ func startCluster(t *testing.T, size int, configure func(node int, c *Config)) (
 		nodes = append(nodes, startWith(t, func(c *Config) {
 			c.Dir, c.Cluster = t.TempDir(), config
 			configure(i, c)
-		}, realTime, unhurried))
+		}, append(adjust, realTime, unhurried)...))
 	}
 	t.Cleanup(func() {
 		for _, node := range nodes {

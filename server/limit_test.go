@@ -15,7 +15,7 @@ import (
 )
 
 func TestVectors(t *testing.T) {
-	for _, name := range []string{"algorithms", "arithmetic", "edges", "layers"} {
+	for _, name := range []string{"algorithms", "arithmetic", "edges", "layers", "quotas"} {
 		vectors, err := os.ReadFile("../testdata/" + name + ".txt")
 		require.NoError(t, err)
 		for _, protocol := range []string{"2", "3"} {

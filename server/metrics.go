@@ -38,6 +38,11 @@ func (s *Server) collectMetrics(m *metrics.Scrape) {
 	m.Gauge("memory_used_bytes", "Memory of the keys.", float64(s.store.Bytes()))
 	m.Gauge("memory_max_bytes", "The bound on that, or 0.", float64(s.config.MaxMemory))
 	m.Counter("evictions", "Keys dropped to stay within the bound.", s.store.Evictions())
+	usage := s.store.Walk(0).Usage()
+	m.Gauge("ids", "Ids that are remembered.", float64(usage.Hidden()))
+	m.Counter("id_evictions", "Ids forgotten early to stay within the bound, whose repeats are charged again.", s.store.HiddenEvictions())
+	m.Counter("id_repeats", "Calls whose id was known, and which spent nothing.", total.Repeats)
+	m.Counter("durable_failures", "Durable calls that got IOERR.", s.engine.UnsafeCommits())
 
 	m.Gauge("connections", "Open RESP connections.", float64(clients.Open))
 	m.Gauge("connections_max", "The bound on those.", float64(s.config.MaxClients))

@@ -109,6 +109,9 @@ func (s *Server) assemble(listeners []net.Listener) error {
 		Store: s.store, Now: s.now, Policies: &s.policies, NoTop: c.NoTop,
 		Observe: func(took time.Duration) { s.latency.Observe(took.Seconds()) },
 	}
+	if c.Dir != "" {
+		options.AwaitSafe = s.awaitSafe
+	}
 	replyMemory := budget.New(c.MaxReplyMemory)
 	var router *forward.Router
 	if s.cluster != nil {

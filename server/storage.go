@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rlserver/rlserver/internal/changelog"
 	"github.com/rlserver/rlserver/internal/persist"
 )
 
@@ -41,6 +42,17 @@ func (s *Server) withStorage(serve func() error) error {
 	stop()
 	background.Wait()
 	return errors.Join(err, storage.Close())
+}
+
+func (s *Server) awaitSafe(ctx context.Context, commits []changelog.Commit) {
+	if s.cluster != nil {
+		s.cluster.AwaitSafe(ctx, commits)
+		return
+	}
+	err := s.storage.Load().AwaitDurable(ctx, s.changes.Latest())
+	for i := range commits {
+		commits[i].Err = err
+	}
 }
 
 // keyCount is of the keys that this node owns. It leaves the store's time alone, as

@@ -7,7 +7,7 @@ import (
 	"github.com/rlserver/rlserver/internal/codec"
 )
 
-// ErrFull reports a store that has no room, and does not evict.
+// ErrFull reports a store that has no room, and can evict nothing.
 var ErrFull = errors.New("the keys do not fit in the memory allowed")
 
 // Load runs a series of Apply on a store that is not yet shared, and then sweeps it.
@@ -38,7 +38,7 @@ func (s *Store) Apply(records []byte, written, now algorithms.Micros) error {
 
 // Restore is Apply for a store that serves, and records that clear nothing. It stops with
 // ErrNotServed at a key that is not the store's to decide on, and with ErrFull if it has no
-// room and does not evict. The same records may then be given again.
+// room and can evict nothing. The same records may then be given again.
 //
 // It may wait for a key, so a cut does not wait for it. It drops a part of an object that
 // has expired, so all of an object's parts need the expiry of its last: see Record.
@@ -61,7 +61,11 @@ func (s *Store) applyAll(records []byte, written, now algorithms.Micros, apply f
 			if malformed != nil {
 				break
 			}
-			s.SetKey(&keys[n], int(some[n].db), some[n].name)
+			if d := &some[n]; d.db < hidden {
+				s.SetKey(&keys[n], int(d.db), d.name)
+			} else {
+				s.SetHiddenKey(&keys[n], int(d.db-hidden), d.name)
+			}
 		}
 		s.Prefetch(keys[:n])
 		for i := range n {

@@ -35,9 +35,9 @@ type arena struct {
 	// changed has a bit at the first granule of each changed record. It is nil until one is.
 	changed *[maxPages * pageGranules / 64]uint64
 
-	live    int32                 // records that are not vacant
-	lasting int32                 // live records that never expire
-	weights [MaxWeight + 1]uint16 // live records of each weight
+	live    int32              // records that are not vacant
+	lasting int32              // live records that never expire
+	weights [Pinned + 1]uint16 // live records of each weight
 
 	pageCount int
 	records   int
@@ -132,8 +132,9 @@ func (a *arena) write(at ref, entry *Entry) {
 		a.count(r, -1)
 	}
 	if object := entry.State.Object; object != nil {
-		old := a.objects[at]
-		a.setObject(at, sizedObject{object, object.Size() + mapEntrySize, old.isBase && old.object == object})
+		// Whoever takes the records may have evicted the base, before it was pinned.
+		old, isNewlyPinned := a.objects[at], entry.Weight == Pinned && r.weight() != Pinned
+		a.setObject(at, sizedObject{object, object.Size() + mapEntrySize, old.isBase && old.object == object && !isNewlyPinned})
 	} else if r.hasObject() {
 		a.setObject(at, sizedObject{})
 	}

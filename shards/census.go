@@ -7,12 +7,16 @@ type class uint8
 const (
 	firstHeavyClass = class(MaxWeight)
 	lastClass       = firstHeavyClass + 3
+	pinnedClass     = lastClass + 1 // which never goes
 )
 
 // classOf takes the bytes that a key has outside its page.
 func classOf(weight Weight, outside int) class {
-	if weight < MaxWeight {
+	switch {
+	case weight < MaxWeight:
 		return class(weight)
+	case weight == Pinned:
+		return pinnedClass
 	}
 	c := lastClass
 	for size := 1 << 10; size <= outside && c > firstHeavyClass; size *= 8 {
@@ -33,7 +37,7 @@ func (a *arena) outside(at ref, r record) (bytes int) {
 }
 
 // census is the bytes that each class takes.
-type census [lastClass + 1]int64
+type census [pinnedClass + 1]int64
 
 func (c *census) upTo(ceiling class) (bytes int64) {
 	for _, n := range c[:ceiling+1] {

@@ -70,7 +70,7 @@ func emptied(buf []byte) []byte {
 
 func (s *segment) collect(buf []byte, r reach) []byte {
 	var room [maxRecords]ref
-	changed, plain := s.takeChanged(room[:0]), byte(opPlain)<<4|s.db
+	changed, plain := s.takeChanged(room[:0]), firstByte(opPlain, s.db)
 	for i, at := range changed {
 		if i%3 == 0 {
 			s.prefetch(changed[i:])

@@ -31,7 +31,7 @@ type Dump struct {
 // Stripes dumps those from first up to end, and flushes what is left.
 func (d *Dump) Stripes(first, end int) error {
 	for i := first; i < end; i++ {
-		for db := range Databases {
+		for db := range tableCount {
 			for cursor := uint64(i) << 32; cursor>>32 == uint64(i) && d.err == nil; {
 				cursor = d.segment(db, cursor)
 			}

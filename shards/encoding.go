@@ -27,7 +27,7 @@ func (s *Store) RaiseFormat(to Format) {
 	}
 }
 
-// op is the first half-byte of an encoded record. The format is in docs/storage.md.
+// op is part of the first byte of an encoded record. The format is in docs/storage.md.
 type op uint8
 
 const (
@@ -51,14 +51,16 @@ func (o sizedObject) wholeOp() op {
 	return opObject
 }
 
+func firstByte(o op, db uint8) byte { return db/hidden<<7 | byte(o)<<4 | db%hidden }
+
 func appendKey(buf []byte, o op, db uint8, name []byte) []byte {
-	return codec.AppendText(append(buf, byte(o)<<4|db), name)
+	return codec.AppendText(append(buf, firstByte(o, db)), name)
 }
 
 func (s *segment) appendEntry(buf []byte, o op, at ref) []byte {
 	r := s.record(at)
 	if r.isCompact() {
-		return appendNarrow(buf, byte(o)<<4|s.db, r)
+		return appendNarrow(buf, firstByte(o, s.db), r)
 	}
 	var e Entry
 	r.entry(&e)
@@ -82,15 +84,22 @@ func appendNarrow(buf []byte, opAndDB byte, r record) []byte {
 	return buf
 }
 
-const fieldsSize = 32
+const (
+	fieldsSize  = 32
+	pinnedField = 1 << 55
+)
 
 func appendFields(buf []byte, e *Entry) []byte {
 	timeAndFlag := uint64(e.State.Time)
 	if e.Replayed {
 		timeAndFlag |= 1 << 63
 	}
+	first := firstField(e.Expires, e.Kind, min(e.Weight, MaxWeight))
+	if e.Weight == Pinned {
+		first |= pinnedField
+	}
 	var fields [fieldsSize]byte
-	putFields(&fields, firstField(e.Expires, e.Kind, e.Weight), timeAndFlag, e.State.Words[0], e.State.Words[1])
+	putFields(&fields, first, timeAndFlag, e.State.Words[0], e.State.Words[1])
 	return append(buf, fields[:]...)
 }
 
@@ -139,8 +148,8 @@ type decoded struct {
 
 func (d *decoded) read(r *codec.Reader) error {
 	first := r.Byte()
-	d.op, d.db, d.name = op(first>>4), first&15, r.Text()
-	if d.op < opPlain || d.op > opClearStripe {
+	d.op, d.db, d.name = op(first>>4&7), first>>7*hidden+first%hidden, r.Text()
+	if d.op < opPlain || d.db >= hidden && (d.op != opPlain && d.op != opDelete || len(d.name) < HiddenNameSize) {
 		return codec.ErrMalformed
 	}
 	if d.op.hasEntry() {
@@ -148,6 +157,9 @@ func (d *decoded) read(r *codec.Reader) error {
 		d.entry = Entry{
 			Expires: algorithms.Micros(first) & Never, Kind: Kind(first >> 56 & 15), Weight: Weight(first >> 60), Replayed: second>>63 != 0,
 			State: algorithms.State{Time: algorithms.Micros(second & (1<<timeBits - 1)), Words: [2]uint64{r.Word(), r.Word()}},
+		}
+		if first&pinnedField != 0 {
+			d.entry.Weight = Pinned
 		}
 		if d.entry.Kind == 0 {
 			r.Fail()
@@ -188,7 +200,7 @@ func EachRecord(records []byte, visit func(Record)) error {
 		}
 		size := len(records) - len(r.Rest())
 		visit(Record{
-			DB: int(d.db), Name: d.name, Encoded: records[:size], IsPart: d.op == opBase || d.op == opPatch,
+			DB: int(d.db % hidden), Name: d.name, Encoded: records[:size], IsPart: d.op == opBase || d.op == opPatch,
 			Expires: d.entry.Expires, fieldsAt: size - len(d.object) - 8 - fieldsSize,
 		})
 		records = records[size:]

@@ -15,6 +15,12 @@ type Weight uint8
 // MaxWeight is for keys that must stay while any other can go.
 const MaxWeight Weight = 15
 
+// Pinned in place of a weight keeps a key from ever being evicted. Only Put sets it.
+const Pinned = MaxWeight + 1
+
+// jamTime is how long the finding stands that there is nothing to evict.
+const jamTime = 100 * algorithms.Millisecond
+
 // Bytes returns the memory that counts against MaxBytes.
 func (s *Store) Bytes() int64 { return s.used.Load() }
 
@@ -22,8 +28,10 @@ func (s *Store) Bytes() int64 { return s.used.Load() }
 func (s *Store) IsFull() bool { return s.used.Load() > s.options.MaxBytes }
 
 // RefusesKeys reports whether callers must add no key: the store is full and
-// does not evict.
-func (s *Store) RefusesKeys() bool { return s.IsFull() && !s.options.Evicts }
+// does not evict, or has hardly any key that is not Pinned.
+func (s *Store) RefusesKeys() bool {
+	return s.IsFull() && (!s.options.Evicts || s.evictor.jammedUntil.Load() != 0)
+}
 
 // RefusesGrowth reports whether callers must not grow an object either. The keys
 // that are there get a tenth of MaxBytes to grow into.
@@ -33,6 +41,9 @@ func (s *Store) RefusesGrowth() bool {
 
 // Evictions counts the keys that have been evicted.
 func (s *Store) Evictions() int64 { return s.evictor.evicted.Load() }
+
+// HiddenEvictions counts the hidden records that have been.
+func (s *Store) HiddenEvictions() int64 { return s.evictor.evictedHidden.Load() }
 
 // evictor is a hand that goes round the segments, and takes the lightest keys of
 // each. A segment is a random sample of its database, so that comes close to
@@ -47,8 +58,11 @@ type evictor struct {
 	quota   int64
 	freed   int64 // bytes, under this ceiling
 
-	victims []victim
-	evicted atomic.Int64
+	// jammedUntil is 0 unless the last census found hardly anything that is not pinned.
+	jammedUntil atomic.Int64
+
+	victims                []victim
+	evicted, evictedHidden atomic.Int64
 }
 
 type victim struct {
@@ -60,6 +74,9 @@ type victim struct {
 // keys faster than one can evict them.
 func (s *Store) evict(now algorithms.Micros) {
 	e := &s.evictor
+	if e.isJammed(now) {
+		return
+	}
 	if s.used.Load()-s.options.MaxBytes > s.options.MaxBytes/64 {
 		e.mu.Lock()
 	} else if !e.mu.TryLock() {
@@ -69,9 +86,15 @@ func (s *Store) evict(now algorithms.Micros) {
 	walker, passed := s.Walk(now), uint64(0)
 	// The first lap may be under a ceiling that frees nothing. After more than
 	// two, others are filling the store, and it is their turn.
-	for s.IsFull() && passed < 3*lapLength {
+	for s.IsFull() && passed < 3*lapLength && !e.isJammed(now) {
 		if e.lapLeft == 0 || e.quota <= 0 {
-			e.survey(walker.census(), s.options.MaxBytes)
+			c := walker.census()
+			if 64*c.upTo(lastClass) < c[pinnedClass] {
+				e.jammedUntil.Store(int64(now + jamTime))
+				return
+			}
+			e.jammedUntil.Store(0)
+			e.survey(c, s.options.MaxBytes)
 		}
 		from := e.cursor
 		e.cursor = walker.stepThroughAll(from, e.visit)
@@ -79,6 +102,8 @@ func (s *Store) evict(now algorithms.Micros) {
 		e.lapLeft, passed = e.lapLeft-min(e.lapLeft, distance), passed+distance
 	}
 }
+
+func (e *evictor) isJammed(now algorithms.Micros) bool { return int64(now) < e.jammedUntil.Load() }
 
 // survey sets the lowest ceiling that an eighth of the bytes are under, or half of
 // those in keys that are not of MaxWeight.
@@ -106,9 +131,13 @@ func (e *evictor) visit(stripe *stripe, seg *segment) uint64 {
 		seg.expire(stripe.now)
 	}
 	if !seg.hasSlack() {
+		count := &e.evicted
+		if seg.isHidden() {
+			count = &e.evictedHidden
+		}
 		for _, v := range e.lightest(seg) {
 			seg.remove(v.at, stripe.now)
-			e.evicted.Add(1)
+			count.Add(1)
 		}
 	}
 	if int(seg.live) < seg.records {

@@ -57,6 +57,26 @@ func TestTheHeaviestKeysStayWhileAnyOtherCanGo(t *testing.T) {
 	assert.Equal(t, 38_000, heavy())
 }
 
+func TestPinnedKeysStayAndInTheEndKeepOthersOut(t *testing.T) {
+	c := &crowded{Store: New(Options{MaxBytes: evictingBytes, Evicts: true})}
+	pinned := spread(t, c.Store, 0, "pinned", 20_000, Pinned)
+	spread(t, c.Store, 0, "flood", 100_000, MaxWeight)
+	require.Equal(t, 20_000, pinned())
+	require.False(t, c.RefusesKeys())
+
+	added := 0
+	for ; !c.RefusesKeys(); added++ {
+		require.Less(t, added, 100_000)
+		c.put(fmt.Sprint("more", added), Entry{Kind: 1, Expires: 1000, Weight: Pinned})
+	}
+	assert.InDelta(t, 20_000+added, c.Walk(0).Count(0), 1000, "hardly anything else is left")
+	assert.Less(t, c.Bytes(), int64(evictingBytes*33/32))
+
+	c.now = 1000
+	c.sweep()
+	assert.False(t, c.RefusesKeys())
+}
+
 func TestTheBoundHoldsWhenEveryKeyIsHeavy(t *testing.T) {
 	s := New(Options{MaxBytes: evictingBytes, Evicts: true})
 	assert.Greater(t, spread(t, s, 0, "heavy", 150_000, MaxWeight)(), 30_000)

@@ -53,7 +53,7 @@ func (tx *KeyTx) TryLock(s *Store, key *Key, kind Kind, now algorithms.Micros) b
 // narrowRecord is locate for a short name, if the first record that it finds is the key's,
 // narrow and of a kind. Otherwise it returns nil.
 func (k *Key) narrowRecord(stripe *stripe, kind Kind) *[narrow]byte {
-	directory, n := stripe.tables[k.db%Databases].directory, len(k.name)
+	directory, n := stripe.tables[k.db%tableCount].directory, len(k.name)
 	if len(directory) == 0 || n >= longKey {
 		return nil
 	}
@@ -92,12 +92,12 @@ func (tx *KeyTx) readAnyRecord() bool {
 	return true
 }
 
-// Put stores State, for so many ms from now, which must be above 0.
+// Put stores State, for so many ms from now, which must be above 0. A key that is Pinned stays so.
 func (tx *KeyTx) Put(lifeMs int64, weight Weight) {
 	state, key, h := &tx.State, tx.key, tx.header
 	expires := tx.Now + algorithms.Micros(lifeMs)*algorithms.Millisecond
 	if h == nil || state.Time != tx.Now || !isNarrow(uint64(lifeMs), state) {
-		tx.stripe.put(tx.store, key, &Entry{State: *state, Expires: expires, Kind: tx.kind, Weight: weight}, tx.Now)
+		tx.stripe.put(tx.store, key, &Entry{State: *state, Expires: expires, Kind: tx.kind, Weight: max(weight, tx.Weight&Pinned)}, tx.Now)
 		return
 	}
 	first, seg := binary.LittleEndian.Uint64(h[:]), key.segment
@@ -111,6 +111,37 @@ func (tx *KeyTx) Put(lifeMs int64, weight Weight) {
 	}
 	if tx.store.changes.areTracked {
 		seg.setChanged(key.at)
+	}
+}
+
+// TryLockHidden adds to the transaction a hidden record that is yet to be made. It comes
+// before any write. If the case is not the usual one, it reports false and holds no more
+// than it did.
+func (tx *KeyTx) TryLockHidden(key *Key) bool {
+	s := tx.store
+	other := &s.stripes[key.stripe]
+	if !s.KeepsHidden() || s.RefusesKeys() || other != tx.stripe && !other.tryLock() {
+		return false
+	}
+	cuts := uint32(s.changes.cuts.Load())
+	if s.trySealUpTo(cuts, tx.stripe) && s.trySealUpTo(cuts, other) && other.locate(key) == nil {
+		return true
+	}
+	tx.UnlockHidden(key)
+	return false
+}
+
+// PutHidden makes that record. It comes after any Put.
+func (tx *KeyTx) PutHidden(key *Key, entry *Entry, value []byte) {
+	key.setValue(value)
+	tx.store.stripes[key.stripe].put(tx.store, key, entry, tx.Now)
+}
+
+// UnlockHidden ends what TryLockHidden began.
+func (tx *KeyTx) UnlockHidden(key *Key) {
+	if other := &tx.store.stripes[key.stripe]; other != tx.stripe {
+		other.advance(tx.Now)
+		other.mu.Unlock()
 	}
 }
 

@@ -8,8 +8,8 @@ type LockSet struct {
 	stripes [Stripes / 64]uint64
 	// usedWords has a bit for each word of stripes that is not 0. Testing the
 	// words in turn would cost a mispredicted branch on most calls.
-	usedWords uint
-	all       bool
+	usedWords         uint
+	all, hasUnclaimed bool
 	// sparesFollowers leaves out of all the stripes that are Following when it is locked.
 	sparesFollowers bool
 
@@ -20,12 +20,25 @@ type LockSet struct {
 
 // Reset empties the set, and keeps its memory.
 func (l *LockSet) Reset() {
-	l.keys, l.stripes, l.usedWords, l.all, l.sparesFollowers = l.keys[:0], [len(l.stripes)]uint64{}, 0, false, false
+	l.keys, l.stripes, l.usedWords = l.keys[:0], [len(l.stripes)]uint64{}, 0
+	l.all, l.hasUnclaimed, l.sparesFollowers = false, false, false
 }
 
 // Add puts a key in the set.
 func (l *LockSet) Add(key *Key) {
 	l.keys = append(l.keys, key.id())
+	l.addStripeOf(key)
+}
+
+// AddUnclaimed is Add for a key that nobody claims. It may come after Claim.
+func (l *LockSet) AddUnclaimed(key *Key) {
+	l.hasUnclaimed = true
+	l.addStripeOf(key)
+}
+
+func (l *LockSet) isOneKey() bool { return len(l.keys) == 1 && !l.hasUnclaimed }
+
+func (l *LockSet) addStripeOf(key *Key) {
 	l.stripes[key.stripe/64] |= 1 << (key.stripe % 64)
 	l.usedWords |= 1 << (key.stripe / 64)
 }

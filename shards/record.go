@@ -23,6 +23,9 @@ import (
 //	24  the key, padded to a whole granule
 //
 // No wide record has the bits 10000 there: with a kind of 0 it is vacant, and has no expiry.
+//
+// A pinned record is wide. No time begins with the bits 1111, so those mark it, and the
+// time's own four take the place of the weight.
 type record []byte
 
 // form is which of the two a record is, and the size of what comes before its key.
@@ -44,6 +47,7 @@ const (
 	replayedFlag = 1 << 63
 	objectFlag   = 1 << 62
 	timeBits     = 58
+	pinAt        = timeBits - 4
 )
 
 const (
@@ -63,7 +67,7 @@ const (
 func formOf(e *Entry) form {
 	const ms = uint64(algorithms.Millisecond)
 	life := uint64(e.Expires - e.State.Time)
-	if life%ms != 0 || !isNarrow(life/ms, &e.State) || e.Kind>>narrowKindBits != 0 || e.Replayed || e.State.Object != nil {
+	if life%ms != 0 || !isNarrow(life/ms, &e.State) || e.Kind>>narrowKindBits != 0 || e.Replayed || e.State.Object != nil || e.Weight == Pinned {
 		return wide
 	}
 	return narrow
@@ -149,7 +153,16 @@ func (r record) weight() Weight {
 	if r.form() == narrow {
 		return narrowWeight(r.word(0))
 	}
-	return Weight(r.word(1)>>timeBits) & MaxWeight
+	_, weight := wideTimeAndWeight(r.word(1))
+	return weight
+}
+
+func wideTimeAndWeight(second uint64) (algorithms.Micros, Weight) {
+	weight := Weight(second>>timeBits) & MaxWeight
+	if second>>pinAt&0b1111 == 0b1111 {
+		return algorithms.Micros(uint64(weight)<<pinAt | second&(1<<pinAt-1)), Pinned
+	}
+	return algorithms.Micros(second & (1<<timeBits - 1)), weight
 }
 
 func (r record) setWeight(weight Weight) {
@@ -185,9 +198,9 @@ func (r record) entry(e *Entry) {
 		return
 	}
 	r = r[:wide]
-	e.State.Time, e.Replayed = algorithms.Micros(second&(1<<timeBits-1)), second&replayedFlag != 0
+	e.State.Time, e.Weight = wideTimeAndWeight(second)
 	e.Expires = algorithms.Micros(first >> (kindBits + lengthBits))
-	e.Kind, e.Weight = Kind(first>>lengthBits&(1<<kindBits-1)), Weight(second>>timeBits)&MaxWeight
+	e.Kind, e.Replayed = Kind(first>>lengthBits&(1<<kindBits-1)), second&replayedFlag != 0
 	e.State.Words[0], e.State.Words[1] = r.word(2), r.word(3)
 }
 
@@ -201,7 +214,10 @@ func (r record) setEntry(e *Entry) {
 		return
 	}
 	r = r[:wide]
-	timeAndFlags := uint64(e.State.Time) | weight<<timeBits
+	timeAndFlags := min(uint64(e.State.Time), 0b1111<<pinAt-1) | weight<<timeBits
+	if e.Weight == Pinned {
+		timeAndFlags = timeAndFlags>>pinAt<<timeBits | 0b1111<<pinAt | timeAndFlags&(1<<pinAt-1)
+	}
 	if e.Replayed {
 		timeAndFlags |= replayedFlag
 	}

@@ -87,8 +87,10 @@ func (s *Store) clearPartition(i uint8) {
 		}
 		return seg.end()
 	}
-	for cursor := uint64(0); cursor < cursorEnd; {
-		cursor = s.Walk(0).step(0, cursor, clearSegment)
+	for _, db := range []int{0, hidden} {
+		for cursor := uint64(0); cursor < cursorEnd; {
+			cursor = s.Walk(0).step(db, cursor, clearSegment)
+		}
 	}
 }
 

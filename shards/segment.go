@@ -34,7 +34,7 @@ type segment struct {
 	index    [indexSlots]uint16
 }
 
-// home is where a segment's table lies.
+// home is where a segment's table lies. Its db counts the hidden tables too.
 type home struct{ stripe, db uint8 }
 
 // segmentSize counts against MaxBytes for all but a table's first segment, which
@@ -65,6 +65,7 @@ func (s *segment) firstCandidate(hash uint64) (at ref, ok bool) {
 
 // find returns a nil record if the key has none.
 func (s *segment) find(name []byte, hash uint64) (ref, record) {
+	name = s.nameIn(name)
 	for i, tag := hash, slotTag(hash); ; i++ {
 		slot := s.index[i%indexSlots]
 		if slot == 0 {
@@ -73,10 +74,8 @@ func (s *segment) find(name []byte, hash uint64) (ref, record) {
 		if slot&^refMask != tag || slot == abandonedSlot {
 			continue
 		}
-		at := ref(slot&refMask - 1)
-		r := s.record(at)
-		if r.keyLength() == longKey && bytes.Equal(s.longKeys[at], name) || r.keyLength() != longKey && bytes.Equal(r.inlineKey(), name) {
-			return at, r
+		if at := ref(slot&refMask - 1); bytes.Equal(s.nameIn(s.key(at)), name) {
+			return at, s.record(at)
 		}
 	}
 }
@@ -118,8 +117,11 @@ func (s *segment) set(at ref, entry *Entry) {
 
 func (s *segment) setWeight(at ref, weight Weight) {
 	r := s.record(at)
+	if r.weight() == Pinned {
+		return
+	}
 	s.count(r, -1)
-	r.setWeight(weight)
+	r.setWeight(min(weight, MaxWeight))
 	s.count(r, 1)
 	s.markChanged(at)
 }

@@ -33,6 +33,7 @@ type Kind uint8
 
 // Entry is the value of a key.
 type Entry struct {
+	// State has a time before the year 10500.
 	State algorithms.State
 	// Expires is the first moment at which the key is absent, swept or not.
 	Expires algorithms.Micros
@@ -61,7 +62,7 @@ type Options struct {
 type Store struct {
 	stripes [Stripes]stripe
 	// directories repeats each table's, for Prefetch to read without a lock.
-	directories [Databases][Stripes]atomic.Pointer[[]*segment]
+	directories [tableCount][Stripes]atomic.Pointer[[]*segment]
 	options     Options
 	changes     changes
 	leaseEnd    atomic.Int64
@@ -129,6 +130,12 @@ func (s *Store) SetKey(key *Key, db int, name []byte) {
 		key.stripe = s.options.StripeOf(name)
 	}
 }
+
+// DB returns the key's database.
+func (k *Key) DB() int { return int(k.db % Databases) }
+
+// Stripe returns the key's stripe.
+func (k *Key) Stripe() int { return int(k.stripe) }
 
 // Name returns the name that the key was made from.
 func (k *Key) Name() []byte { return k.name }

@@ -61,7 +61,7 @@ const testStart = narrowEpoch + 1<<32*algorithms.Millisecond - 100_000
 
 func randomEntry(random *rand.Rand, now micros) Entry {
 	entry := Entry{
-		State:    algorithms.State{Time: micros(random.Int64N(1 << 58)), Words: [2]uint64{random.Uint64(), random.Uint64()}},
+		State:    algorithms.State{Time: micros(random.Int64N(0b1111 << pinAt)), Words: [2]uint64{random.Uint64(), random.Uint64()}},
 		Expires:  now + micros(random.IntN(60_000)),
 		Kind:     Kind(1 + random.IntN(15)),
 		Replayed: random.IntN(2) == 0,
@@ -77,6 +77,9 @@ func randomEntry(random *rand.Rand, now micros) Entry {
 			entry.Expires = now + micros(random.IntN(2))*algorithms.Millisecond
 		}
 		entry.Kind, entry.Weight, entry.Replayed = Kind(1+random.IntN(8)), Weight(random.IntN(16)), random.IntN(16) == 0
+	}
+	if random.IntN(16) == 0 {
+		entry.Weight = Pinned
 	}
 	if random.IntN(8) == 0 {
 		entry.State.Object = &blob{size: random.IntN(1000)}

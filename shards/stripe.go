@@ -24,7 +24,7 @@ type stripe struct {
 	// cuts counts those that have the stripe's changes, or will find them in sealed.
 	cuts   uint32
 	tenure uint64 // counts the changes of role
-	tables [Databases]table
+	tables [tableCount]table
 	marks  map[uint64]*mark
 
 	// What the next cut will take: segments with changed records, and older changes that
@@ -79,7 +79,7 @@ func (s *stripe) locate(key *Key) record {
 		return key.segment.record(key.at)
 	}
 	var r record
-	seg := s.tables[key.db%Databases].segmentAt(position(key.hash))
+	seg := s.tables[key.db%tableCount].segmentAt(position(key.hash))
 	if seg != nil {
 		key.at, r = seg.find(key.name, key.hash)
 	}
@@ -93,7 +93,7 @@ func (s *stripe) locate(key *Key) record {
 // put writes the entry of a key that has just been located. Other records may move.
 func (s *stripe) put(store *Store, key *Key, entry *Entry, now algorithms.Micros) {
 	needed := formOf(entry)
-	if key.segment != nil && key.segment.record(key.at).form() < needed {
+	if seg := key.segment; seg != nil && (seg.record(key.at).form() < needed || seg.isHidden() && !seg.replaceValue(key)) {
 		key.segment.abandon(key.at, key.hash)
 		key.segment = nil
 	}

@@ -105,7 +105,7 @@ func (t *table) refill(old arena, now algorithms.Micros) {
 			}
 			continue
 		}
-		hash := hashKey(name)
+		hash := hashKey(t.directory[0].nameIn(name))
 		s := t.segmentAt(position(hash))
 		at := s.insert(name, hash, r.form())
 		copy(s.record(at), r[:r.form()])

@@ -15,7 +15,7 @@ func (s *Store) Lock(set *LockSet, now algorithms.Micros) Tx {
 	if set.all {
 		return s.lockAll(set, now)
 	}
-	if len(set.keys) == 1 { // most transactions
+	if set.isOneKey() { // most transactions
 		stripe := &s.stripes[set.keys[0].stripe]
 		now = stripe.lock(now)
 		if !stripe.isMarked {
@@ -140,7 +140,8 @@ func (tx Tx) Put(key *Key, entry *Entry) {
 	tx.store.stripes[key.stripe].put(tx.store, key, entry, tx.now)
 }
 
-// SetWeight changes the weight of a live key, which is no write to it.
+// SetWeight changes the weight of a live key, which is no write to it. It neither pins
+// a key nor unpins one.
 func (tx Tx) SetWeight(key *Key, weight Weight) {
 	if tx.isLive(key) {
 		key.segment.setWeight(key.at, weight)
@@ -158,7 +159,7 @@ func (tx Tx) Delete(key *Key) bool {
 	return true
 }
 
-// Clear removes the database's keys. The transaction must be on all keys. A
+// Clear removes the database's keys and hidden records. The transaction must be on all keys. A
 // partitioned store has only database 0, and clears the stripes that it serves.
 func (tx Tx) Clear(db int) {
 	if tx.store.IsPartitioned() {
@@ -177,6 +178,7 @@ func (tx Tx) clearEverywhere(db int) {
 	tx.held.each(func(i uint8) {
 		stripe := &tx.store.stripes[i]
 		stripe.tables[db].clear()
+		stripe.tables[hidden+db].clear()
 		stripe.encoded = dropDatabase(stripe.encoded, db)
 		stripe.layout++
 	})

@@ -8,7 +8,7 @@ import "github.com/rlserver/rlserver/algorithms"
 const (
 	cursorBits = stripeBits + 32
 	cursorEnd  = 1 << cursorBits
-	lapLength  = Databases * cursorEnd
+	lapLength  = tableCount * cursorEnd
 )
 
 // Walker goes over a store's keys, a segment at a time.
@@ -123,21 +123,21 @@ func (s *segment) countFrom(from uint32, now algorithms.Micros) (keys int) {
 	return keys
 }
 
-// stepThroughAll is step for a cursor over all databases, which wraps to 0.
+// stepThroughAll is step for a cursor over all tables, which wraps to 0.
 func (w Walker) stepThroughAll(cursor uint64, visit func(*stripe, *segment) uint64) uint64 {
-	db := cursor / cursorEnd % Databases
+	for cursor >= cursorEnd && w.store.directories[cursor/cursorEnd%tableCount][cursor>>32%Stripes].Load() == nil { // most tables are unused
+		cursor = (cursor>>32 + 1) << 32
+		if cursor >= lapLength {
+			return 0
+		}
+	}
+	db := cursor / cursorEnd % tableCount
 	return (db*cursorEnd + w.step(int(db), cursor%cursorEnd, visit)) % lapLength
 }
 
 // Sweep frees the expired keys of one segment, and returns the next cursor. A
 // pass over all databases begins and ends at 0.
 func (w Walker) Sweep(cursor uint64) uint64 {
-	for cursor >= cursorEnd && w.store.directories[cursor/cursorEnd%Databases][cursor>>32%Stripes].Load() == nil { // most databases are unused
-		cursor = (cursor>>32 + 1) << 32
-		if cursor >= lapLength {
-			return 0
-		}
-	}
 	return w.stepThroughAll(cursor, func(stripe *stripe, seg *segment) uint64 {
 		end := seg.end() // before a merge takes in a segment that is yet to be swept
 		if seg.nextSweep <= stripe.now || seg.hasSlack() && w.store.IsFull() {
@@ -153,11 +153,14 @@ type Usage struct {
 	Keys     [Databases]int
 	Expiring [Databases]int // those of Keys whose expiry is not Never
 
-	stored int
+	stored, hidden int
 }
 
 // Stored returns the keys of all databases, with those of stripes that are Following.
 func (u *Usage) Stored() int { return u.stored }
+
+// Hidden returns the hidden records of all databases, as Keys counts them.
+func (u *Usage) Hidden() int { return u.hidden }
 
 // Usage adds up the store's segments without reading their keys.
 func (w Walker) Usage() (u Usage) {
@@ -165,14 +168,25 @@ func (w Walker) Usage() (u Usage) {
 		w.inStripe(i, func(stripe *stripe) {
 			for db := range stripe.tables {
 				for seg := range stripe.tables[db].segments() {
-					if stripe.role != Following {
-						u.Keys[db] += int(seg.live)
-						u.Expiring[db] += int(seg.live - seg.lasting)
-					}
-					u.stored += int(seg.live)
+					u.add(seg, stripe.role)
 				}
 			}
 		})
 	}
 	return u
+}
+
+func (u *Usage) add(seg *segment, role Role) {
+	live := int(seg.live)
+	if !seg.isHidden() {
+		u.stored += live
+	}
+	switch {
+	case role == Following:
+	case seg.isHidden():
+		u.hidden += live
+	default:
+		u.Keys[seg.db] += live
+		u.Expiring[seg.db] += live - int(seg.lasting)
+	}
 }

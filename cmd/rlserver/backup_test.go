@@ -45,7 +45,7 @@ func TestABackupHoldsKeysExpiriesScriptsAndPolicies(t *testing.T) {
 	for range 5 { // one key that is larger than any command
 		client.Call("RPUSH", "large", strings.Repeat("x", 1<<20), strings.Repeat("y", 1<<20))
 	}
-	for _, line := range []string{"RL.CHECK u p 2", "SET timed v EX 5000", "SELECT 3", "HSET h f v"} {
+	for _, line := range []string{"RL.CHECK u p 2 ID r1", "SET timed v EX 5000", "SELECT 3", "HSET h f v"} {
 		client.Do(line)
 	}
 	assert.Regexp(t, `4 keys, 1 script and the policies`, succeed(t, "backup", "--addr", source.addr(), file))
@@ -58,6 +58,7 @@ func TestABackupHoldsKeysExpiriesScriptsAndPolicies(t *testing.T) {
 
 	client = launch(t, rlserver(t, nil, "--port", "0", "--dir", dir)).dial()
 	assert.Regexp(t, `^1 3 1 `, client.Do("RL.CHECK u p PEEK"))
+	assert.Regexp(t, `^1 3 2 `, client.Do("RL.CHECK u p 1 SETTLE r1"))
 	assert.Regexp(t, `^(5000|4\d\d\d)$`, client.Do("TTL timed"))
 	assert.Equal(t, "7", client.Do("EVALSHA "+sha+" 0"))
 	assert.Equal(t, "10", client.Do("LLEN large"))

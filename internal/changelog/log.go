@@ -77,14 +77,27 @@ func (l *Log) Latest() uint64 { return l.store.NextCut() }
 // Cut returns once the subscribers have every commit so far.
 func (l *Log) Cut() { l.CutUnlessWithin(0) }
 
+// CutUpTo is Cut, unless they have the commits up to a number.
+func (l *Log) CutUpTo(number uint64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.store.NextCut() <= number {
+		l.cut()
+	}
+}
+
 // CutUnlessWithin is Cut, unless someone has begun one less than an interval ago. It
 // returns how long the rest of that interval is.
 func (l *Log) CutUnlessWithin(interval time.Duration) time.Duration {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if age := time.Since(l.lastCut); age < interval {
-		return interval - age
+	if time.Since(l.lastCut) >= interval {
+		l.cut()
 	}
+	return interval - time.Since(l.lastCut)
+}
+
+func (l *Log) cut() {
 	l.lastCut = time.Now()
 	b, _ := l.spare.Get().(*Batch)
 	b.holders.Store(1)
@@ -94,5 +107,4 @@ func (l *Log) CutUnlessWithin(interval time.Duration) time.Duration {
 	for _, take := range l.subscribers {
 		(*take)(b)
 	}
-	return interval - time.Since(l.lastCut)
 }

@@ -3,7 +3,18 @@ package changelog
 import (
 	"context"
 	"sync"
+
+	"github.com/rlserver/rlserver/algorithms"
 )
+
+// Commit is one that has been made, and that somebody waits for.
+type Commit struct {
+	// Stripe is where its keys are, in a cluster. Time is a server time no later than it.
+	Stripe int
+	Time   algorithms.Micros
+	// Err is set by the wait, unless the commit has been made safe.
+	Err error
+}
 
 // Progress is how far a consumer has come: the number up to which it has made every commit
 // safe. It is safe for concurrent use.

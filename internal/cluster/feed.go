@@ -23,6 +23,10 @@ type feeds struct {
 	mu       sync.Mutex
 	byStripe [Partitions][]*feed
 	streams  map[string]*stream
+	// state is the one that they are for, and latest the number of the last batch.
+	state      *State
+	latest     uint64
+	departures [Partitions]departure
 }
 
 // feed is the records of one partition, for one copy.
@@ -31,7 +35,10 @@ type feed struct {
 	stream *stream
 	phase  phase
 	// held is the changes since its dump began, which must come after that.
-	held []byte
+	held    []byte
+	wasLive bool
+	// run is that of its node, which has the commits up to saved on disk.
+	run, saved uint64
 }
 
 type phase uint8
@@ -47,7 +54,9 @@ func (f *feed) isBroken() bool { return f.phase == phaseBroken }
 
 func (f *feed) markBroken() { f.phase, f.held = phaseBroken, nil }
 
-func (all *feeds) init(n *Node) { all.node, all.streams = n, map[string]*stream{} }
+func (all *feeds) init(n *Node) {
+	all.node, all.streams, all.state = n, map[string]*stream{}, new(State)
+}
 
 // adopt makes the feeds those that a state calls for, before its partitions are served.
 func (all *feeds) adopt(s *State) {
@@ -56,9 +65,12 @@ func (all *feeds) adopt(s *State) {
 	for i := range s.Partitions {
 		p, old := &s.Partitions[i], all.byStripe[i]
 		all.byStripe[i] = nil
+		if all.state.roleOf(all.node.self, i) != shards.Following && s.roleOf(all.node.self, i) == shards.Following {
+			all.noteDeparture(i, s, old)
+		}
 		for _, c := range []Copy{p.Replica, p.Learner} {
 			if c.Member != "" && s.roleOf(all.node.self, i) != shards.Following {
-				f := all.feedFor(report{uint8(i), c}, p, old)
+				f := all.feedFor(report{uint8(i), c}, s, old)
 				all.byStripe[i] = append(all.byStripe[i], f)
 				if !s.Members[c.Member].IsUp {
 					f.markBroken()
@@ -71,18 +83,19 @@ func (all *feeds) adopt(s *State) {
 			}
 		}
 	}
+	all.state = s
 	all.progress.broadcast()
 }
 
-func (all *feeds) feedFor(r report, p *Partition, old []*feed) *feed {
+func (all *feeds) feedFor(r report, s *State, old []*feed) *feed {
 	if i := slices.IndexFunc(old, func(f *feed) bool { return f.report == r }); i >= 0 {
 		return old[i]
 	}
 	if all.streams[r.Copy.Member] == nil {
 		all.streams[r.Copy.Member] = &stream{member: r.Copy.Member}
 	}
-	f := &feed{report: r, stream: all.streams[r.Copy.Member]}
-	if r.Copy == p.Replica && p.IsExact {
+	f := &feed{report: r, stream: all.streams[r.Copy.Member], run: s.Members[r.Copy.Member].Run}
+	if p := &s.Partitions[r.Partition]; r.Copy == p.Replica && p.IsExact {
 		f.phase = phaseLive
 	} else if r.Copy == p.Replica {
 		f.markBroken()
@@ -127,6 +140,7 @@ func (all *feeds) cutSteadily() {
 func (all *feeds) take(b *changelog.Batch) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
+	all.latest = b.Number
 	if b.IsIncomplete {
 		all.each((*feed).markBroken)
 		all.progress.broadcast()

@@ -108,8 +108,11 @@ func (n *Node) answer(k kind, body []byte) ([]byte, error) {
 	r := codec.NewReader(body)
 	switch k {
 	case kindRecords:
-		return nil, n.receive(body)
+		return n.receive(body)
 	case kindPersist:
+		if r.More() && r.Word() != n.self.Run { // what the caller sent to that run may be gone
+			return nil, errStaleRun
+		}
 		return nil, n.persist()
 	case kindRestore:
 		evicted, err := n.restoreHere(algorithms.Micros(r.Word()), r.Rest())

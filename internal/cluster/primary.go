@@ -110,7 +110,7 @@ func (all *feeds) dump(f *feed) {
 			return errFeedBroken
 		}
 		f.stream.add(f, from == phaseWaiting, records())
-		f.phase = to
+		f.phase, f.wasLive = to, to == phaseLive
 		if len(f.stream.queue) > dumpWindow {
 			all.awaitStreams(f)
 		}

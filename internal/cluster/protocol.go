@@ -19,8 +19,8 @@ type Protocol int
 
 const (
 	firstProtocol Protocol = 1
-	// secondProtocol adds descriptions, former copies, losses, backups, shared frames, and
-	// records of format 2.
+	// secondProtocol adds descriptions, former copies, losses, backups, shared frames, records
+	// of format 2, and what durable commits need: word of dropped pieces, and of which run is to save.
 	secondProtocol Protocol = 2
 
 	// LatestProtocol is this release's.

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"errors"
 	"log/slog"
 	"time"
 
@@ -14,13 +15,17 @@ import (
 // they arrive in order. Its fields are under the lock of the feeds.
 //
 // A frame is the time, and then pieces: a partition, a token, whether to empty the
-// partition first, and records.
+// partition first, and records. The reply has the partition and token of each piece that
+// was dropped.
 type stream struct {
 	member       string
 	queue, spare []byte
 	// begun counts the frames that have been sent, and ended those that have been
 	// acknowledged or have failed.
 	begun, ended int
+	// saveWanted, unless 0, is a commit that somebody waits for the node to have on disk.
+	saveWanted uint64
+	isSaving   bool
 }
 
 func (s *stream) add(f *feed, empties bool, records []byte) {
@@ -41,7 +46,7 @@ func (all *feeds) send(s *stream) {
 	codec.AppendWord(frame[:0], uint64(n.Now()))
 	n.workers.Go(func() {
 		const slowestRate = 10 << 20 // bytes a second
-		_, err := n.pool.call(n.running, s.member, kindRecords, frame, n.Lease/2+time.Duration(len(frame))*time.Second/slowestRate)
+		dropped, err := n.pool.call(n.running, s.member, kindRecords, frame, n.Lease/2+time.Duration(len(frame))*time.Second/slowestRate)
 		all.mu.Lock()
 		defer all.mu.Unlock()
 		s.ended++
@@ -51,9 +56,21 @@ func (all *feeds) send(s *stream) {
 		if err != nil {
 			all.failStream(s, err)
 		}
+		all.breakDropped(s, dropped)
 		all.send(s)
 		all.progress.broadcast()
 	})
+}
+
+func (all *feeds) breakDropped(s *stream, reply []byte) {
+	for r := codec.NewReader(reply); r.More(); {
+		partition, token := r.Byte(), uint64(r.Number())
+		for _, f := range all.byStripe[partition] {
+			if f.Copy == (Copy{s.member, token}) {
+				f.markBroken()
+			}
+		}
+	}
 }
 
 func (all *feeds) failStream(s *stream, cause error) {
@@ -98,20 +115,24 @@ func (all *feeds) awaitStreams(feeds ...*feed) {
 	}
 }
 
-// receive applies a frame from a primary. A piece under a token that has been spent
-// is dropped: its sender will hear of that too.
-func (n *Node) receive(frame []byte) error {
+var errSpentToken = errors.New("the token has been spent")
+
+// receive applies a frame from a primary, and drops any piece under a token that has been spent.
+func (n *Node) receive(frame []byte) (dropped []byte, err error) {
 	r := codec.NewReader(frame)
 	for written := algorithms.Micros(r.Word()); r.More(); {
-		partition, token, empties, records := int(r.Byte()), uint64(r.Number()), r.Flag(), r.Text()
+		partition, token, empties, records := r.Byte(), uint64(r.Number()), r.Flag(), r.Text()
 		if err := cmp.Or(r.Err(), n.awaitIndex(token)); err != nil {
-			return err
+			return nil, err
 		}
-		if err := n.follow(partition, Copy{n.Addr, token}, empties, records, written); err != nil {
-			return err
+		switch err := n.follow(int(partition), Copy{n.Addr, token}, empties, records, written); {
+		case errors.Is(err, errSpentToken):
+			dropped = codec.AppendNumber(append(dropped, partition), token)
+		case err != nil:
+			return nil, err
 		}
 	}
-	return r.Err()
+	return dropped, r.Err()
 }
 
 func (n *Node) follow(partition int, c Copy, empties bool, records []byte, written algorithms.Micros) error {
@@ -121,7 +142,7 @@ func (n *Node) follow(partition int, c Copy, empties bool, records []byte, writt
 	if !s.isCurrent(n.self) || s.Partitions == nil {
 		return errBehind
 	} else if p := &s.Partitions[partition]; p.Replica != c && p.Learner != c {
-		return nil
+		return errSpentToken
 	}
 	if empties {
 		n.Store.ClearStripe(partition)

@@ -11,12 +11,15 @@ import (
 	"github.com/rlserver/rlserver/internal/txn"
 )
 
-const groupLimit = "ratelimit"
+const (
+	groupLimit   = "ratelimit"
+	quotaOptions = " [ID id [KEEP duration]|SETTLE id] [DURABLE]"
+)
 
 func limitCommands() []*command {
 	const (
-		windowOptions = " [PEEK] [AT ms] [FORCE|REFUND age|UPTO]"
-		bucketOptions = " [PEEK] [AT ms] [MAXWAIT duration [BLOCK]|FORCE|REFUND age|UPTO]"
+		windowOptions = " [PEEK] [AT ms] [FORCE|REFUND age|UPTO|ATLEAST]" + quotaOptions
+		bucketOptions = " [PEEK] [AT ms] [MAXWAIT duration [BLOCK]|FORCE|REFUND age|UPTO|ATLEAST]" + quotaOptions
 		bucket        = "key capacity rate [cost]" + bucketOptions
 		window        = "key limit window [cost]"
 		layer         = "key (TOKEN|LEAKY|SWC|LOG|FIXED) limit rate-or-window [cost] [FROMFIRST]"

@@ -13,7 +13,7 @@ func policyCommands() []*command {
 		{
 			name: "rl.check", arity: -3, flags: flagWrite | flagFast | flagQuick | flagChecks, keys: firstArgument, stateKeys: subjectKeys, decider: &decider{parseCheck, replyWithPosition},
 			summary: "Spends from a named policy's limits, all or nothing, with the reply of RL.ALL.",
-			usage:   "subject policy [cost] [PEEK|FORCE|REFUND age] [AT ms] [ANONYMOUS]", example: "RL.CHECK user:1 api",
+			usage:   "subject policy [cost] [PEEK|FORCE|REFUND age|ATLEAST] [AT ms] [ANONYMOUS]" + quotaOptions, example: "RL.CHECK user:1 api",
 		},
 		{
 			name: "rl.reset", arity: 3, flags: flagWrite | flagView, keys: firstArgument, stateKeys: subjectKeys, run: resetSubject,

@@ -93,6 +93,9 @@ func (s *Session) writeResult(d *decider, result *engine.Result) {
 	}
 	s.held = heldReply{s.out.Len(), result.HoldUntil}
 	d.reply(&s.out, result)
+	if result.IsDurable {
+		s.durable.add(result.Commit, s.held.start, s.out.Len())
+	}
 }
 
 // run is the handler of a decision that is made on its own: a batch of one.

@@ -19,7 +19,7 @@ func (s *Session) dispatch(i int) error {
 	if s.router != nil {
 		s.router.prepare(i)
 	}
-	start, monitored := s.out.Len(), len(s.monitored)
+	start, monitored, durable := s.out.Len(), len(s.monitored), len(s.durable.commits)
 	s.caller.Tally.Commands++
 	err := s.admitAndRun(next)
 	if err == nil {
@@ -29,6 +29,7 @@ func (s *Session) dispatch(i int) error {
 		err = s.expectWait()
 	}
 	s.out.Truncate(start)
+	s.durable.truncate(min(durable, len(s.durable.commits)))
 	if errors.Is(err, limiter.ErrBusy) {
 		s.caller.Tally.Commands--
 		s.monitored = s.monitored[:monitored]

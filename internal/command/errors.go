@@ -32,10 +32,12 @@ func errorReply(err error) string {
 		code = "NOPERM "
 	case isA[forward.DownError](err):
 		code = "CLUSTERDOWN "
-	case errors.Is(err, forward.ErrTryAgain):
+	case errors.Is(err, forward.ErrTryAgain), errors.Is(err, limiter.ErrNotUpgraded):
 		code = "TRYAGAIN "
-	case isA[forward.UncertainError](err):
-		code = "IOERR " // not one of those two, which clients would send again, and so charge twice
+	case errors.Is(err, limiter.ErrUnknownID):
+		code = "NOID "
+	case isA[forward.UncertainError](err), isA[engine.UnsafeError](err):
+		code = "IOERR " // not CLUSTERDOWN or TRYAGAIN, which clients would send again, and so charge twice
 	}
 	return code + err.Error()
 }

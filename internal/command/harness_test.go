@@ -45,6 +45,7 @@ func newTestService(t require.TestingT) *testService {
 		Gate: gate, Scripts: script.NewEngine(time.Hour, logger), Logger: logger, Warn: warnings.To(logger),
 		Interrupted: func() error { return nil }, Settings: Settings{MaxClients: 10, SlowlogThreshold: time.Second},
 	})
+	s.Engine.Store.RaiseFormat(shards.LatestFormat)
 	return s
 }
 

@@ -42,6 +42,7 @@ func (s *Session) sendLarge(replies []byte) {
 }
 
 func (s *Session) flush() {
+	s.awaitCommits()
 	s.send(s.out.Bytes())
 	s.out.Reset()
 }
@@ -73,6 +74,10 @@ func (s *Session) report() {
 // hold sends the replies before the held one, and that one when its time has come. It
 // says "allowed", so it is never sent early.
 func (s *Session) hold() {
+	s.awaitCommits()
+	if s.held.until == 0 { // it has become an error
+		return
+	}
 	s.mayHaveWaited = true
 	s.service.blocked.Add(1)
 	s.send(s.out.Bytes()[:s.held.start])

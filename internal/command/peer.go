@@ -20,6 +20,7 @@ type peer struct {
 	session         *Session
 	header          forward.Header
 	replies, shared []byte
+	durable         durableReplies
 	// unsent pays for large replies until they have gone.
 	unsent budget.Loan
 }
@@ -79,6 +80,9 @@ func (p *peer) run(request []byte, mayWait bool) (replies []byte, err error) {
 	default:
 		p.runCalls()
 	}
+	if mended := p.durable.await(s.service.Engine, p.replies, func(buf, reply []byte) []byte { return forward.AppendReply(buf, reply, 0) }); mended != nil {
+		p.replies = mended
+	}
 	s.caller.Tally.Commands = 0 // the node that they came to has counted them
 	s.report()
 	s.end(len(request))
@@ -132,8 +136,12 @@ func (p *peer) runCall(i int) bool {
 
 // takeReply moves the session's one reply to those for the other node, which does any holding.
 func (p *peer) takeReply() {
-	s := p.session
+	s, start := p.session, len(p.replies)
 	p.replies = forward.AppendReply(p.replies, s.out.Bytes(), max(0, s.held.until-s.caller.Now))
+	if len(s.durable.commits) > 0 {
+		p.durable.add(s.durable.commits[0], start, len(p.replies))
+		s.durable.truncate(0)
+	}
 	s.held = heldReply{}
 	s.out.Truncate(0)
 }

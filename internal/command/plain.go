@@ -5,9 +5,9 @@ import (
 	"github.com/rlserver/rlserver/internal/resp"
 )
 
-// A plain call is "RL.TOKEN key capacity rate [cost]", or the like for another algorithm,
-// with a whole cost and no option. Most calls are, and callers send the same few over and
-// over, in any order, with only the key and the cost changed.
+// A plain call is "RL.TOKEN key capacity rate [cost] [ID id]", or the like for another
+// algorithm, with a whole cost. Most calls are, and callers send the same few over and over,
+// in any order, with only the key, the cost and the id changed.
 //
 // This file is the short way to answer them: it knows the other bytes again, and neither
 // frames nor parses. A property test holds it to the general way, which it learns from.
@@ -72,8 +72,15 @@ func (p *plainCalls) match(in []byte, at int) (n int) {
 			break
 		}
 		req := &p.requests[n]
-		req.Key, req.Rule, req.Cost = in[at+int(keyStart):at+int(keyEnd)], &known.rule, cost
+		req.Key, req.Rule, req.Cost, req.ID = in[at+int(keyStart):at+int(keyEnd)], &known.rule, cost, nil
 		at += int(end)
+		if known.hasID {
+			id, size := readID(in[at:])
+			if size == 0 {
+				break
+			}
+			req.ID, at = id, at+size
+		}
 		p.shapeOf[n], p.ends[n] = known, at
 	}
 	return n
@@ -83,12 +90,12 @@ func (p *plainCalls) match(in []byte, at int) (n int) {
 func (s *Session) learnShape(in []byte) {
 	call := s.plain.shapes.windowOn(in)
 	keyStart, keyEnd := call.key()
-	if keyStart == 0 || call[0] != '*' || call[1] != '4' && call[1] != '5' {
+	if keyStart == 0 || call[0] != '*' || call[1] < '4' || call[1] > '7' {
 		return
 	}
 	var size int
 	s.words, size, _ = new(resp.Framer).Next(s.words[:0], in[:min(len(in), len(call))])
-	if size == 0 || len(s.words) > 5 || len(s.words[0]) != call.nameSize() {
+	if size == 0 || len(s.words) > 7 || len(s.words[0]) != call.nameSize() {
 		return
 	}
 	cmd, args, err := s.names.resolve(s.service.table, s.words)
@@ -96,8 +103,15 @@ func (s *Session) learnShape(in []byte) {
 		return
 	}
 	ruleSize := len("\r\n") + resp.BulkSize(args[1]) + resp.BulkSize(args[2])
-	known := shape{ruleSize: uint8(ruleSize), hasCost: len(args) == 4, cmd: cmd}
-	if _, end := call.cost(keyEnd + known.ruleSize); ruleSize > maxRuleSize || known.hasCost && end == 0 {
+	known := shape{ruleSize: uint8(ruleSize), hasCost: len(args)%2 == 0, hasID: len(args) > 4, cmd: cmd}
+	end := keyEnd + known.ruleSize
+	if known.hasCost {
+		_, end = call.cost(end)
+	}
+	if ruleSize > maxRuleSize || end == 0 || int(end) > size {
+		return
+	}
+	if _, idSize := readID(in[end:size]); int(end)+idSize != size {
 		return
 	}
 	s.parser.Begin()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/engine"
+	"github.com/rlserver/rlserver/internal/limiter"
 	"github.com/rlserver/rlserver/internal/property"
 	"github.com/rlserver/rlserver/internal/resp"
 	"github.com/rlserver/rlserver/internal/resptest"
@@ -28,6 +29,9 @@ func drawPlainCall(t *rapid.T) []byte {
 	words = slices.Insert(words, 1, key)
 	if cost := rapid.SampledFrom([]string{"", "1", "0", "20", "007", "999999999"}).Draw(t, "cost"); cost != "" {
 		words = append(words, cost)
+	}
+	if size := rapid.SampledFrom([]int{0, 0, 1, 9, 10, 36, 99}).Draw(t, "id"); size > 0 {
+		words = append(words, "ID", strings.Repeat("7", size))
 	}
 	return []byte(resptest.Encode(words...))
 }
@@ -62,7 +66,7 @@ func TestWhatMatchesAShapeIsReadAsTheGeneralWayReadsIt(t *testing.T) {
 			require.Equal(t, want.Layers[0].Key, got.Key)
 			require.Equal(t, want.Layers[0].Rule, got.Rule)
 			require.Equal(t, want.Layers[0].Cost, algorithms.Units(got.Cost))
-			require.Zero(t, want.Options)
+			require.Equal(t, limiter.Options{ID: got.ID}, want.Options)
 			if in[at] != call[at] {
 				damagedMatches++
 			}

@@ -26,6 +26,9 @@ type job struct {
 	calls  []call
 	isExec bool
 	slot   int
+	// mayRunTwice says that it has an id. failure is how an earlier try ended, if any has.
+	mayRunTwice bool
+	failure     error
 }
 
 // joinSlot adds a key to what is known of a command's slot.
@@ -55,14 +58,22 @@ func slotOf(next *call, known int) (_ int, err error) {
 
 // runCall runs a call that has keys: as planned if it can, and otherwise on its own.
 func (r *router) runCall(next *call) error {
-	if err := r.runAsPlanned(next); !errors.Is(err, shards.ErrNotServed) {
-		return err
+	failure := r.runAsPlanned(next)
+	if errors.Is(failure, shards.ErrNotServed) {
+		failure = nil
+	} else if !forward.IsOwnerLost(failure) || !r.session.hasID(next) {
+		return failure
 	}
 	s, err := slotOf(next, forward.NoSlot)
 	if err != nil {
 		return err
 	}
-	return r.runJob(job{calls: []call{*next}, slot: s})
+	return r.runJob(job{calls: []call{*next}, slot: s, mayRunTwice: r.session.hasID(next), failure: failure})
+}
+
+func (s *Session) hasID(next *call) bool {
+	s.parser.Begin()
+	return next.cmd.decider != nil && s.parseRequest(0, next.cmd.decider, next.args) == nil && s.requests[0].ID != nil
 }
 
 // runTransaction runs the calls of an EXEC.
@@ -87,7 +98,7 @@ func (r *router) runJob(j job) error {
 		return err
 	}
 	start := s.out.Len()
-	return r.Retry(&r.patience, func() error {
+	attempt := func() error {
 		s.out.Truncate(start)
 		s.caller.Now = s.service.Engine.Now()
 		route, err := r.Locate(j.slot)
@@ -95,7 +106,11 @@ func (r *router) runJob(j job) error {
 			return err
 		}
 		return r.offerJob(route, &j)
-	})
+	}
+	if j.mayRunTwice {
+		return r.Resend(&r.patience, j.failure, attempt)
+	}
+	return r.Retry(&r.patience, attempt)
 }
 
 func (r *router) offerJob(route *cluster.Route, j *job) error {

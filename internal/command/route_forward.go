@@ -29,7 +29,7 @@ func (r *router) addCall(b *forward.Batch, next *call) {
 	if source := r.sourceOf(next); source != nil {
 		b.Add([][]byte{[]byte("EVAL"), source}, next.args[1:], false)
 	} else {
-		b.Add(next.cmd.words, next.args, next.cmd.decider != nil)
+		b.Add(next.cmd.words, next.args, next.cmd.decider != nil && !hasOption(next, "DURABLE"))
 	}
 }
 

@@ -80,17 +80,17 @@ func (r *router) planCalls(from int) (end int) {
 			r.session.plan.via[i] = r.batchFor(route.Owner)
 			r.addCall(r.session.plan.via[i], next)
 		}
-		if mayBlock(next) {
+		if hasOption(next, "BLOCK") { // the calls after it may have to wait
 			return i + 1
 		}
 	}
 	return len(s.calls)
 }
 
-// mayBlock reports whether the calls after this one may have to wait for it.
-func mayBlock(next *call) bool {
-	const fewestArguments = 6
-	return len(next.args) >= fewestArguments && slices.ContainsFunc(next.args[3:], func(arg []byte) bool { return usertext.Is(arg, "BLOCK") })
+// hasOption is a quick guess, which is wrong only if a value spells the option.
+func hasOption(next *call, name string) bool {
+	const firstOption = 2
+	return len(next.args) > firstOption && slices.ContainsFunc(next.args[firstOption:], func(arg []byte) bool { return usertext.Is(arg, name) })
 }
 
 func (r *router) batchFor(owner string) *forward.Batch {

@@ -8,7 +8,7 @@ import (
 	"github.com/rlserver/rlserver/internal/resp"
 )
 
-// A plain call's bytes are its head, its key, its rule, and perhaps its cost:
+// A plain call's bytes are its head, its key, its rule, and perhaps its cost and its id:
 //
 //	*5␍␊$8␍␊RL.TOKEN  ␍␊$6␍␊user:1  ␍␊$2␍␊10␍␊$1␍␊1␍␊  $1␍␊4␍␊
 const (
@@ -62,15 +62,32 @@ func (w *window) cost(at uint8) (cost int64, end uint8) {
 	return cost, end + 2
 }
 
-// shape is a plain call, less its key and its cost.
+// readID reads the arguments "ID id", for an id of 1 to 99 bytes, and returns their size or else 0.
+func readID(in []byte) (id []byte, size int) {
+	const name, shortest = "$2\r\nID\r\n$", len("$2\r\nID\r\n$1\r\nx\r\n")
+	if len(in) < shortest || string(in[:len(name)]) != name || in[len(name)]-'1' > 8 {
+		return nil, 0
+	}
+	at, length := len(name)+1, int(in[len(name)]-'0')
+	if digit := in[at] - '0'; digit <= 9 {
+		at, length = at+1, 10*length+int(digit)
+	}
+	size = at + 2 + length + 2
+	if size > len(in) || binary.LittleEndian.Uint16(in[at:]) != crlf || binary.LittleEndian.Uint16(in[size-2:]) != crlf {
+		return nil, 0
+	}
+	return in[at+2 : size-2], size
+}
+
+// shape is a plain call, less its key, its cost and its id.
 type shape struct {
 	head [2]uint64
 	// The rule's first words, and which bits of the last two are the rule's.
-	ruleWords [shortRuleSize / 8]uint64
-	ruleMasks [2]uint64
-	ruleSize  uint8 // 0 if the shape is unused
-	hasCost   bool
-	ruleRest  [maxRuleSize - shortRuleSize]byte
+	ruleWords      [shortRuleSize / 8]uint64
+	ruleMasks      [2]uint64
+	ruleSize       uint8 // 0 if the shape is unused
+	hasCost, hasID bool
+	ruleRest       [maxRuleSize - shortRuleSize]byte
 
 	rule    algorithms.Rule
 	allowed resp.Allowed

@@ -62,9 +62,12 @@ func (s *Session) openView() *txn.View {
 // all is undone and run again with every key held.
 func (s *Session) transact(calls []call, isExec bool) error {
 	settings, before, start, monitored := s.settings, s.caller, s.out.Len(), len(s.monitored)
+	durable := len(s.durable.commits)
 	for {
 		err := s.attempt(calls, isExec)
+		s.durable.merge(durable, start, s.out.Len())
 		if err != nil {
+			s.durable.truncate(durable)
 			s.settings, s.out.RESP3, s.monitored = settings, settings.isRESP3, s.monitored[:monitored]
 			s.caller.User, s.caller.DB, s.caller.Tally = before.User, before.DB, before.Tally
 			s.out.Truncate(start)

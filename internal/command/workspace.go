@@ -38,6 +38,7 @@ type workspace struct {
 
 	out, scriptOut resp.Writer
 	held           heldReply
+	durable        durableReplies
 	// monitored is lines for MONITOR, since the last write.
 	monitored []byte
 

@@ -31,6 +31,8 @@ type Tally struct {
 	Commands int64
 	// WouldDeny counts those of the allowed that a shadow policy would have denied.
 	WouldDeny int64
+	// Repeats counts the calls whose ids were known. They are no decisions.
+	Repeats int64
 	// Decisions are by the algorithm of the limit that bound.
 	Decisions [algorithms.Lease + 1][Verdicts]int64
 }
@@ -102,9 +104,9 @@ func countCheck(c *Caller, p *policy.Policy, cause int, outcome policy.Outcome) 
 // counters are the sum of all tallies. Callers add to them once a batch, in separate
 // lanes, so that cores do not fight over one cache line.
 type counters [32]struct {
-	commands, wouldDeny atomic.Int64
-	decisions           [algorithms.Lease + 1][Verdicts]atomic.Int64
-	_                   [64]byte
+	commands, wouldDeny, repeats atomic.Int64
+	decisions                    [algorithms.Lease + 1][Verdicts]atomic.Int64
+	_                            [64]byte
 }
 
 // Report adds a caller's tally to the total, and clears it.
@@ -118,6 +120,7 @@ func (e *Engine) Report(c *Caller) {
 	t, lane := &c.Tally, &e.counters[c.lane%uint32(len(e.counters))]
 	move(&t.Commands, &lane.commands)
 	move(&t.WouldDeny, &lane.wouldDeny)
+	move(&t.Repeats, &lane.repeats)
 	for a := range t.Decisions {
 		move(&t.Decisions[a][Allowed], &lane.decisions[a][Allowed])
 		move(&t.Decisions[a][Denied], &lane.decisions[a][Denied])
@@ -130,6 +133,7 @@ func (e *Engine) Total() (t Tally) {
 		lane := &e.counters[i]
 		t.Commands += lane.commands.Load()
 		t.WouldDeny += lane.wouldDeny.Load()
+		t.Repeats += lane.repeats.Load()
 		for a := range t.Decisions {
 			for v := range Verdicts {
 				t.Decisions[a][v] += lane.decisions[a][v].Load()

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/changelog"
 	"github.com/rlserver/rlserver/internal/limiter"
 	"github.com/rlserver/rlserver/internal/policy"
 	"github.com/rlserver/rlserver/internal/slot"
@@ -75,6 +76,9 @@ func (e *Engine) decideHere(c *Caller, requests []Request, results []Result) int
 			continue
 		}
 		result.Err = w.decide(c, req, keys[:len(req.Layers)], result)
+		if result.IsDurable && result.Err == nil {
+			result.IsDurable, result.Commit = e.AwaitSafe != nil, changelog.Commit{Stripe: keys[0].Stripe(), Time: result.Time}
+		}
 		keys = keys[len(req.Layers):]
 		if result.Err == nil {
 			e.conclude(c, req, result)
@@ -95,6 +99,9 @@ func (e *Engine) prepare(c *Caller, req *Request, result *Result) (err error) {
 		if err := authorize(c.User, req); err != nil {
 			return err
 		}
+	}
+	if req.Durable && e.AwaitSafe == nil {
+		return ErrNoDirectory
 	}
 	if !req.IsCheck {
 		if len(req.Layers) > 1 && e.Store.IsPartitioned() && !isInOneSlot(req.Layers) {
@@ -160,7 +167,10 @@ func (e *Engine) conclude(c *Caller, req *Request, result *Result) {
 	case req.Block && result.WaitMs > 0 && c.View == nil:
 		result.HoldUntil, result.WaitMs = result.Time+algorithms.Micros(result.WaitMs)*algorithms.Millisecond, 0
 	}
-	if req.Mode != algorithms.Release { // which is no verdict on a caller
+	switch {
+	case result.IsRepeat:
+		c.Tally.Repeats++
+	case req.Mode != algorithms.Release && !req.Settles: // which are no verdicts on a caller
 		e.count(c, req, result)
 	}
 }

@@ -6,6 +6,7 @@
 package engine
 
 import (
+	"context"
 	"errors"
 	"math/rand/v2"
 	"sync"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/access"
+	"github.com/rlserver/rlserver/internal/changelog"
 	"github.com/rlserver/rlserver/internal/limiter"
 	"github.com/rlserver/rlserver/internal/policy"
 	"github.com/rlserver/rlserver/internal/top"
@@ -35,6 +37,9 @@ type Options struct {
 	Policies *atomic.Pointer[policy.Set]
 	// Router is nil on a server that is on its own.
 	Router Router
+	// AwaitSafe returns once no crash or failover can undo the commits, or the context has
+	// ended. It is nil on a server that saves nothing.
+	AwaitSafe func(context.Context, []changelog.Commit)
 	// NoTop keeps no count of the heaviest keys.
 	NoTop bool
 	// Observe, unless nil, is told how long a sample of the decisions took.
@@ -46,6 +51,8 @@ type Engine struct {
 	Options
 	counters counters
 	activity activity
+
+	unsafeCommits atomic.Int64
 	// workers are kept for each core rather than for each caller, so that they stay in its cache.
 	workers sync.Pool
 }

@@ -49,7 +49,7 @@ func (e *Engine) Inspect(c *Caller, s Subject) (Standing, error) {
 		}
 		return standingOf(p.LimitsFor(s.Name, s.IsAnonymous), &result), nil
 	}
-	return atOwner(e, c, s.Name, here, func(o Owner) (Standing, error) { return o.Inspect(c, s) })
+	return atOwner(e, c, s.Name, false, here, func(o Owner) (Standing, error) { return o.Inspect(c, s) })
 }
 
 func standingOf(limits []policy.Limit, look *Result) Standing {
@@ -72,7 +72,7 @@ func (e *Engine) Reset(c *Caller, s Subject) (bool, error) {
 		return false, err
 	}
 	here := func() (bool, error) { return e.delete(c, PolicyDB, keys) }
-	return atOwner(e, c, s.Name, here, func(o Owner) (bool, error) { return o.Reset(c, s) })
+	return atOwner(e, c, s.Name, false, here, func(o Owner) (bool, error) { return o.Reset(c, s) })
 }
 
 // KeysOf returns every key of PolicyDB in which something may be kept of a subject.
@@ -110,7 +110,7 @@ func (e *Engine) Describe(c *Caller, key []byte) (KeyInfo, error) {
 			return info, nil
 		})
 	}
-	return atOwner(e, c, key, here, func(o Owner) (KeyInfo, error) { return o.Describe(c, key) })
+	return atOwner(e, c, key, false, here, func(o Owner) (KeyInfo, error) { return o.Describe(c, key) })
 }
 
 // Delete removes a key of any type, and reports whether it was there.
@@ -119,7 +119,7 @@ func (e *Engine) Delete(c *Caller, key []byte) (bool, error) {
 		return false, err
 	}
 	here := func() (bool, error) { return e.delete(c, c.DB, [][]byte{key}) }
-	return atOwner(e, c, key, here, func(o Owner) (bool, error) { return o.Delete(c, key) })
+	return atOwner(e, c, key, false, here, func(o Owner) (bool, error) { return o.Delete(c, key) })
 }
 
 func (e *Engine) delete(c *Caller, db int, keys [][]byte) (bool, error) {

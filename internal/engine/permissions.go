@@ -1,6 +1,9 @@
 package engine
 
-import "github.com/rlserver/rlserver/internal/access"
+import (
+	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/access"
+)
 
 // PermissionError refuses what a user may not do. The words are Redis's, where it has any.
 type PermissionError string
@@ -27,6 +30,8 @@ func authorize(user *access.User, req *Request) error {
 		return Forbid(user, "read")
 	case req.IsCheck && req.MayLift() && !user.May(access.Write):
 		return Forbid(user, "use REFUND or AT, which can lift a limit")
+	case req.Mode == algorithms.AtLeast && !user.May(access.Write):
+		return Forbid(user, "use ATLEAST, which sets what was spent")
 	case req.IsCheck:
 		return authorizeName(user, req.Subject.Name)
 	}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/changelog"
 	"github.com/rlserver/rlserver/internal/limiter"
 	"github.com/rlserver/rlserver/internal/policy"
 )
@@ -41,6 +42,9 @@ type Result struct {
 	Outcome policy.Outcome
 	// HoldUntil, unless 0, is the server time before which the answer must not be given.
 	HoldUntil algorithms.Micros
+	// Commit must be given to AwaitCommits before the answer is, if that IsDurable. Even a
+	// denial waits, or it might rest on spends that are then lost.
+	Commit changelog.Commit
 
 	policy *policy.Policy // a check's
 }

@@ -4,7 +4,8 @@ package engine
 type Router interface {
 	// Route calls do with the node that owns a name, which is nil for this one. While that
 	// gives shards.ErrNotServed the key is changing hands, so it waits and calls it again.
-	Route(name []byte, do func(Owner) error) error
+	// If do mayRunTwice, it also waits out the owner's failure.
+	Route(name []byte, mayRunTwice bool, do func(Owner) error) error
 }
 
 // Owner is another node's engine.
@@ -17,11 +18,11 @@ type Owner interface {
 }
 
 // atOwner runs here if the name is this node's or the caller does not forward, and else there.
-func atOwner[T any](e *Engine, c *Caller, name []byte, here func() (T, error), there func(Owner) (T, error)) (answer T, err error) {
+func atOwner[T any](e *Engine, c *Caller, name []byte, mayRunTwice bool, here func() (T, error), there func(Owner) (T, error)) (answer T, err error) {
 	if !c.Forwards || e.Router == nil {
 		return here()
 	}
-	err = e.Router.Route(name, func(owner Owner) (err error) {
+	err = e.Router.Route(name, mayRunTwice, func(owner Owner) (err error) {
 		c.Now, c.WasForwarded = e.Now(), owner != nil
 		if owner == nil {
 			answer, err = here()
@@ -45,5 +46,5 @@ func (e *Engine) decideAtOwner(c *Caller, requests []Request, results []Result) 
 		e.decideTimed(c, requests[:1], results)
 		return result, result.Err
 	}
-	_, result.Err = atOwner(e, c, req.Subject.Name, here, func(o Owner) (*Result, error) { return result, o.Check(c, req, result) })
+	_, result.Err = atOwner(e, c, req.Subject.Name, req.ID != nil, here, func(o Owner) (*Result, error) { return result, o.Check(c, req, result) })
 }

@@ -19,6 +19,15 @@ func (v *viewKeys) SetWeight(key *shards.Key, weight shards.Weight) {
 	v.View.SetWeight(key.Name(), weight)
 }
 
+func (v *viewKeys) GetHidden(key *shards.Key, entry *shards.Entry) (value []byte) {
+	*entry, value = v.View.GetHidden(key.Name())
+	return value
+}
+
+func (v *viewKeys) PutHidden(key *shards.Key, entry *shards.Entry, value []byte) {
+	v.View.PutHidden(key.Name(), *entry, value)
+}
+
 // inView runs a step in the caller's transaction, which must hold the keys, or else in
 // one of its own.
 func inView[T any](e *Engine, c *Caller, db int, keys [][]byte, step func(*txn.View) (T, error)) (T, error) {

@@ -7,6 +7,7 @@ import (
 	"github.com/rlserver/rlserver/internal/budget"
 	"github.com/rlserver/rlserver/internal/cluster"
 	"github.com/rlserver/rlserver/internal/codec"
+	"github.com/rlserver/rlserver/internal/engine"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -36,7 +37,7 @@ type Batch struct {
 	link    *cluster.Link
 	// isLent says that the link is the caller's to release.
 	isLent bool
-	// needsLink says that some call is more than a decision.
+	// needsLink says that some call may take longer than a decision.
 	needsLink bool
 	// lane, unless nil, counts the batch as direct.
 	lane    *lane
@@ -63,8 +64,8 @@ func (b *Batch) Begin(owner string, h *Header) {
 }
 
 // Add appends a call: the words of its name, and its arguments.
-func (b *Batch) Add(name, args [][]byte, isDecision bool) {
-	b.request, b.needsLink = appendCall(b.request, name, args), b.needsLink || !isDecision
+func (b *Batch) Add(name, args [][]byte, isQuick bool) {
+	b.request, b.needsLink = appendCall(b.request, name, args), b.needsLink || !isQuick
 }
 
 // SendOrShare is Send, but may take other clients' way. Calls that are then declined
@@ -100,7 +101,9 @@ func (b *Batch) Send(r *Router, link *cluster.Link) (err error) {
 }
 
 // deadline is a last resort: an owner that fails is noticed sooner, by its lease.
-func (r *Router) deadline() time.Time { return time.Now().Add(2*r.Node.Lease + 4*r.ScriptTimeLimit) }
+func (r *Router) deadline() time.Time {
+	return time.Now().Add(2*r.Node.Lease + 4*r.ScriptTimeLimit + engine.CommitTimeout)
+}
 
 // IsAwaited reports whether Next will wait for the owner.
 func (b *Batch) IsAwaited() bool { return b.stage == sent || b.stage == sharing }

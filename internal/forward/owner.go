@@ -11,6 +11,7 @@ import (
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/engine"
+	"github.com/rlserver/rlserver/internal/grammar"
 	"github.com/rlserver/rlserver/internal/limiter"
 	"github.com/rlserver/rlserver/internal/policy"
 	"github.com/rlserver/rlserver/internal/txn"
@@ -49,11 +50,15 @@ func (o owner) call(c *engine.Caller, line ...string) (redcon.RESP, error) {
 // refusal gives an error its type again, by its code. The asker has made the same checks
 // as the owner, so any other is no fault of the request.
 func (o owner) refusal(reply string) error {
-	switch code, cause, _ := strings.Cut(reply, " "); code {
-	case "NOPERM":
+	switch code, cause, _ := strings.Cut(reply, " "); {
+	case code == "NOPERM":
 		return engine.PermissionError(cause)
-	case "OOM":
+	case code == "OOM":
 		return limiter.ErrOutOfMemory
+	case code == "NOID":
+		return limiter.ErrUnknownID
+	case cause == limiter.ErrReusedID.Error(): // which has no code of its own
+		return limiter.ErrReusedID
 	default:
 		return fmt.Errorf("the node %s answered: %s", o.member, cause)
 	}
@@ -67,10 +72,6 @@ func items(array redcon.RESP) (all []redcon.RESP) {
 	return all
 }
 
-func inMs(t algorithms.Micros) string {
-	return fmt.Sprintf("%d.%03d", t/algorithms.Millisecond, t%algorithms.Millisecond)
-}
-
 func withAnonymity(s engine.Subject, line ...string) []string {
 	if s.IsAnonymous {
 		return append(line, "ANONYMOUS")
@@ -79,19 +80,8 @@ func withAnonymity(s engine.Subject, line ...string) []string {
 }
 
 func (o owner) Check(c *engine.Caller, req *engine.Request, result *engine.Result) error {
-	line := withAnonymity(req.Subject, "RL.CHECK", string(req.Subject.Name), string(req.Subject.Policy), req.Cost.String())
-	switch {
-	case req.Peek:
-		line = append(line, "PEEK")
-	case req.Mode == algorithms.Force:
-		line = append(line, "FORCE")
-	case req.Mode == algorithms.Refund:
-		line = append(line, "REFUND", inMs(req.Age)+"ms")
-	}
-	if req.HasAt {
-		line = append(line, "AT", inMs(req.At))
-	}
-	reply, err := o.call(c, line...)
+	line := []string{"RL.CHECK", string(req.Subject.Name), string(req.Subject.Policy)}
+	reply, err := o.call(c, append(line, grammar.SpellCheck(req.Cost, &req.Options, req.Subject.IsAnonymous)...)...)
 	if err != nil {
 		return err
 	}

@@ -28,6 +28,10 @@ type DownError struct{ Cause error }
 
 func (e DownError) Error() string { return "The cluster is down: " + e.Cause.Error() }
 
+func (e DownError) Unwrap() error { return e.Cause }
+
+var errUnreachable = errors.New("cannot reach the node")
+
 // Router finds and reaches owners. It is safe for concurrent use.
 type Router struct {
 	Node *cluster.Node
@@ -89,10 +93,38 @@ func (r *Router) Retry(p *Patience, attempt func() error) error {
 	}
 }
 
+// Resend is Retry for a call that is safe to run twice, so it also waits out its owner's
+// failure. Failure is how an earlier attempt ended, if there was one.
+func (r *Router) Resend(p *Patience, failure error, attempt func() error) error {
+	err := r.Retry(p, func() error {
+		err := attempt()
+		if !IsOwnerLost(err) {
+			return err
+		}
+		if !isA[UncertainError](failure) {
+			failure = err
+		}
+		return shards.ErrNotServed
+	})
+	// Unlike an UncertainError, these would tell the caller that the call has not run.
+	if failure != nil && (errors.Is(err, ErrTryAgain) || isA[DownError](err) || errors.Is(err, engine.ErrShutdown)) {
+		return failure
+	}
+	return err
+}
+
+// IsOwnerLost reports whether an error is one that a failover may mend.
+func IsOwnerLost(err error) bool { return isA[UncertainError](err) || errors.Is(err, errUnreachable) }
+
+func isA[E error](err error) bool {
+	_, ok := errors.AsType[E](err)
+	return ok
+}
+
 // Route implements engine.Router.
-func (r *Router) Route(name []byte, do func(engine.Owner) error) error {
+func (r *Router) Route(name []byte, mayRunTwice bool, do func(engine.Owner) error) error {
 	s := slot.Of(name)
-	return r.Retry(new(Patience), func() error {
+	attempt := func() error {
 		route, err := r.Locate(s)
 		switch {
 		case err != nil:
@@ -101,7 +133,11 @@ func (r *Router) Route(name []byte, do func(engine.Owner) error) error {
 			return do(nil)
 		}
 		return do(owner{r, route.Owner, s})
-	})
+	}
+	if mayRunTwice {
+		return r.Resend(new(Patience), nil, attempt)
+	}
+	return r.Retry(new(Patience), attempt)
 }
 
 // Borrow returns a link to a member, which the caller must release. A member that cannot
@@ -116,5 +152,5 @@ func (r *Router) Borrow(member string) (*cluster.Link, error) {
 }
 
 func unreachable(member string, cause error) error {
-	return DownError{fmt.Errorf("cannot reach the node %s, which has this key: %w", member, cause)}
+	return DownError{fmt.Errorf("%w %s, which has this key: %w", errUnreachable, member, cause)}
 }

@@ -21,25 +21,21 @@ const maxCachedZones = 2048
 var (
 	errCalendar      = errors.New("expected a duration such as 60, 500ms or 1h, or for FIXED day, week, month or year, followed by @Zone unless UTC")
 	errCalendarFixed = errors.New("only FIXED takes a calendar window; here, write a duration such as 1d or 30d")
+	errCalendarOrder = errors.New("the first day comes before the zone, as in month:15@Europe/Berlin")
 )
 
-var periodNames = [...]string{algorithms.Daily: "day", algorithms.Weekly: "week", algorithms.Monthly: "month", algorithms.Yearly: "year"}
-
-// parseCalendar reads a window such as day or month@Europe/Berlin.
-func parseCalendar(text []byte, algorithm algorithms.Algorithm) (c algorithms.Calendar, err error) {
-	periodName, zoneName, hasZone := bytes.Cut(text, []byte{'@'})
-	for p := algorithms.Daily; p <= algorithms.Yearly; p++ {
-		if usertext.Is(periodName, periodNames[p]) {
-			c.Period = p
-		}
-	}
+// parseCalendar reads a window such as day or month:15@Europe/Berlin.
+func parseCalendar(text []byte, algorithm algorithms.Algorithm) (algorithms.Calendar, error) {
+	cycle, zoneName, hasZone := bytes.Cut(text, []byte{'@'})
+	c, err := algorithms.ParseCycle(string(cycle))
 	switch {
-	case c.Period == 0:
+	case errors.Is(err, algorithms.ErrPeriod):
 		err = errCalendar
 	case algorithm != algorithms.Fixed:
 		err = errCalendarFixed
-	case !hasZone || usertext.Is(zoneName, "UTC"):
-		c.Zone = time.UTC
+	case err != nil, !hasZone, usertext.Is(zoneName, "UTC"):
+	case bytes.ContainsRune(zoneName, ':'):
+		err = errCalendarOrder
 	default:
 		c.Zone, err = loadZone(zoneName)
 	}

@@ -22,17 +22,27 @@ const (
 	optionForce
 	optionRefund
 	optionUpTo
+	optionAtLeast
+	optionID
+	optionKeep
+	optionSettle
+	optionDurable
 	optionFromFirst
 	optionAnonymous
 
 	limitOptions = optionAnonymous - 1
-	checkOptions = optionPeek | optionAt | optionForce | optionRefund | optionAnonymous
+	checkOptions = limitOptions&^(optionMaxWait|optionBlock|optionUpTo|optionFromFirst) | optionAnonymous
 	// modeOptions each say what to do with the cost, so there can be only one.
-	modeOptions  = optionMaxWait | optionForce | optionRefund | optionUpTo
-	valueOptions = optionAt | optionMaxWait | optionRefund
+	modeOptions  = optionMaxWait | optionForce | optionRefund | optionUpTo | optionAtLeast
+	valueOptions = optionAt | optionMaxWait | optionRefund | optionID | optionKeep | optionSettle
 )
 
-var optionNames = [...]string{"PEEK", "AT", "MAXWAIT", "BLOCK", "FORCE", "REFUND", "UPTO", "FROMFIRST", "ANONYMOUS"}
+var optionNames = [...]string{"PEEK", "AT", "MAXWAIT", "BLOCK", "FORCE", "REFUND", "UPTO", "ATLEAST", "ID", "KEEP", "SETTLE", "DURABLE", "FROMFIRST", "ANONYMOUS"}
+
+var (
+	errIDSize = errors.New("an id is 1 to 128 bytes")
+	errKeep   = errors.New("expected a duration from 1ms to 7d")
+)
 
 // String lists the options in the set.
 func (o option) String() string {
@@ -122,6 +132,20 @@ func (o option) set(options *limiter.Options, value []byte) (err error) {
 		options.Age, err = algorithms.ParseDelay(value)
 	case optionUpTo:
 		options.Mode = algorithms.UpTo
+	case optionAtLeast:
+		options.Mode = algorithms.AtLeast
+	case optionID, optionSettle:
+		options.ID, options.Settles = value, o == optionSettle
+		if len(value) == 0 || len(value) > limiter.MaxIDSize {
+			err = errIDSize
+		}
+	case optionKeep:
+		options.Keep, err = algorithms.ParseDuration(value)
+		if err != nil || options.Keep > limiter.MaxKeep {
+			err = errKeep
+		}
+	case optionDurable:
+		options.Durable = true
 	}
 	if err != nil {
 		return limiter.Invalid(o.String(), value, err)
@@ -131,12 +155,19 @@ func (o option) set(options *limiter.Options, value []byte) (err error) {
 
 // checkCombination refuses options that contradict each other.
 func (o option) checkCombination() error {
-	const writing = optionBlock | optionForce | optionRefund | optionUpTo
+	const (
+		writing    = optionBlock | modeOptions&^optionMaxWait | optionID | optionSettle | optionDurable
+		notSettled = optionID | optionRefund | optionAtLeast
+	)
 	switch {
 	case bits.OnesCount16(uint16(o&modeOptions)) > 1:
 		return fmt.Errorf("only one of %s may be given", o&modeOptions)
 	case o.has(optionPeek) && o.has(writing):
 		return fmt.Errorf("PEEK does not go with %s", o&writing)
+	case o.has(optionSettle) && o.has(notSettled):
+		return fmt.Errorf("SETTLE does not go with %s", o&notSettled)
+	case o.has(optionKeep) && !o.has(optionID|optionSettle):
+		return errors.New("KEEP needs an ID to keep")
 	case o.has(optionBlock) && !o.has(optionMaxWait):
 		return errors.New("BLOCK needs MAXWAIT, to bound the wait")
 	case o.has(optionBlock) && o.has(optionAt):
@@ -152,7 +183,7 @@ func (o option) checkFit(layers []limiter.Layer) error {
 		return fmt.Errorf("%s works with one layer only", o&modeOptions)
 	case o.has(optionMaxWait) && !first.Rule.Algorithm.IsBucket():
 		return errors.New("MAXWAIT goes only with TOKEN and LEAKY: a window keeps no queue")
-	case o.has(optionUpTo) && (!first.Cost.IsWhole() || first.Cost.Floor() < 1):
+	case o.has(optionUpTo) && !o.has(optionSettle) && (!first.Cost.IsWhole() || first.Cost.Floor() < 1):
 		return limiter.Invalid("cost", []byte(first.Cost.String()), errors.New("UPTO needs a whole number, at least 1"))
 	}
 	return nil

@@ -3,6 +3,7 @@
 package interop
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -49,6 +50,9 @@ func TestAReleasedClusterUpgradesUnderLoad(t *testing.T) {
 
 	replace(c.nodes[0], binary)
 	assert.Contains(t, c.report(), "uses protocol 1")
+	for i := range 20 { // on this node's keys, and on the others'
+		assert.Regexp(t, `^(TRYAGAIN .*this release|ERR unknown option)`, c.nodes[0].dial().Do(fmt.Sprintf("RL.TOKEN k%d 1 1 1 ID r1", i)))
+	}
 	replace(c.nodes[0], released) // until the last node is upgraded, there is a way back
 	for _, n := range c.nodes {
 		replace(n, binary)
@@ -61,6 +65,7 @@ func TestAReleasedClusterUpgradesUnderLoad(t *testing.T) {
 	l.end()
 	l.expectExact(c.nodes[0])
 	assert.Regexp(t, `^1 3 1 `, c.nodes[1].dial().Do("RL.CHECK u p PEEK"))
+	assert.Equal(t, map[string]int{"1": 20}, c.nodes[0].dial().Repeat(20, "RL.TOKEN k%d 1 1 1 ID r1 DURABLE"))
 	assert.Equal(t, "7", c.nodes[2].dial().Do("EVALSHA "+sha+" 0"))
 
 	last := c.nodes[2]

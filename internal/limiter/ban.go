@@ -9,12 +9,12 @@ func BanRule(length algorithms.Micros) algorithms.Rule {
 }
 
 // evaluateWithBan is evaluateLimits for a request whose last layer is a ban.
-// FORCE and REFUND settle what was let in before, so they go through it.
+// A call that accounts for what was let in before goes through it.
 func (e *evaluation) evaluateWithBan() error {
 	r, result := e.request, e.result
 	limits, banCall := len(r.Layers)-1, algorithms.Call{Peek: true}
-	ban := e.decideLayer(limits, &banCall)
-	isBanned, settles := ban.Granted == 0, r.Mode == algorithms.Force || r.Mode == algorithms.Refund
+	ban := e.decideLayer(limits, r.Layers[limits].Cost, &banCall)
+	isBanned, settles := ban.Granted == 0, r.alwaysPasses()
 	if isBanned && !settles {
 		e.decideEach(limits, true)
 		e.bind(limits)
@@ -29,7 +29,7 @@ func (e *evaluation) evaluateWithBan() error {
 		return nil
 	default:
 		banCall.Peek = false
-		e.decideLayer(limits, &banCall)
+		e.decideLayer(limits, r.Layers[limits].Cost, &banCall)
 	}
 	answer := algorithms.Decision{Limit: result.Limit, WaitMs: result.WaitMs, ResetMs: max(result.ResetMs, ban.ResetMs)}
 	if settles {

@@ -18,6 +18,10 @@ type evaluation struct {
 	call    algorithms.Call
 	result  *Result
 	spent   []algorithms.State
+	mayWait bool
+	receipt receipt
+	// uncounted has what the last Force of each layer left out.
+	uncounted [MaxLayers + 1]algorithms.Amount
 }
 
 // evaluate fills in the result, and updates the entries whose decisions say Changed.
@@ -42,6 +46,11 @@ func (e *evaluation) evaluate() error {
 
 // evaluateLimits decides the first n layers together.
 func (e *evaluation) evaluateLimits(n int) error {
+	if e.request.Settles {
+		e.settle()
+		e.bind(n)
+		return nil
+	}
 	if n > 1 && e.room == roomForAll && e.trySpendAll(n) {
 		e.bind(n)
 		return nil
@@ -87,14 +96,14 @@ func (e *evaluation) trySpendAll(n int) bool {
 func (e *evaluation) decideEach(n int, peek bool) (isAllowed bool) {
 	e.call.Peek, isAllowed = peek, true
 	for i := range n {
-		isAllowed = e.decideLayer(i, &e.call).Granted > 0 && isAllowed
+		isAllowed = e.decideLayer(i, e.request.Layers[i].Cost, &e.call).Granted > 0 && isAllowed
 	}
 	return isAllowed
 }
 
 // decideLayer runs a layer's algorithm at the request's time if it has one, and
 // otherwise at the server's.
-func (e *evaluation) decideLayer(i int, call *algorithms.Call) *algorithms.Decision {
+func (e *evaluation) decideLayer(i int, cost algorithms.Amount, call *algorithms.Call) *algorithms.Decision {
 	layer, entry, decision := &e.request.Layers[i], &e.entries[i], &e.result.Layers[i]
 	isReplayed := true
 	switch {
@@ -105,8 +114,11 @@ func (e *evaluation) decideLayer(i int, call *algorithms.Call) *algorithms.Decis
 	default:
 		call.Now, isReplayed = e.now, false
 	}
-	call.Cost = layer.Cost
+	call.Cost = cost
 	algorithms.Decide(&entry.State, layer.Rule, call, decision)
+	if call.Mode == algorithms.Force {
+		e.uncounted[i] = call.Uncounted
+	}
 	if decision.Changed {
 		e.noteChange(i, isReplayed)
 	}
@@ -120,7 +132,8 @@ func (e *evaluation) noteChange(i int, isReplayed bool) {
 	if isReplayed {
 		entry.Expires += replayLife
 	}
-	entry.Kind, entry.Replayed, entry.Weight = shards.Kind(layer.Rule.Algorithm), isReplayed, weightAfter(decision, layer.Cost.Floor())
+	entry.Kind, entry.Replayed = shards.Kind(layer.Rule.Algorithm), isReplayed
+	entry.Weight = max(weightAfter(decision, layer.Cost.Floor()), entry.Weight&shards.Pinned)
 }
 
 // bind answers with the tightest of the first n layers.

@@ -22,6 +22,7 @@ type fixture struct {
 
 func newFixture(t require.TestingT) *fixture {
 	store := shards.New(shards.Options{})
+	store.RaiseFormat(shards.LatestFormat)
 	return &fixture{t: t, store: store, limiter: limiter.New(store)}
 }
 
@@ -32,12 +33,18 @@ func (f *fixture) run(parse func(*limiter.Request, [][]byte) error, line string)
 	return reply{r.Granted, r.Limit, r.Remaining, r.WaitMs, r.ResetMs}, r.Position
 }
 
-func (f *fixture) result(parse func(*limiter.Request, [][]byte) error, line string) (r limiter.Result) {
+func (f *fixture) result(parse func(*limiter.Request, [][]byte) error, line string) limiter.Result {
+	r, err := f.try(parse, line)
+	require.NoError(f.t, err, line)
+	return r
+}
+
+func (f *fixture) try(parse func(*limiter.Request, [][]byte) error, line string) (r limiter.Result, err error) {
 	var request limiter.Request
 	f.parser.Begin()
 	require.NoError(f.t, parse(&request, words(line)), line)
-	require.NoError(f.t, f.limiter.Decide(&request, f.keysOf(&request), algorithms.Micros(f.now), true, &r), line)
-	return r
+	err = f.limiter.Decide(&request, f.keysOf(&request), algorithms.Micros(f.now), true, &r)
+	return r, err
 }
 
 func (f *fixture) keysOf(request *limiter.Request) (keys []shards.Key) {

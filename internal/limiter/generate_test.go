@@ -89,12 +89,28 @@ func (l *drawnLimit) drawWindow(t *rapid.T) {
 		require.NoError(t, err)
 		l.meter = &fixedMeter{calendarWindows(period, zone), tallies{}}
 		window, length = period+"@"+name, map[string]int64{"day": 1, "week": 7, "month": 30, "year": 365}[period]*86400e6
+		if period != "day" && rapid.Bool().Draw(t, "cycle") {
+			start, isFirst := drawCycleStart(t, period)
+			l.meter, window = &fixedMeter{cycleWindows(isFirst, zone), tallies{}}, period+":"+start+"@"+name
+		}
 	case rapid.Bool().Draw(t, "from first"):
 		l.meter, l.fromFirst = &fromFirstMeter{length: length, count: whole(0)}, " FROMFIRST"
 	default:
 		l.meter = &aligned
 	}
 	l.numbers, l.pace = l.limit.FloatString(0)+" "+window, length
+}
+
+func drawCycleStart(t *rapid.T, period string) (text string, isFirst func(date time.Time) bool) {
+	const leapYear = 2028
+	first := time.Date(leapYear, time.January, pick(t, "day of the year", 29, 30, 31, 60, 366, int(between(t, "any day", 1, 366))), 0, 0, 0, 0, time.UTC)
+	switch period {
+	case "week":
+		return first.Format("Mon"), func(date time.Time) bool { return date.Weekday() == first.Weekday() }
+	case "month":
+		return first.Format("2"), func(date time.Time) bool { return isDayOrLast(date, first.Day()) }
+	}
+	return first.Format("01-02"), func(date time.Time) bool { return date.Month() == first.Month() && isDayOrLast(date, first.Day()) }
 }
 
 func (l drawnLimit) drawCost(t *rapid.T, mode string) *big.Rat {

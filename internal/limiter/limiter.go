@@ -10,9 +10,12 @@ import (
 	"github.com/rlserver/rlserver/shards"
 )
 
-// ErrBusy tells a caller that must not wait that someone else holds one of its keys.
-// Nothing has changed.
+// ErrBusy tells a caller that must not wait that someone else holds one of its keys, or
+// that its answer IsDurable. Nothing has changed.
 var ErrBusy = errors.New("the request would have to wait")
+
+// ErrNotUpgraded refuses what the nodes of an older release could not keep.
+var ErrNotUpgraded = errors.New("ID, SETTLE and DURABLE need every node of the cluster to be up on this release first")
 
 // FirstFreeKind is the lowest kind of entry that is not a limiter's.
 const FirstFreeKind shards.Kind = 8
@@ -32,7 +35,8 @@ type Limiter struct {
 	locks shards.LockSet
 	tx    shards.Tx
 	evaluation
-	keyTx shards.KeyTx
+	receiptKey shards.Key
+	plain      plainWay
 }
 
 // New returns a limiter that keeps its state in the store.
@@ -40,9 +44,16 @@ func New(store *shards.Store) *Limiter { return &Limiter{store: store} }
 
 // Decide answers a request at server time now. There is a key for each layer.
 func (l *Limiter) Decide(req *Request, keys []shards.Key, now algorithms.Micros, mayWait bool, result *Result) error {
+	if req.Durable && !mayWait {
+		return ErrBusy
+	}
 	l.locks.Reset()
 	for i := range keys {
 		l.locks.Add(&keys[i])
+	}
+	if req.ID != nil {
+		l.setReceiptKey(req, keys)
+		l.locks.AddUnclaimed(&l.receiptKey)
 	}
 	isLocked := true
 	if mayWait {
@@ -57,7 +68,7 @@ func (l *Limiter) Decide(req *Request, keys []shards.Key, now algorithms.Micros,
 	if l.tx.Tenure(&keys[0]) == 0 { // in a cluster, all are in one stripe
 		return shards.ErrNotServed
 	}
-	l.call.Journal = nil
+	l.call.Journal, l.mayWait = nil, mayWait
 	return l.decideIn(&l.tx, req, keys, roomIn(l.store), result)
 }
 
@@ -68,23 +79,40 @@ type Keyspace interface {
 	Get(key *shards.Key, entry *shards.Entry) bool
 	Put(key *shards.Key, entry *shards.Entry)
 	SetWeight(key *shards.Key, weight shards.Weight)
+	GetHidden(key *shards.Key, entry *shards.Entry) (value []byte)
+	PutHidden(key *shards.Key, entry *shards.Entry, value []byte)
 }
 
 // DecideIn is Decide as one step of a larger transaction, which must see to it that
 // there is room. The journal is told how to undo changes to objects.
 func (l *Limiter) DecideIn(space Keyspace, journal *algorithms.Journal, req *Request, keys []shards.Key, result *Result) error {
-	l.call.Journal = journal
+	l.call.Journal, l.mayWait = journal, true
+	if req.ID != nil {
+		l.setReceiptKey(req, keys)
+	}
 	return l.decideIn(space, req, keys, roomForAll, result)
 }
 
 func (l *Limiter) decideIn(space Keyspace, req *Request, keys []shards.Key, room room, result *Result) error {
+	if (req.ID != nil || req.Durable) && !l.store.KeepsHidden() {
+		return ErrNotUpgraded
+	}
 	entries := slices.Grow(l.entries[:0], len(keys))[:len(keys)]
 	result.Layers = slices.Grow(result.Layers[:0], len(keys))[:len(keys)]
 	for i := range keys {
 		space.Get(&keys[i], &entries[i])
 	}
 	l.request, l.entries, l.result, l.now, l.room = req, entries, result, space.Now(), room
-	err := l.evaluate()
+	result.IsRepeat, result.IsDurable = false, req.Durable
+	var err error
+	if req.ID == nil {
+		err = l.evaluate()
+	} else {
+		err = l.evaluateOnce(space, &l.receiptKey)
+	}
+	if err == nil && result.IsDurable && result.Granted > 0 {
+		l.pin()
+	}
 	for i := range keys {
 		switch decision := &result.Layers[i]; {
 		case err != nil:

@@ -8,7 +8,7 @@ import (
 	"github.com/rlserver/rlserver/shards"
 )
 
-// ErrOutOfMemory refuses a call that needs room in a store that does not evict.
+// ErrOutOfMemory refuses a call that needs room in a store that can evict nothing.
 // The words are Redis's, which clients match on.
 var ErrOutOfMemory = errors.New("command not allowed when used memory > 'maxmemory'.") //nolint:revive,staticcheck // with its full stop
 
@@ -32,12 +32,21 @@ func isAtLimit(d *algorithms.Decision, weight shards.Weight) bool {
 	return d.Granted == 0 && d.WaitMs > 0 && weight < shards.MaxWeight
 }
 
+// pin keeps the request's keys from being evicted.
+func (e *evaluation) pin() {
+	for i, layer := range e.request.limits() {
+		if entry := &e.entries[i]; entry.Kind == shards.Kind(layer.Rule.Algorithm) && entry.Weight != shards.Pinned {
+			entry.Weight, e.result.Layers[i].Changed = shards.Pinned, true
+		}
+	}
+}
+
 // room is what a store still takes.
 type room uint8
 
 const (
 	roomForAll    room = iota
-	roomForGrowth      // of the keys that are there, and for their bans
+	roomForGrowth      // of the keys that are there, and for their bans and ids
 	roomForNothing
 )
 
@@ -54,6 +63,9 @@ func roomIn(store *shards.Store) room {
 // lacksRoom reports whether the first n layers, if allowed, need more room than there is.
 func (e *evaluation) lacksRoom(n int) bool {
 	r := e.request
+	if r.ID != nil && e.room == roomForNothing {
+		return true
+	}
 	if r.Peek || r.Mode == algorithms.Refund || r.Mode == algorithms.Release {
 		return false
 	}

@@ -32,7 +32,7 @@ type modelKey struct {
 
 type modelCall struct {
 	cost *big.Rat
-	mode string // "", "MAXWAIT", "FORCE", "REFUND" or "UPTO"
+	mode string // "", "MAXWAIT", "FORCE", "REFUND", "UPTO" or "ATLEAST"
 	span int64  // the value of MAXWAIT or REFUND
 	peek bool
 	at   int64
@@ -98,6 +98,11 @@ func (k *modelKey) decide(c modelCall) reply {
 		if k.refund(cost, c.span, now) {
 			k.time = now
 		}
+	case c.mode == "ATLEAST":
+		if lacking := minus(cost, k.used(now)); lacking.Sign() > 0 && !c.peek {
+			k.spend(lacking, now)
+			k.time = now
+		}
 	case passes(now):
 		if k.algorithm == "LEAKY" {
 			r.waitMs = fewestMs(now, isEmpty)
@@ -135,10 +140,17 @@ func decideAll(keys []*modelKey, calls []modelCall) (reply, int) {
 			return replies[binding-1], binding
 		}
 	}
+	for i, call := range calls {
+		replies[i] = keys[i].decide(call)
+	}
+	return bindAllowed(replies, calls)
+}
+
+// bindAllowed picks the layer with room for the fewest more such calls.
+func bindAllowed(replies []reply, calls []modelCall) (reply, int) {
 	var fewest *big.Int
 	binding := 1
 	for i, call := range calls {
-		replies[i] = keys[i].decide(call)
 		if call.cost.Sign() == 0 {
 			continue
 		}
@@ -203,6 +215,26 @@ func calendarWindows(period string, zone *time.Location) func(int64) string {
 		}
 		return local.Format(map[string]string{"day": "2006-01-02", "month": "2006-01", "year": "2006"}[period])
 	}
+}
+
+// cycleWindows names a window after its first date, which it finds by going back a day at a time.
+func cycleWindows(isFirst func(date time.Time) bool, zone *time.Location) func(int64) string {
+	known := map[time.Time]string{}
+	return func(at int64) string {
+		year, month, day := time.UnixMicro(at).In(zone).Date()
+		today := time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
+		for date := today; known[today] == ""; date = date.AddDate(0, 0, -1) {
+			if isFirst(date) {
+				known[today] = date.String()
+			}
+		}
+		return known[today]
+	}
+}
+
+// isDayOrLast reports whether a date is a day of its month, or the last of one that has no such day.
+func isDayOrLast(date time.Time, day int) bool {
+	return date.Day() == day || date.Day() < day && date.AddDate(0, 0, 1).Day() == 1
 }
 
 type fixedMeter struct {

@@ -34,17 +34,18 @@ func TestThePlainWayDecidesAndStoresAsTheGeneralOne(t *testing.T) {
 			now += l.drawSpan(t, "step") + between(t, "µs", -2, 999)
 			short.now, general.now = now, now
 			line := fmt.Sprint(key, " ", l.algorithm, " ", l.words(whole(floor(l.drawCost(t, "")).Int64())))
-			option := pick(t, "option", "", "", "", "", "", "", " FORCE", fmt.Sprint(" AT ", now/1000+5))
-			want := general.result(general.parser.Layers, line+option)
-			if option != "" {
-				short.result(short.parser.Layers, line+option)
-			} else {
-				var r limiter.Request
-				require.NoError(t, short.parser.Layers(&r, words(line)))
-				plain := []limiter.Plain{{Key: r.Layers[0].Key, Rule: r.Layers[0].Rule, Cost: r.Layers[0].Cost.Floor()}}
-				require.Equal(t, 1, short.limiter.DecidePlain(plain, short.keysOf(&r), algorithms.Micros(now)))
+			option := pick(t, "option", "", "", "", "", fmt.Sprint(" ID r", i), " ID r", " FORCE", " DURABLE", fmt.Sprint(" AT ", now/1000+5))
+			want, wantErr := general.try(general.parser.Layers, line+option)
+			var r limiter.Request
+			require.NoError(t, short.parser.Layers(&r, words(line+option)))
+			plain := []limiter.Plain{{Key: r.Layers[0].Key, Rule: r.Layers[0].Rule, Cost: r.Layers[0].Cost.Floor(), ID: r.ID}}
+			if (option == "" || r.ID != nil) && short.limiter.DecidePlain(plain, short.keysOf(&r), algorithms.Micros(now)) == 1 {
+				require.NoError(t, wantErr)
 				require.Equal(t, want.Decision, plain[0].Decision, line)
 				plainCalls++
+			} else {
+				require.True(t, option == " ID r" || option != "" && r.ID == nil, "the plain way has declined %q", option)
+				_, _ = short.try(short.parser.Layers, line+option)
 			}
 			require.True(t, bytes.Equal(general.saved(), short.saved()), line)
 			if i%8 == 0 {

@@ -14,7 +14,7 @@ import (
 
 var (
 	everyAlgorithm = []string{"TOKEN", "LEAKY", "SWC", "LOG", "FIXED"}
-	everyMode      = []string{"", "", "", "", "MAXWAIT", "FORCE", "REFUND", "UPTO"}
+	everyMode      = []string{"", "", "", "", "MAXWAIT", "FORCE", "REFUND", "UPTO", "ATLEAST"}
 )
 
 const (
@@ -101,7 +101,7 @@ func TestLayersEqualTheModel(t *testing.T) {
 		for range steps / 2 {
 			leader := pick(t, "leader", limits...)
 			at += leader.drawSpan(t, "step")
-			shared := leader.drawCall(t, "", "", "", "", "FORCE", "REFUND")
+			shared := leader.drawCall(t, "", "", "", "", "FORCE", "REFUND", "ATLEAST")
 			shared.at = at
 
 			calls, layers := make([]modelCall, len(limits)), make([]string, len(limits))

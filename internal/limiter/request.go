@@ -12,6 +12,10 @@ import (
 const (
 	MaxKeySize = 4 << 10
 	MaxLayers  = 16
+	MaxIDSize  = 128
+	// An id is remembered for DefaultKeep, unless its call asks for up to MaxKeep.
+	DefaultKeep = 10 * algorithms.Minute
+	MaxKeep     = 7 * algorithms.Day
 )
 
 // ErrKeySize refuses a key longer than MaxKeySize.
@@ -27,6 +31,11 @@ type Request struct {
 	// Replaces lets a key that holds anything else start afresh, where it would
 	// otherwise be a WrongTypeError.
 	Replaces bool
+	// IDOwner, unless nil, is the key that an id belongs to, in place of the first layer's.
+	// The layers may then differ from one use of the id to the next, as a policy's do.
+	IDOwner []byte
+	// IsShadow says that a denial will not be enforced, so its id must be remembered too.
+	IsShadow bool
 }
 
 // Layer is a limit on one key, and what the request costs there.
@@ -49,11 +58,32 @@ type Options struct {
 	// MaxWait is for Reserve, Age for Refund, and Holder for a lease.
 	MaxWait, Age algorithms.Micros
 	Holder       []byte
+
+	// ID, unless nil, makes a repeat of an allowed call spend nothing, for as long as Keep.
+	ID   []byte
+	Keep algorithms.Micros // 0 for DefaultKeep
+	// Settles says to correct the call that had the ID, to these costs. Mode then means nothing.
+	Settles bool
+	// Durable keeps an allowed call's keys and id from being evicted.
+	Durable bool
 }
 
 // Reset empties the request, and keeps its memory.
 func (r *Request) Reset() {
-	r.Layers, r.Options, r.HasBan, r.Replaces = r.Layers[:0], Options{}, false, false
+	*r = Request{Layers: r.Layers[:0]}
+}
+
+// limits returns the layers without the ban.
+func (r *Request) limits() []Layer {
+	if r.HasBan {
+		return r.Layers[:len(r.Layers)-1]
+	}
+	return r.Layers
+}
+
+// alwaysPasses reports whether the request accounts for what has been let in before.
+func (o *Options) alwaysPasses() bool {
+	return o.Settles || o.Mode == algorithms.Force || o.Mode == algorithms.Refund || o.Mode == algorithms.AtLeast
 }
 
 // Add appends a layer, and returns it.
@@ -86,6 +116,10 @@ type Result struct {
 	Algorithm algorithms.Algorithm
 	// Time is the server time of the decision.
 	Time algorithms.Micros
+	// IsRepeat says that the answer is an earlier call's, with nothing in Layers.
+	IsRepeat bool
+	// IsDurable says that the request is Durable, or is about a call that was.
+	IsDurable bool
 }
 
 // InvalidError refuses one part of a request.

@@ -30,7 +30,10 @@ const (
 	syncInterval  = 450 * time.Millisecond
 )
 
-var errGap = errors.New("changes are missing from the log until the next snapshot")
+var (
+	errGap  = errors.New("changes are missing from the log until the next snapshot")
+	errSlow = errors.New("the disk has not taken it in time")
+)
 
 // Scripts is the scripts that must outlast a restart.
 type Scripts interface {
@@ -158,7 +161,7 @@ func (s *Storage) flush() error { return cmp.Or(s.writeChanges(), s.sync()) }
 // context ends first, it returns what is wrong with the disk. Run must be under way.
 func (s *Storage) AwaitDurable(ctx context.Context, number uint64) error {
 	if err := s.durable.Await(ctx, number); err != nil {
-		return cmp.Or(s.Status().Err, err)
+		return cmp.Or(s.Status().Err, errSlow)
 	}
 	return nil
 }

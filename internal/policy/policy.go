@@ -118,7 +118,7 @@ func (p *Policy) LimitsFor(subject []byte, isAnonymous bool) []Limit {
 // Fill gives a request the layers that apply to a subject, which are none if it is exempt.
 // It builds their keys in buf, and returns that for use with the next request.
 func (p *Policy) Fill(r *limiter.Request, subject []byte, isAnonymous bool, cost algorithms.Amount, buf []byte) ([]byte, error) {
-	r.Layers, r.HasBan, r.Replaces = r.Layers[:0], false, true
+	r.Layers, r.HasBan, r.Replaces, r.IsShadow = r.Layers[:0], false, true, p.Shadow
 	if len(subject) > limiter.MaxKeySize {
 		return buf, ErrSubjectSize
 	}
@@ -136,10 +136,13 @@ func (p *Policy) Fill(r *limiter.Request, subject []byte, isAnonymous bool, cost
 		buf = appendKey(buf, tag, names[i], subject)
 		r.Add(buf[start:], rule, cost)
 	}
-	if p.Ban > 0 {
+	if p.Ban > 0 || r.ID != nil { // the ban's key names no limit, so it stays the same when those change
 		start := len(buf)
 		buf = appendKey(buf, tag, names[len(p.Limits)], subject)
-		r.Add(buf[start:], &p.banRule, algorithms.Units(1))
+		r.IDOwner = buf[start:]
+	}
+	if p.Ban > 0 {
+		r.Add(r.IDOwner, &p.banRule, algorithms.Units(1))
 		r.HasBan = true
 	}
 	return buf, nil

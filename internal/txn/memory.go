@@ -44,7 +44,10 @@ func (v *View) lacksRoom() bool {
 	keys, bytes := 0, 0
 	for _, s := range v.slots {
 		size := s.size()
-		keys, bytes = keys+min(size, 1)-min(s.loadedSize, 1), bytes+size-s.loadedSize
+		bytes += size - s.loadedSize
+		if !s.isHidden() { // which counts as the growth of the key that it belongs to
+			keys += min(size, 1) - min(s.loadedSize, 1)
+		}
 	}
 	return keys > 0 || bytes > 0 && v.store.RefusesGrowth()
 }

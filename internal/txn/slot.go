@@ -10,10 +10,12 @@ import (
 // Slot is a key and its entry, which is zero while the key is absent.
 type Slot struct {
 	shards.Entry
-	db      int
+	db      int // plus hidden, for a hidden record
 	name    []byte
 	key     shards.Key
 	isDirty bool
+	// value is a hidden record's.
+	value []byte
 	// Of the entry as it was loaded.
 	loadedSize   int // 0 if it was absent
 	loadedWeight shards.Weight
@@ -39,7 +41,11 @@ func (v *View) Slot(name []byte) *Slot {
 }
 
 func (v *View) load(s *Slot) {
-	v.tx.Get(&s.key, &s.Entry)
+	if s.isHidden() {
+		s.value = bytes.Clone(v.tx.GetHidden(&s.key, &s.Entry))
+	} else {
+		v.tx.Get(&s.key, &s.Entry)
+	}
 	if s.Expires <= v.now {
 		s.Entry = shards.Entry{}
 	}
@@ -66,7 +72,12 @@ func (v *View) addSlot(db int, name []byte) *Slot {
 		v.slots = append(v.slots, new(Slot))
 	}
 	added := v.slots[n]
-	added.db, added.name, added.key = db, name, v.store.Key(db, name)
+	added.db, added.name = db, name
+	if added.isHidden() {
+		v.store.SetHiddenKey(&added.key, db-hidden, name)
+	} else {
+		v.store.SetKey(&added.key, db, name)
+	}
 
 	if n == fewSlots {
 		v.index, n = map[slotName]*Slot{}, 0

@@ -64,6 +64,7 @@ const (
 type replacedEntry struct {
 	slot     *Slot
 	entry    shards.Entry
+	value    []byte
 	wasDirty bool
 }
 
@@ -192,7 +193,11 @@ func (v *View) storeEntries() {
 			continue
 		}
 		v.lock()
-		v.tx.Put(&s.key, &s.Entry)
+		if s.isHidden() {
+			v.tx.PutHidden(&s.key, &s.Entry, s.value)
+		} else {
+			v.tx.Put(&s.key, &s.Entry)
+		}
 		s.isDirty, s.loadedWeight, v.reach = false, s.Weight, max(v.reach, reachedEntries)
 	}
 }
@@ -235,7 +240,7 @@ func (v *View) Savepoint() Savepoint {
 func (v *View) RollBack(to Savepoint) {
 	for i := len(v.replaced) - 1; i >= to.entries; i-- {
 		r := &v.replaced[i]
-		r.slot.Entry, r.slot.isDirty = r.entry, r.wasDirty || v.reach != reachedNothing
+		r.slot.Entry, r.slot.value, r.slot.isDirty = r.entry, r.value, r.wasDirty || v.reach != reachedNothing
 	}
 	v.replaced, v.onCommit = v.replaced[:to.entries], v.onCommit[:to.actions]
 	v.journal.UndoTo(to.objects)
@@ -280,7 +285,7 @@ func (v *View) Flush(first, end int) {
 
 // Set sets a slot's entry. One that has expired, as the zero Entry has, deletes the key.
 func (v *View) Set(s *Slot, entry shards.Entry) {
-	v.replaced = append(v.replaced, replacedEntry{s, s.Entry, s.isDirty})
+	v.replaced = append(v.replaced, replacedEntry{s, s.Entry, s.value, s.isDirty})
 	if entry.Expires <= v.now {
 		entry = shards.Entry{}
 	}

@@ -27,8 +27,8 @@ func ask[T any](s site, w http.ResponseWriter, user *access.User, db int, line [
 	return answer, err == nil
 }
 
-func subjectLine(command string, subject engine.Subject, more ...string) []string {
-	line := append([]string{command, string(subject.Name), string(subject.Policy)}, more...)
+func subjectLine(command string, subject engine.Subject) []string {
+	line := []string{command, string(subject.Name), string(subject.Policy)}
 	if subject.IsAnonymous {
 		return append(line, "ANONYMOUS")
 	}
@@ -41,12 +41,14 @@ func statusOf(err error) int {
 	_, isInvalid := errors.AsType[limiter.InvalidError](err)
 	_, isForbidden := errors.AsType[engine.PermissionError](err)
 	switch {
-	case isInvalid, errors.Is(err, policy.ErrSubjectSize), errors.Is(err, engine.ErrDatabase):
+	case isInvalid, errors.Is(err, policy.ErrSubjectSize), errors.Is(err, engine.ErrDatabase), errors.Is(err, engine.ErrNoDirectory):
 		return http.StatusBadRequest
 	case isForbidden:
 		return http.StatusForbidden
-	case errors.Is(err, policy.ErrUnknown):
+	case errors.Is(err, policy.ErrUnknown), errors.Is(err, limiter.ErrUnknownID):
 		return http.StatusNotFound
+	case errors.Is(err, limiter.ErrReusedID):
+		return http.StatusConflict
 	}
 	return http.StatusServiceUnavailable
 }

@@ -5,11 +5,15 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/access"
+	"github.com/rlserver/rlserver/internal/changelog"
 	"github.com/rlserver/rlserver/internal/engine"
+	"github.com/rlserver/rlserver/internal/grammar"
 	"github.com/rlserver/rlserver/internal/limiter"
 	"github.com/rlserver/rlserver/internal/usertext"
 )
@@ -39,11 +43,19 @@ func newCheck(policy, subject string) engine.Request {
 	return engine.Request{IsCheck: true, Subject: engine.Subject{Policy: []byte(policy), Name: []byte(subject)}, Cost: algorithms.Units(1)}
 }
 
+// The parameters that are options of RL.CHECK: those that are true or false, and those
+// that have its value.
+var (
+	flagParameters  = []string{"peek", "force", "atleast", "durable"}
+	valueParameters = []string{"refund", "id", "keep", "settle"}
+	allParameters   = slices.Concat([]string{"subject", "cost"}, flagParameters, valueParameters)
+)
+
 // checkOf is strict, since a misspelt cost would otherwise be charged as 1.
 func checkOf(policy string, parameters url.Values) (request engine.Request, err error) {
 	for name, values := range parameters {
-		if name != "subject" && name != "cost" && name != "peek" {
-			return request, fmt.Errorf("unknown parameter %s: expected subject, cost or peek", usertext.Quote([]byte(name)))
+		if !slices.Contains(allParameters, name) {
+			return request, fmt.Errorf("unknown parameter %s: expected one of %s", usertext.Quote([]byte(name)), strings.Join(allParameters, ", "))
 		}
 		if len(values) > 1 {
 			return request, fmt.Errorf("%s is given twice", name)
@@ -60,13 +72,29 @@ func checkOf(policy string, parameters url.Values) (request engine.Request, err 
 			return request, limiter.Invalid("cost", cost, err)
 		}
 	}
-	if parameters.Has("peek") {
-		request.Peek, err = strconv.ParseBool(parameters.Get("peek"))
-		if err != nil {
-			return request, errors.New("peek must be true or false")
+	options, err := optionsIn(parameters)
+	if err == nil {
+		_, _, err = grammar.Check(&request.Options, options)
+	}
+	return request, err
+}
+
+func optionsIn(parameters url.Values) (words [][]byte, err error) {
+	for _, name := range flagParameters {
+		isSet, err := strconv.ParseBool(parameters.Get(name))
+		if err != nil && parameters.Has(name) {
+			return nil, fmt.Errorf("%s must be true or false", name)
+		}
+		if isSet {
+			words = append(words, []byte(name))
 		}
 	}
-	return request, nil
+	for _, name := range valueParameters {
+		if parameters.Has(name) {
+			words = append(words, []byte(name), []byte(parameters.Get(name)))
+		}
+	}
+	return words, nil
 }
 
 // decision is the body of an answer.
@@ -81,14 +109,18 @@ type decision struct {
 
 // decide makes a check, and answers with its decision.
 func (s site) decide(w http.ResponseWriter, user *access.User, request engine.Request, denialStatus int) {
-	line := subjectLine("RL.CHECK", request.Subject, request.Cost.String())
-	if request.Peek {
-		line = append(line, "PEEK")
-	}
+	subject := request.Subject
+	line := append([]string{"RL.CHECK", string(subject.Name), string(subject.Policy)}, grammar.SpellCheck(request.Cost, &request.Options, subject.IsAnonymous)...)
 	result, ok := ask(s, w, user, engine.PolicyDB, line, func(c *engine.Caller) (*engine.Result, error) {
 		results := make([]engine.Result, 1)
 		s.Engine.Decide(c, []engine.Request{request}, results)
-		return &results[0], results[0].Err
+		result := &results[0]
+		if result.Err != nil || !result.IsDurable {
+			return result, result.Err
+		}
+		commits := []changelog.Commit{result.Commit}
+		s.Engine.AwaitCommits(commits)
+		return result, commits[0].Err
 	})
 	if !ok {
 		return

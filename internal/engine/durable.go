@@ -1,0 +1,39 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/rlserver/rlserver/internal/changelog"
+)
+
+// CommitTimeout is how long the answer to a durable request may be held.
+const CommitTimeout = 5 * time.Second
+
+// ErrNoDirectory refuses a durable request.
+var ErrNoDirectory = errors.New("DURABLE needs a server that saves its state: start it with --dir")
+
+// UnsafeError says that a request has been decided, but a crash might undo that.
+type UnsafeError struct{ Cause error }
+
+func (e UnsafeError) Error() string {
+	return "the call could not be made durable, and may have been charged; it can be sent again with its id: " + e.Cause.Error()
+}
+
+// AwaitCommits returns when the answers with these commits may be given. One whose Err it
+// sets must give way to that error. A single wait serves any number of them.
+func (e *Engine) AwaitCommits(commits []changelog.Commit) {
+	ctx, cancel := context.WithTimeout(context.Background(), CommitTimeout)
+	defer cancel()
+	e.AwaitSafe(ctx, commits)
+	for i := range commits {
+		if c := &commits[i]; c.Err != nil {
+			c.Err = UnsafeError{c.Err}
+			e.unsafeCommits.Add(1)
+		}
+	}
+}
+
+// UnsafeCommits counts the errors that AwaitCommits has given.
+func (e *Engine) UnsafeCommits() int64 { return e.unsafeCommits.Load() }

@@ -1,0 +1,112 @@
+package limiter
+
+import (
+	"crypto/sha256"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/codec"
+	"github.com/rlserver/rlserver/internal/slot"
+	"github.com/rlserver/rlserver/shards"
+)
+
+// receiptKind is the kind of a receipt, among hidden records. The format is in docs/storage.md.
+const receiptKind shards.Kind = 1
+
+// receipt is what is remembered of a call with an id. One that is used again keeps its memory.
+type receipt struct {
+	// time is the call's: that of its AT, or else the server's.
+	time algorithms.Micros
+	// keys and terms are fingerprints, which tell another call from a repeat.
+	keys, terms uint32
+	answer      algorithms.Decision
+	position    int
+	standing    standing
+	// charges are in the order in which they were made.
+	charges []charge
+
+	encoded []byte
+}
+
+// standing is what settling can do to a call. The numbers are stored.
+type standing uint8
+
+const (
+	charged    standing = iota
+	notASpend           // as a refund is not
+	notCharged          // because it was denied, though that was not enforced
+)
+
+// charge is an amount that a layer was charged at one time, and has not been refunded.
+type charge struct {
+	layer  uint32
+	time   algorithms.Micros
+	amount algorithms.Amount
+}
+
+// neverCounted is the time of a charge that was past the most debt. To refund it would
+// take away what others have spent.
+const neverCounted algorithms.Micros = -1
+
+// appendReceiptName puts an id in the slot of the key that it belongs to. The rest of the name
+// is a digest, so that its size is fixed and nobody can choose a key whose ids collide.
+func appendReceiptName(buf, owner, id []byte) []byte {
+	start := len(buf)
+	buf = append(codec.AppendText(buf, id), owner...)
+	digest, tag := sha256.Sum256(buf[start:]), slot.Tag(slot.Of(owner))
+	buf = append(buf[:start], '{', tag[0], tag[1], tag[2], '}')
+	return append(buf, digest[:shards.HiddenNameSize-len("{tag}")]...)
+}
+
+// setFingerprints leaves out what may differ in a repeat: the limits, and the options' values.
+func (r *receipt) setFingerprints(req *Request) {
+	layers := req.Layers
+	if req.IDOwner != nil {
+		layers = layers[:1] // all have the same cost
+	}
+	r.keys, r.encoded = 0, r.encoded[:0]
+	for i := 1; i < len(layers); i++ { // the first is in the receipt's name
+		r.encoded = codec.AppendText(r.encoded, layers[i].Key)
+	}
+	if len(layers) > 1 {
+		r.keys = uint32(xxhash.Sum64(r.encoded))
+	}
+	r.encoded = append(r.encoded[:0], byte(req.Mode))
+	for i := range layers {
+		r.encoded = appendAmount(r.encoded, layers[i].Cost)
+	}
+	r.terms = uint32(xxhash.Sum64(r.encoded))
+}
+
+func appendAmount(buf []byte, a algorithms.Amount) []byte {
+	return codec.AppendNumber(codec.AppendNumber(buf, a.Floor()), a.Billionths())
+}
+
+// encode fills in an entry but for its expiry and weight, and returns the value to go with it.
+func (r *receipt) encode(entry *shards.Entry) []byte {
+	entry.Kind, entry.State.Time, entry.State.Words[1] = receiptKind, r.time, uint64(r.keys)<<32|uint64(r.terms)
+	buf, a := append(r.encoded[:0], byte(r.standing), byte(r.position)), &r.answer
+	for _, n := range [...]int64{a.Granted, a.Limit, a.Limit - a.Remaining, a.WaitMs, a.ResetMs} {
+		buf = codec.AppendNumber(buf, n)
+	}
+	for i := range r.charges {
+		c := &r.charges[i]
+		buf = appendAmount(codec.AppendNumber(codec.AppendNumber(buf, uint64(c.layer)), c.time-r.time), c.amount)
+	}
+	r.encoded = buf
+	return buf
+}
+
+func (r *receipt) decode(entry *shards.Entry, value []byte) error {
+	in, a := codec.NewReader(value), &r.answer
+	r.time, r.keys, r.terms = entry.State.Time, uint32(entry.State.Words[1]>>32), uint32(entry.State.Words[1])
+	r.standing, r.position = standing(in.Byte()), int(in.Byte())
+	a.Granted, a.Limit = in.Number(), in.Number()
+	a.Remaining, a.WaitMs, a.ResetMs = a.Limit-in.Number(), in.Number(), in.Number()
+	for r.charges = r.charges[:0]; in.More(); {
+		layer, after := uint32(in.Number()), algorithms.Micros(in.Number())
+		r.charges = append(r.charges, charge{layer, r.time + after, algorithms.NewAmount(in.Number(), in.Number())})
+	}
+	return in.Err()
+}

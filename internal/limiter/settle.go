@@ -1,0 +1,74 @@
+package limiter
+
+import (
+	"slices"
+
+	"github.com/rlserver/rlserver/algorithms"
+)
+
+// maxCharges bounds what a receipt keeps for one layer. Past it, the two oldest charges
+// become one, with the earlier time.
+const maxCharges = 8
+
+// settle corrects each limit, from what the receipt says it was charged to the request's cost.
+func (e *evaluation) settle() {
+	for i, layer := range e.request.limits() {
+		e.call.Mode, e.call.Peek = algorithms.Force, false
+		e.decideLayer(i, algorithms.Amount{}, &e.call) // the answer, if nothing changes
+		switch total := e.receipt.totalOf(e.layerName(i)); {
+		case e.receipt.standing == notCharged:
+		case total.Less(layer.Cost):
+			e.chargeMore(i, layer.Cost.Minus(total))
+		default:
+			e.refundLatest(i, total.Minus(layer.Cost))
+		}
+	}
+	e.receipt.charges = slices.DeleteFunc(e.receipt.charges, func(c charge) bool { return c.amount == algorithms.Amount{} })
+}
+
+func (e *evaluation) chargeMore(i int, amount algorithms.Amount) {
+	e.decideLayer(i, amount, &e.call).WaitMs = 0 // it has acted already, so has no queue to wait in
+	e.noteCharge(i, amount)
+	e.receipt.mergeOldest(e.layerName(i))
+}
+
+// refundLatest takes back charges, the latest first, each as of its own time.
+func (e *evaluation) refundLatest(i int, amount algorithms.Amount) {
+	name, hasChanged := e.layerName(i), false
+	for j := len(e.receipt.charges) - 1; j >= 0 && amount != (algorithms.Amount{}); j-- {
+		c := &e.receipt.charges[j]
+		if c.layer != name {
+			continue
+		}
+		left := c.amount.Minus(amount)
+		refund := c.amount.Minus(left)
+		if c.time != neverCounted {
+			e.call.Mode, e.call.Age = algorithms.Refund, max(0, e.layerTime(i)-c.time)
+			hasChanged = e.decideLayer(i, refund, &e.call).Changed || hasChanged
+		}
+		c.amount, amount = left, amount.Minus(refund)
+	}
+	e.result.Layers[i].Changed = hasChanged
+}
+
+func (r *receipt) totalOf(layer uint32) (total algorithms.Amount) {
+	for _, c := range r.charges {
+		if c.layer == layer {
+			total = total.Plus(c.amount)
+		}
+	}
+	return total
+}
+
+func (r *receipt) mergeOldest(layer uint32) {
+	own := make([]*charge, 0, maxCharges+2)
+	for i := range r.charges {
+		if r.charges[i].layer == layer {
+			own = append(own, &r.charges[i])
+		}
+	}
+	for ; len(own) > maxCharges; own = own[1:] {
+		*own[1] = charge{layer, min(own[0].time, own[1].time), own[0].amount.Plus(own[1].amount)}
+		own[0].amount = algorithms.Amount{}
+	}
+}

@@ -1,0 +1,41 @@
+package txn
+
+import (
+	"bytes"
+
+	"github.com/rlserver/rlserver/shards"
+)
+
+// hidden is added to the database of a slot that has a hidden record.
+const hidden = shards.Databases
+
+func (s *Slot) isHidden() bool { return s.db >= hidden }
+
+// GetHidden returns a hidden record, which needs no Declare. It must belong to a key that
+// the view holds, and be used only by those who hold that.
+func (v *View) GetHidden(name []byte) (entry shards.Entry, value []byte) {
+	s := v.hiddenSlot(name)
+	return s.Entry, s.value
+}
+
+// PutHidden sets such a record.
+func (v *View) PutHidden(name []byte, entry shards.Entry, value []byte) {
+	s := v.hiddenSlot(name)
+	v.Set(s, entry)
+	s.value = bytes.Clone(value)
+}
+
+// hiddenSlot needs a view that has claimed its keys, or holds all.
+func (v *View) hiddenSlot(name []byte) *Slot {
+	if s := v.find(hidden+v.DB, name); s != nil {
+		return s
+	}
+	s := v.addSlot(hidden+v.DB, bytes.Clone(name))
+	if v.hold == claimed {
+		v.locks.AddUnclaimed(&s.key)
+		v.lock()
+		defer v.Unlock()
+	}
+	v.load(s)
+	return s
+}

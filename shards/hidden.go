@@ -1,0 +1,63 @@
+package shards
+
+// Beside its keys, each database has hidden records, which no walk lists or counts as keys.
+// They expire, are evicted and are saved as keys are.
+//
+// A hidden record has a name of a fixed size, an entry with no object, and a few bytes of
+// value. The value is stored after the name, as if it were more of that, so it takes no
+// memory outside the page and needs no encoding of its own.
+
+// HiddenNameSize is the size of every hidden record's name.
+const HiddenNameSize = 21
+
+const (
+	// hidden is added to a database's number, for its table of hidden records.
+	hidden     = Databases
+	tableCount = 2 * Databases
+)
+
+// KeepsHidden reports whether all who read the store's records know of hidden ones, and
+// of pins. Until then none may be written.
+func (s *Store) KeepsHidden() bool { return s.Format() > FirstFormat }
+
+// SetHiddenKey is SetKey for a hidden record. PutHidden uses the name's spare capacity.
+func (s *Store) SetHiddenKey(key *Key, db int, name []byte) {
+	s.SetKey(key, hidden+db, name[:HiddenNameSize])
+	key.name = name
+}
+
+// GetHidden is Get for a hidden record. Its value lasts until the next write or Unlock.
+func (tx Tx) GetHidden(key *Key, entry *Entry) (value []byte) {
+	if !tx.Get(key, entry) {
+		return nil
+	}
+	return key.segment.key(key.at)[HiddenNameSize:]
+}
+
+// PutHidden is Put for a hidden record.
+func (tx Tx) PutHidden(key *Key, entry *Entry, value []byte) {
+	key.setValue(value)
+	tx.Put(key, entry)
+}
+
+func (k *Key) setValue(value []byte) { k.name = append(k.name[:HiddenNameSize], value...) }
+
+func (h home) isHidden() bool { return h.db >= hidden }
+
+// nameIn returns the part of a record's key that it is found by.
+func (h home) nameIn(key []byte) []byte {
+	if h.isHidden() {
+		return key[:HiddenNameSize]
+	}
+	return key
+}
+
+// replaceValue reports false if the key's value does not fit in the record that it has.
+func (s *segment) replaceValue(key *Key) bool {
+	stored := s.key(key.at)
+	if len(stored) != len(key.name) {
+		return false
+	}
+	copy(stored, key.name)
+	return true
+}
