@@ -64,6 +64,35 @@ func (k *Key) PrefetchRecord() {
 	}
 }
 
+// PrefetchRoom comes after PrefetchIndex, for keys that are about to be added. It brings
+// the places where their records will go into the cache.
+//
+//go:norace
+func PrefetchRoom(keys []Key) {
+	for i := range keys {
+		if seg := keys[i].likelySegment; seg != nil {
+			fetchSoon(unsafe.Pointer(&seg.pageCount), unsafe.Pointer(&seg.filled[maxPages/2]), unsafe.Pointer(&seg.home))
+		}
+	}
+	for i := range keys {
+		if seg := keys[i].likelySegment; seg != nil {
+			last := unsafe.Pointer(&seg.pages[uint(seg.pageCount-1)%maxPages])
+			fetchSoon(last, last, last)
+		}
+	}
+	for i := range keys {
+		seg := keys[i].likelySegment
+		if seg == nil {
+			continue
+		}
+		keys[i].PrefetchRecord() // of a key with a like hash, which must be ruled out
+		last := uint(seg.pageCount-1) % maxPages
+		if p, end := seg.pages[last], uint(seg.filled[last])*granule; p != nil {
+			fetchSoon(unsafe.Pointer(&p[end%pageSize]), unsafe.Pointer(&p[(end+63)%pageSize]), unsafe.Pointer(&p[end%pageSize]))
+		}
+	}
+}
+
 // prefetch is for three records a little way down a list, whose stripe is locked.
 func (a *arena) prefetch(refs []ref) {
 	const ahead = 9

@@ -24,8 +24,7 @@ func (e UnsafeError) Error() string {
 // AwaitCommits returns when the answers with these commits may be given. One whose Err it
 // sets must give way to that error. A single wait serves any number of them.
 func (e *Engine) AwaitCommits(commits []changelog.Commit) {
-	ctx, cancel := context.WithTimeout(context.Background(), CommitTimeout)
-	defer cancel()
+	ctx := e.commitDeadline()
 	e.AwaitSafe(ctx, commits)
 	for i := range commits {
 		if c := &commits[i]; c.Err != nil {
@@ -33,6 +32,25 @@ func (e *Engine) AwaitCommits(commits []changelog.Commit) {
 			e.unsafeCommits.Add(1)
 		}
 	}
+}
+
+// sharedDeadline serves all waits that begin at about one time. A timer for each would
+// cost a twentieth of a durable call.
+type sharedDeadline struct {
+	context.Context
+	cancel context.CancelFunc
+	began  time.Time
+}
+
+func (e *Engine) commitDeadline() context.Context {
+	const sharedFor = 20 * time.Millisecond
+	d := e.deadline.Load()
+	if d == nil || time.Since(d.began) > sharedFor {
+		d = &sharedDeadline{began: time.Now()}
+		d.Context, d.cancel = context.WithTimeout(context.Background(), CommitTimeout)
+		e.deadline.Store(d)
+	}
+	return d
 }
 
 // UnsafeCommits counts the errors that AwaitCommits has given.

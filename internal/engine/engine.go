@@ -52,6 +52,7 @@ type Engine struct {
 	counters counters
 	activity activity
 
+	deadline      atomic.Pointer[sharedDeadline]
 	unsafeCommits atomic.Int64
 	// workers are kept for each core rather than for each caller, so that they stay in its cache.
 	workers sync.Pool

@@ -11,15 +11,16 @@ const replayLife = algorithms.Minute
 
 // evaluation is a request with its keys' entries in hand. It takes no lock.
 type evaluation struct {
-	request *Request
-	entries []shards.Entry // one for each layer
-	now     algorithms.Micros
-	room    room
-	call    algorithms.Call
-	result  *Result
-	spent   []algorithms.State
-	mayWait bool
-	receipt receipt
+	request      *Request
+	entries      []shards.Entry // one for each layer
+	now          algorithms.Micros
+	room         room
+	call         algorithms.Call
+	result       *Result
+	spent        []algorithms.State
+	mayWait      bool
+	receipt      receipt
+	receiptEntry shards.Entry
 	// uncounted has what the last Force of each layer left out.
 	uncounted [MaxLayers + 1]algorithms.Amount
 }

@@ -29,8 +29,8 @@ func (l *Limiter) setReceiptKey(req *Request, keys []shards.Key) {
 
 // evaluateOnce is evaluate for a request with an id. It also keeps the id's receipt.
 func (e *evaluation) evaluateOnce(space Keyspace, key *shards.Key) error {
-	var entry shards.Entry
-	value := space.GetHidden(key, &entry)
+	entry := &e.receiptEntry
+	value := space.GetHidden(key, entry)
 	defer key.Forget()
 	wasPinned := entry.Weight == shards.Pinned
 	e.result.IsDurable = e.result.IsDurable || wasPinned
@@ -40,7 +40,7 @@ func (e *evaluation) evaluateOnce(space Keyspace, key *shards.Key) error {
 	case e.result.IsDurable && !e.mayWait:
 		return ErrBusy
 	case entry.Kind != 0:
-		err = e.evaluateAgain(&entry, value)
+		err = e.evaluateAgain(entry, value)
 	case e.request.Settles:
 		return ErrUnknownID
 	default:
@@ -57,8 +57,8 @@ func (e *evaluation) evaluateOnce(space Keyspace, key *shards.Key) error {
 	if e.result.IsDurable {
 		entry.Weight = shards.Pinned
 	}
-	value = e.receipt.encode(&entry)
-	space.PutHidden(key, &entry, value)
+	value = e.receipt.encode(entry)
+	space.PutHidden(key, entry, value)
 	return nil
 }
 

@@ -92,6 +92,7 @@ func (l *Limiter) plainReceiptKeys(requests []Plain, keys []shards.Key) []shards
 			l.store.PrefetchIndex(key)
 		}
 	}
+	shards.PrefetchRoom(all)
 	l.plain.receiptKeys = all
 	return all
 }

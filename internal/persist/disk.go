@@ -68,8 +68,12 @@ func (d Directory) Stat(name string) (fs.FileInfo, error) { return os.Stat(d.pat
 
 // Open implements Disk.
 func (d Directory) Open(name string, flags int) (File, error) {
-	return os.OpenFile(d.path(name), flags, 0o600)
+	file, err := os.OpenFile(d.path(name), flags, 0o600)
+	return osFile{file}, err
 }
+
+// osFile has a Sync of its own on Linux.
+type osFile struct{ *os.File }
 
 // Rename implements Disk.
 func (d Directory) Rename(from, to string) error { return os.Rename(d.path(from), d.path(to)) }
