@@ -46,6 +46,28 @@ func (c *Client) TakeUpTo(ctx context.Context, charge Charge) (taken int64, d De
 	return o.taken, o.Decision, err
 }
 
+// Settle corrects the earlier charge with this one's id, to this one's costs. Costs of 0 cancel
+// it. It fails with [ErrUnknownID] if the server has no such charge. [Client.Hold] is the
+// easier way, where one process does both.
+func (c *Client) Settle(ctx context.Context, charge Charge) (Decision, error) {
+	return c.account(ctx, &request{Charge: charge, settles: true})
+}
+
+// AtLeast raises what has been spent to the charge's cost, if it is less. It loads usage
+// from elsewhere, and is safe to call twice.
+func (c *Client) AtLeast(ctx context.Context, charge Charge) (Decision, error) {
+	return c.account(ctx, &request{Charge: charge, mode: algorithms.AtLeast})
+}
+
+// account is decide for a request whose point is to be recorded, which no fallback can do.
+func (c *Client) account(ctx context.Context, r *request) (Decision, error) {
+	if err := r.check(); err != nil {
+		return Decision{}, err
+	}
+	o, err := c.ask(ctx, r)
+	return o.Decision, err
+}
+
 // Reset forgets what the charge's keys have spent, and lifts a policy's ban.
 func (c *Client) Reset(ctx context.Context, charge Charge) error {
 	if err := charge.check(); err != nil {

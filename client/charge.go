@@ -1,6 +1,8 @@
 package client
 
 import (
+	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -13,6 +15,8 @@ import (
 const (
 	maxKeyBytes = 4096
 	maxLayers   = 16
+	maxIDBytes  = 128
+	maxKeep     = 7 * 24 * time.Hour
 )
 
 var errKeyTooLong = fmt.Errorf("rlserver: a key or subject may have at most %d bytes", maxKeyBytes)
@@ -22,6 +26,10 @@ var errKeyTooLong = fmt.Errorf("rlserver: a key or subject may have at most %d b
 type Charge struct {
 	layers []layer
 	at     time.Time
+	// id is nil if there is none, so that an empty one can be refused.
+	id        *string
+	keep      time.Duration
+	isDurable bool
 }
 
 type layer struct {
@@ -34,11 +42,13 @@ type layer struct {
 func (l Limit) For(key string) Charge { return Charge{layers: []layer{{key, &l, 1}}} }
 
 // All joins up to 16 charges on different keys, so that all are spent or none is. Each
-// keeps its cost. None may be for a policy or a leaky bucket.
+// keeps its cost. None may be for a policy or a leaky bucket. The first id holds for all, and
+// so do the longest Keep, and Durable.
 func All(charges ...Charge) Charge {
 	var all Charge
 	for _, c := range charges {
 		all.layers = append(all.layers, c.layers...)
+		all.id, all.keep, all.isDurable = cmp.Or(all.id, c.id), max(all.keep, c.keep), all.isDurable || c.isDurable
 		if c.at.After(all.at) {
 			all.at = c.at
 		}
@@ -60,6 +70,35 @@ func (c Charge) Cost(cost float64) Charge {
 // joined, the latest time holds for all.
 func (c Charge) At(t time.Time) Charge {
 	c.at = t
+	return c
+}
+
+// ID has the charge spent once, however often it is sent with this id of up to 128 bytes. A
+// repeat gets the first decision. Whoever chooses ids can repeat one for free, so never take
+// them from end users.
+func (c Charge) ID(id string) Charge {
+	c.id = &id
+	return c
+}
+
+// Keep has the charge's id remembered for up to 7 days, in place of 10 minutes.
+func (c Charge) Keep(d time.Duration) Charge {
+	c.keep = d
+	return c
+}
+
+// Durable has the server answer only once no crash, failover or eviction can forget the
+// charge. [Options.Timeout] must allow for that.
+func (c Charge) Durable() Charge {
+	c.isDurable = true
+	return c
+}
+
+// withID gives the charge a new id, unless it has one.
+func (c Charge) withID() Charge {
+	if c.id == nil {
+		return c.ID(rand.Text())
+	}
 	return c
 }
 
@@ -87,6 +126,12 @@ func (c Charge) isFree() bool {
 func (c Charge) check() error {
 	if len(c.layers) == 0 || len(c.layers) > maxLayers {
 		return fmt.Errorf("rlserver: a charge needs 1 to %d limits, not %d", maxLayers, len(c.layers))
+	}
+	if c.id != nil && (*c.id == "" || len(*c.id) > maxIDBytes) {
+		return fmt.Errorf("rlserver: an id needs 1 to %d bytes, not %d", maxIDBytes, len(*c.id))
+	}
+	if c.keep != 0 && (c.keep < time.Millisecond || c.keep > maxKeep) {
+		return fmt.Errorf("rlserver: invalid keep %s: expected from 1 ms to 7 days", c.keep)
 	}
 	for i, l := range c.layers {
 		if err := l.check(); err != nil {

@@ -13,6 +13,8 @@ import (
 const (
 	defaultTimeout  = 100 * time.Millisecond
 	warningInterval = time.Minute
+	// The pause before a retry doubles from the first to the longest.
+	firstPause, longestPause = 25 * time.Millisecond, time.Second
 )
 
 // Options configures a [Client]. Addr and OnOutage are required.
@@ -24,13 +26,17 @@ type Options struct {
 	// Timeout is how long a call waits for the server, connecting included, before
 	// OnOutage decides. The default is 100 ms.
 	Timeout time.Duration
+	// Retries is how many more times a call that meets an outage is sent before OnOutage decides.
+	// Each try gets Timeout, and the pause between them doubles from 25 ms to a second, so 7
+	// outlast a failover. Each spend then gets an id, and is still charged once. The default is 0.
+	Retries int
 
 	Username, Password string
 	// TLS turns TLS on.
 	TLS *tls.Config
 	// DB is the database, from 0 to 15.
 	DB int
-	// PoolSize is the most calls in flight at once. The default is 10 for each CPU.
+	// PoolSize is the most calls in flight to one server at once. The default is 10 for each CPU.
 	PoolSize int
 }
 
@@ -38,8 +44,8 @@ func (o *Options) check() error {
 	switch {
 	case o.Addr == "":
 		return errors.New("rlserver: Options.Addr is required")
-	case o.Timeout < 0 || o.DB < 0 || o.PoolSize < 0:
-		return errors.New("rlserver: Options.Timeout, DB and PoolSize cannot be negative")
+	case o.Timeout < 0 || o.DB < 0 || o.PoolSize < 0 || o.Retries < 0:
+		return errors.New("rlserver: Options.Timeout, Retries, DB and PoolSize cannot be negative")
 	}
 	return o.OnOutage.check()
 }
@@ -51,6 +57,7 @@ func (o *Options) check() error {
 // decides, the default [slog] logger gets a warning a minute.
 type Client struct {
 	conn     *connection
+	retries  int
 	fallback Fallback
 	local    *localLimiter // nil except under FailLocal
 	warnings rate.Sometimes
@@ -72,7 +79,7 @@ func Connect(ctx context.Context, o Options) (*Client, error) {
 	case err != nil:
 		return nil, errors.Join(err, conn.close())
 	}
-	c := &Client{conn: conn, fallback: o.OnOutage, warnings: rate.Sometimes{Interval: warningInterval}}
+	c := &Client{conn: conn, retries: o.Retries, fallback: o.OnOutage, warnings: rate.Sometimes{Interval: warningInterval}}
 	if o.OnOutage.kind == failLocal {
 		c.local = newLocalLimiter(o.OnOutage.share)
 	}
@@ -100,8 +107,23 @@ func (c *Client) decide(ctx context.Context, r *request) (outcome, error) {
 	return o, err
 }
 
+// ask has the server decide a request that has been checked. It does not wait for a server
+// that is known to be away.
 func (c *Client) ask(ctx context.Context, r *request) (outcome, error) {
-	reply, err := c.conn.do(ctx, r.command()...)
+	if c.retries > 0 && r.needsID() {
+		r.Charge = r.withID()
+	}
+	command, retries := r.command(), c.retries
+	if c.conn.breaker.err() != nil {
+		retries = 0
+	}
+	reply, err := c.conn.do(ctx, command...)
+	for pause := firstPause; retries > 0 && isOutage(err); retries, pause = retries-1, min(2*pause, longestPause) {
+		err = sleep(ctx, pause)
+		if err == nil {
+			reply, err = c.conn.do(ctx, command...)
+		}
+	}
 	if err != nil {
 		return outcome{}, err
 	}

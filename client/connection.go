@@ -3,6 +3,7 @@ package client
 import (
 	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -17,6 +18,7 @@ const loginTimeout = 3 * time.Second
 // connection is a pool of sockets behind a timeout and a breaker. Its errors are classified.
 type connection struct {
 	pool    *redis.Client
+	owners  owners
 	timeout time.Duration
 	breaker *breaker
 
@@ -27,10 +29,18 @@ type connection struct {
 
 func newConnection(o Options) *connection {
 	c := &connection{timeout: cmp.Or(o.Timeout, defaultTimeout), breaker: newBreaker()}
-	c.pool = redis.NewClient(&redis.Options{
-		Addr: o.Addr, Username: o.Username, Password: o.Password, DB: o.DB, TLSConfig: o.TLS, PoolSize: o.PoolSize,
+	c.pool = newPool(o.Addr, &o)
+	c.owners.newPool = func(addr string) *redis.Client { return newPool(addr, &o) }
+	c.life, c.end = context.WithCancel(context.Background())
+	c.watcher.Go(func() { c.breaker.watch(c.life, c.probe) })
+	return c
+}
 
-		// A resent spend would be charged twice. With no retries, go-redis moves a
+func newPool(addr string, o *Options) *redis.Client {
+	return redis.NewClient(&redis.Options{
+		Addr: addr, Username: o.Username, Password: o.Password, DB: o.DB, TLSConfig: o.TLS, PoolSize: o.PoolSize,
+
+		// A spend that is resent with no id would be charged twice. With no retries, go-redis moves a
 		// command to another socket only if it wrote none of it to the first.
 		MaxRetries:    -1,
 		DialerRetries: 1, // this counts attempts
@@ -43,14 +53,11 @@ func newConnection(o Options) *connection {
 		DisableIdentity:          true,
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
 	})
-	c.life, c.end = context.WithCancel(context.Background())
-	c.watcher.Go(func() { c.breaker.watch(c.life, c.probe) })
-	return c
 }
 
 func (c *connection) close() error {
 	c.end()
-	err := c.pool.Close()
+	err := errors.Join(c.pool.Close(), c.owners.close())
 	c.watcher.Wait()
 	return err
 }
@@ -59,7 +66,7 @@ func (c *connection) close() error {
 func (c *connection) probe(ctx context.Context) error {
 	c.dropDeadSockets(ctx)
 	for _, timeout := range []time.Duration{max(loginTimeout, c.timeout), c.timeout} {
-		if err := c.exchange(ctx, timeout, "PING").Err(); err != nil {
+		if err := exchange(ctx, c.pool, timeout, "PING").Err(); err != nil {
 			return classify(err)
 		}
 	}
@@ -71,13 +78,14 @@ func (c *connection) probe(ctx context.Context) error {
 func (c *connection) dropDeadSockets(ctx context.Context) {
 	var pings sync.WaitGroup
 	for range c.pool.PoolStats().IdleConns {
-		pings.Go(func() { c.exchange(ctx, c.timeout, "PING") })
+		pings.Go(func() { exchange(ctx, c.pool, c.timeout, "PING") })
 	}
 	pings.Wait()
 }
 
-// do sends a command once. If the context ends first, the exchange goes on without the
-// caller: the breaker then learns how the server did, and not how patient the caller was.
+// do has a command run once at most. Its first argument is a key. If the context ends first,
+// the exchange goes on without the caller: the breaker then learns how the server did, and not
+// how patient the caller was.
 func (c *connection) do(ctx context.Context, args ...any) (*redis.Cmd, error) {
 	if c.life.Err() != nil {
 		return nil, errClosed
@@ -99,19 +107,31 @@ func (c *connection) do(ctx context.Context, args ...any) (*redis.Cmd, error) {
 	}
 }
 
-// send tells the breaker how an exchange went.
-func (c *connection) send(args []any) *redis.Cmd {
-	reply := c.exchange(context.Background(), c.timeout, args...)
-	if err := reply.Err(); affectsEveryCall(err) {
-		c.breaker.failed(classify(err))
-	} else {
-		c.breaker.succeeded()
+// send follows redirects, all within one timeout.
+func (c *connection) send(args []any) (reply *redis.Cmd) {
+	ctx, cancel := context.WithTimeout(context.Background(), c.timeout)
+	defer cancel()
+	key, _ := args[1].(string)
+	pool := cmp.Or(c.owners.of(key), c.pool)
+	for redirects := 0; pool != nil && redirects <= maxRedirects; redirects++ {
+		reply = pool.Do(ctx, args...)
+		// Only the first server counts for the breaker. Another node is away for its own keys alone.
+		switch err := reply.Err(); {
+		case pool != c.pool && isOutage(classify(err)):
+			c.owners.forget(key)
+		case pool != c.pool:
+		case affectsEveryCall(err):
+			c.breaker.failed(classify(err))
+		default:
+			c.breaker.succeeded()
+		}
+		pool = c.owners.follow(reply.Err())
 	}
 	return reply
 }
 
-func (c *connection) exchange(ctx context.Context, timeout time.Duration, args ...any) *redis.Cmd {
+func exchange(ctx context.Context, pool *redis.Client, timeout time.Duration, args ...any) *redis.Cmd {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	return c.pool.Do(ctx, args...)
+	return pool.Do(ctx, args...)
 }

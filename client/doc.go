@@ -10,7 +10,9 @@
 // was given then decides. An error is the caller's to mend, such as a bad argument, a
 // wrong password or an ended context, and comes with a decision that allows nothing.
 //
-// No command is sent twice, so a call whose reply is lost is charged once at most.
+// A call whose reply is lost is charged once at most. It is not sent again, unless
+// [Options.Retries] asks for that, and then it has an id. [Client.Hold] charges an estimate,
+// and corrects it afterwards.
 //
 // [Middleware] turns decisions into HTTP answers. A [Leaser] decides most calls on a
 // busy key without asking the server.

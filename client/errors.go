@@ -13,17 +13,21 @@ import (
 
 var (
 	// ErrUnavailable is in the error of a call that met an outage, and for which no
-	// fallback can stand in: [Client.Reset], [Client.Release] and [Leaser.Close].
+	// fallback can stand in: [Client.Reset], [Client.Release], [Client.Settle],
+	// [Client.AtLeast] and [Leaser.Close].
 	ErrUnavailable = errors.New("rlserver: the server is unavailable")
 	// ErrExceedsLimit is from [Client.Wait], for a cost that no wait would let through.
 	ErrExceedsLimit = errors.New("rlserver: the cost exceeds the limit")
+	// ErrUnknownID is from [Client.Settle], for a charge that was denied, never reached the server,
+	// or is no longer remembered.
+	ErrUnknownID = errors.New("rlserver: the server knows no charge with this id")
 
 	errClosed = errors.New("rlserver: the client is closed")
 )
 
 // outageReplies begin the error replies that say nothing against the call.
 var outageReplies = []string{
-	"CLUSTERDOWN", "TRYAGAIN", "IOERR", "LOADING", "MASTERDOWN", "READONLY", "BUSY", "MISCONF", "OOM",
+	"CLUSTERDOWN", "TRYAGAIN", "IOERR", "LOADING", "MASTERDOWN", "READONLY", "BUSY", "MISCONF", "OOM", "MOVED",
 	"ERR max number of clients",
 }
 
@@ -34,8 +38,8 @@ func classify(err error) error {
 		return nil
 	case errors.Is(err, redis.ErrClosed):
 		return errClosed
-	case isRedirect(err):
-		return fmt.Errorf("rlserver: this client needs a node that forwards, which one with --cluster-redirect does not: %w", err)
+	case redis.HasErrorPrefix(err, "NOID"):
+		return ErrUnknownID
 	case isTLSMismatch(err), isReply(err) && !isOutageReply(err):
 		return fmt.Errorf("rlserver: %w", err)
 	}
@@ -55,11 +59,6 @@ func affectsEveryCall(err error) bool {
 func isReply(err error) bool {
 	_, ok := errors.AsType[redis.Error](err)
 	return ok
-}
-
-func isRedirect(err error) bool {
-	_, isMoved := redis.IsMovedError(err)
-	return isMoved && isReply(err)
 }
 
 // isOutageReply reads the reply's code, since go-redis has no type for several of them.

@@ -100,3 +100,19 @@ func ExampleLeaser() {
 	fmt.Println(d.Allowed, d.Remaining, err)
 	// Output: true 9999 <nil>
 }
+
+func ExampleClient_Hold() {
+	ctx, c := context.Background(), mustConnect()
+	defer func() { _ = c.Close() }()
+
+	tokens := client.CalendarWindow(1_000_000, client.MonthFrom(15), time.UTC)
+	hold, err := c.Hold(ctx, tokens.For("tokens:acme").Cost(4000))
+	if err != nil || !hold.Allowed {
+		return
+	}
+	defer func() { _ = hold.Cancel(ctx) }() // unless it has been settled
+
+	d, err := hold.Settle(ctx, 1270)
+	fmt.Println(hold.Remaining, d.Remaining, err)
+	// Output: 996000 998730 <nil>
+}

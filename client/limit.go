@@ -63,7 +63,7 @@ func FixedWindowFromFirst(limit int64, window time.Duration) Limit {
 // Period is the length of a calendar window.
 type Period string
 
-// The periods. A week starts on Monday.
+// The periods. They start on Monday, the 1st, and the 1st of January.
 const (
 	Day   Period = "day"
 	Week  Period = "week"
@@ -71,8 +71,16 @@ const (
 	Year  Period = "year"
 )
 
-var periods = map[Period]algorithms.Period{
-	Day: algorithms.Daily, Week: algorithms.Weekly, Month: algorithms.Monthly, Year: algorithms.Yearly,
+// WeekFrom is a week that starts on another day.
+func WeekFrom(day time.Weekday) Period { return Week + ":" + Period(day.String()) }
+
+// MonthFrom is a billing cycle that starts on a day from 1 to 31, or on the last day of a
+// month that is too short.
+func MonthFrom(day int) Period { return Month + ":" + Period(strconv.Itoa(day)) }
+
+// YearFrom is a year that starts on another date.
+func YearFrom(month time.Month, day int) Period {
+	return Year + Period(fmt.Sprintf(":%02d-%02d", month, day))
 }
 
 // CalendarWindow allows limit in each period, from midnight in the zone, which is
@@ -80,10 +88,12 @@ var periods = map[Period]algorithms.Period{
 func CalendarWindow(limit int64, period Period, zone *time.Location) Limit {
 	l := newCount(algorithms.Fixed, limit)
 	l.pace = string(period) + "@" + zone.String()
-	l.rule.Calendar = algorithms.Calendar{Period: periods[period], Zone: zone}
+	calendar, err := algorithms.ParseCycle(string(period))
+	calendar.Zone = zone
+	l.rule.Calendar = calendar
 	switch {
-	case periods[period] == 0:
-		l.err = fmt.Errorf("rlserver: invalid period %q: expected Day, Week, Month or Year", period)
+	case err != nil:
+		l.err = fmt.Errorf("rlserver: invalid period %q: %w", period, err)
 	case zone == nil || zone == time.Local:
 		l.err = errors.New("rlserver: a calendar window needs time.UTC or a named zone, which means the same to the server")
 	}

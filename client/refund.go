@@ -13,7 +13,7 @@ const sweepsPerTTL = 4
 // sweep ends the leases that have outlived their TTL, until the context ends.
 func (l *Leaser) sweep(ctx context.Context) {
 	for sleep(ctx, l.options.TTL/sweepsPerTTL) == nil {
-		// A refund that fails is not sent again. Those tokens refill in time, like spent ones.
+		// The tokens of a refund that fails refill in time, like spent ones.
 		_ = l.refundOlderThan(l.options.TTL)
 	}
 }

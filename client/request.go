@@ -11,8 +11,8 @@ import (
 // request is a charge and what to do with it. The server and the fallback both decide from it.
 type request struct {
 	Charge
-	mode algorithms.Mode
-	peek bool
+	mode          algorithms.Mode
+	peek, settles bool
 	// delay is the longest wait of a reservation, or the age of a refund.
 	delay  time.Duration
 	holder string
@@ -26,6 +26,9 @@ func (r *request) check() (err error) {
 		if _, err := parse("time", strconv.FormatInt(r.at.UnixMilli(), 10), algorithms.ParseTime); err != nil {
 			return err
 		}
+	}
+	if r.settles && r.id == nil {
+		return errors.New("rlserver: Settle needs the id of the charge that it corrects")
 	}
 	switch r.mode {
 	case algorithms.Reserve:
@@ -45,6 +48,11 @@ func (r *request) check() (err error) {
 
 func (r *request) alwaysPasses() bool {
 	return r.mode == algorithms.Force || r.mode == algorithms.Refund || r.isFree()
+}
+
+// needsID reports whether the request would do more if it were sent twice.
+func (r *request) needsID() bool {
+	return !r.peek && !r.isFree() && r.mode != algorithms.AtLeast && r.algorithm() != algorithms.Lease
 }
 
 // command spells the request for the server.
@@ -88,9 +96,21 @@ func (r *request) appendOptions(args []any) []any {
 		args = append(args, "REFUND", formatDuration(r.delay))
 	case algorithms.UpTo:
 		args = append(args, "UPTO")
+	case algorithms.AtLeast:
+		args = append(args, "ATLEAST")
 	}
-	if r.peek {
+	switch {
+	case r.peek:
 		args = append(args, "PEEK")
+	case r.settles:
+		args = append(args, "SETTLE", *r.id)
+	case r.id != nil && r.keep != 0:
+		args = append(args, "ID", *r.id, "KEEP", formatDuration(r.keep))
+	case r.id != nil:
+		args = append(args, "ID", *r.id)
+	}
+	if r.isDurable && !r.peek {
+		args = append(args, "DURABLE")
 	}
 	if !r.at.IsZero() {
 		args = append(args, "AT", r.at.UnixMilli())

@@ -23,6 +23,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rlserver/rlserver/client"
 	"github.com/rlserver/rlserver/internal/resptest"
 )
 
@@ -96,16 +97,16 @@ func startBilling(c *testCluster) *billing {
 	for i := range 24 {
 		b.accounts = append(b.accounts, account{fmt.Sprint("account", i), []string{"FIXED", "LOG"}[i%2], []int64{quota, quota, int64(10 * i)}[i%3]})
 	}
-	for client := range 12 {
-		b.clients.Go(func() { b.work(client) })
+	for i := range 12 {
+		b.clients.Go(func() { b.work(i) })
 	}
 	return b
 }
 
-func (b *billing) work(client int) {
-	random := rand.New(rand.NewPCG(uint64(client), 0))
+func (b *billing) work(worker int) {
+	random := rand.New(rand.NewPCG(uint64(worker), 0))
 	for n := 0; !b.isEnded.Load(); n++ {
-		id, spend := fmt.Sprint(client, "-", n), bill{account: b.accounts[random.IntN(len(b.accounts))], cost: 1 + random.Int64N(3)}
+		id, spend := fmt.Sprint(worker, "-", n), bill{account: b.accounts[random.IntN(len(b.accounts))], cost: 1 + random.Int64N(3)}
 		b.record(random, spend, "ID", id)
 		// A late copy of a denied call could pass once a settle has made room, so these do not mix.
 		if !spend.mayRunOut() && random.IntN(4) == 0 {
@@ -253,6 +254,36 @@ func TestTheAuditFailsWithoutTheWaitForTheCommit(t *testing.T) {
 	assert.Equal(t, porcupine.Illegal, verdict)
 }
 
+func TestTheGoClientFollowsMovedAndRetriesThroughAFailover(t *testing.T) {
+	c := startCluster(t, "--cluster-redirect")
+	limiter, err := client.Connect(t.Context(), client.Options{Addr: c.nodes[0].addr(), OnOutage: client.FailClosed(), Timeout: 2 * time.Second, Retries: 20})
+	require.NoError(t, err)
+	defer func() { assert.NoError(t, limiter.Close()) }()
+	spendFromAll := func(remaining int64) {
+		for i := range 30 {
+			d, err := limiter.Allow(t.Context(), client.SlidingLog(9, time.Hour).For(loadKey(i)).Durable())
+			require.NoError(t, err)
+			require.False(t, d.Fallback)
+			require.Equal(t, remaining, d.Remaining)
+		}
+	}
+	spendFromAll(8)
+	owned := c.nodes[0].owns()
+	c.nodes[0].signal(syscall.SIGSTOP)
+	for i := range 30 {
+		if !owned(loadKey(i)) {
+			d, err := limiter.Peek(t.Context(), client.SlidingLog(9, time.Hour).For(loadKey(i)))
+			require.NoError(t, err)
+			require.False(t, d.Fallback, "it remembers the owners")
+		}
+	}
+	c.nodes[0].signal(syscall.SIGCONT)
+	c.settle(c.nodes...)
+
+	c.nodes[1].kill()
+	spendFromAll(7)
+}
+
 func TestAForwardedCallWithAnIdIsAnsweredThroughAFailover(t *testing.T) {
 	c := startCluster(t)
 	for round, signal := range []syscall.Signal{syscall.SIGSTOP, syscall.SIGKILL} {
@@ -261,15 +292,15 @@ func TestAForwardedCallWithAnIdIsAnsweredThroughAFailover(t *testing.T) {
 		for !owned(key) {
 			key += "+"
 		}
-		client, a := c.others(victim)[0].dial(), account{key, "FIXED", 10}
+		conn, a := c.others(victim)[0].dial(), account{key, "FIXED", 10}
 		first := resptest.Encode(a.command(3, "ID", "r1", "DURABLE")...)
-		client.Send(first)
-		require.Regexp(t, `^1 10 7 `, client.Receive().String())
+		conn.Send(first)
+		require.Regexp(t, `^1 10 7 `, conn.Receive().String())
 
 		victim.signal(signal)
-		client.Send(resptest.Encode(a.command(0)...) + first + resptest.Encode(a.command(2, "ID", "r2")...) + resptest.Encode(a.command(1, "SETTLE", "r2")...))
+		conn.Send(resptest.Encode(a.command(0)...) + first + resptest.Encode(a.command(2, "ID", "r2")...) + resptest.Encode(a.command(1, "SETTLE", "r2")...))
 		for _, want := range []string{`^(IOERR|CLUSTERDOWN|1 10 7) `, `^1 10 7 `, `^1 10 5 `, `^1 10 6 `} {
-			assert.Regexp(t, want, client.Receive().String())
+			assert.Regexp(t, want, conn.Receive().String())
 		}
 		if signal == syscall.SIGSTOP {
 			victim.signal(syscall.SIGCONT)

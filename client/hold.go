@@ -1,0 +1,60 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/rlserver/rlserver/algorithms"
+)
+
+// Hold is an estimate that has been charged, if its decision says Allowed. It is for one
+// goroutine at a time.
+type Hold struct {
+	Decision
+
+	client    *Client
+	charge    Charge
+	isSettled bool
+}
+
+// Hold spends an estimate if it fits, to be settled once the real cost is known. That must
+// be within 10 minutes, or the charge's [Charge.Keep]. One that is never settled stays spent.
+func (c *Client) Hold(ctx context.Context, estimate Charge) (*Hold, error) {
+	h := &Hold{client: c, charge: estimate.withID()}
+	var err error
+	h.Decision, err = c.Allow(ctx, h.charge)
+	return h, err
+}
+
+// Settle corrects the estimate to the real cost: one for each of the charges that were joined
+// by [All]. It can be called again, and should be after [ErrUnavailable].
+func (h *Hold) Settle(ctx context.Context, costs ...float64) (Decision, error) {
+	h.isSettled = true
+	if len(costs) != len(h.charge.layers) {
+		return Decision{}, fmt.Errorf("rlserver: Settle needs a cost for each of the %d limits, not %d", len(h.charge.layers), len(costs))
+	}
+	actual := h.charge
+	actual.layers = slices.Clone(actual.layers)
+	for i, cost := range costs {
+		actual.layers[i].cost = cost
+	}
+	d, err := h.client.Settle(ctx, actual)
+	if errors.Is(err, ErrUnknownID) && h.Fallback && h.Allowed { // the server never heard of the estimate
+		return h.client.account(ctx, &request{Charge: actual, mode: algorithms.Force})
+	}
+	return d, err
+}
+
+// Cancel gives all of the estimate back. It does nothing once Settle has been called, or if
+// nothing was charged, so it can be deferred.
+func (h *Hold) Cancel(ctx context.Context) error {
+	if h.isSettled {
+		return nil
+	}
+	if _, err := h.client.Settle(ctx, h.charge.Cost(0)); !errors.Is(err, ErrUnknownID) {
+		return err
+	}
+	return nil
+}
