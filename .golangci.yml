@@ -98,6 +98,7 @@ linters:
           deny: *module
           allow:
             - github.com/rlserver/rlserver/algorithms$
+            - github.com/rlserver/rlserver/internal/slot$
         transport:
           files: ["!$test", "**/internal/transport/*.go"]
           list-mode: lax

@@ -27,6 +27,15 @@ groups:
         expr: increase(rlserver_evictions_total[30m]) > 0 or (rlserver_evictions_total > 0 unless rlserver_evictions_total offset 30m)
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.instance }} has evicted keys, which start afresh."}
+      - alert: RlserverEvictingIds
+        expr: increase(rlserver_id_evictions_total[30m]) > 0
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} has evicted ids, whose repeats are charged again."}
+      - alert: RlserverDurableCallsFailing
+        expr: increase(rlserver_durable_failures_total[5m]) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations: {summary: "{{ $labels.instance }} cannot make spends durable: look at its disk and its replicas."}
       - alert: RlserverConnectionsNearlyFull
         expr: rlserver_connections / rlserver_connections_max > 0.8
         for: 5m

@@ -23,10 +23,13 @@ func readDoc(t *testing.T, name string) string {
 // An example is a line "> COMMAND", and its reply on the next. A line such as
 // "# 3s later" moves the clock.
 func TestTheExamplesInTheDocs(t *testing.T) {
-	for _, name := range []string{"commands.md", "recipes.md", "policies.md", "dashboard.md"} {
+	for _, name := range []string{"commands.md", "quotas.md", "recipes.md", "policies.md", "dashboard.md"} {
 		examples := regexp.MustCompile(`(?m)^(?:# (\S+) later\n)?> (.*)\n(.*)$`).FindAllStringSubmatch(readDoc(t, name), -1)
 		require.NotEmpty(t, examples, name)
-		s := startWith(t, withExamplePolicies(t))
+		s := startWith(t, func(c *Config) {
+			withExamplePolicies(t)(c)
+			c.Dir = t.TempDir()
+		})
 		for _, example := range examples {
 			s.play(fmt.Sprintf("+ %s\n%s -> %s", cmp.Or(example[1], "0s"), example[2], example[3]))
 		}

@@ -77,8 +77,8 @@ func TestTheCheckRoleMaySettleButNotLoadUsage(t *testing.T) {
 	s.playOn(s.dialAs("write"), "RL.CHECK u p 5 ATLEAST -> 1 10 5 0 3600000 1")
 }
 
-// checkIdsOverHTTP needs a policy p of 10 in a window, and a server with a directory.
-func checkIdsOverHTTP(s *testServer, subject string) {
+// checkIDsOverHTTP needs a policy p of 10 in a window, and a server with a directory.
+func checkIDsOverHTTP(s *testServer, subject string) {
 	for _, step := range [][2]string{
 		{"cost=4&id=r1&keep=1h&durable=true", `200 .*"remaining":6`},
 		{"cost=4&id=r1", `200 .*"remaining":6`},
@@ -103,7 +103,7 @@ func TestIdsOverHTTP(t *testing.T) {
 	s := startWith(t, func(c *Config) {
 		c.Dir, c.HTTP, c.PoliciesFile = t.TempDir(), listen(t), writeFile(t, "p: {limits: {l: fixed 10 1d}}")
 	})
-	checkIdsOverHTTP(s, "u")
+	checkIDsOverHTTP(s, "u")
 	for _, want := range []string{"9", "8"} {
 		assert.Equal(t, want, s.get("/v1/auth/p?id=r1", "Idempotency-Key: r1").Header.Get("RateLimit-Remaining"), "forward auth takes no id")
 	}
@@ -125,7 +125,7 @@ func TestIdsInACluster(t *testing.T) {
 	})
 	here, client := nodes[0], nodes[0].dial()
 	for _, owner := range nodes[:2] {
-		checkIdsOverHTTP(here, tagOn(owner))
+		checkIDsOverHTTP(here, tagOn(owner))
 		key := tagOn(owner) + "tx"
 		reply := transact(client, strings.Fields("RL.LOG "+key+" 10 1d 4 ID r1 DURABLE"), strings.Fields("RL.LOG "+key+" 10 1d 4 ID r1"))
 		assert.Regexp(t, `^1 10 6 0 \d+ 1 10 6 0 `, reply.String())

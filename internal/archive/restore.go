@@ -56,7 +56,7 @@ func (r *Remote) Restore(ctx context.Context, f *File, choices Choices) (Summary
 	case err != nil:
 		return s, fmt.Errorf("the restore stopped partway, and can be run again with --overwrite: %w", err)
 	case evicted > 0:
-		return s, fmt.Errorf("the target evicted %d keys to make room: raise its --maxmemory, and restore again with --overwrite", evicted)
+		return s, fmt.Errorf("the target evicted %d keys or ids to make room: raise its --maxmemory, and restore again with --overwrite", evicted)
 	}
 	target, err = r.describe(ctx)
 	s.Keys = target.Keys

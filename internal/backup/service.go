@@ -146,9 +146,9 @@ func (s *Service) Restore(f frames.Frame) (evicted int64, err error) {
 		return evicted, passing(err)
 	}
 	store := s.Engine.Store
-	before := store.Evictions()
+	before := store.Evictions() + store.HiddenEvictions()
 	err = store.Restore(f.Body, f.Written, s.Engine.Now())
-	return store.Evictions() - before, err
+	return store.Evictions() + store.HiddenEvictions() - before, err
 }
 
 func (s *Service) restoreScripts(body []byte) error {

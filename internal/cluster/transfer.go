@@ -124,10 +124,10 @@ func (n *Node) restoreAt(owner string, written algorithms.Micros, records []byte
 
 // restoreHere waits for the replicas, or a restore would outrun them.
 func (n *Node) restoreHere(written algorithms.Micros, records []byte) (evicted int64, err error) {
-	before := n.Store.Evictions()
+	before := n.Store.Evictions() + n.Store.HiddenEvictions()
 	err = n.Store.Restore(records, written, n.Now())
 	n.feeds.flushAll()
-	return n.Store.Evictions() - before, err
+	return n.Store.Evictions() + n.Store.HiddenEvictions() - before, err
 }
 
 // PersistEverywhere returns once every node that is up has all that it holds on its disk.

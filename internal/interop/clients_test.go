@@ -63,6 +63,13 @@ func TestTheSnippetsInTheDocs(t *testing.T) {
 
 			port := startServer(t)
 			assert.True(t, allowed(port), "a first call")
+			run(t, "redis-cli", "-p", port, "FLUSHALL")
+			lossy := startLossyProxy(t, port)
+			lossy.dropNextReply()
+			assert.True(t, allowed(lossy.port), "a call whose reply is dropped")
+			assert.EqualValues(t, 2, lossy.calls.Load(), "it is sent again")
+			assert.Regexp(t, `decisions_allowed:2\b`, run(t, "redis-cli", "-p", port, "INFO"), "and charged once, as the first call was")
+
 			run(t, "redis-cli", "-p", port, "RL.TOKEN", "api:42", "10", "1", "1e9", "FORCE")
 			run(t, "redis-cli", "-p", port, "RL.LOG", "login:42", "10", "1h", "1e9", "FORCE")
 			assert.False(t, allowed(port), "a call over the limit")

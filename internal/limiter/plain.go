@@ -57,11 +57,12 @@ func (l *Limiter) DecidePlain(requests []Plain, keys []shards.Key, now algorithm
 		if !isLocked {
 			return i
 		}
-		if req.ID == nil {
+		switch {
+		case req.ID == nil:
 			l.spendPlain(req)
-		} else if l.spendPlainOnce(req, &receiptKeys[0]) {
+		case l.spendPlainOnce(req, &receiptKeys[0]):
 			receiptKeys = receiptKeys[1:]
-		} else {
+		default:
 			return i
 		}
 		isLocked = false

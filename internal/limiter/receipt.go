@@ -86,7 +86,8 @@ func appendAmount(buf []byte, a algorithms.Amount) []byte {
 // encode fills in an entry but for its expiry and weight, and returns the value to go with it.
 func (r *receipt) encode(entry *shards.Entry) []byte {
 	entry.Kind, entry.State.Time, entry.State.Words[1] = receiptKind, r.time, uint64(r.keys)<<32|uint64(r.terms)
-	buf, a := append(r.encoded[:0], byte(r.standing), byte(r.position)), &r.answer
+	buf, a := r.encoded[:0], &r.answer
+	buf = append(buf, byte(r.standing), byte(r.position))
 	for _, n := range [...]int64{a.Granted, a.Limit, a.Limit - a.Remaining, a.WaitMs, a.ResetMs} {
 		buf = codec.AppendNumber(buf, n)
 	}

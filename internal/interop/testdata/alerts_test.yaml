@@ -91,6 +91,24 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: rlserver, instance: a}
             exp_annotations: {summary: "a has evicted keys, which start afresh."}
+  - name: Ids are evicted, and durable calls fail for long
+    interval: 1m
+    input_series:
+      - {series: 'rlserver_id_evictions_total{job="rlserver",instance="a"}', values: 0x9 5x20}
+      - {series: 'rlserver_durable_failures_total{job="rlserver",instance="a"}', values: 0x9 1+3x20}
+    alert_rule_test:
+      - {alertname: RlserverEvictingIds, eval_time: 9m}
+      - alertname: RlserverEvictingIds
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: rlserver, instance: a}
+            exp_annotations: {summary: "a has evicted ids, whose repeats are charged again."}
+      - {alertname: RlserverDurableCallsFailing, eval_time: 12m}
+      - alertname: RlserverDurableCallsFailing
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: rlserver, instance: a}
+            exp_annotations: {summary: "a cannot make spends durable: look at its disk and its replicas."}
   - name: Many connections
     interval: 1m
     input_series:
