@@ -16,6 +16,7 @@ const (
 	maxKeyBytes = 4096
 	maxLayers   = 16
 	maxIDBytes  = 128
+	defaultKeep = 10 * time.Minute
 	maxKeep     = 7 * 24 * time.Hour
 )
 
@@ -109,6 +110,9 @@ func (c Charge) only() *layer {
 	}
 	return &c.layers[0]
 }
+
+// forgottenAt returns the earliest that the server may forget the id of a charge sent now.
+func (c Charge) forgottenAt() time.Time { return time.Now().Add(cmp.Or(c.keep, defaultKeep)) }
 
 func (c Charge) isPolicy() bool { return len(c.layers) == 1 && c.layers[0].limit.isPolicy() }
 

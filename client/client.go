@@ -113,12 +113,15 @@ func (c *Client) ask(ctx context.Context, r *request) (outcome, error) {
 	if c.retries > 0 && r.needsID() {
 		r.Charge = r.withID()
 	}
-	command, retries := r.command(), c.retries
+	command, retries, forgotten := r.command(), c.retries, r.forgottenAt()
 	if c.conn.breaker.err() != nil {
 		retries = 0
 	}
 	reply, err := c.conn.do(ctx, command...)
 	for pause := firstPause; retries > 0 && isOutage(err); retries, pause = retries-1, min(2*pause, longestPause) {
+		if time.Until(forgotten) < pause+c.conn.timeout {
+			break // the id may be gone, and the repeat charged
+		}
 		err = sleep(ctx, pause)
 		if err == nil {
 			reply, err = c.conn.do(ctx, command...)

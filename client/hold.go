@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/rlserver/rlserver/algorithms"
 )
@@ -16,13 +17,14 @@ type Hold struct {
 
 	client    *Client
 	charge    Charge
+	forgotten time.Time
 	isSettled bool
 }
 
 // Hold spends an estimate if it fits, to be settled once the real cost is known. That must
 // be within 10 minutes, or the charge's [Charge.Keep]. One that is never settled stays spent.
 func (c *Client) Hold(ctx context.Context, estimate Charge) (*Hold, error) {
-	h := &Hold{client: c, charge: estimate.withID()}
+	h := &Hold{client: c, charge: estimate.withID(), forgotten: estimate.forgottenAt()}
 	var err error
 	h.Decision, err = c.Allow(ctx, h.charge)
 	return h, err
@@ -41,14 +43,16 @@ func (h *Hold) Settle(ctx context.Context, costs ...float64) (Decision, error) {
 		actual.layers[i].cost = cost
 	}
 	d, err := h.client.Settle(ctx, actual)
-	if errors.Is(err, ErrUnknownID) && h.Fallback && h.Allowed { // the server never heard of the estimate
+	// The server cannot have forgotten the estimate yet, so it never heard of it.
+	if errors.Is(err, ErrUnknownID) && h.Fallback && h.Allowed && time.Now().Before(h.forgotten) {
 		return h.client.account(ctx, &request{Charge: actual, mode: algorithms.Force})
 	}
 	return d, err
 }
 
 // Cancel gives all of the estimate back. It does nothing once Settle has been called, or if
-// nothing was charged, so it can be deferred.
+// nothing was charged, so it can be deferred. Holds that share an id are one charge, which any
+// of them cancels.
 func (h *Hold) Cancel(ctx context.Context) error {
 	if h.isSettled {
 		return nil

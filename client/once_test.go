@@ -106,3 +106,18 @@ func TestAHoldIsSettledOrElseCancelled(t *testing.T) {
 	}
 	assert.Equal(t, [2]int64{97, 75}, left(), "what the fallback let through is billed once, whether or not the server had heard of it")
 }
+
+func TestAnIdThatMayHaveExpiredIsNotChargedAgain(t *testing.T) {
+	const keep = 10 * time.Millisecond
+	ok, ctx, p := noError(t), t.Context(), startProxy(t, start(t).addr)
+	c := connectWith(t, client.Options{Addr: p.addr(), OnOutage: client.FailOpen(), Timeout: patience, Retries: 2})
+	p.dropNextReply()
+	hold, err := c.Hold(ctx, allowance.For("k").Cost(40).Keep(keep))
+	require.NoError(t, err)
+	require.True(t, hold.Fallback, "it is not resent")
+
+	time.Sleep(2 * keep)
+	_, err = hold.Settle(ctx, 15)
+	require.ErrorIs(t, err, client.ErrUnknownID)
+	assert.EqualValues(t, 60, ok(c.Peek(ctx, allowance.For("k"))).Remaining)
+}

@@ -26,7 +26,7 @@ type job struct {
 	calls  []call
 	isExec bool
 	slot   int
-	// mayRunTwice says that it has an id. failure is how an earlier try ended, if any has.
+	// mayRunTwice says that it has a lasting id. failure is how an earlier try ended, if any has.
 	mayRunTwice bool
 	failure     error
 }
@@ -61,19 +61,19 @@ func (r *router) runCall(next *call) error {
 	failure := r.runAsPlanned(next)
 	if errors.Is(failure, shards.ErrNotServed) {
 		failure = nil
-	} else if !forward.IsOwnerLost(failure) || !r.session.hasID(next) {
+	} else if !forward.IsOwnerLost(failure) || !r.session.mayRunTwice(next) {
 		return failure
 	}
 	s, err := slotOf(next, forward.NoSlot)
 	if err != nil {
 		return err
 	}
-	return r.runJob(job{calls: []call{*next}, slot: s, mayRunTwice: r.session.hasID(next), failure: failure})
+	return r.runJob(job{calls: []call{*next}, slot: s, mayRunTwice: r.session.mayRunTwice(next), failure: failure})
 }
 
-func (s *Session) hasID(next *call) bool {
+func (s *Session) mayRunTwice(next *call) bool {
 	s.parser.Begin()
-	return next.cmd.decider != nil && s.parseRequest(0, next.cmd.decider, next.args) == nil && s.requests[0].ID != nil
+	return next.cmd.decider != nil && s.parseRequest(0, next.cmd.decider, next.args) == nil && s.requests[0].MayRunTwice()
 }
 
 // runTransaction runs the calls of an EXEC.

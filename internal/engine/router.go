@@ -46,5 +46,5 @@ func (e *Engine) decideAtOwner(c *Caller, requests []Request, results []Result) 
 		e.decideTimed(c, requests[:1], results)
 		return result, result.Err
 	}
-	_, result.Err = atOwner(e, c, req.Subject.Name, req.ID != nil, here, func(o Owner) (*Result, error) { return result, o.Check(c, req, result) })
+	_, result.Err = atOwner(e, c, req.Subject.Name, req.MayRunTwice(), here, func(o Owner) (*Result, error) { return result, o.Check(c, req, result) })
 }

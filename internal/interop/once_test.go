@@ -298,8 +298,8 @@ func TestAForwardedCallWithAnIdIsAnsweredThroughAFailover(t *testing.T) {
 		require.Regexp(t, `^1 10 7 `, conn.Receive().String())
 
 		victim.signal(signal)
-		conn.Send(resptest.Encode(a.command(0)...) + first + resptest.Encode(a.command(2, "ID", "r2")...) + resptest.Encode(a.command(1, "SETTLE", "r2")...))
-		for _, want := range []string{`^(IOERR|CLUSTERDOWN|1 10 7) `, `^1 10 7 `, `^1 10 5 `, `^1 10 6 `} {
+		conn.Send(resptest.Encode(a.command(0, "ID", "brief", "KEEP", "1s")...) + first + resptest.Encode(a.command(2, "ID", "r2")...) + resptest.Encode(a.command(1, "SETTLE", "r2")...))
+		for _, want := range []string{`^(IOERR|CLUSTERDOWN) `, `^1 10 7 `, `^1 10 5 `, `^1 10 6 `} {
 			assert.Regexp(t, want, conn.Receive().String())
 		}
 		if signal == syscall.SIGSTOP {

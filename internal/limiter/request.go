@@ -153,3 +153,6 @@ func (e WrongTypeError) Error() string {
 	}
 	return fmt.Sprintf("%s: it holds a %s limiter, not %s; use another key, or DEL this one", text, e.Holds, e.Asked)
 }
+
+// MayRunTwice reports whether the request has an id that is sure to outlast any failover.
+func (r *Request) MayRunTwice() bool { return r.ID != nil && (r.Keep == 0 || r.Keep >= DefaultKeep) }
