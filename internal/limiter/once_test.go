@@ -127,7 +127,8 @@ func TestIdsAndSettlingEqualTheModel(t *testing.T) {
 		f.now = at
 		for i := 0; i < steps && at < lastServerTime; i++ {
 			leader, options := pick(t, "leader", limits...), ""
-			if step := leader.drawSpan(t, "step") / 1000 / pick[int64](t, "divisor", 1, 16) * 1000; usesAt {
+			step := leader.drawSpan(t, "step") / 1000 / pick[int64](t, "divisor", 1, 16) * 1000
+			if usesAt {
 				at = max(1.4e15, at+pick[int64](t, "direction", 1, 1, 1, -1)*step)
 				f.now, options = f.now+1000, fmt.Sprint(" AT ", at/1000)
 			} else {
