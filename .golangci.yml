@@ -36,7 +36,7 @@ linters:
           files:
             - "!$test"
             - "!**/{cmd/rlserver,bench,server,client,shards,expiry,algorithms}/*.go"
-            - "!**/internal/{transport,command,web,replay/render,replay,replay/requestlog,survey,forward,compat,compat/script,engine,cluster,persist,policy,txn,grammar,limiter,access,resp,archive,backup,changelog,frames}/*.go"
+            - "!**/internal/{transport,command,web,replay/render,replay,replay/requestlog,survey,forward,compat,compat/script,lua,keycopy,engine,cluster,persist,policy,txn,grammar,limiter,access,resp,archive,backup,changelog,frames}/*.go"
         cmd-rlserver:
           files: ["!$test", "**/cmd/rlserver/*.go"]
           list-mode: lax
@@ -45,11 +45,13 @@ linters:
             - github.com/rlserver/rlserver/internal/access$
             - github.com/rlserver/rlserver/internal/archive$
             - github.com/rlserver/rlserver/internal/cluster$
+            - github.com/rlserver/rlserver/internal/keycopy$
             - github.com/rlserver/rlserver/internal/memory$
             - github.com/rlserver/rlserver/internal/policy$
             - github.com/rlserver/rlserver/internal/replay$
             - github.com/rlserver/rlserver/internal/replay/render$
             - github.com/rlserver/rlserver/internal/replay/requestlog$
+            - github.com/rlserver/rlserver/internal/usertext$
             - github.com/rlserver/rlserver/server$
         bench:
           files: ["!$test", "**/bench/*.go"]
@@ -223,6 +225,21 @@ linters:
             - github.com/rlserver/rlserver/shards$
         compat-script:
           files: ["!$test", "**/internal/compat/script/*.go"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/rlserver/rlserver/internal/lua$
+            - github.com/rlserver/rlserver/internal/resp$
+            - github.com/rlserver/rlserver/internal/usertext$
+        lua:
+          files: ["!$test", "**/internal/lua/*.go"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/rlserver/rlserver/internal/resp$
+            - github.com/rlserver/rlserver/internal/usertext$
+        keycopy:
+          files: ["!$test", "**/internal/keycopy/*.go"]
           list-mode: lax
           deny: *module
           allow:

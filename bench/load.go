@@ -113,7 +113,7 @@ func (l *load) poll(timeout time.Duration, group int, arrived func(i, groups int
 		if n <= 0 {
 			return errors.Join(errors.New("the server closed a connection"), err)
 		}
-		if at := bytes.IndexByte(l.in[:n], '-'); at >= 0 { // no workload has a negative number
+		if at := errorIn(l.in[:n]); at >= 0 {
 			return fmt.Errorf("the server replied %.200q", l.in[at:n])
 		}
 		l.lines[i] += bytes.Count(l.in[:n], []byte{'\n'})
@@ -126,6 +126,20 @@ func (l *load) poll(timeout time.Duration, group int, arrived func(i, groups int
 		}
 	}
 	return nil
+}
+
+// errorIn returns where an error reply begins, or -1. A negative number is none.
+func errorIn(replies []byte) int {
+	for from := 0; ; {
+		at := bytes.IndexByte(replies[from:], '-')
+		from += at + 1
+		if at < 0 || from == len(replies) {
+			return -1
+		}
+		if replies[from] > '9' {
+			return from - 1
+		}
+	}
 }
 
 // saturate keeps one pipeline in flight on each connection while more says so,

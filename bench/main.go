@@ -29,6 +29,8 @@ var parts = []struct {
 	{"mixed", (*bench).mixed},
 	{"shallow", (*bench).shallow},
 	{"single", (*bench).single},
+	{"scripts", (*bench).scripts},
+	{"libraries", (*bench).libraries},
 	{"connections", (*bench).manyConnections},
 	{"latency", (*bench).latency},
 	{"memory", (*bench).memory},

@@ -31,8 +31,8 @@ func (b *bench) pipelined(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	const token, counter, layers, check, floor, ourLua, lua, increx = 0, 1, 2, 3, 4, 5, 6, 7
-	workloads := append([]workload{b.token(), b.counter(), b.twoLayers(), policy, tokenOn(b.floor), script(b.ours), script(b.peer)}, native...)
+	const token, counter, layers, check, floor, lua, increx = 0, 1, 2, 3, 4, 5, 6
+	workloads := append([]workload{b.token(), b.counter(), b.twoLayers(), policy, tokenOn(b.floor), script(b.peer)}, native...)
 	r, err := b.table(ctx, "Pipeline of 64, 100,000 keys", workloads, b.measureSpeed(deepPipeline), speedColumns)
 	if err != nil {
 		return err
@@ -47,7 +47,6 @@ func (b *bench) pipelined(ctx context.Context) error {
 	atMost("CPU, RL.SWC / floor", r[counter][cpuMicros]/r[floor][cpuMicros], 1.5)
 	atMost("CPU, RL.ALL / RL.TOKEN", r[layers][cpuMicros]/r[token][cpuMicros], 2.2)
 	atMost("CPU, RL.CHECK / RL.ALL", r[check][cpuMicros]/r[layers][cpuMicros], 1.2)
-	atMost("CPU, Lua here / Lua there", r[ourLua][cpuMicros]/r[lua][cpuMicros], 1)
 	atMost("allocations per decision", max(r[token][allocations], r[counter][allocations], r[layers][allocations], r[check][allocations]), noAllocation)
 	return nil
 }
@@ -72,8 +71,8 @@ func (b *bench) shallow(ctx context.Context) error {
 }
 
 func (b *bench) single(ctx context.Context) error {
-	const token, floor, ourLua, lua, incr = 0, 1, 2, 3, 4
-	workloads := []workload{b.token(), tokenOn(b.floor), script(b.ours), script(b.peer), b.increment()}
+	const token, floor, lua, incr = 0, 1, 2, 3
+	workloads := []workload{b.token(), tokenOn(b.floor), script(b.peer), b.increment()}
 	r, err := b.table(ctx, "No pipelining, 100,000 keys", workloads, b.measureSpeed(1), speedColumns[:allocations])
 	if err != nil {
 		return err
@@ -81,7 +80,6 @@ func (b *bench) single(ctx context.Context) error {
 	atLeast("CPU, Lua / RL.TOKEN", r[lua][cpuMicros]/r[token][cpuMicros], 1.3)
 	atMost("CPU, RL.TOKEN / INCR", r[token][cpuMicros]/r[incr][cpuMicros], 1)
 	ratio("CPU, RL.TOKEN / floor", r[token][cpuMicros]/r[floor][cpuMicros])
-	atMost("CPU, Lua here / Lua there", r[ourLua][cpuMicros]/r[lua][cpuMicros], 1)
 	return nil
 }
 

@@ -5,9 +5,9 @@ package main
 import (
 	"bytes"
 	"fmt"
-	"slices"
 	"strings"
 
+	"github.com/gomodule/redigo/redis"
 	"github.com/tidwall/redcon"
 )
 
@@ -20,16 +20,26 @@ type request struct {
 
 // probe sends the command once, checks its outcome, and learns its reply's shape.
 func (s *process) probe(command string, denied bool) (request, error) {
-	reply, err := s.call(strings.ReplaceAll(command, "#", "0"))
+	words := strings.Fields(strings.ReplaceAll(command, "#", "0"))
+	reply, err := s.control.Do(words[0], redis.Args{}.AddFlat(words[1:])...)
 	if err != nil {
 		return request{}, fmt.Errorf("%s: %w", command, err)
 	}
-	if wasDenied := slices.Contains(reply[:min(2, len(reply))], 0); wasDenied != denied { // INCREX tells it in the second
-		return request{}, fmt.Errorf("%s: unexpected reply %v", command, reply)
+	r := request{command: command, frame: newFrame(command), replyLines: 1}
+	items, isArray := reply.([]any)
+	if !isArray {
+		items, r.replyLines = []any{reply}, 0
 	}
-	r := request{command: command, frame: newFrame(command), replyLines: 1 + len(reply)}
-	if len(reply) == 1 {
-		r.replyLines = 1
+	wasDenied := false
+	for i, item := range items {
+		wasDenied = wasDenied || item == nil || i < 2 && item == int64(0) // INCREX tells it in the second
+		r.replyLines++
+		if _, isString := item.([]byte); isString {
+			r.replyLines++
+		}
+	}
+	if wasDenied != denied {
+		return request{}, fmt.Errorf("%s: unexpected reply %v", command, reply)
 	}
 	return r, nil
 }

@@ -4,7 +4,6 @@ package main
 
 import (
 	"context"
-	_ "embed"
 	"errors"
 	"fmt"
 	"os"
@@ -13,9 +12,6 @@ import (
 
 	"github.com/gomodule/redigo/redis"
 )
-
-//go:embed token_bucket.lua
-var tokenBucketScript string
 
 // keyNumber stands in a command for the twelve digits that make a key of 16 bytes.
 const keyNumber = "############"
@@ -67,16 +63,6 @@ func (b *bench) check() (workload, error) {
 
 func (b *bench) increment() workload {
 	return workload{name: "INCR", program: b.peer, command: "INCR key:" + keyNumber}
-}
-
-func script(p program) workload {
-	return workload{
-		name: "Lua token bucket", program: p, command: "1 key:" + keyNumber + " " + bucket,
-		prepare: func(s *process, arguments string) (string, error) {
-			sha, err := redis.String(s.control.Do("SCRIPT", "LOAD", tokenBucketScript))
-			return "EVALSHA " + sha + " " + arguments, err
-		},
-	}
 }
 
 // nativeCounter is the peer's own fixed window, if it has one.

@@ -86,9 +86,11 @@ func TestEachRoleAgainstEachCommand(t *testing.T) {
 	anyone := strings.Fields(`hello auth reset quit ping echo select time info command cluster multi exec discard unwatch rl.help acl client config script
 		acl|whoami client|id client|info client|getname client|setname client|setinfo client|tracking client|caching client|no-evict client|no-touch
 		cluster|info cluster|slots cluster|shards cluster|nodes cluster|myid cluster|keyslot readonly readwrite
-		command|count command|list command|info command|docs command|getkeys`)
+		command|count command|list command|info command|docs command|getkeys role wait latency|latest latency|history latency|histogram latency|reset`)
 	readers := strings.Fields(`rl.info rl.policies rl.inspect rl.top exists type ttl pttl scan keys dbsize get mget hget hmget hgetall hkeys hvals hlen hexists hstrlen zcard zcount zscore
-		zrange zrevrange zrangebyscore zrevrangebyscore llen lindex lrange watch subscribe unsubscribe script|exists lastsave`)
+		zrange zrevrange zrangebyscore zrevrangebyscore llen lindex lrange watch subscribe unsubscribe script|exists lastsave
+		expiretime pexpiretime strlen getrange hscan zscan zmscore zrank zrevrank zrangebylex zrevrangebylex zlexcount
+		scard sismember smismember smembers srandmember sscan sinter sunion sdiff`)
 	admins := strings.Fields(`flushdb flushall script|flush config|get save bgsave monitor client|list client|kill slowlog slowlog|get slowlog|len slowlog|reset slowlog|help
 		rl.backup|info rl.backup|begin rl.backup|next rl.backup|help rl.restore|hold rl.restore|apply rl.restore|help`)
 

@@ -23,7 +23,7 @@ func readDoc(t *testing.T, name string) string {
 // An example is a line "> COMMAND", and its reply on the next. A line such as
 // "# 3s later" moves the clock.
 func TestTheExamplesInTheDocs(t *testing.T) {
-	for _, name := range []string{"commands.md", "quotas.md", "recipes.md", "policies.md", "dashboard.md"} {
+	for _, name := range []string{"commands.md", "quotas.md", "recipes.md", "policies.md", "dashboard.md", "migrating.md"} {
 		examples := regexp.MustCompile(`(?m)^(?:# (\S+) later\n)?> (.*)\n(.*)$`).FindAllStringSubmatch(readDoc(t, name), -1)
 		require.NotEmpty(t, examples, name)
 		s := startWith(t, func(c *Config) {
@@ -55,7 +55,7 @@ func TestEachScriptInTheDocsDecidesAsItsCommandDoes(t *testing.T) {
 }
 
 func TestEveryCommandIsDocumented(t *testing.T) {
-	pages := readDoc(t, "commands.md") + readDoc(t, "migrating.md") + readDoc(t, "operations.md") + readDoc(t, "security.md") + readDoc(t, "policies.md") + readDoc(t, "cluster.md") + readDoc(t, "dashboard.md")
+	pages := readDoc(t, "commands.md") + readDoc(t, "compatibility.md") + readDoc(t, "operations.md") + readDoc(t, "security.md") + readDoc(t, "policies.md") + readDoc(t, "cluster.md") + readDoc(t, "dashboard.md")
 	for _, cmd := range topLevel(declaredCommands(start(t).dial())) {
 		assert.True(t, regexp.MustCompile(`\b`+regexp.QuoteMeta(cmd.title())+`\b`).MatchString(pages), cmd.name)
 	}

@@ -214,3 +214,21 @@ func (s *testServer) playOn(client *resptest.Client, script string) (commands in
 	}
 	return commands
 }
+
+// syncBuffer is a log that can be read while the server writes to it.
+type syncBuffer struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (b *syncBuffer) Write(line []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.Write(line)
+}
+
+func (b *syncBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.String()
+}

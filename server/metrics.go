@@ -33,6 +33,9 @@ func (s *Server) collectMetrics(m *metrics.Scrape) {
 	m.Flag("policies_stale", "Whether the policies file has a mistake, so that older policies are in force.", s.policyFile.isBroken.Load())
 	m.Flag("policies_file_differs", "Whether the policies file differs from the policies in force.", s.hasOtherPolicies())
 	m.Counter("scripts_with_undeclared_keys", "Runs of scripts that held up all other commands.", clients.Undeclared)
+	for name, calls := range s.commands.MissingCommands() {
+		m.Counter("unknown_commands", "Calls of commands that rlserver lacks, from scripts and clients.", calls, label("command", name))
+	}
 
 	m.Gauge("keys", "Keys, with those that have expired in the last second or so.", float64(s.keyCount()))
 	m.Gauge("memory_used_bytes", "Memory of the keys.", float64(s.store.Bytes()))

@@ -55,7 +55,7 @@ func TestNothingCarriesOverBetweenScripts(t *testing.T) {
 		"leak = 1", "_G.leak = 1", "function leak() end", "local a; a, leak = 1, 1", "do local leak end leak = 1", "rawset(_G, 'leak', 1)",
 		"string.leak = 1", "string.rep = 1", "rawset(string, 'leak', 1)", "table.insert(string, 1)", "getmetatable('').__index.leak = 1",
 		"getmetatable(string).__index.leak = 1", "setmetatable(string, nil)", "setmetatable({}, {__newindex = string}).leak = 1",
-		"select(2, pairs(string)).leak = 1", "_G['(append)'](string, 0, 1)", "for _, v in pairs(_G) do if type(v) == 'table' and v ~= KEYS and v ~= ARGV then v.leak = 1 end end",
+		"select(2, pairs(string)).leak = 1", "for _, v in pairs(_G) do if type(v) == 'table' and v ~= KEYS and v ~= ARGV then v.leak = 1 end end",
 		"local f pcall(function() while true do do local q, j = 0, 1 f = function() return j end break end end type(1) return nosuch end) f().leak = 1",
 		"return getfenv", "return setfenv", "return loadstring", "return load", "return debug", "return package", "return io", "return os.getenv('HOME')",
 	} {
@@ -137,17 +137,11 @@ func TestOnlyAScriptsOwnLiveMemoryCountsAgainstIt(t *testing.T) {
 
 func TestWhatCannotBeCompiledIsRefused(t *testing.T) {
 	client := start(t).dial()
-	var numbers strings.Builder
-	for i := range 5000 {
-		fmt.Fprint(&numbers, i, ",")
-	}
 	for source, cause := range map[string]string{
 		"\nreturn 1 +": "Error compiling script (new function): user_script:2: syntax error near '<eof>'",
-		"return {" + strings.Repeat("function() end,", 1001) + "}": "at most 1000 functions",
-		"return {" + numbers.String() + "}":                        "at most 5000 different",
-		"goto x ::x::":                                             "no goto",
-		"return 1e":                                                "malformed number",
-		"\x1bLua":                                                  "Error compiling script",
+		"goto x ::x::": "no goto",
+		"return 1e":    "malformed number",
+		"\x1bLua":      "Error compiling script",
 		"return " + strings.Repeat("{", 20_000) + strings.Repeat("}", 20_000): "too many syntax levels",
 		"return " + strings.Repeat("1+", 20_000) + "1":                        "too many syntax levels",
 		strings.Repeat(" ", 128<<10+1):                                        "at most 128 KiB",
@@ -239,4 +233,43 @@ func TestAKeyDoesNotExpireInTheMiddleOfAScript(t *testing.T) {
 	s.clock.Advance(time.Second)
 	assert.Equal(t, "6", resume().Text)
 	s.play("EXISTS k -> 0") // a counter left without an expiry would block its user for ever
+}
+
+// Each is tried as a short run first, which has written by the time that it gives up.
+func TestAScriptThatOutgrowsAShortRunCountsOnce(t *testing.T) {
+	client := start(t, unhurried).dial()
+	client.Call("SET", "large", strings.Repeat("x", 1<<19))
+	for i, rest := range []string{
+		"for i = 1, 1e5 do end", "redis.call('PUBLISH', 'c', 'm')", "redis.call('STRLEN', 'large')", "redis.pcall('nope')", "os.clock()",
+		"redis.call('RL.FIXED', KEYS[2], 9, '1d', 'ID', 'r')", "redis.call('SETRANGE', KEYS[2], 0, '')",
+	} {
+		key := fmt.Sprint("k", i)
+		sha := client.Call("SCRIPT", "LOAD", "local n = redis.call('HINCRBY', KEYS[1], 'n', 1) "+rest+" return n").Text
+		for n := 1; n <= 250; n++ { // past several more tries, and on to an event loop
+			require.Equal(t, fmt.Sprint(n), client.Do("EVALSHA "+sha+" 2 "+key+" other"+key), rest)
+		}
+	}
+}
+
+func TestACommandThatWeLackIsNamedAndCounted(t *testing.T) {
+	var log syncBuffer
+	s := startWith(t, func(c *Config) {
+		c.HTTP = listen(t)
+		c.Logger = slog.New(slog.NewTextHandler(&log, nil))
+	})
+	client := s.dial()
+	for range 2 {
+		assert.Contains(t, client.Call(evalArgs("return redis.call('PFADD', 'k', 1)")...).Text, "called from script: 'PFADD'")
+	}
+	client.Do("xadd k * f v")
+	client.Do("hunter2")
+	for i := range 200 {
+		client.Do("x" + strings.Repeat("a", i%20) + strings.Repeat("b", i/20))
+	}
+	metrics := s.get("/metrics").body
+	assert.Contains(t, metrics, `rlserver_unknown_commands_total{command="pfadd"} 2`)
+	assert.Contains(t, metrics, `rlserver_unknown_commands_total{command="xadd"} 1`)
+	assert.Equal(t, 100, strings.Count(metrics, "rlserver_unknown_commands_total{"))
+	assert.Equal(t, 1, strings.Count(log.String(), "command=pfadd by=script"))
+	assert.NotContains(t, metrics+log.String(), "hunter2")
 }

@@ -35,7 +35,7 @@ func TestDataKeysAndLimiterKeysShareAKeyspace(t *testing.T) {
 		SET moved text -> OK
 		TTL moved -> -1
 		SET ` + strings.Repeat("k", 4097) + ` 1 -> ERR a key is at most 4096 bytes
-		SADD s 1 -> ERR unknown command 'SADD'
+		PFADD s 1 -> ERR unknown command 'PFADD'
 	`)
 }
 

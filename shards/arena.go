@@ -134,7 +134,7 @@ func (a *arena) write(at ref, entry *Entry) {
 	if object := entry.State.Object; object != nil {
 		// Whoever takes the records may have evicted the base, before it was pinned.
 		old, isNewlyPinned := a.objects[at], entry.Weight == Pinned && r.weight() != Pinned
-		a.setObject(at, sizedObject{object, object.Size() + mapEntrySize, old.isBase && old.object == object && !isNewlyPinned})
+		a.replaceObject(at, old, sizedObject{object, object.Size() + mapEntrySize, old.isBase && old.object == object && !isNewlyPinned})
 	} else if r.hasObject() {
 		a.setObject(at, sizedObject{})
 	}
@@ -165,8 +165,9 @@ func (a *arena) vacate(at ref) {
 	r.vacate(r.form(), r.keyLength())
 }
 
-func (a *arena) setObject(at ref, updated sizedObject) {
-	old := a.objects[at]
+func (a *arena) setObject(at ref, updated sizedObject) { a.replaceObject(at, a.objects[at], updated) }
+
+func (a *arena) replaceObject(at ref, old, updated sizedObject) {
 	a.grow(updated.size - old.size)
 	switch {
 	case updated == old:

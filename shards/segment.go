@@ -140,8 +140,15 @@ func (s *segment) expire(now algorithms.Micros) {
 		if expires := r.expires(); expires > now {
 			s.nextSweep = min(s.nextSweep, expires)
 		} else if r.kind() != 0 {
+			s.noteExpired()
 			s.vacate(at)
 		}
+	}
+}
+
+func (s *segment) noteExpired() {
+	if !s.isHidden() {
+		s.store.expirations.Add(1)
 	}
 }
 

@@ -67,8 +67,9 @@ type Store struct {
 	changes     changes
 	leaseEnd    atomic.Int64
 	// used is the bytes that count against MaxBytes.
-	used    atomic.Int64
-	evictor evictor
+	used        atomic.Int64
+	expirations atomic.Int64
+	evictor     evictor
 	// claiming is shared by claims, and taken whole by a transaction on all keys.
 	claiming sync.RWMutex
 	// whole is held by such a transaction, or by a cut, which else could fall behind a series of them.

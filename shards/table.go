@@ -100,6 +100,9 @@ func (t *table) refill(old arena, now algorithms.Micros) {
 	for from, r := range old.all() {
 		name, isChanged := old.key(from), old.isChanged(from)
 		if r.expires() <= now {
+			if r.kind() != 0 {
+				t.directory[0].noteExpired()
+			}
 			if isChanged {
 				t.directory[0].noteDropped(name)
 			}

@@ -148,6 +148,9 @@ func (w Walker) Sweep(cursor uint64) uint64 {
 	})
 }
 
+// Expirations counts the expired keys that have been freed. One that was written again first is not.
+func (s *Store) Expirations() int64 { return s.expirations.Load() }
+
 // Usage is what a store holds, counting expired keys that are not yet swept.
 type Usage struct {
 	Keys     [Databases]int

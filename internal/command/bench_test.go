@@ -1,15 +1,26 @@
 package command
 
 import (
+	"crypto/sha1"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"testing"
+
+	"github.com/stretchr/testify/require"
 )
 
 // BenchmarkPipeline is for profiling a decision without the kernel's share. The figures
 // that count are those of "go run ./bench".
 func BenchmarkPipeline(b *testing.B) {
 	const keys, pipelines = 100_000, 2048
+	var scripts [][]byte
+	evalSHA := func(name, arguments string) []string {
+		source, err := os.ReadFile("../../bench/" + name + ".lua")
+		require.NoError(b, err)
+		scripts = append(scripts, source)
+		return []string{fmt.Sprintf("EVALSHA %x 1 key:%%012d %s", sha1.Sum(source), arguments)}
+	}
 	for _, bench := range []struct {
 		name  string
 		lines []string
@@ -19,10 +30,17 @@ func BenchmarkPipeline(b *testing.B) {
 		{"mixed", []string{"RL.TOKEN a%07d 2500000 1/m 12", "RL.SWC b%020d 40000000 1d 3", "RL.FIXED c%035d 5000000 12h 7"}},
 		{"all", []string{"RL.ALL key:%012d TOKEN 1000000 0.01 1 AND two:%012[1]d SWC 1000000 3600"}},
 		{"check", []string{"RL.CHECK key:%012d api"}},
+		{"bucket script", evalSHA("token_bucket", "1000000 0.01 1")},
+		{"window script", evalSHA("fixed_window", "1000000 3600 1")},
+		{"log script", evalSHA("sliding_log", "1000000 3600")},
 	} {
 		b.Run(bench.name, func(b *testing.B) {
 			service, conn := newTestService(b), new(recorder)
 			s, inputs := service.Open(conn), make([][]byte, pipelines)
+			for _, source := range scripts {
+				_, err := service.Scripts.Load(source)
+				require.NoError(b, err)
+			}
 			for i := range inputs {
 				for range groupSize {
 					key := rand.IntN(keys)

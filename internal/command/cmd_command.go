@@ -74,7 +74,7 @@ func writeCommandInfos(out *resp.Writer, commands []*command) {
 		writeWords(out, cmd.flagNames()...)
 		out.Int(int64(cmd.keys.first))
 		out.Int(int64(cmd.keys.last))
-		out.Int(int64(min(cmd.keys.first, 1))) // the step between keys
+		out.Int(int64(min(cmd.keys.first, 1) + cmd.keys.skip)) // the step between keys
 		writeWords(out, cmd.categories()...)
 		writeWords(out) // tips
 		writeKeySpecs(out, cmd)
@@ -107,7 +107,7 @@ func thatApply(words ...word) (texts []string) {
 func (cmd *command) flagNames() []string {
 	return thatApply(
 		word{"write", cmd.is(flagWrite)}, word{"readonly", cmd.is(flagReadOnly)}, word{"admin", cmd.is(flagAdmin)},
-		word{"noscript", cmd.is(flagNoScript)}, word{"no_auth", cmd.is(flagLogsIn)}, word{"fast", cmd.is(flagFast)}, word{"movablekeys", cmd.keys.find != nil})
+		word{"noscript", cmd.is(flagNoScript)}, word{"no_auth", cmd.is(flagLogsIn)}, word{"fast", cmd.is(flagFast)}, word{"movablekeys", cmd.keys.find != nil && cmd.keys.skip == 0})
 }
 
 func (cmd *command) categories() []string {

@@ -18,13 +18,26 @@ func dataCommands() (commands []*command) {
 			group: data.Group, summary: data.Summary, usage: data.Usage,
 			run: func(s *Session, args [][]byte) error { return data.Run(s.view, &s.out, args) },
 		}
-		if data.Keys != 0 {
-			cmd.keys = keySpec{first: 1, last: data.Keys}
+		switch {
+		case data.Keys == compat.EveryOtherKey:
+			cmd.keys = keySpec{first: 1, last: -1, skip: 1, find: everyOtherArgument}
+		case data.Keys != 0:
+			cmd.keys = keySpec{first: 1, last: data.Keys, countAt: data.CountAt, find: data.FindKeys}
 		}
-		if data.Keys == 1 && (data.Group == "generic" || data.Group == "string") { // a collection may be large
+		if data.Keys != 0 && !data.IsHeavy {
+			cmd.flags |= flagLight
+		}
+		if data.Keys == 1 && !data.IsHeavy && (data.Group == "generic" || data.Group == "string") { // a collection may be large
 			cmd.flags |= flagQuick
 		}
 		commands = append(commands, cmd)
 	}
 	return commands
+}
+
+func everyOtherArgument(args [][]byte) (keys [][]byte, _ error) {
+	for i := 0; i < len(args); i += 2 {
+		keys = append(keys, args[i])
+	}
+	return keys, nil
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/rlserver/rlserver/internal/access"
@@ -17,6 +18,9 @@ import (
 	"github.com/rlserver/rlserver/internal/usertext"
 	"github.com/rlserver/rlserver/shards"
 )
+
+// commandStatsTitle is of the one section that is not shown by default.
+const commandStatsTitle = "Commandstats"
 
 var infoSections = []struct {
 	title  string
@@ -28,6 +32,8 @@ var infoSections = []struct {
 	{"Persistence", persistenceInfo},
 	{"Stats", statsInfo},
 	{"Replication", func(*Session) []setting { return []setting{{"role", "master"}, {"connected_slaves", "0"}} }},
+	{"CPU", cpuInfo},
+	{commandStatsTitle, commandStatsInfo},
 	{"Cluster", func(s *Session) []setting {
 		return []setting{number("cluster_enabled", countTrue(s.service.Node != nil))}
 	}},
@@ -38,14 +44,14 @@ func info(s *Session, args [][]byte) error {
 	asked := func(name string) bool {
 		return slices.ContainsFunc(args, func(arg []byte) bool { return usertext.Is(arg, name) })
 	}
-	all := len(args) == 0 || asked("default") || asked("all") || asked("everything")
+	usual, all := len(args) == 0 || asked("default"), asked("all") || asked("everything")
 	if !s.inTransaction() { // which may yet be undone
 		s.service.Engine.Report(&s.caller)
 	}
 
 	var sections []string
 	for _, section := range infoSections {
-		if !all && !asked(section.title) {
+		if !all && !asked(section.title) && (!usual || section.title == commandStatsTitle) {
 			continue
 		}
 		sections = append(sections, "# "+section.title+"\r\n"+formatSettings(section.fields(s)))
@@ -72,6 +78,7 @@ func serverInfo(s *Session) []setting {
 		number("arch_bits", strconv.IntSize),
 		{"go_version", runtime.Version()},
 		number("process_id", os.Getpid()),
+		{"run_id", s.service.runID},
 		number("tcp_port", s.service.Port),
 		number("server_time_usec", s.service.Clock.Now()),
 		number("clock_gap_ms", s.service.Clock.Gap().Milliseconds()),
@@ -137,8 +144,11 @@ func statsInfo(s *Session) []setting {
 		number("total_connections_received", stats.Accepted),
 		number("rejected_connections", stats.Rejected),
 		number("total_commands_processed", total.Commands),
+		number("total_net_input_bytes", s.service.traffic.sum(func(t *traffic) *atomic.Int64 { return &t.received })),
+		number("total_net_output_bytes", s.service.traffic.sum(func(t *traffic) *atomic.Int64 { return &t.sent })),
 		number("decisions_allowed", total.Count(engine.Allowed)),
 		number("decisions_denied", total.Count(engine.Denied)),
+		number("expired_keys", s.service.Engine.Store.Expirations()),
 		number("evicted_keys", s.service.Engine.Store.Evictions()),
 		number("acl_access_denied_auth", s.service.Gate.FailedLogins()),
 		number("scripts_with_undeclared_keys", stats.Undeclared),

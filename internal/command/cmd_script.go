@@ -1,9 +1,6 @@
 package command
 
 import (
-	"errors"
-	"time"
-
 	"github.com/rlserver/rlserver/internal/compat"
 	"github.com/rlserver/rlserver/internal/compat/script"
 	"github.com/rlserver/rlserver/internal/forward"
@@ -11,23 +8,22 @@ import (
 )
 
 const (
-	errScriptsOff    resp.Error = "ERR scripts are turned off, by --no-scripts"
-	errNoScript      resp.Error = "NOSCRIPT No matching script. Please use EVAL."
-	errNegativeKeys  resp.Error = "ERR Number of keys can't be negative"
-	errTooManyKeys   resp.Error = "ERR Number of keys can't be greater than number of args"
-	errScriptFlush   resp.Error = "ERR SCRIPT FLUSH only support SYNC|ASYNC option"
-	errCallUnknown   resp.Error = "ERR Unknown Redis command called from script"
-	errCallArity     resp.Error = "ERR Wrong number of args calling Redis command from script"
-	errCallForbidden resp.Error = "ERR This Redis command is not allowed from script"
-	errCallWrites    resp.Error = "ERR Write commands are not allowed from read-only scripts."
+	errScriptsOff   resp.Error = "ERR scripts are turned off, by --no-scripts"
+	errNoScript     resp.Error = "NOSCRIPT No matching script. Please use EVAL."
+	errNegativeKeys resp.Error = "ERR Number of keys can't be negative"
+	errTooManyKeys  resp.Error = "ERR Number of keys can't be greater than number of args"
+	errScriptFlush  resp.Error = "ERR SCRIPT FLUSH only support SYNC|ASYNC option"
 )
 
 func scriptCommands() []*command {
-	const runs = flagView | flagScript | flagNoScript
+	const runs = flagView | flagScript | flagNoScript | flagQuick
+	const usage = " numkeys [key ...] [arg ...]"
 	keys := keySpec{countAt: 2, find: scriptKeys}
 	return inGroup("scripting", []*command{
-		{name: "eval", arity: -3, flags: runs, keys: keys, run: withScripts(eval), usage: "script numkeys [key ...] [arg ...]", summary: "Runs a Lua script."},
-		{name: "evalsha", arity: -3, flags: runs, keys: keys, run: withScripts(evalSHA), usage: "sha1 numkeys [key ...] [arg ...]", summary: "Runs a Lua script that the server has."},
+		{name: "eval", arity: -3, flags: runs, keys: keys, run: evaluate(bySource, false), usage: "script" + usage, summary: "Runs a Lua script."},
+		{name: "evalsha", arity: -3, flags: runs, keys: keys, run: evaluate(bySHA, false), usage: "sha1" + usage, summary: "Runs a Lua script that the server has."},
+		{name: "eval_ro", arity: -3, flags: runs | flagReadOnly, keys: keys, run: evaluate(bySource, true), usage: "script" + usage, summary: "Runs a Lua script that may not write."},
+		{name: "evalsha_ro", arity: -3, flags: runs | flagReadOnly, keys: keys, run: evaluate(bySHA, true), usage: "sha1" + usage, summary: "Runs one that the server has, and that may not write."},
 		{name: "script", arity: -2, flags: flagNoScript, summary: "Manages the script cache.", subcommands: []*command{
 			{name: "load", arity: 3, flags: flagKeepsScript, run: withScripts(scriptLoad), usage: "script", summary: "Keeps a script, and gives its SHA-1."},
 			{name: "exists", arity: -3, flags: flagReveals, run: withScripts(scriptExists), usage: "sha1 ...", summary: "Tells which scripts the server has."},
@@ -59,70 +55,42 @@ func scriptKeys(args [][]byte) ([][]byte, error) {
 	}
 }
 
-func eval(s *Session, scripts *script.Engine, args [][]byte) error {
-	return s.runScript(args, scripts.Compile)
+func bySource(s *Session, source []byte) (*script.Script, error) {
+	if !s.isShortRun {
+		return s.service.Scripts.Compile(source)
+	}
+	if found := s.service.Scripts.FindSource(source); found != nil {
+		return found, nil
+	}
+	return nil, script.ErrNotShort
 }
 
-func evalSHA(s *Session, scripts *script.Engine, args [][]byte) error {
-	return s.runScript(args, func(sha []byte) (*script.Script, error) {
-		if found := scripts.Find(sha); found != nil {
-			return found, nil
+func bySHA(s *Session, sha []byte) (*script.Script, error) {
+	if found := s.service.Scripts.Find(sha); found != nil {
+		return found, nil
+	}
+	return nil, errNoScript
+}
+
+func evaluate(find func(*Session, []byte) (*script.Script, error), isReadOnly bool) func(*Session, [][]byte) error {
+	return withScripts(func(s *Session, scripts *script.Engine, args [][]byte) error {
+		keys, err := scriptKeys(args)
+		if err != nil {
+			return err
 		}
-		return nil, errNoScript
+		job := script.Job{Server: scriptHost{s}, Keys: keys, Args: args[2+len(keys):], IsReadOnly: isReadOnly, IsShort: s.isShortRun}
+		job.Script, err = find(s, args[0])
+		if err != nil {
+			return err
+		}
+		if !s.deadline.IsZero() {
+			job.SharedTime = &s.scriptTime
+		}
+		db, interrupted := s.caller.DB, s.view.Interrupted
+		err = scripts.Run(&job, &s.out)
+		s.caller.DB, s.view.Interrupted = db, interrupted // a script's SELECT ends with it
+		return err
 	})
-}
-
-func (s *Session) runScript(args [][]byte, find func([]byte) (*script.Script, error)) error {
-	keys, err := scriptKeys(args)
-	if err != nil {
-		return err
-	}
-	found, err := find(args[0])
-	if err != nil {
-		return err
-	}
-	defer func(db int) { s.caller.DB = db }(s.caller.DB) // a script's SELECT ends with it
-	began := time.Now()
-	err = s.service.Scripts.Run(found, scriptHost{s}, keys, args[2+len(keys):], &s.out)
-	s.scriptTime += time.Since(began)
-	s.scriptOut.Reset()
-	return err
-}
-
-// scriptHost gives a script the command table.
-type scriptHost struct{ *Session }
-
-func (h scriptHost) Interrupted() error { return h.checkProgress() }
-
-func (h scriptHost) TimeSpent() time.Duration { return h.scriptTime }
-
-func (h scriptHost) Call(line [][]byte, mayWrite bool, poll func() error) (reply []byte, wrote bool, stop error) {
-	s, interrupted := h.Session, h.view.Interrupted
-	s.out, s.scriptOut, s.view.Interrupted = s.scriptOut, s.out, poll
-	defer func() { s.out, s.scriptOut, s.view.Interrupted = s.scriptOut, s.out, interrupted }()
-	s.out.Truncate(0)
-
-	cmd, args, err := s.service.table.resolve(line)
-	_, isArityError := errors.AsType[arityError](err)
-	switch {
-	case isArityError:
-		err = errCallArity
-	case err != nil:
-		err = errCallUnknown
-	case cmd.is(flagNoScript):
-		err = errCallForbidden
-	case cmd.is(flagWrite|flagPublishes) && !mayWrite:
-		err = errCallWrites
-	case cmd.is(flagWalks) && !s.view.HoldsAll():
-		return nil, false, errUndeclared
-	default:
-		next := call{cmd: cmd, args: args}
-		s.showMonitors(&next, "lua")
-		succeeded, stop := s.step(&next)
-		return s.out.Bytes(), succeeded && cmd.is(flagWrite|flagPublishes), stop
-	}
-	s.out.Error(err.Error())
-	return s.out.Bytes(), false, nil
 }
 
 func scriptLoad(s *Session, scripts *script.Engine, args [][]byte) error {

@@ -3,7 +3,6 @@ package command
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/rlserver/rlserver/algorithms"
@@ -31,8 +30,9 @@ func serverTime(s *Session, _ [][]byte) error {
 		s.caller.Now = s.service.Engine.Now()
 	}
 	s.out.Array(2)
-	s.out.String(strconv.FormatInt(int64(s.caller.Now/algorithms.Second), 10))
-	s.out.String(strconv.FormatInt(int64(s.caller.Now%algorithms.Second), 10))
+	var digits [20]byte
+	s.out.Bulk(resp.AppendInt(digits[:0], int64(s.caller.Now/algorithms.Second)))
+	s.out.Bulk(resp.AppendInt(digits[:0], int64(s.caller.Now%algorithms.Second)))
 	return nil
 }
 
@@ -57,6 +57,8 @@ func (service *Service) parameters() []setting {
 		{"maxmemory-policy", service.memoryPolicy()},
 		{"dir", service.Dir},
 		{"save", ""},
+		{"replica-read-only", "yes"},
+		{"slave-read-only", "yes"},
 		{"appendonly", yesOrNo(service.Dir != "")},
 		{"appendfsync", "everysec"},
 		{"protected-mode", yesOrNo(service.Gate.IsProtected)},

@@ -2,6 +2,7 @@ package command
 
 import (
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/compat/script"
 	"github.com/rlserver/rlserver/internal/engine"
 	"github.com/rlserver/rlserver/internal/grammar"
 	"github.com/rlserver/rlserver/internal/resp"
@@ -31,6 +32,10 @@ func (s *Session) decideBatch(first int) int {
 	}
 	n := s.decideAhead(calls)
 	for i := range n {
+		s.counter.count(calls[i].cmd)
+		if s.results[i].Err != nil {
+			s.counter.countFailure(calls[i].cmd)
+		}
 		s.writeResult(calls[i].cmd.decider, &s.results[i])
 	}
 	return n
@@ -103,6 +108,9 @@ func (d *decider) run(s *Session, args [][]byte) error {
 	s.parser.Begin()
 	if err := s.parseRequest(0, d, args); err != nil {
 		return err
+	}
+	if s.isShortRun && s.requests[0].ID != nil { // whose record lies under another lock
+		return script.ErrNotShort
 	}
 	s.service.Engine.Decide(&s.caller, s.requests[:1], s.results[:1])
 	if err := s.results[0].Err; err != nil {

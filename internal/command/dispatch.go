@@ -49,9 +49,14 @@ func (s *Session) expectWait() error {
 }
 
 func (s *Session) admitAndRun(next *call) error {
-	cmd := next.cmd
+	cmd, isClockFresh := next.cmd, s.isClockFresh()
 	if next.err == nil {
 		s.lastCommand, next.err = cmd, s.authorize(cmd, next.args)
+	} else if unknown, ok := errors.AsType[unknownCommandError](next.err); ok && s.caller.User != nil {
+		if err := s.expectWait(); err != nil { // for the log
+			return err
+		}
+		s.service.noteMissing(unknown.name, "client")
 	}
 	switch {
 	case s.multi != nil && (next.err != nil || !cmd.is(flagUnqueued)):
@@ -64,18 +69,28 @@ func (s *Session) admitAndRun(next *call) error {
 
 	// A fast command is not worth two readings of the clock, which moves if it waits.
 	isTimed := !cmd.is(flagFast) || s.service.slowlog.timesAll()
-	if isTimed {
+	if isTimed && !isClockFresh {
 		s.caller.Now = max(s.caller.Now, s.service.Engine.Now())
 	}
-	began := s.caller.Now
+	began, start := s.caller.Now, s.out.Len()
 	err := s.runAnywhere(next)
 	if isTimed {
 		s.caller.Now = s.service.Engine.Now()
 	}
 	if !errors.Is(err, limiter.ErrBusy) {
 		s.noteIfSlow(next, began, s.caller.Now)
+		s.counter.count(cmd)
+		s.counter.micros += s.caller.Now - began
+		if err != nil || start < s.out.Len() && s.out.Bytes()[start] == '-' {
+			s.counter.countFailure(cmd)
+		}
 	}
 	return err
+}
+
+// isClockFresh reports whether the last call was timed, and nothing has been waited for since.
+func (s *Session) isClockFresh() bool {
+	return s.caller.MustNotWait && s.lastCommand != nil && !s.lastCommand.is(flagFast)
 }
 
 // runAnywhere runs a call at the node that owns its keys.

@@ -53,6 +53,11 @@ func (e arityError) Error() string { return e.Unwrap().Error() }
 
 func (e arityError) Unwrap() error { return resp.ArityError(e.cmd.name) }
 
+type unknownCommandError struct {
+	error
+	name []byte
+}
+
 func unknownCommand(line [][]byte) error {
 	const maxShown = 128
 	var shown strings.Builder

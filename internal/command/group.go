@@ -55,6 +55,26 @@ func (s *Session) addCall(line [][]byte, start int) {
 	c.cmd, c.args, c.err = s.names.resolve(s.service.table, line)
 }
 
+// prefetch brings the first keys of the group's scripts and data commands into the cache.
+// Decisions see to their own.
+func (s *Session) prefetch() {
+	if len(s.calls) < 2 || s.multi != nil {
+		return
+	}
+	store, keys := s.service.Engine.Store, s.upcoming[:0]
+	for i := range s.calls {
+		if c := &s.calls[i]; c.err == nil && c.cmd.is(flagScript|flagLight) {
+			names, _ := c.cmd.keysIn(c.args)
+			for _, name := range names[:min(2, len(names))] {
+				keys = append(keys, store.Key(s.caller.DB, name))
+			}
+		}
+	}
+	store.Prefetch(keys)
+	clear(keys)
+	s.upcoming = keys
+}
+
 // nameCache spares a search of the table for a short name that was seen lately, as the
 // client spells it.
 type nameCache [32]struct {

@@ -55,6 +55,7 @@ func (s *Session) send(replies []byte) {
 	if len(replies) == 0 {
 		return
 	}
+	s.counter.sent.Add(int64(len(replies)))
 	if err := s.conn.Send(replies); err != nil {
 		s.closing = err
 	}
@@ -62,6 +63,7 @@ func (s *Session) send(replies []byte) {
 
 func (s *Session) report() {
 	s.service.Engine.Report(&s.caller)
+	s.counter.flush()
 	if len(s.monitored) > 0 {
 		s.service.monitors.feed(s.monitored)
 		s.monitored = s.monitored[:0]

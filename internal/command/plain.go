@@ -41,6 +41,7 @@ func (s *Session) answerPlainCalls(in []byte, at int) int {
 			break
 		}
 		for i, known := range p.shapeOf[:n] {
+			s.counter.count(known.cmd)
 			d := &p.requests[i].Decision
 			if d.Granted == 1 && d.WaitMs == 0 {
 				s.out.Allowed(&known.allowed, d.Remaining, d.ResetMs)

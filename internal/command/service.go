@@ -4,6 +4,9 @@ package command
 
 import (
 	"context"
+	"crypto/rand"
+	"crypto/sha1"
+	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -81,11 +84,14 @@ type Settings struct {
 // Service is what all of a server's sessions share. It is safe for concurrent use.
 type Service struct {
 	Options
+	runID    string
 	table    *commandTable
 	broker   compat.Broker
 	clients  clients
 	slowlog  slowlog
 	monitors monitors
+	traffic  allTraffic
+	missing  missingCommands
 	// workspaces are kept for each core rather than for each session, so that they stay
 	// in its cache, and an idle session has none.
 	workspaces          sync.Pool
@@ -98,8 +104,11 @@ func NewService(options Options) *Service {
 		Options: options, table: newCommandTable(), clients: clients{open: map[*Session]struct{}{}},
 		slowlog: slowlog{threshold: options.SlowlogThreshold, maxLen: options.SlowlogMaxLen},
 	}
+	service.runID = fmt.Sprintf("%x", sha1.Sum([]byte(rand.Text())))
 	service.broker.Memory = options.ReplyMemory
-	service.workspaces.New = func() any { return new(workspace) }
+	service.missing.calls = map[string]int64{}
+	service.traffic.makeRoom(len(service.table.byIndex))
+	service.workspaces.New = func() any { return &workspace{counter: callCounter{traffic: service.traffic.nextPart()}} }
 	return service
 }
 

@@ -119,6 +119,7 @@ func (s *Session) Handle(in []byte, mayWait bool) (used int, isQuick bool, err e
 		s.deliver()
 	}
 	s.flush()
+	s.counter.received.Add(int64(used))
 	s.end(cap(in))
 	return used, !s.mayHaveWaited, s.closing
 }
@@ -129,6 +130,7 @@ func (s *Session) runGroup() (ran int) {
 	if s.router != nil {
 		defer s.router.endPlan()
 	}
+	s.prefetch()
 	for ran < len(s.calls) && s.closing == nil && !s.mustYield(ran) {
 		n := s.decideBatch(ran)
 		if n == 0 {
@@ -155,8 +157,14 @@ func (s *Session) runGroup() (ran int) {
 // have to, if it ran the call at an index.
 func (s *Session) mustYield(i int) bool {
 	const longestTurn = algorithms.Millisecond
-	isFirst := s.calls[i].start == 0
-	return s.caller.MustNotWait && !isFirst && (s.out.Len() >= flushSize || s.service.Engine.Now()-s.began > longestTurn)
+	if !s.caller.MustNotWait || s.calls[i].start == 0 {
+		return false
+	}
+	now := s.caller.Now
+	if !s.isClockFresh() {
+		now = s.service.Engine.Now()
+	}
+	return s.out.Len() >= flushSize || now-s.began > longestTurn
 }
 
 // refuse closes the connection for input that is not RESP.
@@ -177,7 +185,6 @@ func (s *Session) survivePanic(err *error) {
 		*err = errBug
 		if s.workspace != nil {
 			s.out.Reset()
-			s.scriptOut.Reset()
 		}
 	}
 }

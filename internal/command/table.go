@@ -3,6 +3,7 @@ package command
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -36,6 +37,7 @@ type command struct {
 	subcommands []*command
 
 	// The table fills these in.
+	index int
 	words [][]byte // of its title
 	needs access.Permission
 }
@@ -58,6 +60,7 @@ const (
 	// flagQuick marks one that takes little time, and gives limiter.ErrBusy rather than
 	// wait in a session that must not. So it can run on an event loop.
 	flagQuick
+	flagLight // takes little time on keys that are small, so a short run of a script may call it
 	flagPlain // begins with a key, a rule and an optional cost: see plain.go
 
 	// flagView marks a command that works on the connection's view, and so always
@@ -78,6 +81,8 @@ type keySpec struct {
 	// The positions of the first key and the last, which counts from the end if
 	// negative. The command's name is at 0.
 	first, last int
+	// skip is how many arguments lie between two keys.
+	skip int
 	// countAt, if not 0, is the position of the number of keys, which follow it.
 	countAt int
 	// find, if set, finds the keys where positions cannot.
@@ -109,13 +114,14 @@ func (cmd *command) keysIn(args [][]byte) ([][]byte, error) {
 const maxCommandName = 32
 
 type commandTable struct {
-	all    []*command          // without subcommands
-	byName map[string]*command // with them
+	all     []*command          // without subcommands
+	byName  map[string]*command // with them
+	byIndex []*command          // likewise
 }
 
 func newCommandTable() *commandTable {
 	t := &commandTable{
-		all:    slices.Concat(limitCommands(), policyCommands(), topCommands(), dataCommands(), multiCommands(), scriptCommands(), pubSubCommands(), connectionCommands(), serverCommands(), adminCommands(), backupCommands(), clusterCommands()),
+		all:    slices.Concat(limitCommands(), policyCommands(), topCommands(), dataCommands(), multiCommands(), scriptCommands(), pubSubCommands(), connectionCommands(), serverCommands(), probeCommands(), adminCommands(), backupCommands(), clusterCommands()),
 		byName: map[string]*command{},
 	}
 	for _, cmd := range t.all {
@@ -128,7 +134,9 @@ func newCommandTable() *commandTable {
 			t.byName[sub.name] = sub
 		}
 	}
-	for _, cmd := range t.byName {
+	for i, name := range slices.Sorted(maps.Keys(t.byName)) {
+		cmd := t.byName[name]
+		cmd.index, t.byIndex = i, append(t.byIndex, cmd)
 		cmd.words, cmd.needs = bytes.Fields([]byte(cmd.title())), cmd.permission()
 		if cmd.decider != nil {
 			cmd.run = cmd.decider.run
@@ -160,7 +168,7 @@ func (t *commandTable) named(name []byte) *command {
 func (t *commandTable) resolve(line [][]byte) (*command, [][]byte, error) {
 	cmd, args := t.named(line[0]), line[1:]
 	if cmd == nil || cmd.isSubcommand() {
-		return nil, nil, unknownCommand(line)
+		return nil, nil, unknownCommandError{unknownCommand(line), line[0]}
 	}
 	if cmd.subcommands != nil && len(args) > 0 {
 		i := slices.IndexFunc(cmd.subcommands, func(sub *command) bool { return usertext.Is(args[0], sub.name[len(cmd.name)+1:]) })

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/rlserver/rlserver/internal/compat/script"
 	"github.com/rlserver/rlserver/internal/engine"
 	"github.com/rlserver/rlserver/internal/forward"
 	"github.com/rlserver/rlserver/internal/limiter"
@@ -35,7 +36,8 @@ func (s *Session) checkProgress() error {
 
 // endsTransaction reports whether an error is no fault of the one command that met it.
 func endsTransaction(err error) bool {
-	return errors.Is(err, errUndeclared) || errors.Is(err, engine.ErrShutdown) || isOverload(err)
+	return errors.Is(err, errUndeclared) || errors.Is(err, script.ErrNotShort) || errors.Is(err, limiter.ErrBusy) ||
+		errors.Is(err, engine.ErrShutdown) || isOverload(err)
 }
 
 func isOverload(err error) bool {
@@ -58,25 +60,35 @@ func (s *Session) openView() *txn.View {
 
 // transact runs calls as one atomic step: a single command, or those of an EXEC.
 //
-// It holds only the keys that they name. If a script turns out to need another,
-// all is undone and run again with every key held.
+// It holds only the keys that they name. If a script turns out to need another, all is
+// undone and run again with every key held. Likewise if a short run turns out to be long.
 func (s *Session) transact(calls []call, isExec bool) error {
 	settings, before, start, monitored := s.settings, s.caller, s.out.Len(), len(s.monitored)
 	durable := len(s.durable.commits)
-	for {
+	isScript := !isExec && calls[0].cmd.is(flagScript)
+	for s.isShortRun = isScript && len(calls[0].args) <= shortRunArguments; ; s.isShortRun = false {
+		if isScript && !s.isShortRun && s.expectWait() != nil {
+			return limiter.ErrBusy
+		}
 		err := s.attempt(calls, isExec)
-		s.durable.merge(durable, start, s.out.Len())
-		if err != nil {
-			s.durable.truncate(durable)
-			s.settings, s.out.RESP3, s.monitored = settings, settings.isRESP3, s.monitored[:monitored]
-			s.caller.User, s.caller.DB, s.caller.Tally = before.User, before.DB, before.Tally
-			s.out.Truncate(start)
+		if err == nil {
+			s.durable.merge(durable, start, s.out.Len())
+			s.isShortRun = false
+			return nil
 		}
-		if !errors.Is(err, errUndeclared) {
+		s.durable.truncate(durable)
+		s.settings, s.out.RESP3, s.monitored = settings, settings.isRESP3, s.monitored[:monitored]
+		s.caller.User, s.caller.DB, s.caller.Tally = before.User, before.DB, before.Tally
+		s.out.Truncate(start)
+		switch {
+		case errors.Is(err, script.ErrNotShort):
+		case !errors.Is(err, errUndeclared):
+			s.isShortRun = false
 			return err
+		case !s.caller.MustNotWait:
+			s.service.undeclared.Add(1)
+			s.view.DeclareAll()
 		}
-		s.service.undeclared.Add(1)
-		s.view.DeclareAll()
 	}
 }
 
@@ -94,7 +106,7 @@ func (s *Session) attempt(calls []call, isExec bool) error {
 
 	s.declareKeys(calls, isExec)
 	switch {
-	case isExec || calls[0].cmd.is(flagScript):
+	case isExec || calls[0].cmd.is(flagScript) && !s.isShortRun:
 		v.Claim()
 	case !s.caller.MustNotWait:
 		v.Lock()

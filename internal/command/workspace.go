@@ -9,6 +9,7 @@ import (
 	"github.com/rlserver/rlserver/internal/grammar"
 	"github.com/rlserver/rlserver/internal/resp"
 	"github.com/rlserver/rlserver/internal/txn"
+	"github.com/rlserver/rlserver/shards"
 )
 
 const (
@@ -27,18 +28,21 @@ type workspace struct {
 	words [][]byte
 	names nameCache
 	plan  plan
+	// upcoming is the keys that are being prefetched.
+	upcoming []shards.Key
 
 	plain    plainCalls
 	parser   grammar.Parser
 	requests []engine.Request
 	results  []engine.Result
 
+	counter callCounter
 	// began is when the batch did.
 	began algorithms.Micros
 
-	out, scriptOut resp.Writer
-	held           heldReply
-	durable        durableReplies
+	out     resp.Writer
+	held    heldReply
+	durable durableReplies
 	// monitored is lines for MONITOR, since the last write.
 	monitored []byte
 
@@ -47,6 +51,9 @@ type workspace struct {
 	// long the scripts of the transaction under way have run.
 	deadline   time.Time
 	scriptTime time.Duration
+	// isShortRun says that the script under way holds locks, not claims. scriptCall is its latest command.
+	isShortRun bool
+	scriptCall call
 }
 
 // noReplyMemory is the pool of a session that must not wait, as a large reply would make it.
@@ -55,7 +62,7 @@ var noReplyMemory = budget.New(0)
 // begin borrows a workspace, and reads the clock once for a batch of quick commands.
 func (s *Session) begin(mayWait bool) {
 	s.workspace, _ = s.service.workspaces.Get().(*workspace)
-	s.caller.MustNotWait, s.out.Loan.Pool, s.scriptOut.Loan.Pool = !mayWait, noReplyMemory, s.service.ReplyMemory
+	s.caller.MustNotWait, s.out.Loan.Pool = !mayWait, noReplyMemory
 	if mayWait {
 		s.out.Loan.Pool = s.service.ReplyMemory
 	}

@@ -1,13 +1,15 @@
 package compat
 
 import (
+	"math"
+
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/resp"
 	"github.com/rlserver/rlserver/internal/txn"
 	"github.com/rlserver/rlserver/shards"
 )
 
-// collection is a hash, a sorted set or a list. Its zero value is empty, and
+// collection is a hash, a set, a sorted set or a list. Its zero value is empty, and
 // it notes each of its changes in the journal that it is given.
 type collection[T any] interface {
 	*T
@@ -63,7 +65,8 @@ func on[T any, C collection[T]](run func(c C, out *resp.Writer, args [][]byte)) 
 	}
 }
 
-// shrink runs a change that removes elements, saves it, and returns how many went.
+// shrink runs a change that only removes elements, or only adds them. It saves it, and
+// returns how many fewer there are.
 func shrink[T any, C collection[T]](v *txn.View, name []byte, change func(c C)) (int64, error) {
 	c, err := open[T, C](v, name)
 	if err != nil {
@@ -116,4 +119,30 @@ func (p positions) within(n int) (from, to int) {
 		return 0, 0
 	}
 	return int(p.start), int(min(p.stop, size-1)) + 1
+}
+
+// parseCount reads the optional count of a command that takes elements. It is 1 if there is none.
+func parseCount(args [][]byte) (int64, error) {
+	if len(args) == 0 {
+		return 1, nil
+	}
+	if len(args) > 1 {
+		return 0, resp.ErrSyntax
+	}
+	count, err := resp.ParseInt(args[0])
+	if err != nil || count < 0 {
+		return 0, errNegativeCount
+	}
+	return count, nil
+}
+
+const errSignedCount resp.Error = "ERR value is out of range, value must between -9223372036854775807 and 9223372036854775807"
+
+// parseSignedCount reads a count that can be negated.
+func parseSignedCount(arg []byte) (int64, error) {
+	count, err := resp.ParseInt(arg)
+	if count == math.MinInt64 {
+		err = errSignedCount
+	}
+	return count, err
 }

@@ -1,7 +1,9 @@
 package compat
 
 import (
+	"cmp"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -31,7 +33,9 @@ type database struct {
 // newDatabase holds the keys a and b.
 func newDatabase() *database {
 	d := &database{nowMs: startMs}
-	d.View = txn.NewView(shards.New(shards.Options{}), func() algorithms.Micros { return algorithms.Micros(d.nowMs) * algorithms.Millisecond })
+	store := shards.New(shards.Options{})
+	store.RaiseFormat(shards.FirstFormat + 1)
+	d.View = txn.NewView(store, func() algorithms.Micros { return algorithms.Micros(d.nowMs) * algorithms.Millisecond })
 	d.Interrupted = func() error { return nil }
 	d.begin()
 	return d
@@ -109,8 +113,16 @@ func (d *database) play(t *testing.T, lines string) {
 }
 
 func TestEveryCommandRefusesAKeyOfAnotherType(t *testing.T) {
-	takesAnyType := []string{"mget", "set", "setex", "psetex", "setnx"}
-	for group, create := range map[string]string{"string": "set a 1", "hash": "hset a 1 1", "list": "rpush a 1", "sorted-set": "zadd a 1 1"} {
+	takesAnyType := []string{"mget", "set", "setex", "psetex", "setnx", "mset", "msetnx"}
+	arguments := map[string]string{"smove": " a b 1", "lset": " a 0 1"}
+	for same, names := range map[string]string{
+		" b a": "sinterstore sunionstore sdiffstore", " b 1 a": "zinterstore zunionstore", " a - +": "zrangebylex zrevrangebylex zlexcount zremrangebylex",
+	} {
+		for name := range strings.FieldsSeq(names) {
+			arguments[name] = same
+		}
+	}
+	for group, create := range map[string]string{"string": "set a 1", "hash": "hset a 1 1", "list": "rpush a 1", "set": "sadd a 1", "sorted-set": "zadd a 1 1"} {
 		for _, cmd := range allCommands {
 			if cmd.Group == "generic" || slices.Contains(takesAnyType, cmd.Name) {
 				continue
@@ -118,8 +130,8 @@ func TestEveryCommandRefusesAKeyOfAnotherType(t *testing.T) {
 			d := newDatabase()
 			d.do(create)
 			before := d.Savepoint()
-			_, err := d.call(cmd.Name + " a" + strings.Repeat(" 1", max(cmd.Arity, -cmd.Arity)-2))
-			if cmd.Group == group {
+			_, err := d.call(cmd.Name + cmp.Or(arguments[cmd.Name], " a"+strings.Repeat(" 1", max(cmd.Arity, -cmd.Arity)-2)))
+			if cmd.Group == group || group == "set" && cmd.FindKeys != nil {
 				assert.NoError(t, err, cmd.Name)
 			} else {
 				assert.ErrorIs(t, err, resp.ErrWrongType, "%s on a %s", cmd.Name, group)
@@ -226,4 +238,27 @@ func TestWalksSeeTheViewsOwnWritesInItsOwnDatabase(t *testing.T) {
 		flushall ASYNC -> OK
 		dbsize -> 0
 	`)
+}
+
+func TestSetsWaitForTheWholeClusterToBeUpgraded(t *testing.T) {
+	v := txn.NewView(shards.New(shards.Options{}), func() algorithms.Micros { return 0 })
+	v.Declare(0, []byte("a"))
+	v.Lock()
+	defer v.Close()
+	assert.ErrorIs(t, sadd(v, new(resp.Writer), byteStrings("a", "m")), errSetsNotUpgraded)
+}
+
+func TestRandomMembersAreMembersAndDistinctUnlessAskedOtherwise(t *testing.T) {
+	d, all := newDatabase(), strings.Fields("p q r s t")
+	d.do("sadd a p q r s t")
+	seen := map[string]bool{}
+	for range 200 {
+		some := strings.Fields(d.do("srandmember a 3"))
+		assert.Len(t, slices.Compact(slices.Sorted(slices.Values(some))), 3)
+		seen[some[0]], seen[some[1]], seen[some[2]] = true, true, true
+	}
+	assert.ElementsMatch(t, all, slices.Collect(maps.Keys(seen)))
+	assert.Len(t, strings.Fields(d.do("srandmember a -9")), 9)
+	assert.ElementsMatch(t, all, strings.Fields(d.do("spop a")+" "+d.do("spop a 2")+" "+d.do("spop a 9")))
+	assert.Equal(t, "0", d.do("exists a"))
 }

@@ -20,6 +20,8 @@ func NewObject(kind shards.Kind) algorithms.Object {
 		return new(hash)
 	case txn.KindSortedSet:
 		return new(sortedSet)
+	case txn.KindSet:
+		return new(memberSet)
 	case txn.KindList:
 		return new(list)
 	}
@@ -43,26 +45,13 @@ func (l *longString) Apply(data []byte) error {
 	return nil
 }
 
-// appendField writes a name, whether it is there, and if so its value.
-func appendField[T string | []byte](buf []byte, name T, value []byte, isPresent bool) []byte {
-	buf = codec.AppendFlag(codec.AppendText(buf, name), isPresent)
-	if isPresent {
-		buf = codec.AppendText(buf, value)
-	}
-	return buf
-}
-
 // AppendWhole implements algorithms.Object.
 func (h *hash) AppendWhole(buf []byte, cutter *codec.Cutter) []byte {
-	if h.large == nil {
-		cutter = nil // packed fields move when the hash changes
+	if h.large != nil {
+		return h.large.appendWhole(buf, cutter, codec.AppendText)
 	}
-	for name, value := range h.all() {
-		var more bool
-		buf, more = cutter.CutIfDue(appendField(buf, name, value, true))
-		if !more {
-			break
-		}
+	for name, value := range h.all() { // in one part, as packed fields move when the hash changes
+		buf = codec.AppendText(codec.AppendFlag(codec.AppendText(buf, name), true), value)
 	}
 	return buf
 }
@@ -72,12 +61,7 @@ func (h *hash) AppendChanges(buf []byte) ([]byte, bool) {
 	if h.large == nil {
 		return buf, false
 	}
-	names, ok := h.large.changed.Names()
-	for _, name := range names {
-		value, isPresent := h.large.fields[name]
-		buf = appendField(buf, name, value, isPresent)
-	}
-	return buf, ok
+	return h.large.appendChanges(buf, codec.AppendText)
 }
 
 // TrackChanges implements algorithms.Object.
@@ -90,7 +74,7 @@ func (h *hash) TrackChanges() {
 // Apply implements algorithms.Object.
 func (h *hash) Apply(data []byte) error {
 	r := codec.NewReader(data)
-	if h.large == nil && h.packed == nil && len(data) <= maxPackedText {
+	if h.large == nil && h.packed == nil && len(h.room) < len(data) && len(data) <= maxPackedText {
 		h.packed = make([]byte, 0, len(data))
 	}
 	for r.More() {
@@ -104,39 +88,48 @@ func (h *hash) Apply(data []byte) error {
 	return r.Err()
 }
 
-// appendMember writes a name, whether it is there, and if so its score.
-func appendMember(buf []byte, m member, isPresent bool) []byte {
-	buf = codec.AppendFlag(codec.AppendText(buf, m.name), isPresent)
-	if isPresent {
-		buf = codec.AppendWord(buf, math.Float64bits(m.score))
+// TrackChanges implements algorithms.Object, for a set and a sorted set.
+func (d *dictionary[V]) TrackChanges() { d.changed.Restart() }
+
+func appendNothing(buf []byte, _ struct{}) []byte { return buf }
+
+// AppendWhole implements algorithms.Object.
+func (s *memberSet) AppendWhole(buf []byte, cutter *codec.Cutter) []byte {
+	return s.appendWhole(buf, cutter, appendNothing)
+}
+
+// AppendChanges implements algorithms.Object.
+func (s *memberSet) AppendChanges(buf []byte) ([]byte, bool) {
+	return s.appendChanges(buf, appendNothing)
+}
+
+// Apply implements algorithms.Object.
+func (s *memberSet) Apply(data []byte) error {
+	r := codec.NewReader(data)
+	for r.More() {
+		name := r.Text()
+		if r.Flag() {
+			s.include(name, nil)
+		} else {
+			s.remove(name, nil)
+		}
 	}
-	return buf
+	return r.Err()
+}
+
+func appendScore(buf []byte, score float64) []byte {
+	return codec.AppendWord(buf, math.Float64bits(score))
 }
 
 // AppendWhole implements algorithms.Object.
 func (z *sortedSet) AppendWhole(buf []byte, cutter *codec.Cutter) []byte {
-	for name, score := range z.scores { // unlike the tree, the map may change on the way
-		var more bool
-		buf, more = cutter.CutIfDue(appendMember(buf, member{score, name}, true))
-		if !more {
-			break
-		}
-	}
-	return buf
+	return z.appendWhole(buf, cutter, appendScore)
 }
 
 // AppendChanges implements algorithms.Object.
 func (z *sortedSet) AppendChanges(buf []byte) ([]byte, bool) {
-	names, ok := z.changed.Names()
-	for _, name := range names {
-		score, isPresent := z.scores[name]
-		buf = appendMember(buf, member{score, name}, isPresent)
-	}
-	return buf, ok
+	return z.appendChanges(buf, appendScore)
 }
-
-// TrackChanges implements algorithms.Object.
-func (z *sortedSet) TrackChanges() { z.changed.Restart() }
 
 // Apply implements algorithms.Object.
 func (z *sortedSet) Apply(data []byte) error {

@@ -18,11 +18,11 @@ import (
 	"github.com/rlserver/rlserver/shards"
 )
 
-var collectionKinds = []shards.Kind{txn.KindHash, txn.KindSortedSet, txn.KindList}
+var collectionKinds = []shards.Kind{txn.KindHash, txn.KindSortedSet, txn.KindList, txn.KindSet}
 
 // change adds element n to a collection, or removes something from it.
 func change(object algorithms.Object, adds bool, n int, j *algorithms.Journal) {
-	name := []byte(strconv.Itoa(n % 20))
+	name := []byte(strconv.Itoa(n % 50))
 	switch c := object.(type) {
 	case *hash:
 		if adds {
@@ -36,10 +36,21 @@ func change(object algorithms.Object, adds bool, n int, j *algorithms.Journal) {
 		} else {
 			c.remove(name, j)
 		}
-	case *list:
+	case *memberSet:
 		if adds {
-			c.addAll(n%2 == 0, byteStrings(strconv.Itoa(n), ""), j)
+			c.include(name, j)
 		} else {
+			c.remove(name, j)
+		}
+	case *list:
+		switch {
+		case n%7 == 0 && c.len() > 0:
+			c.replaceAt(n%c.len(), "replaced", j)
+		case n%7 == 1:
+			c.removeEqual(n%2 == 0, "", uint64(n%3+1), j)
+		case adds:
+			c.addAll(n%2 == 0, byteStrings(strconv.Itoa(n), ""), j)
+		default:
 			c.takeSome(n%2 == 0, min(n%5, c.len()), j)
 		}
 	}
@@ -63,8 +74,13 @@ func contents(object algorithms.Object) (all []string) {
 		slices.Sort(all)
 	case *sortedSet:
 		for m := range c.between(c.cutAt(0), cut{isEnd: true}, false) {
-			all = append(all, fmt.Sprint(m, c.scores[m.name]))
+			all = append(all, fmt.Sprint(m, c.memberAt(find(&c.dictionary, m.name))))
 		}
+	case *memberSet:
+		for _, e := range c.elements {
+			all = append(all, e.name)
+		}
+		slices.Sort(all)
 	case *list:
 		all = slices.Collect(c.elements.Iter())
 	}

@@ -36,6 +36,46 @@ var expiryCommands = []Command{
 	{Name: "persist", Arity: 2, Access: Writes, Keys: 1, Run: persist, Usage: "key", Summary: "Removes a key's expiry."},
 	{Name: "ttl", Arity: 2, Keys: 1, Run: inSeconds.timeToLive, Usage: "key", Summary: "Gives the seconds until a key expires."},
 	{Name: "pttl", Arity: 2, Keys: 1, Run: inMilliseconds.timeToLive, Usage: "key", Summary: "Gives the milliseconds until a key expires."},
+	{Name: "expiretime", Arity: 2, Keys: 1, Run: atSeconds.timeToLive, Usage: "key", Summary: "Gives the Unix time at which a key expires."},
+	{Name: "pexpiretime", Arity: 2, Keys: 1, Run: atMilliseconds.timeToLive, Usage: "key", Summary: "Gives that time in milliseconds."},
+}
+
+const expiryUsage = "EX seconds|PX milliseconds|EXAT unix-time-seconds|PXAT unix-time-milliseconds"
+
+// unitNamed returns the unit of an option such as EX, or the zero unit.
+func unitNamed(option []byte) timeUnit {
+	switch {
+	case usertext.Is(option, "EX"):
+		return inSeconds
+	case usertext.Is(option, "PX"):
+		return inMilliseconds
+	case usertext.Is(option, "EXAT"):
+		return atSeconds
+	case usertext.Is(option, "PXAT"):
+		return atMilliseconds
+	}
+	return timeUnit{}
+}
+
+// expiryOption is such an option and its value. Its unit is zero if there is none.
+type expiryOption struct {
+	unit   timeUnit
+	expiry []byte
+}
+
+func (o expiryOption) moment(v *txn.View, command string, otherwise algorithms.Micros) (algorithms.Micros, error) {
+	if o.unit.ms == 0 {
+		return otherwise, nil
+	}
+	n, err := resp.ParseInt(o.expiry)
+	if err != nil {
+		return 0, err
+	}
+	expires, ok := o.unit.moment(n, v.Now())
+	if !ok || n <= 0 {
+		return 0, expireTimeError(command)
+	}
+	return expires, nil
 }
 
 func expireTimeError(command string) error {
@@ -131,6 +171,9 @@ func persist(v *txn.View, out *resp.Writer, args [][]byte) error {
 
 func (u timeUnit) timeToLive(v *txn.View, out *resp.Writer, args [][]byte) error {
 	life := v.LifeMs(args[0])
+	if life > 0 && u.isAbsolute {
+		life = int64(v.Slot(args[0]).Expires / algorithms.Millisecond)
+	}
 	if life > 0 {
 		life = (life + u.ms/2) / u.ms
 	}

@@ -3,12 +3,9 @@ package compat
 import (
 	"bytes"
 	"iter"
-	"maps"
 	"math"
-	"slices"
 
 	"github.com/rlserver/rlserver/algorithms"
-	"github.com/rlserver/rlserver/internal/codec"
 	"github.com/rlserver/rlserver/internal/txn"
 	"github.com/rlserver/rlserver/shards"
 )
@@ -25,27 +22,28 @@ const (
 type hash struct {
 	packed []byte
 	large  *largeHash // replaces packed, for good
+	// room is where packed lies until it outgrows it, which saves an allocation and a cache miss.
+	room [48]byte
 }
 
-type largeHash struct {
-	fields      map[string][]byte
-	peak, bytes int // a map never shrinks below its peak
-	changed     codec.Changed
-}
+type largeHash struct{ dictionary[string] }
 
 // Size implements algorithms.Object.
 func (h *hash) Size() int {
 	if h.large != nil {
-		return 96 + 64*h.large.peak + h.large.bytes
+		return 112 + h.large.size(40)
 	}
-	return 32 + cap(h.packed)
+	if cap(h.packed) <= len(h.room) {
+		return 80
+	}
+	return 80 + cap(h.packed)
 }
 
 func (*hash) kind() shards.Kind { return txn.KindHash }
 
 func (h *hash) len() (n int) {
 	if h.large != nil {
-		return len(h.large.fields)
+		return h.large.len()
 	}
 	for at := 0; at < len(h.packed); n++ {
 		_, _, at = h.fieldAt(at)
@@ -74,8 +72,10 @@ func (h *hash) locate(name []byte) (start, end int) {
 // get returns a value that lasts until the hash changes.
 func (h *hash) get(name []byte) (value []byte, ok bool) {
 	if h.large != nil {
-		value, ok = h.large.fields[string(name)]
-	} else if start, end := h.locate(name); start < end {
+		text, ok := h.large.get(name)
+		return []byte(text), ok
+	}
+	if start, end := h.locate(name); start < end {
 		_, value, _ = h.fieldAt(start)
 		ok = true
 	}
@@ -83,15 +83,18 @@ func (h *hash) get(name []byte) (value []byte, ok bool) {
 }
 
 func (h *hash) has(name []byte) bool {
-	_, ok := h.get(name)
-	return ok
+	if h.large != nil {
+		return h.large.has(name)
+	}
+	start, end := h.locate(name)
+	return start < end
 }
 
 func (h *hash) all() iter.Seq2[[]byte, []byte] {
 	return func(yield func(name, value []byte) bool) {
 		if h.large != nil {
-			for name, value := range h.large.fields {
-				if !yield([]byte(name), value) {
+			for _, e := range h.large.elements {
+				if !yield([]byte(e.name), []byte(e.value)) {
 					return
 				}
 			}
@@ -108,63 +111,42 @@ func (h *hash) all() iter.Seq2[[]byte, []byte] {
 
 func (h *hash) set(name, value []byte, j *algorithms.Journal) {
 	if h.large == nil {
+		if h.packed == nil {
+			h.packed = h.room[:0]
+		}
 		start, end := h.locate(name)
 		if len(name) <= maxPackedText && len(value) <= maxPackedText && (start < end || h.len() < maxPackedFields) {
 			var scratch [64]byte
 			field := append(append(scratch[:0], byte(len(name))), name...)
-			h.splice(start, end, append(append(field, byte(len(value))), value...), j)
+			j.Replace(&h.packed, start, end, append(append(field, byte(len(value))), value...))
 			return
 		}
 		h.unpack(j)
 	}
-	h.large.change(string(name), append([]byte{}, value...), j)
+	h.large.set(name, value, j)
 }
 
 func (h *hash) remove(name []byte, j *algorithms.Journal) {
 	if h.large != nil {
-		h.large.change(string(name), nil, j)
+		h.large.remove(name, j)
 	} else if start, end := h.locate(name); start < end {
-		h.splice(start, end, nil, j)
+		j.Replace(&h.packed, start, end, nil)
 	}
-}
-
-func (h *hash) splice(start, end int, field []byte, j *algorithms.Journal) {
-	if j != nil {
-		old, newEnd := bytes.Clone(h.packed[start:end]), start+len(field)
-		j.Note(func() { h.packed = slices.Replace(h.packed, start, newEnd, old...) })
-	}
-	h.packed = slices.Replace(h.packed, start, end, field...)
 }
 
 func (h *hash) unpack(j *algorithms.Journal) {
-	large, was := &largeHash{fields: map[string][]byte{}}, *h
+	large, was := new(largeHash), *h
 	for name, value := range h.all() {
-		large.put(string(name), bytes.Clone(value))
+		large.set(name, value, nil)
 	}
 	j.Note(func() { *h = was })
 	*h = hash{large: large}
 }
 
-// change sets a field, or with a nil value removes it.
-func (l *largeHash) change(name string, value []byte, j *algorithms.Journal) {
-	old := l.fields[name]
-	j.Note(func() { l.put(name, old) })
-	l.put(name, value)
-}
-
-func (l *largeHash) put(name string, value []byte) {
-	l.changed.Note(name, len(l.fields))
-	if old, ok := l.fields[name]; ok {
-		l.bytes -= len(name) + len(old)
-	}
-	if value == nil {
-		delete(l.fields, name)
+func (l *largeHash) set(name, value []byte, j *algorithms.Journal) {
+	if i := find(&l.dictionary, name); i >= 0 {
+		l.replaceAt(i, string(value), j)
 	} else {
-		l.fields[name] = value
-		l.bytes += len(name) + len(value)
-	}
-	l.peak = max(l.peak, len(l.fields))
-	if l.peak > 64+8*len(l.fields) {
-		l.fields, l.peak = maps.Collect(maps.All(l.fields)), len(l.fields)
+		l.add(string(name), string(value), j)
 	}
 }

@@ -18,6 +18,7 @@ var hashCommands = []Command{
 	{Name: "hmget", Arity: -3, Keys: 1, Run: on(hmget), Usage: "key field ...", Summary: "Gives several fields' values."},
 	{Name: "hgetall", Arity: 2, Keys: 1, Run: on(hgetAll), Usage: "key", Summary: "Gives all fields and values."},
 	{Name: "hkeys", Arity: 2, Keys: 1, Run: on(hkeys), Usage: "key", Summary: "Names all fields."},
+	{Name: "hvals", Arity: 2, Keys: 1, Run: on(hvals), Usage: "key", Summary: "Gives all values."},
 	{Name: "hlen", Arity: 2, Keys: 1, Run: on(length[hash]), Usage: "key", Summary: "Counts the fields."},
 	{Name: "hexists", Arity: 3, Keys: 1, Run: on(hexists), Usage: "key field", Summary: "Tells whether a field exists."},
 	{Name: "hstrlen", Arity: 3, Keys: 1, Run: on(hstrlen), Usage: "key field", Summary: "Gives the length of a field's value."},
@@ -56,6 +57,13 @@ func hkeys(h *hash, out *resp.Writer, _ [][]byte) {
 	out.Array(h.len())
 	for name := range h.all() {
 		out.Bulk(name)
+	}
+}
+
+func hvals(h *hash, out *resp.Writer, _ [][]byte) {
+	out.Array(h.len())
+	for _, value := range h.all() {
+		out.Bulk(value)
 	}
 }
 

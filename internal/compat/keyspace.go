@@ -12,11 +12,6 @@ import (
 	"github.com/rlserver/rlserver/shards"
 )
 
-// maxScanCount is what a larger COUNT, which is only a hint, is read as.
-const maxScanCount = 10_000
-
-const errCursor resp.Error = "ERR invalid cursor"
-
 var keyspaceCommands = []Command{
 	{Name: "scan", Arity: -2, Access: Walks, Run: scan, Usage: "cursor [MATCH pattern] [COUNT count] [TYPE type]", Summary: "Lists keys a few at a time."},
 	{Name: "keys", Arity: 2, Access: Walks, Run: keys, Usage: "pattern", Summary: "Lists all keys that match a pattern."},
@@ -25,42 +20,13 @@ var keyspaceCommands = []Command{
 	{Name: "flushall", Arity: -1, Access: Clears, Run: flushAll, Usage: "[ASYNC|SYNC]", Summary: "Deletes the keys of every database."},
 }
 
-// search is the options of SCAN.
-type search struct {
-	pattern  []byte
-	count    int64
-	typeName []byte // nil for any
-}
-
-func parseSearch(options [][]byte) (s search, err error) {
-	s = search{pattern: []byte("*"), count: 10}
-	for ; len(options) > 0 && err == nil; options = options[2:] {
-		switch {
-		case len(options) == 1:
-			return s, resp.ErrSyntax
-		case usertext.Is(options[0], "MATCH"):
-			s.pattern = options[1]
-		case usertext.Is(options[0], "TYPE"):
-			s.typeName = options[1]
-		case usertext.Is(options[0], "COUNT"):
-			s.count, err = resp.ParseInt(options[1])
-			if err == nil && s.count < 1 {
-				err = resp.ErrSyntax
-			}
-		default:
-			err = resp.ErrSyntax
-		}
-	}
-	return s, err
-}
-
 // step matches outside the stripes' locks, so that a slow pattern holds up only
 // its own connection.
 func (s search) step(v *txn.View, cursor uint64) (matches [][]byte, next uint64, err error) {
 	if err := glob.Check(s.pattern); err != nil {
 		return nil, 0, err
 	}
-	next = v.Walk().Scan(v.DB, cursor, int(min(s.count, maxScanCount)), func(name []byte, kind shards.Kind) {
+	next = v.Walk().Scan(v.DB, cursor, int(s.count), func(name []byte, kind shards.Kind) {
 		if s.typeName == nil || usertext.Is(s.typeName, txn.TypeName(kind)) {
 			matches = append(matches, bytes.Clone(name))
 		}
@@ -75,11 +41,11 @@ func (s search) step(v *txn.View, cursor uint64) (matches [][]byte, next uint64,
 }
 
 func scan(v *txn.View, out *resp.Writer, args [][]byte) error {
-	cursor, err := strconv.ParseUint(string(args[0]), 10, 64)
+	cursor, err := parseCursor(args[0])
 	if err != nil {
-		return errCursor
+		return err
 	}
-	s, err := parseSearch(args[1:])
+	s, err := parseSearch(args[1:], "")
 	if err != nil {
 		return err
 	}

@@ -1,26 +1,14 @@
 package compat
 
 import (
+	"slices"
+
 	"github.com/gammazero/deque"
 
 	"github.com/rlserver/rlserver/algorithms"
-	"github.com/rlserver/rlserver/internal/resp"
 	"github.com/rlserver/rlserver/internal/txn"
 	"github.com/rlserver/rlserver/shards"
 )
-
-const errNegativeCount resp.Error = "ERR value is out of range, must be positive"
-
-var listCommands = []Command{
-	{Name: "lpush", Arity: -3, Access: Writes, Keys: 1, Run: head.push, Usage: "key element ...", Summary: "Adds elements at the head."},
-	{Name: "rpush", Arity: -3, Access: Writes, Keys: 1, Run: tail.push, Usage: "key element ...", Summary: "Adds elements at the tail."},
-	{Name: "lpop", Arity: -2, Access: Writes, Keys: 1, Run: head.pop("lpop"), Usage: "key [count]", Summary: "Takes elements from the head."},
-	{Name: "rpop", Arity: -2, Access: Writes, Keys: 1, Run: tail.pop("rpop"), Usage: "key [count]", Summary: "Takes elements from the tail."},
-	{Name: "llen", Arity: 2, Keys: 1, Run: on(length[list]), Usage: "key", Summary: "Counts the elements."},
-	{Name: "lindex", Arity: 3, Keys: 1, Run: lindex, Usage: "key index", Summary: "Gives the element at a position."},
-	{Name: "lrange", Arity: 4, Keys: 1, Run: lrange, Usage: "key start stop", Summary: "Gives the elements between two positions."},
-	{Name: "ltrim", Arity: 4, Access: Writes, Keys: 1, Run: ltrim, Usage: "key start stop", Summary: "Keeps only the elements between two positions."},
-}
 
 type list struct {
 	elements deque.Deque[string]
@@ -68,18 +56,24 @@ func (l *list) take(from end) (element string) {
 }
 
 func (l *list) addAll(at end, elements [][]byte, j *algorithms.Journal) {
-	n := len(elements)
+	for _, element := range elements {
+		l.add(at, string(element))
+	}
+	l.noteAdded(at, len(elements), j)
+}
+
+func (l *list) noteAdded(at end, n int, j *algorithms.Journal) {
 	j.Note(func() {
 		for range n {
 			l.take(at)
 		}
 	})
-	for _, element := range elements {
-		l.add(at, string(element))
-	}
 }
 
 func (l *list) takeSome(from end, n int, j *algorithms.Journal) []string {
+	if n == 0 {
+		return nil
+	}
 	taken := make([]string, n)
 	for i := range taken {
 		taken[i] = l.take(from)
@@ -92,92 +86,37 @@ func (l *list) takeSome(from end, n int, j *algorithms.Journal) []string {
 	return taken
 }
 
-func (e end) push(v *txn.View, out *resp.Writer, args [][]byte) error {
-	l, err := open[list](v, args[0])
-	if err != nil {
-		return err
+// replaceAt leaves the longer side of the element as kept.
+func (l *list) replaceAt(i int, element string, j *algorithms.Journal) {
+	old, position := l.elements.At(i), l.first+i
+	j.Note(func() { l.replaceAt(i, old, nil) })
+	l.elements.Set(i, element)
+	l.bytes += len(element) - len(old)
+	if position-l.keptFrom < l.keptTo-position {
+		l.keptFrom = max(l.keptFrom, position+1)
+	} else {
+		l.keptTo = min(l.keptTo, position)
 	}
-	l.addAll(e, args[1:], v.Journal())
-	out.Int(int64(l.len()))
-	return save(v, args[0], l)
 }
 
-func (e end) pop(command string) Handler {
-	return func(v *txn.View, out *resp.Writer, args [][]byte) (err error) {
-		count, hasCount := int64(1), len(args) == 2
-		if len(args) > 2 {
-			return resp.ArityError(command)
+// removeEqual removes up to so many elements, the nearest to an end first.
+func (l *list) removeEqual(from end, element string, most uint64, j *algorithms.Journal) {
+	reach := 0
+	for depth := 0; depth < l.len() && most > 0; depth++ {
+		i := depth
+		if from == tail {
+			i = l.len() - 1 - depth
 		}
-		if hasCount {
-			count, err = resp.ParseInt(args[1])
-			if err != nil || count < 0 {
-				return errNegativeCount
-			}
+		if l.elements.At(i) == element {
+			reach, most = depth+1, most-1
 		}
-		_, err = shrink(v, args[0], func(l *list) {
-			n := int(min(count, int64(l.len())))
-			switch {
-			case l.len() == 0 && hasCount:
-				out.NullArray()
-			case l.len() == 0:
-				out.Null()
-			case hasCount:
-				out.Array(n)
-			}
-			for _, element := range l.takeSome(e, n, v.Journal()) {
-				out.String(element)
-			}
-		})
-		return err
 	}
-}
-
-func lindex(v *txn.View, out *resp.Writer, args [][]byte) error {
-	l, err := open[list](v, args[0])
-	if err != nil {
-		return err
+	kept := 0
+	for _, taken := range slices.Backward(l.takeSome(from, reach, j)) {
+		if taken != element {
+			l.add(from, taken)
+			kept++
+		}
 	}
-	i, err := resp.ParseInt(args[1])
-	n := int64(l.len())
-	if n == 0 || i < -n || i >= n {
-		out.Null()
-		return nil
-	}
-	if err == nil {
-		out.String(l.elements.At(int((i + n) % n)))
-	}
-	return err
-}
-
-func lrange(v *txn.View, out *resp.Writer, args [][]byte) error {
-	p, err := parsePositions(args[1], args[2])
-	if err != nil {
-		return err
-	}
-	l, err := open[list](v, args[0])
-	if err != nil {
-		return err
-	}
-	from, to := p.within(l.len())
-	out.Array(to - from)
-	for i := from; i < to; i++ {
-		out.String(l.elements.At(i))
-	}
-	return nil
-}
-
-func ltrim(v *txn.View, out *resp.Writer, args [][]byte) error {
-	p, err := parsePositions(args[1], args[2])
-	if err != nil {
-		return err
-	}
-	l, err := open[list](v, args[0])
-	out.OK()
-	if err != nil || l.len() == 0 {
-		return err
-	}
-	from, to := p.within(l.len())
-	l.takeSome(tail, l.len()-to, v.Journal())
-	l.takeSome(head, from, v.Journal())
-	return save(v, args[0], l)
+	l.noteAdded(from, kept, j)
 }

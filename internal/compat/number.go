@@ -45,13 +45,19 @@ func addLongDoubles(a, b *big.Float) (string, error) {
 	if a.IsInf() || b.IsInf() {
 		return "", errNotFinite
 	}
-	sum := new(big.Float).SetPrec(longDoubleBits).Add(a, b)
-	if f, _ := sum.Float64(); math.IsInf(f, 0) {
+	total := newLongDouble().Add(a, b)
+	if f, _ := total.Float64(); math.IsInf(f, 0) {
 		return "", errNotFinite
 	}
-	text := strings.TrimSuffix(strings.TrimRight(sum.Text('f', 17), "0"), ".")
+	return formatLongDouble(total), nil
+}
+
+func newLongDouble() *big.Float { return new(big.Float).SetPrec(longDoubleBits) }
+
+func formatLongDouble(f *big.Float) string {
+	text := strings.TrimSuffix(strings.TrimRight(f.Text('f', 17), "0"), ".")
 	if text == "-0" {
-		text = "0"
+		return "0"
 	}
-	return text, nil
+	return text
 }

@@ -3,8 +3,7 @@ package compat
 import (
 	"bytes"
 	"encoding/binary"
-	"math"
-	"strconv"
+	"slices"
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/resp"
@@ -13,18 +12,21 @@ import (
 	"github.com/rlserver/rlserver/shards"
 )
 
-const errDecrement resp.Error = "ERR decrement would overflow"
-
 var stringCommands = []Command{
 	{Name: "get", Arity: 2, Keys: 1, Run: get, Usage: "key", Summary: "Gives a string."},
 	{Name: "mget", Arity: -2, Keys: EveryKey, Run: mget, Usage: "key ...", Summary: "Gives several strings."},
 	{
 		Name: "set", Arity: -3, Access: Writes, Keys: 1, Run: set, Summary: "Sets a string, whatever the key held.",
-		Usage: "key value [NX|XX] [GET] [EX seconds|PX milliseconds|EXAT unix-time-seconds|PXAT unix-time-milliseconds|KEEPTTL]",
+		Usage: "key value [NX|XX] [GET] [" + expiryUsage + "|KEEPTTL]",
 	},
 	{Name: "setex", Arity: 4, Access: Writes, Keys: 1, Run: setExpiring("setex", inSeconds), Usage: "key seconds value", Summary: "Sets a string that expires."},
 	{Name: "psetex", Arity: 4, Access: Writes, Keys: 1, Run: setExpiring("psetex", inMilliseconds), Usage: "key milliseconds value", Summary: "Sets a string that expires."},
 	{Name: "setnx", Arity: 3, Access: Writes, Keys: 1, Run: setNX, Usage: "key value", Summary: "Sets a string if the key is absent."},
+	{Name: "mset", Arity: -3, Access: Writes, Keys: EveryOtherKey, Run: mset, Usage: "key value [key value ...]", Summary: "Sets several strings."},
+	{Name: "msetnx", Arity: -3, Access: Writes, Keys: EveryOtherKey, Run: msetNX, Usage: "key value [key value ...]", Summary: "Sets several strings, if all the keys are absent."},
+	{Name: "getset", Arity: 3, Access: Writes, Keys: 1, Run: getSet, Usage: "key value", Summary: "Sets a string, and gives the old one."},
+	{Name: "getdel", Arity: 2, Access: Writes, Keys: 1, Run: getDel, Usage: "key", Summary: "Gives a string, and deletes it."},
+	{Name: "getex", Arity: -2, Access: Writes, Keys: 1, Run: getEx, Usage: "key [" + expiryUsage + "|PERSIST]", Summary: "Gives a string, and sets its expiry."},
 	{Name: "incr", Arity: 2, Access: Writes, Keys: 1, Run: increment(1), Usage: "key", Summary: "Adds 1 to an integer."},
 	{Name: "incrby", Arity: 3, Access: Writes, Keys: 1, Run: increment(1), Usage: "key increment", Summary: "Adds to an integer."},
 	{Name: "decr", Arity: 2, Access: Writes, Keys: 1, Run: increment(-1), Usage: "key", Summary: "Takes 1 from an integer."},
@@ -92,31 +94,20 @@ func mget(v *txn.View, out *resp.Writer, names [][]byte) error {
 
 type setOptions struct {
 	nx, xx, get, keepTTL bool
-	unit                 timeUnit // zero if there is no expiry
-	expiry               []byte
+	expiryOption
 }
 
-var setExpiryOptions = []struct {
-	name string
-	unit timeUnit
-}{{"EX", inSeconds}, {"PX", inMilliseconds}, {"EXAT", atSeconds}, {"PXAT", atMilliseconds}}
-
-func parseSetOptions(args [][]byte) (o setOptions, err error) {
+// parseSetOptions reads SET's, or GETEX's, whose PERSIST sets keepTTL.
+func parseSetOptions(args [][]byte, isSet bool) (o setOptions, err error) {
 	for ; len(args) > 0; args = args[1:] {
-		var unit timeUnit
-		for _, option := range setExpiryOptions {
-			if usertext.Is(args[0], option.name) {
-				unit = option.unit
-			}
-		}
-		switch {
-		case usertext.Is(args[0], "NX") && !o.xx:
+		switch word, unit := args[0], unitNamed(args[0]); {
+		case isSet && usertext.Is(word, "NX") && !o.xx:
 			o.nx = true
-		case usertext.Is(args[0], "XX") && !o.nx:
+		case isSet && usertext.Is(word, "XX") && !o.nx:
 			o.xx = true
-		case usertext.Is(args[0], "GET"):
+		case isSet && usertext.Is(word, "GET"):
 			o.get = true
-		case usertext.Is(args[0], "KEEPTTL") && o.unit.ms == 0:
+		case (isSet && usertext.Is(word, "KEEPTTL") || !isSet && usertext.Is(word, "PERSIST")) && o.unit.ms == 0:
 			o.keepTTL = true
 		case unit.ms != 0 && len(args) > 1 && !o.keepTTL && (o.unit.ms == 0 || o.unit == unit):
 			o.unit, o.expiry, args = unit, args[1], args[1:]
@@ -127,8 +118,67 @@ func parseSetOptions(args [][]byte) (o setOptions, err error) {
 	return o, nil
 }
 
+func getEx(v *txn.View, out *resp.Writer, args [][]byte) error {
+	o, err := parseSetOptions(args[1:], false)
+	if err != nil {
+		return err
+	}
+	s := v.Slot(args[0])
+	if err := writeText(s, out); err != nil || !s.Exists() || len(args) == 1 {
+		return err
+	}
+	expires, err := o.moment(v, "getex", shards.Never)
+	if err == nil && expires != s.Expires {
+		setExpiry(v, s, expires)
+	}
+	return err
+}
+
+func getSet(v *txn.View, out *resp.Writer, args [][]byte) error {
+	return setOptions{get: true}.apply(v, out, "getset", args[0], args[1])
+}
+
+func getDel(v *txn.View, out *resp.Writer, args [][]byte) error {
+	s := v.Slot(args[0])
+	err := writeText(s, out)
+	if err == nil && s.Exists() {
+		v.Set(s, shards.Entry{})
+	}
+	return err
+}
+
+func mset(v *txn.View, out *resp.Writer, pairs [][]byte) error {
+	if len(pairs)%2 != 0 {
+		return resp.ArityError("mset")
+	}
+	setAll(v, pairs)
+	out.OK()
+	return nil
+}
+
+func msetNX(v *txn.View, out *resp.Writer, pairs [][]byte) error {
+	if len(pairs)%2 != 0 {
+		return resp.ArityError("msetnx")
+	}
+	for pair := range slices.Chunk(pairs, 2) {
+		if v.Slot(pair[0]).Exists() {
+			out.Bool(false)
+			return nil
+		}
+	}
+	setAll(v, pairs)
+	out.Bool(true)
+	return nil
+}
+
+func setAll(v *txn.View, pairs [][]byte) {
+	for pair := range slices.Chunk(pairs, 2) {
+		v.Put(pair[0], stringEntry(pair[1], shards.Never))
+	}
+}
+
 func set(v *txn.View, out *resp.Writer, args [][]byte) error {
-	options, err := parseSetOptions(args[2:])
+	options, err := parseSetOptions(args[2:], true)
 	if err != nil {
 		return err
 	}
@@ -137,24 +187,18 @@ func set(v *txn.View, out *resp.Writer, args [][]byte) error {
 
 func setExpiring(command string, unit timeUnit) Handler {
 	return func(v *txn.View, out *resp.Writer, args [][]byte) error {
-		return setOptions{unit: unit, expiry: args[1]}.apply(v, out, command, args[0], args[2])
+		return setOptions{expiryOption: expiryOption{unit, args[1]}}.apply(v, out, command, args[0], args[2])
 	}
 }
 
 func (o setOptions) apply(v *txn.View, out *resp.Writer, command string, name, text []byte) error {
-	s, expires := v.Slot(name), shards.Never
+	expires, err := o.moment(v, command, shards.Never)
+	if err != nil {
+		return err
+	}
+	s := v.Slot(name)
 	if o.keepTTL {
 		expires = keptExpiry(s)
-	} else if o.unit.ms != 0 {
-		n, err := resp.ParseInt(o.expiry)
-		if err != nil {
-			return err
-		}
-		var ok bool
-		expires, ok = o.unit.moment(n, v.Now())
-		if !ok || n <= 0 {
-			return expireTimeError(command)
-		}
 	}
 
 	refused := o.nx && s.Exists() || o.xx && !s.Exists()
@@ -168,7 +212,7 @@ func (o setOptions) apply(v *txn.View, out *resp.Writer, command string, name, t
 	default:
 		out.OK()
 	}
-	if !refused {
+	if !refused && (s.Exists() || expires > v.Now()) {
 		v.Set(s, stringEntry(text, expires))
 	}
 	return nil
@@ -181,56 +225,4 @@ func setNX(v *txn.View, out *resp.Writer, args [][]byte) error {
 		v.Set(s, stringEntry(args[1], shards.Never))
 	}
 	return nil
-}
-
-// increment adds sign times the second argument, or times 1 if there is none.
-func increment(sign int64) Handler {
-	return func(v *txn.View, out *resp.Writer, args [][]byte) (err error) {
-		var value, by int64 = 0, 1
-		if len(args) > 1 {
-			by, err = resp.ParseInt(args[1])
-			if err != nil {
-				return err
-			}
-			if sign < 0 && by == math.MinInt64 {
-				return errDecrement
-			}
-		}
-		s := v.Slot(args[0])
-		var scratch shortString
-		text, err := textOf(s, &scratch)
-		if text != nil {
-			value, err = resp.ParseInt(text)
-		}
-		if err == nil {
-			value, err = addIntegers(value, sign*by)
-		}
-		if err != nil {
-			return err
-		}
-		v.Set(s, stringEntry(strconv.AppendInt(scratch[:0], value, 10), keptExpiry(s)))
-		out.Int(value)
-		return nil
-	}
-}
-
-func incrementFloat(v *txn.View, out *resp.Writer, args [][]byte) error {
-	s := v.Slot(args[0])
-	text, err := textOf(s, new(shortString))
-	if err != nil {
-		return err
-	}
-	if text == nil {
-		text = []byte("0")
-	}
-	value, by := parseLongDouble(string(text)), parseLongDouble(string(args[1]))
-	if value == nil || by == nil {
-		return errNotFloat
-	}
-	sum, err := addLongDoubles(value, by)
-	if err == nil {
-		v.Set(s, stringEntry([]byte(sum), keptExpiry(s)))
-		out.String(sum)
-	}
-	return err
 }

@@ -1,26 +1,25 @@
 package compat
 
 import (
+	"bytes"
 	"iter"
-	"maps"
+	"math"
+	"slices"
 	"sort"
 
 	"github.com/tidwall/btree"
 
 	"github.com/rlserver/rlserver/algorithms"
-	"github.com/rlserver/rlserver/internal/codec"
 	"github.com/rlserver/rlserver/internal/txn"
 	"github.com/rlserver/rlserver/shards"
 )
 
 // sortedSet finds members by name and by score.
 type sortedSet struct {
-	scores map[string]float64
-	order  *btree.BTreeG[member] // nil until there is a member
-	peak   int                   // the most that scores has held, since a map never shrinks
-	bytes  int
-
-	changed codec.Changed
+	dictionary[float64]
+	// The order is in few, as positions in the dictionary, until there is a tree.
+	few  [maxFew]uint8
+	tree *btree.BTreeG[member]
 }
 
 type member struct {
@@ -33,42 +32,98 @@ func (m member) isBefore(other member) bool {
 }
 
 // Size implements algorithms.Object.
-func (z *sortedSet) Size() int { return 448 + 48*z.peak + 40*z.len() + z.bytes }
+func (z *sortedSet) Size() int {
+	if z.tree != nil {
+		return 256 + z.size(32) + 48*z.len()
+	}
+	return 64 + z.size(32) + 8*z.len()
+}
 
 func (*sortedSet) kind() shards.Kind { return txn.KindSortedSet }
 
-func (z *sortedSet) len() int { return len(z.scores) }
+func (z *sortedSet) memberAt(i int) member { return member{z.elements[i].value, z.elements[i].name} }
 
-func (z *sortedSet) insert(m member) {
-	if z.order == nil {
-		z.scores, z.order = map[string]float64{}, btree.NewBTreeGOptions(member.isBefore, btree.Options{NoLocks: true})
-	}
-	z.changed.Note(m.name, z.len())
-	z.scores[m.name] = m.score
-	z.order.Set(m)
-	z.peak, z.bytes = max(z.peak, z.len()), z.bytes+len(m.name)
+// insert adds a member that is not there.
+func (z *sortedSet) insert(m member, j *algorithms.Journal) {
+	z.restore(z.len(), m)
+	j.Note(func() { z.erase(z.len() - 1) })
 }
 
-func (z *sortedSet) erase(m member) {
-	z.changed.Note(m.name, z.len())
-	delete(z.scores, m.name)
-	z.order.Delete(m)
-	z.bytes -= len(m.name)
-	if z.peak > 64+8*z.len() {
-		z.scores, z.peak = maps.Collect(maps.All(z.scores)), z.len()
+// erase removes the member at a position, and restore is its exact reverse.
+func (z *sortedSet) erase(i int) {
+	z.unlink(i)
+	z.removeAt(i, nil)
+	z.renumber(z.len(), i)
+	if z.tree != nil && z.len() < minMany {
+		rank := 0
+		for m := range z.between(cut{before: member{score: math.Inf(-1)}}, cut{isEnd: true}, false) {
+			z.few[rank], rank = uint8(find(&z.dictionary, m.name)), rank+1
+		}
+		z.tree = nil
 	}
+}
+
+func (z *sortedSet) restore(i int, m member) {
+	if z.tree == nil && z.len() == maxFew {
+		z.tree = btree.NewBTreeGOptions(member.isBefore, btree.Options{NoLocks: true})
+		for _, at := range z.few {
+			z.tree.Load(z.memberAt(int(at)))
+		}
+	}
+	z.renumber(i, z.len())
+	z.insertAt(i, element[float64]{value: m.score, name: m.name})
+	z.link(i)
+}
+
+// renumber follows a move in the dictionary.
+func (z *sortedSet) renumber(from, to int) {
+	if z.tree == nil && from != to {
+		z.few[bytes.IndexByte(z.few[:z.len()], uint8(from))] = uint8(to)
+	}
+}
+
+// link puts the one member that is not in order there, and unlink takes one out.
+func (z *sortedSet) link(i int) {
+	m, rank := z.memberAt(i), z.len()-1
+	if z.tree != nil {
+		z.tree.Set(m)
+		return
+	}
+	for ; rank > 0 && m.isBefore(z.memberAt(int(z.few[rank-1]))); rank-- {
+		z.few[rank] = z.few[rank-1]
+	}
+	z.few[rank] = uint8(i)
+}
+
+func (z *sortedSet) unlink(i int) {
+	if z.tree != nil {
+		z.tree.Delete(z.memberAt(i))
+		return
+	}
+	rank := bytes.IndexByte(z.few[:z.len()], uint8(i))
+	copy(z.few[rank:], z.few[rank+1:])
 }
 
 func (z *sortedSet) set(name []byte, score float64, j *algorithms.Journal) {
-	z.remove(name, j)
-	m := member{score, string(name)}
-	j.Note(func() { z.erase(m) })
-	z.insert(m)
+	i := find(&z.dictionary, name)
+	if i < 0 {
+		z.insert(member{score, string(name)}, j)
+		return
+	}
+	old := z.memberAt(i)
+	j.Note(func() { z.rescore(i, old.score) })
+	z.rescore(i, score)
+}
+
+func (z *sortedSet) rescore(i int, score float64) {
+	z.unlink(i)
+	z.replaceAt(i, score, nil)
+	z.link(i)
 }
 
 func (z *sortedSet) remove(name []byte, j *algorithms.Journal) {
-	if score, ok := z.scores[string(name)]; ok {
-		z.removeAll([]member{{score, string(name)}}, j)
+	if i := find(&z.dictionary, name); i >= 0 {
+		z.removeAll([]member{z.memberAt(i)}, j)
 	}
 }
 
@@ -76,14 +131,16 @@ func (z *sortedSet) removeAll(members []member, j *algorithms.Journal) {
 	if len(members) == 0 {
 		return
 	}
+	positions := make([]int, len(members))
+	for i, m := range members {
+		positions[i] = find(&z.dictionary, m.name)
+		z.erase(positions[i])
+	}
 	j.Note(func() {
-		for _, m := range members {
-			z.insert(m)
+		for i, m := range slices.Backward(members) {
+			z.restore(positions[i], m)
 		}
 	})
-	for _, m := range members {
-		z.erase(m)
-	}
 }
 
 // cut is a place in a set's order: just before a member, or after them all.
@@ -99,7 +156,10 @@ func (z *sortedSet) cutAt(rank int) cut {
 	if rank >= z.len() {
 		return cut{isEnd: true}
 	}
-	m, _ := z.order.GetAt(rank)
+	if z.tree == nil {
+		return cut{before: z.memberAt(int(z.few[rank]))}
+	}
+	m, _ := z.tree.GetAt(rank)
 	return cut{before: m}
 }
 
@@ -117,13 +177,24 @@ func (z *sortedSet) between(from, to cut, reverse bool) iter.Seq[member] {
 	return func(yield func(member) bool) {
 		downward := func(m member) bool { return !from.follows(m) && (!to.follows(m) || yield(m)) }
 		switch {
-		case z.len() == 0 || from.isEnd:
+		case from.isEnd:
+		case z.tree == nil:
+			first, end := z.rank(from), z.rank(to)
+			for i := first; i < end; i++ {
+				rank := i
+				if reverse {
+					rank = first + end - 1 - i
+				}
+				if !yield(z.cutAt(rank).before) {
+					return
+				}
+			}
 		case !reverse:
-			z.order.Ascend(from.before, func(m member) bool { return to.follows(m) && yield(m) })
+			z.tree.Ascend(from.before, func(m member) bool { return to.follows(m) && yield(m) })
 		case to.isEnd:
-			z.order.Reverse(downward)
+			z.tree.Reverse(downward)
 		default:
-			z.order.Descend(to.before, downward)
+			z.tree.Descend(to.before, downward)
 		}
 	}
 }

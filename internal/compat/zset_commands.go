@@ -23,7 +23,7 @@ var sortedSetCommands = []Command{
 	{Name: "zincrby", Arity: 4, Access: Writes, Keys: 1, Run: addOptions{incr: true}.run, Usage: "key increment member", Summary: "Adds to a member's score."},
 	{Name: "zrem", Arity: -3, Access: Writes, Keys: 1, Run: removeEach((*sortedSet).remove), Usage: "key member ...", Summary: "Removes members."},
 	{Name: "zcard", Arity: 2, Keys: 1, Run: on(length[sortedSet]), Usage: "key", Summary: "Counts the members."},
-	{Name: "zcount", Arity: 4, Keys: 1, Run: zcount, Usage: "key min max", Summary: "Counts the members between two scores."},
+	{Name: "zcount", Arity: 4, Keys: 1, Run: countRange(byScore), Usage: "key min max", Summary: "Counts the members between two scores."},
 	{Name: "zscore", Arity: 3, Keys: 1, Run: on(zscore), Usage: "key member", Summary: "Gives a member's score."},
 	{
 		Name: "zrange", Arity: -4, Keys: 1, Run: listRange(rangeQuery{}, true), Summary: "Gives a range of members.",
@@ -41,15 +41,87 @@ var sortedSetCommands = []Command{
 		Name: "zrevrangebyscore", Arity: -4, Keys: 1, Run: listRange(rangeQuery{kind: byScore, reverse: true}, false),
 		Usage: "key max min [WITHSCORES] [LIMIT offset count]", Summary: "Gives the members between two scores, highest first.",
 	},
+	{
+		Name: "zrangebylex", Arity: -4, Keys: 1, Run: listRange(rangeQuery{kind: byName}, false),
+		Usage: "key min max [LIMIT offset count]", Summary: "Gives the members between two names.",
+	},
+	{
+		Name: "zrevrangebylex", Arity: -4, Keys: 1, Run: listRange(rangeQuery{kind: byName, reverse: true}, false),
+		Usage: "key max min [LIMIT offset count]", Summary: "Gives the members between two names, highest first.",
+	},
+	{Name: "zlexcount", Arity: 4, Keys: 1, Run: countRange(byName), Usage: "key min max", Summary: "Counts the members between two names."},
+	{Name: "zmscore", Arity: -3, Keys: 1, Run: on(zmscore), Usage: "key member ...", Summary: "Gives several members' scores."},
+	{Name: "zrank", Arity: -3, Keys: 1, Run: rankOf("zrank", false), Usage: "key member [WITHSCORE]", Summary: "Counts the members below one."},
+	{Name: "zrevrank", Arity: -3, Keys: 1, Run: rankOf("zrevrank", true), Usage: "key member [WITHSCORE]", Summary: "Counts the members above one."},
+	{Name: "zpopmin", Arity: -2, Access: Writes, Keys: 1, Run: popMembers(false), Usage: "key [count]", Summary: "Takes the members with the lowest scores."},
+	{Name: "zpopmax", Arity: -2, Access: Writes, Keys: 1, Run: popMembers(true), Usage: "key [count]", Summary: "Takes the members with the highest scores."},
+	{Name: "zremrangebylex", Arity: 4, Access: Writes, Keys: 1, Run: removeRange(byName), Usage: "key min max", Summary: "Removes the members between two names."},
 	{Name: "zremrangebyscore", Arity: 4, Access: Writes, Keys: 1, Run: removeRange(byScore), Usage: "key min max", Summary: "Removes the members between two scores."},
 	{Name: "zremrangebyrank", Arity: 4, Access: Writes, Keys: 1, Run: removeRange(byRank), Usage: "key start stop", Summary: "Removes the members between two ranks."},
 }
 
-func zscore(z *sortedSet, out *resp.Writer, args [][]byte) {
-	if score, ok := z.scores[string(args[0])]; ok {
-		out.Double(score)
-	} else {
-		out.Null()
+func zscore(z *sortedSet, out *resp.Writer, names [][]byte) {
+	for _, name := range names {
+		if score, ok := z.get(name); ok {
+			out.Double(score)
+		} else {
+			out.Null()
+		}
+	}
+}
+
+func zmscore(z *sortedSet, out *resp.Writer, names [][]byte) {
+	out.Array(len(names))
+	zscore(z, out, names)
+}
+
+func rankOf(command string, reverse bool) Handler {
+	return func(v *txn.View, out *resp.Writer, args [][]byte) error {
+		withScore := len(args) == 3
+		if len(args) > 3 {
+			return resp.ArityError(command)
+		}
+		if withScore && !usertext.Is(args[2], "WITHSCORE") {
+			return resp.ErrSyntax
+		}
+		z, err := open[sortedSet](v, args[0])
+		if err != nil {
+			return err
+		}
+		score, ok := z.get(args[1])
+		rank := z.rank(cut{before: member{score, string(args[1])}})
+		if reverse {
+			rank = z.len() - 1 - rank
+		}
+		switch {
+		case !ok && withScore:
+			out.NullArray()
+		case !ok:
+			out.Null()
+		case withScore:
+			out.Array(2)
+			out.Int(int64(rank))
+			out.Double(score)
+		default:
+			out.Int(int64(rank))
+		}
+		return nil
+	}
+}
+
+func popMembers(reverse bool) Handler {
+	return func(v *txn.View, out *resp.Writer, args [][]byte) error {
+		count, err := parseCount(args[1:])
+		if err != nil {
+			return err
+		}
+		_, err = shrink(v, args[0], func(z *sortedSet) {
+			q := rangeQuery{reverse: reverse, ranks: positions{0, -1}, count: count}
+			members := q.membersOf(z)
+			writeScored(out, members, out.RESP3 && len(args) > 1)
+			z.removeAll(members, v.Journal())
+		})
+		return err
 	}
 }
 
@@ -59,11 +131,12 @@ func zadd(v *txn.View, out *resp.Writer, args [][]byte) error { return addOption
 
 // parse reads options up to the first score, and returns the pairs after them.
 func (o *addOptions) parse(args [][]byte) (pairs [][]byte, err error) {
-	names, flags := [...]string{"NX", "XX", "GT", "LT", "CH", "INCR"}, [...]*bool{&o.nx, &o.xx, &o.gt, &o.lt, &o.ch, &o.incr}
-	for i := 0; i < len(names) && len(args) > 0; i++ {
-		if usertext.Is(args[0], names[i]) {
-			*flags[i], args, i = true, args[1:], -1
+	for ; len(args) > 0; args = args[1:] {
+		flag := o.flagNamed(args[0])
+		if flag == nil {
+			break
 		}
+		*flag = true
 	}
 	switch {
 	case len(args) == 0 || len(args)%2 != 0:
@@ -78,11 +151,40 @@ func (o *addOptions) parse(args [][]byte) (pairs [][]byte, err error) {
 	return args, err
 }
 
-func parseScores(pairs [][]byte) (scores []float64, err error) {
+func (o *addOptions) flagNamed(word []byte) *bool {
+	switch {
+	case usertext.Is(word, "NX"):
+		return &o.nx
+	case usertext.Is(word, "XX"):
+		return &o.xx
+	case usertext.Is(word, "GT"):
+		return &o.gt
+	case usertext.Is(word, "LT"):
+		return &o.lt
+	case usertext.Is(word, "CH"):
+		return &o.ch
+	case usertext.Is(word, "INCR"):
+		return &o.incr
+	}
+	return nil
+}
+
+func parseScore(arg []byte) (float64, error) {
+	if n, err := resp.ParseInt(arg); err == nil {
+		return float64(n), nil
+	}
+	score, _, inRange := resp.ParseFloat(string(arg))
+	if !inRange || math.IsNaN(score) {
+		return 0, errNotFloat
+	}
+	return score, nil
+}
+
+func appendScores(scores []float64, pairs [][]byte) ([]float64, error) {
 	for ; len(pairs) > 0; pairs = pairs[2:] {
-		score, _, inRange := resp.ParseFloat(string(pairs[0]))
-		if !inRange || math.IsNaN(score) {
-			return nil, errNotFloat
+		score, err := parseScore(pairs[0])
+		if err != nil {
+			return nil, err
 		}
 		scores = append(scores, score)
 	}
@@ -94,7 +196,7 @@ func (o addOptions) run(v *txn.View, out *resp.Writer, args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	scores, err := parseScores(pairs)
+	scores, err := appendScores(make([]float64, 0, 4), pairs)
 	if err != nil {
 		return err
 	}
@@ -106,7 +208,7 @@ func (o addOptions) run(v *txn.View, out *resp.Writer, args [][]byte) error {
 	before, changed, accepted := z.len(), 0, false
 	for i := range scores {
 		name, score := pairs[2*i+1], &scores[i]
-		old, exists := z.scores[string(name)]
+		old, exists := z.get(name)
 		if o.nx && exists || o.xx && !exists {
 			continue
 		}

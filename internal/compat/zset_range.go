@@ -3,7 +3,6 @@ package compat
 import (
 	"bytes"
 	"math"
-	"slices"
 
 	"github.com/rlserver/rlserver/internal/resp"
 	"github.com/rlserver/rlserver/internal/txn"
@@ -89,7 +88,10 @@ func (q *rangeQuery) parseEnds(first, second []byte) (err error) {
 // parseScoreCut reads "1.5", or "(1.5" to leave out that score itself.
 func parseScoreCut(arg []byte, isUpper bool) (cut, error) {
 	text, isExclusive := bytes.CutPrefix(arg, []byte{'('})
-	score, ok, _ := resp.ParseFloat(string(text))
+	score, ok := math.Inf(-1), string(text) == "-inf" // the commonest
+	if !ok {
+		score, ok = parseLooseScore(text)
+	}
 	switch {
 	case !ok && len(text) > 0 || math.IsNaN(score):
 		return cut{}, errScoreRange
@@ -97,6 +99,14 @@ func parseScoreCut(arg []byte, isUpper bool) (cut, error) {
 		return cut{before: member{score: score}}, nil
 	}
 	return cut{before: member{score: math.Nextafter(score, math.Inf(1))}, isEnd: math.IsInf(score, 1)}, nil
+}
+
+func parseLooseScore(text []byte) (float64, bool) {
+	if n, err := resp.ParseInt(text); err == nil {
+		return float64(n), true
+	}
+	score, ok, _ := resp.ParseFloat(string(bytes.TrimLeft(text, " \t\n\v\f\r")))
+	return score, ok
 }
 
 // parseNameCut reads "[a", "(a", "-" or "+". The cut's score is set later.
@@ -127,11 +137,15 @@ func (q *rangeQuery) cutsIn(z *sortedSet) (from, to cut) {
 	return q.from, q.to
 }
 
-func (q *rangeQuery) membersOf(z *sortedSet) (members []member) {
+func (q *rangeQuery) membersOf(z *sortedSet) []member {
 	from, to := q.cutsIn(z)
-	if q.offset == 0 && q.count < 0 {
-		return slices.Collect(z.between(from, to, q.reverse))
+	if !to.follows(z.cutAt(0).before) { // as when a log has nothing to drop
+		return nil
 	}
+	return q.collect(z, from, to)
+}
+
+func (q rangeQuery) collect(z *sortedSet, from, to cut) (members []member) {
 	skip := q.offset
 	for m := range z.between(from, to, q.reverse) {
 		if q.offset < 0 || int64(len(members)) == q.count {
@@ -157,21 +171,31 @@ func listRange(preset rangeQuery, mayChoose bool) Handler {
 			return err
 		}
 		members := q.membersOf(z)
-		if q.withScores && !out.RESP3 {
-			out.Array(2 * len(members))
-		} else {
-			out.Array(len(members))
+		if q.withScores {
+			writeScored(out, members, out.RESP3)
+			return nil
 		}
+		out.Array(len(members))
 		for _, m := range members {
-			if q.withScores && out.RESP3 {
-				out.Array(2)
-			}
 			out.String(m.name)
-			if q.withScores {
-				out.Double(m.score)
-			}
 		}
 		return nil
+	}
+}
+
+// writeScored writes members with their scores, in pairs or all in a row.
+func writeScored(out *resp.Writer, members []member, inPairs bool) {
+	if inPairs {
+		out.Array(len(members))
+	} else {
+		out.Array(2 * len(members))
+	}
+	for _, m := range members {
+		if inPairs {
+			out.Array(2)
+		}
+		out.String(m.name)
+		out.Double(m.score)
 	}
 }
 
@@ -183,13 +207,16 @@ func (q *rangeQuery) open(v *txn.View, args [][]byte) (*sortedSet, error) {
 	return open[sortedSet](v, args[0])
 }
 
-func zcount(v *txn.View, out *resp.Writer, args [][]byte) error {
-	q := rangeQuery{kind: byScore}
-	z, err := q.open(v, args)
-	if err == nil {
-		out.Int(int64(max(0, z.rank(q.to)-z.rank(q.from))))
+func countRange(kind rangeKind) Handler {
+	return func(v *txn.View, out *resp.Writer, args [][]byte) error {
+		q := rangeQuery{kind: kind}
+		z, err := q.open(v, args)
+		if err == nil {
+			from, to := q.cutsIn(z)
+			out.Int(int64(max(0, z.rank(to)-z.rank(from))))
+		}
+		return err
 	}
-	return err
 }
 
 func removeRange(kind rangeKind) Handler {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -39,6 +40,9 @@ func (p *pair) call(args ...string) (ours, redis resptest.Reply) {
 	return p.ours.Call(args...), p.redis.Call(args...)
 }
 
+// namedCommand is the one error that says more than Redis's.
+var namedCommand = regexp.MustCompile(`(called from script): '\w+'`)
+
 // forgiveLastDigits copies Redis's spelling of a float of 16 digits or more, if
 // ours is the same float: Redis does not always find the shortest or the nearest.
 func forgiveLastDigits(ours *resptest.Reply, redis resptest.Reply) {
@@ -47,6 +51,7 @@ func forgiveLastDigits(ours *resptest.Reply, redis resptest.Reply) {
 	}
 	a, errA := strconv.ParseFloat(ours.Text, 64)
 	b, errB := strconv.ParseFloat(redis.Text, 64)
+	ours.Text = namedCommand.ReplaceAllString(ours.Text, "$1")
 	if errA == nil && errB == nil && a == b && ours.Type != ':' && len(redis.Text) > 16 && len(ours.Text) <= len(redis.Text) {
 		ours.Text = redis.Text
 	}
@@ -118,6 +123,38 @@ lpop|rpop $list $index?
 lindex $list $index
 lrange|ltrim $list $index $index
 llen $list
+lset $list 0|1|-1|-2|100|-100|x $value
+lrem $list $index $value
+mset|msetnx $string $value $key? $value?
+getset $string $value
+append $string x|.5|0123456789abcdef
+getdel|strlen $string
+getex $string PERSIST|NX?
+getex $string EX|PX|EXAT|PXAT $life PERSIST?
+getrange $string $index $index
+setrange $string 0|1|20|-1|x |x|text
+increx $string BYINT|BYINT|BYFLOAT $integer SATURATE? PERSIST|ENX?
+increx $string BYINT $integer LBOUND|UBOUND $integer SATURATE?
+increx $string UBOUND $integer LBOUND|BYINT $integer SATURATE? EX|PXAT $life ENX?
+increx $string BYFLOAT $float LBOUND|UBOUND $float SATURATE?
+hvals $hash
+hscan $hash 0|0|x MATCH *|a|[b-e] NOVALUES?
+zscan $zset 0 COUNT|MATCH|TYPE 10|0|* NOVALUES?
+zrank|zrevrank $zset $name WITHSCORE|x?
+zpopmin|zpopmax $zset $index? $index?
+zmscore $zset $name $name?
+zinterstore|zunionstore $zset 2|2|2|1|0|3 $zset $zset|$set
+zinterstore|zunionstore $zset 2 $zset $zset|$set WEIGHTS $score $score
+zinterstore|zunionstore $zset 2 $zset $zset|$set AGGREGATE SUM|min|MAX|COUNT|x WEIGHTS? $score? $score?
+zrangebylex|zrevrangebylex lex $lex $lex WITHSCORES?
+zrangebylex|zrevrangebylex lex $lex $lex LIMIT $index $index
+zlexcount|zremrangebylex lex $lex $lex
+sadd|sadd|srem|smismember $set $name $name? $name?
+sismember $set $name
+scard $set
+smove $set $set $name
+sinterstore|sunionstore|sdiffstore $set $set $set?
+spop|srandmember absent|lex $index?
 dbsize
 publish channel $value
 select 0|0|0|1|16
@@ -125,13 +162,13 @@ ping|echo $value? $value?
 get|nonsense|hset $key? $key?`), "\n")
 
 var placeholders = map[string]string{
-	"$key":     "s1 s2 h1 h2 z1 z2 l1 l2 other",
+	"$key":     "s1 s2 h1 h2 z1 z2 l1 l2 t1 t2 other",
 	"$name":    "a b c d e f 1 ",
 	"$value":   "1 -5 10 0.5 1e3 007 9223372036854775807 text  0123456789abcdef 0123456789abcdefg \x00\xff\r\n",
 	"$integer": "1 2 -3 100 0 9223372036854775807 -9223372036854775808 1.5 +1 x",
 	"$float":   "1 0.1 0.2 -0.3 1e3 1.5e-3 1798169473.471234 -1 .5 0x10 inf nan x",
 	"$score":   "1 2 3 -1 0 1.5 0.1 1e-7 1e21 123456789.125 1798169473471234 inf -inf +inf nan 1e999 1e-400 0e5 x",
-	"$bound":   "-inf -inf +inf +inf 1 (1 2 (3 0 (0 1.5 (-inf (inf 1e21 x",
+	"$bound":   "-inf -inf +inf +inf 1 (1 2 (3 0 (0 1.5 (-inf (inf 1e21 x ( ",
 	"$index":   "0 0 1 2 3 -1 -1 -2 100 -100 9223372036854775807 x",
 	"$lex":     "- - + + [a (a [c (e [ ( x",
 }
@@ -143,6 +180,10 @@ func (g *generator) word(template string) string {
 			return g.word("$key")
 		}
 		return template[1:2] + g.pick("1 2")
+	case "$zset|$set":
+		return g.word(g.pick("$zset $set"))
+	case "$set":
+		return g.word(g.pick("t1|t2 t1|t2 t1|t2 t1|t2 t1|t2 $key"))
 	case "$life":
 		// As seconds or ms, from now or the epoch, none ends during the test, and
 		// no two are so close that GT and LT depend on timing.
@@ -189,6 +230,13 @@ func (p *pair) compareKeys() {
 	ours, redis := p.call("KEYS", "*")
 	require.ElementsMatch(p.t, redis.Strings(), ours.Strings())
 	for _, key := range ours.Strings() {
+		if key[0] == 't' { // in no certain order
+			for _, command := range [][]string{{"SMEMBERS", key}, {"SINTER", "t1", key}, {"SUNION", "t1", key}, {"SDIFF", "t1", key}} {
+				a, b := p.call(command...)
+				require.Equal(p.t, b.Type, a.Type)
+				require.ElementsMatch(p.t, b.Strings(), a.Strings(), command)
+			}
+		}
 		ourLife, redisLife := p.call("TTL", key)
 		a, _ := strconv.ParseFloat(ourLife.Text, 64)
 		b, _ := strconv.ParseFloat(redisLife.Text, 64)
@@ -237,9 +285,12 @@ func TestLargeCollections(t *testing.T) {
 			p.same("HSET", "h", n, strconv.Itoa(round))
 			p.same("ZADD", "z", strconv.Itoa(g.IntN(300)), n)
 			p.same(g.pick("LPUSH RPUSH"), "l", n)
+			p.same("SADD", "t", n)
 		} else {
 			p.same("HDEL", "h", n)
 			p.same("ZREM", "z", n)
+			p.same("SREM", "t", n)
+			p.same("LREM", "l", g.pick("0 1 -1"), n)
 			p.same(g.pick("LPOP RPOP"), "l")
 		}
 		if round%100 == 0 {
@@ -248,8 +299,39 @@ func TestLargeCollections(t *testing.T) {
 			p.same("ZREVRANGEBYSCORE", "z", n, low, "WITHSCORES", "LIMIT", "3", "50")
 			p.same("ZRANGE", "z", "-"+n, n)
 			p.same("LRANGE", "l", "-"+n, n)
+			p.same("ZRANK", "z", n)
+			for _, scan := range [][2]string{{"HSCAN", "h"}, {"SSCAN", "t"}, {"ZSCAN", "z"}} {
+				require.Equal(t, scanAll(p.redis, scan[0], scan[1]), scanAll(p.ours, scan[0], scan[1]))
+			}
 			ours, redis := p.call("HGETALL", "h")
 			require.Equal(t, slices.Sorted(slices.Values(redis.Strings())), slices.Sorted(slices.Values(ours.Strings())))
+		}
+	}
+}
+
+// scanAll returns the distinct words of a whole scan.
+func scanAll(c *resptest.Client, command, key string) (words []string) {
+	for cursor := "0"; ; {
+		page := c.Call(command, key, cursor, "COUNT", "200")
+		cursor, words = page.Items[0].Text, append(words, page.Items[1].Strings()...)
+		if cursor == "0" {
+			return slices.Compact(slices.Sorted(slices.Values(words)))
+		}
+	}
+}
+
+// A line is a case on an empty database, with tabs between arguments and ";;" between commands.
+func TestWhatOtherLimitersCall(t *testing.T) {
+	cases, err := os.ReadFile("testdata/cases.tsv")
+	require.NoError(t, err)
+	for _, protocol := range []string{"2", "3"} {
+		p := newPair(t)
+		p.call("HELLO", protocol)
+		for line := range strings.Lines(string(cases)) {
+			p.same("FLUSHALL")
+			for command := range strings.SplitSeq(strings.TrimSuffix(line, "\n"), "\t;;\t") {
+				p.same(strings.Split(command, "\t")...)
+			}
 		}
 	}
 }

@@ -45,7 +45,24 @@ var luaGrammar = map[string]string{
 		do local n = 0 while BOOL or n < 3 do if BOOL then STATEMENT end n = n + 1; show(n); if n > 2 then break end end end ¦ for _, v in next, {NUM, NUM} do if BOOL then break end show(v) end
 		do local g for i = 1, 3 do if BOOL or i > 1 then local j = NUM; g = function() return j, i end; STATEMENT break end end local w, x, y, z = 1, 2, 3, 4; show(g()) end
 		(function(a, s, ...) local c = 9; STATEMENT STATEMENT show(a, s, c); s = (...); show(s, c) end)(NUM, STR, ANY); ¦ (function(s, a) local b = 8; a = NUM; STATEMENT show(a, b) end)(STR, 5);
-		do local n = 0 repeat if BOOL then STATEMENT end local m = n; n = n + 1; show((function() return m end)()) until n > 2 or BOOL end`,
+		do local n = 0 repeat if BOOL then STATEMENT end local m = n; n = n + 1; show((function() return m end)()) until n > 2 or BOOL end
+		do local u = TABLE; CHANGE CHANGE CHANGE CHANGE CHANGE CHANGE show(#u) for k, v in pairs(u) do show(k, v) end show(unpack(u)) end ¦ do local u = TABLE; for i = 1, 20 do CHANGE end show(#u, next(u)) end
+		do local u = TABLE; CHANGE show(cmsgpack.pack(u, ANY):byte(1, -1)); show(pcall(cjson.encode, u)); for k, v in pairs(cmsgpack.unpack(cmsgpack.pack(u))) do show(k, v) end end
+		do local o, p = OBJECT, OBJECT; show(pcall(function() return OPERATION end)); show(pcall(function() o[KEY] = ANY; return OPERATION end)) end ¦ math.randomseed(INT * 1234567); show(math.random(), math.random(9), math.random(5, 1000));
+		show(pcall(function() return ANY + ANY end)); ¦ show(pcall(function() local z = ANY; return z.x.y end)); ¦ show(pcall(function() return #ANY .. ANY .. t.absent end)); ¦ show(pcall(function() return ANY < ANY end));
+		show(table.foreach(t, function(k, v) show(k, v) return BOOL or nil end)); ¦ show(pcall(error, ANY, INT)); ¦ (function(...) show(arg.n, arg[1]) end)(LIST); ¦ a = a + (function() bump() return 1 end)();`,
+	"KEY": `1 ¦ 2 ¦ 3 ¦ 4 ¦ 5 ¦ 6 ¦ 8 ¦ 9 ¦ 17 ¦ 60 ¦ 3600 ¦ 0 ¦ (-1) ¦ 2.5 ¦ "a" ¦ "b" ¦ "tokens" ¦ "a rather long name, of over thirty-two bytes" ¦ true ¦ false
+		(#t + 1) ¦ 1 ¦ 2 ¦ 3 ¦ 4 ¦ 7 ¦ 60 ¦ "k" .. INT ¦ "n" ¦ 1e9`,
+	"ITEM": `1 ¦ "v" ¦ nil
+		2.5 ¦ false ¦ nil ¦ -300 ¦ 70000`,
+	"TABLE": `{} ¦ {1, nil, 3} ¦ {nil, nil, 3, nil}
+		{ITEM, ITEM, ITEM, ITEM, ITEM} ¦ {[KEY] = ITEM, ITEM, [KEY] = ITEM} ¦ {[KEY] = 1, [KEY] = 2, [KEY] = 3} ¦ {k = 1, f(ITEM, ITEM, ITEM)} ¦ {1, 2, 3, 4, 5, 6, 7, 8, 9, 1, 2, 3, 4, 5, 6, 7, ITEM, ITEM, ITEM}`,
+	"CHANGE": `u[#u + 1] = 1; ¦ table.remove(u); ¦ u[2] = nil;
+		u[KEY] = ITEM; ¦ u[KEY] = 1; ¦ table.insert(u, ITEM); ¦ table.insert(u, INT, ITEM); ¦ table.remove(u, INT); ¦ CHANGE CHANGE`,
+	"OBJECT": `setmetatable({}, meta) ¦ setmetatable({1}, {__index = t, __newindex = t}) ¦ 2
+		setmetatable({}, meta) ¦ setmetatable({}, {__index = setmetatable({}, meta), __le = f, __eq = f, __metatable = 1}) ¦ setmetatable({}, {__lt = meta.__lt}) ¦ ANY`,
+	"OPERATION": `o + p ¦ o % 2 ¦ -o ¦ o == p ¦ o < p ¦ o >= p
+		1 .. o .. p .. 2 ¦ o[KEY] ¦ o(ANY) ¦ o:n() ¦ #o ¦ o <= p ¦ o ~= p ¦ "2" * o ¦ type(getmetatable(t)) ¦ o ^ p`,
 }
 
 const luaFrame = `
@@ -55,11 +72,15 @@ local function bump() a, b = a + 1, a end
 local function show(...)
   for i = 1, select('#', ...) do shown[#shown + 1] = tostring((select(i, ...))) end
 end
+local meta = {}
+for name in ("add sub mul div mod pow unm concat eq lt call index newindex"):gmatch("%%a+") do
+  meta["__" .. name] = function(x, y) show(name, type(x), type(y)) return name ~= "lt" and #name end
+end
 %s
 show(a, b, c, s, t.n, unpack(t))
 return shown`
 
-var luaSymbol = regexp.MustCompile(`\b(NUM|INT|STR|PATTERN|BOOL|ANY|LIST|STATEMENT)\b`)
+var luaSymbol = regexp.MustCompile(`\b(NUM|INT|STR|PATTERN|BOOL|ANY|LIST|STATEMENT|KEY|ITEM|TABLE|CHANGE|OBJECT|OPERATION)\b`)
 
 func (g *generator) lua(text string, depth int) string {
 	return luaSymbol.ReplaceAllStringFunc(text, func(symbol string) string {
@@ -76,6 +97,13 @@ func (g *generator) lua(text string, depth int) string {
 // fold different expressions. A NaN's sign is the processor's choice.
 var signWithoutMeaning = regexp.MustCompile(`[ -]+(nan|0\b)`)
 
+// Which operand an error can name depends on what Lua's compiler has folded. Addresses are chance.
+var operandOrAddress = regexp.MustCompile(`\w+ '[^']*' \((a \w+ value)\)|(table|function): 0x\w+`)
+
+func essence(shown string) string {
+	return signWithoutMeaning.ReplaceAllString(operandOrAddress.ReplaceAllString(shown, "$1$2"), "$1")
+}
+
 func TestRandomLua(t *testing.T) {
 	p, g := newPair(t), newGenerator()
 	succeeded := 0
@@ -86,7 +114,7 @@ func TestRandomLua(t *testing.T) {
 		require.NotContains(t, redis.Text, "Error compiling", body)
 		if redis.Type != '-' {
 			succeeded++
-			require.Equal(t, signWithoutMeaning.ReplaceAllString(redis.String(), "$1"), signWithoutMeaning.ReplaceAllString(ours.String(), "$1"), body)
+			require.Equal(t, essence(redis.String()), essence(ours.String()), body)
 		}
 	}
 	assert.Greater(t, succeeded, 5000)
@@ -104,6 +132,7 @@ func TestScriptRepliesAndErrors(t *testing.T) {
 			"return redis.pcall('nope')", "return {pcall(redis.call, 'nope')}", "return {xpcall(function() redis.call('nope') end, type)}",
 			"\n\nerror('boom')", "error('boom', 0)", "error({err = 'MY thing'})", "error({})", "error()", "error(5)", "assert(false, 'why')",
 			"local function f()\nerror('up', 2)\nend\nf()", "x = 1", "return y", "string.x = 1", "function g() end", "return redis.sha1hex()",
+			"local t = {} return t.a.b", "local n return n + 1", "return ARGV[1] .. 'x'", "return tonumber(ARGV[1]) > 1", "KEYS:nope()", "for i = 1, {} do end",
 			"return string.rep()", "return tonumber()", "return cjson.encode({[1] = 1, [100] = 2})", "return redis.log(9, 'x')",
 			"#!lua\nreturn 1", "#!lua flags=no-writes\nreturn redis.call('set', 'a', 1)", "#!lua flags=zz\n", "#!lua name=x\n", "#!py\n", "#!lua",
 		} {
@@ -122,7 +151,6 @@ func TestScriptRepliesAndErrors(t *testing.T) {
 	}
 }
 
-// gopher-lua compiles "and", "or" and "not" differently in each place they stand.
 func TestRandomLogicInEveryPlace(t *testing.T) {
 	p, g := newPair(t), newGenerator()
 	var logic func(depth int) string

@@ -52,6 +52,7 @@ func TestAReleasedClusterUpgradesUnderLoad(t *testing.T) {
 	assert.Contains(t, c.report(), "uses protocol 1")
 	for i := range 20 { // on this node's keys, and on the others'
 		assert.Regexp(t, `^(TRYAGAIN .*this release|ERR unknown option)`, c.nodes[0].dial().Do(fmt.Sprintf("RL.TOKEN k%d 1 1 1 ID r1", i)))
+		assert.Regexp(t, `^(TRYAGAIN .*this release|ERR unknown command)`, c.nodes[0].dial().Do(fmt.Sprintf("SADD s%d m", i)))
 	}
 	replace(c.nodes[0], released) // until the last node is upgraded, there is a way back
 	for _, n := range c.nodes {
@@ -66,6 +67,7 @@ func TestAReleasedClusterUpgradesUnderLoad(t *testing.T) {
 	l.expectExact(c.nodes[0])
 	assert.Regexp(t, `^1 3 1 `, c.nodes[1].dial().Do("RL.CHECK u p PEEK"))
 	assert.Equal(t, map[string]int{"1": 20}, c.nodes[0].dial().Repeat(20, "RL.TOKEN k%d 1 1 1 ID r1 DURABLE"))
+	assert.Equal(t, map[string]int{"1": 20}, c.nodes[0].dial().Repeat(20, "SADD s%d m"))
 	assert.Equal(t, "7", c.nodes[2].dial().Do("EVALSHA "+sha+" 0"))
 
 	last := c.nodes[2]

@@ -25,6 +25,25 @@ func (w *Writer) room(n int) []byte {
 	return w.buf[len(w.buf):][:n]
 }
 
+// Int writes an integer.
+func (w *Writer) Int(n int64) {
+	size := putInt((*[maxIntSize]byte)(w.room(maxIntSize)), n)
+	w.buf = w.buf[:len(w.buf)+size]
+}
+
+// header writes a marker and a length.
+func (w *Writer) header(marker byte, n int) {
+	start := len(w.buf)
+	w.Int(int64(n))
+	w.buf[start] = marker
+}
+
+// AppendInt is strconv.AppendInt in base 10, but quicker.
+func AppendInt(dst []byte, n int64) []byte {
+	var line [maxIntSize]byte
+	return append(dst, line[1:putInt(&line, n)-len("\r\n")]...)
+}
+
 // Ints writes an array of up to nine integers.
 func (w *Writer) Ints(ns ...int64) {
 	out := w.room(4 + len(ns)*maxIntSize)

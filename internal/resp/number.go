@@ -38,11 +38,26 @@ func parseDigits[T string | []byte](text T) (n int64, ok bool) {
 	return n, true
 }
 
+// parseDecimal is the quick way for digits around a point. With up to 15, one division is exact.
+func parseDecimal(text string) (float64, bool) {
+	point := strings.IndexByte(text, '.')
+	if point < 0 || len(text) > 16 {
+		return 0, false
+	}
+	whole, isWhole := parseDigits(text[:point])
+	part, isPart := parseDigits(text[point+1:])
+	scale := math.Pow10(len(text) - point - 1)
+	return (float64(whole)*scale + float64(part)) / scale, isWhole && isPart
+}
+
 // ParseFloat reads all of text as C's strtod does. A number too large or small for
 // a float64 becomes infinite or 0, and is not inRange.
 func ParseFloat(text string) (f float64, ok, inRange bool) {
 	if n, ok := parseDigits(text); ok {
 		return float64(n), true, true
+	}
+	if f, ok := parseDecimal(text); ok {
+		return f, true, true
 	}
 	unsigned := strings.TrimLeft(text, "+-")
 	if len(unsigned) > 2 && unsigned[0] == '0' && usertext.Lower(unsigned[1]) == 'x' {
@@ -75,12 +90,15 @@ func AppendFloat(dst []byte, f float64) []byte {
 	case f == 0 && math.Signbit(f):
 		return append(dst, "-0"...)
 	case f == math.Trunc(f) && math.Abs(f) <= 1<<62:
-		return strconv.AppendInt(dst, int64(f), 10)
-	}
-	if abs := math.Abs(f); 1e-3 <= abs && abs < 1e4 {
-		return strconv.AppendFloat(dst, f, 'f', -1, 64)
+		return AppendInt(dst, int64(f))
 	}
 	var scratch [32]byte
+	if abs := math.Abs(f); 1e-3 <= abs && abs < 1e15 {
+		plain := strconv.AppendFloat(scratch[:0], f, 'f', -1, 64)
+		if abs < 1e4 || bytes.IndexByte(plain, '.')+7 >= len(plain) {
+			return append(dst, plain...)
+		}
+	}
 	mantissa, exponentText, _ := bytes.Cut(strconv.AppendFloat(scratch[:0], math.Abs(f), 'e', -1, 64), []byte{'e'})
 	exponent, _ := strconv.Atoi(string(exponentText))
 	decimals := max(0, len(mantissa)-2) - exponent // negative for trailing zeros

@@ -69,7 +69,7 @@ func (w *Writer) Reset() {
 func (w *Writer) Raw(reply []byte) { w.buf = append(w.buf, reply...) }
 
 // OK writes the status OK.
-func (w *Writer) OK() { w.buf = redcon.AppendOK(w.buf) }
+func (w *Writer) OK() { w.buf = append(w.buf, "+OK\r\n"...) }
 
 // Status writes a simple string.
 func (w *Writer) Status(s string) { w.buf = redcon.AppendString(w.buf, s) }
@@ -77,16 +77,14 @@ func (w *Writer) Status(s string) { w.buf = redcon.AppendString(w.buf, s) }
 // Error writes an error, whose first word is its code. Line breaks become spaces.
 func (w *Writer) Error(s string) { w.buf = redcon.AppendError(w.buf, s) }
 
-// Int writes an integer.
-func (w *Writer) Int(n int64) { w.buf = redcon.AppendInt(w.buf, n) }
-
 // BulkSize returns how many bytes an argument takes on the wire.
 func BulkSize(b []byte) int { return len("$\r\n\r\n") + len(strconv.Itoa(len(b))) + len(b) }
 
 // Bulk writes any bytes.
 func (w *Writer) Bulk(b []byte) {
 	if w.makeRoom(len(b)) {
-		w.buf = redcon.AppendBulk(w.buf, b)
+		w.header('$', len(b))
+		w.buf = append(append(w.buf, b...), "\r\n"...)
 	}
 }
 
@@ -101,7 +99,8 @@ func (w *Writer) BulkBy(b []byte, send func([]byte)) {
 // String writes any string.
 func (w *Writer) String(s string) {
 	if w.makeRoom(len(s)) {
-		w.buf = redcon.AppendBulkString(w.buf, s)
+		w.header('$', len(s))
+		w.buf = append(append(w.buf, s...), "\r\n"...)
 	}
 }
 
@@ -116,7 +115,11 @@ func (w *Writer) Bulks(items [][]byte) {
 // Double writes a number: a string in RESP2.
 func (w *Writer) Double(f float64) {
 	var scratch [32]byte
-	text := AppendFloat(scratch[:0], f)
+	w.DoubleText(AppendFloat(scratch[:0], f))
+}
+
+// DoubleText is Double for a number that is already spelled out.
+func (w *Writer) DoubleText(text []byte) {
 	if w.RESP3 {
 		w.buf = append(append(append(w.buf, ','), text...), "\r\n"...)
 	} else {
@@ -134,7 +137,7 @@ func (w *Writer) Bool(b bool) {
 }
 
 // Array begins an array of n elements.
-func (w *Writer) Array(n int) { w.buf = redcon.AppendArray(w.buf, n) }
+func (w *Writer) Array(n int) { w.header('*', n) }
 
 // Map begins n pairs: a flat array in RESP2.
 func (w *Writer) Map(n int) {
@@ -205,8 +208,4 @@ func (w *Writer) Text(s string) {
 	const format = "txt:"
 	w.header('=', len(format)+len(s))
 	w.buf = append(append(append(w.buf, format...), s...), "\r\n"...)
-}
-
-func (w *Writer) header(marker byte, n int) {
-	w.buf = append(strconv.AppendInt(append(w.buf, marker), int64(n), 10), "\r\n"...)
 }

@@ -11,6 +11,7 @@ const (
 	KindHash
 	KindSortedSet
 	KindList
+	KindSet // which shards.FirstFormat lacks
 )
 
 // What TypeName says of an absent key, and of a limiter's.
@@ -30,6 +31,8 @@ func TypeName(kind shards.Kind) string {
 		return "hash"
 	case KindSortedSet:
 		return "zset"
+	case KindSet:
+		return "set"
 	case KindList:
 		return "list"
 	}

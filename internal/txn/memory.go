@@ -35,6 +35,14 @@ func (s *Slot) size() int {
 	return s.State.Object.Size()
 }
 
+// Bytes returns about how much the keys in hand take.
+func (v *View) Bytes() (total int) {
+	for _, s := range v.slots {
+		total += s.size()
+	}
+	return total
+}
+
 // lacksRoom reports whether the view, all told, adds what the store refuses. A
 // flush cannot be undone, so what comes with one is let in.
 func (v *View) lacksRoom() bool {

@@ -252,6 +252,9 @@ func (v *View) OnCommit(action func()) { v.onCommit = append(v.onCommit, action)
 // Now returns the view's time.
 func (v *View) Now() algorithms.Micros { return v.now }
 
+// Format returns the newest format that the store may write.
+func (v *View) Format() shards.Format { return v.store.Format() }
+
 // Journal returns where changes to objects must be noted.
 func (v *View) Journal() *algorithms.Journal { return &v.journal }
 

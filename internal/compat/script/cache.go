@@ -19,6 +19,7 @@ const errCacheFull resp.Error = "ERR the script cache is full, at 10000 scripts 
 type cache struct {
 	mu                  sync.RWMutex
 	scripts             map[digest]*Script
+	bySource            map[string]*Script
 	evictable           []*Script
 	size, evictableSize int
 
@@ -36,18 +37,28 @@ func digestOf(text []byte) (d digest) {
 	return d
 }
 
-// Find returns nil if no script has this SHA-1.
+// Find returns nil if no script has this SHA-1, in either case.
 func (c *cache) Find(sha []byte) *Script {
-	var d digest
-	if len(sha) != len(d) {
+	if len(sha) != len(digest{}) {
 		return nil
 	}
-	for i, b := range sha {
-		d[i] = usertext.Lower(b)
-	}
+	d := digest(sha)
 	c.mu.RLock()
 	defer c.mu.RUnlock()
+	if s := c.scripts[d]; s != nil {
+		return s
+	}
+	for i, b := range d {
+		d[i] = usertext.Lower(b)
+	}
 	return c.scripts[d]
+}
+
+// FindSource returns nil unless a script with this source is kept.
+func (c *cache) FindSource(source []byte) *Script {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.bySource[string(source)]
 }
 
 // Compile returns the script with this source, and keeps it if there is room.
@@ -122,9 +133,9 @@ func (c *cache) add(s *Script) bool {
 		c.evictOldest()
 	}
 	if c.scripts == nil {
-		c.scripts = map[digest]*Script{}
+		c.scripts, c.bySource = map[digest]*Script{}, map[string]*Script{}
 	}
-	c.scripts[s.sha] = s
+	c.scripts[s.sha], c.bySource[string(s.source)] = s, s
 	c.size += s.size
 	return true
 }
@@ -133,6 +144,7 @@ func (c *cache) evictOldest() {
 	oldest := c.evictable[0]
 	c.evictable[0], c.evictable = nil, c.evictable[1:]
 	delete(c.scripts, oldest.sha)
+	delete(c.bySource, string(oldest.source))
 	c.size, c.evictableSize = c.size-oldest.size, c.evictableSize-oldest.size
 }
 
@@ -141,7 +153,7 @@ func (c *cache) Flush() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.flushMark += uint64(len(c.loaded)) + 1
-	c.scripts, c.evictable, c.loaded, c.size, c.evictableSize = nil, nil, nil, 0, 0
+	c.scripts, c.bySource, c.evictable, c.loaded, c.size, c.evictableSize = nil, nil, nil, nil, 0, 0
 }
 
 // Len counts the scripts that are kept.

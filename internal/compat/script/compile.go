@@ -2,14 +2,10 @@ package script
 
 import (
 	"bytes"
-	"errors"
-	"fmt"
-	"slices"
 	"strings"
+	"sync/atomic"
 
-	lua "github.com/yuin/gopher-lua"
-	"github.com/yuin/gopher-lua/parse"
-
+	"github.com/rlserver/rlserver/internal/lua"
 	"github.com/rlserver/rlserver/internal/resp"
 	"github.com/rlserver/rlserver/internal/usertext"
 )
@@ -24,8 +20,10 @@ type Script struct {
 	sha      digest
 	source   []byte
 	size     int
-	proto    *lua.FunctionProto
+	program  *lua.Program
 	mayWrite bool
+	// longRuns is how many more runs will not be tried as short ones.
+	longRuns atomic.Int32
 }
 
 // SHA returns the script's SHA-1, in hexadecimal.
@@ -38,7 +36,7 @@ func compile(source []byte, sha digest) (*Script, error) {
 	if len(source) > maxSourceSize {
 		return nil, errSourceSize
 	}
-	s := &Script{sha: sha, source: bytes.Clone(source), size: len(source), mayWrite: true}
+	s := &Script{sha: sha, source: bytes.Clone(source), size: 2 * len(source), mayWrite: true}
 	if bytes.HasPrefix(source, []byte("#!")) {
 		end := bytes.IndexByte(source, '\n')
 		if end < 0 {
@@ -50,28 +48,12 @@ func compile(source []byte, sha digest) (*Script, error) {
 		source = source[end:] // with the line break, to keep the numbering
 	}
 	var err error
-	s.proto, err = compileChunk(source)
+	s.program, err = environment().Compile(source)
 	if err != nil {
-		return nil, resp.Error("ERR Error compiling script (new function): " + describeSyntaxError(err, source))
+		return nil, resp.Error("ERR Error compiling script (new function): " + err.Error())
 	}
-	s.size += trim(s.proto)
+	s.size += s.program.Size()
 	return s, nil
-}
-
-// trim drops the spare room that the compiler leaves in a function and those
-// inside it, and returns about how many bytes they then take.
-func trim(p *lua.FunctionProto) int {
-	p.Code, p.DbgSourcePositions, p.Constants = slices.Clone(p.Code), slices.Clone(p.DbgSourcePositions), slices.Clone(p.Constants)
-	p.FunctionPrototypes = slices.Clone(p.FunctionPrototypes)
-	p.DbgLocals, p.DbgCalls, p.DbgUpvalues = nil, nil, nil // only for tracebacks and the debug library
-	size := 1024 + 12*len(p.Code)
-	for _, constant := range p.Constants {
-		size += 64 + len(constant.String())
-	}
-	for _, inner := range p.FunctionPrototypes {
-		size += trim(inner)
-	}
-	return size
 }
 
 func (s *Script) readShebang(words []string) error {
@@ -94,71 +76,4 @@ func (s *Script) readShebang(words []string) error {
 		}
 	}
 	return nil
-}
-
-func compileChunk(source []byte) (proto *lua.FunctionProto, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%v", cause)
-		}
-	}()
-	chunk, err := parse.Parse(bytes.NewReader(source), chunkName)
-	if err != nil {
-		return nil, err
-	}
-	localFunctions, words := survey(source)
-	if words > maxWords {
-		return nil, errors.New("a script has at most 5000 different names and literals")
-	}
-	r := rewriter{localFunctions: localFunctions, locals: map[string]int{}}
-	r.block(chunk)
-	if r.err != nil {
-		return nil, r.err
-	}
-	proto, err = lua.Compile(chunk, chunkName)
-	if err == nil {
-		// Or every run would build an "arg" table that nothing can refer to.
-		proto.IsVarArg &^= lua.VarArgNeedsArg
-	}
-	return proto, err
-}
-
-// declaration is a name, and the line on which it is declared.
-type declaration struct {
-	name string
-	line int
-}
-
-// survey counts the distinct words in a source, and finds each "local function f".
-// The syntax tree does not tell that from "local f = function", inside which f is
-// not yet in scope.
-func survey(source []byte) (localFunctions map[declaration]bool, words int) {
-	found, seen := map[declaration]bool{}, map[string]bool{}
-	scanner := parse.NewScanner(bytes.NewReader(source), chunkName)
-	var types [2]int // of the last two tokens
-	for line := 0; ; {
-		token, err := scanner.Scan(new(parse.Lexer))
-		if err != nil || token.Type < 0 {
-			return found, len(seen)
-		}
-		seen[token.Str] = true
-		if token.Type == parse.TLocal {
-			line = token.Pos.Line
-		} else if types == [2]int{parse.TLocal, parse.TFunction} {
-			found[declaration{token.Str, line}] = true
-		}
-		types = [2]int{types[1], token.Type}
-	}
-}
-
-func describeSyntaxError(err error, source []byte) string {
-	syntax, ok := errors.AsType[*parse.Error](err)
-	if !ok {
-		return chunkName + ": " + err.Error()
-	}
-	line, near := syntax.Pos.Line, syntax.Token
-	if line == parse.EOF {
-		line, near = 1+bytes.Count(source, []byte{'\n'}), "<eof>"
-	}
-	return fmt.Sprintf("%s:%d: %s near %s", chunkName, line, syntax.Message, usertext.Quote([]byte(near)))
 }

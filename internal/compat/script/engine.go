@@ -1,45 +1,52 @@
-// Package script runs Lua as Redis does, in a sandbox.
-//
-// It uses gopher-lua's parser, compiler and virtual machine, but none of its
-// libraries: they differ from Lua 5.1 in silent ways, and cannot be stopped. What
-// the compiler and machine get wrong is corrected by rewriting the syntax tree.
-//
-// The first script to run lowers gopher-lua's global MaxArrayIndex, for the whole
-// process and for good. Importing the package, making an engine and compiling leave
-// it alone. Other users of gopher-lua in the process must not be running at that
-// moment, and a table that they made earlier loses its items from index 32,768 on.
+// Package script runs Lua as Redis does: it keeps scripts, gives them KEYS, ARGV and the
+// redis library, and turns what they return into replies.
 package script
 
 import (
+	"errors"
+	"fmt"
 	"log/slog"
 	"sync"
 	"time"
 
+	"github.com/rlserver/rlserver/internal/lua"
 	"github.com/rlserver/rlserver/internal/resp"
 )
 
-// Host is the server, as one run of a script sees it.
-type Host interface {
+// Server is what one run of a script sees of the server.
+type Server interface {
 	// Call runs a command and returns its reply in RESP2, which may be an error
 	// reply and lasts until the next call. Returning an error stops the script.
 	// A slow command should call poll, and give up if that fails.
 	Call(line [][]byte, mayWrite bool, poll func() error) (reply []byte, wrote bool, stop error)
 	// Interrupted stops the script if it returns an error.
 	Interrupted() error
-	// TimeSpent returns how much of the time limit earlier scripts have used. Those of
-	// one transaction share it.
-	TimeSpent() time.Duration
 }
+
+// Job is one run of a script.
+type Job struct {
+	Script     *Script
+	Server     Server
+	Keys, Args [][]byte
+	IsReadOnly bool
+	// IsShort asks for ErrNotShort in place of anything that could wait or take long.
+	IsShort bool
+	// SharedTime, unless nil, is how long a transaction's scripts have run. This one's time is added.
+	SharedTime *time.Duration
+}
+
+// ErrNotShort ends a short run that must be made again as an ordinary one.
+var ErrNotShort = errors.New("the script needs more than a short run")
 
 // Engine compiles, keeps and runs scripts. It is safe for concurrent use.
 type Engine struct {
 	cache
 	timeLimit time.Duration
 	logger    *slog.Logger
-	machines  sync.Pool
+	runners   sync.Pool
 }
 
-// NewEngine returns an engine that stops a script after timeLimit.
+// NewEngine returns an engine that gives each script timeLimit, or the steps that go with it.
 func NewEngine(timeLimit time.Duration, logger *slog.Logger) *Engine {
 	return &Engine{timeLimit: timeLimit, logger: logger}
 }
@@ -47,18 +54,97 @@ func NewEngine(timeLimit time.Duration, logger *slog.Logger) *Engine {
 // Run runs a script and writes its reply, which is an error if the script raised
 // one. As in Redis, what such a script wrote stands.
 //
-// Run itself returns an error if the script was stopped, by the host or a limit.
+// Run itself returns an error if the script was stopped, by the server or a limit.
 // The caller must then take back its writes, and what there is of its reply.
-func (e *Engine) Run(s *Script, host Host, keys, args [][]byte, out *resp.Writer) error {
-	m, ok := e.machines.Get().(*machine)
-	if !ok {
-		m = newMachine(e)
+func (e *Engine) Run(job *Job, out *resp.Writer) error {
+	// A script that was too much for a short run will be so again, for a while.
+	const runsBetweenTries = 100
+	if longRuns := &job.Script.longRuns; longRuns.Load() > 0 {
+		if job.IsShort {
+			return ErrNotShort
+		}
+		longRuns.Add(-1)
 	}
-	err := m.execute(s, host, keys, args, out)
-	// After a heavy run, the machine's stacks may be large and pin much garbage.
-	if !m.isHeavy {
-		m.run = run{}
-		e.machines.Put(m)
+	r, ok := e.runners.Get().(*runner)
+	if !ok {
+		r = newRunner(e)
+	}
+	err := r.execute(job, out)
+	if r.Reset() && cap(r.lineText) <= keptLineSize {
+		e.runners.Put(r)
+	}
+	if err != nil && job.IsShort {
+		job.Script.longRuns.Store(runsBetweenTries)
 	}
 	return err
+}
+
+const keptLineSize = 64 << 10
+
+// runner is a machine with the redis library. Scripts can change nothing in it, so it is used again.
+type runner struct {
+	*lua.Machine
+	engine   *Engine
+	pollFunc func() error
+	line     [][]byte // scratch for redis.call
+	lineText []byte
+	run
+}
+
+// run is the state of one script's run.
+type run struct {
+	Job
+	started               time.Time // zero in a short run
+	stopped               error     // by a poll within a command
+	writes, written, logs int
+}
+
+// environment has KEYS and ARGV, in that order.
+var environment = sync.OnceValue(func() *lua.Environment {
+	return lua.NewEnvironment(map[string]lua.Value{
+		"redis": redisLibrary.Table(redisConstants), "os": lua.Library{"clock": method((*runner).clock)}.Table(nil),
+	}, "KEYS", "ARGV")
+})
+
+// method makes a library function of a runner's method.
+func method(run func(*runner, lua.Call) int) lua.Function {
+	return func(c lua.Call) int { return run(c.Host.(*runner), c) }
+}
+
+func newRunner(e *Engine) *runner {
+	r := &runner{engine: e}
+	r.Machine, r.pollFunc = environment().NewMachine(r), r.Poll
+	return r
+}
+
+func (r *runner) execute(job *Job, out *resp.Writer) error {
+	r.Job = *job
+	if !job.IsShort {
+		r.started = time.Now()
+	}
+	err := r.Protect(func() {
+		r.SetVariable(0, job.Keys)
+		r.SetVariable(1, job.Args)
+		r.writeReply(out, r.Execute(job.Script.program), 0)
+	})
+	if raised, ok := err.(*lua.Error); ok { //nolint:errorlint // it is never wrapped
+		out.Error(fmt.Sprintf("%s script: %s, on @%s:%d.", r.errorText(raised.Value), job.Script.sha[:], lua.ChunkName, raised.Line))
+		err = nil
+	}
+	if job.SharedTime != nil {
+		*job.SharedTime += time.Since(r.started)
+	}
+	r.run = run{}
+	return err
+}
+
+// errorText returns the error reply for what a script raised.
+func (r *runner) errorText(failure lua.Value) string {
+	if failure.Kind() != lua.KindTable {
+		return "ERR " + failure.String()
+	}
+	if text := r.Field(failure.Table(), lua.ErrorField); text.Kind() == lua.KindString {
+		return text.Text()
+	}
+	return "ERR unknown error"
 }

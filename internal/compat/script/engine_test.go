@@ -1,40 +1,17 @@
 package script
 
 import (
+	"io"
 	"log/slog"
-	"runtime"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	lua "github.com/yuin/gopher-lua"
 
 	"github.com/rlserver/rlserver/internal/resp"
 )
-
-// untouchedArrayIndex is lua.MaxArrayIndex after all that comes before a first run.
-var untouchedArrayIndex int
-
-func TestMain(m *testing.M) {
-	if _, err := newEngine().Load([]byte("return {1}")); err != nil {
-		panic(err)
-	}
-	untouchedArrayIndex = lua.MaxArrayIndex
-	m.Run()
-}
-
-func TestOnlyRunningAScriptChangesGopherLuasGlobal(t *testing.T) {
-	const gopherLuasDefault = 1 << 26
-	assert.Equal(t, gopherLuasDefault, untouchedArrayIndex)
-
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	assert.Equal(t, ":7\r\n", eval(t, "local t = {} t[6000000] = 7 return t[6000000]"))
-	runtime.ReadMemStats(&after)
-	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(8<<20))
-}
 
 // newEngine returns one whose time limit no test machine is slow enough to meet.
 func newEngine() *Engine { return NewEngine(time.Hour, slog.New(slog.DiscardHandler)) }
@@ -60,29 +37,56 @@ func (h *host) Call(line [][]byte, mayWrite bool, _ func() error) ([]byte, bool,
 
 func (h *host) Interrupted() error { return h.interrupt }
 
-func (*host) TimeSpent() time.Duration { return 0 }
-
 // runOn returns a script's reply in RESP2, or why it was stopped.
-func runOn(t *testing.T, e *Engine, h Host, source string) (string, error) {
+func runOn(t *testing.T, e *Engine, h Server, source string) (string, error) {
 	t.Helper()
 	s, err := e.Compile([]byte(source))
 	require.NoError(t, err, source)
 	var out resp.Writer
-	err = e.Run(s, h, nil, nil, &out)
+	err = e.Run(&Job{Script: s, Server: h}, &out)
 	return string(out.Bytes()), err
 }
 
-func evalOn(t *testing.T, h Host, source string) string {
+func evalOn(t *testing.T, h Server, source string) string {
 	t.Helper()
 	reply, err := runOn(t, newEngine(), h, source)
 	require.NoError(t, err, source)
 	return reply
 }
 
-func eval(t *testing.T, source string) string {
-	t.Helper()
-	return evalOn(t, new(host), source)
-}
-
 // wire turns "*1 :5" into RESP.
 func wire(lines string) string { return strings.ReplaceAll(lines, " ", "\r\n") + "\r\n" }
+
+func TestWhatAShortRunCannotDo(t *testing.T) {
+	e := NewEngine(time.Hour, slog.New(slog.NewTextHandler(io.Discard, nil)))
+	for source, want := range map[string]error{
+		"for i = 1, 20 do redis.call('x') end redis.log(redis.LOG_DEBUG, 'dropped')": nil,
+		"for i = 1, 1e5 do end": ErrNotShort, "pcall(os.clock)": ErrNotShort, "redis.log(redis.LOG_WARNING, 'x')": ErrNotShort,
+	} {
+		s, err := e.Compile([]byte(source))
+		require.NoError(t, err)
+		assert.ErrorIs(t, e.Run(&Job{Script: s, Server: &host{reply: wire(":1")}, IsShort: true}, new(resp.Writer)), want, source)
+		assert.NoError(t, e.Run(&Job{Script: s, Server: &host{reply: wire(":1")}}, new(resp.Writer)), source)
+	}
+}
+
+func TestAScriptLeavesNoGarbage(t *testing.T) {
+	r := newRunner(newEngine())
+	s, err := r.engine.Compile([]byte("local t = {n = ARGV[1] + 0.5} local function f() return t.n .. KEYS[1] end return {f(), redis.call('x', t.n)[1]}"))
+	require.NoError(t, err)
+	var out resp.Writer
+	job := &Job{Script: s, Server: fixedHost(wire("*1 $1 7")), Keys: [][]byte{[]byte("k")}, Args: [][]byte{[]byte("1")}, IsShort: true}
+	assert.Zero(t, testing.AllocsPerRun(10, func() {
+		out.Reset()
+		err = r.execute(job, &out)
+		r.Reset()
+	}))
+	require.NoError(t, err)
+	assert.Equal(t, wire("*2 $4 1.5k $1 7"), string(out.Bytes()))
+}
+
+type fixedHost []byte
+
+func (h fixedHost) Call([][]byte, bool, func() error) ([]byte, bool, error) { return h, false, nil }
+
+func (fixedHost) Interrupted() error { return nil }

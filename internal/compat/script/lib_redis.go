@@ -7,8 +7,7 @@ import (
 	"math"
 	"strings"
 
-	lua "github.com/yuin/gopher-lua"
-
+	"github.com/rlserver/rlserver/internal/lua"
 	"github.com/rlserver/rlserver/internal/resp"
 )
 
@@ -18,76 +17,83 @@ const (
 	maxLogLineSize = 1 << 10
 )
 
-var redisLibrary = library{
-	"call": func(c call) int {
-		reply, failed := c.command()
+var redisConstants = map[string]lua.Value{
+	"LOG_DEBUG": lua.Number(0), "LOG_VERBOSE": lua.Number(1), "LOG_NOTICE": lua.Number(2), "LOG_WARNING": lua.Number(3),
+	"REPL_NONE": lua.Number(0), "REPL_AOF": lua.Number(1), "REPL_SLAVE": lua.Number(2), "REPL_REPLICA": lua.Number(2), "REPL_ALL": lua.Number(3),
+	"REDIS_VERSION": lua.Constant(resp.RedisVersion), "REDIS_VERSION_NUM": lua.Number(resp.RedisVersionNumber),
+}
+
+var redisLibrary = lua.Library{
+	"call": func(c lua.Call) int {
+		reply, failed := c.Host.(*runner).command(c)
 		if failed {
-			c.m.throw(reply)
+			c.Throw(reply)
 		}
-		return c.returns(reply)
+		return c.Return(reply)
 	},
-	"pcall": func(c call) int {
-		reply, _ := c.command()
-		return c.returns(reply)
+	"pcall": func(c lua.Call) int {
+		reply, _ := c.Host.(*runner).command(c)
+		return c.Return(reply)
 	},
-	"error_reply":  replyMaker("err", withErrorCode),
-	"status_reply": replyMaker("ok", func(text string) string { return text }),
+	"error_reply":  replyMaker(lua.ErrorField, withErrorCode),
+	"status_reply": replyMaker(okField, func(text string) string { return text }),
 	"sha1hex":      sha1Hex,
-	"log":          redisLog,
-	"setresp": func(c call) int {
-		if c.int(1) != 2 {
-			c.m.throw(c.tagged("err", "ERR scripts see only RESP2 replies in rlserver"))
+	"log":          method((*runner).log),
+	"setresp": func(c lua.Call) int {
+		if c.Int(1) != 2 {
+			c.Throw(failure(c, "ERR scripts see only RESP2 replies in rlserver"))
 		}
 		return 0
 	},
 	// There is no replication stream for these to shape.
-	"replicate_commands": func(c call) int { return c.returns(lua.LTrue) },
-	"set_repl":           func(call) int { return 0 },
+	"replicate_commands": func(c lua.Call) int { return c.Return(lua.True) },
+	"set_repl":           func(lua.Call) int { return 0 },
 }
 
-// tagged returns a table such as {ok = text}.
-func (c call) tagged(tag, text string) *lua.LTable {
-	t := c.CreateTable(0, 1)
-	t.RawSetString(tag, lua.LString(text))
-	return t
+func failure(c lua.Call, text string) lua.Value {
+	return c.NewRecord(lua.ErrorField, lua.Constant(text))
 }
 
 // command runs the arguments as a command.
-func (c call) command() (reply lua.LValue, failed bool) {
-	m := c.m
-	if c.GetTop() == 0 {
-		return c.tagged("err", "ERR Please specify at least one argument for this redis lib call"), true
+func (r *runner) command(c lua.Call) (reply lua.Value, failed bool) {
+	if c.Count == 0 {
+		return failure(c, "ERR Please specify at least one argument for this redis lib call"), true
 	}
-	m.line, m.lineText = m.line[:0], m.lineText[:0]
-	for i := 1; i <= c.GetTop(); i++ {
-		start := len(m.lineText)
-		switch v := c.Get(i).(type) {
-		case lua.LString:
-			m.lineText = append(m.lineText, v...)
-		case lua.LNumber:
-			m.lineText = appendArgument(m.lineText, float64(v))
+	line, text := r.line[:0], r.lineText[:0]
+	for i := 1; i <= c.Count; i++ {
+		start := len(text)
+		switch v := c.Argument(i); v.Kind() {
+		case lua.KindString:
+			text = append(text, v.Text()...)
+		case lua.KindNumber:
+			text = appendArgument(text, v.Number())
 		default:
-			return c.tagged("err", "ERR Lua redis lib command arguments must be strings or integers"), true
+			r.Spend(len(text) / lua.BytesPerStep)
+			return failure(c, "ERR Lua redis lib command arguments must be strings or integers"), true
 		}
-		m.line = append(m.line, m.lineText[start:len(m.lineText):len(m.lineText)])
-		if len(m.lineText) > resp.MaxCommandSize {
-			return c.tagged("err", "ERR a command is at most 8 MiB"), true
+		line = append(line, text[start:len(text):len(text)])
+		if len(text) > resp.MaxCommandSize {
+			r.Spend(len(text) / lua.BytesPerStep)
+			return failure(c, "ERR a command is at most 8 MiB"), true
 		}
 	}
+	r.line, r.lineText = line, text
+	r.Spend(commandSteps + 4*lua.ItemSteps*len(line) + len(text)/lua.BytesPerStep)
 
-	encoded, wrote, stop := m.host.Call(m.line, m.script.mayWrite, m.pollFunc)
-	stop = cmp.Or(stop, m.stopped)
-	if stop != nil {
-		m.stop(stop)
+	encoded, wrote, stop := r.Server.Call(line, r.Script.mayWrite && !r.IsReadOnly, r.pollFunc)
+	if stop != nil || r.stopped != nil {
+		r.Stop(cmp.Or(stop, r.stopped))
 	}
 	if wrote {
-		m.writes, m.written = m.writes+1, m.written+len(m.lineText)
-		if m.writes > maxWrites || m.written > maxWritten {
-			m.stop(stopError(errWrites))
+		r.writes, r.written = r.writes+1, r.written+len(text)
+		if r.writes > maxWrites || r.written > maxWritten {
+			r.Stop(errWrites)
 		}
 	}
-	m.spend(checkInterval / 4) // a command can take far longer than an instruction
-	reply, _ = c.readReply(encoded)
+	if !r.IsShort { // where one command can take far longer than its steps
+		r.PollSooner()
+	}
+	reply, _ = r.readReply(encoded)
 	return reply, encoded[0] == '-'
 }
 
@@ -97,18 +103,17 @@ func appendArgument(dst []byte, n float64) []byte {
 	case n == 0:
 		return append(dst, '0')
 	case math.IsNaN(n):
-		return append(dst, formatNotFinite(n)...)
+		return append(dst, lua.Number(n).String()...)
 	}
 	return resp.AppendFloat(dst, n)
 }
 
-func replyMaker(tag string, edit func(string) string) function {
-	return func(c call) int {
-		text, ok := c.Get(1).(lua.LString)
-		if !ok || c.GetTop() != 1 {
-			return c.returns(c.tagged("err", "ERR wrong number or type of arguments"))
+func replyMaker(tag lua.Field, edit func(string) string) lua.Function {
+	return func(c lua.Call) int {
+		if c.Argument(1).Kind() != lua.KindString || c.Count != 1 {
+			return c.Return(failure(c, "ERR wrong number or type of arguments"))
 		}
-		return c.returns(c.tagged(tag, edit(string(text))))
+		return c.Return(c.NewRecord(tag, c.NewString([]byte(edit(c.Argument(1).Text())))))
 	}
 }
 
@@ -121,37 +126,38 @@ func withErrorCode(text string) string {
 	return text
 }
 
-func sha1Hex(c call) int {
-	if c.GetTop() != 1 {
-		c.m.throw(c.tagged("err", "ERR wrong number of arguments"))
+func sha1Hex(c lua.Call) int {
+	if c.Count != 1 {
+		c.Throw(failure(c, "ERR wrong number of arguments"))
 	}
-	text, _ := toString(c.Get(1))
-	c.m.spend(len(text) / bytesPerStep)
+	text, _ := c.ToString(c.Argument(1))
+	c.Spend(commandSteps + len(text)/4)
 	sum := digestOf([]byte(text))
-	return c.returnString(string(sum[:]))
+	return c.Return(c.NewString(sum[:]))
 }
 
-func redisLog(c call) int {
+func (r *runner) log(c lua.Call) int {
 	levels := [...]slog.Level{slog.LevelDebug, slog.LevelDebug, slog.LevelInfo, slog.LevelWarn}
-	level, isNumber := c.toNumber(c.Get(1))
+	level, isNumber := c.ToNumber(c.Argument(1))
 	switch {
-	case c.GetTop() < 2:
-		c.m.throw(c.tagged("err", "ERR redis.log() requires two arguments or more."))
+	case c.Count < 2:
+		c.Throw(failure(c, "ERR redis.log() requires two arguments or more."))
 	case !isNumber:
-		c.m.throw(c.tagged("err", "ERR First argument must be a number (log level)."))
+		c.Throw(failure(c, "ERR First argument must be a number (log level)."))
 	case !(level >= 0 && level < float64(len(levels))):
-		c.m.throw(c.tagged("err", "ERR Invalid log level."))
+		c.Throw(failure(c, "ERR Invalid log level."))
 	}
-	c.m.logs++
-	if c.m.logs > maxLogLines {
+	if r.logs == maxLogLines || !r.engine.logger.Enabled(context.Background(), levels[int(level)]) {
 		return 0
 	}
+	r.leaveShortRun()
+	r.logs++
 	var line string
-	for i := 2; i <= c.GetTop() && len(line) < maxLogLineSize; i++ {
-		if text, ok := toString(c.Get(i)); ok {
+	for i := 2; i <= c.Count && len(line) < maxLogLineSize; i++ {
+		if text, ok := c.ToString(c.Argument(i)); ok {
 			line += " " + text[:min(len(text), maxLogLineSize-len(line))]
 		}
 	}
-	c.m.engine.logger.Log(context.Background(), levels[int(level)], "a script logged", "script", string(c.m.script.SHA()), "text", strings.TrimSpace(line))
+	r.engine.logger.Log(context.Background(), levels[int(level)], "a script logged", "script", string(r.Script.SHA()), "text", strings.TrimSpace(line))
 	return 0
 }

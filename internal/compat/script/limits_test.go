@@ -3,13 +3,13 @@ package script
 import (
 	"errors"
 	"fmt"
-	"log/slog"
-	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
+
+	"github.com/rlserver/rlserver/internal/lua"
 )
 
 func TestEachBoundAllowsItsLastValueAndStopsTheNext(t *testing.T) {
@@ -18,12 +18,7 @@ func TestEachBoundAllowsItsLastValueAndStopsTheNext(t *testing.T) {
 		most   int
 		cause  error
 	}{
-		{"string.rep('x', n)", maxStringSize, errStringSize},
-		{"local s = string.rep('x', n - 1) .. 'x'", maxStringSize, errStringSize},
-		{"local function f(d) if d > 0 then pcall(f, d - 1) end end f(n)", maxPcallDepth, errStack},
-		{"local function f(d) if d > 0 then f(d - 1) end end f(n - 3)", maxCallDepth, errStack}, // three frames come first
-		{"local t = {} for i = 2, n do t = {t} end return t", maxNesting, errNesting},
-		{"string.find('', string.rep('a?', n - 1))", maxNesting, errNesting},
+		{"local t = {} for i = 2, n do t = {t} end return t", lua.MaxNesting, lua.ErrNesting},
 		{"for i = 1, n do redis.call('x') end", maxWrites, errWrites},
 		{"local s = string.rep('x', 2^20) for i = 1, n do redis.call(s) end", maxWritten >> 20, errWrites},
 	} {
@@ -38,31 +33,31 @@ func TestReadsDoNotCountAsWrites(t *testing.T) {
 	evalOn(t, &host{reply: wire(":1")}, "local s = string.rep('x', 2^20) for i = 1, 65 do redis.call(s) end")
 }
 
-func TestBoundsOnMemory(t *testing.T) {
-	for source, cause := range map[string]error{
-		"local s, t = string.rep('x', 2^22), {} for i = 1, 17 do t[i] = s end return t": errReplySize,
-		"local t = {} for i = 1, 200 do t[i] = string.rep('x', 2^22) end":               errMemory,
-	} {
-		runtime.GC() // or earlier tests' garbage would raise the bound
-		_, err := runOn(t, newEngine(), new(host), source)
-		assert.ErrorIs(t, err, cause)
-	}
+func TestAReplyIsBounded(t *testing.T) {
+	_, err := runOn(t, newEngine(), new(host), "local s, t = string.rep('x', 2^22), {} for i = 1, 17 do t[i] = s end return t")
+	assert.ErrorIs(t, err, errReplySize)
 }
 
-// With no time at all, the first look at the clock stops a script. Each of these has
-// too few instructions to get there, unless its library function counts steps too.
-func TestLibraryFunctionsLookAtTheClock(t *testing.T) {
-	e := NewEngine(0, slog.New(slog.DiscardHandler))
-	_, err := runOn(t, e, new(host), "return string.rep('x', 2)")
-	require.NoError(t, err)
-
-	for _, call := range []string{
-		"s:rep(1)", "s:upper()", "s:find('x')", "s:match('%d*')", "s:match('%b12')", "('%s'):format(s)", "tonumber(s)", "tonumber(s, 16)",
-		"table.insert({}, -1000, 1)", "cjson.encode(s)", "cjson.decode(s)", "redis.sha1hex(s)", "redis.call('x')",
+// The runner is told when it began, so the test does not depend on its own speed.
+func TestAScriptGetsItsStepsOnABusyMachine(t *testing.T) {
+	const limit = time.Hour
+	for _, c := range []struct {
+		elapsed   time.Duration
+		steps     time.Duration // as the time that they count for
+		shared    *time.Duration
+		isStopped bool
+	}{
+		{limit / 2, 2 * limit, nil, false},
+		{2 * limit, limit / 2, nil, false},
+		{limit, limit, nil, true},
+		{MostOvertime * limit, 0, nil, true},
+		{limit, 0, new(time.Duration), true},
+		{limit / 2, 0, new(limit / 2), true},
 	} {
-		h := &host{reply: wire("*100" + strings.Repeat(" :1", 100))}
-		_, err := runOn(t, e, h, "local s = '"+strings.Repeat("1", 5000)+"' pcall(function() return "+call+" end)")
-		assert.ErrorContains(t, err, "it ran for over 0s", call)
+		r := newRunner(NewEngine(limit, nil))
+		r.run = run{Job: Job{Server: new(host), SharedTime: c.shared}, started: time.Now().Add(-c.elapsed)}
+		err := r.Protect(func() { r.Spend(lua.PollInterval + 1 + int(c.steps/stepTime)) })
+		assert.Equal(t, c.isStopped, err != nil, "%+v", c)
 	}
 }
 
@@ -85,9 +80,7 @@ func TestBoundsOnASource(t *testing.T) {
 		refusal              string
 	}{
 		{"", " ", "", maxSourceSize, "at most 128 KiB"},
-		{"", "type(function() end) ", "", maxFunctions, "at most 1000 functions"},
-		{"return {", "1,", "}", maxTableItems, "at most 25000 items"},
-		{"return ", "not ", "KEYS", maxSyntaxDepth - 2, "too many syntax levels"}, // the statement and the operand are two more
+		{"return ", "not ", "KEYS", lua.MaxNesting - 2, "too many syntax levels"}, // the statement and the operand are two more
 	} {
 		_, err := newEngine().Compile([]byte(c.start + strings.Repeat(c.repeated, c.most) + c.end))
 		assert.NoError(t, err, c.refusal)

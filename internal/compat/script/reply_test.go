@@ -37,7 +37,7 @@ func TestValuesBecomeReplies(t *testing.T) {
 		require.NoError(t, err)
 		for isRESP3, want := range map[bool]string{false: c.resp2, true: c.resp3} {
 			out := resp.Writer{RESP3: isRESP3}
-			require.NoError(t, e.Run(s, new(host), [][]byte{[]byte("k1"), []byte("k2")}, [][]byte{[]byte("a")}, &out))
+			require.NoError(t, e.Run(&Job{Script: s, Server: new(host), Keys: [][]byte{[]byte("k1"), []byte("k2")}, Args: [][]byte{[]byte("a")}}, &out))
 			assert.Equal(t, wire(want), string(out.Bytes()), c.value)
 		}
 	}
@@ -53,7 +53,7 @@ func TestRepliesBecomeValues(t *testing.T) {
 		"-BAD":           "r.err == 'BAD' and r.ok == nil",
 		"*3 $-1 *0 :255": "#r == 3 and r[1] == false and #r[2] == 0 and r[3] == 255",
 
-		"*40000" + strings.Repeat(" :1", 40_000): "#r == 40000", // past the dense part of a table
+		"*40000" + strings.Repeat(" :1", 40_000): "#r == 40000",
 	} {
 		assert.Equal(t, wire(":1"), evalOn(t, &host{reply: wire(reply)}, "local r = redis.pcall('x') return "+holds), holds)
 	}

@@ -1,0 +1,5 @@
+//go:build !unix
+
+package command
+
+func cpuInfo(*Session) []setting { return nil }

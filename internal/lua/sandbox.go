@@ -1,0 +1,80 @@
+package lua
+
+import (
+	"maps"
+	"math"
+	"slices"
+)
+
+// Library is functions, by name.
+type Library map[string]Function
+
+func (l Library) values() map[string]Value {
+	values := map[string]Value{}
+	for name, f := range l {
+		values[name] = (&function{native: f, name: name}).value()
+	}
+	return values
+}
+
+// Table returns a read-only table of the functions and some constants, for any machine.
+func (l Library) Table(constants map[string]Value) Value {
+	members := l.values()
+	maps.Copy(members, constants)
+	return newReadOnlyTable(members).Value()
+}
+
+func newReadOnlyTable(members map[string]Value) *Table {
+	m := &Machine{fuel: math.MaxInt, memory: memory{measureAt: math.MaxInt}} // with no slabs, so that the table lasts
+	t := m.NewTable(0, len(members))
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		m.rawSet(t, Constant(name), members[name])
+	}
+	t.isReadOnly = true
+	return t
+}
+
+// Environment is all that programs can reach. It is safe for concurrent use.
+type Environment struct {
+	// constants never change, so the compiler looks them up.
+	constants map[string]Value
+	variables []string
+}
+
+// NewEnvironment returns the standard libraries, with more constants, and with globals that
+// the host sets for each run.
+func NewEnvironment(added map[string]Value, variables ...string) *Environment {
+	maths := mathLibrary().Table(map[string]Value{"pi": Number(math.Pi), "huge": Number(math.Inf(1))})
+	constants := baseLibrary().values()
+	maps.Copy(constants, map[string]Value{
+		"string": stringLibrary.Table(nil), "table": tableLibrary.Table(nil), "math": maths, "bit": bitLibrary.Table(nil), "struct": structLibrary.Table(nil),
+		"cjson": jsonLibrary.Table(map[string]Value{"null": null}), "cmsgpack": messagePackLibrary.Table(nil), "_VERSION": Constant("Lua 5.1"),
+	})
+	addShortcuts(constants["tonumber"], maths.Table())
+	maps.Copy(constants, added)
+	return &Environment{constants, variables}
+}
+
+// NewMachine returns a machine for the environment's programs.
+func (e *Environment) NewMachine(host Host) *Machine {
+	members := maps.Clone(e.constants)
+	for _, name := range append([]string{"_G"}, e.variables...) {
+		members[name] = False
+	}
+	m := &Machine{Host: host, stringMethods: e.constants["string"].Table(), fuel: PollInterval, globals: newReadOnlyTable(members), memory: newMemory()}
+	m.globals.meta = Library{"__index": func(c Call) int {
+		c.raise("Script attempted to access nonexistent global variable '%s'", c.Argument(2))
+		return 0
+	}}.Table(nil).Table()
+	place := func(name string) *Value {
+		return &m.globals.nodes[m.find(m.globals, Constant(name), hashOf(Constant(name)))].value
+	}
+	*place("_G") = m.globals.Value()
+	for _, name := range e.variables {
+		m.variables = append(m.variables, place(name))
+	}
+	return m
+}
+
+// member returns a field of a library.
+func member(library *Table, name string) Value { return new(Machine).Field(library, NewField(name)) }
