@@ -3,6 +3,8 @@ package server
 import (
 	"context"
 	"errors"
+	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -16,6 +18,11 @@ func (s *Server) withStorage(serve func() error) error {
 	if s.config.Dir == "" {
 		s.config.Logger.Info("state is in memory only, so a restart resets every limit; --dir keeps it")
 		return serve()
+	}
+	for _, name := range []string{"dump.rdb", "appendonly.aof", "appendonlydir"} {
+		if _, err := os.Stat(filepath.Join(s.config.Dir, name)); err == nil {
+			s.config.Logger.Warn("Redis's files are not loaded: start a Redis on this one, and bring its keys over with rlserver copy", "file", filepath.Join(s.config.Dir, name))
+		}
 	}
 	started := time.Now()
 	options := persist.Options{

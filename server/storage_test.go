@@ -243,3 +243,11 @@ func writeFixture(t *testing.T, dir string) {
 	}
 	s.shutDown()
 }
+
+func TestRedissOwnFileGetsAPointerToCopy(t *testing.T) {
+	var log syncBuffer
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "dump.rdb"), []byte("REDIS0012"), 0o600))
+	startWith(t, func(c *Config) { c.Dir, c.Logger = dir, slog.New(slog.NewTextHandler(&log, nil)) }).play("DBSIZE -> 0")
+	assert.Regexp(t, `WARN.*rlserver copy.*dump\.rdb`, log.String())
+}

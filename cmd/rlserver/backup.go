@@ -20,11 +20,15 @@ import (
 
 // serverAccess shares no variable with the server, whose certificate is not a client's.
 type serverAccess struct {
-	Addr          string `group:"Connecting" env:"-" default:"127.0.0.1:6379" placeholder:"HOST:PORT" help:"Where clients reach the server, or any node of the cluster; or the path of a Unix socket."`
-	User          string `group:"Connecting" placeholder:"NAME" help:"An admin to log in as. By default, the default user."`
-	Password      string `group:"Connecting" xor:"password" placeholder:"PASSWORD" help:"That user's password."`
-	PasswordFile  string `group:"Connecting" xor:"password" placeholder:"FILE" help:"A file that holds it, which keeps it out of ps."`
-	TLS           bool   `group:"Connecting" env:"-" help:"Use TLS. Each of the next three flags implies it."`
+	Addr         string `group:"Connecting" env:"-" default:"127.0.0.1:6379" placeholder:"HOST:PORT" help:"Where clients reach the server, or any node of the cluster; or the path of a Unix socket."`
+	User         string `group:"Connecting" placeholder:"NAME" help:"An admin to log in as. By default, the default user."`
+	Password     string `group:"Connecting" xor:"password" placeholder:"PASSWORD" help:"That user's password."`
+	PasswordFile string `group:"Connecting" xor:"password" placeholder:"FILE" help:"A file that holds it, which keeps it out of ps."`
+	TLS          bool   `group:"Connecting" env:"-" help:"Use TLS. Each of the next three flags implies it."`
+	clientCertificates
+}
+
+type clientCertificates struct {
 	TLSCACertFile string `group:"Connecting" env:"-" name:"tls-ca-cert-file" placeholder:"FILE" help:"The authority that signed the server's certificate. By default, the system's."`
 	TLSCertFile   string `group:"Connecting" env:"-" and:"client" placeholder:"FILE" help:"A certificate to show the server, for mutual TLS."`
 	TLSKeyFile    string `group:"Connecting" env:"-" and:"client" placeholder:"FILE" help:"Its private key."`
@@ -37,13 +41,13 @@ func (a *serverAccess) login() (l archive.Login, err error) {
 	}
 	if err == nil && (a.TLS || a.TLSCACertFile != "" || a.TLSCertFile != "") {
 		l.TLS, err = a.tlsConfig()
+		l.TLS.ServerName, _, _ = net.SplitHostPort(a.Addr)
 	}
 	return l, err
 }
 
-func (a *serverAccess) tlsConfig() (config *tls.Config, err error) {
+func (a *clientCertificates) tlsConfig() (config *tls.Config, err error) {
 	config = new(tls.Config)
-	config.ServerName, _, _ = net.SplitHostPort(a.Addr)
 	if a.TLSCACertFile != "" {
 		config.RootCAs, err = access.ReadAuthorities(a.TLSCACertFile)
 	}

@@ -16,6 +16,8 @@ type meter struct {
 	screen   *os.File
 	bar      *progressbar.ProgressBar
 	lastLine time.Time
+	// countsItems is for progress that is not in bytes.
+	countsItems bool
 }
 
 func newMeter(title string, screen *os.File) *meter {
@@ -26,7 +28,7 @@ func newMeter(title string, screen *os.File) *meter {
 func (m *meter) show(done, total int64) {
 	if m.bar == nil && term.IsTerminal(int(m.screen.Fd())) {
 		m.bar = progressbar.NewOptions64(total, progressbar.OptionSetWriter(m.screen), progressbar.OptionSetDescription(m.title),
-			progressbar.OptionSetWidth(24), progressbar.OptionShowBytes(true), progressbar.OptionShowCount(),
+			progressbar.OptionSetWidth(24), progressbar.OptionShowBytes(!m.countsItems), progressbar.OptionShowCount(),
 			progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionSetSpinnerChangeInterval(0), progressbar.OptionClearOnFinish())
 	}
 	switch {
@@ -35,7 +37,9 @@ func (m *meter) show(done, total int64) {
 	case time.Since(m.lastLine) >= time.Second:
 		m.lastLine = time.Now()
 		line := m.title + ": " + humanize.Bytes(uint64(done))
-		if total >= 0 {
+		if m.countsItems {
+			line = m.title + ": " + humanize.Comma(done)
+		} else if total >= 0 {
 			line += " of " + humanize.Bytes(uint64(total))
 		}
 		_, _ = fmt.Fprintln(m.screen, line)
