@@ -26,6 +26,11 @@ func TestLibrariesGiveTheSameResultsAsOnRedis(t *testing.T) {
 		{"python testdata/libraries.py sliding-window-counter", "False"},
 		{"python testdata/recipes.py 2", "token_bucket [True, True, True, False, False]"},
 		{"python testdata/recipes.py 3", "sliding_log [True, True, True, False, False]"},
+		{"/usr/bin/python3 testdata/django_cache.py", "[1, 2, 3]"},
+		{"php testdata/libraries.php fixed_window", "yes yes no yes no yes"},
+		{"php testdata/libraries.php sliding_window", "yes yes no yes no yes"},
+		{"php testdata/libraries.php token_bucket", "yes yes no yes no yes"},
+		{"php testdata/libraries.php semaphore", "yes yes no yes"},
 		{"ruby testdata/libraries.rb", "429"},
 	} {
 		t.Run(c.command, func(t *testing.T) {
