@@ -262,6 +262,8 @@ func TestACommandThatWeLackIsNamedAndCounted(t *testing.T) {
 		assert.Contains(t, client.Call(evalArgs("return redis.call('PFADD', 'k', 1)")...).Text, "called from script: 'PFADD'")
 	}
 	client.Do("xadd k * f v")
+	client.Do("CONFIG REWRITE")
+	assert.Contains(t, client.Call(evalArgs("return redis.call('config', 'rewrite')")...).Text, "called from script: 'config rewrite'")
 	client.Do("hunter2")
 	for i := range 200 {
 		client.Do("x" + strings.Repeat("a", i%20) + strings.Repeat("b", i/20))
@@ -269,6 +271,7 @@ func TestACommandThatWeLackIsNamedAndCounted(t *testing.T) {
 	metrics := s.get("/metrics").body
 	assert.Contains(t, metrics, `rlserver_unknown_commands_total{command="pfadd"} 2`)
 	assert.Contains(t, metrics, `rlserver_unknown_commands_total{command="xadd"} 1`)
+	assert.Contains(t, metrics, `rlserver_unknown_commands_total{command="config|rewrite"} 2`)
 	assert.Equal(t, 100, strings.Count(metrics, "rlserver_unknown_commands_total{"))
 	assert.Equal(t, 1, strings.Count(log.String(), "command=pfadd by=script"))
 	assert.NotContains(t, metrics+log.String(), "hunter2")

@@ -96,6 +96,7 @@ func TestARestoreIsRefusedBeforeAnythingChanges(t *testing.T) {
 		assert.Contains(t, fail(t, "restore", "--addr", target.addr(), tempFile(t, string(damaged))), "Nothing was changed")
 		require.Equal(t, "0", client.Do("DBSIZE"))
 	}
+	assert.Contains(t, fail(t, "restore", "--addr", target.addr(), tempFile(t, "REDIS0012")), "rlserver copy")
 
 	require.Equal(t, "OK OK", client.Do("SET 1 old")+" "+client.Do("SET other old"))
 	assert.Contains(t, fail(t, "restore", "--addr", target.addr(), file), "--overwrite")

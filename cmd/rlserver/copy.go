@@ -21,12 +21,12 @@ import (
 )
 
 type copyCommand struct {
-	From             string `arg:"" help:"The source, as redis://user:password@host:port/db, or rediss:// for TLS. Any node stands for its cluster."`
-	To               string `arg:"" help:"The destination, likewise. A key that is copied replaces any of its name there."`
-	Match            string `env:"-" default:"*" placeholder:"PATTERN" help:"Copy only the keys that match, such as 'limits:*'."`
-	DryRun           bool   `env:"-" help:"Read the keys and say what would be copied, but write nothing."`
-	FromPasswordFile string `group:"Connecting" env:"-" placeholder:"FILE" help:"A file that holds the source's password, which keeps it out of ps."`
-	ToPasswordFile   string `group:"Connecting" env:"-" placeholder:"FILE" help:"The same for the destination."`
+	From             string   `arg:"" help:"The source, as redis://user:password@host:port/db, or rediss:// for TLS. Any node stands for its cluster."`
+	To               string   `arg:"" help:"The destination, likewise. A key that is copied replaces any of its name there."`
+	Match            []string `env:"-" default:"*" sep:"none" placeholder:"PATTERN" help:"Copy only the keys that match, such as 'limits:*'. It can be repeated."`
+	DryRun           bool     `env:"-" help:"Read the keys and say what would be copied, but write nothing."`
+	FromPasswordFile string   `group:"Connecting" env:"-" placeholder:"FILE" help:"A file that holds the source's password, which keeps it out of ps."`
+	ToPasswordFile   string   `group:"Connecting" env:"-" placeholder:"FILE" help:"The same for the destination."`
 	clientCertificates
 }
 
@@ -46,9 +46,9 @@ func (c *copyCommand) Run() error {
 	}
 	defer func() { _ = to.Close() }()
 
-	meter := newMeter("Keys", os.Stderr)
+	meter := newMeter("Keys so far", os.Stderr)
 	meter.countsItems = true
-	job := keycopy.Job{From: from, To: to, Pattern: c.Match, IsDryRun: c.DryRun, Progress: func(keys int64) { meter.show(keys, -1) }}
+	job := keycopy.Job{From: from, To: to, Patterns: c.Match, IsDryRun: c.DryRun, Progress: func(keys int64) { meter.show(keys, -1) }}
 	report, err := job.Run(ctx)
 	meter.clear()
 	if report == nil {
@@ -58,6 +58,8 @@ func (c *copyCommand) Run() error {
 	switch {
 	case err != nil:
 		return fmt.Errorf("stopped early, and is safe to run again: %w", cmp.Or(context.Cause(ctx), err))
+	case report.Evicted > 0:
+		return errors.New("the destination is too small: raise its maxmemory, and copy again")
 	case len(report.Failures) > 0:
 		return errors.New("some keys cannot be copied")
 	}
@@ -98,5 +100,14 @@ func (c *copyCommand) describe(r *keycopy.Report) string {
 		}
 		lines = append(lines, fmt.Sprintf("%s %s, such as %s: %s", didNot, keys(f.Keys), strings.Join(examples, ", "), usertext.Escape([]byte(f.Reason))))
 	}
-	return strings.Join(append(lines, r.Caveats...), "\n") + "\n"
+	if r.Evicted > 0 {
+		lines = append(lines, "The destination evicted "+keys(r.Evicted)+" meanwhile, to make room.")
+	}
+	if r.MayLoseFieldExpiries {
+		lines = append(lines, "Some of the source's hashes have fields with expiries of their own. In a copy, those fields last as long as their key.")
+	}
+	for _, db := range r.OtherDatabases {
+		lines = append(lines, fmt.Sprintf("Database %d also holds keys. To copy them, end the source's URL with /%[1]d.", db))
+	}
+	return strings.Join(lines, "\n") + "\n"
 }

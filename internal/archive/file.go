@@ -51,6 +51,10 @@ func (f *File) verify(progress func(done, total int64)) error {
 	if _, err := frames.NewReader(f.file, 0, f.size).Header(frames.Storage); err == nil {
 		return errors.New("it is from a data directory, and not a backup: start a server on that directory, and back it up")
 	}
+	var start [5]byte
+	if _, err := f.file.ReadAt(start[:], 0); err == nil && string(start[:]) == "REDIS" {
+		return errors.New("it is Redis's own file: start a Redis on it, and bring its keys over with rlserver copy")
+	}
 	return f.each(progress, func(frame frames.Frame) error {
 		f.summary.note(frame)
 		switch frame.Kind {

@@ -55,7 +55,7 @@ func (e arityError) Unwrap() error { return resp.ArityError(e.cmd.name) }
 
 type unknownCommandError struct {
 	error
-	name []byte
+	name [][]byte // two words for a subcommand
 }
 
 func unknownCommand(line [][]byte) error {

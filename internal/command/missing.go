@@ -1,6 +1,7 @@
 package command
 
 import (
+	"bytes"
 	"log/slog"
 	"maps"
 	"regexp"
@@ -12,7 +13,7 @@ import (
 // and so does what looks like no command.
 const maxMissingNames, otherMissing = 100, "(other)"
 
-var commandNameSyntax = regexp.MustCompile(`^[A-Za-z][A-Za-z._]*$`)
+var commandNameSyntax = regexp.MustCompile(`^[A-Za-z][A-Za-z._-]*$`)
 
 // missingCommands counts the calls of commands that we lack, by name.
 type missingCommands struct {
@@ -21,10 +22,10 @@ type missingCommands struct {
 }
 
 // noteMissing counts a call of an unknown command, and logs the first of each name.
-func (service *Service) noteMissing(called []byte, caller string) {
+func (service *Service) noteMissing(words [][]byte, caller string) {
 	name := otherMissing
-	if len(called) <= maxCommandName && commandNameSyntax.Match(called) {
-		name = strings.ToLower(string(called))
+	if unknown := words[len(words)-1]; len(unknown) <= maxCommandName && commandNameSyntax.Match(unknown) {
+		name = strings.ToLower(string(bytes.Join(words, []byte("|"))))
 	}
 	m := &service.missing
 	m.mu.Lock()

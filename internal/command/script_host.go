@@ -1,6 +1,7 @@
 package command
 
 import (
+	"bytes"
 	"errors"
 
 	"github.com/rlserver/rlserver/internal/compat/script"
@@ -41,7 +42,7 @@ func (h scriptHost) call(line [][]byte, mayWrite bool) (wrote bool, stop error) 
 	case s.isShortRun && (err != nil || !cmd.is(flagQuick|flagLight) || s.view.Bytes() > shortRunBytes):
 		return false, script.ErrNotShort
 	case err != nil:
-		err = h.explain(line, err)
+		err = h.explain(err)
 	case cmd.is(flagNoScript):
 		err = errCallForbidden
 	case cmd.is(flagWrite|flagPublishes) && !mayWrite:
@@ -59,13 +60,11 @@ func (h scriptHost) call(line [][]byte, mayWrite bool) (wrote bool, stop error) 
 }
 
 // explain words the error of a line that names no command, as a script gets it.
-func (h scriptHost) explain(line [][]byte, err error) error {
-	if _, ok := errors.AsType[arityError](err); ok {
+func (h scriptHost) explain(err error) error {
+	unknown, ok := errors.AsType[unknownCommandError](err)
+	if !ok {
 		return errCallArity
 	}
-	if !isA[unknownCommandError](err) { // but its subcommand is
-		return errCallUnknown
-	}
-	h.service.noteMissing(line[0], "script")
-	return errCallUnknown + resp.Error(": "+usertext.Quote(line[0]))
+	h.service.noteMissing(unknown.name, "script")
+	return errCallUnknown + resp.Error(": "+usertext.Quote(bytes.Join(unknown.name, []byte(" "))))
 }

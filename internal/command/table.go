@@ -168,12 +168,12 @@ func (t *commandTable) named(name []byte) *command {
 func (t *commandTable) resolve(line [][]byte) (*command, [][]byte, error) {
 	cmd, args := t.named(line[0]), line[1:]
 	if cmd == nil || cmd.isSubcommand() {
-		return nil, nil, unknownCommandError{unknownCommand(line), line[0]}
+		return nil, nil, unknownCommandError{unknownCommand(line), line[:1]}
 	}
 	if cmd.subcommands != nil && len(args) > 0 {
 		i := slices.IndexFunc(cmd.subcommands, func(sub *command) bool { return usertext.Is(args[0], sub.name[len(cmd.name)+1:]) })
 		if i < 0 {
-			return nil, nil, resp.Error(fmt.Sprintf("ERR unknown subcommand %s. Try %s HELP.", usertext.Quote(args[0]), cmd.title()))
+			return nil, nil, unknownCommandError{resp.Error(fmt.Sprintf("ERR unknown subcommand %s. Try %s HELP.", usertext.Quote(args[0]), cmd.title())), line[:2]}
 		}
 		cmd, args = cmd.subcommands[i], args[1:]
 	}

@@ -125,6 +125,22 @@ func TestKeysSurviveCopiesThroughEveryKindOfServer(t *testing.T) {
 	said, ok := copyKeys(t, "redis://"+c.nodes[0].addr(), "redis://"+c.nodes[2].addr())
 	assert.False(t, ok)
 	assert.Contains(t, said, "are the same")
+
+	c.nodes[2].kill()
+	c.settle(c.others(c.nodes[2])...)
+	for _, ends := range [][]string{{c.nodes[0].addr(), single}, {single, c.nodes[0].addr()}} {
+		said, ok = copyKeys(t, "redis://"+ends[0], "redis://"+ends[1])
+		assert.True(t, ok, said)
+		assert.Contains(t, said, "Copied 616 keys", "with a node down")
+	}
+}
+
+func TestCopyFailsIfTheDestinationEvicts(t *testing.T) {
+	fromPort := startRedis(t)
+	resptest.Dial(t, "127.0.0.1:"+fromPort).Call("EVAL", "for i = 1, 2000 do redis.call('SET', i, string.rep('x', 4000)) end", "0")
+	said, ok := copyKeys(t, "redis://127.0.0.1:"+fromPort, "redis://127.0.0.1:"+startRedis(t, "--maxmemory", "4mb", "--maxmemory-policy", "allkeys-lru"))
+	assert.False(t, ok)
+	assert.Contains(t, said, "The destination evicted")
 }
 
 func TestCopySaysWhatItCannotCopy(t *testing.T) {
@@ -143,10 +159,16 @@ func TestCopySaysWhatItCannotCopy(t *testing.T) {
 
 	said, ok := copyKeys(t, ends...)
 	assert.False(t, ok)
-	for _, part := range []string{"Copied 1 key: 1 string.", "Could not copy 2 keys", "over 1 MiB", "at most 4096 bytes", "Database 3 also holds keys", "fields with expiries"} {
+	for _, part := range []string{"Copied 1 key: 1 string.", "Could not copy 2 keys", "over 1 MiB", "at most 4096 bytes", "Database 3 also holds keys"} {
 		assert.Contains(t, said, part)
 	}
 	assert.Equal(t, "a:1", to.Do("KEYS *"), "no part of the list is left")
+	assert.NotContains(t, said, "fields with expiries")
+
+	said, ok = copyKeys(t, ends[0], ends[1], "--match", "b:*", "--match", "?:1")
+	assert.True(t, ok, said)
+	assert.Contains(t, said, "Copied 3 keys: 1 hash, 2 strings.")
+	assert.Contains(t, said, "fields with expiries")
 
 	to.Do("RL.TOKEN limiter 1 1/h")
 	said, _ = copyKeys(t, ends[1], ends[0])
@@ -176,4 +198,8 @@ func TestCopyLogsInOverTLS(t *testing.T) {
 	said, ok = copyKeys(t, append([]string{"rediss://mover@127.0.0.1:" + securePort, "--from-password-file", passwordFile}, rest...)...)
 	assert.True(t, ok, said)
 	assert.Equal(t, "7", resptest.Dial(t, "127.0.0.1:"+toPort).Do("GET k"))
+
+	from.Do("CONFIG SET requirepass alone")
+	said, ok = copyKeys(t, "redis://alone@127.0.0.1:"+port, rest[0])
+	assert.True(t, ok, said)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/rlserver/rlserver/internal/glob"
 	"github.com/rlserver/rlserver/internal/usertext"
 )
 
@@ -22,8 +23,8 @@ var errSameKeys = errors.New("the source and the destination are the same")
 // Job is one copy.
 type Job struct {
 	From, To *Endpoint
-	// Pattern picks the keys, as SCAN's MATCH does.
-	Pattern  string
+	// Patterns pick the keys, as SCAN's MATCH does. A key need match only one.
+	Patterns []string
 	IsDryRun bool
 	// Progress is told how many keys have been dealt with.
 	Progress func(keys int64)
@@ -36,23 +37,42 @@ func (j *Job) Run(ctx context.Context) (*Report, error) {
 	if j.From.overlaps(j.To) {
 		return nil, errSameKeys
 	}
-	j.report = Report{Copied: map[string]int64{}, Caveats: j.From.caveats()}
+	j.report = Report{Copied: map[string]int64{}, OtherDatabases: j.From.otherDatabases()}
 	for _, node := range j.From.primaries {
-		for cursor, isFirst := uint64(0), true; cursor != 0 || isFirst; isFirst = false {
-			var names []string
-			var err error
-			names, cursor, err = node.Scan(ctx, cursor, j.Pattern, keysPerScan).Result()
-			if err != nil {
-				return &j.report, fmt.Errorf("listing the keys of %s: %w", node.Options().Addr, err)
-			}
-			slices.Sort(names)
-			if err := j.copyBatch(ctx, slices.Compact(names)); err != nil {
+		for i, pattern := range j.Patterns {
+			if err := j.copyMatches(ctx, node, pattern, j.Patterns[:i]); err != nil {
 				return &j.report, err
 			}
-			j.Progress(j.report.keys)
 		}
 	}
-	return &j.report, nil
+	j.report.MayLoseFieldExpiries = j.report.Copied["hash"] > 0 && j.From.hasFieldExpiries()
+	var err error
+	if !j.IsDryRun {
+		j.report.Evicted, err = j.To.evictionsSinceDial(ctx)
+	}
+	return &j.report, err
+}
+
+// copyMatches leaves out the keys that an earlier pattern has picked.
+func (j *Job) copyMatches(ctx context.Context, node primary, pattern string, earlier []string) error {
+	isDone := func(name string) bool {
+		return slices.ContainsFunc(earlier, func(pattern string) bool { return glob.Match([]byte(pattern), []byte(name)) })
+	}
+	for cursor := uint64(0); ; {
+		names, next, err := node.Scan(ctx, cursor, pattern, keysPerScan).Result()
+		if err != nil {
+			return fmt.Errorf("listing the keys of %s: %w", node.Options().Addr, err)
+		}
+		slices.Sort(names)
+		if err := j.copyBatch(ctx, slices.DeleteFunc(slices.Compact(names), isDone)); err != nil {
+			return err
+		}
+		j.Progress(j.report.keys)
+		if next == 0 {
+			return nil
+		}
+		cursor = next
+	}
 }
 
 func (j *Job) copyBatch(ctx context.Context, names []string) error {

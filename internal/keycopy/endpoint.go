@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -50,6 +52,9 @@ func Dial(ctx context.Context, a Address) (*Endpoint, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errURL, err)
 	}
+	if _, hasPassword := parsed.User.Password(); !hasPassword && a.Password == "" { // as redis-cli reads it
+		o.Username, o.Password = "", o.Username
+	}
 	// A write that is sent twice could add to a list twice.
 	o.Password, o.Protocol, o.MaxRetries, o.DialerRetries = cmp.Or(a.Password, o.Password), 2, -1, 1
 	o.ReadTimeout, o.DisableIdentity = cmp.Or(o.ReadTimeout, time.Minute), true
@@ -58,6 +63,9 @@ func Dial(ctx context.Context, a Address) (*Endpoint, error) {
 	}
 	e := &Endpoint{name: o.Addr, db: o.DB}
 	if err := e.connect(ctx, o); err != nil {
+		if o.TLSConfig != nil && errors.Is(err, context.DeadlineExceeded) {
+			err = fmt.Errorf("%w: it may be unreachable, or not speak TLS, which rediss:// asks for", err)
+		}
 		return nil, errors.Join(fmt.Errorf("%s: %w", e.name, err), e.Close())
 	}
 	return e, nil
@@ -76,14 +84,38 @@ func (e *Endpoint) connect(ctx context.Context, o *redis.Options) error {
 		MaxRetries: o.MaxRetries, ReadTimeout: o.ReadTimeout, DisableIdentity: true,
 	})
 	e.client = cluster
+	slots, err := single.ClusterSlots(ctx).Result()
+	if err := errors.Join(err, single.Close()); err != nil {
+		return err
+	}
+	return e.findOwners(ctx, cluster, slots)
+}
+
+// findOwners must reach each node that owns slots. Any other may be down.
+func (e *Endpoint) findOwners(ctx context.Context, cluster *redis.ClusterClient, slots []redis.ClusterSlot) error {
+	unreached := map[string]string{}
+	for _, slot := range slots {
+		unreached[slot.Nodes[0].ID] = slot.Nodes[0].Addr
+	}
 	var mu sync.Mutex
-	return errors.Join(single.Close(), cluster.ForEachMaster(ctx, func(ctx context.Context, node *redis.Client) error {
+	err := cluster.ForEachMaster(ctx, func(ctx context.Context, node *redis.Client) error {
+		id, err := node.ClusterMyID(ctx).Result()
+		if err != nil {
+			return err
+		}
 		p, err := describe(ctx, node)
 		mu.Lock()
 		defer mu.Unlock()
-		e.primaries = append(e.primaries, p)
+		if _, isOwner := unreached[id]; isOwner && err == nil {
+			e.primaries = append(e.primaries, p)
+			delete(unreached, id)
+		}
 		return err
-	}))
+	})
+	if len(unreached) == 0 && len(slots) > 0 {
+		return nil
+	}
+	return errors.Join(fmt.Errorf("not all of the cluster's slots are served: no answer from %v", slices.Sorted(maps.Values(unreached))), err)
 }
 
 func describe(ctx context.Context, node *redis.Client) (primary, error) {
@@ -110,20 +142,37 @@ func (e *Endpoint) overlaps(other *Endpoint) bool {
 	return false
 }
 
-// caveats says what a source holds that no copy of its keys will show.
-func (e *Endpoint) caveats() (found []string) {
-	hasFieldExpiries := false
-	for _, p := range e.primaries {
-		for db := range 16 {
-			counts, holdsKeys := p.info[fmt.Sprint("db", db)]
-			if holdsKeys && db != e.db {
-				found = append(found, fmt.Sprintf("Database %d also holds keys. To copy them, end both URLs with /%[1]d.", db))
-			}
-			hasFieldExpiries = hasFieldExpiries || db == e.db && strings.Contains(counts, "subexpiry=") && !strings.Contains(counts, "subexpiry=0")
+// evictionsSinceDial counts the keys that were dropped to make room.
+func (e *Endpoint) evictionsSinceDial(ctx context.Context) (keys int64, err error) {
+	for _, then := range e.primaries {
+		now, err := describe(ctx, then.Client)
+		if err != nil {
+			return 0, fmt.Errorf("%s: %w", e.name, err)
+		}
+		keys += max(0, now.evictions()-then.evictions())
+	}
+	return keys, nil
+}
+
+// evictions is 0 for a service that does not say.
+func (p primary) evictions() int64 {
+	n, _ := strconv.ParseInt(p.info["evicted_keys"], 10, 64)
+	return n
+}
+
+// otherDatabases returns those that hold keys too.
+func (e *Endpoint) otherDatabases() (found []int) {
+	for db := range 16 {
+		if db != e.db && slices.ContainsFunc(e.primaries, func(p primary) bool { return p.info[fmt.Sprint("db", db)] != "" }) {
+			found = append(found, db)
 		}
 	}
-	if hasFieldExpiries {
-		found = append(found, "Some hashes have fields with expiries of their own, which are not copied: those fields last as long as their key.")
-	}
 	return found
+}
+
+func (e *Endpoint) hasFieldExpiries() bool {
+	return slices.ContainsFunc(e.primaries, func(p primary) bool {
+		counts := p.info[fmt.Sprint("db", e.db)]
+		return strings.Contains(counts, "subexpiry=") && !strings.Contains(counts, "subexpiry=0")
+	})
 }

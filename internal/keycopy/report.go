@@ -12,8 +12,12 @@ type Report struct {
 	// Gone counts those that expired or were deleted on the way.
 	Gone     int64
 	Failures []Failure
-	// Caveats are sentences on what else the source holds.
-	Caveats []string
+	// Evicted counts the keys that the destination dropped meanwhile, for want of room.
+	Evicted int64
+	// OtherDatabases of the source hold keys too.
+	OtherDatabases []int
+	// MayLoseFieldExpiries says that hashes were copied from a source where some have fields that expire.
+	MayLoseFieldExpiries bool
 
 	keys int64
 }
