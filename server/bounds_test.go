@@ -1,6 +1,7 @@
 package server
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -48,6 +49,23 @@ func TestATransactionThatRunsForTooLongIsUndone(t *testing.T) {
 	require.Len(t, replies, len(commands))
 	assert.Contains(t, replies[len(replies)-1].Text, "ran for too long")
 	assert.Equal(t, "1", client.Do("EXISTS k"))
+}
+
+func TestAHeavyCommandHasADeadline(t *testing.T) {
+	client := start(t).dial()
+	client.Repeat(50_000, "SADD s %d")
+	assert.Contains(t, client.Call(append([]string{"SINTERSTORE", "d"}, slices.Repeat([]string{"s"}, 50_000)...)...).Text, "ran for too long")
+	assert.Equal(t, "0", client.Do("EXISTS d"))
+}
+
+func TestWhatAScriptCopiesIsBounded(t *testing.T) {
+	client := start(t).dial()
+	client.Call("SADD", "s", strings.Repeat("x", 1<<20))
+	for _, call := range []string{"'setrange', 'k', 2^20 - 1, 'x'", "'sunionstore', 'k', 's'"} {
+		source := "for i = 1, ARGV[1] do redis.call(" + call + ") end return 1"
+		assert.Equal(t, "1", client.Call("EVAL", source, "2", "k", "s", "64").Text)
+		assert.Contains(t, client.Call("EVAL", source, "2", "k", "s", "65").Text, "at most 64 MiB")
+	}
 }
 
 func TestBuildingAReplyCountsAgainstTheScriptsTime(t *testing.T) {

@@ -251,6 +251,19 @@ func TestAScriptThatOutgrowsAShortRunCountsOnce(t *testing.T) {
 	}
 }
 
+func TestAStoppedScriptPutsBackWhatItRemovedFromAList(t *testing.T) {
+	const elements = "a x b x x c d x e"
+	client := start(t).dial()
+	for count, left := range map[string]string{"0": "a b c d e", "2": "a b x c d x e", "-3": "a x b c d e"} {
+		client.Do("DEL l")
+		client.Do("RPUSH l " + elements)
+		client.Call(evalArgs("redis.call('lrem', KEYS[1], "+count+", 'x') string.rep('x', 1e7)", "l")...)
+		assert.Equal(t, elements, client.Do("LRANGE l 0 -1"))
+		client.Do("LREM l " + count + " x")
+		assert.Equal(t, left, client.Do("LRANGE l 0 -1"))
+	}
+}
+
 func TestACommandThatWeLackIsNamedAndCounted(t *testing.T) {
 	var log syncBuffer
 	s := startWith(t, func(c *Config) {

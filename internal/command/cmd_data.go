@@ -24,7 +24,9 @@ func dataCommands() (commands []*command) {
 		case data.Keys != 0:
 			cmd.keys = keySpec{first: 1, last: data.Keys, countAt: data.CountAt, find: data.FindKeys}
 		}
-		if data.Keys != 0 && !data.IsHeavy {
+		if data.IsHeavy {
+			cmd.flags |= flagHeavy
+		} else if data.Keys != 0 {
 			cmd.flags |= flagLight
 		}
 		if data.Keys == 1 && !data.IsHeavy && (data.Group == "generic" || data.Group == "string") { // a collection may be large

@@ -17,8 +17,8 @@ const (
 )
 
 // A script is first tried as a short run, under its keys' locks and on an event loop, if
-// it has no more arguments than this, and for as long as its keys hold no more bytes.
-const shortRunArguments, shortRunBytes = 64, 256 << 10
+// it has no more arguments than this, and for as long as its calls could have read no more bytes.
+const shortRunArguments, shortRunBytes = 64, 1 << 20
 
 // scriptHost gives a script the command table.
 type scriptHost struct{ *Session }
@@ -38,9 +38,13 @@ func (h scriptHost) Call(line [][]byte, mayWrite bool, poll func() error) (reply
 func (h scriptHost) call(line [][]byte, mayWrite bool) (wrote bool, stop error) {
 	s := h.Session
 	cmd, args, err := s.names.resolve(s.service.table, line)
+	if s.isShortRun {
+		s.shortRunWork += s.view.Bytes()
+		if err != nil || !cmd.is(flagQuick|flagLight) || s.shortRunWork > shortRunBytes {
+			return false, script.ErrNotShort
+		}
+	}
 	switch {
-	case s.isShortRun && (err != nil || !cmd.is(flagQuick|flagLight) || s.view.Bytes() > shortRunBytes):
-		return false, script.ErrNotShort
 	case err != nil:
 		err = h.explain(err)
 	case cmd.is(flagNoScript):

@@ -61,6 +61,7 @@ const (
 	// wait in a session that must not. So it can run on an event loop.
 	flagQuick
 	flagLight // takes little time on keys that are small, so a short run of a script may call it
+	flagHeavy // can take long even on small keys, so it claims them and has a deadline
 	flagPlain // begins with a key, a rule and an optional cost: see plain.go
 
 	// flagView marks a command that works on the connection's view, and so always

@@ -17,8 +17,8 @@ import (
 // errUndeclared ends an attempt in which a script needs a key that it did not declare.
 var errUndeclared = errors.New("a script reached past its declared keys")
 
-// errOverdue ends an EXEC that has held its keys for too long.
-var errOverdue = errors.New("the transaction ran for too long: split it up")
+// errOverdue ends an EXEC or a heavy command that has held its keys for too long.
+var errOverdue = errors.New("the command or transaction ran for too long: split it up")
 
 // transactionTime is how long an EXEC may hold its keys: a little longer than its scripts
 // may run, so that the commands around them still do.
@@ -97,7 +97,7 @@ func (s *Session) attempt(calls []call, isExec bool) error {
 	if s.interrupted == nil {
 		s.interrupted = s.checkProgress
 	}
-	v.Interrupted, s.scriptTime = s.interrupted, 0
+	v.Interrupted, s.scriptTime, s.shortRunWork = s.interrupted, 0, 0
 	s.caller.View, s.caller.Policies, s.transactionSlot = v, s.service.Engine.Policies.Load(), s.slotHint
 	defer func() {
 		s.caller.View, s.caller.Policies, s.deadline = nil, nil, time.Time{}
@@ -105,8 +105,9 @@ func (s *Session) attempt(calls []call, isExec bool) error {
 	}()
 
 	s.declareKeys(calls, isExec)
+	hasDeadline := isExec || calls[0].cmd.is(flagHeavy)
 	switch {
-	case isExec || calls[0].cmd.is(flagScript) && !s.isShortRun:
+	case hasDeadline || calls[0].cmd.is(flagScript) && !s.isShortRun:
 		v.Claim()
 	case !s.caller.MustNotWait:
 		v.Lock()
@@ -120,6 +121,8 @@ func (s *Session) attempt(calls []call, isExec bool) error {
 			return nil
 		}
 		s.out.Array(len(calls))
+	}
+	if hasDeadline {
 		s.deadline = time.Now().Add(s.service.transactionTime())
 	}
 	if err := s.runSteps(calls); err != nil {

@@ -47,10 +47,12 @@ type workspace struct {
 	monitored []byte
 
 	view *txn.View // nil until it is needed
-	// deadline is when the EXEC under way must end, and otherwise zero. scriptTime is how
+	// deadline is when the EXEC or heavy command under way must end, and otherwise zero. scriptTime is how
 	// long the scripts of the transaction under way have run.
 	deadline   time.Time
 	scriptTime time.Duration
+	// shortRunWork is the size of a short run's keys, summed over its calls.
+	shortRunWork int
 	// isShortRun says that the script under way holds locks, not claims. scriptCall is its latest command.
 	isShortRun bool
 	scriptCall call

@@ -65,9 +65,9 @@ func on[T any, C collection[T]](run func(c C, out *resp.Writer, args [][]byte)) 
 	}
 }
 
-// shrink runs a change that only removes elements, or only adds them. It saves it, and
-// returns how many fewer there are.
-func shrink[T any, C collection[T]](v *txn.View, name []byte, change func(c C)) (int64, error) {
+// resize runs a change that only removes elements, or only adds them. It saves it, and
+// returns how many that was.
+func resize[T any, C collection[T]](v *txn.View, name []byte, change func(c C)) (int64, error) {
 	c, err := open[T, C](v, name)
 	if err != nil {
 		return 0, err
@@ -77,13 +77,13 @@ func shrink[T any, C collection[T]](v *txn.View, name []byte, change func(c C)) 
 	if c.len() == before {
 		return 0, nil
 	}
-	return int64(before - c.len()), save(v, name, c)
+	return int64(max(before-c.len(), c.len()-before)), save(v, name, c)
 }
 
 // removeEach makes a handler that removes the named elements, and counts them.
 func removeEach[T any, C collection[T]](remove func(C, []byte, *algorithms.Journal)) Handler {
 	return func(v *txn.View, out *resp.Writer, args [][]byte) error {
-		removed, err := shrink(v, args[0], func(c C) {
+		removed, err := resize(v, args[0], func(c C) {
 			for _, name := range args[1:] {
 				remove(c, name, v.Journal())
 			}

@@ -185,6 +185,9 @@ func replace[T any, C collection[T]](v *txn.View, out *resp.Writer, key []byte, 
 	if c.len() == 0 && !v.Slot(key).Exists() {
 		return nil
 	}
+	if err := v.NoteCopy(c.Size()); err != nil {
+		return err
+	}
 	v.Put(key, shards.Entry{})
 	return save(v, key, c)
 }

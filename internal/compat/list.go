@@ -1,8 +1,6 @@
 package compat
 
 import (
-	"slices"
-
 	"github.com/gammazero/deque"
 
 	"github.com/rlserver/rlserver/algorithms"
@@ -99,24 +97,55 @@ func (l *list) replaceAt(i int, element string, j *algorithms.Journal) {
 	}
 }
 
-// removeEqual removes up to so many elements, the nearest to an end first.
+// indexAt returns the index of the element that is so deep from an end.
+func (l *list) indexAt(from end, depth int) int {
+	if from == tail {
+		return l.len() - 1 - depth
+	}
+	return depth
+}
+
+// removeEqual removes up to so many elements, the nearest to an end first. It gathers them at
+// that end, so that the journal need keep none of the others.
 func (l *list) removeEqual(from end, element string, most uint64, j *algorithms.Journal) {
-	reach := 0
-	for depth := 0; depth < l.len() && most > 0; depth++ {
-		i := depth
-		if from == tail {
-			i = l.len() - 1 - depth
-		}
-		if l.elements.At(i) == element {
-			reach, most = depth+1, most-1
+	var depths []int
+	for depth := 0; depth < l.len() && uint64(len(depths)) < most; depth++ {
+		if l.elements.At(l.indexAt(from, depth)) == element {
+			depths = append(depths, depth)
 		}
 	}
-	kept := 0
-	for _, taken := range slices.Backward(l.takeSome(from, reach, j)) {
-		if taken != element {
-			l.add(from, taken)
-			kept++
+	if len(depths) == 0 {
+		return
+	}
+	reach := depths[len(depths)-1] + 1
+	for depth, free := reach-1, reach-1; depth >= 0; depth-- {
+		if i := l.indexAt(from, depth); l.elements.At(i) != element {
+			l.elements.Swap(i, l.indexAt(from, free))
+			free--
 		}
 	}
-	l.noteAdded(from, kept, j)
+	l.markChanged(from, reach)
+	j.Note(func() { l.scatter(from, depths) })
+	l.takeSome(from, len(depths), j)
+}
+
+// scatter moves the elements at an end back to the depths that they were gathered from.
+func (l *list) scatter(from end, depths []int) {
+	depth, other := 0, len(depths)
+	for _, wanted := range depths {
+		for ; depth < wanted; depth, other = depth+1, other+1 {
+			l.elements.Swap(l.indexAt(from, depth), l.indexAt(from, other))
+		}
+		depth++
+	}
+	l.markChanged(from, depth)
+}
+
+// markChanged takes so many elements at an end out of those that are kept.
+func (l *list) markChanged(from end, n int) {
+	if from == head {
+		l.keptFrom = max(l.keptFrom, l.first+n)
+	} else {
+		l.keptTo = min(l.keptTo, l.first+l.len()-n)
+	}
 }

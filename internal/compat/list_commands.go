@@ -37,18 +37,16 @@ func (e end) push(v *txn.View, out *resp.Writer, args [][]byte) error {
 }
 
 func (e end) pop(command string) Handler {
-	return func(v *txn.View, out *resp.Writer, args [][]byte) (err error) {
-		count, hasCount := int64(1), len(args) == 2
+	return func(v *txn.View, out *resp.Writer, args [][]byte) error {
 		if len(args) > 2 {
 			return resp.ArityError(command)
 		}
-		if hasCount {
-			count, err = resp.ParseInt(args[1])
-			if err != nil || count < 0 {
-				return errNegativeCount
-			}
+		count, err := parseCount(args[1:])
+		if err != nil {
+			return err
 		}
-		_, err = shrink(v, args[0], func(l *list) {
+		hasCount := len(args) == 2
+		_, err = resize(v, args[0], func(l *list) {
 			n := int(min(count, int64(l.len())))
 			switch {
 			case l.len() == 0 && hasCount:
@@ -142,7 +140,7 @@ func lrem(v *txn.View, out *resp.Writer, args [][]byte) error {
 		return err
 	}
 	most := cmp.Or(uint64(max(count, -count)), math.MaxUint64)
-	removed, err := shrink(v, args[0], func(l *list) { l.removeEqual(count >= 0, string(args[2]), most, v.Journal()) })
+	removed, err := resize(v, args[0], func(l *list) { l.removeEqual(count >= 0, string(args[2]), most, v.Journal()) })
 	out.Int(removed)
 	return err
 }

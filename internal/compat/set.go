@@ -64,12 +64,11 @@ func addMembers(v *txn.View, key []byte, names [][]byte) (added int64, err error
 	if v.Format() == shards.FirstFormat {
 		return 0, errSetsNotUpgraded
 	}
-	removed, err := shrink(v, key, func(s *memberSet) {
+	return resize(v, key, func(s *memberSet) {
 		for _, name := range names {
 			s.include(name, v.Journal())
 		}
 	})
-	return -removed, err
 }
 
 func smove(v *txn.View, out *resp.Writer, args [][]byte) error {
@@ -97,7 +96,7 @@ func spop(v *txn.View, out *resp.Writer, args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	_, err = shrink(v, args[0], func(s *memberSet) {
+	_, err = resize(v, args[0], func(s *memberSet) {
 		n := int(min(count, int64(s.len())))
 		if len(args) > 1 {
 			out.Set(n)

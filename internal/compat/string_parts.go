@@ -68,7 +68,11 @@ func overwrite(v *txn.View, out *resp.Writer, s *txn.Slot, text []byte, offset i
 	if offset > int64(resp.MaxArgumentSize-len(part)) {
 		return errStringSize
 	}
-	changed := make([]byte, max(len(text), int(offset)+len(part)))
+	size := max(len(text), int(offset)+len(part))
+	if err := v.NoteCopy(size); err != nil {
+		return err
+	}
+	changed := make([]byte, size)
 	copy(changed, text)
 	copy(changed[offset:], part)
 	v.Set(s, stringEntry(changed, keptExpiry(s)))

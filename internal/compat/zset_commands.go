@@ -115,7 +115,7 @@ func popMembers(reverse bool) Handler {
 		if err != nil {
 			return err
 		}
-		_, err = shrink(v, args[0], func(z *sortedSet) {
+		_, err = resize(v, args[0], func(z *sortedSet) {
 			q := rangeQuery{reverse: reverse, ranks: positions{0, -1}, count: count}
 			members := q.membersOf(z)
 			writeScored(out, members, out.RESP3 && len(args) > 1)

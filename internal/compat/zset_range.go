@@ -225,7 +225,7 @@ func removeRange(kind rangeKind) Handler {
 		if err := q.parseEnds(args[1], args[2]); err != nil {
 			return err
 		}
-		removed, err := shrink(v, args[0], func(z *sortedSet) { z.removeAll(q.membersOf(z), v.Journal()) })
+		removed, err := resize(v, args[0], func(z *sortedSet) { z.removeAll(q.membersOf(z), v.Journal()) })
 		out.Int(removed)
 		return err
 	}

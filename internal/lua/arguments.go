@@ -63,8 +63,7 @@ func (c Call) number(i int) float64 {
 
 // Int is for sizes and positions. It saturates, so that sums of them cannot overflow.
 func (c Call) Int(i int) int {
-	const most = math.MaxInt32 / 2
-	return int(max(-most, min(Truncate(c.number(i)), most)))
+	return int(max(math.MinInt32, min(Truncate(c.number(i)), math.MaxInt32)))
 }
 
 func (c Call) intOr(i, otherwise int) int {

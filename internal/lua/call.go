@@ -99,6 +99,11 @@ func (m *Machine) enter(f *function, at int) (first int, isTailCall bool) {
 	isTailCall = p.body(m) == tailCalling
 
 	m.frame, m.callLines, m.height = caller, m.callLines[:len(m.callLines)-1], m.height-p.height
+	// Blocks pay on entry, so a deep recursion could otherwise do all its work unpolled, on the way back.
+	const shallowCalls = 16
+	if len(m.callLines) > shallowCalls {
+		m.PollSooner()
+	}
 	if isTailCall {
 		m.stack, m.line = append(m.stack[:at], m.stack[base+p.slots:]...), -m.line
 	}

@@ -155,7 +155,7 @@ func (c *compiler) index(e *ast.AttrGetExpr) expression {
 
 // indexField is index for a key that is known beforehand.
 func (m *Machine) indexField(object Value, name Field, at *site) Value {
-	m.fuel -= 1 + len(name.name.Text())/(8*BytesPerStep)
+	m.Spend(1 + len(name.name.Text())/(8*BytesPerStep))
 	if v := m.Field(object.Table(), name); v != Nil {
 		return v
 	}

@@ -33,10 +33,20 @@ func mathLibrary() Library {
 	} {
 		functions[name] = func(c Call) int { return c.returnNumber(f(c.number(1))) }
 	}
-	for name, f := range map[string]func(a, b float64) float64{"fmod": math.Mod, "mod": math.Mod, "pow": math.Pow, "atan2": math.Atan2} {
+	for name, f := range map[string]func(a, b float64) float64{"pow": math.Pow, "atan2": math.Atan2} {
 		functions[name] = func(c Call) int { c.Spend(formatSteps); return c.returnNumber(f(c.number(1), c.number(2))) }
 	}
+	functions["fmod"], functions["mod"] = fmod, fmod
 	return functions
+}
+
+// fmod takes a turn of a loop for each power of two between its operands.
+func fmod(c Call) int {
+	a, b := c.number(1), c.number(2)
+	_, high := math.Frexp(a)
+	_, low := math.Frexp(b)
+	c.Spend(formatSteps + ItemSteps*max(0, high-low))
+	return c.returnNumber(math.Mod(a, b))
 }
 
 // log10 is exact for powers of ten, as C's is and Go's is not.

@@ -31,8 +31,8 @@ func (c Call) packedItems() iter.Seq[packed] {
 			}
 			return n
 		}
+		c.Spend(ItemSteps * len(format))
 		for format != "" {
-			c.Spend(ItemSteps)
 			code := format[0]
 			format = format[1:]
 			size, isItem := packedSizes[code]

@@ -27,6 +27,7 @@ var libraryResults = map[string]string{
 
 	"local t = {1, 3} table.insert(t, 2, 2) return table.remove(t, 1), table.concat(t, '-')":  "1 2-3",
 	"local t = {} for i = 1, 33000 do t[i] = i end return table.remove(t), #t, t[32768]":      "33000 32999 32768",
+	"local t, at = {}, 1790000000 table.insert(t, at, 'x') return t[at], unpack(t, at, at)":   "x x",
 	"return math.fmod(-7, 3), math.ldexp(1, 4), math.modf(-2.5)":                              "-1 16 -2 -0.5",
 	"math.randomseed(3) local a = math.random() math.randomseed(3) return a == math.random()": "true",
 	"return bit.tobit(2^32 + 1), bit.bxor(5, 3, 1), bit.arshift(-8, 1), bit.rshift(-1, 28)":   "1 7 -4 15",

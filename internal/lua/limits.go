@@ -32,6 +32,8 @@ func (e LimitError) Error() string {
 	return "the script was stopped and its writes undone: " + e.Cause.Error()
 }
 
+func (e LimitError) Unwrap() error { return e.Cause }
+
 // A step is about the work of one operator, or a few nanoseconds. Other work is priced in steps.
 const (
 	ItemSteps    = 4 // for an element that a library function handles

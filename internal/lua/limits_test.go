@@ -74,6 +74,7 @@ func TestLibraryFunctionsCountTheirSteps(t *testing.T) {
 	for _, call := range []string{
 		"s:rep(1)", "s:upper()", "s:find('x')", "s:match('%d*')", "s:match('%b12')", "('%s'):format(s)", "tonumber(s)", "tonumber(s, 16)", "({})[s]",
 		"table.insert({}, -1e5, 1)", "cjson.encode(s)", "cjson.decode(s)", "cmsgpack.pack(s)", "cmsgpack.unpack(s)", "s .. s",
+		strings.Repeat("s == s, ", 9) + "1", "struct.size('c' .. s:sub(1, 9000))", strings.Repeat("math.fmod(1e308, 1e-308), ", 9) + "1",
 	} {
 		_, err := runOn(t, newMachine(0), start+"pcall(function() return "+call+" end)")
 		assert.ErrorIs(t, err, errTooManySteps, call)
@@ -88,4 +89,15 @@ func TestEveryEndlessLoopIsStopped(t *testing.T) {
 		_, err := runOn(t, newMachine(1e6), source)
 		assert.ErrorIs(t, err, errTooManySteps, source)
 	}
+}
+
+type pollCounter struct{ polls int }
+
+func (c *pollCounter) Poll() error { c.polls++; return nil }
+
+func TestWorkOnTheWayBackFromARecursionIsPolled(t *testing.T) {
+	host := new(pollCounter)
+	_, err := runOn(t, environment.NewMachine(host), "local function f(n) if n > 0 then f(n - 1) end n = n % 7 end f(1000)")
+	require.NoError(t, err)
+	assert.Greater(t, host.polls, 100)
 }

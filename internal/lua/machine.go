@@ -7,6 +7,7 @@ package lua
 
 import (
 	"fmt"
+	"runtime/debug"
 )
 
 // ChunkName is what Redis's error messages call a script.
@@ -107,6 +108,14 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Value.String() }
 
+// BugError is a panic of Go's within a run.
+type BugError struct {
+	Text  string
+	Stack []byte
+}
+
+func (e BugError) Error() string { return "the interpreter failed: " + e.Text }
+
 // stop is the panic that ends a run. Unlike an Error, no pcall catches it.
 type stop struct{ cause error }
 
@@ -123,7 +132,7 @@ func (m *Machine) Protect(run func()) (err error) {
 		case stop:
 			err = cause.cause
 		default:
-			err = LimitError{fmt.Errorf("the interpreter failed: %v", cause)}
+			err = LimitError{BugError{fmt.Sprint(cause), debug.Stack()}}
 		}
 	}()
 	run()

@@ -149,7 +149,7 @@ func (m *Machine) compareBy(name Field, a, b Value) (holds, isDefined bool) {
 }
 
 func (m *Machine) equals(a, b Value, line int) bool {
-	m.fuel -= len(a.Text()) / (8 * BytesPerStep)
+	m.Spend(len(a.Text()) / (8 * BytesPerStep))
 	if isSame := a.rawEquals(b); isSame || !a.is(KindTable) {
 		return isSame
 	}

@@ -77,4 +77,6 @@ func (e *Environment) NewMachine(host Host) *Machine {
 }
 
 // member returns a field of a library.
-func member(library *Table, name string) Value { return new(Machine).Field(library, NewField(name)) }
+func member(library *Table, name string) Value {
+	return (&Machine{fuel: math.MaxInt}).Field(library, NewField(name))
+}

@@ -77,7 +77,7 @@ func (m *Machine) find(t *Table, key Value, hash uint32) int32 {
 	i := t.home(key, hash)
 	for i >= 0 && (t.nodes[i].hash != hash || !t.nodes[i].key.rawEquals(key)) {
 		i = t.nodes[i].next - 1
-		m.fuel -= 2 // a script can make chains as long as it likes
+		m.Spend(2) // a script can make chains as long as it likes
 	}
 	return i
 }

@@ -1,6 +1,8 @@
 package txn
 
 import (
+	"errors"
+
 	"github.com/rlserver/rlserver/internal/limiter"
 	"github.com/rlserver/rlserver/shards"
 )
@@ -22,6 +24,20 @@ func (v *View) noteUse() {
 			}
 		}
 	}
+}
+
+// maxCopied bounds what a view's commands make beyond their arguments. It keeps all of that, to roll back.
+const maxCopied = 64 << 20
+
+var errCopied = errors.New("one script or transaction can make at most 64 MiB of values by APPEND, SETRANGE and the STORE commands")
+
+// NoteCopy comes before a write of a value that was made from stored ones. The first always fits.
+func (v *View) NoteCopy(size int) error {
+	if v.copied >= maxCopied {
+		return errCopied
+	}
+	v.copied += size
+	return nil
 }
 
 // size is 0 for an absent key.

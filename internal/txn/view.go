@@ -40,6 +40,7 @@ type View struct {
 	journal  algorithms.Journal
 	onCommit []func()
 	reach    reach
+	copied   int
 }
 
 // hold is how a view keeps others from its keys.
@@ -215,7 +216,7 @@ func (v *View) Close() {
 	if v.hold == claimed {
 		v.store.Release(&v.locks)
 	}
-	v.hold, v.reach, v.index, v.onCommit = notHeld, reachedNothing, nil, nil
+	v.hold, v.reach, v.index, v.onCommit, v.copied = notHeld, reachedNothing, nil, nil, 0
 
 	if len(v.slots) > fewSlots || cap(v.replaced) > 8*fewSlots {
 		v.slots, v.replaced, v.journal, v.locks = nil, nil, algorithms.Journal{}, shards.LockSet{}

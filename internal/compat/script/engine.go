@@ -128,8 +128,12 @@ func (r *runner) execute(job *Job, out *resp.Writer) error {
 		r.writeReply(out, r.Execute(job.Script.program), 0)
 	})
 	if raised, ok := err.(*lua.Error); ok { //nolint:errorlint // it is never wrapped
-		out.Error(fmt.Sprintf("%s script: %s, on @%s:%d.", r.errorText(raised.Value), job.Script.sha[:], lua.ChunkName, raised.Line))
-		err = nil
+		err = r.Protect(func() {
+			out.Error(fmt.Sprintf("%s script: %s, on @%s:%d.", r.errorText(raised.Value), job.Script.sha[:], lua.ChunkName, raised.Line))
+		})
+	}
+	if bug, ok := errors.AsType[lua.BugError](err); ok {
+		r.engine.logger.Error("a script met a bug in rlserver: please report it", "script", string(job.Script.SHA()), "panic", bug.Text, "stack", string(bug.Stack))
 	}
 	if job.SharedTime != nil {
 		*job.SharedTime += time.Since(r.started)
