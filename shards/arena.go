@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"iter"
 	"sync"
-
-	"github.com/rlserver/rlserver/algorithms"
 )
 
 const (
@@ -43,18 +41,9 @@ type arena struct {
 	records   int
 	bytes     int // of pages, long keys and objects
 	longKeys  map[ref][]byte
-	objects   map[ref]sizedObject
+	objects   objectTable
 	filled    [maxPages]uint8 // granules in use
 	pages     [maxPages]*page
-}
-
-// sizedObject remembers the size that was counted, since objects change in place.
-type sizedObject struct {
-	object algorithms.Object
-	size   int
-	// isBase says that the object has been collected under this key, and has
-	// tracked its changes since.
-	isBase bool
 }
 
 func (a *arena) grow(bytes int) {
@@ -116,7 +105,7 @@ func (a *arena) load(at ref, entry *Entry) {
 	r := a.record(at)
 	r.entry(entry)
 	if r.hasObject() {
-		entry.State.Object = a.objects[at].object
+		entry.State.Object = a.objects.get(at).object
 	}
 }
 
@@ -133,7 +122,7 @@ func (a *arena) write(at ref, entry *Entry) {
 	}
 	if object := entry.State.Object; object != nil {
 		// Whoever takes the records may have evicted the base, before it was pinned.
-		old, isNewlyPinned := a.objects[at], entry.Weight == Pinned && r.weight() != Pinned
+		old, isNewlyPinned := a.objects.get(at), entry.Weight == Pinned && r.weight() != Pinned
 		a.replaceObject(at, old, sizedObject{object, object.Size() + mapEntrySize, old.isBase && old.object == object && !isNewlyPinned})
 	} else if r.hasObject() {
 		a.setObject(at, sizedObject{})
@@ -165,18 +154,14 @@ func (a *arena) vacate(at ref) {
 	r.vacate(r.form(), r.keyLength())
 }
 
-func (a *arena) setObject(at ref, updated sizedObject) { a.replaceObject(at, a.objects[at], updated) }
+func (a *arena) setObject(at ref, updated sizedObject) {
+	a.replaceObject(at, a.objects.get(at), updated)
+}
 
 func (a *arena) replaceObject(at ref, old, updated sizedObject) {
 	a.grow(updated.size - old.size)
-	switch {
-	case updated == old:
-	case updated.object == nil:
-		delete(a.objects, at)
-	case a.objects == nil:
-		a.objects = map[ref]sizedObject{at: updated}
-	default:
-		a.objects[at] = updated
+	if updated != old {
+		a.objects.set(at, updated)
 	}
 }
 

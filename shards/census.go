@@ -31,7 +31,7 @@ func (a *arena) outside(at ref, r record) (bytes int) {
 		bytes = longKeySize(a.longKeys[at])
 	}
 	if r.hasObject() {
-		bytes += a.objects[at].size
+		bytes += a.objects.get(at).size
 	}
 	return bytes
 }

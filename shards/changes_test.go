@@ -74,8 +74,8 @@ func recount(s *Store) (bytes int64) {
 				for _, name := range seg.longKeys {
 					bytes += int64(len(name) + len(name)/8 + mapEntrySize)
 				}
-				for _, object := range seg.objects {
-					bytes += int64(object.size)
+				for at := range seg.all() {
+					bytes += int64(seg.objects.get(at).size)
 				}
 			}
 		}

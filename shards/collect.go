@@ -114,7 +114,7 @@ func (s *segment) claimOn(at ref) *mark {
 }
 
 func (s *segment) collectObject(buf []byte, at ref) []byte {
-	held, start, isPatched := s.objects[at], len(buf), false
+	held, start, isPatched := s.objects.get(at), len(buf), false
 	if held.isBase {
 		buf = s.appendEntry(buf, opPatch, at)
 		buf, isPatched = appendChanges(buf, held.object, s.store.Format())
@@ -140,7 +140,7 @@ func (s *Store) lend(key *Key) {
 	if m == nil || len(m.asLent) > 0 || !seg.isChanged(key.at) || !seg.record(key.at).hasObject() {
 		return
 	}
-	if held := seg.objects[key.at]; !held.isBase && held.size < minBaseSize {
+	if held := seg.objects.get(key.at); !held.isBase && held.size < minBaseSize {
 		m.asLent = seg.collectObject(m.asLent, key.at)
 		return
 	}

@@ -53,11 +53,11 @@ func (d *Dump) segment(db int, cursor uint64) uint64 {
 	cursor = d.Store.Walk(d.Now()).step(db, cursor, func(stripe *stripe, seg *segment) uint64 {
 		for at, r := range seg.all() {
 			switch {
-			case r.hasObject() && (len(d.Buffer)+seg.objects[at].size > 4*batchSize || seg.claimOn(at) != nil):
+			case r.hasObject() && (len(d.Buffer)+seg.objects.get(at).size > 4*batchSize || seg.claimOn(at) != nil):
 				slow = append(slow, bytes.Clone(seg.key(at))) // even if expired: its claimant may give it longer
 			case r.expires() <= stripe.now:
 			case r.hasObject():
-				held := seg.objects[at]
+				held := seg.objects.get(at)
 				d.Buffer = appendWhole(seg.appendEntry(d.Buffer, held.wholeOp(), at), held.object)
 			default:
 				d.Buffer = seg.appendEntry(d.Buffer, opPlain, at)

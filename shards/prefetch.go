@@ -51,6 +51,7 @@ func (k *Key) PrefetchRecord() {
 		slot = seg.index[(k.hash+probe)%indexSlots]
 	}
 	at := ref(slot&refMask - 1)
+	k.likelyAt = at
 	p := seg.pages[at/pageGranules%maxPages]
 	if p == nil {
 		return
@@ -62,6 +63,43 @@ func (k *Key) PrefetchRecord() {
 	} else {
 		fetchSoon(first, last, last)
 	}
+}
+
+// PrefetchObjects comes after Prefetch, for keys that may hold objects. Each costs two more misses.
+//
+//go:norace
+func PrefetchObjects(keys []Key) {
+	for i := range keys {
+		if slots := keys[i].likelyObjects(); slots != nil {
+			home := homeSlot(keys[i].likelyAt, len(slots))
+			fetchSoon(unsafe.Pointer(&slots[home]), unsafe.Pointer(&slots[home]), unsafe.Pointer(&slots[(home+1)&(len(slots)-1)]))
+		}
+	}
+	for i := range keys {
+		if slots := keys[i].likelyObjects(); slots != nil {
+			// An interface's second word points to its value.
+			if object := (*[2]unsafe.Pointer)(unsafe.Pointer(&slotFor(slots, keys[i].likelyAt).object))[1]; object != nil {
+				fetchSoon(object, object, object)
+			}
+		}
+	}
+}
+
+// likelyObjects returns nil too for a table whose words have not all reached this core.
+//
+//go:norace
+func (k *Key) likelyObjects() []objectSlot {
+	if k.likelySegment == nil {
+		return nil
+	}
+	table := k.likelySegment.objects.slots
+	if table == nil {
+		return nil
+	}
+	if slots := *table; len(slots) > 0 {
+		return slots
+	}
+	return nil
 }
 
 // PrefetchRoom comes after PrefetchIndex, for keys that are about to be added. It brings

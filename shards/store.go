@@ -109,11 +109,13 @@ type Key struct {
 	db     uint8
 	stripe uint8
 
+	likelyAt ref
+
 	// Where its record was last found, which holds while the stripe's layout does.
 	at      ref
 	segment *segment
 	layout  uint64
-	// likelySegment is only for prefetching.
+	// likelySegment and likelyAt are only for prefetching.
 	likelySegment *segment
 }
 

@@ -113,7 +113,7 @@ func (t *table) refill(old arena, now algorithms.Micros) {
 		at := s.insert(name, hash, r.form())
 		copy(s.record(at), r[:r.form()])
 		if r.hasObject() {
-			s.setObject(at, old.objects[from])
+			s.setObject(at, old.objects.get(from))
 		}
 		s.count(r, 1)
 		if isChanged {

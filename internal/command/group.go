@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/rlserver/rlserver/internal/grammar"
+	"github.com/rlserver/rlserver/shards"
 )
 
 // groupSize is how many commands are framed before any of them runs, so that decisions
@@ -71,6 +72,7 @@ func (s *Session) prefetch() {
 		}
 	}
 	store.Prefetch(keys)
+	shards.PrefetchObjects(keys)
 	clear(keys)
 	s.upcoming = keys
 }
