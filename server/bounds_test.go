@@ -69,9 +69,9 @@ func TestWhatAScriptCopiesIsBounded(t *testing.T) {
 }
 
 func TestBuildingAReplyCountsAgainstTheScriptsTime(t *testing.T) {
-	client := startWith(t, func(c *Config) { c.ScriptTimeLimit = 300 * time.Millisecond }).dial()
-	const holdsItself = "local t = {} for i = 1, 400000 do t[i] = 1 end t[1] = t return t"
-	assert.Contains(t, client.Call("EVAL", holdsItself, "0").Text, "it ran for over 300ms")
+	client := startWith(t, func(c *Config) { c.ScriptTimeLimit = 10 * time.Millisecond }).dial()
+	const sharesItsParts = "local t = {} for i = 1, 40 do t = {t, t} end return t"
+	assert.Contains(t, client.Call("EVAL", sharesItsParts, "0").Text, "it ran for over 10ms")
 }
 
 func TestUnreadRepliesShareABudget(t *testing.T) {

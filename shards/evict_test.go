@@ -84,7 +84,9 @@ func TestTheBoundHoldsWhenEveryKeyIsHeavy(t *testing.T) {
 
 func TestANewKeyCanStillGainWeightWhenHeavyOnesFillTheStore(t *testing.T) {
 	s := New(Options{MaxBytes: evictingBytes, Evicts: true})
-	spread(t, s, 0, "heavy", 60_000, MaxWeight)
+	for i := 0; s.Bytes() < evictingBytes*255/256; i++ {
+		spread(t, s, 0, fmt.Sprint("h", i, ":"), 10, MaxWeight)
+	}
 	spread(t, s, 0, "flood", 10_000, 2)
 	newcomers := spread(t, s, 0, "newcomer", 100, 4)
 	spread(t, s, 0, "more", 10_000, 2)

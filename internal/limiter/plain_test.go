@@ -1,7 +1,6 @@
 package limiter_test
 
 import (
-	"bytes"
 	"fmt"
 	"strings"
 	"testing"
@@ -16,11 +15,13 @@ import (
 	"github.com/rlserver/rlserver/shards"
 )
 
-// saved returns the records that the store would now log for a key.
-func (f *fixture) saved() []byte {
+// saved returns the records that the store would now log. A cut is applied whole, so
+// the order of a key and its receipt does not matter.
+func (f *fixture) saved(t require.TestingT) (records [][]byte) {
 	var changes shards.Changes
 	f.store.Cut(&changes)
-	return changes.Records
+	require.NoError(t, shards.EachRecord(changes.Records, func(r shards.Record) { records = append(records, r.Encoded) }))
+	return records
 }
 
 func TestThePlainWayDecidesAndStoresAsTheGeneralOne(t *testing.T) {
@@ -47,7 +48,7 @@ func TestThePlainWayDecidesAndStoresAsTheGeneralOne(t *testing.T) {
 				require.True(t, option == " ID r" || option != "" && r.ID == nil, "the plain way has declined %q", option)
 				_, _ = short.try(short.parser.Layers, line+option)
 			}
-			require.True(t, bytes.Equal(general.saved(), short.saved()), line)
+			require.ElementsMatch(t, general.saved(t), short.saved(t), line)
 			if i%8 == 0 {
 				short.sweep()
 				general.sweep()
