@@ -243,6 +243,7 @@ linters:
           list-mode: lax
           deny: *module
           allow:
+            - github.com/rlserver/rlserver/internal/glob$
             - github.com/rlserver/rlserver/internal/resp$
             - github.com/rlserver/rlserver/internal/usertext$
         engine:

@@ -58,6 +58,8 @@ type unknownCommandError struct {
 	name [][]byte // two words for a subcommand
 }
 
+func (e unknownCommandError) Unwrap() error { return e.error }
+
 func unknownCommand(line [][]byte) error {
 	const maxShown = 128
 	var shown strings.Builder

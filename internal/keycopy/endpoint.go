@@ -84,7 +84,7 @@ func (e *Endpoint) connect(ctx context.Context, o *redis.Options) error {
 		MaxRetries: o.MaxRetries, ReadTimeout: o.ReadTimeout, DisableIdentity: true,
 	})
 	e.client = cluster
-	slots, err := single.ClusterSlots(ctx).Result()
+	slots, err := single.ClusterSlots(ctx).Result() //nolint:staticcheck // Redis before 7 has no CLUSTER SHARDS
 	if err := errors.Join(err, single.Close()); err != nil {
 		return err
 	}
