@@ -208,6 +208,7 @@ func (s *testServer) playOn(client *resptest.Client, script string) (commands in
 		got := client.Call(strings.Fields(command)...)
 		if code, words, _ := strings.Cut(want, " "); got.Type == '-' && strings.HasPrefix(got.Text, code+" ") {
 			assert.Contains(s.t, strings.ToLower(got.Text), strings.ToLower(words), command)
+			assert.NotRegexp(s.t, "^ERR (ERR|WRONGTYPE|NO[A-Z]+|OOM) ", got.Text, "one code is enough")
 		} else {
 			assert.Equal(s.t, want, strings.TrimSpace(got.String()), command)
 		}
