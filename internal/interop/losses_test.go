@@ -116,7 +116,8 @@ func TestARealLossIsReported(t *testing.T) {
 
 	assert.InDelta(t, customers/10, freed(t, c.nodes[0].dial()), customers/20, "one of the ten pairs of nodes is gone")
 	assert.Regexp(t, `came back with an empty or damaged directory: \d+ partitions lost all of their keys`, c.report())
-	assert.Contains(t, c.nodes[0].logged(), "lost all of their keys")
+	hasLogged := func(n *node) bool { return strings.Contains(n.logged(), "lost all of their keys") }
+	assert.True(t, slices.ContainsFunc(c.nodes, hasLogged), "the nodes that were up by then log it")
 }
 
 func TestAFailoverKeepsWholeCommands(t *testing.T) {
