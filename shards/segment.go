@@ -64,9 +64,10 @@ func (s *segment) firstCandidate(hash uint64) (at ref, ok bool) {
 }
 
 // find returns a nil record if the key has none.
-func (s *segment) find(name []byte, hash uint64) (ref, record) {
-	name = s.nameIn(name)
-	for i, tag := hash, slotTag(hash); ; i++ {
+func (s *segment) find(key *Key) (ref, record) {
+	h := key.home() // the segment's own is on a line that nothing has prefetched
+	name := h.nameIn(key.name)
+	for i, tag := key.hash, slotTag(key.hash); ; i++ {
 		slot := s.index[i%indexSlots]
 		if slot == 0 {
 			return 0, nil
@@ -74,7 +75,7 @@ func (s *segment) find(name []byte, hash uint64) (ref, record) {
 		if slot&^refMask != tag || slot == abandonedSlot {
 			continue
 		}
-		if at := ref(slot&refMask - 1); bytes.Equal(s.nameIn(s.key(at)), name) {
+		if at := ref(slot&refMask - 1); bytes.Equal(h.nameIn(s.key(at)), name) {
 			return at, s.record(at)
 		}
 	}

@@ -136,6 +136,8 @@ func (s *Store) SetKey(key *Key, db int, name []byte) {
 	}
 }
 
+func (k *Key) home() home { return home{k.stripe, k.db} }
+
 // DB returns the key's database.
 func (k *Key) DB() int { return int(k.db % Databases) }
 

@@ -82,7 +82,7 @@ func (s *stripe) locate(key *Key) record {
 	var r record
 	seg := s.tables[key.db].segmentAt(position(key.hash))
 	if seg != nil {
-		key.at, r = seg.find(key.name, key.hash)
+		key.at, r = seg.find(key)
 	}
 	if r == nil {
 		seg = nil
@@ -94,7 +94,7 @@ func (s *stripe) locate(key *Key) record {
 // put writes the entry of a key that has just been located. Other records may move.
 func (s *stripe) put(store *Store, key *Key, entry *Entry, now algorithms.Micros) {
 	needed := formOf(entry)
-	if seg := key.segment; seg != nil && (seg.record(key.at).form() < needed || seg.isHidden() && !seg.replaceValue(key)) {
+	if seg := key.segment; seg != nil && (seg.record(key.at).form() < needed || key.IsHidden() && !seg.replaceValue(key)) {
 		key.segment.abandon(key.at, key.hash)
 		key.segment = nil
 	}

@@ -27,7 +27,7 @@ func (t *table) segmentAt(position uint32) *segment {
 // insert adds a vacant record for a key that has none. Other records may move.
 func (t *table) insert(store *Store, key *Key, f form, now algorithms.Micros) (*segment, ref) {
 	if len(t.directory) == 0 {
-		t.directory = []*segment{newSegment(store, home{key.stripe, key.db}, 0, 0)}
+		t.directory = []*segment{newSegment(store, key.home(), 0, 0)}
 		t.directory[0].publish(new(t.directory))
 	}
 	s := t.segmentAt(position(key.hash))
