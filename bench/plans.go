@@ -16,11 +16,15 @@ import (
 
 const subjects = 1_000_000
 
-// withPlans has the rules of twoLimits, and a plan that replaces both.
+// withPlans has the rules of twoLimits, and a plan that replaces both. A key of brief expires in 10 ms,
+// so a check seldom finds one.
 const withPlans = `
 api:
   limits: {burst: token 1000000 0.01, hourly: swc 1000000 3600}
   plans: {pro: {burst: token 2000000 0.01, hourly: swc 2000000 3600}}
+brief:
+  limits: {burst: token 100 100/s}
+  plans: {pro: {burst: token 200 100/s}}
 billed:
   limits: {monthly: {rule: fixed 1000000 month, durable: true}}
 `
@@ -48,25 +52,32 @@ func (b *bench) plans(ctx context.Context) error {
 		return err
 	}
 	old.name = "RL.CHECK, no new field"
-	none := workload{name: "RL.CHECK, plans but no assignments", program: b.ours.with("--policies", path), command: old.command}
+	unassigned := func(name, policy string) workload {
+		return workload{name: name, program: b.ours.with("--policies", path), command: "RL.CHECK key:" + keyNumber + " " + policy}
+	}
 	measure := func(s *process, l *load) ([]float64, error) {
 		err := l.fill(subjects)
 		got, loadErr := b.timeLoad(l, deepPipeline, subjects, s)
 		return []float64{perSecond: got.perSecond, cpuMicros: got.cpuMicros, allocations: got.allocations}, errors.Join(err, loadErr)
 	}
-	assigned := func(name, terms string, lastWords ...string) workload {
-		w := none
-		w.name, w.measure = name, func(s *process, l *load) ([]float64, error) {
-			if err := s.forEachSubject("RL.ASSIGN key:"+keyNumber+" api "+terms, 1, lastWords...); err != nil {
+	assigned := func(name, policy, terms, lastWord string) workload {
+		w := unassigned(name, policy)
+		w.measure = func(s *process, l *load) ([]float64, error) {
+			if err := s.forEachSubject("RL.ASSIGN key:"+keyNumber+" "+policy+" "+terms, 1, lastWord); err != nil {
 				return nil, err
 			}
 			return measure(s, l)
 		}
 		return w
 	}
-	const plain, unassigned, plan, rule, baseline = 0, 1, 2, 3, 4
+	const plain, none, plan, rule, briefNone, briefPlan, baseline = 0, 1, 2, 3, 4, 5, 6
 	workloads := []workload{
-		old, none, assigned("each subject has a plan", "PLAN pro NOTE", "upgraded at checkout"), assigned("each has a rule of its own", "LIMIT hourly", "swc 3000000 3600"),
+		old,
+		unassigned("RL.CHECK, plans but no assignments", "api"),
+		assigned("each subject has a plan", "api", "PLAN pro NOTE", "upgraded at checkout"),
+		assigned("each has a rule of its own", "api", "LIMIT hourly", "swc 3000000 3600"),
+		unassigned("brief keys, no assignments", "brief"),
+		assigned("brief keys, each has a plan", "brief", "PLAN pro NOTE", "upgraded at checkout"),
 	}
 	if b.Baseline != "" {
 		workloads = append(workloads, workload{name: old.name, program: program{name: "baseline", path: b.Baseline, args: old.program.args}, command: old.command})
@@ -75,8 +86,9 @@ func (b *bench) plans(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	atMost("CPU, a plan each / no assignments", r[plan][cpuMicros]/r[unassigned][cpuMicros], 1.3)
-	atMost("CPU, a rule each / no assignments", r[rule][cpuMicros]/r[unassigned][cpuMicros], 1.3)
+	atMost("CPU, a plan each / no assignments", r[plan][cpuMicros]/r[none][cpuMicros], 1.3)
+	atMost("CPU, a rule each / no assignments", r[rule][cpuMicros]/r[none][cpuMicros], 1.3)
+	atMost("CPU, brief keys: a plan each / none", r[briefPlan][cpuMicros]/r[briefNone][cpuMicros], 1.3)
 	ratio("CPU, a plan each / no new field", r[plan][cpuMicros]/r[plain][cpuMicros])
 	if b.Baseline != "" {
 		ratio("CPU, no new field / baseline", r[plain][cpuMicros]/r[baseline][cpuMicros])

@@ -68,13 +68,13 @@ func (a *arena) key(at ref) []byte {
 	return a.longKeys[at]
 }
 
-func (a *arena) fitsInLastPage(name []byte, f form) bool {
-	return a.pageCount > 0 && int(a.filled[a.pageCount-1])+f.granules(len(name)) <= pageGranules
+func (a *arena) fitsInLastPage(granules int) bool {
+	return a.pageCount > 0 && int(a.filled[a.pageCount-1])+granules <= pageGranules
 }
 
-// append adds a vacant record.
-func (a *arena) append(name []byte, f form) ref {
-	if !a.fitsInLastPage(name, f) {
+// append adds a vacant record, where its page has so many granules to spare after it.
+func (a *arena) append(name []byte, f form, spare int) ref {
+	if !a.fitsInLastPage(f.granules(len(name)) + spare) {
 		a.pages[a.pageCount], _ = pagePool.Get().(*page)
 		a.pageCount++
 		a.grow(pageSize)
@@ -175,7 +175,7 @@ func (a *arena) all() iter.Seq2[ref, record] {
 				if !yield(at, r) {
 					return
 				}
-				at += ref(r.form().granules(r.keyLength()))
+				at += ref(r.granules() + len(r.note())/granule)
 			}
 		}
 	}
@@ -184,6 +184,7 @@ func (a *arena) all() iter.Seq2[ref, record] {
 // recycle gives up the pages. The arena must not be used again.
 func (a *arena) recycle() {
 	for _, p := range a.pages[:a.pageCount] {
+		clear(p[:]) // or what follows its last record could pass for a note
 		pagePool.Put(p)
 	}
 	a.grow(-a.bytes)

@@ -11,7 +11,7 @@ const FirstFamily Family = 0x80
 
 // The name of such a record is its family, a {tag} that gives it a slot, the size of the
 // whole name in two bytes, and the text.
-const familySizeAt, familyTextAt = 6, 8
+const familyTagAt, familySizeAt, familyTextAt = 2, 6, 8
 
 // BeginName appends the start of a name in the family. Append its text, and call EndName.
 func (f Family) BeginName(buf, tag []byte) []byte {
@@ -42,7 +42,7 @@ func isHiddenName(key []byte) bool {
 // quicker to find out than that one record is absent.
 func (s *Store) MayHold(f Family) bool { return s.seenFamilies[f-FirstFamily].Load() }
 
-func (s *Store) noteFamily(name []byte) {
+func (s *Store) sawFamily(name []byte) {
 	if seen := &s.seenFamilies[Family(name[0])-FirstFamily]; !seen.Load() {
 		seen.Store(true)
 	}

@@ -24,11 +24,12 @@ func (s *Store) KeepsHidden() bool { return s.Format() > FirstFormat }
 
 // SetHiddenKey is SetKey for a hidden record. PutHidden uses the name's spare capacity.
 func (s *Store) SetHiddenKey(key *Key, db int, name []byte) {
-	table := hidden + db
 	if hasFamily(name) {
-		table = families
+		s.SetKey(key, families, name[:hiddenNameSize(name)])
+		key.ExpectMore()
+	} else {
+		s.SetKey(key, hidden+db, name[:HiddenNameSize])
 	}
-	s.SetKey(key, table, name[:hiddenNameSize(name)])
 	key.name = name
 }
 

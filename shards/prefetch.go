@@ -15,7 +15,16 @@ func (s *Store) Prefetch(keys []Key) {
 		s.PrefetchIndex(&keys[i])
 	}
 	for i := range keys {
-		keys[i].PrefetchRecord()
+		if k := &keys[i]; k.likelySegment != nil {
+			k.guessRecord()
+			pointer := unsafe.Pointer(&k.likelySegment.pages[k.likelyAt/pageGranules%maxPages])
+			fetchSoon(pointer, pointer, pointer)
+		}
+	}
+	for i := range keys {
+		if k := &keys[i]; k.likelySegment != nil {
+			k.fetchRecord()
+		}
 	}
 }
 
@@ -38,10 +47,15 @@ func (s *Store) PrefetchIndex(key *Key) {
 //
 //go:norace
 func (k *Key) PrefetchRecord() {
-	seg := k.likelySegment
-	if seg == nil {
-		return
+	if k.likelySegment != nil {
+		k.guessRecord()
+		k.fetchRecord()
 	}
+}
+
+//go:norace
+func (k *Key) guessRecord() {
+	seg := k.likelySegment
 	// To choose between the first two slots takes no branch, which would often be mispredicted.
 	slot, next := seg.index[k.hash%indexSlots], seg.index[(k.hash+1)%indexSlots]
 	if slot^slotTag(k.hash) > refMask {
@@ -50,26 +64,47 @@ func (k *Key) PrefetchRecord() {
 	for probe := uint64(2); slot^slotTag(k.hash) > refMask && slot != 0 && probe < 8; probe++ {
 		slot = seg.index[(k.hash+probe)%indexSlots]
 	}
-	at := ref(slot&refMask - 1)
-	k.likelyAt = at
+	k.likelyAt = ref(slot&refMask - 1)
+}
+
+//go:norace
+func (k *Key) fetchRecord() {
+	seg, at := k.likelySegment, k.likelyAt
 	p := seg.pages[at/pageGranules%maxPages]
 	if p == nil {
 		return
 	}
 	start := uint(at%pageGranules) * granule
-	size := uint(narrow) + uint(len(k.name))
-	if k.db == families { // which is wide, has a value, and is mostly only read
-		const valueStart = 32
-		size += uint(wide-narrow) + valueStart
-		fetchSoon(unsafe.Pointer(&p[start]), unsafe.Pointer(&p[(start+size/2)%pageSize]), unsafe.Pointer(&p[(start+size-1)%pageSize]))
-		return
+	size := uint(narrow) + uint(len(k.name)) + uint(k.beyondName)
+	first, middle, last := unsafe.Pointer(&p[start]), unsafe.Pointer(&p[(start+size/2)%pageSize]), unsafe.Pointer(&p[(start+size-1)%pageSize])
+	changed := seg.changed
+	if changed == nil || k.beyondName != 0 {
+		fetchSoon(first, middle, last)
 	}
-	first, last := unsafe.Pointer(&p[start]), unsafe.Pointer(&p[(start+size-1)%pageSize])
-	if changed := seg.changed; changed != nil {
+	if changed != nil {
 		fetchSoon(first, last, unsafe.Pointer(&changed[int(at/64)%len(changed)]))
-	} else {
-		fetchSoon(first, last, last)
 	}
+}
+
+// ExpectMore has Prefetch bring in what follows the key's name too: a value, or a note.
+func (k *Key) ExpectMore() { k.beyondName = 40 }
+
+// IsLikelyNoted comes after Prefetch. It guesses whether Tx.Note would find one.
+//
+//go:norace
+func (s *Store) IsLikelyNoted(key *Key) bool {
+	if key.likelySegment == nil {
+		return false
+	}
+	p := key.likelySegment.pages[key.likelyAt/pageGranules%maxPages]
+	if p == nil {
+		return false
+	}
+	words, f := (*[pageGranules]uint64)(unsafe.Pointer(p)), wide
+	if words[key.likelyAt%pageGranules]&formMask == narrowMark {
+		f = narrow
+	}
+	return s.counters.holds(words[(uint(key.likelyAt)+uint(f.granules(len(key.name))))%pageGranules])
 }
 
 // PrefetchObjects comes after Prefetch, for keys that may hold objects. Each costs two more misses.

@@ -86,6 +86,8 @@ func (f form) granules(keyLength int) int {
 	return (int(f) + keyLength + granule - 1) / granule
 }
 
+func (r record) granules() int { return r.form().granules(r.keyLength()) }
+
 func (r record) word(i int) uint64 { return binary.LittleEndian.Uint64(r[8*i:]) }
 
 func (r record) setWord(i int, value uint64) { binary.LittleEndian.PutUint64(r[8*i:], value) }

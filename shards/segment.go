@@ -31,6 +31,7 @@ type segment struct {
 	isListed bool   // in its stripe's changed segments
 	prefix   uint32 // the top depth bits of a position; the rest are 0
 	depth    uint8
+	resting  uint16 // records kept for their notes, as last counted
 	index    [indexSlots]uint16
 }
 
@@ -81,8 +82,8 @@ func (s *segment) find(key *Key) (ref, record) {
 	}
 }
 
-func (s *segment) hasRoom(name []byte, f form) bool {
-	return s.records < maxRecords && (s.pageCount < maxPages || s.fitsInLastPage(name, f))
+func (s *segment) hasRoom(granules int) bool {
+	return s.records < maxRecords && (s.pageCount < maxPages || s.fitsInLastPage(granules))
 }
 
 // abandon takes a record from its key, which is about to get a larger one.
@@ -93,13 +94,14 @@ func (s *segment) abandon(at ref, hash uint64) {
 	}
 	s.index[i%indexSlots] = abandonedSlot
 	s.vacate(at)
+	s.record(at).voidNote() // or it would rest, and hide the new one
 	s.unmarkChanged(at) // or it would be collected as the key's deletion
 	s.nextSweep = 0     // it may now be worth shrinking
 }
 
 // insert adds a vacant record for a key that has none.
-func (s *segment) insert(name []byte, hash uint64, f form) ref {
-	at := s.append(name, f)
+func (s *segment) insert(name []byte, hash uint64, f form, spare int) ref {
+	at := s.append(name, f, spare)
 	i := hash
 	for s.index[i%indexSlots] != 0 {
 		i++
@@ -129,6 +131,9 @@ func (s *segment) setWeight(at ref, weight Weight) {
 
 // remove vacates a live record.
 func (s *segment) remove(at ref, now algorithms.Micros) {
+	if s.db == families {
+		s.store.voidNotes(s.key(at))
+	}
 	s.vacate(at)
 	s.markChanged(at)
 	s.nextSweep = now // it may now be worth shrinking
@@ -136,25 +141,30 @@ func (s *segment) remove(at ref, now algorithms.Micros) {
 
 // expire vacates the records that have expired.
 func (s *segment) expire(now algorithms.Micros) {
-	s.nextSweep = Never
+	s.nextSweep, s.resting = Never, 0
 	for at, r := range s.all() {
 		if expires := r.expires(); expires > now {
 			s.nextSweep = min(s.nextSweep, expires)
-		} else if r.kind() != 0 {
-			s.noteExpired()
+			continue
+		}
+		if r.kind() != 0 {
+			s.countExpired()
 			s.vacate(at)
+		}
+		if s.store.mayRest(r) {
+			s.resting++
 		}
 	}
 }
 
-func (s *segment) noteExpired() {
+func (s *segment) countExpired() {
 	if !s.isHidden() {
 		s.store.expirations.Add(1)
 	}
 }
 
 // isWasteful reports whether enough records are vacant to be worth a rebuild.
-func (s *segment) isWasteful() bool { return 4*int(s.live) <= 3*s.records }
+func (s *segment) isWasteful() bool { return 4*(int(s.live)+int(s.resting)) <= 3*s.records }
 
 // hasSlack is isWasteful for a store that is full.
 func (s *segment) hasSlack() bool { return 32*int(s.live) <= 31*s.records }

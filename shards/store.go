@@ -72,6 +72,7 @@ type Store struct {
 	evictor     evictor
 	// seenFamilies is for MayHold.
 	seenFamilies [1<<8 - int(FirstFamily)]atomic.Bool
+	counters     changeCounters
 	// claiming is shared by claims, and taken whole by a transaction on all keys.
 	claiming sync.RWMutex
 	// whole is held by such a transaction, or by a cut, which else could fall behind a series of them.
@@ -111,7 +112,9 @@ type Key struct {
 	db     uint8
 	stripe uint8
 
-	likelyAt ref
+	// beyondName is how many bytes past a narrow record's end are worth prefetching.
+	beyondName uint8
+	likelyAt   ref
 
 	// Where its record was last found, which holds while the stripe's layout does.
 	at      ref
@@ -130,7 +133,7 @@ func (s *Store) Key(db int, name []byte) (key Key) {
 // SetKey is Key in place, which is quicker than to copy one.
 func (s *Store) SetKey(key *Key, db int, name []byte) {
 	hash := hashKey(name)
-	key.name, key.hash, key.db, key.stripe, key.segment = name, hash, uint8(db), uint8(hash>>stripeShift), nil
+	key.name, key.hash, key.db, key.stripe, key.beyondName, key.segment = name, hash, uint8(db), uint8(hash>>stripeShift), 0, nil
 	if s.IsPartitioned() {
 		key.stripe = s.options.StripeOf(name)
 	}

@@ -25,17 +25,17 @@ func (t *table) segmentAt(position uint32) *segment {
 }
 
 // insert adds a vacant record for a key that has none. Other records may move.
-func (t *table) insert(store *Store, key *Key, f form, now algorithms.Micros) (*segment, ref) {
+func (t *table) insert(store *Store, key *Key, f form, spare int, now algorithms.Micros) (*segment, ref) {
 	if len(t.directory) == 0 {
 		t.directory = []*segment{newSegment(store, key.home(), 0, 0)}
 		t.directory[0].publish(new(t.directory))
 	}
 	s := t.segmentAt(position(key.hash))
-	for !s.hasRoom(key.name, f) {
+	for !s.hasRoom(f.granules(len(key.name)) + spare) {
 		t.makeRoom(s, now)
 		s = t.segmentAt(position(key.hash))
 	}
-	return s, s.insert(key.name, key.hash, f)
+	return s, s.insert(key.name, key.hash, f, spare)
 }
 
 // makeRoom rebuilds a full segment, as two unless much of it is dead.
@@ -94,23 +94,25 @@ func (t *table) mergeWithSibling(s *segment, now algorithms.Micros) bool {
 	return true
 }
 
-// refill moves an arena's unexpired records to the segments where they belong.
+// refill moves an arena's unexpired and resting records to the segments where they belong.
 // It does not look into their objects, which may be claimed and changing.
 func (t *table) refill(old arena, now algorithms.Micros) {
 	for from, r := range old.all() {
 		name, isChanged := old.key(from), old.isChanged(from)
 		if r.expires() <= now {
 			if r.kind() != 0 {
-				t.directory[0].noteExpired()
+				t.directory[0].countExpired()
 			}
 			if isChanged {
 				t.directory[0].noteDropped(name)
 			}
+			if old.store.mayRest(r) {
+				s, _ := t.insertLike(name, r)
+				s.resting++
+			}
 			continue
 		}
-		hash := hashKey(t.directory[0].nameIn(name))
-		s := t.segmentAt(position(hash))
-		at := s.insert(name, hash, r.form())
+		s, at := t.insertLike(name, r)
 		copy(s.record(at), r[:r.form()])
 		if r.hasObject() {
 			s.setObject(at, old.objects.get(from))
@@ -122,6 +124,17 @@ func (t *table) refill(old arena, now algorithms.Micros) {
 		s.nextSweep = min(s.nextSweep, r.expires())
 	}
 	old.recycle()
+}
+
+// insertLike adds a vacant record with the form and the note of an old one.
+func (t *table) insertLike(name []byte, old record) (*segment, ref) {
+	hash, note := hashKey(t.directory[0].nameIn(name)), old.note()
+	s := t.segmentAt(position(hash))
+	at := s.insert(name, hash, old.form(), len(note)/granule)
+	if note != nil {
+		copy(s.roomForNote(at, len(note)/granule), note)
+	}
+	return s, at
 }
 
 // clear lets go of every segment.

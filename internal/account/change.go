@@ -105,10 +105,10 @@ func (e *Editor) assign(c *grammar.Change) error {
 			return err
 		}
 		t := e.newTerm(limitTopic, limit.Name, c)
-		t.rule = []byte(limit.Rule)
-		rule, err := grammar.Rule(t.rule)
-		if err := cmp.Or(err, e.Policy.Limits[i].Admits(&rule)); err != nil {
-			return limiter.Invalid("rule", t.rule, err)
+		t.ruleText = []byte(limit.Rule)
+		t.rule, err = grammar.Rule(t.ruleText)
+		if err := cmp.Or(err, e.Policy.Limits[i].Admits(&t.rule)); err != nil {
+			return limiter.Invalid("rule", t.ruleText, err)
 		}
 		e.terms = append(e.terms, t)
 	}

@@ -34,15 +34,15 @@ type Check struct {
 	request *limiter.Request
 	call    *grammar.Call
 
-	// names are of the hidden records: the terms and the roster, if it has those, and then each meter.
-	names               [][]byte
-	hasTerms, hasRoster bool
-	meters              []layerMeter
+	// names are of the hidden records: the roster, if it has one, and then each meter.
+	names     [][]byte
+	hasRoster bool
+	meters    []layerMeter
 
-	terms     terms
-	termsCopy []byte
-	rulings   []ruling
-	roster    roster
+	termsSource
+	terms   terms
+	rulings []ruling
+	roster  roster
 	// now is the time that the terms are read at.
 	now   algorithms.Micros
 	entry shards.Entry
@@ -63,14 +63,11 @@ func (c *Check) Fill(r *limiter.Request, h Holder, call *grammar.Call, store *sh
 	if err := c.Filling.Fill(r, p, h.Subject, h.IsAnonymous, call); err != nil || c.IsExempt {
 		return err
 	}
-	c.hasTerms, c.hasRoster = mustLook || store.MayHold(termsOf(p)), p.Pers != nil
+	c.hasTerms, c.hasTermsKey, c.hasRoster = mustLook || store.MayHold(termsOf(p)), mustLook, p.Pers != nil
 	if !c.hasTerms && p.IsSimple() {
 		return nil
 	}
 	c.holder, c.request, c.call, r.Extension, r.Memo = h, r, call, c, call.Plan
-	if c.hasTerms {
-		c.addName(termsOf(p), len(p.Limits))
-	}
 	if c.hasRoster {
 		c.addName(rosters, len(p.Limits))
 	}
@@ -93,16 +90,22 @@ func (c *Check) addName(f shards.Family, i int) {
 	c.names[n] = c.holder.appendName(c.names[n], f, c.Tag, i, c.call)
 }
 
-// AppendKeys appends those that follow the layers' keys.
+// AppendKeys appends those that follow the layers' keys, which end the list that it is given.
 func (c *Check) AppendKeys(keys []shards.Key, store *shards.Store, db int) []shards.Key {
 	n := len(keys)
-	keys = slices.Grow(keys, len(c.names)+1)[:n+len(c.names)]
+	if c.hasTerms {
+		keys[n-len(c.request.Layers)+c.Policy.Longest].ExpectMore()
+	}
+	keys = slices.Grow(keys, len(c.names))[:n+len(c.names)]
 	for i, name := range c.names {
 		store.SetHiddenKey(&keys[n+i], db, name)
 	}
 	// Calls with different per values may share no layer, yet must take turns with the roster.
 	if c.hasRoster && c.request.Ban == nil {
 		keys = append(keys, store.Key(db, c.request.IDOwner))
+	}
+	if c.hasTermsKey {
+		keys = c.AppendTermsKey(keys, store)
 	}
 	return keys
 }

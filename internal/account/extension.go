@@ -13,11 +13,11 @@ func (c *Check) Load(space limiter.Keyspace, keys []shards.Key, entries []shards
 	r, p := c.request, c.Policy
 	c.now, c.terms = max(space.Now(), r.TimeAt(0)), c.terms[:0]
 	if c.hasTerms {
-		if err := c.readTerms(space.GetHidden(&keys[0], &c.entry)); err != nil {
+		if err := c.loadTerms(space, keys); err != nil {
 			return err
 		}
-		keys = keys[1:]
 	}
+	keys = keys[len(entries):]
 	if len(c.terms) > 0 || r.Settles {
 		if err := c.applyTerms(); err != nil {
 			return err
@@ -42,14 +42,6 @@ func (c *Check) Load(space limiter.Keyspace, keys []shards.Key, entries []shards
 		}
 	}
 	return nil
-}
-
-func (c *Check) readTerms(value []byte) error {
-	if len(c.meters) > 0 || c.Purpose != ToDecide { // when they are needed past the next write to the store
-		c.termsCopy = append(c.termsCopy[:0], value...)
-		value = c.termsCopy
-	}
-	return c.terms.read(value)
 }
 
 func (c *Check) applyTerms() error {
@@ -117,9 +109,7 @@ func (c *Check) Store(space limiter.Keyspace, keys []shards.Key, entries []shard
 	case ToRefresh:
 		c.refresh(entries, result)
 	}
-	if c.hasTerms {
-		keys = keys[1:]
-	}
+	keys = keys[len(entries):]
 	if c.hasRoster {
 		c.storeRoster(space, &keys[0], entries, result)
 		keys = keys[1:]

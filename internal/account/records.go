@@ -17,8 +17,8 @@ const (
 	meterKind
 	rosterKind
 
-	rosters shards.Family = 0xfe
-	meters  shards.Family = 0xff
+	rosters = shards.FirstBusyFamily
+	meters  = shards.FirstBusyFamily + 1
 )
 
 // termsOf spreads policies over the other families, so that the store can tell at once that

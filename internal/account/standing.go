@@ -121,7 +121,7 @@ func (c *Check) describe(entries []shards.Entry, look *limiter.Result) {
 		if len(c.terms) > 0 {
 			l.Granted = c.rulings[i].granted
 			if assigned := c.rulings[i].assigned; assigned != nil {
-				l.Rule, l.Source = string(assigned.rule), "assigned"
+				l.Rule, l.Source = string(assigned.ruleText), "assigned"
 			}
 		}
 		s.Limits = append(s.Limits, l)
@@ -154,7 +154,7 @@ func (s *Standing) addTerm(t *term, p *policy.Policy) {
 		s.Assignments = append(s.Assignments, Assignment{Kind: "cycle", Value: strconv.FormatInt(t.number, 10), Origin: o})
 	case limitTopic:
 		o.IsIgnored = !slices.ContainsFunc(s.Limits, func(l LimitStanding) bool { return l.Name == name && l.Source == "assigned" })
-		s.Assignments = append(s.Assignments, Assignment{Kind: "limit", Limit: name, Value: string(t.rule), Origin: o})
+		s.Assignments = append(s.Assignments, Assignment{Kind: "limit", Limit: name, Value: string(t.ruleText), Origin: o})
 	case grantTopic:
 		o.IsIgnored = !slices.ContainsFunc(s.Limits, func(l LimitStanding) bool { return l.Name == name && l.Granted > 0 })
 		s.Grants = append(s.Grants, Grant{Limit: name, Amount: t.number, ID: string(made.id), Origin: o})

@@ -27,8 +27,11 @@ type term struct {
 	// until is 0 for a term that does not end.
 	until algorithms.Micros
 	// name is a plan's or a limit's, and number a cycle's day or a grant's amount.
-	name, rule []byte
-	number     int64
+	name   []byte
+	number int64
+	// rule is what ruleText spells. It has no algorithm if this process cannot read that, for want of a time zone.
+	rule     algorithms.Rule
+	ruleText []byte
 
 	// origin is encoded apart, so that a check need not read it.
 	origin []byte
@@ -70,14 +73,25 @@ func (t *term) keptUntil() algorithms.Micros {
 // terms is all of one subject's, oldest first.
 type terms []term
 
+// add returns a new last term, which may have the fields of an old one.
+func (ts *terms) add() *term {
+	*ts = slices.Grow(*ts, 1)[:len(*ts)+1]
+	return &(*ts)[len(*ts)-1]
+}
+
 // read keeps the memory of the terms that it replaces.
 func (ts *terms) read(value []byte) error {
 	in := codec.NewReader(value)
 	for *ts = (*ts)[:0]; in.More(); {
-		*ts = slices.Grow(*ts, 1)[:len(*ts)+1]
-		t := &(*ts)[len(*ts)-1]
-		t.topic, t.until, t.name, t.rule, t.number = topic(in.Byte()), algorithms.Micros(in.Number()), in.Text(), in.Text(), in.Number()
+		t := ts.add()
+		t.topic, t.until, t.name, t.ruleText, t.number = topic(in.Byte()), algorithms.Micros(in.Number()), in.Text(), in.Text(), in.Number()
 		t.origin = in.Text()
+		if t.topic == limitTopic {
+			var err error
+			if t.rule, err = grammar.Rule(t.ruleText); err != nil {
+				t.rule = algorithms.Rule{}
+			}
+		}
 	}
 	return in.Err()
 }
@@ -88,7 +102,7 @@ func (ts terms) encode() (entry shards.Entry, value []byte) {
 	for i := range ts {
 		t := &ts[i]
 		value = codec.AppendNumber(append(value, byte(t.topic)), t.until)
-		value = codec.AppendNumber(codec.AppendText(codec.AppendText(value, t.name), t.rule), t.number)
+		value = codec.AppendNumber(codec.AppendText(codec.AppendText(value, t.name), t.ruleText), t.number)
 		value = codec.AppendText(value, t.origin)
 		entry.Expires = max(entry.Expires, t.keptUntil())
 	}
@@ -113,20 +127,14 @@ func (ts terms) plan(p *policy.Policy, now algorithms.Micros) *policy.Replacemen
 	return nil
 }
 
-// replaces reads the term's rule, and reports false if the limit no longer admits it.
-func (t *term) replaces(own *policy.Limit) (algorithms.Rule, bool) {
-	rule, err := grammar.Rule(t.rule)
-	return rule, err == nil && own.Admits(&rule) == nil
-}
-
 // ruling is the rule that holds for one limit of one subject, and why.
 type ruling struct {
-	// rule is the file's, or else adjusted.
-	rule     *algorithms.Rule
-	adjusted algorithms.Rule
+	// rule is the file's, a term's, or else adjusted.
+	rule *algorithms.Rule
 	// assigned is nil if the rule is from the file.
 	assigned *term
 	granted  int64
+	adjusted algorithms.Rule
 }
 
 // decide applies the terms to a limit. The choice must already have the assigned plan.
@@ -142,10 +150,8 @@ func (r *ruling) decide(own *policy.Limit, choice *policy.Choice, ts terms, now 
 		case string(t.name) != own.Name:
 		case t.topic == grantTopic:
 			r.granted += t.number
-		default:
-			if rule, ok := t.replaces(own); ok {
-				r.adjusted, r.rule, r.assigned = rule, &r.adjusted, t
-			}
+		case t.rule.Algorithm != 0 && own.Admits(&t.rule) == nil:
+			r.rule, r.assigned = &t.rule, t
 		}
 	}
 	if r.rule.Algorithm != algorithms.Fixed {

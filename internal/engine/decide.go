@@ -24,6 +24,11 @@ type worker struct {
 	view    viewKeys
 }
 
+// span is a part of a worker's keys.
+type span struct{ from, to int }
+
+func (w *worker) keysIn(s span) []shards.Key { return w.keys[s.from:s.to] }
+
 // release gives a worker back, less the keys, which would pin their callers' buffers.
 func (e *Engine) release(w *worker) {
 	clear(w.keys)
@@ -80,19 +85,21 @@ func (e *Engine) decideHere(c *Caller, requests []Request, results []Result) int
 			result.keys = w.addKeys(e.Store, c.DB, req)
 		}
 	}
-	e.Store.Prefetch(w.keys)
+	w.prefetch(e.Store, requests, results)
 
-	keys := w.keys
 	for i := range requests {
 		req, result := &requests[i], &results[i]
 		if result.Err != nil {
 			continue
 		}
-		result.Err = w.decide(c, req, keys[:result.keys], result)
-		if result.IsDurable && result.Err == nil {
-			result.IsDurable, result.Commit = e.AwaitSafe != nil, changelog.Commit{Stripe: keys[0].Stripe(), Time: result.Time}
+		result.Err = w.decide(c, req, w.keysIn(result.keys), result)
+		if result.Err != nil && errors.Is(result.Err, account.ErrNoNote) {
+			result.keys = w.addTermsKey(e.Store, req, result.keys)
+			result.Err = w.decide(c, req, w.keysIn(result.keys), result)
 		}
-		keys = keys[result.keys:]
+		if result.IsDurable && result.Err == nil {
+			result.IsDurable, result.Commit = e.AwaitSafe != nil, changelog.Commit{Stripe: w.keys[result.keys.from].Stripe(), Time: result.Time}
+		}
 		if result.Err == nil {
 			e.conclude(c, req, result)
 		} else if IsUndecided(result.Err) {
@@ -141,8 +148,7 @@ func isInOneSlot(layers []limiter.Layer) bool {
 	return !slices.ContainsFunc(layers[1:], func(l limiter.Layer) bool { return slot.Of(l.Key) != first })
 }
 
-// addKeys returns how many the request has.
-func (w *worker) addKeys(store *shards.Store, db int, req *Request) int {
+func (w *worker) addKeys(store *shards.Store, db int, req *Request) span {
 	before := len(w.keys)
 	if req.IsCheck {
 		db = PolicyDB
@@ -155,7 +161,27 @@ func (w *worker) addKeys(store *shards.Store, db int, req *Request) int {
 	if req.Extension != nil {
 		w.keys = req.check.AppendKeys(w.keys, store, db)
 	}
-	return len(w.keys) - before
+	return span{before, len(w.keys)}
+}
+
+// addTermsKey gives a check its keys anew, with that one after them.
+func (w *worker) addTermsKey(store *shards.Store, req *Request, old span) span {
+	before := len(w.keys)
+	w.keys = req.check.AppendTermsKey(append(w.keys, w.keysIn(old)...), store)
+	return span{before, len(w.keys)}
+}
+
+// prefetch brings in the batch's records, and then the terms of each check that will find no note of them.
+func (w *worker) prefetch(store *shards.Store, requests []Request, results []Result) {
+	store.Prefetch(w.keys)
+	fetched := len(w.keys)
+	for i := range requests {
+		req, result := &requests[i], &results[i]
+		if result.Err == nil && req.Extension != nil && req.check.LikelyNeedsTermsKey(w.keysIn(result.keys), store) {
+			result.keys = w.addTermsKey(store, req, result.keys)
+		}
+	}
+	store.Prefetch(w.keys[fetched:])
 }
 
 func (w *worker) decide(c *Caller, req *Request, keys []shards.Key, result *Result) error {

@@ -61,7 +61,7 @@ type Result struct {
 	Commit changelog.Commit
 
 	policy *policy.Policy // a check's
-	keys   int            // how many the request has
+	keys   span           // the request's, among its worker's
 }
 
 // LimitName returns that of a check's limit that binds, or if none does, of its policy.

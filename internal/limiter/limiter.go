@@ -86,6 +86,8 @@ type Keyspace interface {
 	SetWeight(key *shards.Key, weight shards.Weight)
 	GetHidden(key *shards.Key, entry *shards.Entry) (value []byte)
 	PutHidden(key *shards.Key, entry *shards.Entry, value []byte)
+	Note(key *shards.Key) (text []byte, ok bool)
+	SetNote(key *shards.Key, tag, text []byte)
 }
 
 // DecideIn is Decide as one step of a larger transaction, which must see to it that
@@ -98,11 +100,11 @@ func (l *Limiter) DecideIn(space Keyspace, journal *algorithms.Journal, req *Req
 	return l.decideIn(space, req, keys, roomForAll, result)
 }
 
-func (l *Limiter) decideIn(space Keyspace, req *Request, keys []shards.Key, room room, result *Result) error {
+func (l *Limiter) decideIn(space Keyspace, req *Request, allKeys []shards.Key, room room, result *Result) error {
 	if (req.ID != nil || req.Durable) && !l.store.KeepsHidden() {
 		return ErrNotUpgraded
 	}
-	keys, furtherKeys := keys[:len(req.Layers)], keys[len(req.Layers):]
+	keys := allKeys[:len(req.Layers)]
 	entries := slices.Grow(l.entries[:0], len(keys))[:len(keys)]
 	result.Layers = slices.Grow(result.Layers[:0], len(keys))[:len(keys)]
 	for i := range keys {
@@ -116,7 +118,7 @@ func (l *Limiter) decideIn(space Keyspace, req *Request, keys []shards.Key, room
 		if req.Settles && req.Memo == nil {
 			req.Memo = l.recallMemo(space, &l.receiptKey)
 		}
-		err = req.Extension.Load(space, furtherKeys, entries)
+		err = req.Extension.Load(space, allKeys, entries)
 	}
 	switch {
 	case err != nil:
@@ -129,7 +131,7 @@ func (l *Limiter) decideIn(space Keyspace, req *Request, keys []shards.Key, room
 		l.pin()
 	}
 	if err == nil && req.Extension != nil {
-		req.Extension.Store(space, furtherKeys, entries, result)
+		req.Extension.Store(space, allKeys, entries, result)
 	}
 	for i := range keys {
 		switch decision := &result.Layers[i]; {
@@ -140,6 +142,9 @@ func (l *Limiter) decideIn(space Keyspace, req *Request, keys []shards.Key, room
 			space.SetWeight(&keys[i], shards.MaxWeight)
 		}
 		entries[i].State.Object = nil // or an idle limiter would pin a deleted log
+	}
+	if err == nil && req.Extension != nil {
+		req.Extension.Finish(space, allKeys)
 	}
 	return err
 }

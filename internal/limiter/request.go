@@ -48,12 +48,14 @@ type Request struct {
 }
 
 // Extension keeps records beside a request's keys, under the same lock and in the same
-// commit. Their keys follow those of the layers.
+// commit. It is given the layers' keys, followed by its own.
 type Extension interface {
 	// Load may change the layers' rules and entries, before they are decided.
 	Load(space Keyspace, keys []shards.Key, entries []shards.Entry) error
 	// Store comes after the decision. Each entry whose layer's then says Changed is stored.
 	Store(space Keyspace, keys []shards.Key, entries []shards.Entry, result *Result)
+	// Finish comes once those have been.
+	Finish(space Keyspace, keys []shards.Key)
 }
 
 // Layer is a limit on one key, and what the request costs there.

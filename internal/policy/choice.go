@@ -80,7 +80,7 @@ func (p *Policy) Choose(subject []byte, isAnonymous bool) (c Choice) {
 
 // Of returns the limit whose rule applies in place of one of the policy's own, and its scope.
 func (c *Choice) Of(own *Limit) (*Limit, string) {
-	for _, r := range [...]*Replacement{c.CallPlan, c.AssignedPlan, c.override, c.anonymous} {
+	for _, r := range []*Replacement{c.CallPlan, c.AssignedPlan, c.override, c.anonymous} {
 		if limit := r.find(own.Name); limit != nil {
 			return limit, r.Scope
 		}
