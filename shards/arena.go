@@ -175,7 +175,7 @@ func (a *arena) all() iter.Seq2[ref, record] {
 				if !yield(at, r) {
 					return
 				}
-				at += ref(r.granules() + len(r.note())/granule)
+				at += ref(r.granules() + len(r.annex())/granule)
 			}
 		}
 	}
@@ -184,7 +184,7 @@ func (a *arena) all() iter.Seq2[ref, record] {
 // recycle gives up the pages. The arena must not be used again.
 func (a *arena) recycle() {
 	for _, p := range a.pages[:a.pageCount] {
-		clear(p[:]) // or what follows its last record could pass for a note
+		clear(p[:]) // or what follows its last record could pass for an annex
 		pagePool.Put(p)
 	}
 	a.grow(-a.bytes)

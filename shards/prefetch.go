@@ -86,13 +86,13 @@ func (k *Key) fetchRecord() {
 	}
 }
 
-// ExpectMore has Prefetch bring in what follows the key's name too: a value, or a note.
+// ExpectMore has Prefetch bring in what follows the key's name too: a value, or an annex.
 func (k *Key) ExpectMore() { k.beyondName = 40 }
 
-// IsLikelyNoted comes after Prefetch. It guesses whether Tx.Note would find one.
+// LikelyHasAnnex comes after Prefetch. It guesses whether Tx.Annex would find one.
 //
 //go:norace
-func (s *Store) IsLikelyNoted(key *Key) bool {
+func (s *Store) LikelyHasAnnex(key *Key) bool {
 	if key.likelySegment == nil {
 		return false
 	}

@@ -31,7 +31,7 @@ type segment struct {
 	isListed bool   // in its stripe's changed segments
 	prefix   uint32 // the top depth bits of a position; the rest are 0
 	depth    uint8
-	resting  uint16 // records kept for their notes, as last counted
+	resting  uint16 // records kept for their annexes, as last counted
 	index    [indexSlots]uint16
 }
 
@@ -94,9 +94,9 @@ func (s *segment) abandon(at ref, hash uint64) {
 	}
 	s.index[i%indexSlots] = abandonedSlot
 	s.vacate(at)
-	s.record(at).voidNote() // or it would rest, and hide the new one
-	s.unmarkChanged(at) // or it would be collected as the key's deletion
-	s.nextSweep = 0     // it may now be worth shrinking
+	s.record(at).voidAnnex() // or it would rest, and hide the new one
+	s.unmarkChanged(at)      // or it would be collected as the key's deletion
+	s.nextSweep = 0          // it may now be worth shrinking
 }
 
 // insert adds a vacant record for a key that has none.
@@ -132,7 +132,7 @@ func (s *segment) setWeight(at ref, weight Weight) {
 // remove vacates a live record.
 func (s *segment) remove(at ref, now algorithms.Micros) {
 	if s.db == families {
-		s.store.voidNotes(s.key(at))
+		s.store.voidAnnexes(s.key(at))
 	}
 	s.vacate(at)
 	s.markChanged(at)
@@ -148,7 +148,7 @@ func (s *segment) expire(now algorithms.Micros) {
 			continue
 		}
 		if r.kind() != 0 {
-			s.countExpired()
+			s.noteExpired(s.key(at))
 			s.vacate(at)
 		}
 		if s.store.mayRest(r) {
@@ -157,8 +157,10 @@ func (s *segment) expire(now algorithms.Micros) {
 	}
 }
 
-func (s *segment) countExpired() {
-	if !s.isHidden() {
+func (s *segment) noteExpired(name []byte) {
+	if s.db == families {
+		s.store.voidAnnexes(name)
+	} else if !s.isHidden() {
 		s.store.expirations.Add(1)
 	}
 }

@@ -103,7 +103,7 @@ func (s *stripe) put(store *Store, key *Key, entry *Entry, now algorithms.Micros
 	}
 	if key.db == families {
 		store.sawFamily(key.name)
-		store.voidNotes(key.name)
+		store.voidAnnexes(key.name)
 	}
 	key.segment.set(key.at, entry)
 	if object := entry.State.Object; object != nil && object.Size() >= slowObjectSize {

@@ -101,7 +101,7 @@ func (t *table) refill(old arena, now algorithms.Micros) {
 		name, isChanged := old.key(from), old.isChanged(from)
 		if r.expires() <= now {
 			if r.kind() != 0 {
-				t.directory[0].countExpired()
+				t.directory[0].noteExpired(name)
 			}
 			if isChanged {
 				t.directory[0].noteDropped(name)
@@ -126,13 +126,13 @@ func (t *table) refill(old arena, now algorithms.Micros) {
 	old.recycle()
 }
 
-// insertLike adds a vacant record with the form and the note of an old one.
+// insertLike adds a vacant record with the form and the annex of an old one.
 func (t *table) insertLike(name []byte, old record) (*segment, ref) {
-	hash, note := hashKey(t.directory[0].nameIn(name)), old.note()
+	hash, annex := hashKey(t.directory[0].nameIn(name)), old.annex()
 	s := t.segmentAt(position(hash))
-	at := s.insert(name, hash, old.form(), len(note)/granule)
-	if note != nil {
-		copy(s.roomForNote(at, len(note)/granule), note)
+	at := s.insert(name, hash, old.form(), len(annex)/granule)
+	if annex != nil {
+		copy(s.roomForAnnex(at, len(annex)/granule), annex)
 	}
 	return s, at
 }

@@ -150,7 +150,7 @@ func (r *ruling) decide(own *policy.Limit, choice *policy.Choice, ts terms, now 
 		case string(t.name) != own.Name:
 		case t.topic == grantTopic:
 			r.granted += t.number
-		case t.rule.Algorithm != 0 && own.Admits(&t.rule) == nil:
+		case t.topic == limitTopic && t.rule.Algorithm != 0 && own.Admits(&t.rule) == nil:
 			r.rule, r.assigned = &t.rule, t
 		}
 	}

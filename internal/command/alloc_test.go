@@ -4,9 +4,13 @@ package command
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rlserver/rlserver/internal/resptest"
 )
 
 func TestADecisionOnALiveKeyAllocatesNothing(t *testing.T) {
@@ -25,9 +29,14 @@ func TestADecisionOnALiveKeyAllocatesNothing(t *testing.T) {
 		"CL.THROTTLE k 1000000 30 60",
 		"RL.CHECK partner:1 api",
 		"RL.CHECK k login",
+		"RL.CHECK assigned api",
 	} {
 		service, conn := newTestService(t), new(recorder)
 		s, frames := service.Open(conn), encode(slices.Repeat([]string{line}, groupSize)...)
+		if strings.Contains(line, "assigned") {
+			_, _, _ = s.Handle([]byte(resptest.Encode("RL.ASSIGN", "assigned", "api", "LIMIT", "hourly", "fixed 1e6 day@Asia/Tokyo")), true)
+			require.Equal(t, "+OK\r\n", conn.take())
+		}
 		decideMany := func() {
 			for range 100 {
 				service.now, conn.sent = service.now+1000, conn.sent[:0]

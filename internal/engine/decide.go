@@ -93,7 +93,7 @@ func (e *Engine) decideHere(c *Caller, requests []Request, results []Result) int
 			continue
 		}
 		result.Err = w.decide(c, req, w.keysIn(result.keys), result)
-		if result.Err != nil && errors.Is(result.Err, account.ErrNoNote) {
+		if result.Err != nil && errors.Is(result.Err, account.ErrNoAnnex) {
 			result.keys = w.addTermsKey(e.Store, req, result.keys)
 			result.Err = w.decide(c, req, w.keysIn(result.keys), result)
 		}
@@ -171,7 +171,7 @@ func (w *worker) addTermsKey(store *shards.Store, req *Request, old span) span {
 	return span{before, len(w.keys)}
 }
 
-// prefetch brings in the batch's records, and then the terms of each check that will find no note of them.
+// prefetch brings in the batch's records, and then the terms of each check that will find no annex of them.
 func (w *worker) prefetch(store *shards.Store, requests []Request, results []Result) {
 	store.Prefetch(w.keys)
 	fetched := len(w.keys)

@@ -28,11 +28,11 @@ func (v *viewKeys) PutHidden(key *shards.Key, entry *shards.Entry, value []byte)
 	v.View.PutHidden(key.Name(), *entry, value)
 }
 
-// Note finds none, since the transaction may have changed what a note rests on.
-func (*viewKeys) Note(*shards.Key) ([]byte, bool) { return nil, false }
+// Annex finds none, since the transaction may have changed what an annex depends on.
+func (*viewKeys) Annex(*shards.Key) ([]byte, bool) { return nil, false }
 
-// SetNote does nothing, since the transaction may yet be undone.
-func (*viewKeys) SetNote(*shards.Key, []byte, []byte) {}
+// SetAnnex does nothing, since the transaction may yet be undone.
+func (*viewKeys) SetAnnex(*shards.Key, []byte, []byte) {}
 
 // inView runs a step in the caller's transaction, which must hold the keys, or else in
 // one of its own.

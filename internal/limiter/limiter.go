@@ -86,8 +86,8 @@ type Keyspace interface {
 	SetWeight(key *shards.Key, weight shards.Weight)
 	GetHidden(key *shards.Key, entry *shards.Entry) (value []byte)
 	PutHidden(key *shards.Key, entry *shards.Entry, value []byte)
-	Note(key *shards.Key) (text []byte, ok bool)
-	SetNote(key *shards.Key, tag, text []byte)
+	Annex(key *shards.Key) (text []byte, ok bool)
+	SetAnnex(key *shards.Key, tag, text []byte)
 }
 
 // DecideIn is Decide as one step of a larger transaction, which must see to it that

@@ -12,27 +12,27 @@ import (
 )
 
 // With many subjects, to find one more record would add half to the cost of a check. So a check
-// leaves a note beside the key of the policy's longest limit, and later ones read the terms there.
-// The note has when their record expires, or 0 for never, and of each term what a decision needs.
+// leaves an annex beside the key of the policy's longest limit, and later ones read the terms there.
+// The annex has when their record expires, or 0 for never, and of each term what a decision needs.
 // It is empty for a subject with no terms.
 
-// ErrNoNote asks for a check to be decided again, with AppendTermsKey. Nothing has changed.
-var ErrNoNote = errors.New("the check needs the key of the subject's terms")
+// ErrNoAnnex asks for a check to be decided again, with AppendTermsKey. Nothing has changed.
+var ErrNoAnnex = errors.New("the check needs the key of the subject's terms")
 
 // termsSource is where a check reads the terms.
 type termsSource struct {
 	// hasTerms is false if nobody has any under the policy. hasTermsKey says that theirs is the last key.
 	hasTerms, hasTermsKey   bool
 	termsKeyName, termsCopy []byte
-	// hasNewNote says that the terms were read from their record.
-	hasNewNote bool
-	newNote    []byte
+	// hasNewAnnex says that the terms were read from their record.
+	hasNewAnnex bool
+	newAnnex    []byte
 }
 
-// LikelyNeedsTermsKey guesses whether the decision would fail with ErrNoNote. The check's keys
+// LikelyNeedsTermsKey guesses whether the decision would fail with ErrNoAnnex. The check's keys
 // must have been prefetched.
 func (c *Check) LikelyNeedsTermsKey(keys []shards.Key, store *shards.Store) bool {
-	return c.hasTerms && !c.hasTermsKey && !store.IsLikelyNoted(&keys[c.Policy.Longest])
+	return c.hasTerms && !c.hasTermsKey && !store.LikelyHasAnnex(&keys[c.Policy.Longest])
 }
 
 // AppendTermsKey appends it to the check's other keys.
@@ -44,16 +44,16 @@ func (c *Check) AppendTermsKey(keys []shards.Key, store *shards.Store) []shards.
 }
 
 func (c *Check) loadTerms(space limiter.Keyspace, keys []shards.Key) error {
-	note, isNoted := space.Note(&keys[c.Policy.Longest])
-	c.hasNewNote = !isNoted
-	if isNoted {
-		return c.terms.readNote(c.keep(note), space.Now())
+	annex, hasAnnex := space.Annex(&keys[c.Policy.Longest])
+	c.hasNewAnnex = !hasAnnex
+	if hasAnnex {
+		return c.terms.readAnnex(c.keep(annex), space.Now())
 	}
 	if !c.hasTermsKey {
-		return ErrNoNote
+		return ErrNoAnnex
 	}
 	err := c.terms.read(c.keep(space.GetHidden(&keys[len(keys)-1], &c.entry)))
-	c.newNote = c.terms.appendNote(c.newNote[:0], c.entry.Expires)
+	c.newAnnex = c.terms.appendAnnex(c.newAnnex[:0], c.entry.Expires)
 	return err
 }
 
@@ -68,12 +68,12 @@ func (c *Check) keep(value []byte) []byte {
 
 // Finish implements limiter.Extension.
 func (c *Check) Finish(space limiter.Keyspace, keys []shards.Key) {
-	if c.hasTerms && c.hasNewNote {
-		space.SetNote(&keys[c.Policy.Longest], c.Tag, c.newNote)
+	if c.hasTerms && c.hasNewAnnex {
+		space.SetAnnex(&keys[c.Policy.Longest], c.Tag, c.newAnnex)
 	}
 }
 
-func (ts terms) appendNote(buf []byte, expires algorithms.Micros) []byte {
+func (ts terms) appendAnnex(buf []byte, expires algorithms.Micros) []byte {
 	if len(ts) == 0 {
 		return buf
 	}
@@ -90,9 +90,9 @@ func (ts terms) appendNote(buf []byte, expires algorithms.Micros) []byte {
 	return buf
 }
 
-// readNote sets no origin and no ruleText.
-func (ts *terms) readNote(note []byte, now algorithms.Micros) error {
-	in := codec.NewReader(note)
+// readAnnex sets no origin and no ruleText.
+func (ts *terms) readAnnex(annex []byte, now algorithms.Micros) error {
+	in := codec.NewReader(annex)
 	*ts = (*ts)[:0]
 	if !in.More() {
 		return nil

@@ -1,0 +1,164 @@
+package shards
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rlserver/rlserver/algorithms"
+)
+
+var testTag = []byte("abc")
+
+func (c *crowded) annexOf(name string) (text string, ok bool) {
+	c.with(name, func(tx Tx, key *Key) {
+		bytes, has := tx.Annex(key)
+		text, ok = string(bytes), has
+	})
+	return text, ok
+}
+
+func (c *crowded) putWithAnnex(name string, expires micros, text string) {
+	c.with(name, func(tx Tx, key *Key) {
+		tx.Put(key, &Entry{Kind: 1, Expires: expires})
+		tx.SetAnnex(key, testTag, []byte(text))
+	})
+}
+
+func (c *crowded) putInFamily(f Family, tag []byte, expires micros) {
+	var key Key
+	c.SetHiddenKey(&key, 0, EndName(append(f.BeginName(nil, tag), "name"...)))
+	var locks LockSet
+	locks.AddUnclaimed(&key)
+	tx := c.Lock(&locks, c.now)
+	defer tx.Unlock()
+	tx.PutHidden(&key, &Entry{Kind: 1, Expires: expires}, nil)
+}
+
+func TestAnAnnexIsTheLatestOrAbsentAndChangesNoEntry(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	c, entries, annexes := &crowded{Store: New(Options{}), now: testStart}, map[string]Entry{}, map[string]string{}
+	nameLengths, textLengths := []int{0, 3, 40, longKey - 5, 300}, []int{0, 0, 1, 8, 9, 9, 9, 30, maxAnnexLength}
+	var found int
+	for step := range 200_000 {
+		c.now += 5
+		n := random.IntN(4000)
+		name := fmt.Sprintf("%05d", n) + strings.Repeat("x", nameLengths[n%len(nameLengths)])
+		if entries[name].Expires <= c.now {
+			delete(entries, name)
+		}
+		c.with(name, func(tx Tx, key *Key) {
+			var got Entry
+			tx.Get(key, &got)
+			text, ok := tx.Annex(key)
+			if want, isWanted := annexes[name]; got != entries[name] || ok && (!isWanted || string(text) != want) {
+				require.Fail(t, "wrong record", "step %d: got %v and %q, want %v and %q", step, got, text, entries[name], want)
+			}
+			if ok {
+				found++
+			}
+			if random.IntN(2) == 0 {
+				got = randomEntry(random, c.now)
+				tx.Put(key, &got)
+				entries[name] = got
+			}
+			if random.IntN(2) == 0 && got.Expires > c.now {
+				annexes[name] = strings.Repeat(string([]byte{byte(random.Uint32())}), textLengths[random.IntN(len(textLengths))])
+				tx.SetAnnex(key, testTag, []byte(annexes[name]))
+				text, _ = tx.Annex(key)
+				require.Equal(t, annexes[name], string(text))
+			}
+		})
+		if step%3000 == 0 {
+			c.sweep()
+		}
+		if step%50_000 == 0 {
+			c.putInFamily(FirstFamily, testTag, Never)
+			clear(annexes)
+		}
+	}
+	assert.Greater(t, found, 50_000)
+	assert.Equal(t, recount(c.Store), c.Bytes())
+}
+
+func TestWhatVoidsAnAnnex(t *testing.T) {
+	other := newTracked(Options{})
+	other.putInFamily(FirstFamily, testTag, Never)
+	written := other.cutAll(nil)
+	other.putInFamily(FirstFamily, testTag, 0)
+	deleted := other.cutAll(nil)
+
+	for name, c := range map[string]struct {
+		change func(*crowded)
+		voids  bool
+	}{
+		"a write":             {func(c *crowded) { c.putInFamily(FirstFamily, testTag, 9) }, true},
+		"a deletion":          {func(c *crowded) { c.putInFamily(FirstFamily, testTag, 0) }, true},
+		"a sweep":             {func(c *crowded) { c.now = 5; c.sweep() }, true},
+		"a replica's write":   {func(c *crowded) { require.NoError(t, c.Apply(written, 0, 0)) }, true},
+		"a replica's removal": {func(c *crowded) { require.NoError(t, c.Apply(deleted, 0, 0)) }, true},
+		"a restore":           {func(c *crowded) { require.NoError(t, c.Restore(written, 0, 0)) }, true},
+		"another tag":         {func(c *crowded) { c.putInFamily(FirstFamily, []byte("abd"), 9) }, false},
+		"a busy family":       {func(c *crowded) { c.putInFamily(FirstBusyFamily, testTag, 9) }, false},
+		"a split":             {func(c *crowded) { c.fill("more", 5000, Never) }, false},
+	} {
+		store := &crowded{Store: New(Options{})}
+		store.putInFamily(FirstFamily, testTag, 5)
+		store.putWithAnnex("k", Never, "text")
+		c.change(store)
+		_, ok := store.annexOf("k")
+		assert.Equal(t, c.voids, !ok, name)
+	}
+}
+
+func TestAnAnnexIsNotSavedAndLosesNoChange(t *testing.T) {
+	c, replica := newTracked(Options{}), newTracked(Options{})
+	for round := range 4 {
+		for i := range 3000 {
+			c.putWithAnnex(fmt.Sprint(i), c.now+micros(1+i%3), strings.Repeat("a", 1+round*i%20))
+		}
+		c.now++
+		c.sweep()
+		require.NoError(t, replica.Apply(c.cutAll(nil), c.now, c.now))
+		require.Len(t, contents(t, c.Store, c.now), 2000)
+		require.Equal(t, contents(t, c.Store, c.now), contents(t, replica.Store, c.now))
+	}
+}
+
+func TestARecordRestsOnlyWhileItsAnnexIsOfUseAndThereIsRoom(t *testing.T) {
+	const keys, maxBytes = 5000, 2 << 20
+	for name, c := range map[string]struct {
+		text   string
+		change func(*crowded)
+		rests  bool
+	}{
+		"at rest": {"text", func(*crowded) {}, true},
+		"no text": {"", func(*crowded) {}, false},
+		"void":    {"text", func(c *crowded) { c.putInFamily(FirstFamily, testTag, Never) }, false},
+		"half full": {"text", func(c *crowded) {
+			c.sweep()
+			c.put("big", Entry{Kind: 1, Expires: Never, State: algorithms.State{Object: &blob{size: maxBytes / 2}}})
+		}, false},
+	} {
+		store := &crowded{Store: New(Options{MaxBytes: maxBytes})}
+		for i := range keys {
+			store.putWithAnnex(fmt.Sprint(i), 1, c.text)
+		}
+		store.now = 1
+		c.change(store)
+		store.sweep()
+		var records int
+		for seg := range store.stripes[7].tables[0].segments() {
+			records += seg.records
+		}
+		assert.LessOrEqual(t, store.Walk(store.now).Count(0), 1, name)
+		assert.Equal(t, c.rests, records >= keys, name)
+		assert.Equal(t, c.rests, records > 1, name)
+		_, ok := store.annexOf("7")
+		assert.Equal(t, c.rests, ok, name)
+	}
+}
