@@ -403,6 +403,7 @@ linters:
           deny: *module
           allow:
             - github.com/rlserver/rlserver/algorithms$
+            - github.com/rlserver/rlserver/internal/codec$
             - github.com/rlserver/rlserver/internal/limiter$
             - github.com/rlserver/rlserver/internal/usertext$
         limiter:

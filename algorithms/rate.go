@@ -63,13 +63,13 @@ func NewRate(count uint64, span Micros) (Rate, error) {
 	return newRate(decimal{digits: wide(count)}, decimal{digits: wide(1)}, span)
 }
 
-// newRate returns count / (span × unit).
 // Bits returns what RateOfBits makes the same rate from, within one release.
 func (r Rate) Bits() (mantissa uint64, exponent int) { return r.mantissa, r.exponent }
 
 // RateOfBits is the inverse of Rate.Bits.
 func RateOfBits(mantissa uint64, exponent int) Rate { return Rate{mantissa, exponent} }
 
+// newRate returns count / (span × unit).
 func newRate(count, span decimal, unit Micros) (Rate, error) {
 	countDigits, countExponent := count.word()
 	spanDigits, spanExponent := span.word()

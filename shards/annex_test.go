@@ -14,12 +14,9 @@ import (
 
 var testTag = []byte("abc")
 
-func (c *crowded) annexOf(name string) (text string, ok bool) {
-	c.with(name, func(tx Tx, key *Key) {
-		bytes, has := tx.Annex(key)
-		text, ok = string(bytes), has
-	})
-	return text, ok
+func (c *crowded) hasAnnex(name string) (ok bool) {
+	c.with(name, func(tx Tx, key *Key) { _, ok = tx.Annex(key) })
+	return ok
 }
 
 func (c *crowded) putWithAnnex(name string, expires micros, text string) {
@@ -110,8 +107,7 @@ func TestWhatVoidsAnAnnex(t *testing.T) {
 		store.putInFamily(FirstFamily, testTag, 5)
 		store.putWithAnnex("k", Never, "text")
 		c.change(store)
-		_, ok := store.annexOf("k")
-		assert.Equal(t, c.voids, !ok, name)
+		assert.Equal(t, c.voids, !store.hasAnnex("k"), name)
 	}
 }
 
@@ -158,7 +154,6 @@ func TestARecordRestsOnlyWhileItsAnnexIsOfUseAndThereIsRoom(t *testing.T) {
 		assert.LessOrEqual(t, store.Walk(store.now).Count(0), 1, name)
 		assert.Equal(t, c.rests, records >= keys, name)
 		assert.Equal(t, c.rests, records > 1, name)
-		_, ok := store.annexOf("7")
-		assert.Equal(t, c.rests, ok, name)
+		assert.Equal(t, c.rests, store.hasAnnex("7"), name)
 	}
 }
