@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"math/bits"
+
+	"github.com/rlserver/rlserver/internal/codec"
 )
 
 // maxRefill is the longest that an empty bucket may take to refill, and the
@@ -63,11 +65,13 @@ func NewRate(count uint64, span Micros) (Rate, error) {
 	return newRate(decimal{digits: wide(count)}, decimal{digits: wide(1)}, span)
 }
 
-// Bits returns what RateOfBits makes the same rate from, within one release.
-func (r Rate) Bits() (mantissa uint64, exponent int) { return r.mantissa, r.exponent }
+// AppendTo appends the rate for ReadRate.
+func (r Rate) AppendTo(buf []byte) []byte {
+	return codec.AppendNumber(codec.AppendWord(buf, r.mantissa), uint64(uint16(r.exponent)))
+}
 
-// RateOfBits is the inverse of Rate.Bits.
-func RateOfBits(mantissa uint64, exponent int) Rate { return Rate{mantissa, exponent} }
+// ReadRate is for this module's own use.
+func ReadRate(in *codec.Reader) Rate { return Rate{in.Word(), int(int16(in.Number()))} }
 
 // newRate returns count / (span × unit).
 func newRate(count, span decimal, unit Micros) (Rate, error) {

@@ -11,8 +11,7 @@ import (
 // cache misses of finding those.
 //
 // An annex is only in memory, and may go at any time. It is void once any record with its tag
-// has changed, in a family below FirstBusyFamily. Until then, one that has any text keeps its
-// key's record from being freed, while the store is at most half full: that record is resting.
+// has changed, in a family below FirstBusyFamily. See rest.go for how it outlasts its key.
 //
 // In a page, an annex is a word and then its text:
 //
@@ -56,15 +55,6 @@ func (s *Store) voidAnnexes(name []byte) {
 	}
 }
 
-// mayRest reports whether a record is worth keeping for its annex alone.
-func (s *Store) mayRest(r record) bool {
-	annex := r.annex()
-	return len(annex) > granule && s.counters.holds(annex.word(0)) && s.hasRoomToRest()
-}
-
-// hasRoomToRest leaves the sweep time to free resting records before any key lacks room.
-func (s *Store) hasRoomToRest() bool { return s.used.Load() <= s.options.MaxBytes/2 }
-
 // Annex returns the text of the key's annex, and false if that is absent or void. It lasts until
 // the next write or Unlock.
 func (tx Tx) Annex(key *Key) (text []byte, ok bool) {
@@ -76,10 +66,11 @@ func (tx Tx) Annex(key *Key) (text []byte, ok bool) {
 	return nil, false
 }
 
-// SetAnnex gives a live key an annex, unless that is too long or there is no room. The transaction
-// must hold the records that it depends on, and must have read them since it last wrote to them.
+// SetAnnex gives a live key an annex, unless that is too long or there is no room. The tag is as for
+// BeginName. The transaction must hold the records that the text depends on, and must have read
+// them since it last wrote to them.
 func (tx Tx) SetAnnex(key *Key, tag, text []byte) {
-	if len(text) > maxAnnexLength || !tx.isLive(key) {
+	if key.db != 0 || len(text) > maxAnnexLength || !tx.isLive(key) {
 		return
 	}
 	size := annexGranules(len(text))
@@ -106,13 +97,6 @@ func (r record) annex() record {
 	return rest[:annexGranules(rest.keyLength())*granule]
 }
 
-// voidAnnex gives any annex a value that its counter will not reach.
-func (r record) voidAnnex() {
-	if annex := r.annex(); annex != nil {
-		annex.setWord(0, annex.word(0)|^uint64(1<<counterValueAt-1))
-	}
-}
-
 // roomForAnnex returns nil unless the record has an annex of just that size, or has none and can grow by it.
 func (a *arena) roomForAnnex(at ref, granules int) record {
 	r := a.record(at)
@@ -127,11 +111,13 @@ func (a *arena) roomForAnnex(at ref, granules int) record {
 	return r[r.granules()*granule:][:granules*granule]
 }
 
-// move puts a live key's record at the end of an arena, with room after it.
+// move puts a live key's record at the end of an arena, with room after it. That is no change to the key.
 func (s *stripe) move(store *Store, key *Key, spareGranules int, now algorithms.Micros) {
-	var entry Entry
-	key.segment.load(key.at, &entry)
-	key.segment.abandon(key.at, key.hash)
-	s.insert(store, key, formOf(&entry), spareGranules, now)
-	s.put(store, key, &entry, now)
+	var header [wide]byte
+	old, r := key.segment, key.segment.record(key.at)
+	copy(header[:], r[:r.form()])
+	object, isChanged := old.objects.get(key.at), old.isChanged(key.at)
+	old.abandon(key.at, key.hash)
+	s.insert(store, key, record(header[:]).form(), spareGranules, now)
+	key.segment.adopt(key.at, header[:], object, isChanged)
 }

@@ -125,6 +125,20 @@ func TestAnAnnexIsNotSavedAndLosesNoChange(t *testing.T) {
 	}
 }
 
+func TestToMakeRoomForAnAnnexIsNoChange(t *testing.T) {
+	c := newTracked(Options{})
+	log := Entry{Kind: Kind(algorithms.Log), Expires: Never}
+	algorithms.Decide(&log.State, &algorithms.Rule{Algorithm: algorithms.Log, Limit: algorithms.Units(9), Window: algorithms.Day}, &algorithms.Call{Cost: algorithms.Units(2)}, new(algorithms.Decision))
+	c.put("k", log)
+	c.fill("later", 9, Never)
+	before := contents(t, c.Store, 0)["0k"]
+	c.cutAll(nil)
+	c.with("k", func(tx Tx, key *Key) { tx.SetAnnex(key, testTag, []byte("text")) })
+	assert.True(t, c.hasAnnex("k"))
+	assert.Empty(t, c.cutAll(nil))
+	assert.Equal(t, before, contents(t, c.Store, 0)["0k"])
+}
+
 func TestARecordRestsOnlyWhileItsAnnexIsOfUseAndThereIsRoom(t *testing.T) {
 	const keys, maxBytes = 5000, 2 << 20
 	for name, c := range map[string]struct {
@@ -132,7 +146,14 @@ func TestARecordRestsOnlyWhileItsAnnexIsOfUseAndThereIsRoom(t *testing.T) {
 		change func(*crowded)
 		rests  bool
 	}{
-		"at rest": {"text", func(*crowded) {}, true},
+		"at rest": {"text", func(c *crowded) { c.sweep(); c.fill("more", keys, 2); c.now += restTime - 1 }, true},
+		"too old": {"text", func(c *crowded) { c.sweep(); c.now += restTime }, false},
+		"deleted": {"text", func(c *crowded) {
+			c.now = 0
+			for i := range keys {
+				c.put(fmt.Sprint(i), Entry{Expires: 2})
+			}
+		}, false},
 		"no text": {"", func(*crowded) {}, false},
 		"void":    {"text", func(c *crowded) { c.putInFamily(FirstFamily, testTag, Never) }, false},
 		"half full": {"text", func(c *crowded) {

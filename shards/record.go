@@ -185,6 +185,7 @@ func (r record) vacate(f form, keyLength int) {
 	}
 	r.setWord(0, first)
 	r.setWord(1, 0)
+	r.setWord(restEndWord, 0)
 }
 
 // entry reads all but the state's object. Of a vacant record, only Kind means anything.

@@ -22,7 +22,7 @@ const (
 // segment is a small hash table for the keys whose hashes share a prefix.
 //
 // Records are never removed one by one. They are vacated, stay in the index for
-// their key to come back to, and go when the segment is rebuilt.
+// their key to come back to, and go when the segment is rebuilt, unless they rest.
 type segment struct {
 	// nextSweep is no later than the earliest expiry.
 	nextSweep algorithms.Micros
@@ -94,9 +94,8 @@ func (s *segment) abandon(at ref, hash uint64) {
 	}
 	s.index[i%indexSlots] = abandonedSlot
 	s.vacate(at)
-	s.record(at).voidAnnex() // or it would rest, and hide the new one
-	s.unmarkChanged(at)      // or it would be collected as the key's deletion
-	s.nextSweep = 0          // it may now be worth shrinking
+	s.unmarkChanged(at) // or it would be collected as the key's deletion
+	s.nextSweep = 0     // it may now be worth shrinking
 }
 
 // insert adds a vacant record for a key that has none.
@@ -108,6 +107,19 @@ func (s *segment) insert(name []byte, hash uint64, f form, spare int) ref {
 	}
 	s.index[i%indexSlots] = slotTag(hash) | uint16(at+1)
 	return at
+}
+
+// adopt gives a new, vacant record what a live one had in another place.
+func (s *segment) adopt(at ref, header record, object sizedObject, isChanged bool) {
+	copy(s.record(at), header[:header.form()])
+	if header.hasObject() {
+		s.setObject(at, object)
+	}
+	s.count(header, 1)
+	if isChanged {
+		s.markChanged(at)
+	}
+	s.nextSweep = min(s.nextSweep, header.expires())
 }
 
 func (s *segment) set(at ref, entry *Entry) {
@@ -147,12 +159,13 @@ func (s *segment) expire(now algorithms.Micros) {
 			s.nextSweep = min(s.nextSweep, expires)
 			continue
 		}
+		restEnd := s.store.restEnd(r, now)
 		if r.kind() != 0 {
 			s.noteExpired(s.key(at))
 			s.vacate(at)
 		}
-		if s.store.mayRest(r) {
-			s.resting++
+		if restEnd != 0 {
+			s.rest(r, restEnd)
 		}
 	}
 }

@@ -106,22 +106,18 @@ func (t *table) refill(old arena, now algorithms.Micros) {
 			if isChanged {
 				t.directory[0].noteDropped(name)
 			}
-			if old.store.mayRest(r) {
-				s, _ := t.insertLike(name, r)
-				s.resting++
+			if end := old.store.restEnd(r, now); end != 0 {
+				s, at := t.insertLike(name, r)
+				s.rest(s.record(at), end)
 			}
 			continue
 		}
-		s, at := t.insertLike(name, r)
-		copy(s.record(at), r[:r.form()])
+		var object sizedObject
 		if r.hasObject() {
-			s.setObject(at, old.objects.get(from))
+			object = old.objects.get(from)
 		}
-		s.count(r, 1)
-		if isChanged {
-			s.markChanged(at)
-		}
-		s.nextSweep = min(s.nextSweep, r.expires())
+		s, at := t.insertLike(name, r)
+		s.adopt(at, r, object, isChanged)
 	}
 	old.recycle()
 }

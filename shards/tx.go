@@ -126,13 +126,13 @@ func (tx Tx) Get(key *Key, entry *Entry) bool {
 	return true
 }
 
-// Put sets the key's entry. One that has already expired deletes the key.
+// Put sets the key's entry. One that has already expired, or has no kind, deletes the key.
 func (tx Tx) Put(key *Key, entry *Entry) {
 	if tx.held.passesOver(key.stripe) {
 		return
 	}
 	tx.noteWrite(key)
-	if entry.Expires <= tx.now {
+	if entry.Expires <= tx.now || entry.Kind == 0 {
 		tx.Delete(key)
 		return
 	}

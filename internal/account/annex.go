@@ -8,6 +8,7 @@ import (
 	"github.com/rlserver/rlserver/internal/codec"
 	"github.com/rlserver/rlserver/internal/grammar"
 	"github.com/rlserver/rlserver/internal/limiter"
+	"github.com/rlserver/rlserver/internal/policy"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -21,18 +22,21 @@ var ErrNoAnnex = errors.New("the check needs the key of the subject's terms")
 
 // termsSource is where a check reads the terms.
 type termsSource struct {
-	// hasTerms is false if nobody has any under the policy. hasTermsKey says that theirs is the last key.
-	hasTerms, hasTermsKey   bool
-	termsKeyName, termsCopy []byte
-	// hasNewAnnex says that the terms were read from their record.
-	hasNewAnnex bool
-	newAnnex    []byte
+	// mayHaveTerms is false if nobody has any under the policy. hasTermsKey says that theirs is the last key.
+	mayHaveTerms, hasTermsKey bool
+	termsKeyName, termsCopy   []byte
+	// needsAnnex says that newAnnex is to be stored.
+	needsAnnex bool
+	newAnnex   []byte
 }
+
+// takesAnnex is false if each per value would get a copy.
+func takesAnnex(p *policy.Policy) bool { return p.Limits[p.Longest].Per == "" }
 
 // LikelyNeedsTermsKey guesses whether the decision would fail with ErrNoAnnex. The check's keys
 // must have been prefetched.
 func (c *Check) LikelyNeedsTermsKey(keys []shards.Key, store *shards.Store) bool {
-	return c.hasTerms && !c.hasTermsKey && !store.LikelyHasAnnex(&keys[c.Policy.Longest])
+	return c.mayHaveTerms && !c.hasTermsKey && !store.LikelyHasAnnex(&keys[c.Policy.Longest])
 }
 
 // AppendTermsKey appends it to the check's other keys.
@@ -45,7 +49,7 @@ func (c *Check) AppendTermsKey(keys []shards.Key, store *shards.Store) []shards.
 
 func (c *Check) loadTerms(space limiter.Keyspace, keys []shards.Key) error {
 	annex, hasAnnex := space.Annex(&keys[c.Policy.Longest])
-	c.hasNewAnnex = !hasAnnex
+	c.needsAnnex = !hasAnnex && takesAnnex(c.Policy)
 	if hasAnnex {
 		return c.terms.readAnnex(c.keep(annex), space.Now())
 	}
@@ -68,7 +72,7 @@ func (c *Check) keep(value []byte) []byte {
 
 // Finish implements limiter.Extension.
 func (c *Check) Finish(space limiter.Keyspace, keys []shards.Key) {
-	if c.hasTerms && c.hasNewAnnex {
+	if c.mayHaveTerms && c.needsAnnex {
 		space.SetAnnex(&keys[c.Policy.Longest], c.Tag, c.newAnnex)
 	}
 }
@@ -77,7 +81,10 @@ func (ts terms) appendAnnex(buf []byte, expires algorithms.Micros) []byte {
 	if len(ts) == 0 {
 		return buf
 	}
-	buf = codec.AppendNumber(buf, expires%shards.Never)
+	if expires == shards.Never {
+		expires = 0
+	}
+	buf = codec.AppendNumber(buf, expires)
 	for i := range ts {
 		t := &ts[i]
 		buf = codec.AppendText(codec.AppendNumber(append(buf, byte(t.topic)), t.until), t.name)

@@ -63,8 +63,9 @@ func (c *Check) Fill(r *limiter.Request, h Holder, call *grammar.Call, store *sh
 	if err := c.Filling.Fill(r, p, h.Subject, h.IsAnonymous, call); err != nil || c.IsExempt {
 		return err
 	}
-	c.hasTerms, c.hasTermsKey, c.hasRoster = mustLook || store.MayHold(termsOf(p)), mustLook, p.Pers != nil
-	if !c.hasTerms && p.IsSimple() {
+	c.mayHaveTerms, c.hasRoster = mustLook || store.MayHold(termsOf(p)), p.Pers != nil
+	c.hasTermsKey = c.mayHaveTerms && (mustLook || !takesAnnex(p))
+	if !c.mayHaveTerms && p.IsSimple() {
 		return nil
 	}
 	c.holder, c.request, c.call, r.Extension, r.Memo = h, r, call, c, call.Plan
@@ -93,7 +94,7 @@ func (c *Check) addName(f shards.Family, i int) {
 // AppendKeys appends those that follow the layers' keys, which end the list that it is given.
 func (c *Check) AppendKeys(keys []shards.Key, store *shards.Store, db int) []shards.Key {
 	n := len(keys)
-	if c.hasTerms {
+	if c.mayHaveTerms {
 		keys[n-len(c.request.Layers)+c.Policy.Longest].ExpectMore()
 	}
 	keys = slices.Grow(keys, len(c.names))[:n+len(c.names)]

@@ -12,7 +12,7 @@ import (
 func (c *Check) Load(space limiter.Keyspace, keys []shards.Key, entries []shards.Entry) error {
 	r, p := c.request, c.Policy
 	c.now, c.terms = max(space.Now(), r.TimeAt(0)), c.terms[:0]
-	if c.hasTerms {
+	if c.mayHaveTerms {
 		if err := c.loadTerms(space, keys); err != nil {
 			return err
 		}

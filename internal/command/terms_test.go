@@ -1,6 +1,7 @@
 package command
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/changelog"
 	"github.com/rlserver/rlserver/internal/policy"
 	"github.com/rlserver/rlserver/internal/property"
 	"github.com/rlserver/rlserver/internal/resptest"
@@ -17,15 +19,17 @@ import (
 
 // termsFiles differ in which limit is the longest, and in their plans.
 var termsFiles = []string{
-	"api: {limits: {a: token 5 1/s, b: fixed 20 month}, plans: {pro: {a: token 9 1/s, b: fixed 40 month}, max: {b: swc 70 1h}}}",
-	"api: {limits: {a: log 6 1h, b: fixed 20 1s}, plans: {pro: {a: token 8 1/s}}, ban: 1s}",
-	"api: {limits: {a: token 5 100/s, b: token 7 100/s}}",
+	"api: {limits: {a: {rule: token 5 1/s, per: k}, b: {rule: fixed 20 month, durable: true}}, plans: {pro: {a: token 9 1/s, b: fixed 40 day}}, anonymous: {a: token 2 1/s}}",
+	"api: {limits: {a: log 6 1h, b: {rule: fixed 20 1s, per: k}}, plans: {pro: {a: token 8 1/s}, max: {b: swc 70 1h}}, ban: 1s}",
+	"api: {limits: {a: token 5 100/s, b: {rule: token 7 100/s, per: k}}}",
+	"api: {limits: {a: {rule: token 5 1/s, per: k}, b: {rule: fixed 20 day, per: k}}}",
 }
 
 func drawSubjectCall(t *rapid.T) []string {
 	pick := func(label string, from ...string) string { return rapid.SampledFrom(from).Draw(t, label) }
 	call := func(name, rest string) []string {
-		return append([]string{name, pick("subject", "ann", "bo", "{ann}", strings.Repeat("c", 150)), "api"}, strings.Fields(rest)...)
+		subject := pick("subject", "ann", "ann", "192.0.2.1", strings.Repeat("c", 150))
+		return append([]string{name, subject, "api"}, strings.Fields(rest)...)
 	}
 	switch lasts := pick("for", "", "", "FOR 2s"); rapid.IntRange(0, 19).Draw(t, "kind") {
 	case 0:
@@ -38,9 +42,10 @@ func drawSubjectCall(t *rapid.T) []string {
 	case 4:
 		return call("RL.GRANT", "b 3")
 	case 5:
-		return call("RL.RESET", "")
+		return rapid.SampledFrom([][]string{call("RL.RESET", ""), call("RL.ASSIGN", "ANONYMOUS CYCLE 9"), {"DBSIZE"}, {"FLUSHALL"}}).Draw(t, "other")
 	}
-	return call("RL.CHECK", pick("options", "", "", "", "0", "2", "PLAN pro"))
+	options := pick("options", "", "", "", "PLAN pro", "ANONYMOUS", "PEEK", "FORCE", "ID 1", "ID 2", "SETTLE 1", "AT 1800000000000")
+	return call("RL.CHECK", pick("cost", "1", "1", "0", "2")+" PER k "+pick("value", "x ", "y ")+options)
 }
 
 // A check in a transaction reads the subject's own record, and any other reads an annex if it can.
@@ -55,6 +60,9 @@ func TestAnAnnexGivesTheAnswersThatTheTermsDo(t *testing.T) {
 	property.Check(t, func(t *rapid.T) {
 		quick, plain, quickConn, plainConn := newTestService(t), newTestService(t), new(recorder), new(recorder)
 		s, twin := quick.Open(quickConn), plain.Open(plainConn)
+		for _, service := range []*testService{quick, plain} {
+			service.Engine.AwaitSafe = func(context.Context, []changelog.Commit) {}
+		}
 		send := func(session *Session, in string) {
 			used, _, err := session.Handle([]byte(in), true)
 			require.NoError(t, err)
@@ -68,6 +76,9 @@ func TestAnAnnexGivesTheAnswersThatTheTermsDo(t *testing.T) {
 			}
 			quick.now += rapid.SampledFrom([]algorithms.Micros{0, 1, algorithms.Second, algorithms.Second, 400 * algorithms.Day}).Draw(t, "step")
 			plain.now = quick.now
+			for cursor, isDue := uint64(0), round%3 == 0; isDue; isDue = cursor != 0 {
+				cursor = quick.Engine.Store.Walk(quick.now).Sweep(cursor)
+			}
 			var pipeline, want strings.Builder
 			for _, call := range rapid.SliceOfN(rapid.Custom(drawSubjectCall), 5, 30).Draw(t, "calls") {
 				pipeline.WriteString(resptest.Encode(call...))

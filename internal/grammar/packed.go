@@ -12,8 +12,7 @@ func AppendPacked(buf []byte, rule *algorithms.Rule) []byte {
 	buf = codec.AppendNumber(append(buf, byte(rule.Algorithm), byte(rule.Calendar.Period)), rule.Limit.Floor())
 	switch c := &rule.Calendar; {
 	case rule.Algorithm.IsBucket():
-		mantissa, exponent := rule.Rate.Bits()
-		return codec.AppendNumber(codec.AppendWord(codec.AppendNumber(buf, rule.Limit.Billionths()), mantissa), uint64(uint16(exponent)))
+		return rule.Rate.AppendTo(codec.AppendNumber(buf, rule.Limit.Billionths()))
 	case c.Period == 0:
 		return codec.AppendFlag(codec.AppendNumber(buf, rule.Window), rule.FromFirst)
 	case c.Zone == time.UTC:
@@ -31,7 +30,7 @@ func ReadPacked(in *codec.Reader, rule *algorithms.Rule) (err error) {
 	switch {
 	case rule.Algorithm.IsBucket():
 		rule.Limit = algorithms.NewAmount(rule.Limit.Floor(), in.Number())
-		rule.Rate = algorithms.RateOfBits(in.Word(), int(int16(in.Number())))
+		rule.Rate = algorithms.ReadRate(in)
 	case c.Period == 0:
 		rule.Window, rule.FromFirst = algorithms.Micros(in.Number()), in.Flag()
 	default:

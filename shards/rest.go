@@ -1,0 +1,36 @@
+package shards
+
+import "github.com/rlserver/rlserver/algorithms"
+
+// A key that lives for only a moment would seldom have an annex. So when one expires whose annex
+// has any text, its record rests: rebuilding a segment keeps it, vacant, for up to restTime.
+// The end of that time is in the record's third word, which is 0 in any other vacant record.
+const (
+	restTime    = 10 * algorithms.Minute
+	restEndWord = 2
+)
+
+// hasRoomToRest leaves the sweep time to free resting records before any key lacks room.
+func (s *Store) hasRoomToRest() bool { return s.used.Load() <= s.options.MaxBytes/2 }
+
+// restEnd returns 0 unless a record that has expired or is vacant should rest.
+func (s *Store) restEnd(r record, now algorithms.Micros) algorithms.Micros {
+	annex := r.annex()
+	if len(annex) <= granule {
+		return 0
+	}
+	end := algorithms.Micros(r.word(restEndWord))
+	if r.kind() != 0 {
+		end = r.expires() + restTime
+	}
+	if end <= now || !s.counters.holds(annex.word(0)) || !s.hasRoomToRest() {
+		return 0
+	}
+	return end
+}
+
+// rest is for a vacant record.
+func (s *segment) rest(r record, end algorithms.Micros) {
+	r.setWord(restEndWord, uint64(end))
+	s.resting, s.nextSweep = s.resting+1, min(s.nextSweep, end)
+}
