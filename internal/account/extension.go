@@ -81,6 +81,7 @@ func (c *Check) loadMeter(space limiter.Keyspace, key *shards.Key, m *layerMeter
 	}
 	m.isAnonymous = c.holder.IsAnonymous
 	m.windowStart = m.lead(&entries[m.layer], layer.Rule, r.TimeAt(space.Now()))
+	layer.CountsFrom = max(m.windowStart, m.open.Start)
 	return nil
 }
 
@@ -154,7 +155,7 @@ func (c *Check) storeMeter(space limiter.Keyspace, key *shards.Key, m *layerMete
 	m.follow(&entries[m.layer], c.request.Layers[m.layer].Rule, m.windowStart)
 	hasChanged := result.Layers[m.layer].Changed
 	for _, refund := range result.Refunds {
-		if refund.Layer == m.layer && refund.AsOf < m.windowStart {
+		if refund.Layer == m.layer {
 			m.refund(refund.Amount.Floor(), refund.AsOf)
 			hasChanged = true
 		}

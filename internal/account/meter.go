@@ -151,7 +151,7 @@ func (m *meter) follow(entry *shards.Entry, rule *algorithms.Rule, windowStart a
 	m.keepOpenFor(rule)
 }
 
-// refund is for one as of a time before the present window, of which the key knows nothing.
+// refund is for one as of a time before the present window or the open period, of which the key knows nothing.
 func (m *meter) refund(amount int64, at algorithms.Micros) {
 	take := func(p *keptPeriod) {
 		if p.Start <= at && at < p.End {

@@ -122,8 +122,13 @@ func (e *evaluation) runAlgorithm(i int, call *algorithms.Call) *algorithms.Deci
 	default:
 		call.Now, isReplayed = e.now, false
 	}
-	if call.Mode == algorithms.Refund && !call.Peek && e.request.Extension != nil {
-		e.result.Refunds = append(e.result.Refunds, Refund{i, call.Cost, max(call.Now, entry.State.Time) - call.Age})
+	if call.Mode == algorithms.Refund && layer.CountsFrom != 0 {
+		if asOf := max(call.Now, entry.State.Time) - call.Age; asOf < layer.CountsFrom {
+			if !call.Peek {
+				e.result.Refunds = append(e.result.Refunds, Refund{i, call.Cost, asOf})
+			}
+			call.Cost = algorithms.Amount{}
+		}
 	}
 	algorithms.Decide(&entry.State, layer.Rule, call, decision)
 	if call.Mode == algorithms.Force {

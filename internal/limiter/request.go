@@ -63,6 +63,8 @@ type Layer struct {
 	Key  []byte
 	Rule *algorithms.Rule
 	Cost algorithms.Amount
+	// CountsFrom is for an extension that keeps earlier charges itself. A refund of one leaves the key alone.
+	CountsFrom algorithms.Micros
 	// IsLeftOut marks a layer that only holds a position. It costs nothing, and does not bind.
 	IsLeftOut bool
 }
@@ -118,7 +120,7 @@ func (r *Request) Add(key []byte, rule *algorithms.Rule, cost algorithms.Amount)
 	}
 	r.Layers = r.Layers[:n+1]
 	l := &r.Layers[n]
-	l.Key, l.Rule, l.Cost, l.IsLeftOut = key, rule, cost, false
+	l.Key, l.Rule, l.Cost, l.CountsFrom, l.IsLeftOut = key, rule, cost, 0, false
 	return l
 }
 
@@ -150,7 +152,7 @@ type Result struct {
 	Rule *algorithms.Rule
 	// Time is the server time of the decision.
 	Time algorithms.Micros
-	// Refunds are those that were asked of the layers, if the request has an extension.
+	// Refunds are those of charges from before a layer's CountsFrom.
 	Refunds []Refund
 	// IsRepeat says that the answer is an earlier call's, with nothing in Layers.
 	IsRepeat bool
@@ -158,7 +160,7 @@ type Result struct {
 	IsDurable bool
 }
 
-// Refund is an amount given back, whether or not its layer still counted that.
+// Refund is an amount given back, that its layer's key no longer counts.
 type Refund struct {
 	Layer  int
 	Amount algorithms.Amount
