@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"net/url"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -159,6 +160,29 @@ func TestTermsShowWhoMadeThemAndOutliveTheFile(t *testing.T) {
 	require.NoError(t, os.WriteFile(s.config.PoliciesFile, []byte("p: {limits: {a: log 20 1h}}"), 0o600))
 	s.await("the reload", func() bool { return strings.Count(client.Do("RL.INSPECT u p"), "ignored 1") == 3 })
 	s.playOn(client, "RL.CHECK u p -> 1 20 10 0 3600000 1\nRL.UNASSIGN u p LIMIT b -> 1")
+}
+
+func TestAReloadWarnsOfUsageThatItLeavesBehind(t *testing.T) {
+	const first = "p: {limits: {a: &q {rule: fixed 9 day, durable: true}, b: *q, c: *q, d: *q, e: fixed 9 day}}\nq: {limits: {a: *q}}"
+	var log syncBuffer
+	s := startWith(t, func(c *Config) {
+		c.PoliciesFile, c.Dir, c.Logger = writeFile(t, first), t.TempDir(), slog.New(slog.NewTextHandler(&log, nil))
+	})
+	s.play("RL.CHECK u p 5 -> 1 9 4 0 57600000 1")
+	warning := regexp.MustCompile(`no longer be exported.* policy=(.) limit=(.)`)
+	warned := func() (names string) {
+		for _, match := range warning.FindAllStringSubmatch(log.String(), -1) {
+			names += match[1] + match[2] + " "
+		}
+		return names
+	}
+	require.NoError(t, os.WriteFile(s.config.PoliciesFile, []byte("p: {limits: {a: {rule: fixed 20 month, durable: true}, b: {rule: fixed 9 day, durable: true, per: k}, c: fixed 9 day}}"), 0o600))
+	s.await("the warnings", func() bool { return strings.Contains(warned(), "qa") })
+	assert.Equal(t, "pb pc pd qa ", warned())
+
+	require.NoError(t, os.WriteFile(s.config.PoliciesFile, []byte(first), 0o600))
+	s.await("the reload", func() bool { return strings.Count(log.String(), "loaded the policies") == 3 })
+	s.play("RL.USAGE p b 0 -> 0 u 1799971200000 1800057600000 5 9")
 }
 
 func TestUsageOutlastsItsWindow(t *testing.T) {
@@ -340,6 +364,18 @@ func TestALateSettleCorrectsItsOwnWindowUnderItsOwnPlan(t *testing.T) {
 		RL.CHECK a p PLAN pro -> 1 5000 4999 0 2419140000 1`)
 }
 
+func TestALateSettleFindsItsPeriodWhenTheWindowHasGrownOverIt(t *testing.T) {
+	startWithPolicies(t, `p: {limits: {quota: {rule: fixed 1000 day, durable: true}}, plans: {pro: {quota: fixed 5000 month}}}`).play(`
+		+ 15h59m
+		RL.CHECK a p 800 ID r -> 1 1000 200 0 60000 1
+		+ 2m
+		RL.ASSIGN a p PLAN pro -> OK
+		RL.CHECK a p 50 -> 1 5000 4950 0 1382340000 1
+		RL.CHECK a p 100 SETTLE r -> 1 5000 4950 0 1382340000 1
+		RL.USAGE p quota 0 PREVIOUS -> 0 a 1799971200000 1800057600000 100 1000
+		RL.USAGE p quota 0 -> 0 a 1800057600000 1801440000000 50 5000`)
+}
+
 func TestWhatWasSpentOutlastsAnAssignedRule(t *testing.T) {
 	startWithPolicies(t, `p: {limits: {l: fixed 100 day}}`).play(`
 		RL.ASSIGN a p LIMIT l "swc 200 1h" FOR 90m -> OK
@@ -364,8 +400,11 @@ func TestEveryChargeIsBilledOnce(t *testing.T) {
 			}
 		}
 	}
-	for step := range 240 {
+	var settles []string
+	for step := range 480 {
 		var calls []string
+		due := settles
+		settles = nil
 		for i := range subjects {
 			subject, cost := fmt.Sprint("s", i), 1+random.IntN(50)
 			forAWhile := pick("", " FOR 1d", " FOR 9d")
@@ -377,18 +416,27 @@ func TestEveryChargeIsBilledOnce(t *testing.T) {
 			case 2:
 				calls = append(calls, "RL.UNASSIGN "+subject+" p")
 			case 3, 4, 5:
-				calls = append(calls, fmt.Sprintf("RL.CHECK %s p 25 ID %d%s", subject, step, pick("", "", "", " PLAN week")), fmt.Sprintf("RL.CHECK %s p %d SETTLE %d", subject, cost, step))
+				if step%2 == 0 {
+					calls = append(calls, fmt.Sprintf("RL.CHECK %s p 25 ID %d KEEP 1d%s", subject, step, pick("", "", "", " PLAN week")))
+					settles = append(settles, fmt.Sprintf("RL.CHECK %s p %d SETTLE %d", subject, cost, step))
+				} else {
+					calls = append(calls, fmt.Sprintf("RL.CHECK %s p %d", subject, cost))
+				}
 				charged[subject] += cost
 			}
 		}
+		calls = append(calls, due...)
 		client.Send(strings.Join(append(calls, "PING\r\n"), "\r\n"))
 		for range len(calls) + 1 {
 			reply := client.Receive()
 			require.NotEqualValues(t, '-', reply.Type, reply.Text)
 		}
-		s.clock.Advance(time.Duration(random.IntN(24)) * time.Hour)
-		export("PREVIOUS")
+		if step%2 == 1 { // when nothing is left to settle
+			export("PREVIOUS")
+		}
+		s.clock.Advance(time.Duration(random.IntN(13)) * time.Hour)
 	}
+	export("PREVIOUS")
 	export()
 	totals := map[string]int{}
 	for row, used := range billed {

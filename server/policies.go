@@ -86,11 +86,15 @@ func (s *Server) adoptPolicies(r reading) error {
 }
 
 func (s *Server) usePolicies(set *policy.Set, source string) {
-	set.Succeed(s.policies.Load())
+	old := s.policies.Load()
+	set.Succeed(old)
 	s.policies.Store(set)
 	s.config.Logger.Info("loaded the policies", "from", source, "policies", len(set.All()))
 	for _, warning := range set.Warnings() {
 		s.config.Logger.Warn("a rule in the policies may not do what was meant", "warning", warning)
+	}
+	for name, limit := range set.UsageLeftBehind(old) {
+		s.config.Logger.Warn("a limit's usage so far can no longer be exported: to export it, put the limit back as it was", "policy", name, "limit", limit)
 	}
 	if i := slices.IndexFunc(set.All(), func(p *policy.Policy) bool { return p.HasDurable }); i >= 0 && s.config.Dir == "" {
 		s.config.Logger.Warn("a policy has a durable limit, so calls that charge it will fail: start the server with --dir", "policy", set.All()[i].Name)
