@@ -48,6 +48,15 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 	}
 }
 
+func TestANullPrefixOpensNoOtherKey(t *testing.T) {
+	user := "null:\n  password: " + secretHash + "\n  role: write\n  prefixes: "
+	users, err := load(t, user+"[null, ~]", "")
+	require.NoError(t, err)
+	assert.Equal(t, []string{"null", "~"}, users.byName["null"].Prefixes)
+	_, err = load(t, user+"null", "")
+	assert.ErrorContains(t, err, "prefixes is empty")
+}
+
 func TestAMistakeNamesItsLineAndNoPassword(t *testing.T) {
 	ok := "\n  password: " + secretHash
 	for text, want := range map[string]string{

@@ -90,7 +90,7 @@ func (u *User) readPassword(n yamlfile.Node) (err error) {
 }
 
 func (u *User) readRole(n yamlfile.Node) error {
-	role, _ := n.Text("role")
+	role, _ := n.Spelling("role")
 	u.Permissions = roles[strings.ToLower(role)]
 	if u.Permissions == 0 {
 		return n.Errorf("unknown role %q: expected read, check, write or admin", role)
@@ -99,7 +99,8 @@ func (u *User) readRole(n yamlfile.Node) error {
 }
 
 func (u *User) readPrefixes(n yamlfile.Node) (err error) {
-	u.Prefixes, err = n.Texts("prefixes")
+	// A null item is a prefix like any other: to pass over it could open every key to the user.
+	u.Prefixes, err = n.Texts("prefixes", yamlfile.Node.Spelling)
 	switch {
 	case err != nil:
 		return err

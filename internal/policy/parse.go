@@ -172,6 +172,9 @@ func (p reader) readExempt(n yamlfile.Node) (err error) {
 }
 
 func (p reader) readSubjectHeader(n yamlfile.Node) (err error) {
+	if n.IsEmpty() {
+		return nil
+	}
 	p.SubjectHeader, err = n.Text("subject_header")
 	if err == nil && !httpguts.ValidHeaderFieldName(p.SubjectHeader) {
 		return n.Errorf("subject_header must be the name of a header, such as X-Api-Key")
@@ -181,7 +184,7 @@ func (p reader) readSubjectHeader(n yamlfile.Node) (err error) {
 }
 
 func (p reader) readBan(n yamlfile.Node) error {
-	texts, err := n.Texts("ban")
+	texts, err := n.Texts("ban", yamlfile.Node.Spelling)
 	if err == nil && (len(texts) == 0 || len(texts) > maxBans) {
 		err = n.Errorf("ban needs a duration such as 15m, or a list of up to %d", maxBans)
 	}

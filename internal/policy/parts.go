@@ -50,7 +50,7 @@ func (shared *parts) limitsIn(n yamlfile.Node, what string) ([]*writtenLimit, er
 func readLimit(e yamlfile.Entry) (*writtenLimit, error) {
 	limit, what := &writtenLimit{Limit: Limit{Name: e.Name}, key: e.Key}, fmt.Sprintf("the limit %q", e.Name)
 	readRule := func(n yamlfile.Node) (err error) {
-		limit.Text, err = n.Text(what)
+		limit.Text, err = n.Spelling(what)
 		if err != nil {
 			return fmt.Errorf("%w, such as: swc 60 1m", err)
 		}
@@ -154,9 +154,17 @@ func (shared *parts) readPlans(n yamlfile.Node) (*plans, error) {
 }
 
 func (shared *parts) readExemptions(n yamlfile.Node) (*patterns[struct{}], error) {
-	subjects, err := n.Texts("exempt")
+	subjects, err := n.Values("exempt")
 	exempt := new(patterns[struct{}])
-	for _, subject := range subjects {
+	for _, item := range subjects {
+		if item.IsEmpty() {
+			shared.warn(item, "exempt", "has an item that is null, and exempts nobody: put it in quotes if you mean that text")
+			continue
+		}
+		subject, err := item.Text("an item of exempt")
+		if err != nil {
+			return nil, err
+		}
 		shared.checkNetwork(n, subject)
 		if err := exempt.add(subject, struct{}{}); err != nil {
 			return nil, n.Errorf("%w", err)
@@ -182,7 +190,7 @@ func (shared *parts) readPrices(n yamlfile.Node) (p prices, err error) {
 		if err != nil {
 			return p, e.Key.Errorf("invalid route %q: %w", e.Name, err)
 		}
-		text, _ := e.Value.Text("a cost")
+		text, _ := e.Value.Spelling("a cost")
 		route.cost, err = algorithms.ParseAmount([]byte(text))
 		if err != nil {
 			return p, e.Value.Errorf("invalid cost %q: %w", text, err)

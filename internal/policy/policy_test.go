@@ -40,6 +40,40 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 	assert.EqualValues(t, 2e6, merged.FirstBan())
 }
 
+func TestNullIsNotText(t *testing.T) {
+	for _, null := range []string{"null", "Null", "NULL", "~"} {
+		file := func(text string) []byte { return []byte(strings.ReplaceAll(text, "?", null)) }
+		set, err := Parse("f", file("?: {limits: {?: log 1 1}, subject_header: ? , exempt: [? , a]}"))
+		require.NoError(t, err)
+		p := set.All()[0]
+		assert.Equal(t, []string{null, null, ""}, []string{p.Name, p.Limits[0].Name, p.SubjectHeader})
+		assert.Equal(t, []string{"a"}, p.Exemptions())
+		assert.Contains(t, strings.Join(set.Warnings(), ""), `f:1: "exempt" has an item that is null`)
+
+		p = parseOne(t, string(file("p: {limits: {l: {rule: log 1 1, per: '?', unit: '?'}}, subject_header: '?', exempt: ['?']}")))
+		assert.Equal(t, []string{null, null, null, null}, []string{p.Pers[0], p.Units[0], p.SubjectHeader, p.Exemptions()[0]})
+
+		for _, field := range []string{"per", "unit"} {
+			_, err = Parse("f", file("p: {limits: {l: {rule: log 1 1, "+field+": ? }}}"))
+			assert.ErrorContains(t, err, "f:1: "+field+" is "+null+", which in YAML means no value: leave it out, or put it in quotes")
+		}
+	}
+}
+
+func TestTheFirstOfSeveralMergesWins(t *testing.T) {
+	p := parseOne(t, "b: &b {limits: {b: log 1 1}, ban: 1}\nc: &c {limits: {c: log 1 1}, ban: 2, shadow: on}\na: {ban: 3, <<: [*b, *c]}")
+	assert.Equal(t, []string{"b"}, p.limitNames())
+	assert.True(t, p.Shadow)
+	assert.EqualValues(t, 3e6, p.FirstBan())
+
+	nested := "&m0 {}"
+	for i := range 8 {
+		nested = fmt.Sprintf("&m%d {<<: [%s%s]}", i+1, nested, strings.Repeat(fmt.Sprintf(", *m%d", i), 100))
+	}
+	_, err := Parse("f", []byte("p: "+nested))
+	assert.ErrorContains(t, err, "with its aliases written out")
+}
+
 func TestAMistakeNamesItsLine(t *testing.T) {
 	const ok = "p:\n  limits: {l: swc 1 1m}\n"
 	for text, want := range map[string]string{
@@ -71,6 +105,7 @@ func TestAMistakeNamesItsLine(t *testing.T) {
 		ok + ok:                        `f:3: "p" appears twice`,
 		ok + "---\n" + ok:              "f:4: a second document",
 		ok + "  ban: [":                "f:3: not valid YAML",
+		"p: &p {<<: [*p]}":             "nested too deeply",
 		"p: &p {<<: *p}":               "nested too deeply",
 	} {
 		_, err := Parse("f", []byte(text))

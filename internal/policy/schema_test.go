@@ -2,6 +2,7 @@ package policy
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -48,6 +49,7 @@ func TestTheSchemaAgreesWithTheParser(t *testing.T) {
 	for _, limit := range []string{
 		"5", "[log 1 1]", "{}", "{rule: log 1 1}", "{rule: log 1}", "{unit: u}", "{rule: log 1 1, unit: u, per: 5, durable: yes}", "{rule: log 1 1, unit: [u]}",
 		"{rule: log 1 1, per: ''}", "{rule: log 1 1, durable: maybe}", "{rule: log 1 1, units: u}",
+		"{rule: log 1 1, per: null}", "{rule: log 1 1, unit: ~}", "{rule: Concurrent 2 5m, unit: u}", "{rule: concurrent 2 5m, per: k}",
 	} {
 		files = append(files, "p: {limits: {l: "+limit+"}}")
 	}
@@ -56,6 +58,8 @@ func TestTheSchemaAgreesWithTheParser(t *testing.T) {
 		"overrides: {10.0.0.0/8: {l: log 2 1}}", "overrides: {a: 1}", "anonymous: {l: log 2 1}", "anonymous: log 2 1", "costs: {GET /: 2, /a: '3'}", "costs: {/: -1}", "costs: {/: much}",
 		"exempt: a", "exempt: [a, 1]", "exempt:", "exempt: [[a]]", "exempt: {a: b}", "subject_header: X-Key", "subject_header: X Key", "shadow: Off", "shadow: 1",
 		"ban: 0", "ban: 90", "ban: 1.5h", "ban: 1M", "ban: soon", "ban: [1m, 3600]", "ban: []", "ban: [[1m]]", "ban:", "ban: [" + repeated(17, "1%dm,") + "]", "bans: 1m",
+		"ban: [0, 1m]", "ban: [1m, 0.0s]", "ban: [0]", "ban: [0.5, 01m]", "ban: 15min", "ban: 1w", "ban: 1.2.3", "ban: null", "costs: {/: 2x}", "costs: {/: '+1e3'}",
+		"subject_header: null", "subject_header:", "subject_header: 5", "subject_header: ''", "exempt: [~, a]",
 	} {
 		files = append(files, "p: {limits: {l: log 1 1}, "+field+" }")
 	}
@@ -68,6 +72,27 @@ func TestTheSchemaAgreesWithTheParser(t *testing.T) {
 		}
 	}
 	assert.InDelta(t, len(files)/2, accepted, float64(len(files))/4)
+}
+
+func TestTheSchemaKnowsHowNumbersAreSpelt(t *testing.T) {
+	schema := jsonschema.NewCompiler().MustCompile(schemaFile)
+	for rule, spellings := range map[string]struct{ good, bad string }{
+		"token 10 %s":  {"10 1.5 10/s 10/S 1/ms 1/3s 1/3 1/.5h 1e1/+1E1d 5./m", "10/min 10/sec 1/day 10/ /s 1/M 1/s/s 10s"},
+		"log 5 %s":     {"15m 1. .5 +1H 1e3Ms 1e-1d", "15min 1w 1M 1.2.3 1e . m 1/s"},
+		"fixed %s day": {"0 10.0 +5 1.5e3 007", "1M 10k 1,000 1_000 0x10 -1"},
+		"fixed 5 %s": {
+			"month:1 month:031 week:sun Week:Wednesday year:4-1 year:12-31 year:02-09 day@utc month:15@Etc/GMT+1 day@America/Port-au-Prince",
+			"month:32 month:0 month: day:3 week:su week:1 year:13-01 year:4 month@ day@berlin month@UTC:15",
+		},
+	} {
+		for want, words := range map[bool]string{true: spellings.good, false: spellings.bad} {
+			for word := range strings.FieldsSeq(words) {
+				text := "p: {limits: {l: '" + fmt.Sprintf(rule, word) + "'}}"
+				parser, editor := verdicts(t, schema, text)
+				assert.Equal(t, []bool{want, want}, []bool{parser, editor}, text)
+			}
+		}
+	}
 }
 
 func TestTheSchemaKnowsTheShapeOfARule(t *testing.T) {

@@ -102,14 +102,24 @@ func (n Node) Errorf(format string, args ...any) error {
 	return fmt.Errorf("%s:%d: %w", n.name, n.node.Line, fmt.Errorf(format, args...))
 }
 
-// IsEmpty reports whether nothing was written.
+// IsEmpty reports whether the value is null: nothing was written, or null or ~ without quotes.
 func (n Node) IsEmpty() bool { return n.node.ShortTag() == "!!null" }
 
 // IsMapping reports whether the value is written as "name: value".
 func (n Node) IsMapping() bool { return n.node.Kind == yaml.MappingNode }
 
-// Text returns a single value as it was written. What names it in an error.
+// Text returns a single value as it was written, and refuses null. What names it in an error.
 func (n Node) Text(what string) (string, error) {
+	text, err := n.Spelling(what)
+	if err == nil && n.IsEmpty() {
+		return "", n.Errorf("%s is %s, which in YAML means no value: leave it out, or put it in quotes if you mean that text", what, text)
+	}
+	return text, err
+}
+
+// Spelling is Text, except that null and ~ stand for themselves. It is for a name, and for a
+// value that the caller goes on to parse.
+func (n Node) Spelling(what string) (string, error) {
 	if n.node.Kind != yaml.ScalarNode || n.node.Value == "" && n.IsEmpty() {
 		return "", n.Errorf("%s needs a single value", what)
 	}
@@ -118,7 +128,7 @@ func (n Node) Text(what string) (string, error) {
 
 // Bool reads true or false, yes or no, on or off.
 func (n Node) Bool(what string) (bool, error) {
-	text, err := n.Text(what)
+	text, err := n.Spelling(what)
 	switch strings.ToLower(text) {
 	case "true", "yes", "on":
 		return true, err
@@ -128,8 +138,8 @@ func (n Node) Bool(what string) (bool, error) {
 	return false, n.Errorf("%s must be true or false", what)
 }
 
-// Texts reads a list of values. One value stands for a list of one.
-func (n Node) Texts(what string) (texts []string, err error) {
+// Values reads a list that is to hold single values. One value stands for a list of one.
+func (n Node) Values(what string) (values []Node, err error) {
 	items := n.node.Content
 	switch {
 	case n.IsEmpty():
@@ -142,13 +152,22 @@ func (n Node) Texts(what string) (texts []string, err error) {
 		if n.at(item).node.Kind == yaml.MappingNode {
 			return nil, n.at(item).Errorf("in %s, put a value that ends in a colon, or has braces, in quotes", what)
 		}
-		text, err := n.at(item).Text("each item of " + what)
+		values = append(values, n.at(item))
+	}
+	return values, n.visit(len(items))
+}
+
+// Texts reads each of Values with Text or Spelling.
+func (n Node) Texts(what string, read func(Node, string) (string, error)) (texts []string, err error) {
+	values, err := n.Values(what)
+	for _, value := range values {
+		text, err := read(value, "an item of "+what)
 		if err != nil {
 			return nil, err
 		}
 		texts = append(texts, text)
 	}
-	return texts, n.visit(len(items))
+	return texts, err
 }
 
 func (n Node) visit(entries int) error {
@@ -184,7 +203,7 @@ func (n Node) entries(what string, depth int) (entries []Entry, err error) {
 	var merged []Entry
 	for pair := range slices.Chunk(n.node.Content, 2) {
 		e := Entry{Key: n.at(pair[0]), Value: n.at(pair[1])}
-		e.Name, err = e.Key.Text("a name in " + what)
+		e.Name, err = e.Key.Spelling("a name in " + what)
 		if err != nil {
 			return nil, err
 		}
@@ -196,13 +215,34 @@ func (n Node) entries(what string, depth int) (entries []Entry, err error) {
 			entries = append(entries, e)
 			continue
 		}
-		merged, err = e.Value.entries("what << merges", depth+1)
+		merged, err = e.Value.merged(depth + 1)
 		if err != nil {
 			return nil, err
 		}
 	}
 	merged = slices.DeleteFunc(merged, func(e Entry) bool { return lines[e.Name] != 0 })
 	return append(merged, entries...), n.visit(len(merged) + len(entries))
+}
+
+// merged reads what follows "<<": a mapping, or a list of them in which the first to have a name wins.
+func (n Node) merged(depth int) (merged []Entry, err error) {
+	const what = "what << merges"
+	if n.node.Kind != yaml.SequenceNode {
+		return n.entries(what, depth)
+	}
+	isTaken := map[string]bool{}
+	for _, item := range n.node.Content {
+		entries, err := n.at(item).entries(what, depth)
+		if err != nil {
+			return nil, err
+		}
+		for _, e := range entries {
+			if !isTaken[e.Name] {
+				isTaken[e.Name], merged = true, append(merged, e)
+			}
+		}
+	}
+	return merged, n.visit(len(n.node.Content))
 }
 
 // Field is a name that a mapping may have.

@@ -39,6 +39,8 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 		"- {key: k, policy: p, rate_limit: {unit: day}}": "not both",
 		"- {key: k, policy: p, shadow_mode: true}":       "do not go with a policy",
 		"- {key: k, policy: {name: p, per: {key: j}}}":   `"j" is not the key of this descriptor`,
+		"- {key: k, policy: {name: p, per: {key: ~}}}":   "put it in quotes",
+		"- {key: k, policy: {name: p, subject: [null]}}": "put it in quotes",
 		"- {key: k, policy: {subject: k}}":               "the policy has no name",
 		"- {key: k, policy: {name: p, subject: j}}":      `"j" is not the key of this descriptor`,
 	} {
@@ -63,9 +65,10 @@ func TestWhatThatServiceTakesLoads(t *testing.T) {
 - {key: empty, value: ~, shadow_mode: , descriptors: , rate_limit: {unlimited: true, unit: none}}
 - {key: bare, rate_limit: }
 - {key: misplaced, rate_limit: {unit: day, shadow_mode: true}}
-- {key: parent, shadow_mode: true}`)
+- {key: parent, shadow_mode: true}
+- {key: quoted, value: "null", rate_limit: {<<: [{unit: day}, *shared]}}`)
 	require.NoError(t, err)
-	assert.Equal(t, "[d.port_080 (1000 per second) d.flag_yes (16 per second, shadow_mode) d.empty (unlimited) d.misplaced (0 per day)]", fmt.Sprint(set.Rules))
+	assert.Equal(t, "[d.port_080 (1000 per second) d.flag_yes (16 per second, shadow_mode) d.empty (unlimited) d.misplaced (0 per day) d.quoted_null (1000 per day)]", fmt.Sprint(set.Rules))
 	require.Len(t, set.Warnings, 2)
 	assert.ErrorContains(t, set.Warnings[0], "f:8: shadow_mode has no effect in a rate_limit")
 	assert.ErrorContains(t, set.Warnings[1], "f:9: shadow_mode and quota_mode have no effect here")

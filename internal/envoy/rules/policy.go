@@ -73,7 +73,7 @@ func (r policyReader) entry(n yamlfile.Node, what string) (Position, error) {
 }
 
 func (r policyReader) entries(n yamlfile.Node, what string) (positions []Position, err error) {
-	keys, err := n.Texts(what)
+	keys, err := n.Texts(what, yamlfile.Node.Text)
 	if len(keys) > len(r.keys) {
 		return nil, n.Errorf("%s names more entries than the descriptor has", what)
 	}
