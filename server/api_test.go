@@ -53,13 +53,13 @@ func (api describedAPI) at(names ...string) (part gjson.Result, pointer string) 
 }
 
 // call sends a query, or else a JSON body, to a route under the policy llm.
-func (api describedAPI) call(route, parameters string) (r response) {
+func (api describedAPI) call(route, parameters string, headers ...string) (r response) {
 	api.t.Helper()
 	method := "post"
 	if strings.HasPrefix(parameters, "?") {
-		method, r = "get", api.get("/v1/"+route+"/llm"+parameters)
+		method, r = "get", api.get("/v1/"+route+"/llm"+parameters, headers...)
 	} else {
-		r = api.requestWithBody("POST", "/v1/"+route+"/llm", parameters, "Content-Type: application/json")
+		r = api.requestWithBody("POST", "/v1/"+route+"/llm", parameters, append(headers, "Content-Type: application/json")...)
 	}
 	status := fmt.Sprint(r.StatusCode)
 	if part, _ := api.at("paths", "/v1/"+route+"/{policy}", method, "responses", status); !part.Exists() {
@@ -128,6 +128,39 @@ func TestTheAPI(t *testing.T) {
 	}
 	assert.Equal(t, 200, api.request("POST", "/v1/check/llm?subject=b&unit[tokens]=3&per%5Bkey%5D=k&id=1").StatusCode)
 	assert.Equal(t, "subject,start,end,used,limit\n", api.get("/v1/usage/llm?limit=monthly&previous=true").body)
+}
+
+func TestOpenAPIAndTheServerTakeTheSameBodies(t *testing.T) {
+	api := startAPI(t)
+	const check = `, "unit": {"tokens": 5}, "per": {"key": "k"}`
+	for route, bodies := range map[string]map[string]bool{
+		"check": {check + `, "id": "r"`: true, check + `, "id": ""`: false, check + `, "id": "s", "plan": ""`: false, check + `, "settle": ""`: false},
+		"assign": {
+			`, "cycle": 15.0`: true, `, "cycle": 1.5e1`: true, `, "cycle": 15.5`: false, `, "cycle": 32.0`: false, `, "plan": "pro", "limit": {}`: true,
+			``: false, `, "note": "n"`: false, `, "plan": ""`: false, `, "limit": {}`: false, `, "limit": {"monthly": "fixed 5 month"}`: true,
+		},
+		"grant": {`, "limit": "monthly", "amount": 5.0`: true, `, "limit": "monthly", "amount": 5, "id": ""`: false, `, "limit": "monthly", "amount": 1e16`: false},
+	} {
+		_, pointer := api.at("paths", "/v1/"+route+"/{policy}", "post", "requestBody", "content", "application/json", "schema")
+		for rest, isValid := range bodies {
+			body := `{"subject": "` + route + `"` + rest + "}"
+			assert.Equal(t, isValid, api.schemas.MustCompile(pointer).Validate(decodeJSON(t, body)) == nil, body)
+			assert.Equal(t, isValid, api.call(route, body).StatusCode == 200, body)
+		}
+	}
+	assert.Contains(t, api.call("inspect", "?subject=assign").body, `"kind":"cycle","limit":"","value":"15"`)
+}
+
+func TestOpenAPIDescribesTheRefusalOfAnotherSite(t *testing.T) {
+	api := startAPI(t)
+	const crossSite = "Sec-Fetch-Site: cross-site"
+	for _, route := range []string{"assign", "unassign", "grant", "reset"} {
+		assert.Equal(t, 403, api.call(route, `{"subject": "a"}`, crossSite).StatusCode)
+	}
+	r := api.request("POST", "/v1/check/llm?subject=a", crossSite)
+	assert.Equal(t, "text/plain; charset=utf-8", r.Header.Get("Content-Type"))
+	described, _ := api.at("paths", "/v1/check/{policy}", "post", "responses", fmt.Sprint(r.StatusCode), "content", "text/plain")
+	assert.True(t, described.Exists())
 }
 
 func TestOnlyWritersChangeSubjects(t *testing.T) {

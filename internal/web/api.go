@@ -2,6 +2,7 @@ package web
 
 import (
 	_ "embed"
+	"errors"
 	"net/http"
 	"net/url"
 
@@ -20,6 +21,8 @@ type route struct {
 	serve   func(site, apiCall) error
 	// isForAnyHost spares it the check of the Host header that a server with no password makes.
 	isForAnyHost bool
+	// refusesSitesInText keeps the plain text in which it has always refused another site's page.
+	refusesSitesInText bool
 }
 
 var (
@@ -28,14 +31,14 @@ var (
 )
 
 var apiRoutes = []route{
-	{pattern: "POST /v1/check/{policy}", needs: access.Read | access.Check, serve: site.check, isForAnyHost: true, syntax: syntax{
+	{pattern: "POST /v1/check/{policy}", needs: access.Read | access.Check, serve: site.check, isForAnyHost: true, refusesSitesInText: true, syntax: syntax{
 		subjectParameter, {"cost", optional}, {"peek", flag}, {"force", flag}, {"atleast", flag}, {"durable", flag},
 		{"refund", value}, {"id", value}, {"keep", value}, {"settle", value}, {"unit", pairs}, {"per", pairs}, {"plan", value}, anonymousParameter,
 	}},
 	{pattern: "GET /v1/inspect/{policy}", needs: access.Read, serve: site.inspect, syntax: syntax{subjectParameter, {"per", pairs}, {"plan", value}, anonymousParameter}},
 	{pattern: "POST /v1/reset/{policy}", needs: access.Write, serve: site.resetSubject, syntax: syntax{subjectParameter, {"per", pairs}, anonymousParameter}},
 	{pattern: "POST /v1/assign/{policy}", needs: access.Write, serve: site.assign, syntax: syntax{
-		subjectParameter, {"plan", value}, {"cycle", value}, {"limit", pairs}, {"for", value}, {"note", value}, anonymousParameter,
+		subjectParameter, {"plan", value}, {"cycle", integer}, {"limit", pairs}, {"for", value}, {"note", value}, anonymousParameter,
 	}},
 	{pattern: "POST /v1/unassign/{policy}", needs: access.Write, serve: site.unassign, syntax: syntax{
 		subjectParameter, {"plan", flag}, {"cycle", flag}, {"limit", list}, {"grants", flag}, anonymousParameter,
@@ -62,12 +65,24 @@ func (c apiCall) subject() engine.Subject {
 
 func (s site) addAPI(mux *http.ServeMux) {
 	for _, route := range apiRoutes {
-		mux.Handle(route.pattern, http.NewCrossOriginProtection().Handler(s.handlerOf(route)))
+		protection := crossSiteProtection()
+		if route.refusesSitesInText {
+			protection.SetDenyHandler(nil)
+		}
+		mux.Handle(route.pattern, protection.Handler(s.handlerOf(route)))
 	}
 	mux.HandleFunc("GET /v1/openapi.yaml", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/yaml")
 		_, _ = w.Write(openAPI)
 	})
+}
+
+var errCrossSite = errors.New("a browser sent this request from another site's page")
+
+func crossSiteProtection() *http.CrossOriginProtection {
+	protection := http.NewCrossOriginProtection()
+	protection.SetDenyHandler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { writeError(w, http.StatusForbidden, errCrossSite) }))
+	return protection
 }
 
 // handlerOf answers an error from the route's own function with 400: that has found a mistake in the parameters.

@@ -1,6 +1,9 @@
 package web
 
 import (
+	"bufio"
+	"io"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -17,6 +20,16 @@ type describedSchema struct {
 	Type       string
 	Required   []string
 	Properties map[string]describedSchema
+}
+
+func TestAConnectionTooManyGetsAnErrorInJSON(t *testing.T) {
+	r, err := http.ReadResponse(bufio.NewReader(strings.NewReader(refusal)), nil)
+	require.NoError(t, err)
+	defer func() { _ = r.Body.Close() }()
+	body, err := io.ReadAll(r.Body)
+	require.NoError(t, err)
+	assert.Equal(t, "application/json", r.Header.Get("Content-Type"))
+	assert.JSONEq(t, `{"error": "max number of clients reached"}`, string(body))
 }
 
 func TestOpenAPIHasEachRouteAndParameter(t *testing.T) {
@@ -41,7 +54,7 @@ func TestOpenAPIHasEachRouteAndParameter(t *testing.T) {
 		if isRequired {
 			return required
 		}
-		return map[string]form{"boolean": flag, "object": pairs, "array": list, "string": value, "number": value, "integer": value}[s.Type]
+		return map[string]form{"boolean": flag, "object": pairs, "array": list, "string": value, "number": value, "integer": integer}[s.Type]
 	}
 	described, served := map[string]map[string]form{}, map[string]map[string]form{}
 	for path, operations := range file.Paths {

@@ -12,6 +12,6 @@ func (s site) addFrontEnd(mux *http.ServeMux) {
 				route.Handle(w, r, user)
 			}
 		}
-		mux.Handle(route.Pattern, http.NewCrossOriginProtection().Handler(http.HandlerFunc(handle)))
+		mux.Handle(route.Pattern, crossSiteProtection().Handler(http.HandlerFunc(handle)))
 	}
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/rlserver/rlserver/internal/budget"
 )
 
-const refusal = "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nRetry-After: 1\r\nContent-Type: text/plain\r\nContent-Length: 30\r\n\r\n" +
-	"max number of clients reached\n"
+const refusal = "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nRetry-After: 1\r\nContent-Type: application/json\r\nContent-Length: 42\r\n\r\n" +
+	`{"error":"max number of clients reached"}` + "\n"
 
 // admission counts connections against --maxclients, and against the allowance of files
 // that all front ends share.

@@ -25,21 +25,26 @@ paths:
               additionalProperties: false
               properties:
                 subject: {$ref: "#/components/schemas/Subject"}
-                cost: {type: number, minimum: 0, default: 1}
-                unit: {type: object, additionalProperties: {type: number, minimum: 0}, description: The amount of each of the policy's units.}
+                cost: {type: number, minimum: 0, maximum: 1000000000000000, default: 1}
+                unit: {type: object, additionalProperties: {type: number, minimum: 0, maximum: 1000000000000000}, description: The amount of each of the policy's units.}
                 per: {$ref: "#/components/schemas/Per"}
-                plan: {type: string, description: "A plan for this call, ahead of any that is assigned."}
+                plan: {type: string, minLength: 1, description: "A plan for this call, ahead of any that is assigned."}
                 anonymous: {$ref: "#/components/schemas/Anonymous"}
-                id: {type: string, description: "A repeat with this id, of up to 128 bytes, spends nothing."}
-                keep: {type: string, description: "How long the id is remembered: 10m unless given, and at most 7d."}
-                settle: {type: string, description: The id of an earlier call. It is corrected to these costs.}
+                id: {type: string, minLength: 1, description: "A repeat with this id, of up to 128 bytes, spends nothing."}
+                keep: {type: string, minLength: 1, description: "How long the id is remembered: 10m unless given, and at most 7d."}
+                settle: {type: string, minLength: 1, description: The id of an earlier call. It is corrected to these costs.}
                 durable: {type: boolean, description: Answer only once the spend is on disk.}
                 peek: {type: boolean, description: "Answer, but spend nothing."}
                 force: {type: boolean, description: "Spend, into debt if need be."}
                 atleast: {type: boolean, description: "Raise what is spent to the cost, if it is less. It needs the write role."}
-                refund: {type: string, description: "Give back a cost that was spent this long ago, such as 2s. It needs the write role."}
+                refund: {type: string, minLength: 1, description: "Give back a cost that was spent this long ago, such as 2s. It needs the write role."}
       responses:
         "200": {$ref: "#/components/responses/Decision"}
+        "403":
+          description: The same as any other error, except that a request from another site's page is refused in plain text.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Error"}}
+            text/plain: {schema: {type: string}}
         "429": {$ref: "#/components/responses/Decision"}
         default: {$ref: "#/components/responses/Error"}
 
@@ -51,7 +56,7 @@ paths:
         - {$ref: "#/components/parameters/policy"}
         - {name: subject, in: query, required: true, example: acme, schema: {$ref: "#/components/schemas/Subject"}}
         - {name: per, in: query, style: deepObject, explode: true, schema: {$ref: "#/components/schemas/Per"}}
-        - {name: plan, in: query, schema: {type: string}, description: Look as a call with this plan would.}
+        - {name: plan, in: query, schema: {type: string, minLength: 1}, description: Look as a call with this plan would.}
         - {name: anonymous, in: query, schema: {$ref: "#/components/schemas/Anonymous"}}
       responses:
         "200":
@@ -73,12 +78,13 @@ paths:
               type: object
               required: [subject]
               additionalProperties: false
+              anyOf: [{required: [plan]}, {required: [cycle]}, {required: [limit], properties: {limit: {minProperties: 1}}}]
               properties:
                 subject: {$ref: "#/components/schemas/Subject"}
-                plan: {type: string}
+                plan: {type: string, minLength: 1}
                 cycle: {type: integer, minimum: 1, maximum: 31, description: The day on which the subject's months start.}
-                limit: {type: object, additionalProperties: {type: string}, description: Rules by the names of their limits.}
-                for: {type: string, description: "When what this call assigns ends, such as 30d."}
+                limit: {type: object, additionalProperties: {type: string, minLength: 1}, description: Rules by the names of their limits.}
+                for: {type: string, minLength: 1, description: "When what this call assigns ends, such as 30d."}
                 note: {$ref: "#/components/schemas/Note"}
                 anonymous: {$ref: "#/components/schemas/Anonymous"}
       responses:
@@ -89,6 +95,9 @@ paths:
     post:
       operationId: unassign
       summary: End the assignments that are named, or all if none is. It needs the write role.
+      description: >-
+        To end every assignment, leave out plan, cycle, limit and grants. A request that has any of plan, cycle and grants,
+        with none of them true and no limit, gets 400 and ends nothing.
       parameters: [{$ref: "#/components/parameters/policy"}]
       requestBody:
         required: true
@@ -103,7 +112,7 @@ paths:
                 subject: {$ref: "#/components/schemas/Subject"}
                 plan: {type: boolean}
                 cycle: {type: boolean}
-                limit: {type: array, minItems: 1, items: {type: string}}
+                limit: {type: array, minItems: 1, items: {type: string, minLength: 1}}
                 grants: {type: boolean, description: Take back every grant.}
                 anonymous: {$ref: "#/components/schemas/Anonymous"}
       responses:
@@ -126,9 +135,9 @@ paths:
               additionalProperties: false
               properties:
                 subject: {$ref: "#/components/schemas/Subject"}
-                limit: {type: string}
-                amount: {type: integer, format: int64, minimum: 1}
-                id: {type: string, description: A repeat with this id grants nothing more.}
+                limit: {type: string, minLength: 1}
+                amount: {type: integer, format: int64, minimum: 1, maximum: 1000000000000000}
+                id: {type: string, minLength: 1, description: A repeat with this id grants nothing more.}
                 note: {$ref: "#/components/schemas/Note"}
                 anonymous: {$ref: "#/components/schemas/Anonymous"}
       responses:
@@ -163,7 +172,7 @@ paths:
       summary: Export what each subject has used of a durable calendar limit. It needs the read role.
       parameters:
         - {$ref: "#/components/parameters/policy"}
-        - {name: limit, in: query, required: true, example: monthly, schema: {type: string}}
+        - {name: limit, in: query, required: true, example: monthly, schema: {type: string, minLength: 1}}
         - {name: previous, in: query, schema: {type: boolean}, description: "Each subject's last closed window, in place of the open one."}
         - {name: format, in: query, example: jsonl, schema: {type: string, enum: [csv, jsonl], default: csv}}
       responses:
@@ -198,8 +207,13 @@ components:
       content: {application/json: {schema: {$ref: "#/components/schemas/Outcome"}}}
     Error:
       description: >-
-        400 for a bad parameter, 401 and 403 for the login, 404 for an unknown policy or an unknown id to settle,
-        409 for an id that was used for another call, 413 and 415 for the body, and 503 if there can be no answer now.
+        400 for a bad parameter, 401 for a missing or wrong login, 404 for an unknown policy or an unknown id to settle,
+        409 for an id that was used for another call, 413 and 415 for the body, and 503 if there can be no answer now
+        or the server has too many connections.
+
+        403 means that the user's role or prefixes forbid the call, that a browser sent a POST from another site's page,
+        or that the server has no password and is in protected mode. Such a server refuses clients on other machines.
+        If it is called by a name other than localhost, such as rlserver:8080, it allows check and answers the other routes with 403.
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
 
   schemas:
