@@ -140,7 +140,7 @@ func TestToMakeRoomForAnAnnexIsNoChange(t *testing.T) {
 }
 
 func TestARecordRestsOnlyWhileItsAnnexIsOfUseAndThereIsRoom(t *testing.T) {
-	const keys, maxBytes = 5000, 2 << 20
+	const keys, maxBytes = 5000, 4 << 20
 	for name, c := range map[string]struct {
 		text   string
 		change func(*crowded)
@@ -158,6 +158,7 @@ func TestARecordRestsOnlyWhileItsAnnexIsOfUseAndThereIsRoom(t *testing.T) {
 		"void":    {"text", func(c *crowded) { c.putInFamily(FirstFamily, testTag, Never) }, false},
 		"half full": {"text", func(c *crowded) {
 			c.sweep()
+			c.fill("lasting", 4*keys, Never) // among which the resting ones are little waste
 			c.put("big", Entry{Kind: 1, Expires: Never, State: algorithms.State{Object: &blob{size: maxBytes / 2}}})
 		}, false},
 	} {
@@ -168,13 +169,12 @@ func TestARecordRestsOnlyWhileItsAnnexIsOfUseAndThereIsRoom(t *testing.T) {
 		store.now = 1
 		c.change(store)
 		store.sweep()
-		var records int
+		var vacant int
 		for seg := range store.stripes[7].tables[0].segments() {
-			records += seg.records
+			vacant += seg.records - int(seg.live)
 		}
-		assert.LessOrEqual(t, store.Walk(store.now).Count(0), 1, name)
-		assert.Equal(t, c.rests, records >= keys, name)
-		assert.Equal(t, c.rests, records > 1, name)
+		assert.Equal(t, c.rests, vacant >= keys, name)
+		assert.Equal(t, c.rests, vacant > 0, name)
 		assert.Equal(t, c.rests, store.hasAnnex("7"), name)
 	}
 }

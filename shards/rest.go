@@ -13,6 +13,8 @@ const (
 // hasRoomToRest leaves the sweep time to free resting records before any key lacks room.
 func (s *Store) hasRoomToRest() bool { return s.used.Load() <= s.options.MaxBytes/2 }
 
+func (s *segment) mustEndRest() bool { return s.resting > 0 && !s.store.hasRoomToRest() }
+
 // restEnd returns 0 unless a record that has expired or is vacant should rest.
 func (s *Store) restEnd(r record, now algorithms.Micros) algorithms.Micros {
 	annex := r.annex()

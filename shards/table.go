@@ -56,8 +56,9 @@ func (t *table) makeRoom(s *segment, now algorithms.Micros) {
 
 // sweep frees a segment's expired keys, and the space that they leave.
 func (t *table) sweep(s *segment, now algorithms.Micros) {
+	mustEndRest := s.mustEndRest()
 	s.expire(now)
-	if s.isWasteful() || s.hasSlack() && s.store.IsFull() {
+	if mustEndRest || s.isWasteful() || s.hasSlack() && s.store.IsFull() {
 		t.refill(s.drain(), now)
 	}
 	for t.mergeWithSibling(s, now) {

@@ -144,7 +144,7 @@ func (w Walker) stepThroughAll(cursor uint64, visit func(*stripe, *segment) uint
 func (w Walker) Sweep(cursor uint64) uint64 {
 	return w.stepThroughAll(cursor, func(stripe *stripe, seg *segment) uint64 {
 		end := seg.end() // before a merge takes in a segment that is yet to be swept
-		if seg.nextSweep <= stripe.now || seg.hasSlack() && w.store.IsFull() || seg.resting > 0 && !w.store.hasRoomToRest() {
+		if seg.nextSweep <= stripe.now || seg.hasSlack() && w.store.IsFull() || seg.mustEndRest() {
 			stripe.tables[seg.db].sweep(seg, stripe.now)
 			stripe.layout++
 		}
@@ -160,7 +160,7 @@ type Usage struct {
 	Keys     [Databases]int
 	Expiring [Databases]int // those of Keys whose expiry is not Never
 
-	stored, hidden int
+	stored, hidden, inFamilies int
 }
 
 // Stored returns the keys of all databases, with those of stripes that are Following.
@@ -168,6 +168,9 @@ func (u *Usage) Stored() int { return u.stored }
 
 // Hidden returns the hidden records of all databases, as Keys counts them, less those with a Family.
 func (u *Usage) Hidden() int { return u.hidden }
+
+// InFamilies returns those with a Family.
+func (u *Usage) InFamilies() int { return u.inFamilies }
 
 // Usage adds up the store's segments without reading their keys.
 func (w Walker) Usage() (u Usage) {
@@ -189,7 +192,9 @@ func (u *Usage) add(seg *segment, role Role) {
 		u.stored += live
 	}
 	switch {
-	case role == Following, seg.db == families:
+	case role == Following:
+	case seg.db == families:
+		u.inFamilies += live
 	case seg.isHidden():
 		u.hidden += live
 	default:
