@@ -273,6 +273,13 @@ func refusal(t *testing.T, config Config) error {
 	return New(config).Serve(t.Context(), listen(t))
 }
 
+func TestASingleServersAssignmentsAreNotLostToANewCluster(t *testing.T) {
+	single := startWith(t, func(c *Config) { c.Dir, c.PoliciesFile = t.TempDir(), writeFile(t, "p: {limits: {l: log 1 1}}") })
+	single.play("RL.ASSIGN u p CYCLE 2 -> OK")
+	single.shutDown()
+	assert.ErrorContains(t, refusal(t, Config{Dir: single.config.Dir, Cluster: &ClusterConfig{Listener: listen(t), Peers: []string{"127.0.0.1:1"}}}), "would be lost")
+}
+
 func TestASingleServerCanFoundAClusterAndKeepItsKeys(t *testing.T) {
 	single := startWith(t, inDir(t.TempDir()))
 	single.dial().Repeat(1000, "INCR %d")

@@ -39,9 +39,10 @@ func (s *Server) unrest() error {
 }
 
 func (s *Server) describeNode() survey.Node {
+	usage := s.store.Walk(0).Usage()
 	node := survey.Node{
 		State: "up", Version: s.config.Version, UptimeSeconds: int64(time.Since(s.commands.Started).Seconds()),
-		Keys: s.keyCount(), Connections: s.commands.Stats().Open, HasStalePolicies: s.policyFile.isBroken.Load(),
+		Keys: s.keyCount(), Accounts: usage.InFamilies(), Connections: s.commands.Stats().Open, HasStalePolicies: s.policyFile.isBroken.Load(),
 		MemoryBytes: s.store.Bytes(), MaxMemoryBytes: s.config.MaxMemory, Evictions: s.store.Evictions(),
 	}
 	if err := s.readiness(); err != nil {

@@ -76,6 +76,14 @@ func (a *serverAccess) transfer(title string, run func(context.Context, *archive
 	return run(ctx, remote)
 }
 
+func describeKeys(s archive.Summary) string {
+	keys := english.Plural(s.Keys, "key", "")
+	if s.Accounts == 0 {
+		return keys
+	}
+	return keys + " and " + english.Plural(s.Accounts, "record", "") + " of assignments and usage"
+}
+
 func describeRest(s archive.Summary) string {
 	policies := "no policies"
 	if s.HasPolicies {
@@ -93,14 +101,14 @@ type backupCommand struct {
 func (c *backupCommand) Run() error {
 	s, err := c.transfer("Backing up", func(ctx context.Context, r *archive.Remote) (archive.Summary, error) { return r.Backup(ctx, c.File) })
 	if err == nil {
-		fmt.Printf("Wrote %s (%s): %s, %s.\n", c.File, humanize.Bytes(uint64(s.Bytes)), english.Plural(s.Keys, "key", ""), describeRest(s))
+		fmt.Printf("Wrote %s (%s): %s, %s.\n", c.File, humanize.Bytes(uint64(s.Bytes)), describeKeys(s), describeRest(s))
 	}
 	return err
 }
 
 type restoreCommand struct {
 	File         string `arg:"" help:"A file that backup wrote."`
-	Overwrite    bool   `env:"-" help:"Restore into a target that holds keys, or has other policies. The file's keys replace those of the same name, and other keys stay."`
+	Overwrite    bool   `env:"-" help:"Restore into a target that holds keys, assignments or usage, or has other policies. The file's keys replace those of the same name, and other keys stay."`
 	KeepPolicies bool   `env:"-" help:"Leave the target's policies as they are."`
 	OnlyDB0      bool   `env:"-" name:"only-db0" help:"Restore only database 0, which is all that a cluster has."`
 	serverAccess
@@ -118,7 +126,7 @@ func (c *restoreCommand) Run() error {
 		return r.Restore(ctx, file, archive.Choices{Overwrite: c.Overwrite, KeepPolicies: c.KeepPolicies, OnlyFirstDB: c.OnlyDB0})
 	})
 	if err == nil {
-		fmt.Printf("Restored the keys, %s. The target now holds %s.\n", describeRest(s), english.Plural(s.Keys, "key", ""))
+		fmt.Printf("Restored the keys, %s. The target now holds %s.\n", describeRest(s), describeKeys(s))
 	}
 	return errors.Join(err, file.Close())
 }

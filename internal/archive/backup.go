@@ -16,10 +16,11 @@ import (
 
 // Summary is what a backup or a restore has done.
 type Summary struct {
-	// Keys is how many the server held, at the start of a backup or the end of a restore.
-	Keys, Scripts int
-	HasPolicies   bool
-	Bytes         int64
+	// Keys and Accounts are how many the server held, at the start of a backup or the end of a restore.
+	Keys, Accounts int
+	Scripts        int
+	HasPolicies    bool
+	Bytes          int64
 }
 
 // Backup writes a file. One that is there already is replaced only once the new one is whole.
@@ -34,7 +35,7 @@ func (r *Remote) Backup(ctx context.Context, path string) (s Summary, err error)
 	if source.Format > shards.LatestFormat {
 		return s, fmt.Errorf("the server writes format %d, which is newer than this program: use the server's release", source.Format)
 	}
-	s.Keys = source.Keys
+	s.Keys, s.Accounts = source.Keys, source.Accounts
 	err = durable.Replace(path, func(file *os.File) error {
 		w, err := frames.NewWriter(file, frames.Header{Magic: frames.Backup, Format: source.Format}, 0)
 		for part := 0; part < source.Parts && err == nil; part++ {

@@ -84,6 +84,7 @@ type contents struct {
 	Format    shards.Format `redis:"format"`
 	Parts     int           `redis:"parts"`
 	Keys      int           `redis:"keys"`
+	Accounts  int           `redis:"accounts"`
 	Databases int           `redis:"databases"`
 	Policies  string        `redis:"policies"`
 }

@@ -59,7 +59,7 @@ func (r *Remote) Restore(ctx context.Context, f *File, choices Choices) (Summary
 		return s, fmt.Errorf("the target evicted %d keys or ids to make room: raise its --maxmemory, and restore again with --overwrite", evicted)
 	}
 	target, err = r.describe(ctx)
-	s.Keys = target.Keys
+	s.Keys, s.Accounts = target.Keys, target.Accounts
 	return s, err
 }
 
@@ -73,6 +73,8 @@ func (f *File) suits(target contents, choices Choices) error {
 		return nil
 	case target.Keys > 0:
 		return fmt.Errorf("the target already holds %d keys: with --overwrite, the backup's keys replace those of the same name", target.Keys)
+	case target.Accounts > 0:
+		return fmt.Errorf("the target already holds %d records of assignments and usage: with --overwrite, the backup's replace those of the same subject", target.Accounts)
 	case target.Policies != "" && f.policies != "" && target.Policies != f.policies && !choices.KeepPolicies:
 		return errors.New("the target has other policies than the backup: choose --keep-policies or --overwrite")
 	}

@@ -44,8 +44,10 @@ type Service struct {
 // Contents is what is known before a backup or a restore, of the whole cluster.
 type Contents struct {
 	// Parts is how many a backup has.
-	Parts     int
-	Keys      int
+	Parts int
+	Keys  int
+	// Accounts is the records of assignments and usage, which are not keys.
+	Accounts  int
 	Databases int
 	// Policies is their digest, or empty if there are none.
 	Policies string
@@ -59,7 +61,7 @@ func (s *Service) Describe(user *access.User) (Contents, error) {
 	}
 	report := s.Survey.Report(user)
 	for _, node := range report.Nodes {
-		c.Keys += node.Keys
+		c.Keys, c.Accounts = c.Keys+node.Keys, c.Accounts+node.Accounts
 	}
 	if s.Node == nil {
 		return c, nil

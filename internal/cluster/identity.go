@@ -47,7 +47,7 @@ func (n *Node) path(name string) string { return filepath.Join(n.Dir, subdirecto
 func (n *Node) loadIdentity() (id identity, err error) {
 	data, err := os.ReadFile(n.path(identityName))
 	if errors.Is(err, fs.ErrNotExist) {
-		if usage := n.Store.Walk(0).Usage(); usage.Stored() > 0 && len(n.founders()) > 1 {
+		if n.Store.Bytes() > 0 && len(n.founders()) > 1 {
 			return id, fmt.Errorf("%s holds a single server's keys, which would be lost: start it without --cluster-peers and let the other nodes join it, or use an empty directory", n.Dir)
 		}
 		return identity{Format: firstProtocol, Member: n.Addr, Disk: rand.Uint64(), IsCatchingUp: true}, durable.MakeDir(n.path(""))
