@@ -6,10 +6,17 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -23,7 +30,7 @@ import (
 )
 
 const supportPolicies = `
-login: {limits: {tries: log 1 1h}, ban: [15m, 1h]}
+login: {limits: {tries: log 1 1h}, ban: [15m, 150m]}
 trial: {limits: {l: log 1 1h}, shadow: true}
 llm:
   limits:
@@ -31,6 +38,7 @@ llm:
     per_key: {rule: log 5 1h, per: key}
   plans: {pro: {quota: fixed 900 year}}
   overrides: {"partner:*": {per_key: log 50 1h}}
+metered: {limits: {all: log 99 1h, each: {rule: fixed 1 year, per: key, durable: true}}}
 `
 
 // supportDesk is a server on its own, and its dashboard in a browser.
@@ -194,6 +202,171 @@ func TestSupportChangesAPlanAndGrants(t *testing.T) {
 	d.expect("finding", "Nothing is stored")
 	d.submit("Change the plan", `{plan: "pro"}`)
 	d.expect("finding", "900 of 900 left")
+}
+
+func TestSupportChangesWhatIsShown(t *testing.T) {
+	d := openSupportDesk(t)
+	d.logIn("ada")
+	useUp := func(subject, key string) {
+		d.Call("RL.CHECK", subject, "metered", "PER", "key", key)
+		d.Call("RL.CHECK", subject, "metered", "PER", "key", key)
+	}
+	asked := func() string { return evaluate[string](d.ctx, t, "asked") }
+
+	// A name gets its plan as it reads.
+	for typed, meant := range map[string]string{" newco": "newco", `CORP\nina`: `CORP\nina`} {
+		d.lookUp(typed, "llm")
+		d.expect("finding", "Nothing is stored")
+		d.submit("Change the plan", `{plan: "pro"}`)
+		d.expect("outcome", meant+" under llm: The plan is now pro.")
+		assert.Contains(t, d.Do("RL.INSPECT "+meant+" llm"), "plan pro")
+	}
+	useUp(" padded ", "k")
+	d.lookUp(" padded ", "metered")
+	d.expect("finding", `\x20padded\x20 under metered blocked`)
+	d.refresh()
+	d.expect("most-denied", `\x20padded\x20 metered`)
+
+	// Each card stays with its own key, even one that is not text, while another is denied.
+	useUp("org", "k1\xff")
+	d.Repeat(6, "RL.CHECK org llm UNIT tokens 1 PER key prod ID %d")
+	d.lookUp("org", "")
+	d.expect("finding", `each for the key k1\xff.`)
+	useUp("org", "k2")
+	d.refresh()
+	d.expect("finding", "2 spent, 97 of 99 left")
+	d.expect("finding", "per_key for the key prod.")
+	d.run(`document.querySelector('[data-key="each"] button[type=button]').click()`)
+	d.expect("outcome", `org under metered: What the key k1\xff had spent was cleared.`)
+	assert.Contains(t, asked(), "\u2068k1\\xff\u2069 of \u2068org\u2069")
+	assert.Regexp(t, "^0 ", d.Do("RL.CHECK org metered PER key k2 PEEK"))
+	assert.Regexp(t, "^1 ", d.Do("RL.CHECK org metered PER key k1\xff PEEK"))
+
+	d.lookUp("org", "metered")
+	d.expect("finding", "each for the key k2.")
+	d.press("Reset")
+	d.expect("outcome", "not every limit was reset. A reset leaves each as it is: clear that for one key at a time.")
+	assert.Contains(t, asked(), "A reset leaves")
+	d.expect("finding", "0 spent, 99 of 99 left")
+	d.expect("finding", "blocked")
+
+	d.Do("RL.CHECK caller llm UNIT tokens 200 PER key k PLAN pro")
+	d.lookUp("caller", "")
+	d.expect("finding", "This view assumes that its calls name no plan.")
+	d.submit("View", `{plan: "pro"}`)
+	d.submit("Show", `{"per[key]": "k"}`)
+	d.expect("finding", "1 spent, 4 of 5 left")
+	d.expect("finding", "for calls that name the plan pro.")
+	d.expect("finding", "from the plan pro 200 spent, 700 of 900 left")
+	screenshot(d.ctx, t, "dashboard-call-plan")
+	d.submit("View", `{plan: ""}`)
+	d.expect("finding", "caller under llm blocked")
+
+	useUp("mirror", "a\u202eb")
+	d.Call("RL.ASSIGN", "mirror", "llm", "PLAN", "pro", "NOTE", "c\u202ed")
+	d.lookUp("mirror", "")
+	d.expect("finding", `It has used up each for the key a\u202eb.`)
+	d.expect("finding", `: c\u202ed`)
+	assert.NotContains(t, evaluate[string](d.ctx, t, "document.body.textContent"), "\u202e")
+	assert.Contains(t, evaluate[[]string](d.ctx, t, `[...document.querySelectorAll(".found > p bdi")].map((e) => e.innerText)`), `a\u202eb`)
+
+	d.run(`document.querySelector('[data-key="login"] summary').click()`)
+	d.expect("policies", "a ban of 15 min, then 150 min")
+}
+
+// badLink is a proxy between the browser and the server, which can hold up or spoil requests.
+type badLink struct {
+	server http.Handler
+	fault  atomic.Pointer[linkFault]
+}
+
+// linkFault serves the requests whose address has a part, in place of the server.
+type linkFault struct {
+	part  string
+	serve http.HandlerFunc
+}
+
+func (d *supportDesk) useBadLink() *badLink {
+	link := &badLink{server: httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: d.host})}
+	front := httptest.NewUnstartedServer(link)
+	front.Config.BaseContext = func(net.Listener) context.Context { return d.Context() } // which ends the requests that are held
+	front.Start()
+	d.Cleanup(front.Close)
+	d.host = front.Listener.Addr().String()
+	return link
+}
+
+func (l *badLink) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if fault := l.fault.Load(); fault != nil && strings.Contains(r.RequestURI, fault.part) {
+		fault.serve(w, r)
+		return
+	}
+	l.server.ServeHTTP(w, r)
+}
+
+func (l *badLink) spoil(part string, serve http.HandlerFunc) { l.fault.Store(&linkFault{part, serve}) }
+
+func (l *badLink) mend() { l.fault.Store(nil) }
+
+// hold keeps requests waiting, until release lets the first of them through.
+func (l *badLink) hold(part string) (release func()) {
+	released := make(chan struct{})
+	var arrivals atomic.Int32
+	l.spoil(part, func(w http.ResponseWriter, r *http.Request) {
+		turn := released
+		if arrivals.Add(1) > 1 {
+			turn = nil
+		}
+		select {
+		case <-turn:
+			l.server.ServeHTTP(w, r)
+		case <-r.Context().Done():
+		}
+	})
+	return func() { close(released) }
+}
+
+func TestSupportOverABadLink(t *testing.T) {
+	d := openSupportDesk(t)
+	link := d.useBadLink()
+	d.Do("RL.CHECK slow llm UNIT tokens 1 PER key k")
+	d.Do("RL.CHECK other llm UNIT tokens 1 PER key k")
+	d.logIn("ada")
+
+	// The look-up outlasts a refresh.
+	release := link.hold("name=slow")
+	d.lookUp("slow", "")
+	d.Do("RL.LOG refreshed 0 1h")
+	d.refresh()
+	d.expect("most-denied", "refreshed")
+	release()
+	d.expect("finding", "slow under llm")
+
+	release = link.hold("/v1/assign")
+	d.submit("Change the plan", `{plan: "pro"}`)
+	d.lookUp("other", "")
+	d.expect("finding", "other under llm")
+	release()
+	d.expect("outcome", "slow under llm: The plan is now pro.")
+
+	link.spoil("other", func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "not JSON", http.StatusBadGateway) })
+	d.submit("Change the plan", `{plan: "pro"}`)
+	d.expect("lookup-error", "This could not be brought up to date: Bad Gateway.")
+	link.mend()
+	d.Do("RL.CHECK other llm UNIT tokens 1 PER key k")
+	d.refresh()
+	d.expect("finding", "2 spent")
+	d.expect("outcome", "other under llm: That may or may not have been done: Bad Gateway.")
+	assert.Empty(t, evaluate[string](d.ctx, t, `document.getElementById("lookup-error").textContent`))
+
+	link.spoil("name=slow", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `{"keys":null,"subj`) })
+	d.lookUp("slow", "")
+	d.expect("lookup-error", "The look-up failed: the answer was cut short or garbled.")
+
+	link.hold("name=other")
+	d.run(`const timeout = AbortSignal.timeout; AbortSignal.timeout = () => timeout.call(AbortSignal, 200)`) // to spare the test the wait
+	d.lookUp("other", "")
+	d.expect("lookup-error", "The look-up failed: no answer came in 10 s.")
 }
 
 func TestTheDashboardStaysTrueWhileItIsOpen(t *testing.T) {

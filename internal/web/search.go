@@ -1,8 +1,10 @@
 package web
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -37,26 +39,45 @@ type foundKey struct {
 }
 
 type foundSubject struct {
+	// ID names the parameter in which a later search takes this subject's Choices.
+	ID     string `json:"id"`
 	Label  string `json:"label"`
 	Policy string `json:"policy"`
 	// Query names the subject to the routes under /v1/.
 	Query       string `json:"query"`
 	IsAnonymous bool   `json:"isAnonymous"`
 	IsShadow    bool   `json:"isShadow"`
-	// Pers are the values that the standing is for.
-	Pers map[string]string `json:"pers"`
+	// Pers and CallPlan describe the calls that the standing is for. Choices is the same as a query,
+	// which the page sends back so that a refresh stays with them.
+	Pers     map[string]perValue `json:"pers"`
+	CallPlan string              `json:"callPlan"`
+	Choices  string              `json:"choices"`
 	// IsBilled says that the policy keeps usage, which a reset lowers.
-	IsBilled bool              `json:"isBilled"`
-	Plans    []string          `json:"plans"`
-	Standing *account.Standing `json:"standing"`
+	IsBilled bool `json:"isBilled"`
+	// KeptByReset names the limits that are cleared only for one per value at a time.
+	KeptByReset []string          `json:"keptByReset"`
+	Plans       []string          `json:"plans"`
+	Standing    *account.Standing `json:"standing"`
 }
 
-// labelOf leaves a backslash as it is, where nothing else needs an escape.
+type perValue struct {
+	Label string `json:"label"`
+	// Query names the value to /v1/reset.
+	Query string `json:"query"`
+}
+
+var outerSpaces = regexp.MustCompile(`^ +| +$`)
+
+// labelOf escapes what would not be seen, which includes spaces at the ends. It leaves a backslash
+// as it is, where nothing else needs an escape.
 func labelOf(name []byte) string {
-	if escaped := usertext.EscapeAll(string(name)); escaped != strings.ReplaceAll(string(name), `\`, `\\`) {
-		return escaped
+	escaped := outerSpaces.ReplaceAllStringFunc(usertext.EscapeAll(string(name)), func(spaces string) string {
+		return strings.Repeat(`\x20`, len(spaces))
+	})
+	if escaped == strings.ReplaceAll(string(name), `\`, `\\`) {
+		return string(name)
 	}
-	return string(name)
+	return escaped
 }
 
 // searcher looks for a name as it was typed, as the escapes in it may be meant, and without spaces around it.
@@ -72,7 +93,8 @@ func (s site) search(w http.ResponseWriter, r *http.Request, user *access.User) 
 	query := r.URL.Query()
 	typed := query.Get("name")
 	found, ok := ask(s, w, user, 0, []string{"RL.INSPECT", typed, query.Get("policy")}, func(c *engine.Caller) (findings, error) {
-		names := slices.Compact(slices.Sorted(slices.Values([]string{typed, unescape(typed), strings.TrimSpace(typed)})))
+		// The first is the one that is offered a plan, if nothing is stored under any.
+		names := slices.Compact([]string{strings.TrimSpace(typed), typed, unescape(typed)})
 		names = slices.DeleteFunc(names, func(name string) bool { return !user.MayUse([]byte(name)) })
 		if len(names) == 0 {
 			return findings{}, engine.ErrKeyDenied
@@ -134,7 +156,7 @@ func (s *searcher) findSubject(subject engine.Subject) error {
 	return err
 }
 
-func (s *searcher) addSubject(p *policy.Policy, subject engine.Subject, standing *account.Standing) (err error) {
+func (s *searcher) addSubject(p *policy.Policy, subject engine.Subject, standing *account.Standing) error {
 	label := labelOf(subject.Name)
 	isShown := func(f foundSubject) bool {
 		return f.Policy == p.Name && (f.Standing.IsExempt && standing.IsExempt || !p.SeparatesAddresses() && f.Label == label && f.Standing.IsStored)
@@ -142,19 +164,26 @@ func (s *searcher) addSubject(p *policy.Policy, subject engine.Subject, standing
 	if slices.ContainsFunc(s.Subjects, isShown) {
 		return nil
 	}
-	look, pers := engine.Look{Subject: subject, Call: s.persFor(p, standing)}, map[string]string{}
-	for _, per := range look.Call.Pers {
-		pers[string(per.Name)] = string(per.Value)
+	query := url.Values{"subject": {string(subject.Name)}, "anonymous": {strconv.FormatBool(subject.IsAnonymous)}}.Encode()
+	f := foundSubject{
+		ID: p.Name + "?" + query, Label: label, Policy: p.Name, Query: query,
+		IsAnonymous: subject.IsAnonymous, IsShadow: p.Shadow, Standing: standing,
 	}
-	if len(pers) > 0 {
-		standing, err = s.Engine.Inspect(s.caller, look)
+	choices, err := url.ParseQuery(s.query.Get(f.ID))
+	call := chosenCall(p, standing, choices)
+	if err == nil && (len(call.Pers) > 0 || call.Plan != nil) {
+		f.Standing, err = s.Engine.Inspect(s.caller, engine.Look{Subject: subject, Call: call})
 	}
 	if err != nil {
 		return err
 	}
-	query := url.Values{"subject": {string(subject.Name)}, "anonymous": {strconv.FormatBool(subject.IsAnonymous)}}
-	f := foundSubject{Label: label, Policy: p.Name, Query: query.Encode(), IsAnonymous: subject.IsAnonymous, IsShadow: p.Shadow, Pers: pers, Standing: standing}
-	f.IsBilled = slices.ContainsFunc(p.Limits, func(l policy.Limit) bool { return l.IsMetered() })
+	f.describeCall(call)
+	for _, l := range p.Limits {
+		f.IsBilled = f.IsBilled || l.IsMetered()
+		if l.IsMetered() && l.Per != "" {
+			f.KeptByReset = append(f.KeptByReset, l.Name)
+		}
+	}
 	for _, plan := range p.Plans() {
 		f.Plans = append(f.Plans, plan.Name)
 	}
@@ -164,12 +193,15 @@ func (s *searcher) addSubject(p *policy.Policy, subject engine.Subject, standing
 
 func isTelling(s *account.Standing) bool { return s.IsStored || s.IsExempt }
 
-// persFor takes the value of each per from the parameter per[name], or else from the latest denial.
-func (s *searcher) persFor(p *policy.Policy, standing *account.Standing) (call grammar.Call) {
+// chosenCall has the plan and the per values that are chosen. A per with none takes that of the latest denial.
+func chosenCall(p *policy.Policy, standing *account.Standing, choices url.Values) (call grammar.Call) {
+	if plan := []byte(choices.Get("plan")); p.Plan(plan) != nil {
+		call.Plan = plan
+	}
 	for _, name := range p.Pers {
-		value := s.query.Get("per[" + name + "]")
-		if i := slices.IndexFunc(standing.Limits, func(l account.LimitStanding) bool { return l.Per == name }); value == "" && i >= 0 {
-			value = standing.Limits[i].DeniedValue
+		value := choices.Get(perParameter(name))
+		if i := slices.IndexFunc(standing.Limits, func(l account.LimitStanding) bool { return l.Per == name }); i >= 0 {
+			value = cmp.Or(value, standing.Limits[i].DeniedValue)
 		}
 		if value != "" && len(value) <= grammar.MaxPerSize {
 			call.Pers = append(call.Pers, grammar.Per{Name: []byte(name), Value: []byte(value)})
@@ -177,3 +209,19 @@ func (s *searcher) persFor(p *policy.Policy, standing *account.Standing) (call g
 	}
 	return call
 }
+
+func (f *foundSubject) describeCall(call grammar.Call) {
+	f.Pers, f.CallPlan = map[string]perValue{}, string(call.Plan)
+	var choices []string
+	for _, per := range call.Pers {
+		query := url.Values{perParameter(string(per.Name)): {string(per.Value)}}.Encode()
+		f.Pers[string(per.Name)] = perValue{labelOf(per.Value), query}
+		choices = append(choices, query)
+	}
+	if call.Plan != nil {
+		choices = append(choices, "plan="+url.QueryEscape(f.CallPlan))
+	}
+	f.Choices = strings.Join(choices, "&")
+}
+
+func perParameter(name string) string { return "per[" + name + "]" }

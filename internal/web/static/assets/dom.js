@@ -3,14 +3,37 @@
 
 export const byId = (id) => document.getElementById(id);
 
+// unprintable are the characters that cannot be seen. Some, such as U+202E, reverse the text that follows.
+const unprintable = /(?![\t\n])[\p{C}\p{Zl}\p{Zp}]/gu;
+
+function escapeCharacter(character) {
+  const hex = character.codePointAt(0).toString(16);
+  return hex.length > 4 ? `\\U${hex.padStart(8, "0")}` : `\\u${hex.padStart(4, "0")}`;
+}
+
+const printable = (child) => (typeof child === "string" ? child.replace(unprintable, escapeCharacter) : child);
+
 // element("td.denied", ...) makes a td with that class. Children that are false or null are left out.
 export function element(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
   const isSVG = tag === "svg" || tag === "path";
   const made = isSVG ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
   made.classList.add(...classes);
-  made.append(...children.flat(Infinity).filter((child) => child || child === 0));
+  made.append(...children.flat(Infinity).filter((child) => child || child === 0).map(printable));
   return made;
+}
+
+// isolated is for users' text in a sentence, whose order a right-to-left script would otherwise upset.
+export const isolated = (text) => element("bdi", text);
+
+// nameOf is isolated for a key, a subject or a per value.
+export const nameOf = (label) => element("bdi.name", label || '""');
+
+// isConfirmed asks a question in a dialog. That takes plain text, where a pair of marks does the work of a bdi.
+export function isConfirmed(...question) {
+  const made = element("p", question);
+  for (const part of made.querySelectorAll("bdi")) part.replaceWith(`\u2068${part.textContent}\u2069`);
+  return confirm(made.textContent);
 }
 
 export function withAttributes(made, attributes) {

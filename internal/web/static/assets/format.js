@@ -11,11 +11,17 @@ export function bytes(n) {
   return `${Number((n / 1024 ** power).toPrecision(3))} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
 }
 
-export function duration(ms) {
-  const units = [["d", 86_400_000], ["h", 3_600_000], ["min", 60_000], ["s", 1000]];
-  const [unit, size] = units.find(([, size]) => ms >= 2 * size) ?? ["ms", 1];
+const units = [["d", 86_400_000], ["h", 3_600_000], ["min", 60_000], ["s", 1000]];
+
+function inLargestUnit(ms, fits) {
+  const [unit, size] = units.find(([, size]) => fits(size)) ?? ["ms", 1];
   return `${Math.round(ms / size)} ${unit}`;
 }
+
+export const duration = (ms) => inLargestUnit(ms, (size) => ms >= 2 * size);
+
+// exactDuration is for a length that somebody has configured.
+export const exactDuration = (ms) => inLargestUnit(ms, (size) => ms % size === 0);
 
 export const moment = (ms) => new Date(ms).toLocaleString("en", { dateStyle: "medium", timeStyle: "long", hourCycle: "h23" });
 

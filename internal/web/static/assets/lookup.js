@@ -1,11 +1,12 @@
-import { byId, element, fill, options } from "./dom.js";
+import { byId, element, fill, isolated, nameOf, options, setText } from "./dom.js";
 import { describeKey } from "./key.js";
 import { get, post, ServerError } from "./server.js";
 import { describeSubject } from "./subject.js";
 
-// search has the parameters of the look-up that is open. asked counts its requests, so that only the latest is shown.
+// search has the parameters of the look-up that is open.
 let search = null;
-let asked = 0;
+// awaited is the request whose answer will be shown, until that comes. Any earlier one is out of date.
+let awaited = null;
 let user = { name: "", mayWrite: false };
 
 export function prepareLookup(overview) {
@@ -15,9 +16,10 @@ export function prepareLookup(overview) {
 
 function open(parameters) {
   search = parameters;
-  showOutcome("", "");
+  showOutcome("");
+  setText("lookup-error", "");
   byId("finding").replaceChildren(); // with anything that was typed for another subject
-  refreshLookup();
+  load();
 }
 
 export function pick({ text, isCut }) {
@@ -28,53 +30,65 @@ export function pick({ text, isCut }) {
   byId("lookup").scrollIntoView({ block: "nearest" });
 }
 
-export async function refreshLookup() {
-  const mine = ++asked;
-  if (!search) return;
-  try {
-    const findings = await get("dashboard/search", search);
-    if (mine === asked) showFindings(findings);
-  } catch (error) {
-    const isShown = byId("finding").hasChildNodes();
-    if (mine === asked) showOutcome("bad", `${isShown ? "This could not be brought up to date" : "The look-up failed"}: ${error.message}.`, "lookup");
-  }
+// refreshLookup lets a request finish, or one that is slower than the refreshes would never be shown.
+export function refreshLookup() {
+  if (!awaited) load();
 }
 
-function showOutcome(tone, text, cause = "") {
-  Object.assign(byId("outcome"), { className: tone, textContent: text }).dataset.cause = cause;
+async function load() {
+  const request = search && get("dashboard/search", search);
+  awaited = request;
+  if (!request) return;
+  const show = await request.then((findings) => () => showFindings(findings), (error) => () => showFailure(error));
+  if (request !== awaited) return;
+  awaited = null;
+  show();
+}
+
+function showFailure({ message }) {
+  setText("lookup-error", `${byId("finding").hasChildNodes() ? "This could not be brought up to date" : "The look-up failed"}: ${message}.`);
+}
+
+function showOutcome(tone, ...sentence) {
+  byId("outcome").className = tone;
+  fill("outcome", sentence);
 }
 
 // actions are what the view of a key or a subject can do.
 const actions = {
   refine(parameters) {
     Object.assign(search, parameters);
-    refreshLookup();
+    load();
   },
   // change takes a text for each outcome, and resolves to whether the server took it.
-  async change(path, query, parameters, [ifChanged, ifNot]) {
+  // The outcome names its target, since another may be on show by then.
+  async change(path, { query, title }, parameters, [ifChanged, ifNot]) {
+    const report = (tone, text) => showOutcome(tone, title(), ": ", text);
     try {
       const { changed, wasThere } = await post(path, query, parameters);
-      showOutcome(...((changed ?? wasThere) ? ["good", ifChanged] : ["warn", ifNot]));
+      report(...((changed ?? wasThere) ? ["good", ifChanged] : ["warn", ifNot]));
       return true;
     } catch (error) {
       const isCertain = error instanceof ServerError && error.status < 500;
-      showOutcome("bad", `${isCertain ? "Nothing was changed" : "That may or may not have been done"}: ${error.message}.`);
+      report("bad", `${isCertain ? "Nothing was changed" : "That may or may not have been done"}: ${error.message}.`);
       return false;
     } finally {
-      refreshLookup();
+      load();
     }
   },
 };
 
 function showFindings({ keys, subjects }) {
-  if (byId("outcome").dataset.cause === "lookup") showOutcome("", "");
+  setText("lookup-error", "");
+  // A refresh keeps to the per values that are shown, so that a button never comes to mean another.
+  for (const { id, choices } of subjects ?? []) if (choices) search[id] = choices;
   const context = { ...actions, search, mayWrite: user.mayWrite };
   const views = [...(subjects ?? []).map((subject) => describeSubject(subject, context)), ...(keys ?? []).map((key) => describeKey(key, context))];
   fill("finding", views,
-    views.length === 0 && element("p", "Nothing is stored for ", element("bdi.name", search.name || '""'),
+    views.length === 0 && element("p", "Nothing is stored for ", nameOf(search.name),
       ", as a key or under any policy. If it is spelt so, it has no limit in use, and is not banned."),
     views.length === 0 && user.mayWrite && byId("policy").length > 1 && element("p.note", "To give it a plan, choose its policy above."),
-    views.length > 0 && !user.mayWrite && element("p.note", `You are logged in as ${user.name}, who may only read. To reset, change a plan or grant takes the write role.`));
+    views.length > 0 && !user.mayWrite && element("p.note", "You are logged in as ", isolated(user.name), ", who may only read. To reset, change a plan or grant takes the write role."));
 }
 
 byId("lookup").addEventListener("submit", (event) => {

@@ -1,5 +1,5 @@
-import { element, fill, keyed, withAttributes, withHandlers } from "./dom.js";
-import { count, duration, percent } from "./format.js";
+import { element, fill, isolated, keyed, withAttributes, withHandlers } from "./dom.js";
+import { count, exactDuration, percent } from "./format.js";
 import { get, routeOf, urlOf } from "./server.js";
 
 // The page stays quick however many policies there are: it shows the busiest.
@@ -51,11 +51,11 @@ function describePolicy(policy) {
     return loadDefinition(policy.name);
   };
   return keyed(policy.name, element("div.policy",
-    element("h3", element("bdi", policy.name), policy.isShadow && element("span.pill.warn", "shadow"), element("small", shares.join(", "))),
+    element("h3", isolated(policy.name), policy.isShadow && element("span.pill.warn", "shadow"), element("small", shares.join(", "))),
     element("table",
       element("thead", element("tr", ["Limit that bound", ...["allowed", ...refusals].map((outcome) => headings[outcome])].map((text) => heading(text, "col")))),
       element("tbody",
-        policy.limits.map((limit) => row([element("bdi", limit.name), " ", element("small", element("code", limit.text))], limit)),
+        policy.limits.map((limit) => row([isolated(limit.name), " ", element("small", element("code", limit.text))], limit)),
         Object.keys(policy.others).length > 0 && row(element("small", "exempt or banned"), policy.others))),
     withHandlers(element("details", element("summary", "Plans, overrides and usage"), describeDefinition(policy.name, opened.get(policy.name))), { ontoggle })));
 }
@@ -63,19 +63,19 @@ function describePolicy(policy) {
 function describeDefinition(policy, definition) {
   if (!definition || definition.error) return element("p.note", definition?.error ?? "Loading.");
   const { limits, bansMs, plans, overrides, moreOverrides, anonymous, exempt, moreExempt } = definition;
-  const line = (name, ...text) => element("li", element("bdi", name), ": ", text);
-  const rules = (some) => some?.map((limit, i) => [i > 0 && ", ", element("bdi", limit.name), " ", element("code", limit.rule)]) ?? "the policy's own limits";
+  const line = (name, ...text) => element("li", isolated(name), ": ", text);
+  const rules = (some) => some?.map((limit, i) => [i > 0 && ", ", isolated(limit.name), " ", element("code", limit.rule)]) ?? "the policy's own limits";
   const section = (title, lines, otherwise) => [element("h4", title), lines?.length > 0 ? element("ul", lines) : element("p.note", otherwise)];
-  const traits = ({ unit, per, isDurable }) => [unit && `, counts ${unit}`, per && `, for each ${per}`, isDurable && ", durable"];
+  const traits = ({ unit, per, isDurable }) => [unit && [", counts ", isolated(unit)], per && [", for each ", isolated(per)], isDurable && ", durable"];
   const download = (limit, text, previous) =>
     withAttributes(element("a", text), { href: urlOf(`${routeOf("usage", policy)}?${new URLSearchParams({ limit: limit.name, previous })}`), download: "" });
   return [
-    section("Limits", [...limits.map((limit) => line(limit.name, element("code", limit.rule), traits(limit))), bansMs && line("After a denial", `a ban of ${bansMs.map(duration).join(", then ")}`)]),
+    section("Limits", [...limits.map((limit) => line(limit.name, element("code", limit.rule), traits(limit))), bansMs && line("After a denial", `a ban of ${bansMs.map(exactDuration).join(", then ")}`)]),
     section("Plans", plans?.map((plan) => line(plan.name, rules(plan.limits))), "None."),
     section("Overrides", [
       ...(overrides ?? []).map((override) => line(override.name, rules(override.limits))),
       moreOverrides > 0 && element("li", `And ${count(moreOverrides)} more.`),
-      exempt?.length > 0 && line("Exempt", element("bdi", exempt.join(", ")), moreExempt > 0 && `, and ${count(moreExempt)} more`),
+      exempt?.length > 0 && line("Exempt", exempt.map((pattern, i) => [i > 0 && ", ", isolated(pattern)]), moreExempt > 0 && `, and ${count(moreExempt)} more`),
       anonymous && line("Clients known only by address", rules(anonymous)),
     ].filter(Boolean), "None."),
     section("Usage, as CSV", limits.filter((limit) => limit.isMetered).map((limit) => line(limit.name, download(limit, "open window", false), ", ", download(limit, "last closed window", true))),

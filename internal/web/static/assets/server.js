@@ -13,11 +13,18 @@ export const urlOf = (path) => new URL(path, location.origin + location.pathname
 
 export const routeOf = (name, policy) => `v1/${name}/${encodeURIComponent(policy)}`;
 
+// explanations are for the errors whose own messages would mean little to the reader.
+const explanations = { TimeoutError: `no answer came in ${timeoutMs / 1000} s`, SyntaxError: "the answer was cut short or garbled" };
+
 async function send(path, options) {
-  const response = await fetch(urlOf(path), { ...options, headers: { "X-Requested-With": "dashboard" }, signal: AbortSignal.timeout(timeoutMs) });
-  const body = await response.json().catch(() => ({ error: response.statusText }));
-  if (!response.ok) throw new ServerError(response.status === 401 ? "Please log in again" : body.error, response.status);
-  return body;
+  try {
+    const response = await fetch(urlOf(path), { ...options, headers: { "X-Requested-With": "dashboard" }, signal: AbortSignal.timeout(timeoutMs) });
+    if (response.ok) return await response.json();
+    const { error } = await response.json().catch(() => ({ error: response.statusText })); // a proxy's refusal may not be JSON
+    throw new ServerError(response.status === 401 ? "Please log in again" : error, response.status);
+  } catch (cause) {
+    throw cause.name in explanations ? new Error(explanations[cause.name], { cause }) : cause;
+  }
 }
 
 export const get = (path, parameters = {}) => send(`${path}?${new URLSearchParams(parameters)}`);

@@ -1,19 +1,27 @@
-import { button, element, form, input, keyed, select } from "./dom.js";
+import { button, element, form, input, isConfirmed, isolated, keyed, nameOf, select } from "./dom.js";
 import { exact, fromNow, moment } from "./format.js";
 import { routeOf } from "./server.js";
 import { describeUse, nextCall } from "./use.js";
 
+const titleOf = ({ label, policy }) => [nameOf(label), " under ", isolated(policy)];
+
+const joined = (parts, separator) => parts.map((part, i) => [i > 0 && separator, part]);
+
 export function describeSubject(subject, context) {
-  const { standing } = subject;
-  const change = (route, parameters, texts) => context.change(routeOf(route, subject.policy), subject.query, parameters, texts);
+  const { id, standing } = subject;
+  const change = (route, parameters, texts, query = subject.query) =>
+    context.change(routeOf(route, subject.policy), { query, title: () => titleOf(subject) }, parameters, texts);
+  // Of a choice that is given twice, the server takes the first.
+  const choose = (fields) => context.refine({ [id]: `${new URLSearchParams(fields)}&${context.search[id] ?? ""}` });
   const mayChange = context.mayWrite && !standing.exempt;
-  return keyed(`${subject.policy} ${subject.query}`, element("section.found",
-    element("h3", element("bdi.name", subject.label || '""'),
-      element("small", subject.isAnonymous ? "address under " : "under ", element("bdi", subject.policy)),
-      standing.plan && element("span.pill", "plan ", element("bdi", standing.plan)), verdictOf(subject)),
+  return keyed(id, element("section.found",
+    element("h3", nameOf(subject.label),
+      element("small", subject.isAnonymous ? "address under " : "under ", isolated(subject.policy)),
+      standing.plan && element("span.pill", "plan ", isolated(standing.plan)), verdictOf(subject)),
     element("p", explain(subject)),
-    standing.stored && keyed("limits", element("div.limits", standing.limits.map((limit) => describeLimit(limit, subject, context.refine, mayChange && change)))),
-    describeTerms(standing, context.mayWrite && change),
+    standing.stored && !standing.exempt && subject.plans && describeCallPlan(subject, choose),
+    standing.stored && keyed("limits", element("div.limits", standing.limits.map((limit) => describeLimit(limit, subject, choose, mayChange && change)))),
+    describeTerms(subject, context.mayWrite && change),
     mayChange && subject.plans && planForm(subject, change),
     mayChange && standing.stored && [grantForm(subject, change), resetButton(subject, change)]));
 }
@@ -25,62 +33,82 @@ function verdictOf({ standing, isShadow }) {
   return verdict && (isShadow ? element("span.pill.warn", `would be ${verdict}, not enforced`) : element("span.pill.bad", verdict));
 }
 
+const perValueOf = (per, pers) => ["the ", isolated(per), " ", nameOf(pers[per].label)];
+
 // explain says whether the subject is blocked, why, and until when.
 function explain({ standing, isShadow, pers }) {
   if (standing.exempt) return "It is exempt, so it always passes.";
   if (!standing.stored) return "Nothing is stored for it under this policy. If it is spelt so, it has no limit in use, and is not banned.";
   const exhausted = exhaustedIn(standing);
   const waits = [standing.ban_ms, ...exhausted.map((limit) => limit.wait_ms)];
-  const named = ({ name, per }) => (per ? `${name} for the ${per} ${pers[per]}` : name);
+  const named = ({ name, per }) => [isolated(name), per && [" for ", perValueOf(per, pers)]];
   const open = standing.limits.filter((limit) => !exhausted.includes(limit));
   const byUnit = Map.groupBy(open.filter(({ unit, per, used }) => unit && !per && used > 0), ({ unit }) => unit);
   const conditions = [
-    ...[...byUnit].map(([unit, limits]) => `it needs at most ${exact(Math.min(...limits.map(({ remaining }) => remaining)))} ${unit}`),
-    ...open.filter(({ per }) => per).map(({ name, per }) => `its ${per} has not used up ${name}`),
+    ...[...byUnit].map(([unit, limits]) => [`it needs at most ${exact(Math.min(...limits.map(({ remaining }) => remaining)))} `, isolated(unit)]),
+    ...open.filter(({ per }) => per).map(({ name, per }) => ["its ", isolated(per), " has not used up ", isolated(name)]),
   ];
   return [
     isShadow && "The policy is in shadow mode, so every call passes. If it were enforced: ",
     standing.ban_ms > 0 && `It is banned after a denial, and the ban ends ${fromNow(standing.ban_ms)}. `,
-    exhausted.length > 0 && `It has used up ${exhausted.map(named).join(" and ")}. `,
+    exhausted.length > 0 && ["It has used up ", joined(exhausted.map(named), " and "), ". "],
     nextCall(waits.includes(-1) ? -1 : Math.max(...waits)),
-    conditions.length > 0 && `, if ${conditions.join(", and ")}`, ".",
+    conditions.length > 0 && [", if ", joined(conditions, ", and ")], ".",
   ];
 }
 
-const sourceOf = (source) => ({ policy: "", assigned: ", assigned", anonymous: ", for addresses" })[source] ?? `, ${source.replace(/^plan/, "from the plan")}`;
+// The server does not remember the plan that a call names, so only the reader can say which it is.
+function describeCallPlan({ plans, callPlan }, choose) {
+  return keyed("call-plan", element("div",
+    element("p", callPlan ? ["This view is for calls that name the plan ", isolated(callPlan), "."]
+      : "This view assumes that its calls name no plan. Calls that name one get that plan's rules, and may fare differently."),
+    form(choose, select("View it for calls that name", "plan", [["", "No plan"], ...plans.map((plan) => [plan, plan])]), element("button.quiet", "View"))));
+}
 
-function describeLimit(limit, subject, refine, change) {
+function sourceOf(source) {
+  const [, kind, name] = source.match(/^(plan|for) (.*)/s) ?? [];
+  if (kind) return [kind === "plan" ? ", from the plan " : ", for ", isolated(name)];
+  return { assigned: ", assigned", anonymous: ", for addresses" }[source];
+}
+
+function describeLimit(limit, subject, choose, change) {
   const { per } = limit;
   const value = subject.pers[per];
-  const title = [element("bdi", limit.name), value && [` for the ${per} `, element("bdi.name", value)], " ",
-    element("small", element("code", limit.rule), limit.unit && ` ${limit.unit}`, sourceOf(limit.source), limit.granted > 0 && `, and ${exact(limit.granted)} granted`)];
-  const clear = () => confirmReset(subject) && change("reset", { [`per[${per}]`]: value }, [`What this ${per} had spent was cleared.`, `This ${per} had spent nothing.`]);
+  const named = () => perValueOf(per, subject.pers);
+  const title = [isolated(limit.name), value && [" for ", named()], " ",
+    element("small", element("code", limit.rule), limit.unit && [" ", isolated(limit.unit)], sourceOf(limit.source), limit.granted > 0 && `, and ${exact(limit.granted)} granted`)];
+  const clear = () => confirmReset(subject, ["Clear ", named(), " of ", titleOf(subject), "?"]) &&
+    change("reset", {}, [["What ", named(), " had spent was cleared."], ["Nothing was spent by ", named(), "."]], `${subject.query}&${value.query}`);
   return keyed(limit.name, element("div",
     limit.left_out ? element("div.use", title) : describeUse(title, limit.limit, limit, subject.standing.ban_ms > 0),
-    per && form(refine, input(`It is counted for each ${per}. Show ${value ? "another" : "one"}:`, { name: `per[${per}]`, maxlength: 1024 }), element("button.quiet", "Show"),
-      change && limit.used > 0 && button("button.quiet", `Clear this ${per} only`, clear))));
+    per && form(choose,
+      input(element("span", "It is counted for each ", isolated(per), `. Show ${value ? "another" : "one"}:`), { name: `per[${per}]`, maxlength: 1024 }),
+      element("button.quiet", "Show"),
+      change && limit.used > 0 && button("button.quiet", ["Clear this ", isolated(per), " only"], clear))));
 }
 
 // describeTerms lists the assignments and grants. change is false for a user who may not end them.
-function describeTerms({ assignments, grants }, change) {
+function describeTerms(subject, change) {
+  const { assignments, grants } = subject.standing;
   const item = (what, term, ending) => element("li",
     element("div.row", element("div", what, term.ignored && [" ", element("span.pill.warn", "ignored: it no longer fits the policy")]),
       element("span", change && ending && button("button.quiet", "End", () => change("unassign", ending, ["The assignment was ended.", "It had already ended."])))),
-    element("small", "By the user ", element("bdi", term.by), ` on ${moment(term.at_ms)}`, term.until_ms > 0 && `, until ${moment(term.until_ms)}`, term.note && [": ", element("bdi", term.note)]));
+    element("small", "By the user ", isolated(term.by), ` on ${moment(term.at_ms)}`, term.until_ms > 0 && `, until ${moment(term.until_ms)}`, term.note && [": ", isolated(term.note)]));
   const assigned = ({ kind, limit, value }) =>
-    ({ plan: ["Plan ", element("bdi", value)], cycle: `Months start on day ${value}`, limit: [element("bdi", limit), " ", element("code", value)] })[kind];
-  const takeBack = () => confirm("Take back all of this subject's grants?") && change("unassign", { grants: true }, ["The grants were taken back.", "They had already ended."]);
+    ({ plan: ["Plan ", isolated(value)], cycle: `Months start on day ${value}`, limit: [isolated(limit), " ", element("code", value)] })[kind];
+  const takeBack = () => isConfirmed("Take back all the grants of ", titleOf(subject), "?") &&
+    change("unassign", { grants: true }, ["The grants were taken back.", "They had already ended."]);
   return assignments.length + grants.length > 0 && keyed("terms", element("div", element("h4", "Assignments and grants"),
     element("ul.terms",
       assignments.map((a) => keyed(`${a.kind} ${a.limit}`, item(assigned(a), a, { [a.kind]: a.limit || true }))),
-      grants.map((grant) => item([`${exact(grant.amount)} more of `, element("bdi", grant.limit)], grant))),
+      grants.map((grant) => item([`${exact(grant.amount)} more of `, isolated(grant.limit)], grant))),
     change && grants.length > 0 && button("button.quiet", "Take back the grants", takeBack)));
 }
 
 const noteInput = () => input("Note", { name: "note", maxlength: 256 });
 
 function planForm({ plans }, change) {
-  const submit = async (fields, made) => (await change("assign", fields, [`The plan is now ${fields.plan}.`])) && made.reset();
+  const submit = async (fields, made) => (await change("assign", fields, [["The plan is now ", isolated(fields.plan), "."]])) && made.reset();
   return keyed("plan", form(submit, select("Plan", "plan", [["", "Choose one"], ...plans.map((plan) => [plan, plan])], { required: "" }), noteInput(), element("button", "Change the plan")));
 }
 
@@ -92,7 +120,7 @@ function grantForm({ policy, query, standing }, change) {
   const submit = async (fields, made) => {
     const grant = JSON.stringify([policy, query, fields.limit, fields.amount]);
     if (!unconfirmed.has(grant)) unconfirmed.set(grant, `page-${crypto.getRandomValues(new BigUint64Array(1))[0].toString(36)}`);
-    const texts = [`${exact(Number(fields.amount))} more of ${fields.limit} was granted.`, "That had already been granted."];
+    const texts = [[`${exact(Number(fields.amount))} more of `, isolated(fields.limit), " was granted."], "That had already been granted."];
     if (!(await change("grant", { ...fields, id: unconfirmed.get(grant) }, texts))) return;
     unconfirmed.delete(grant);
     made.reset();
@@ -101,11 +129,15 @@ function grantForm({ policy, query, standing }, change) {
     select("Limit", "limit", fixed.map(({ name }) => [name, name])), input("Amount", { name: "amount", type: "number", min: 1, required: "" }), noteInput(), element("button", "Grant")));
 }
 
-const confirmReset = ({ isBilled }) =>
-  !isBilled || confirm("What this clears of the open window's usage will not be billed. A grant would keep it. Go on?");
+const confirmReset = ({ isBilled }, question) =>
+  !isBilled || isConfirmed(question, " What this clears of the open window's usage will not be billed. A grant would keep it.");
 
 function resetButton(subject, change) {
-  const reset = () => confirmReset(subject) &&
-    change("reset", {}, ["What it had spent was reset, and any ban lifted.", "There was nothing that this reaches, so nothing was reset."]);
+  const kept = () => subject.standing.limits.filter(({ name }) => subject.keptByReset?.includes(name))
+    .map(({ name, per }) => [" A reset leaves ", isolated(name), " as it is: clear that for one ", isolated(per), " at a time."]);
+  const reset = () => confirmReset(subject, ["Reset ", titleOf(subject), "?", kept()]) && change("reset", {}, [
+    [subject.keptByReset ? "Any ban was lifted, but not every limit was reset." : "What it had spent was reset, and any ban lifted.", kept()],
+    ["There was nothing that this reaches, so nothing was reset.", kept()],
+  ]);
   return keyed("reset", element("div", button("button.denied", "Reset the whole subject", reset)));
 }
