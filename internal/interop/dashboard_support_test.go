@@ -214,7 +214,8 @@ func TestSupportChangesWhatIsShown(t *testing.T) {
 	asked := func() string { return evaluate[string](d.ctx, t, "asked") }
 
 	// A name gets its plan as it reads.
-	for typed, meant := range map[string]string{" newco": "newco", `CORP\nina`: `CORP\nina`} {
+	for _, typed := range []string{" newco", `CORP\nina`} {
+		meant := strings.TrimSpace(typed)
 		d.lookUp(typed, "llm")
 		d.expect("finding", "Nothing is stored")
 		d.submit("Change the plan", `{plan: "pro"}`)
