@@ -88,7 +88,8 @@ func (ts *terms) read(value []byte) error {
 		t.origin = in.Text()
 		if t.topic == limitTopic {
 			var err error
-			if t.rule, err = grammar.Rule(t.ruleText); err != nil {
+			t.rule, err = grammar.Rule(t.ruleText)
+			if err != nil {
 				t.rule = algorithms.Rule{}
 			}
 		}

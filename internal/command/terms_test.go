@@ -31,7 +31,8 @@ func drawSubjectCall(t *rapid.T) []string {
 		subject := pick("subject", "ann", "ann", "192.0.2.1", strings.Repeat("c", 150))
 		return append([]string{name, subject, "api"}, strings.Fields(rest)...)
 	}
-	switch lasts := pick("for", "", "", "FOR 2s"); rapid.IntRange(0, 19).Draw(t, "kind") {
+	lasts := pick("for", "", "", "FOR 2s")
+	switch rapid.IntRange(0, 19).Draw(t, "kind") {
 	case 0:
 		return call("RL.ASSIGN", pick("terms", "PLAN pro ", "PLAN max ", "CYCLE 20 ")+lasts)
 	case 1, 2:

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -135,8 +134,9 @@ func (c *Change) set(option string, values [][]byte) (err error) {
 	case "PLAN":
 		c.Plan = string(value)
 	case "CYCLE":
-		c.Cycle, err = strconv.ParseInt(string(value), 10, 64)
-		if err != nil || c.Cycle < 1 || c.Cycle > 31 {
+		day, notWhole := algorithms.ParseWholeAmount(value)
+		c.Cycle = day.Floor()
+		if notWhole != nil || c.Cycle < 1 || c.Cycle > 31 {
 			err = errCycle
 		}
 	case "FOR":

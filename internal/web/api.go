@@ -38,7 +38,7 @@ var apiRoutes = []route{
 	{pattern: "GET /v1/inspect/{policy}", needs: access.Read, serve: site.inspect, syntax: syntax{subjectParameter, {"per", pairs}, {"plan", value}, anonymousParameter}},
 	{pattern: "POST /v1/reset/{policy}", needs: access.Write, serve: site.resetSubject, syntax: syntax{subjectParameter, {"per", pairs}, anonymousParameter}},
 	{pattern: "POST /v1/assign/{policy}", needs: access.Write, serve: site.assign, syntax: syntax{
-		subjectParameter, {"plan", value}, {"cycle", integer}, {"limit", pairs}, {"for", value}, {"note", value}, anonymousParameter,
+		subjectParameter, {"plan", value}, {"cycle", value}, {"limit", pairs}, {"for", value}, {"note", value}, anonymousParameter,
 	}},
 	{pattern: "POST /v1/unassign/{policy}", needs: access.Write, serve: site.unassign, syntax: syntax{
 		subjectParameter, {"plan", flag}, {"cycle", flag}, {"limit", list}, {"grants", flag}, anonymousParameter,

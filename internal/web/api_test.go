@@ -54,7 +54,7 @@ func TestOpenAPIHasEachRouteAndParameter(t *testing.T) {
 		if isRequired {
 			return required
 		}
-		return map[string]form{"boolean": flag, "object": pairs, "array": list, "string": value, "number": value, "integer": integer}[s.Type]
+		return map[string]form{"boolean": flag, "object": pairs, "array": list, "string": value, "number": value, "integer": value}[s.Type]
 	}
 	described, served := map[string]map[string]form{}, map[string]map[string]form{}
 	for path, operations := range file.Paths {

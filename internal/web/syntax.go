@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/usertext"
 )
 
@@ -19,11 +18,10 @@ const (
 	// required and optional are values that the handler reads itself.
 	required form = iota + 1
 	optional
-	flag    // name=true is the option NAME
-	value   // name=v is NAME v
-	integer // the same, for a whole number, which JSON may spell 15.0
-	list    // NAME v, any number of times
-	pairs   // name[k]=v is NAME k v
+	flag  // name=true is the option NAME
+	value // name=v is NAME v
+	list  // the same, any number of times
+	pairs // name[k]=v is NAME k v
 )
 
 type parameter struct {
@@ -58,8 +56,6 @@ func (s syntax) options(parameters url.Values) (words [][]byte, err error) {
 			return nil, fmt.Errorf("%s is given twice", usertext.Escape([]byte(given)))
 		case form == pairs:
 			words = append(words, []byte(name), []byte(key), []byte(values[0]))
-		case form == integer:
-			words = append(words, []byte(name), inDigits([]byte(values[0])))
 		case form == value || form == list:
 			for _, v := range values {
 				words = append(words, []byte(name), []byte(v))
@@ -80,14 +76,6 @@ func (s syntax) options(parameters url.Values) (words [][]byte, err error) {
 		}
 	}
 	return words, nil
-}
-
-// inDigits leaves anything but a whole number as it is, for the command to refuse.
-func inDigits(text []byte) []byte {
-	if number, err := algorithms.ParseWholeAmount(text); err == nil {
-		return []byte(number.String())
-	}
-	return text
 }
 
 func (s syntax) unknown(name string) error {
