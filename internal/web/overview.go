@@ -12,7 +12,6 @@ import (
 	"github.com/rlserver/rlserver/internal/engine"
 	"github.com/rlserver/rlserver/internal/survey"
 	"github.com/rlserver/rlserver/internal/top"
-	"github.com/rlserver/rlserver/internal/usertext"
 )
 
 // Overview is all that the dashboard shows, over every node.
@@ -85,12 +84,12 @@ type Name struct {
 
 func namesOf(entries []top.Entry, isShadow bool) (names []Name) {
 	for _, e := range entries {
-		names = append(names, Name{usertext.EscapeAll(string(e.Name)), e.IsCut, e.Policy, e.DB, e.IsAnonymous, e.Count, isShadow})
+		names = append(names, Name{escapeName(e.Name), e.IsCut, e.Policy, e.DB, e.IsAnonymous, e.Count, isShadow})
 	}
 	return names
 }
 
-// unescape takes text that usertext.EscapeAll could not have written as it stands.
+// unescape takes text that escapeName could not have written as it stands.
 func unescape(text string) string {
 	if name, err := strconv.Unquote(`"` + strings.ReplaceAll(text, `"`, `\"`) + `"`); err == nil {
 		return name

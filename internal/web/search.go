@@ -71,13 +71,18 @@ var outerSpaces = regexp.MustCompile(`^ +| +$`)
 // labelOf escapes what would not be seen, which includes spaces at the ends. It leaves a backslash
 // as it is, where nothing else needs an escape.
 func labelOf(name []byte) string {
-	escaped := outerSpaces.ReplaceAllStringFunc(usertext.EscapeAll(string(name)), func(spaces string) string {
-		return strings.Repeat(`\x20`, len(spaces))
-	})
+	escaped := escapeName(name)
 	if escaped == strings.ReplaceAll(string(name), `\`, `\\`) {
 		return string(name)
 	}
 	return escaped
+}
+
+// escapeName shows the spaces at a name's ends too, which a page would hide.
+func escapeName(name []byte) string {
+	return outerSpaces.ReplaceAllStringFunc(usertext.EscapeAll(string(name)), func(spaces string) string {
+		return strings.Repeat(`\x20`, len(spaces))
+	})
 }
 
 // searcher looks for a name as it was typed, as the escapes in it may be meant, and without spaces around it.

@@ -1,14 +1,11 @@
 import { bar, button, element, fill, keyed, nameOf, withAttributes } from "./dom.js";
 import { count } from "./format.js";
 
-// The server has escaped the rest of a name, so a look-up takes this too.
-const withOuterSpaces = (text) => text.replace(/^ +| +$/g, (spaces) => "\\x20".repeat(spaces.length));
-
 export function showHeaviest(id, names, tone, onPick) {
   const item = (name) => {
     const scope = name.policy || (name.db > 0 && `database ${name.db}`);
     const row = element("div.row",
-      withAttributes(nameOf(name.isCut ? `${withOuterSpaces(name.text)}…` : withOuterSpaces(name.text)), { title: name.text }),
+      withAttributes(nameOf(name.isCut ? `${name.text}…` : name.text), { title: name.text }),
       scope && element("small", scope), name.isShadow && element("span.pill.warn", "not enforced"), element("span", count(name.count)));
     // Whoever drags across a name wants its text.
     const pickUnlessSelecting = ({ currentTarget, detail }) => {
