@@ -38,8 +38,13 @@ func (b *bench) medians(ctx context.Context, workloads []workload, measure measu
 			runs[i] = append(runs[i], figures)
 		}
 	}
-	results := make([][]float64, len(workloads))
-	for i := range workloads {
+	return mediansOf(runs), nil
+}
+
+// mediansOf takes the figures of each run of each workload.
+func mediansOf(runs [][][]float64) [][]float64 {
+	results := make([][]float64, len(runs))
+	for i := range runs {
 		for figure := range runs[i][0] {
 			var values []float64
 			for _, run := range runs[i] {
@@ -48,7 +53,7 @@ func (b *bench) medians(ctx context.Context, workloads []workload, measure measu
 			results[i] = append(results[i], median(values))
 		}
 	}
-	return results, nil
+	return results
 }
 
 func median(values []float64) float64 {

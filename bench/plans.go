@@ -55,18 +55,10 @@ func (b *bench) plans(ctx context.Context) error {
 	unassigned := func(name, policy string) workload {
 		return workload{name: name, program: b.ours.with("--policies", path), command: "RL.CHECK key:" + keyNumber + " " + policy}
 	}
-	measure := func(s *process, l *load) ([]float64, error) {
-		err := l.fill(subjects)
-		got, loadErr := b.timeLoad(l, deepPipeline, subjects, s)
-		return []float64{perSecond: got.perSecond, cpuMicros: got.cpuMicros, allocations: got.allocations}, errors.Join(err, loadErr)
-	}
 	assigned := func(name, policy, terms, lastWord string) workload {
 		w := unassigned(name, policy)
-		w.measure = func(s *process, l *load) ([]float64, error) {
-			if err := s.forEachSubject("RL.ASSIGN key:"+keyNumber+" "+policy+" "+terms, 1, lastWord); err != nil {
-				return nil, err
-			}
-			return measure(s, l)
+		w.setUp = func(s *process) error {
+			return s.forEachSubject("RL.ASSIGN key:"+keyNumber+" "+policy+" "+terms, 1, lastWord)
 		}
 		return w
 	}
@@ -82,7 +74,7 @@ func (b *bench) plans(ctx context.Context) error {
 	if b.Baseline != "" {
 		workloads = append(workloads, workload{name: old.name, program: program{name: "baseline", path: b.Baseline, args: old.program.args}, command: old.command})
 	}
-	r, err := b.table(ctx, "Checks on 1,000,000 subjects, pipeline of 64", workloads, measure, speedColumns)
+	r, err := b.tableOfTurns(ctx, "Checks on 1,000,000 subjects, pipeline of 64", workloads, subjects)
 	if err != nil {
 		return err
 	}

@@ -23,6 +23,10 @@ func (b *bench) table(ctx context.Context, title string, workloads []workload, m
 	if err != nil {
 		return nil, err
 	}
+	return medians, b.report(title, workloads, medians, columns)
+}
+
+func (b *bench) report(title string, workloads []workload, medians [][]float64, columns []column) error {
 	kept := results.Table{Title: title}
 	var text strings.Builder
 	text.WriteString("\t\t")
@@ -45,9 +49,9 @@ func (b *bench) table(ctx context.Context, title string, workloads []workload, m
 	b.tables = append(b.tables, kept)
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	if _, err := fmt.Fprintln(out, text.String()); err != nil {
-		return nil, err
+		return err
 	}
-	return medians, out.Flush()
+	return out.Flush()
 }
 
 func ratio(name string, value float64) { fmt.Printf("  %-34s %.3g\n", name, value) }
