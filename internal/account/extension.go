@@ -53,7 +53,10 @@ func (c *Check) applyTerms() error {
 	c.rulings = slices.Grow(c.rulings[:0], len(p.Limits))[:len(p.Limits)]
 	for i := range p.Limits {
 		own, layer := &p.Limits[i], &c.request.Layers[i]
-		c.rulings[i].decide(own, &c.Choice, c.terms, c.now)
+		if c.AssignedPlan != nil || c.request.Settles { // which Fill did not know of
+			layer.Rule = c.RuleOf(own)
+		}
+		c.rulings[i].decide(own, layer.Rule, c.terms, c.now)
 		layer.Rule = c.rulings[i].rule
 		if !layer.Cost.IsWhole() {
 			if err := own.CheckCost(layer); err != nil {
@@ -74,9 +77,9 @@ func (c *Check) loadMeter(space limiter.Keyspace, key *shards.Key, m *layerMeter
 	if isSpend := !r.Settles && r.Mode != algorithms.Refund && c.Purpose != ToRefresh; isSpend || c.call.Plan != nil || c.entry.Kind == 0 {
 		m.plan = append(m.plan[:0], r.Memo...)
 	} else {
-		choice := c.Choice
+		own, choice := &c.Policy.Limits[m.layer], c.Choice
 		choice.CallPlan = c.Policy.Plan(m.plan)
-		m.ruling.decide(&c.Policy.Limits[m.layer], &choice, c.terms, c.now)
+		m.ruling.decide(own, choice.RuleOf(own), c.terms, c.now)
 		layer.Rule = m.ruling.rule
 	}
 	m.isAnonymous = c.holder.IsAnonymous

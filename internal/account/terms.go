@@ -138,10 +138,9 @@ type ruling struct {
 	adjusted algorithms.Rule
 }
 
-// decide applies the terms to a limit. The choice must already have the assigned plan.
-func (r *ruling) decide(own *policy.Limit, choice *policy.Choice, ts terms, now algorithms.Micros) {
-	chosen, _ := choice.Of(own)
-	r.rule, r.assigned, r.granted = &chosen.Rule, nil, 0
+// decide applies the terms to a limit. The rule that is chosen from the file must allow for the assigned plan.
+func (r *ruling) decide(own *policy.Limit, chosen *algorithms.Rule, ts terms, now algorithms.Micros) {
+	r.rule, r.assigned, r.granted = chosen, nil, 0
 	var cycle int64
 	for i := range ts {
 		switch t := &ts[i]; {
@@ -179,6 +178,6 @@ func (h *Holder) ruleAt(i int, callPlan []byte, ts terms, now algorithms.Micros)
 	choice := p.Choose(h.Subject, h.IsAnonymous)
 	choice.CallPlan, choice.AssignedPlan = p.Plan(callPlan), ts.plan(p, now)
 	var r ruling
-	r.decide(&p.Limits[i], &choice, ts, now)
+	r.decide(&p.Limits[i], choice.RuleOf(&p.Limits[i]), ts, now)
 	return r.rule
 }

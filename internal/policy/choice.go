@@ -1,5 +1,7 @@
 package policy
 
+import "github.com/rlserver/rlserver/algorithms"
+
 // Replacement is rules that take the place of a policy's own of the same names: a plan, an
 // override, or the anonymous limits.
 type Replacement struct {
@@ -35,7 +37,18 @@ func (p *Policy) HasPlans() bool { return len(p.plans.all) > 0 }
 func (p *Policy) Plans() []*Replacement { return p.plans.all }
 
 // Plan returns nil if there is none of that name.
-func (p *Policy) Plan(name []byte) *Replacement { return p.plans.byName[string(name)] }
+func (p *Policy) Plan(name []byte) *Replacement {
+	const few = 4 // which are quicker to compare with than to hash for
+	if len(p.plans.all) > few {
+		return p.plans.byName[string(name)]
+	}
+	for _, plan := range p.plans.all {
+		if plan.Name == string(name) {
+			return plan
+		}
+	}
+	return nil
+}
 
 // FindPlan is Plan with an error that lists those there are.
 func (p *Policy) FindPlan(name []byte) (*Replacement, error) {
@@ -68,6 +81,13 @@ type Choice struct {
 
 // Choose finds what the file says of a subject.
 func (p *Policy) Choose(subject []byte, isAnonymous bool) (c Choice) {
+	c.choose(p, subject, isAnonymous)
+	return c
+}
+
+// choose is Choose in place, which is quicker than to copy one.
+func (c *Choice) choose(p *Policy, subject []byte, isAnonymous bool) {
+	c.CallPlan, c.AssignedPlan, c.anonymous = nil, nil, nil
 	_, c.IsExempt = p.exempt.match(subject, isAnonymous)
 	if isAnonymous && p.anonymous != nil { // whose limits take the place of overrides by name
 		c.anonymous = p.anonymous
@@ -75,7 +95,6 @@ func (p *Policy) Choose(subject []byte, isAnonymous bool) (c Choice) {
 	} else {
 		c.override, _ = p.overrides.match(subject, isAnonymous)
 	}
-	return c
 }
 
 // Of returns the limit whose rule applies in place of one of the policy's own, and its scope.
@@ -86,4 +105,10 @@ func (c *Choice) Of(own *Limit) (*Limit, string) {
 		}
 	}
 	return own, ""
+}
+
+// RuleOf returns that limit's rule.
+func (c *Choice) RuleOf(own *Limit) *algorithms.Rule {
+	chosen, _ := c.Of(own)
+	return &chosen.Rule
 }

@@ -35,14 +35,14 @@ func (f *Filling) Fill(r *limiter.Request, p *Policy, subject []byte, isAnonymou
 	if len(subject) > limiter.MaxKeySize {
 		return ErrSubjectSize
 	}
-	f.Policy, f.Choice, f.Tag, f.keyText = p, p.Choose(subject, isAnonymous), TagOf(subject), f.keyText[:0]
+	f.Policy, f.Tag, f.keyText = p, TagOf(subject), f.keyText[:0]
+	f.choose(p, subject, isAnonymous)
 	if call.Plan != nil || len(call.Units)+len(call.Pers) > 0 {
 		err = f.checkNames(call)
 	}
 	for i := 0; i < len(p.Limits) && err == nil; i++ {
 		own := &p.Limits[i]
-		chosen, _ := f.Of(own)
-		layer := r.Add(f.addKey(i, call, subject, isAnonymous), &chosen.Rule, call.Cost)
+		layer := r.Add(f.addKey(i, call, subject, isAnonymous), f.RuleOf(own), call.Cost)
 		if own.Unit != "" || own.Per != "" || own.IsDurable || own.IsConcurrent() {
 			err = own.price(layer, &r.Options, call)
 		}
