@@ -131,8 +131,6 @@ func (s *process) kill() {
 	_ = s.cmd.Wait()
 }
 
-func (s *process) signal(sig os.Signal) error { return s.cmd.Process.Signal(sig) }
-
 func (s *process) stop() {
 	s.kill()
 	_ = os.RemoveAll(s.dir)

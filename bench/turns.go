@@ -7,7 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"syscall"
+	"time"
 )
 
 // In a round, each server has so many turns, each for a part of --duration.
@@ -15,7 +15,7 @@ const turns, turnsPerDuration = 20, 4
 
 // tableOfTurns is table for pipelined speeds that differ by less than a shared machine's own does
 // from one minute to the next. So a round's servers are all there at once, and take short turns.
-// Each is stopped between its turns, or it could do some of its work unmeasured.
+// Its CPU is counted between its turns too, or it could do some of its work unmeasured.
 func (b *bench) tableOfTurns(ctx context.Context, title string, workloads []workload, keys int) ([][]float64, error) {
 	fmt.Printf("\n%s\n", title)
 	defer showProgress("")
@@ -28,7 +28,7 @@ func (b *bench) tableOfTurns(ctx context.Context, title string, workloads []work
 			return nil, err
 		}
 		for i := range runs {
-			runs[i] = append(runs[i], r.runners[i].means[:])
+			runs[i] = append(runs[i], r.runners[i].figures())
 		}
 	}
 	medians := mediansOf(runs)
@@ -42,10 +42,20 @@ type roundOfTurns struct {
 	runners []runner
 }
 
+// A runner is a server, and the sum of its turns.
 type runner struct {
 	server *process
 	load   *load
-	means  [allocations + 1]float64
+
+	decisions   int
+	elapsed     time.Duration
+	cpu         time.Duration
+	allocations float64
+}
+
+func (r *runner) figures() []float64 {
+	n := float64(r.decisions)
+	return []float64{perSecond: n / r.elapsed.Seconds(), cpuMicros: micros(r.cpu) / n, allocations: r.allocations / n}
 }
 
 // start readies the workloads at some indexes, and once all are ready, has them take their turns.
@@ -59,27 +69,41 @@ func (r *roundOfTurns) start(ctx context.Context, workloads []workload, indexes 
 		if w.setUp != nil {
 			err = w.setUp(s)
 		}
-		if err := errors.Join(err, l.fill(r.keys), s.signal(syscall.SIGSTOP)); err != nil {
-			return nil, errors.Join(fmt.Errorf("%s on %s: %w", w.name, w.program.name, err), s.signal(syscall.SIGCONT))
+		if err := errors.Join(err, l.fill(r.keys)); err != nil {
+			return nil, fmt.Errorf("%s on %s: %w", w.name, w.program.name, err)
 		}
-		return nil, errors.Join(r.start(ctx, workloads, indexes[1:]), s.signal(syscall.SIGCONT))
+		return nil, r.start(ctx, workloads, indexes[1:])
 	})
 	return err
 }
 
 func (r *roundOfTurns) takeTurns() error {
+	if err := r.readMeters(); err != nil {
+		return err
+	}
 	for range turns {
 		for _, i := range r.order.Perm(len(r.runners)) {
-			next := &r.runners[i]
-			err := next.server.signal(syscall.SIGCONT)
-			got, loadErr := r.timeLoad(next.load, deepPipeline, r.keys, next.server)
-			if err := errors.Join(err, loadErr, next.server.signal(syscall.SIGSTOP)); err != nil {
+			next, began := &r.runners[i], time.Now()
+			decisions, err := next.load.saturate(deepPipeline, randomKeys(r.keys), func(int) bool { return time.Since(began) < r.Duration })
+			if err != nil {
 				return err
 			}
-			for figure, value := range [...]float64{perSecond: got.perSecond, cpuMicros: got.cpuMicros, allocations: got.allocations} {
-				next.means[figure] += value / turns
-			}
+			next.decisions, next.elapsed = next.decisions+decisions, next.elapsed+time.Since(began)
 		}
+	}
+	return r.readMeters()
+}
+
+// readMeters leaves in each runner its server's totals, and when called again, what they have grown by.
+func (r *roundOfTurns) readMeters() error {
+	for i := range r.runners {
+		next := &r.runners[i]
+		cpu, cpuErr := next.server.cpuTime()
+		allocations, err := next.server.allocations()
+		if err := errors.Join(cpuErr, err); err != nil {
+			return err
+		}
+		next.cpu, next.allocations = cpu-next.cpu, allocations-next.allocations
 	}
 	return nil
 }
