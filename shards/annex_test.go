@@ -147,7 +147,7 @@ func TestARecordRestsOnlyWhileItsAnnexIsOfUseAndThereIsRoom(t *testing.T) {
 		rests  bool
 	}{
 		"at rest": {"text", func(c *crowded) { c.sweep(); c.fill("more", keys, 2); c.now += restTime - 1 }, true},
-		"too old": {"text", func(c *crowded) { c.sweep(); c.now += restTime }, false},
+		"too old": {"text", func(c *crowded) { c.sweep(); c.now += restTime + maxSweepDelay }, false},
 		"deleted": {"text", func(c *crowded) {
 			c.now = 0
 			for i := range keys {
@@ -176,5 +176,25 @@ func TestARecordRestsOnlyWhileItsAnnexIsOfUseAndThereIsRoom(t *testing.T) {
 		assert.Equal(t, c.rests, vacant >= keys, name)
 		assert.Equal(t, c.rests, vacant > 0, name)
 		assert.Equal(t, c.rests, store.hasAnnex("7"), name)
+	}
+}
+
+func TestTheSweepComesLaterWhereRecordsRest(t *testing.T) {
+	for text, wantedAtOnce := range map[string]int64{"": 1, "text": 0} {
+		store := &crowded{Store: New(Options{MaxBytes: 4 << 20})}
+		for i := range maxRecords / 4 {
+			store.putWithAnnex(fmt.Sprint(i), 1, text)
+		}
+		store.now = 1
+		store.sweep()
+		before := store.Expirations()
+
+		store.putWithAnnex("7", 2, text)
+		store.now = 2 + algorithms.Second
+		store.sweep()
+		assert.Equal(t, wantedAtOnce, store.Expirations()-before, text)
+		store.now = 2 + maxSweepDelay
+		store.sweep()
+		assert.EqualValues(t, 1, store.Expirations()-before, text)
 	}
 }

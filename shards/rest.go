@@ -10,10 +10,18 @@ const (
 	restEndWord = 2
 )
 
+// maxSweepDelay is how late a segment is swept that is full of resting records.
+const maxSweepDelay = 10 * algorithms.Second
+
 // hasRoomToRest leaves the sweep time to free resting records before any key lacks room.
 func (s *Store) hasRoomToRest() bool { return s.used.Load() <= s.options.MaxBytes/2 }
 
 func (s *segment) mustEndRest() bool { return s.resting > 0 && !s.store.hasRoomToRest() }
+
+// sweepDelay spares the sweep from reading resting records every second, only to leave them as they are.
+func (s *segment) sweepDelay() algorithms.Micros {
+	return maxSweepDelay * algorithms.Micros(s.resting) / maxRecords
+}
 
 // restEnd returns 0 unless a record that has expired or is vacant should rest.
 func (s *Store) restEnd(r record, now algorithms.Micros) algorithms.Micros {
