@@ -179,6 +179,24 @@ func TestARecordRestsOnlyWhileItsAnnexIsOfUseAndThereIsRoom(t *testing.T) {
 	}
 }
 
+func TestDeletesDoNotPutOffTheSweep(t *testing.T) {
+	store := &crowded{Store: New(Options{MaxBytes: 4 << 20})}
+	for i := range maxRecords / 4 {
+		store.putWithAnnex(fmt.Sprint(i), 1, "text")
+	}
+	store.now = 1
+	store.sweep()
+	store.put("brief", Entry{Kind: 1, Expires: 2})
+	for store.now < 2+maxSweepDelay {
+		store.now += algorithms.Second
+		store.put("busy", Entry{Kind: 1, Expires: Never})
+		store.with("busy", func(tx Tx, key *Key) { tx.Delete(key) })
+		store.sweep()
+	}
+	usage := store.Walk(store.now).Usage()
+	assert.Zero(t, usage.Stored())
+}
+
 func TestTheSweepComesLaterWhereRecordsRest(t *testing.T) {
 	for text, wantedAtOnce := range map[string]int64{"": 1, "text": 0} {
 		store := &crowded{Store: New(Options{MaxBytes: 4 << 20})}

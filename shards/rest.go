@@ -13,7 +13,7 @@ const (
 // maxSweepDelay is how late a segment is swept that is full of resting records.
 const maxSweepDelay = 10 * algorithms.Second
 
-// hasRoomToRest leaves the sweep time to free resting records before any key lacks room.
+// hasRoomToRest leaves half of memory for the keys that come before the sweep has freed resting records.
 func (s *Store) hasRoomToRest() bool { return s.used.Load() <= s.options.MaxBytes/2 }
 
 func (s *segment) mustEndRest() bool { return s.resting > 0 && !s.store.hasRoomToRest() }

@@ -148,7 +148,7 @@ func (s *segment) remove(at ref, now algorithms.Micros) {
 	}
 	s.vacate(at)
 	s.markChanged(at)
-	s.nextSweep = now // it may now be worth shrinking
+	s.nextSweep = min(s.nextSweep, now) // it may now be worth shrinking
 }
 
 // expire vacates the records that have expired.
