@@ -65,6 +65,9 @@ func digestOf(s *Set) string {
 		if len(p.costs) > 0 {
 			parts = append(parts, priced.of(&p.costs[0], func() string { return sumOfCosts(p.costs) }))
 		}
+		if p.isHeaderNull {
+			parts = append(parts, "null header")
+		}
 		if p.HasPlans() {
 			parts = append(parts, "plans", planned.of(p.plans, func() string { return p.plans.sum(replaced) }))
 		}

@@ -36,7 +36,7 @@ func appendEscaped(buf, part []byte) []byte {
 // no header can spend what is an address's.
 func (p *Policy) nameKeys() {
 	p.addressMark = ':'
-	if p.SubjectHeader != "" || p.anonymous != nil {
+	if p.SubjectHeader != "" || p.isHeaderNull || p.anonymous != nil {
 		p.addressMark = '@'
 	}
 	for _, limit := range append(slices.Clone(p.Limits), Limit{}) {

@@ -172,10 +172,12 @@ func (p reader) readExempt(n yamlfile.Node) (err error) {
 }
 
 func (p reader) readSubjectHeader(n yamlfile.Node) (err error) {
-	if n.IsEmpty() {
+	p.SubjectHeader, err = n.Spelling("subject_header")
+	if err == nil && n.IsEmpty() {
+		p.SubjectHeader, p.isHeaderNull = "", true
+		p.shared.warn(n, "subject_header", "is null, so no header is read: put it in quotes if you mean that text")
 		return nil
 	}
-	p.SubjectHeader, err = n.Text("subject_header")
 	if err == nil && !httpguts.ValidHeaderFieldName(p.SubjectHeader) {
 		return n.Errorf("subject_header must be the name of a header, such as X-Api-Key")
 	}

@@ -97,6 +97,8 @@ type Policy struct {
 	// in the keys of an address.
 	keyNames    [][]byte
 	addressMark byte
+	// isHeaderNull keeps the keys that the first release gave a policy with subject_header: null.
+	isHeaderNull bool
 	// counters are the same way.
 	counters []*Counters
 }

@@ -49,6 +49,8 @@ func TestNullIsNotText(t *testing.T) {
 		assert.Equal(t, []string{null, null, ""}, []string{p.Name, p.Limits[0].Name, p.SubjectHeader})
 		assert.Equal(t, []string{"a"}, p.Exemptions())
 		assert.Contains(t, strings.Join(set.Warnings(), ""), `f:1: "exempt" has an item that is null`)
+		assert.Contains(t, strings.Join(set.Warnings(), ""), `f:1: "subject_header" is null`)
+		assert.True(t, p.SeparatesAddresses(), "as in the first release")
 
 		p = parseOne(t, string(file("p: {limits: {l: {rule: log 1 1, per: '?', unit: '?'}}, subject_header: '?', exempt: ['?']}")))
 		assert.Equal(t, []string{null, null, null, null}, []string{p.Pers[0], p.Units[0], p.SubjectHeader, p.Exemptions()[0]})
@@ -104,6 +106,7 @@ func TestAMistakeNamesItsLine(t *testing.T) {
 		ok + "  subject_header: X Api": "f:3: subject_header must be",
 		ok + ok:                        `f:3: "p" appears twice`,
 		ok + "---\n" + ok:              "f:4: a second document",
+		ok + "  subject_header:":       "f:3: subject_header needs a single value",
 		ok + "  ban: [":                "f:3: not valid YAML",
 		"p: &p {<<: [*p]}":             "nested too deeply",
 		"p: &p {<<: *p}":               "nested too deeply",

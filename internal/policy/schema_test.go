@@ -59,7 +59,7 @@ func TestTheSchemaAgreesWithTheParser(t *testing.T) {
 		"exempt: a", "exempt: [a, 1]", "exempt:", "exempt: [[a]]", "exempt: {a: b}", "subject_header: X-Key", "subject_header: X Key", "shadow: Off", "shadow: 1",
 		"ban: 0", "ban: 90", "ban: 1.5h", "ban: 1M", "ban: soon", "ban: [1m, 3600]", "ban: []", "ban: [[1m]]", "ban:", "ban: [" + repeated(17, "1%dm,") + "]", "bans: 1m",
 		"ban: [0, 1m]", "ban: [1m, 0.0s]", "ban: [0]", "ban: [0.5, 01m]", "ban: 15min", "ban: 1w", "ban: 1.2.3", "ban: null", "costs: {/: 2x}", "costs: {/: '+1e3'}",
-		"subject_header: null", "subject_header:", "subject_header: 5", "subject_header: ''", "exempt: [~, a]",
+		"subject_header: null", "subject_header: 5", "subject_header: ''", "exempt: [~, a]",
 	} {
 		files = append(files, "p: {limits: {l: log 1 1}, "+field+" }")
 	}
