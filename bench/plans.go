@@ -147,9 +147,9 @@ func (b *bench) measureDuringExport(ctx context.Context, s *process, l *load) ([
 	go func() { ended <- exporter.Wait() }()
 
 	var latencies []time.Duration
-	most := before
+	most, nextKey := before, randomKeys(speedKeys)
 	for err == nil && len(ended) == 0 {
-		some, offerErr := l.offer(b.Rate, slice, randomKeys(speedKeys))
+		some, offerErr := l.offer(b.Rate, slice, nextKey)
 		size, sizeErr := s.residentBytes()
 		latencies, most, err = append(latencies, some...), max(most, size), errors.Join(offerErr, sizeErr)
 	}

@@ -15,7 +15,7 @@ const turns, turnsPerDuration = 20, 4
 
 // tableOfTurns is table for pipelined speeds that differ by less than a shared machine's own does
 // from one minute to the next. So a round's servers are all there at once, and take short turns.
-// Its CPU is counted between its turns too, or it could do some of its work unmeasured.
+// A server's CPU is counted between its turns too, or it could do some of its work unmeasured.
 func (b *bench) tableOfTurns(ctx context.Context, title string, workloads []workload, keys int) ([][]float64, error) {
 	fmt.Printf("\n%s\n", title)
 	defer showProgress("")
@@ -44,8 +44,9 @@ type roundOfTurns struct {
 
 // A runner is a server, and the sum of its turns.
 type runner struct {
-	server *process
-	load   *load
+	server  *process
+	load    *load
+	nextKey func() int // goes on from turn to turn, or each would use the same few keys
 
 	decisions   int
 	elapsed     time.Duration
@@ -65,7 +66,7 @@ func (r *roundOfTurns) start(ctx context.Context, workloads []workload, indexes 
 	}
 	w := workloads[indexes[0]]
 	_, err := r.runOnce(ctx, w, func(s *process, l *load) (_ []float64, err error) {
-		r.runners[indexes[0]] = runner{server: s, load: l}
+		r.runners[indexes[0]] = runner{server: s, load: l, nextKey: randomKeys(r.keys)}
 		if w.setUp != nil {
 			err = w.setUp(s)
 		}
@@ -84,7 +85,7 @@ func (r *roundOfTurns) takeTurns() error {
 	for range turns {
 		for _, i := range r.order.Perm(len(r.runners)) {
 			next, began := &r.runners[i], time.Now()
-			decisions, err := next.load.saturate(deepPipeline, randomKeys(r.keys), func(int) bool { return time.Since(began) < r.Duration })
+			decisions, err := next.load.saturate(deepPipeline, next.nextKey, func(int) bool { return time.Since(began) < r.Duration })
 			if err != nil {
 				return err
 			}
