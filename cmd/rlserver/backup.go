@@ -81,7 +81,7 @@ func describeKeys(s archive.Summary) string {
 	if s.Accounts == 0 {
 		return keys
 	}
-	return keys + " and " + english.Plural(s.Accounts, "record", "") + " of assignments and usage"
+	return keys + " and " + english.Plural(s.Accounts, "record", "") + " of assignments, usage or per limits"
 }
 
 func describeRest(s archive.Summary) string {

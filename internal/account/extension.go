@@ -44,6 +44,7 @@ func (c *Check) Load(space limiter.Keyspace, keys []shards.Key, entries []shards
 	return nil
 }
 
+// applyTerms changes the layers' rules in place, so they must be fresh from Fill, or a grant would count twice.
 func (c *Check) applyTerms() error {
 	p := c.Policy
 	if c.request.Settles {

@@ -74,7 +74,7 @@ func (f *File) suits(target contents, choices Choices) error {
 	case target.Keys > 0:
 		return fmt.Errorf("the target already holds %d keys: with --overwrite, the backup's keys replace those of the same name", target.Keys)
 	case target.Accounts > 0:
-		return fmt.Errorf("the target already holds %d records of assignments and usage: with --overwrite, the backup's replace those of the same subject", target.Accounts)
+		return fmt.Errorf("the target already holds %d records of assignments, usage or per limits: with --overwrite, the backup's replace those of the same subject", target.Accounts)
 	case target.Policies != "" && f.policies != "" && target.Policies != f.policies && !choices.KeepPolicies:
 		return errors.New("the target has other policies than the backup: choose --keep-policies or --overwrite")
 	}

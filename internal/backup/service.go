@@ -46,7 +46,7 @@ type Contents struct {
 	// Parts is how many a backup has.
 	Parts int
 	Keys  int
-	// Accounts is the records of assignments and usage, which are not keys.
+	// Accounts is the records of assignments, usage and per limits, which are not keys.
 	Accounts  int
 	Databases int
 	// Policies is their digest, or empty if there are none.

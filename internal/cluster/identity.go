@@ -48,7 +48,7 @@ func (n *Node) loadIdentity() (id identity, err error) {
 	data, err := os.ReadFile(n.path(identityName))
 	if errors.Is(err, fs.ErrNotExist) {
 		if n.Store.Bytes() > 0 && len(n.founders()) > 1 {
-			return id, fmt.Errorf("%s holds a single server's keys, which would be lost: start it without --cluster-peers and let the other nodes join it, or use an empty directory", n.Dir)
+			return id, fmt.Errorf("%s holds a single server's data, which would be lost: start it without --cluster-peers and let the other nodes join it, or use an empty directory", n.Dir)
 		}
 		return identity{Format: firstProtocol, Member: n.Addr, Disk: rand.Uint64(), IsCatchingUp: true}, durable.MakeDir(n.path(""))
 	}

@@ -31,7 +31,7 @@ type Node struct {
 	Version          string   `json:"version"`
 	UptimeSeconds    int64    `json:"uptimeSeconds"`
 	Keys             int      `json:"keys"`
-	Accounts         int      `json:"accounts"` // records of assignments and usage
+	Accounts         int      `json:"accounts"` // records of assignments, usage and per limits
 	Connections      int      `json:"connections"`
 	MemoryBytes      int64    `json:"memoryBytes"`
 	MaxMemoryBytes   int64    `json:"maxMemoryBytes"`
