@@ -106,9 +106,7 @@ func (tx *KeyTx) Put(lifeMs int64, weight Weight) {
 		seg.weights[weight&MaxWeight]++
 	}
 	putNarrow(h, uint64(weight&MaxWeight)<<narrowWeightAt|first&(1<<narrowWeightAt-1), uint64(lifeMs), state)
-	if expires < seg.nextSweep {
-		seg.nextSweep = expires
-	}
+	seg.sweepBy(expires)
 	if tx.store.changes.areTracked {
 		seg.setChanged(key.at)
 	}

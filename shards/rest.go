@@ -42,5 +42,6 @@ func (s *Store) restEnd(r record, now algorithms.Micros) algorithms.Micros {
 // rest is for a vacant record.
 func (s *segment) rest(r record, end algorithms.Micros) {
 	r.setWord(restEndWord, uint64(end))
-	s.resting, s.nextSweep = s.resting+1, min(s.nextSweep, end)
+	s.resting++
+	s.sweepBy(end)
 }

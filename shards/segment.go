@@ -95,7 +95,7 @@ func (s *segment) abandon(at ref, hash uint64) {
 	s.index[i%indexSlots] = abandonedSlot
 	s.vacate(at)
 	s.unmarkChanged(at) // or it would be collected as the key's deletion
-	s.nextSweep = 0     // it may now be worth shrinking
+	s.sweepBy(0)        // it may now be worth shrinking
 }
 
 // insert adds a vacant record for a key that has none.
@@ -119,14 +119,19 @@ func (s *segment) adopt(at ref, header record, object sizedObject, isChanged boo
 	if isChanged {
 		s.markChanged(at)
 	}
-	s.nextSweep = min(s.nextSweep, header.expires())
+	s.sweepBy(header.expires())
 }
 
 func (s *segment) set(at ref, entry *Entry) {
 	s.write(at, entry)
 	s.markChanged(at)
-	if entry.Expires < s.nextSweep {
-		s.nextSweep = entry.Expires
+	s.sweepBy(entry.Expires)
+}
+
+// sweepBy brings the next sweep forward, and never puts it off.
+func (s *segment) sweepBy(due algorithms.Micros) {
+	if due < s.nextSweep { // min would write to the cache line on every decision
+		s.nextSweep = due
 	}
 }
 
@@ -148,7 +153,7 @@ func (s *segment) remove(at ref, now algorithms.Micros) {
 	}
 	s.vacate(at)
 	s.markChanged(at)
-	s.nextSweep = min(s.nextSweep, now) // it may now be worth shrinking
+	s.sweepBy(now) // it may now be worth shrinking
 }
 
 // expire vacates the records that have expired.
@@ -156,7 +161,7 @@ func (s *segment) expire(now algorithms.Micros) {
 	s.nextSweep, s.resting = Never, 0
 	for at, r := range s.all() {
 		if expires := r.expires(); expires > now {
-			s.nextSweep = min(s.nextSweep, expires)
+			s.sweepBy(expires)
 			continue
 		}
 		restEnd := s.store.restEnd(r, now)
