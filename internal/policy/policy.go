@@ -97,10 +97,11 @@ type Policy struct {
 	// in the keys of an address.
 	keyNames    [][]byte
 	addressMark byte
-	// isHeaderNull keeps the keys that the first release gave a policy with subject_header: null.
-	isHeaderNull bool
 	// counters are the same way.
 	counters []*Counters
+
+	// isHeaderNull keeps the keys that the first release gave a policy with subject_header: null.
+	isHeaderNull bool
 }
 
 // Limit is one of a policy's.

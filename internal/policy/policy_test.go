@@ -51,6 +51,9 @@ func TestNullIsNotText(t *testing.T) {
 		assert.Contains(t, strings.Join(set.Warnings(), ""), `f:1: "exempt" has an item that is null`)
 		assert.Contains(t, strings.Join(set.Warnings(), ""), `f:1: "subject_header" is null`)
 		assert.True(t, p.SeparatesAddresses(), "as in the first release")
+		headerless, err := Parse("f", file("?: {limits: {?: log 1 1}, exempt: [a]}"))
+		require.NoError(t, err)
+		assert.NotEqual(t, headerless.digest, set.digest, "their keys differ")
 
 		p = parseOne(t, string(file("p: {limits: {l: {rule: log 1 1, per: '?', unit: '?'}}, subject_header: '?', exempt: ['?']}")))
 		assert.Equal(t, []string{null, null, null, null}, []string{p.Pers[0], p.Units[0], p.SubjectHeader, p.Exemptions()[0]})
