@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"math/bits"
-
-	"github.com/rlserver/rlserver/internal/codec"
 )
 
 // maxRefill is the longest that an empty bucket may take to refill, and the
@@ -64,14 +62,6 @@ func NewRate(count uint64, span Micros) (Rate, error) {
 	}
 	return newRate(decimal{digits: wide(count)}, decimal{digits: wide(1)}, span)
 }
-
-// AppendTo appends the rate for ReadRate.
-func (r Rate) AppendTo(buf []byte) []byte {
-	return codec.AppendNumber(codec.AppendWord(buf, r.mantissa), uint64(uint16(r.exponent)))
-}
-
-// ReadRate is for this module's own use.
-func ReadRate(in *codec.Reader) Rate { return Rate{in.Word(), int(int16(in.Number()))} }
 
 // newRate returns count / (span × unit).
 func newRate(count, span decimal, unit Micros) (Rate, error) {

@@ -68,13 +68,13 @@ func (a *arena) key(at ref) []byte {
 	return a.longKeys[at]
 }
 
-func (a *arena) fitsInLastPage(granules int) bool {
-	return a.pageCount > 0 && int(a.filled[a.pageCount-1])+granules <= pageGranules
+func (a *arena) fitsInLastPage(name []byte, f form) bool {
+	return a.pageCount > 0 && int(a.filled[a.pageCount-1])+f.granules(len(name)) <= pageGranules
 }
 
-// append adds a vacant record, where its page has so many granules to spare after it.
-func (a *arena) append(name []byte, f form, spare int) ref {
-	if !a.fitsInLastPage(f.granules(len(name)) + spare) {
+// append adds a vacant record.
+func (a *arena) append(name []byte, f form) ref {
+	if !a.fitsInLastPage(name, f) {
 		a.pages[a.pageCount], _ = pagePool.Get().(*page)
 		a.pageCount++
 		a.grow(pageSize)
@@ -175,7 +175,7 @@ func (a *arena) all() iter.Seq2[ref, record] {
 				if !yield(at, r) {
 					return
 				}
-				at += ref(r.granules() + len(r.annex())/granule)
+				at += ref(r.form().granules(r.keyLength()))
 			}
 		}
 	}
@@ -184,7 +184,6 @@ func (a *arena) all() iter.Seq2[ref, record] {
 // recycle gives up the pages. The arena must not be used again.
 func (a *arena) recycle() {
 	for _, p := range a.pages[:a.pageCount] {
-		clear(p[:]) // or what follows its last record could pass for an annex
 		pagePool.Put(p)
 	}
 	a.grow(-a.bytes)

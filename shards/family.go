@@ -11,7 +11,7 @@ const FirstFamily Family = 0x80
 
 // The name of such a record is its family, a {tag} that gives it a slot, the size of the
 // whole name in two bytes, and the text.
-const familyTagAt, familySizeAt, familyTextAt = 2, 6, 8
+const familySizeAt, familyTextAt = 6, 8
 
 // BeginName appends the start of a name in the family. Append its text, and call EndName.
 func (f Family) BeginName(buf, tag []byte) []byte {

@@ -26,7 +26,6 @@ func (s *Store) KeepsHidden() bool { return s.Format() > FirstFormat }
 func (s *Store) SetHiddenKey(key *Key, db int, name []byte) {
 	if hasFamily(name) {
 		s.SetKey(key, families, name[:hiddenNameSize(name)])
-		key.ExpectMore()
 	} else {
 		s.SetKey(key, hidden+db, name[:HiddenNameSize])
 	}

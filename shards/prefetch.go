@@ -75,36 +75,18 @@ func (k *Key) fetchRecord() {
 		return
 	}
 	start := uint(at%pageGranules) * granule
-	size := uint(narrow) + uint(len(k.name)) + uint(k.beyondName)
+	size := uint(narrow) + uint(len(k.name))
+	if k.db == families { // whose record is wide, and has a value
+		size += 40
+	}
 	first, middle, last := unsafe.Pointer(&p[start]), unsafe.Pointer(&p[(start+size/2)%pageSize]), unsafe.Pointer(&p[(start+size-1)%pageSize])
 	changed := seg.changed
-	if changed == nil || k.beyondName != 0 {
+	if changed == nil || k.db == families {
 		fetchSoon(first, middle, last)
 	}
 	if changed != nil {
 		fetchSoon(first, last, unsafe.Pointer(&changed[int(at/64)%len(changed)]))
 	}
-}
-
-// ExpectMore has Prefetch bring in what follows the key's name too: a value, or an annex.
-func (k *Key) ExpectMore() { k.beyondName = 40 }
-
-// LikelyHasAnnex comes after Prefetch. It guesses whether Tx.Annex would find one.
-//
-//go:norace
-func (s *Store) LikelyHasAnnex(key *Key) bool {
-	if key.likelySegment == nil {
-		return false
-	}
-	p := key.likelySegment.pages[key.likelyAt/pageGranules%maxPages]
-	if p == nil {
-		return false
-	}
-	words, f := (*[pageGranules]uint64)(unsafe.Pointer(p)), wide
-	if words[key.likelyAt%pageGranules]&formMask == narrowMark {
-		f = narrow
-	}
-	return s.counters.holds(words[(uint(key.likelyAt)+uint(f.granules(len(key.name))))%pageGranules])
 }
 
 // PrefetchObjects comes after Prefetch, for keys that may hold objects. Each costs two more misses.

@@ -86,8 +86,6 @@ func (f form) granules(keyLength int) int {
 	return (int(f) + keyLength + granule - 1) / granule
 }
 
-func (r record) granules() int { return r.form().granules(r.keyLength()) }
-
 func (r record) word(i int) uint64 { return binary.LittleEndian.Uint64(r[8*i:]) }
 
 func (r record) setWord(i int, value uint64) { binary.LittleEndian.PutUint64(r[8*i:], value) }
@@ -185,7 +183,6 @@ func (r record) vacate(f form, keyLength int) {
 	}
 	r.setWord(0, first)
 	r.setWord(1, 0)
-	r.setWord(restEndWord, 0)
 }
 
 // entry reads all but the state's object. Of a vacant record, only Kind means anything.

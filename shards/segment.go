@@ -22,7 +22,7 @@ const (
 // segment is a small hash table for the keys whose hashes share a prefix.
 //
 // Records are never removed one by one. They are vacated, stay in the index for
-// their key to come back to, and go when the segment is rebuilt, unless they rest.
+// their key to come back to, and go when the segment is rebuilt.
 type segment struct {
 	// nextSweep is no later than the earliest expiry.
 	nextSweep algorithms.Micros
@@ -31,7 +31,6 @@ type segment struct {
 	isListed bool   // in its stripe's changed segments
 	prefix   uint32 // the top depth bits of a position; the rest are 0
 	depth    uint8
-	resting  uint16 // records kept for their annexes, as last counted
 	index    [indexSlots]uint16
 }
 
@@ -82,8 +81,8 @@ func (s *segment) find(key *Key) (ref, record) {
 	}
 }
 
-func (s *segment) hasRoom(granules int) bool {
-	return s.records < maxRecords && (s.pageCount < maxPages || s.fitsInLastPage(granules))
+func (s *segment) hasRoom(name []byte, f form) bool {
+	return s.records < maxRecords && (s.pageCount < maxPages || s.fitsInLastPage(name, f))
 }
 
 // abandon takes a record from its key, which is about to get a larger one.
@@ -99,27 +98,14 @@ func (s *segment) abandon(at ref, hash uint64) {
 }
 
 // insert adds a vacant record for a key that has none.
-func (s *segment) insert(name []byte, hash uint64, f form, spare int) ref {
-	at := s.append(name, f, spare)
+func (s *segment) insert(name []byte, hash uint64, f form) ref {
+	at := s.append(name, f)
 	i := hash
 	for s.index[i%indexSlots] != 0 {
 		i++
 	}
 	s.index[i%indexSlots] = slotTag(hash) | uint16(at+1)
 	return at
-}
-
-// adopt gives a new, vacant record what a live one had in another place.
-func (s *segment) adopt(at ref, header record, object sizedObject, isChanged bool) {
-	copy(s.record(at), header[:header.form()])
-	if header.hasObject() {
-		s.setObject(at, object)
-	}
-	s.count(header, 1)
-	if isChanged {
-		s.markChanged(at)
-	}
-	s.sweepBy(header.expires())
 }
 
 func (s *segment) set(at ref, entry *Entry) {
@@ -148,9 +134,6 @@ func (s *segment) setWeight(at ref, weight Weight) {
 
 // remove vacates a live record.
 func (s *segment) remove(at ref, now algorithms.Micros) {
-	if s.db == families {
-		s.store.voidAnnexes(s.key(at))
-	}
 	s.vacate(at)
 	s.markChanged(at)
 	s.sweepBy(now) // it may now be worth shrinking
@@ -158,33 +141,25 @@ func (s *segment) remove(at ref, now algorithms.Micros) {
 
 // expire vacates the records that have expired.
 func (s *segment) expire(now algorithms.Micros) {
-	s.nextSweep, s.resting = Never, 0
+	s.nextSweep = Never
 	for at, r := range s.all() {
 		if expires := r.expires(); expires > now {
 			s.sweepBy(expires)
-			continue
-		}
-		restEnd := s.store.restEnd(r, now)
-		if r.kind() != 0 {
-			s.noteExpired(s.key(at))
+		} else if r.kind() != 0 {
+			s.noteExpired()
 			s.vacate(at)
-		}
-		if restEnd != 0 {
-			s.rest(r, restEnd)
 		}
 	}
 }
 
-func (s *segment) noteExpired(name []byte) {
-	if s.db == families {
-		s.store.voidAnnexes(name)
-	} else if !s.isHidden() {
+func (s *segment) noteExpired() {
+	if !s.isHidden() {
 		s.store.expirations.Add(1)
 	}
 }
 
 // isWasteful reports whether enough records are vacant to be worth a rebuild.
-func (s *segment) isWasteful() bool { return 4*(int(s.live)+int(s.resting)) <= 3*s.records }
+func (s *segment) isWasteful() bool { return 4*int(s.live) <= 3*s.records }
 
 // hasSlack is isWasteful for a store that is full.
 func (s *segment) hasSlack() bool { return 32*int(s.live) <= 31*s.records }

@@ -72,7 +72,6 @@ type Store struct {
 	evictor     evictor
 	// seenFamilies is for MayHold.
 	seenFamilies [1<<8 - int(FirstFamily)]atomic.Bool
-	counters     changeCounters
 	// claiming is shared by claims, and taken whole by a transaction on all keys.
 	claiming sync.RWMutex
 	// whole is held by such a transaction, or by a cut, which else could fall behind a series of them.
@@ -112,9 +111,7 @@ type Key struct {
 	db     uint8
 	stripe uint8
 
-	// beyondName is how many bytes past a narrow record's end are worth prefetching.
-	beyondName uint8
-	likelyAt   ref
+	likelyAt ref
 
 	// Where its record was last found, which holds while the stripe's layout does.
 	at      ref
@@ -133,7 +130,7 @@ func (s *Store) Key(db int, name []byte) (key Key) {
 // SetKey is Key in place, which is quicker than to copy one.
 func (s *Store) SetKey(key *Key, db int, name []byte) {
 	hash := hashKey(name)
-	key.name, key.hash, key.db, key.stripe, key.beyondName, key.segment = name, hash, uint8(db), uint8(hash>>stripeShift), 0, nil
+	key.name, key.hash, key.db, key.stripe, key.segment = name, hash, uint8(db), uint8(hash>>stripeShift), nil
 	if s.IsPartitioned() {
 		key.stripe = s.options.StripeOf(name)
 	}

@@ -99,21 +99,15 @@ func (s *stripe) put(store *Store, key *Key, entry *Entry, now algorithms.Micros
 		key.segment = nil
 	}
 	if key.segment == nil {
-		s.insert(store, key, needed, 0, now)
-	}
-	if key.db == families {
-		store.sawFamily(key.name)
-		store.voidAnnexes(key.name)
+		if key.db == families {
+			store.sawFamily(key.name)
+		}
+		s.layout++
+		key.segment, key.at = s.tables[key.db].insert(store, key, needed, now)
+		key.layout = s.layout
 	}
 	key.segment.set(key.at, entry)
 	if object := entry.State.Object; object != nil && object.Size() >= slowObjectSize {
 		s.isSlowToSeal = true
 	}
-}
-
-// insert points a key that has no record at a new, vacant one. Other records may move.
-func (s *stripe) insert(store *Store, key *Key, f form, spareGranules int, now algorithms.Micros) {
-	s.layout++
-	key.segment, key.at = s.tables[key.db].insert(store, key, f, spareGranules, now)
-	key.layout = s.layout
 }

@@ -25,17 +25,17 @@ func (t *table) segmentAt(position uint32) *segment {
 }
 
 // insert adds a vacant record for a key that has none. Other records may move.
-func (t *table) insert(store *Store, key *Key, f form, spare int, now algorithms.Micros) (*segment, ref) {
+func (t *table) insert(store *Store, key *Key, f form, now algorithms.Micros) (*segment, ref) {
 	if len(t.directory) == 0 {
 		t.directory = []*segment{newSegment(store, key.home(), 0, 0)}
 		t.directory[0].publish(new(t.directory))
 	}
 	s := t.segmentAt(position(key.hash))
-	for !s.hasRoom(f.granules(len(key.name)) + spare) {
+	for !s.hasRoom(key.name, f) {
 		t.makeRoom(s, now)
 		s = t.segmentAt(position(key.hash))
 	}
-	return s, s.insert(key.name, key.hash, f, spare)
+	return s, s.insert(key.name, key.hash, f)
 }
 
 // makeRoom rebuilds a full segment, as two unless much of it is dead.
@@ -56,9 +56,8 @@ func (t *table) makeRoom(s *segment, now algorithms.Micros) {
 
 // sweep frees a segment's expired keys, and the space that they leave.
 func (t *table) sweep(s *segment, now algorithms.Micros) {
-	mustEndRest := s.mustEndRest()
 	s.expire(now)
-	if mustEndRest || s.isWasteful() || s.hasSlack() && s.store.IsFull() {
+	if s.isWasteful() || s.hasSlack() && s.store.IsFull() {
 		t.refill(s.drain(), now)
 	}
 	for t.mergeWithSibling(s, now) {
@@ -95,43 +94,34 @@ func (t *table) mergeWithSibling(s *segment, now algorithms.Micros) bool {
 	return true
 }
 
-// refill moves an arena's unexpired and resting records to the segments where they belong.
+// refill moves an arena's unexpired records to the segments where they belong.
 // It does not look into their objects, which may be claimed and changing.
 func (t *table) refill(old arena, now algorithms.Micros) {
 	for from, r := range old.all() {
 		name, isChanged := old.key(from), old.isChanged(from)
 		if r.expires() <= now {
 			if r.kind() != 0 {
-				t.directory[0].noteExpired(name)
+				t.directory[0].noteExpired()
 			}
 			if isChanged {
 				t.directory[0].noteDropped(name)
 			}
-			if end := old.store.restEnd(r, now); end != 0 {
-				s, at := t.insertLike(name, r)
-				s.rest(s.record(at), end)
-			}
 			continue
 		}
-		var object sizedObject
+		hash := hashKey(t.directory[0].nameIn(name))
+		s := t.segmentAt(position(hash))
+		at := s.insert(name, hash, r.form())
+		copy(s.record(at), r[:r.form()])
 		if r.hasObject() {
-			object = old.objects.get(from)
+			s.setObject(at, old.objects.get(from))
 		}
-		s, at := t.insertLike(name, r)
-		s.adopt(at, r, object, isChanged)
+		s.count(r, 1)
+		if isChanged {
+			s.markChanged(at)
+		}
+		s.sweepBy(r.expires())
 	}
 	old.recycle()
-}
-
-// insertLike adds a vacant record with the form and the annex of an old one.
-func (t *table) insertLike(name []byte, old record) (*segment, ref) {
-	hash, annex := hashKey(t.directory[0].nameIn(name)), old.annex()
-	s := t.segmentAt(position(hash))
-	at := s.insert(name, hash, old.form(), len(annex)/granule)
-	if annex != nil {
-		copy(s.roomForAnnex(at, len(annex)/granule), annex)
-	}
-	return s, at
 }
 
 // clear lets go of every segment.

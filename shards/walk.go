@@ -144,7 +144,7 @@ func (w Walker) stepThroughAll(cursor uint64, visit func(*stripe, *segment) uint
 func (w Walker) Sweep(cursor uint64) uint64 {
 	return w.stepThroughAll(cursor, func(stripe *stripe, seg *segment) uint64 {
 		end := seg.end() // before a merge takes in a segment that is yet to be swept
-		if seg.nextSweep <= stripe.now-seg.sweepDelay() || seg.hasSlack() && w.store.IsFull() || seg.mustEndRest() {
+		if seg.nextSweep <= stripe.now || seg.hasSlack() && w.store.IsFull() {
 			stripe.tables[seg.db].sweep(seg, stripe.now)
 			stripe.layout++
 		}

@@ -168,8 +168,6 @@ func plans(r *reader) (table, chart) {
 	t.add("It has plans, but none is assigned", s.ours("RL.CHECK, plans but no assignments", cpu))
 	t.add("Every subject has a plan", s.ours("each subject has a plan", cpu))
 	t.add("Every subject has its own rule", s.ours("each has a rule of its own", cpu))
-	t.add("One bucket that soon refills, and no plan assigned", s.ours("brief keys, no assignments", cpu))
-	t.add("The same, and every subject has a plan", s.ours("brief keys, each has a plan", cpu))
 	return t, chart{"The cost of plans (less is better)", t.columnPanels(0)}
 }
 

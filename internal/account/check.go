@@ -39,10 +39,12 @@ type Check struct {
 	hasRoster bool
 	meters    []layerMeter
 
-	termsSource
-	terms   terms
-	rulings []ruling
-	roster  roster
+	// mayHaveTerms is false if nobody has any under the policy.
+	mayHaveTerms bool
+	termsCopy    []byte
+	terms        terms
+	rulings      []ruling
+	roster       roster
 	// now is the time that the terms are read at.
 	now   algorithms.Micros
 	entry shards.Entry
@@ -64,11 +66,13 @@ func (c *Check) Fill(r *limiter.Request, h Holder, call *grammar.Call, store *sh
 		return err
 	}
 	c.mayHaveTerms, c.hasRoster = mustLook || store.MayHold(termsOf(p)), p.Pers != nil
-	c.hasTermsKey = c.mayHaveTerms && (mustLook || !takesAnnex(p))
 	if !c.mayHaveTerms && p.IsSimple() {
 		return nil
 	}
 	c.holder, c.request, c.call, r.Extension, r.Memo = h, r, call, c, call.Plan
+	if c.mayHaveTerms {
+		c.addName(termsOf(p), len(p.Limits))
+	}
 	if c.hasRoster {
 		c.addName(rosters, len(p.Limits))
 	}
@@ -94,9 +98,6 @@ func (c *Check) addName(f shards.Family, i int) {
 // AppendKeys appends those that follow the layers' keys, which end the list that it is given.
 func (c *Check) AppendKeys(keys []shards.Key, store *shards.Store, db int) []shards.Key {
 	n := len(keys)
-	if c.mayHaveTerms {
-		keys[n-len(c.request.Layers)+c.Policy.Longest].ExpectMore()
-	}
 	keys = slices.Grow(keys, len(c.names))[:n+len(c.names)]
 	for i, name := range c.names {
 		store.SetHiddenKey(&keys[n+i], db, name)
@@ -104,9 +105,6 @@ func (c *Check) AppendKeys(keys []shards.Key, store *shards.Store, db int) []sha
 	// Calls with different per values may share no layer, yet must take turns with the roster.
 	if c.hasRoster && c.request.Ban == nil {
 		keys = append(keys, store.Key(db, c.request.IDOwner))
-	}
-	if c.hasTermsKey {
-		keys = c.AppendTermsKey(keys, store)
 	}
 	return keys
 }

@@ -12,12 +12,14 @@ import (
 func (c *Check) Load(space limiter.Keyspace, keys []shards.Key, entries []shards.Entry) error {
 	r, p := c.request, c.Policy
 	c.now, c.terms = max(space.Now(), r.TimeAt(0)), c.terms[:0]
+	keys = keys[len(entries):]
 	if c.mayHaveTerms {
-		if err := c.loadTerms(space, keys); err != nil {
+		c.termsCopy = append(c.termsCopy[:0], space.GetHidden(&keys[0], &c.entry)...)
+		if err := c.terms.read(c.termsCopy); err != nil {
 			return err
 		}
+		keys = keys[1:]
 	}
-	keys = keys[len(entries):]
 	if len(c.terms) > 0 || r.Settles {
 		if err := c.applyTerms(); err != nil {
 			return err
@@ -115,6 +117,9 @@ func (c *Check) Store(space limiter.Keyspace, keys []shards.Key, entries []shard
 		c.refresh(entries, result)
 	}
 	keys = keys[len(entries):]
+	if c.mayHaveTerms {
+		keys = keys[1:]
+	}
 	if c.hasRoster {
 		c.storeRoster(space, &keys[0], entries, result)
 		keys = keys[1:]

@@ -17,8 +17,8 @@ const (
 	meterKind
 	rosterKind
 
-	rosters = shards.FirstBusyFamily
-	meters  = shards.FirstBusyFamily + 1
+	rosters shards.Family = 0xfe
+	meters  shards.Family = 0xff
 )
 
 // termsOf spreads policies over the other families, so that the store can tell at once that

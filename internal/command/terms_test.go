@@ -17,7 +17,7 @@ import (
 	"github.com/rlserver/rlserver/internal/resptest"
 )
 
-// termsFiles differ in which limit is the longest, and in their plans.
+// termsFiles differ in their limits' kinds, and in their plans.
 var termsFiles = []string{
 	"api: {limits: {a: {rule: token 5 1/s, per: k}, b: {rule: fixed 20 month, durable: true}}, plans: {pro: {a: token 9 1/s, b: fixed 40 day}}, anonymous: {a: token 2 1/s}}",
 	"api: {limits: {a: log 6 1h, b: {rule: fixed 20 1s, per: k}}, plans: {pro: {a: token 8 1/s}, max: {b: swc 70 1h}}, ban: 1s}",
@@ -49,8 +49,7 @@ func drawSubjectCall(t *rapid.T) []string {
 	return call("RL.CHECK", pick("cost", "1", "1", "0", "2")+" PER k "+pick("value", "x ", "y ")+options)
 }
 
-// A check in a transaction reads the subject's own record, and any other reads an annex if it can.
-func TestAnAnnexGivesTheAnswersThatTheTermsDo(t *testing.T) {
+func TestASubjectsCommandsAnswerAlikeInATransaction(t *testing.T) {
 	var sets []*policy.Set
 	for _, file := range termsFiles {
 		set, err := policy.Parse("", []byte(file))

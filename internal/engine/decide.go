@@ -85,7 +85,7 @@ func (e *Engine) decideHere(c *Caller, requests []Request, results []Result) int
 			result.keys = w.addKeys(e.Store, c.DB, req)
 		}
 	}
-	w.prefetch(e.Store, requests, results)
+	e.Store.Prefetch(w.keys)
 
 	for i := range requests {
 		req, result := &requests[i], &results[i]
@@ -93,10 +93,6 @@ func (e *Engine) decideHere(c *Caller, requests []Request, results []Result) int
 			continue
 		}
 		result.Err = w.decide(c, req, w.keysIn(result.keys), result)
-		if result.Err != nil && errors.Is(result.Err, account.ErrNoAnnex) {
-			result.keys = w.addTermsKey(e.Store, req, result.keys)
-			result.Err = w.decide(c, req, w.keysIn(result.keys), result)
-		}
 		if result.IsDurable && result.Err == nil {
 			result.IsDurable, result.Commit = e.AwaitSafe != nil, changelog.Commit{Stripe: w.keys[result.keys.from].Stripe(), Time: result.Time}
 		}
@@ -162,26 +158,6 @@ func (w *worker) addKeys(store *shards.Store, db int, req *Request) span {
 		w.keys = req.check.AppendKeys(w.keys, store, db)
 	}
 	return span{before, len(w.keys)}
-}
-
-// addTermsKey gives a check its keys anew, with that one after them.
-func (w *worker) addTermsKey(store *shards.Store, req *Request, old span) span {
-	before := len(w.keys)
-	w.keys = req.check.AppendTermsKey(append(w.keys, w.keysIn(old)...), store)
-	return span{before, len(w.keys)}
-}
-
-// prefetch brings in the batch's records, and then the terms of each check that will find no annex of them.
-func (w *worker) prefetch(store *shards.Store, requests []Request, results []Result) {
-	store.Prefetch(w.keys)
-	fetched := len(w.keys)
-	for i := range requests {
-		req, result := &requests[i], &results[i]
-		if result.Err == nil && req.Extension != nil && req.check.LikelyNeedsTermsKey(w.keysIn(result.keys), store) {
-			result.keys = w.addTermsKey(store, req, result.keys)
-		}
-	}
-	store.Prefetch(w.keys[fetched:])
 }
 
 func (w *worker) decide(c *Caller, req *Request, keys []shards.Key, result *Result) error {

@@ -28,12 +28,6 @@ func (v *viewKeys) PutHidden(key *shards.Key, entry *shards.Entry, value []byte)
 	v.View.PutHidden(key.Name(), *entry, value)
 }
 
-// Annex finds none, since the transaction may have changed what an annex depends on.
-func (*viewKeys) Annex(*shards.Key) ([]byte, bool) { return nil, false }
-
-// SetAnnex does nothing, since the transaction may yet be undone.
-func (*viewKeys) SetAnnex(*shards.Key, []byte, []byte) {}
-
 // inView runs a step in the caller's transaction, which must hold the keys, or else in
 // one of its own.
 func inView[T any](e *Engine, c *Caller, db int, keys [][]byte, step func(*txn.View) (T, error)) (T, error) {

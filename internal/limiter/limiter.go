@@ -86,8 +86,6 @@ type Keyspace interface {
 	SetWeight(key *shards.Key, weight shards.Weight)
 	GetHidden(key *shards.Key, entry *shards.Entry) (value []byte)
 	PutHidden(key *shards.Key, entry *shards.Entry, value []byte)
-	Annex(key *shards.Key) (text []byte, ok bool)
-	SetAnnex(key *shards.Key, tag, text []byte)
 }
 
 // DecideIn is Decide as one step of a larger transaction, which must see to it that
@@ -142,9 +140,6 @@ func (l *Limiter) decideIn(space Keyspace, req *Request, allKeys []shards.Key, r
 			space.SetWeight(&keys[i], shards.MaxWeight)
 		}
 		entries[i].State.Object = nil // or an idle limiter would pin a deleted log
-	}
-	if err == nil && req.Extension != nil {
-		req.Extension.Finish(space, allKeys)
 	}
 	return err
 }

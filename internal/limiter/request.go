@@ -54,8 +54,6 @@ type Extension interface {
 	Load(space Keyspace, keys []shards.Key, entries []shards.Entry) error
 	// Store comes after the decision. Each entry whose layer's then says Changed is stored.
 	Store(space Keyspace, keys []shards.Key, entries []shards.Entry, result *Result)
-	// Finish comes once those have been.
-	Finish(space Keyspace, keys []shards.Key)
 }
 
 // Layer is a limit on one key, and what the request costs there.

@@ -110,7 +110,6 @@ func (p reader) readLimits(n yamlfile.Node) error {
 		p.Limits, p.Units, p.Pers = append(p.Limits, limit.Limit), withName(p.Units, limit.Unit), withName(p.Pers, limit.Per)
 		p.HasDurable, p.HasConcurrent = p.HasDurable || limit.IsDurable, p.HasConcurrent || limit.IsConcurrent()
 	}
-	p.Longest = indexOf(p.Limits, slices.MaxFunc(p.Limits, func(a, b Limit) int { return cmp.Compare(a.keyLife(), b.keyLife()) }).Name)
 	return nil
 }
 

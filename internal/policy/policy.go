@@ -81,8 +81,6 @@ type Policy struct {
 
 	// Units and Pers are those that its limits have, each once.
 	Units, Pers []string
-	// Longest is the index of the limit whose key a subject is likeliest to have.
-	Longest int
 	// HasDurable and HasConcurrent say that some limit is so.
 	HasDurable, HasConcurrent bool
 
@@ -129,19 +127,6 @@ func (l *Limit) IsConcurrent() bool { return l.Rule.Algorithm == algorithms.Leas
 
 // IsMetered reports whether the limit's usage is kept for export.
 func (l *Limit) IsMetered() bool { return l.IsDurable && l.Rule.Calendar.Period != 0 }
-
-// keyLife ranks limits by how long a subject's key lasts. A bucket's may be for a moment only.
-func (l *Limit) keyLife() algorithms.Micros {
-	switch {
-	case l.Per != "":
-		return -1
-	case l.IsConcurrent():
-		return 0
-	case l.Rule.Calendar.Period != 0:
-		return 31 * algorithms.Day
-	}
-	return l.Rule.Window
-}
 
 var (
 	errConcurrentRule = errors.New("a concurrent limit can replace only a concurrent one, and be replaced only by one")
