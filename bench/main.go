@@ -47,6 +47,7 @@ var parts = []part{
 	{"durable", (*bench).durableCalls},
 	{"plans", (*bench).plans},
 	{"export", (*bench).export},
+	{"ledger", (*bench).ledger},
 	{"top", (*bench).top},
 	{"restart", (*bench).restart},
 	{"flood", (*bench).flood},

@@ -23,16 +23,24 @@ api:
   plans: {pro: {burst: token 2000000 0.01, hourly: swc 2000000 3600}}
 billed:
   limits: {monthly: {rule: fixed 1000000 month, durable: true}}
+members:
+  limits: {monthly: {rule: fixed 1000000 month, durable: true, per: user}}
+large:
+  limits: {monthly: {rule: fixed 1e12 month, durable: true}}
 `
 
 // forEachSubject sends a command for every subject. Each reply has this many lines.
 func (s *process) forEachSubject(command string, replyLines int, lastWords ...string) error {
+	return s.forSubjects(subjects, command, replyLines, lastWords...)
+}
+
+func (s *process) forSubjects(count int, command string, replyLines int, lastWords ...string) error {
 	l, err := newLoad(s.port, usualConnections, request{frame: newFrame(command, lastWords...), replyLines: replyLines})
 	if err != nil {
 		return err
 	}
 	defer l.close()
-	return l.fill(subjects)
+	return l.fill(count)
 }
 
 // writePlans returns the path of a policy file that has withPlans.
@@ -117,6 +125,10 @@ func (s *process) settle() error {
 	return err
 }
 
+func (s *process) exportArgs() []string {
+	return []string{"usage", "--addr", "127.0.0.1:" + strconv.Itoa(s.port), "--policy", "billed", "--limit", "monthly"}
+}
+
 // lineCounter is a file that keeps nothing.
 type lineCounter int
 
@@ -131,7 +143,7 @@ func (b *bench) measureDuringExport(ctx context.Context, s *process, l *load) ([
 	const slice = 100 * time.Millisecond
 	before, err := s.residentBytes()
 	var lines lineCounter
-	exporter := exec.CommandContext(ctx, "chrt", "--idle", "0", b.ours.path, "usage", "--addr", "127.0.0.1:"+strconv.Itoa(s.port), "--policy", "billed", "--limit", "monthly")
+	exporter := exec.CommandContext(ctx, "chrt", append([]string{"--idle", "0", b.ours.path}, s.exportArgs()...)...)
 	exporter.Stdout, exporter.Stderr = &lines, os.Stderr
 	began, ended := time.Now(), make(chan error, 1)
 	if err := b.startOnServerCore(exporter); err != nil {

@@ -175,9 +175,14 @@ func (s *process) allocations() (float64, error) {
 	if s.isFloor {
 		return 0, nil
 	}
-	info, err := redis.String(s.control.Do("INFO", "memory"))
-	count, _ := field(info, "total_allocations")
-	return count, err
+	return s.info("total_allocations")
+}
+
+// info returns a number from INFO, or 0 if the server has no such field.
+func (s *process) info(name string) (float64, error) {
+	text, err := redis.String(s.control.Do("INFO"))
+	n, _ := field(text, name)
+	return n, err
 }
 
 // field finds the number in a line of "name: number".

@@ -21,6 +21,9 @@ var (
 	// ErrUnknownID is from [Client.Settle], for a charge that was denied, never reached the server,
 	// or is no longer remembered.
 	ErrUnknownID = errors.New("rlserver: the server knows no charge with this id")
+	// ErrNotFinal is in the error from [Client.Usage] in the ten minutes after a period has closed, while its calls
+	// can still be settled. The text says when to ask again.
+	ErrNotFinal = errors.New("rlserver: it is too early to export")
 
 	errClosed = errors.New("rlserver: the client is closed")
 )
@@ -40,6 +43,8 @@ func classify(err error) error {
 		return errClosed
 	case redis.HasErrorPrefix(err, "NOID"):
 		return ErrUnknownID
+	case redis.HasErrorPrefix(err, "NOTFINAL"):
+		return fmt.Errorf("%w: %s", ErrNotFinal, strings.TrimPrefix(err.Error(), "NOTFINAL "))
 	case isTLSMismatch(err), isReply(err) && !isOutageReply(err):
 		return fmt.Errorf("rlserver: %w", err)
 	}

@@ -34,6 +34,11 @@ type Term struct {
 	// Value is a plan's name, a cycle's day or a rule. Amount is a grant's.
 	Value  string
 	Amount int64
+	// ID is a grant's. Used is what has been spent of one that is credit.
+	ID   string
+	Used int64
+	// Per, unless empty, is the one value that it is for.
+	Per string
 
 	By, Note string
 	// Until is zero if it does not end.
@@ -87,6 +92,7 @@ func readStanding(f fields) Standing {
 	for _, t := range append(f.list("assignments"), f.list("grants")...) {
 		term := Term{
 			Kind: cmp.Or(t.text("kind"), "grant"), Limit: t.text("limit"), Value: t.text("value"), Amount: t.number("amount"),
+			ID: t.text("id"), Used: t.number("used"), Per: t.text("per"),
 			By: t.text("by"), Note: t.text("note"), At: time.UnixMilli(t.number("at_ms")), Ignored: t.number("ignored") == 1,
 		}
 		if until := t.number("until_ms"); until != 0 {

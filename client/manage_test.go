@@ -60,13 +60,37 @@ func TestSellingAPlan(t *testing.T) {
 	assert.Equal(t, []client.Usage{{Subject: "acme", Start: year, End: year.AddDate(1, 0, 0), Used: 700, Limit: 5010}}, export("yearly"))
 	assert.Equal(t, "k1", export("per_key")[0].Per)
 	require.NoError(t, c.Reset(ctx, call))
-	assert.Empty(t, export("per_key"))
+	assert.EqualValues(t, 1, export("per_key")[0].Used)
+
+	k2 := client.PerValue{Name: "key", Value: "k2"}
+	require.NoError(t, c.Assign(ctx, acme, client.Assignment{Limits: map[string]string{"per_key": "fixed 70 year"}, Per: k2}))
+	assert.EqualValues(t, 77, ok(c.Grant(ctx, acme, client.Grant{Limit: "per_key", Amount: 7, For: time.Hour, Per: k2, ID: "g"})).Remaining)
+	standing, err = c.Inspect(ctx, acme)
+	require.NoError(t, err)
+	credit := standing.Terms[len(standing.Terms)-1]
+	assert.Equal(t, []string{"g", "k2"}, []string{credit.ID, credit.Per})
+	for _, parts := range []client.Parts{{Grant: "g"}, {Per: k2}} {
+		hadAny, err := c.Unassign(ctx, acme, parts)
+		require.NoError(t, err)
+		assert.True(t, hadAny)
+	}
+	var days []int64
+	for row, err := range c.Usage(ctx, client.UsageQuery{Policy: "llm", Limit: "yearly", Subject: "acme", ByDay: true, From: made.AddDate(0, 0, -2), To: made.AddDate(0, 0, 3)}) {
+		require.NoError(t, err)
+		days = append(days, int64(row.End.Sub(row.Start).Hours()), row.Used)
+	}
+	assert.Equal(t, []int64{24, 700}, days)
 
 	for _, want := range []bool{true, false} {
 		hadAny, err := c.Unassign(ctx, acme, client.Parts{Plan: true})
 		require.NoError(t, err)
 		assert.Equal(t, want, hadAny)
 	}
+	purged, err := c.Purge(ctx, "llm", "ac*")
+	require.NoError(t, err)
+	assert.Equal(t, 1, purged)
+	assert.Empty(t, export("yearly"))
+
 	standing, err = c.Inspect(ctx, client.Policy("llm").For("10.1.2.3:80").Anonymous())
 	require.NoError(t, err)
 	assert.True(t, standing.Exempt)

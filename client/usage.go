@@ -15,11 +15,25 @@ var errUsageReply = errors.New("rlserver: the reply is no page of usage")
 // UsageQuery names a limit that is durable, and has a calendar window.
 type UsageQuery struct {
 	Policy, Limit string
-	// Previous asks for each subject's last closed window, in place of the open one.
+	// Previous asks for each subject's last closed period, in place of the open one.
 	Previous bool
+	// From and To, unless zero, ask for every period that overlaps the days between them. Only their dates count,
+	// which are taken to be in the limit's zone. The day of To is left out.
+	From, To time.Time
+	// ByDay asks for a row for each day with use.
+	ByDay bool
+	// Subject, unless empty, asks for that one alone.
+	Subject string
 }
 
-// Usage is what one subject used in one window.
+func (q UsageQuery) command(cursor string) []any {
+	command := appendIf([]any{"RL.USAGE", q.Policy, q.Limit, cursor, "COUNT", usagePageSize}, q.Previous, "PREVIOUS")
+	command = appendIf(command, !q.From.IsZero(), "FROM", q.From.Format(time.DateOnly))
+	command = appendIf(command, !q.To.IsZero(), "TO", q.To.Format(time.DateOnly))
+	return appendIf(appendIf(command, q.ByDay, "BY", "day"), q.Subject != "", "SUBJECT", q.Subject)
+}
+
+// Usage is what one subject used in one period, or on one day.
 type Usage struct {
 	Subject string
 	// Per is empty unless the limit is counted for each value within a subject.
@@ -49,7 +63,7 @@ func (c *Client) Usage(ctx context.Context, q UsageQuery) iter.Seq2[Usage, error
 
 // usagePage moves the cursor on.
 func (c *Client) usagePage(ctx context.Context, q UsageQuery, cursor *string) (rows []Usage, err error) {
-	reply, err := c.manage(ctx, appendIf([]any{"RL.USAGE", q.Policy, q.Limit, *cursor, "COUNT", usagePageSize}, q.Previous, "PREVIOUS"))
+	reply, err := c.manage(ctx, q.command(*cursor))
 	if err != nil {
 		return nil, err
 	}

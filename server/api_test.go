@@ -72,7 +72,7 @@ func (api describedAPI) call(route, parameters string, headers ...string) (r res
 
 func TestTheExamplesInOpenAPIRun(t *testing.T) {
 	api := startAPI(t)
-	for _, route := range []string{"check", "assign", "grant", "inspect", "usage", "unassign", "reset"} {
+	for _, route := range []string{"check", "assign", "grant", "inspect", "usage", "unassign", "reset", "purge"} {
 		path := "/v1/" + route + "/{policy}"
 		body, pointer := api.at("paths", path, "post", "requestBody", "content", "application/json")
 		parameters := body.Get("example").Raw
@@ -89,7 +89,7 @@ func TestTheExamplesInOpenAPIRun(t *testing.T) {
 		assert.Equal(t, 200, r.StatusCode, r.body)
 		assert.NotContains(t, r.body, `"changed":false`)
 	}
-	assert.Len(t, api.file.Get("paths").Map(), 7)
+	assert.Len(t, api.file.Get("paths").Map(), 8)
 }
 
 func TestTheAPI(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/rlserver/rlserver/internal/cluster"
+	"github.com/rlserver/rlserver/internal/limiter"
 	"github.com/rlserver/rlserver/internal/policy"
 )
 
@@ -115,4 +116,21 @@ func (h clusterHost) SetPolicies(policies cluster.Policies) {
 	} else {
 		h.server.usePolicies(set, source)
 	}
+}
+
+func (h clusterHost) VetPolicies(text []byte) (isFit bool, err error) {
+	s := h.server
+	set, err := policy.Parse(s.config.PoliciesFile, text)
+	if err == nil {
+		err = s.vetPolicies(set, s.config.PoliciesFile)
+	}
+	switch {
+	case isStranding(err):
+		s.policyFile.isBroken.Store(true)
+		s.config.Logger.Error("the policies were not reloaded, and the old ones stay in force", "error", err.Error())
+		return false, nil
+	case errors.Is(err, limiter.ErrNotUpgraded) && s.cluster.State().HasSecondProtocol():
+		s.warn("the policies file drops, renames or retires something, so it waits until every node is up on this release")
+	}
+	return err == nil, err
 }

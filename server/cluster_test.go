@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"crypto/sha1"
 	"fmt"
 	"log/slog"
@@ -18,6 +19,7 @@ import (
 	"github.com/rlserver/rlserver/internal/cluster"
 	"github.com/rlserver/rlserver/internal/resptest"
 	"github.com/rlserver/rlserver/internal/tlstest"
+	"github.com/rlserver/rlserver/shards"
 )
 
 // The failures of real processes are tested in internal/interop.
@@ -57,6 +59,12 @@ func (nodes testCluster) settle() {
 			primaries, _ := s.Holdings(node.cluster.Addr)
 			return node.readiness() == nil && s.IsSettled() && primaries <= cluster.Partitions/len(nodes)+1 && primaries > 0
 		})
+	}
+}
+
+func (nodes testCluster) awaitUpgrade() {
+	for _, node := range nodes {
+		node.await("the upgrade", func() bool { return node.store.Format() == shards.LatestFormat })
 	}
 }
 
@@ -268,13 +276,19 @@ func TestNodesCanUseMutualTLS(t *testing.T) {
 }
 
 // refusal returns why a server does not start.
-func refusal(t *testing.T, config Config) error {
+func refusal(t *testing.T, config Config, adjust ...func(*Server)) error {
 	config.Logger = slog.New(slog.DiscardHandler)
-	return New(config).Serve(t.Context(), listen(t))
+	s := New(config)
+	for _, change := range adjust {
+		change(s)
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute) // in case it does start
+	defer cancel()
+	return s.Serve(ctx, listen(t))
 }
 
 func TestASingleServersAssignmentsAreNotLostToANewCluster(t *testing.T) {
-	single := startWith(t, func(c *Config) { c.Dir, c.PoliciesFile = t.TempDir(), writeFile(t, "p: {limits: {l: log 1 1}}") })
+	single := startWith(t, func(c *Config) { c.Dir, c.PoliciesFile = t.TempDir(), writeFile(t, "p: {limits: {l: log 1 1}}") }, realTime)
 	single.play("RL.ASSIGN u p CYCLE 2 -> OK")
 	single.shutDown()
 	assert.ErrorContains(t, refusal(t, Config{Dir: single.config.Dir, Cluster: &ClusterConfig{Listener: listen(t), Peers: []string{"127.0.0.1:1"}}}), "would be lost")
@@ -298,8 +312,8 @@ func TestASingleServerCanFoundAClusterAndKeepItsKeys(t *testing.T) {
 	joiner.play("RL.POLICIES -> first")
 
 	stranger := resptest.Dial(t, founder.cluster.Addr)
-	stranger.Send("RLSERVER-CLUSTER 3 calls 0 x\n")
-	assert.Contains(t, stranger.Rest(), "speaks version 2")
+	stranger.Send("RLSERVER-CLUSTER 4 calls 0 x\n")
+	assert.Contains(t, stranger.Rest(), "speaks version 3")
 
 	joiner.beginShutdown()
 	founder.shutDown()

@@ -18,6 +18,7 @@ const (
 	DefaultScriptTimeLimit  = time.Second
 	DefaultSlowlogThreshold = 10 * time.Millisecond
 	DefaultSlowlogMaxLen    = 128
+	DefaultUsageKeep        = 400 * 24 * time.Hour
 )
 
 // Config is a server's settings. The zero value is ready to use: it keeps state
@@ -27,6 +28,10 @@ type Config struct {
 	Dir string
 	// Salvage starts from what is readable in a damaged Dir.
 	Salvage bool
+	// TrustClock starts although the clock is behind the time at which Dir was last in use.
+	TrustClock bool
+	// UsageKeep is how long usage is kept after its period has ended. It defaults to DefaultUsageKeep.
+	UsageKeep time.Duration
 
 	// MaxMemory, unless 0, bounds the bytes that keys take.
 	MaxMemory int64
@@ -120,6 +125,7 @@ func (c *Config) fillIn() {
 	c.ScriptTimeLimit = cmp.Or(c.ScriptTimeLimit, DefaultScriptTimeLimit)
 	c.SlowlogThreshold = cmp.Or(c.SlowlogThreshold, DefaultSlowlogThreshold)
 	c.SlowlogMaxLen = cmp.Or(c.SlowlogMaxLen, DefaultSlowlogMaxLen)
+	c.UsageKeep = cmp.Or(c.UsageKeep, DefaultUsageKeep)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	c.FrontEnd = cmp.Or[frontend.FrontEnd](c.FrontEnd, noFrontEnd{})
 	c.Version = cmp.Or(c.Version, "devel")

@@ -54,8 +54,10 @@ func (w panicWatch) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-func listen(t *testing.T) net.Listener {
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+func listen(t *testing.T) net.Listener { return listenAt(t, "127.0.0.1:0") }
+
+func listenAt(t *testing.T, addr string) net.Listener {
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", addr)
 	require.NoError(t, err)
 	return listener
 }

@@ -59,6 +59,9 @@ func (s *Server) run(listeners []net.Listener, stop context.CancelCauseFunc) err
 	stopFrontEnd := serveInBackground(s.config.FrontEnd.Serve, stop)
 	defer stopFrontEnd()
 	err = s.withStorage(func() error {
+		if err := s.vetPoliciesAtStart(); err != nil {
+			return err
+		}
 		return s.withCluster(stop, func() {
 			s.serveRESP(listeners, stop)
 			stopFrontEnd()
@@ -108,6 +111,8 @@ func (s *Server) serveRESP(listeners []net.Listener, stop context.CancelCauseFun
 	background.Go(func() { expiry.Run(s.serving, sweptStore{s}) })
 	background.Go(func() { s.engine.Run(s.serving) })
 	background.Go(s.watchPolicies)
+	background.Go(s.pruneNowAndThen)
+	background.Go(func() { s.watchClock(stop) })
 	s.isLoaded.Store(true)
 	for _, l := range listeners {
 		s.config.Logger.Info("ready to accept connections", "addr", l.Addr().String(), "version", s.config.Version, "pid", os.Getpid())

@@ -5,8 +5,6 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"net/url"
-	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -38,7 +36,7 @@ func TestWhichRuleWins(t *testing.T) {
 		RL.CHECK vip p 90 -> 1 200 110 0 1440000000 1
 		RL.ASSIGN vip p PLAN pro -> OK
 		RL.CHECK vip p -> 1 500 409 0 1440000000 1
-		RL.CHECK vip p PLAN max -> 1 900 808 0 1440000000 1
+		RL.CHECK vip p PLAN max -> 1 500 408 0 1440000000 1
 		RL.CHECK vip p 0 PLAN slow -> 1 500 408 0 1440000000 1
 		RL.ASSIGN vip p LIMIT quota "fixed 95 month" FOR 1h -> OK
 		RL.CHECK vip p PLAN max -> 1 95 2 0 1440000000 1
@@ -50,7 +48,7 @@ func TestWhichRuleWins(t *testing.T) {
 		RL.UNASSIGN vip p -> 1
 		RL.UNASSIGN vip p -> 0
 		RL.CHECK vip p -> 1 200 198 0 1436400000 1
-		DBSIZE -> 3`)
+		RL.CHECK a p PLAN max -> 1 900 809 0 1436400000 1`)
 }
 
 func TestWhatWasSpentStaysSpent(t *testing.T) {
@@ -77,7 +75,7 @@ func TestAChangeIsPartOfItsTransaction(t *testing.T) {
 		FLUSHDB -> OK
 		RL.CHECK a old -> 1 3 0 0 3600000 1
 		FLUSHALL -> OK
-		RL.CHECK a old -> 1 10 9 0 3600000 1`)
+		RL.CHECK a old -> 1 3 2 0 3600000 1`)
 }
 
 func TestChangesThatAreRefused(t *testing.T) {
@@ -136,7 +134,7 @@ func TestAGrantLastsForItsWindow(t *testing.T) {
 		RL.CHECK a first -> 1 1 0 0 3600000 1`)
 }
 
-func TestTermsShowWhoMadeThemAndOutliveTheFile(t *testing.T) {
+func TestTermsShowWhoMadeThem(t *testing.T) {
 	var log syncBuffer
 	s := startWith(t, func(c *Config) {
 		withUsers(t)(c)
@@ -157,32 +155,9 @@ func TestTermsShowWhoMadeThemAndOutliveTheFile(t *testing.T) {
 	s.playOn(s.dialAs("check"), "RL.ASSIGN u p PLAN pro -> NOPERM\nRL.GRANT u p a 1 -> NOPERM\nRL.UNASSIGN u p -> NOPERM")
 	s.playOn(s.dialAs("tenant"), "RL.ASSIGN u p PLAN pro -> NOPERM")
 
-	require.NoError(t, os.WriteFile(s.config.PoliciesFile, []byte("p: {limits: {a: log 20 1h}}"), 0o600))
-	s.await("the reload", func() bool { return strings.Count(client.Do("RL.INSPECT u p"), "ignored 1") == 3 })
-	s.playOn(client, "RL.CHECK u p -> 1 20 10 0 3600000 1\nRL.UNASSIGN u p LIMIT b -> 1")
-}
-
-func TestAReloadWarnsOfUsageThatItLeavesBehind(t *testing.T) {
-	const first = "p: {limits: {a: &q {rule: fixed 9 day, durable: true}, b: *q, c: *q, d: *q, e: fixed 9 day}}\nq: {limits: {a: *q}}"
-	var log syncBuffer
-	s := startWith(t, func(c *Config) {
-		c.PoliciesFile, c.Dir, c.Logger = writeFile(t, first), t.TempDir(), slog.New(slog.NewTextHandler(&log, nil))
-	})
-	s.play("RL.CHECK u p 5 -> 1 9 4 0 57600000 1")
-	warning := regexp.MustCompile(`no longer be exported.* policy=(.) limit=(.)`)
-	warned := func() (names string) {
-		for _, match := range warning.FindAllStringSubmatch(log.String(), -1) {
-			names += match[1] + match[2] + " "
-		}
-		return names
-	}
-	require.NoError(t, os.WriteFile(s.config.PoliciesFile, []byte("p: {limits: {a: {rule: fixed 20 month, durable: true}, b: {rule: fixed 9 day, durable: true, per: k}, c: fixed 9 day}}"), 0o600))
-	s.await("the warnings", func() bool { return strings.Contains(warned(), "qa") })
-	assert.Equal(t, "pb pc pd qa ", warned())
-
-	require.NoError(t, os.WriteFile(s.config.PoliciesFile, []byte(first), 0o600))
-	s.await("the reload", func() bool { return strings.Count(log.String(), "loaded the policies") == 3 })
-	s.play("RL.USAGE p b 0 -> 0 u 1799971200000 1800057600000 5 9")
+	require.NoError(t, s.reloadWith("p: {limits: {a: log 20 1h, b: concurrent 1 1h}, plans: {pro: {}}}"))
+	assert.Equal(t, 2, strings.Count(client.Do("RL.INSPECT u p"), "ignored 1"), "the grant and the rule no longer fit")
+	s.playOn(client, "RL.UNASSIGN u p LIMIT b -> 1")
 }
 
 func TestUsageOutlastsItsWindow(t *testing.T) {
@@ -198,7 +173,7 @@ func TestUsageOutlastsItsWindow(t *testing.T) {
 		RL.CHECK a p 30 SETTLE r -> 1 500 470 0 1440000000 1
 		RL.USAGE p quota 0 -> 0 a JAN 30 500
 		RL.USAGE p quota 0 PREVIOUS -> 0
-		FLUSHALL -> OK
+		RL.PURGE p a -> 1
 		RL.CHECK a p 30 -> 1 100 70 0 1440000000 1
 		RL.ASSIGN a p PLAN max FOR 1h -> OK
 		RL.USAGE p quota 0 -> 0 a JAN 30 900
@@ -206,21 +181,19 @@ func TestUsageOutlastsItsWindow(t *testing.T) {
 		RL.USAGE p quota 0 -> 0 a JAN 30 100
 		RL.GRANT a p quota 5 -> 1 105 75 0 1436400000
 		+ 398h59m
-		RL.CHECK a p 10 ID last -> 1 105 65 0 60000 1
-		+ 1m
+		RL.CHECK a p 10 ID last KEEP 1h -> 1 105 65 0 60000 1
+		+ 11m
 		RL.USAGE p quota 0 -> 0
 		RL.USAGE p quota 0 PREVIOUS -> 0 a JAN 40 105
-		RL.CHECK a p 12 SETTLE last -> 1 100 98 0 2419200000 1
+		RL.CHECK a p 12 SETTLE last -> 1 100 98 0 2418600000 1
 		RL.ASSIGN a p PLAN pro -> OK`)
 	s = s.restart(0)
 	play(`
 		RL.USAGE p quota 0 -> 0 a FEB 2 500
-		RL.RESET a p -> 1
-		RL.USAGE p quota 0 -> 0
-		RL.CHECK a p 3 -> 1 500 497 0 2419200000 1
-		+ 671h59m
+		RL.CHECK a p -> 1 500 497 0 2418600000 1
+		+ 671h49m
 		RL.USAGE p quota 0 PREVIOUS -> 0 a JAN 40 105
-		+ 1m
+		+ 11m
 		RL.USAGE p quota 0 PREVIOUS -> 0 a FEB 3 500
 		+ 744h
 		RL.USAGE p quota 0 PREVIOUS -> 0
@@ -229,7 +202,7 @@ func TestUsageOutlastsItsWindow(t *testing.T) {
 }
 
 func TestNoSpendIsInTwoPeriodsWhenTheCycleChanges(t *testing.T) {
-	const jan1, jan20, feb1, feb10, feb20 = 1798761600000, 1800403200000, 1801440000000, 1802217600000, 1803081600000
+	const jan1, jan10, jan20, feb1, feb10, feb20 = 1798761600000, 1799539200000, 1800403200000, 1801440000000, 1802217600000, 1803081600000
 	start := func() *testServer {
 		s := startWithPolicies(t, plans)
 		s.play("RL.CHECK a p 30 -> 1 100 70 0 1440000000 1")
@@ -242,7 +215,7 @@ func TestNoSpendIsInTwoPeriodsWhenTheCycleChanges(t *testing.T) {
 		+ 500h
 		RL.CHECK a p -> 1 101 70 0 417600000 1
 		RL.USAGE p quota 0 -> 0 a %d %d 31 101
-		RL.USAGE p quota 0 PREVIOUS -> 0`, jan1, feb10))
+		RL.USAGE p quota 0 PREVIOUS -> 0`, jan10, feb10))
 	// It is before the new window.
 	start().play(fmt.Sprintf(`
 		+ 120h
@@ -250,11 +223,11 @@ func TestNoSpendIsInTwoPeriodsWhenTheCycleChanges(t *testing.T) {
 		RL.CHECK a p -> 1 100 99 0 2649600000 1
 		RL.USAGE p quota 0 PREVIOUS -> 0 a %d %d 30 100
 		RL.USAGE p quota 0 -> 0 a %[2]d %d 1 100`, jan1, jan20, feb20))
-	// It is in the new window, but its own has closed, and may have been billed.
+	// It counts in the new window, but its period has closed, and may have been billed.
 	start().play(fmt.Sprintf(`
-		+ 400h
+		+ 401h
 		RL.ASSIGN a p CYCLE 10 -> OK
-		RL.CHECK a p -> 1 100 99 0 777600000 1
+		RL.CHECK a p -> 1 100 69 0 774000000 1
 		RL.USAGE p quota 0 PREVIOUS -> 0 a %d %d 30 100
 		RL.USAGE p quota 0 -> 0 a %[2]d %d 1 100`, jan1, feb1, feb10))
 }
@@ -265,8 +238,7 @@ func TestUsageForEachValue(t *testing.T) {
 		RL.USAGE p q2 0 -> 0 a:b 1798761600000 1801440000000 2 99
 		RL.RESET a:b p -> 1
 		RL.USAGE p q 0 -> 0 a:b 1798761600000 1801440000000 2 9 k:%41
-		RL.RESET a:b p PER key k:%41 -> 1
-		RL.USAGE p q 0 -> 0`)
+		RL.USAGE p q 0 SUBJECT a:b -> 0 a:b 1798761600000 1801440000000 2 9 k:%41`)
 }
 
 // exportOf pages through the usage of p's quota, and calls between after each page.
@@ -313,9 +285,7 @@ func TestTermsAndUsageAreNeverEvicted(t *testing.T) {
 
 func TestPlansInACluster(t *testing.T) {
 	nodes := startCluster(t, 3, func(_ int, c *Config) { c.PoliciesFile, c.HTTP = writeFile(t, plans), listen(t) })
-	for _, node := range nodes {
-		node.await("the upgrade", node.store.KeepsHidden)
-	}
+	nodes.awaitUpgrade()
 	here, client := nodes[0], nodes[0].dial()
 	far := tagOn(nodes[1])
 	post := func(path, body string) response {
@@ -325,7 +295,7 @@ func TestPlansInACluster(t *testing.T) {
 	assert.Contains(t, post("/v1/grant/p", `"limit": "quota", "amount": 5, "id": "g"`).body, `"limit":505`)
 	assert.Equal(t, 409, post("/v1/grant/p", `"limit": "quota", "amount": 6, "id": "g"`).StatusCode)
 	assert.Equal(t, 400, post("/v1/grant/p", `"limit": "rate", "amount": 6`).StatusCode)
-	assert.Contains(t, post("/v1/check/p", `"cost": 5, "plan": "max"`).body, `"limit":905,"remaining":900`)
+	assert.Contains(t, post("/v1/check/p", `"cost": 5, "plan": "max"`).body, `"limit":505,"remaining":500`)
 	assert.Equal(t, `"l";q=10;w=3600`, here.request("POST", "/v1/check/old?subject="+url.QueryEscape(far)).Header.Get("RateLimit-Policy"))
 	assert.Contains(t, nodes[2].get("/v1/inspect/p?subject="+url.QueryEscape(far)).body, `"plan":"pro"`)
 
@@ -354,14 +324,8 @@ func TestALateSettleCorrectsItsOwnWindowUnderItsOwnPlan(t *testing.T) {
 		RL.CHECK a p 80 PLAN pro ID late -> 1 5001 4009 0 60000 1
 		+ 2m
 		RL.CHECK a p 10 SETTLE late -> 1 5000 5000 0 0 1
-		RL.USAGE p quota 0 PREVIOUS -> 0 a 1798761600000 1801440000000 922 5001
-		RL.CHECK a p 80 SETTLE late -> 1 5000 4930 0 2419140000 1
-		RL.ASSIGN a p CYCLE 2 -> OK
-		+ 24h
-		RL.USAGE p quota 0 PREVIOUS -> 0 a 1798761600000 1801440000000 922 5001 a 1801440000000 1801526400000 70 5000
-		RL.CHECK a p PLAN pro AT 1900000000000 -> 1 5000 4999 0 1318400000 1
-		RL.RESET a p -> 1
-		RL.CHECK a p PLAN pro -> 1 5000 4999 0 2419140000 1`)
+		+ 9m
+		RL.USAGE p quota 0 PREVIOUS -> 0 a 1798761600000 1801440000000 922 5001`)
 }
 
 func TestALateSettleFindsItsPeriodWhenTheWindowHasGrownOverIt(t *testing.T) {
@@ -370,8 +334,9 @@ func TestALateSettleFindsItsPeriodWhenTheWindowHasGrownOverIt(t *testing.T) {
 		RL.CHECK a p 800 ID r -> 1 1000 200 0 60000 1
 		+ 2m
 		RL.ASSIGN a p PLAN pro -> OK
-		RL.CHECK a p 50 -> 1 5000 4950 0 1382340000 1
-		RL.CHECK a p 100 SETTLE r -> 1 5000 4950 0 1382340000 1
+		RL.CHECK a p 50 -> 1 5000 4150 0 1382340000 1
+		RL.CHECK a p 100 SETTLE r -> 1 5000 4850 0 1382340000 1
+		+ 9m
 		RL.USAGE p quota 0 PREVIOUS -> 0 a 1799971200000 1800057600000 100 1000
 		RL.USAGE p quota 0 -> 0 a 1800057600000 1801440000000 50 5000`)
 }
@@ -400,6 +365,7 @@ func TestEveryChargeIsBilledOnce(t *testing.T) {
 			}
 		}
 	}
+	s.clock.Advance(10 * time.Minute) // so that each export is of final totals
 	var settles []string
 	for step := range 480 {
 		var calls []string

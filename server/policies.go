@@ -61,16 +61,20 @@ func (s *Server) adoptPolicies(r reading) error {
 	if err == nil {
 		set, err = policy.Parse(s.config.PoliciesFile, r.data)
 	}
+	isChanged := err == nil && set.Digest() != s.policyFile.lastDigest()
+	// A node uses its own file only until it hears what the cluster has. Restored policies
+	// stay until the file changes.
+	isUsed := s.cluster == nil && (isChanged || !s.hasOtherPolicies()) || s.cluster != nil && s.storage.Load() == nil
+	if err == nil && isUsed {
+		err = s.vetPolicies(set, s.config.PoliciesFile)
+	}
 	s.policyFile.tried = r
 	s.policyFile.isBroken.Store(err != nil)
 	if err != nil {
 		return err
 	}
-	isChanged := set.Digest() != s.policyFile.lastDigest()
 	s.policyFile.digest.Store(new(set.Digest()))
-	// A node uses its own file only until it hears what the cluster has. Restored policies
-	// stay until the file changes.
-	if s.cluster == nil && (isChanged || !s.hasOtherPolicies()) || s.cluster != nil && s.storage.Load() == nil {
+	if isUsed {
 		s.usePolicies(set, s.config.PoliciesFile)
 	}
 	if s.cluster != nil {
@@ -86,15 +90,12 @@ func (s *Server) adoptPolicies(r reading) error {
 }
 
 func (s *Server) usePolicies(set *policy.Set, source string) {
-	old := s.policies.Load()
-	set.Succeed(old)
+	s.rememberPolicies(set)
+	set.Succeed(s.policies.Load())
 	s.policies.Store(set)
 	s.config.Logger.Info("loaded the policies", "from", source, "policies", len(set.All()))
 	for _, warning := range set.Warnings() {
 		s.config.Logger.Warn("a rule in the policies may not do what was meant", "warning", warning)
-	}
-	for name, limit := range set.UsageLeftBehind(old) {
-		s.config.Logger.Warn("a limit's usage so far can no longer be exported: to export it, put the limit back as it was", "policy", name, "limit", limit)
 	}
 	if i := slices.IndexFunc(set.All(), func(p *policy.Policy) bool { return p.HasDurable }); i >= 0 && s.config.Dir == "" {
 		s.config.Logger.Warn("a policy has a durable limit, so calls that charge it will fail: start the server with --dir", "policy", set.All()[i].Name)

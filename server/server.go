@@ -13,6 +13,7 @@ import (
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/access"
+	"github.com/rlserver/rlserver/internal/account"
 	"github.com/rlserver/rlserver/internal/backup"
 	"github.com/rlserver/rlserver/internal/budget"
 	"github.com/rlserver/rlserver/internal/changelog"
@@ -63,25 +64,28 @@ type Server struct {
 
 	reloading  sync.Mutex
 	policyFile policyFile
+	// lastPolicies were last in force. It is nil until the state is loaded.
+	lastPolicies atomic.Pointer[policy.Set]
+	trusted      trustedTime
 }
 
 // tuning is what tests change.
 type tuning struct {
 	transport.Tuning
-	// policyPoll is how often the policies file is read.
-	policyPoll time.Duration
+	// policyPoll is how often the policies file is read, and clockCheck how often the wall clock is.
+	policyPoll, clockCheck time.Duration
 }
 
 // New returns a server with no keys. It reads no file before Serve.
 func New(config Config) *Server {
 	config.fillIn()
-	options := shards.Options{MaxBytes: config.MaxMemory, Evicts: !config.NoEviction, NewObject: compat.NewObject}
+	options := shards.Options{MaxBytes: config.MaxMemory, Evicts: !config.NoEviction, NewObject: compat.NewObject, GroupOf: account.GroupOf}
 	if config.Cluster != nil {
 		options.StripeOf = cluster.PartitionOf
 	}
 	s := &Server{
 		config:  config,
-		tuning:  tuning{Tuning: transport.DefaultTuning(), policyPoll: 250 * time.Millisecond},
+		tuning:  tuning{Tuning: transport.DefaultTuning(), policyPoll: 250 * time.Millisecond, clockCheck: clockCheckInterval},
 		clock:   clock.NewSystem(),
 		store:   shards.New(options),
 		scripts: script.NewEngine(config.ScriptTimeLimit, config.Logger),
@@ -104,9 +108,11 @@ func (s *Server) assemble(listeners []net.Listener) error {
 	if err := s.prepareCluster(); err != nil {
 		return err
 	}
+	s.beginTrust(clock.TrustFrom(s.clock.Now()))
 	c := &s.config
 	options := engine.Options{
 		Store: s.store, Now: s.now, Policies: &s.policies, NoTop: c.NoTop, Logger: c.Logger,
+		TrustedNow: s.trustedNow, UsageKeep: algorithms.Micros(c.UsageKeep.Microseconds()),
 		Observe: func(took time.Duration) { s.latency.Observe(took.Seconds()) },
 	}
 	if c.Dir != "" {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rlserver/rlserver/internal/changelog"
+	"github.com/rlserver/rlserver/internal/periodic"
 	"github.com/rlserver/rlserver/internal/persist"
 )
 
@@ -27,7 +28,7 @@ func (s *Server) withStorage(serve func() error) error {
 	started := time.Now()
 	options := persist.Options{
 		Dir: s.config.Dir, Disk: s.disk, Salvage: s.config.Salvage, Store: s.store, Log: s.changes, Scripts: s.scripts,
-		Now: s.now, Logger: s.config.Logger,
+		Now: s.now, Logger: s.config.Logger, Vet: s.checkClockAtStart,
 	}
 	storage, err := persist.Open(s.serving, options)
 	if err != nil {
@@ -42,6 +43,12 @@ func (s *Server) withStorage(serve func() error) error {
 	saving, stop := context.WithCancel(context.Background())
 	var background sync.WaitGroup
 	background.Go(func() { storage.Run(saving) })
+	background.Go(func() {
+		for _ = s.saveTrust(); periodic.Sleep(saving, trustSaveInterval); {
+			_ = s.saveTrust()
+		}
+		_ = s.saveTrust()
+	})
 	err = s.loadRestoredPolicies()
 	if err == nil {
 		err = serve()

@@ -87,10 +87,10 @@ func (s *Store) applyAll(records []byte, written, now algorithms.Micros, apply f
 func (s *Store) apply(d *decoded, key *Key, locks *LockSet, now algorithms.Micros) error {
 	switch d.op {
 	case opClearStripe:
-		if len(d.name) != 1 {
+		if len(d.name) == 0 {
 			return codec.ErrMalformed
 		}
-		s.clearPartition(d.name[0])
+		s.clearPartition(d.name[0], len(d.name) > 1)
 		return nil
 	case opClear:
 		s.applying.RUnlock() // a cut may be waiting for that, with what AddAll needs
@@ -122,7 +122,7 @@ func (s *Store) restore(d *decoded, key *Key, locks *LockSet, now algorithms.Mic
 func (tx Tx) apply(d *decoded, key *Key, now algorithms.Micros) error {
 	switch {
 	case d.op == opClear:
-		tx.clearEverywhere(int(d.db))
+		tx.clearEverywhere(int(d.db), len(d.name) > 0)
 		return nil
 	case d.op == opDelete, d.op <= opObject && d.entry.Expires <= now:
 		tx.Delete(key)

@@ -21,6 +21,8 @@ type changes struct {
 	// cleared has a bit for each database cleared since the last cut. It is set under all
 	// stripes' locks.
 	cleared uint16
+	// clearedWhole says that database 0 was among them, and nothing in it was spared.
+	clearedWhole bool
 	// cuts counts those that have begun.
 	cuts   atomic.Uint64
 	format atomic.Uint32
@@ -42,7 +44,7 @@ func (s *Store) setTracking(isOn bool) {
 	var all LockSet
 	all.AddAll()
 	defer s.Lock(&all, 0).Unlock()
-	s.changes.areTracked, s.changes.cleared = isOn, 0
+	s.changes.areTracked, s.changes.cleared, s.changes.clearedWhole = isOn, 0, false
 }
 
 // LostChanges reports whether any were forgotten since its last call, or the last Cut,

@@ -31,7 +31,12 @@ func (s *Store) HasChanges(i int) bool {
 
 func (s *Store) takeClears(buf []byte) []byte {
 	for ; s.changes.cleared != 0; s.changes.cleared &= s.changes.cleared - 1 {
-		buf = appendKey(buf, opClear, uint8(bits.TrailingZeros16(s.changes.cleared)), nil)
+		db := uint8(bits.TrailingZeros16(s.changes.cleared))
+		var mark []byte
+		if db == 0 && !s.changes.clearedWhole {
+			mark = []byte{sparingMark}
+		}
+		buf, s.changes.clearedWhole = appendKey(buf, opClear, db, mark), false
 	}
 	return buf
 }

@@ -14,7 +14,10 @@ type Format uint32
 // The formats. docs/storage.md has what each adds.
 const (
 	FirstFormat  Format = 1
-	LatestFormat Format = 2
+	SecondFormat Format = 2
+	LedgerFormat Format = 3
+
+	LatestFormat = LedgerFormat
 )
 
 // Format returns the one that the store writes, which is FirstFormat until it is raised.
@@ -36,8 +39,8 @@ const (
 	opBase                 // the same, and patches may follow
 	opPatch                // an entry and its object's changes
 	opDelete
-	opClear       // of a database; its key is empty
-	opClearStripe // of a partitioned store; its key is the stripe's number
+	opClear       // of a database; its key is empty, or a sparingMark
+	opClearStripe // of a partitioned store; its key is the stripe's number, and perhaps a sparingMark
 )
 
 func (o op) hasEntry() bool { return o <= opPatch }
@@ -51,7 +54,10 @@ func (o sizedObject) wholeOp() op {
 	return opObject
 }
 
-func firstByte(o op, db uint8) byte { return min(db/hidden, 1)<<7 | byte(o)<<4 | db%hidden }
+// hiddenBit is in the first byte of a hidden record.
+const hiddenBit = 1 << 7
+
+func firstByte(o op, db uint8) byte { return min(db/hidden, 1)*hiddenBit | byte(o)<<4 | db%hidden }
 
 func appendKey(buf []byte, o op, db uint8, name []byte) []byte {
 	return codec.AppendText(append(buf, firstByte(o, db)), name)
@@ -161,6 +167,9 @@ func (d *decoded) read(r *codec.Reader) error {
 		if first&pinnedField != 0 {
 			d.entry.Weight = Pinned
 		}
+		if d.entry.Weight == Pinned && d.db >= hidden && HasFamily(d.name) { // format 2 gave them an expiry
+			d.entry.Expires = Never
+		}
 		if d.entry.Kind == 0 {
 			r.Fail()
 		}
@@ -206,15 +215,4 @@ func EachRecord(records []byte, visit func(Record)) error {
 		records = records[size:]
 	}
 	return nil
-}
-
-// dropDatabase removes one database's records, in place.
-func dropDatabase(records []byte, db int) []byte {
-	kept := records[:0]
-	_ = EachRecord(records, func(r Record) { // the store wrote them itself
-		if r.DB != db {
-			kept = append(kept, r.Encoded...)
-		}
-	})
-	return kept
 }

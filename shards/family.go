@@ -1,9 +1,14 @@
 package shards
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"github.com/rlserver/rlserver/internal/slot"
+)
 
 // Family is a group of hidden records whose names are text of any length, and that can be
-// listed. They belong to database 0. Its values, from FirstFamily up, are the caller's.
+// listed. They belong to database 0, and those of one slot share a stripe. A pinned one never
+// expires. Its values, from FirstFamily up, are the caller's.
 type Family uint8
 
 // FirstFamily is above any byte that another hidden record's name begins with.
@@ -24,10 +29,20 @@ func EndName(name []byte) []byte {
 	return name
 }
 
-func hasFamily(name []byte) bool { return Family(name[0]) >= FirstFamily }
+// FamilyTag returns the tag of a family record's name.
+func FamilyTag(name []byte) []byte { return name[2 : familySizeAt-1] }
+
+// FamilyText returns the text of a family record's name.
+func FamilyText(name []byte) []byte { return name[familyTextAt:hiddenNameSize(name)] }
+
+// StripeOfSlot returns the stripe of a slot's family records, and in a cluster of its keys too.
+func StripeOfSlot(s int) int { return s / (slot.Count / Stripes) }
+
+// HasFamily reports whether a hidden record's name begins with one.
+func HasFamily(name []byte) bool { return Family(name[0]) >= FirstFamily }
 
 func hiddenNameSize(key []byte) int {
-	if hasFamily(key) {
+	if HasFamily(key) {
 		return int(binary.LittleEndian.Uint16(key[familySizeAt:]))
 	}
 	return HiddenNameSize
@@ -48,44 +63,12 @@ func (s *Store) sawFamily(name []byte) {
 	}
 }
 
-// Place is how far a listing has come in a stripe. It means nothing to another process.
-type Place uint64
-
-// LastPlace is the end of a stripe.
-const LastPlace Place = 1 << 32
-
-// PlaceMark tells, all but certainly, the places of this process from those of any other.
-func PlaceMark() uint64 { return hashKey(nil) }
-
-// ListFamily calls found for some of a family's records in a stripe, from a place on, and
-// returns the next place. It looks at about count records, and no more than one segment's. A
-// listing from 0 to LastPlace finds exactly once each record that is there throughout.
-//
-// found runs under a lock: it must be quick, and must copy what it keeps.
-func (w Walker) ListFamily(f Family, stripeIndex int, from Place, count int, found func(text []byte, entry *Entry, value []byte)) (next Place, err error) {
-	next = LastPlace
-	w.inStripe(uint64(stripeIndex), func(stripe *stripe) {
-		if stripe.role != Serving || !w.store.HasLease(stripe.now) {
-			err = ErrNotServed
-			return
+// MayHoldFamilies reports false if the store has never had a record of any.
+func (s *Store) MayHoldFamilies() bool {
+	for i := range s.seenFamilies {
+		if s.seenFamilies[i].Load() {
+			return true
 		}
-		seg := stripe.tables[families].segmentAt(uint32(from))
-		if seg == nil {
-			return
-		}
-		next = Place(seg.endAfter(uint64(from), count))
-		var entry Entry
-		for at, r := range seg.all() {
-			key := seg.key(at)
-			if r.expires() <= stripe.now || Family(key[0]) != f {
-				continue
-			}
-			name := seg.nameIn(key)
-			if p := Place(position(hashKey(name))); from <= p && p < next {
-				r.entry(&entry)
-				found(name[familyTextAt:], &entry, key[len(name):])
-			}
-		}
-	})
-	return next, err
+	}
+	return false
 }

@@ -1,5 +1,7 @@
 package shards
 
+import "github.com/rlserver/rlserver/internal/slot"
+
 // Beside its keys, each database has hidden records, which no walk lists or counts as keys.
 // They expire, are evicted and are saved as keys are.
 //
@@ -24,8 +26,9 @@ func (s *Store) KeepsHidden() bool { return s.Format() > FirstFormat }
 
 // SetHiddenKey is SetKey for a hidden record. PutHidden uses the name's spare capacity.
 func (s *Store) SetHiddenKey(key *Key, db int, name []byte) {
-	if hasFamily(name) {
+	if HasFamily(name) {
 		s.SetKey(key, families, name[:hiddenNameSize(name)])
+		key.stripe = uint8(StripeOfSlot(slot.Of(name[:familySizeAt])))
 	} else {
 		s.SetKey(key, hidden+db, name[:HiddenNameSize])
 	}

@@ -5,7 +5,6 @@ import (
 	"math"
 
 	"github.com/rlserver/rlserver/algorithms"
-	"github.com/rlserver/rlserver/internal/slot"
 )
 
 // ErrNotServed reports a key that is not this store's to decide on, at least for now.
@@ -63,44 +62,4 @@ func (tx Tx) Tenure(key *Key) uint64 {
 		return stripe.tenure + 1
 	}
 	return 0
-}
-
-// ClearStripe removes a partitioned store's keys from one stripe.
-func (s *Store) ClearStripe(i int) {
-	s.stripes[i].mu.Lock()
-	defer s.stripes[i].mu.Unlock()
-	s.sealUpTo(uint32(s.changes.cuts.Load()), &s.stripes[i])
-	s.clearStripe(uint8(i))
-}
-
-// clearPartition lets the files of a cluster's node open on a server that is on its own.
-func (s *Store) clearPartition(i uint8) {
-	if s.IsPartitioned() {
-		s.ClearStripe(int(i))
-		return
-	}
-	clearSegment := func(stripe *stripe, seg *segment) uint64 {
-		for at, r := range seg.all() {
-			if r.kind() != 0 && slot.Of(seg.key(at))/(slot.Count/Stripes) == int(i) {
-				seg.remove(at, stripe.now)
-			}
-		}
-		return seg.end()
-	}
-	for _, db := range []int{0, hidden, families} {
-		for cursor := uint64(0); cursor < cursorEnd; {
-			cursor = s.Walk(0).step(db, cursor, clearSegment)
-		}
-	}
-}
-
-func (s *Store) clearStripe(i uint8) {
-	stripe := &s.stripes[i]
-	for db := range stripe.tables {
-		stripe.tables[db].clear()
-	}
-	stripe.layout++
-	if s.changes.areTracked {
-		stripe.encoded = appendKey(stripe.encoded[:0], opClearStripe, 0, []byte{i})
-	}
 }

@@ -134,6 +134,9 @@ func (s *segment) setWeight(at ref, weight Weight) {
 
 // remove vacates a live record.
 func (s *segment) remove(at ref, now algorithms.Micros) {
+	if s.db == families {
+		s.store.leaveGroup(s.stripe, s.nameIn(s.key(at)))
+	}
 	s.vacate(at)
 	s.markChanged(at)
 	s.sweepBy(now) // it may now be worth shrinking

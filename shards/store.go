@@ -13,6 +13,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/tidwall/btree"
+
 	"github.com/rlserver/rlserver/algorithms"
 )
 
@@ -56,6 +58,8 @@ type Options struct {
 	// StripeOf, if set, makes the store one part of a cluster: it picks each key's
 	// stripe, and a stripe serves only with the role for that and a lease.
 	StripeOf func(name []byte) uint8
+	// GroupOf, if set, returns the group of a family record by its text, or 0 for none. See Reader.ListGroup.
+	GroupOf func(text []byte) uint64
 }
 
 // Store is a map from keys to entries that expire. It is safe for concurrent use.
@@ -72,6 +76,8 @@ type Store struct {
 	evictor     evictor
 	// seenFamilies is for MayHold.
 	seenFamilies [1<<8 - int(FirstFamily)]atomic.Bool
+	// groups has an index for each stripe, under its lock.
+	groups [Stripes]*btree.BTreeG[member]
 	// claiming is shared by claims, and taken whole by a transaction on all keys.
 	claiming sync.RWMutex
 	// whole is held by such a transaction, or by a cut, which else could fall behind a series of them.

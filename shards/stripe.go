@@ -98,10 +98,13 @@ func (s *stripe) put(store *Store, key *Key, entry *Entry, now algorithms.Micros
 		key.segment.abandon(key.at, key.hash)
 		key.segment = nil
 	}
-	if key.segment == nil {
-		if key.db == families {
-			store.sawFamily(key.name)
+	if key.db == families && (key.segment == nil || key.segment.record(key.at).kind() == 0) {
+		store.sawFamily(key.name)
+		if entry.Weight == Pinned {
+			store.joinGroup(key)
 		}
+	}
+	if key.segment == nil {
 		s.layout++
 		key.segment, key.at = s.tables[key.db].insert(store, key, needed, now)
 		key.layout = s.layout

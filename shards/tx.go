@@ -159,34 +159,6 @@ func (tx Tx) Delete(key *Key) bool {
 	return true
 }
 
-// Clear removes the database's keys and hidden records. The transaction must be on all keys. A
-// partitioned store has only database 0, and clears the stripes that it serves.
-func (tx Tx) Clear(db int) {
-	if tx.store.IsPartitioned() {
-		tx.held.each(func(i uint8) {
-			if db == 0 && tx.Tenure(&Key{stripe: i}) != 0 {
-				tx.store.clearStripe(i)
-			}
-		})
-		return
-	}
-	tx.clearEverywhere(db)
-}
-
-func (tx Tx) clearEverywhere(db int) {
-	tx.store.changes.cleared |= 1 << db
-	tx.held.each(func(i uint8) {
-		stripe := &tx.store.stripes[i]
-		stripe.tables[db].clear()
-		stripe.tables[hidden+db].clear()
-		if db == 0 {
-			stripe.tables[families].clear()
-		}
-		stripe.encoded = dropDatabase(stripe.encoded, db)
-		stripe.layout++
-	})
-}
-
 func (tx Tx) isLive(key *Key) bool {
 	if tx.held.passesOver(key.stripe) {
 		return false

@@ -160,7 +160,7 @@ type Usage struct {
 	Keys     [Databases]int
 	Expiring [Databases]int // those of Keys whose expiry is not Never
 
-	stored, hidden, inFamilies int
+	stored, hidden, inFamilies, pinned int
 }
 
 // Stored returns the keys of all databases, with those of stripes that are Following.
@@ -171,6 +171,9 @@ func (u *Usage) Hidden() int { return u.hidden }
 
 // InFamilies returns those with a Family.
 func (u *Usage) InFamilies() int { return u.inFamilies }
+
+// Pinned returns the keys and hidden records that are, with those of stripes that are Following.
+func (u *Usage) Pinned() int { return u.pinned }
 
 // Usage adds up the store's segments without reading their keys.
 func (w Walker) Usage() (u Usage) {
@@ -188,6 +191,7 @@ func (w Walker) Usage() (u Usage) {
 
 func (u *Usage) add(seg *segment, role Role) {
 	live := int(seg.live)
+	u.pinned += int(seg.weights[Pinned])
 	if !seg.isHidden() {
 		u.stored += live
 	}

@@ -22,6 +22,8 @@ var questions = []struct {
 	{"beside-durable", besideDurable},
 	{"plans", plans},
 	{"export", export},
+	{"ledger", ledger},
+	{"ledger-export", ledgerExport},
 	{"storage", storage},
 	{"cluster", cluster},
 	{"envoy", envoy},
@@ -178,6 +180,32 @@ func export(r *reader) (table, chart) {
 	t.add("With no export", append(s.percentiles("rlserver", token), blank, blank)...)
 	t.add("During an export", append(s.percentiles("rlserver", exporting), s.ours(exporting, "export, s"), s.ours(exporting, "server's growth, MB"))...)
 	return t, chart{"The latency of other calls during an export (less is better)", t.columnPanels(0, 1, 2)}
+}
+
+func ledger(r *reader) (table, chart) {
+	s := r.from("ledger", "Charges")
+	t := table{corner: "A durable charge in a pipeline of 64", columns: []string{"CPU µs", "Bytes logged", "CPU µs, a day's first", "Bytes logged, a day's first", "Bytes of memory for each day"}}
+	for _, name := range []string{"day 1", "day 400"} {
+		perDay := blank
+		if name != "day 1" {
+			perDay = s.ours(name, "memory per day")
+		}
+		t.add("On "+name, s.ours(name, cpu), s.ours(name, "bytes each"), s.ours(name, "first, CPU µs"), s.ours(name, "first, bytes"), perDay)
+	}
+	return t, chart{"The cost of a charge as a ledger ages (less is better)", t.columnPanels(0, 1)}
+}
+
+func ledgerExport(r *reader) (table, chart) {
+	one, all := r.from("ledger", "One subject"), r.from("ledger", "A million rows")
+	t := table{corner: "Time to the last row", columns: []string{"ms"}}
+	for _, limit := range []string{"One subject", "One subject with per"} {
+		for _, among := range []string{" among 1,000", " among 1,000,000"} {
+			t.add(limit+among, one.ours(limit+among, "µs")/1000)
+		}
+	}
+	t.add("`rlserver usage`, a million rows", 1000*all.ours("rlserver usage", "seconds"))
+	t.add("`SCAN`, a million keys", 1000*all.ours("SCAN", "seconds"))
+	return t, chart{"The time that an export takes (less is better)", t.columnPanels(0)}
 }
 
 func storage(r *reader) (table, chart) {

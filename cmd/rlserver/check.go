@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/rlserver/rlserver/internal/envoy/rules"
@@ -24,8 +25,12 @@ func (c *check) Run() error {
 	if err != nil {
 		return err
 	}
-	for _, p := range set.All() {
-		fmt.Printf("%s (%s)\n", p.Name, describeLimits(p.Limits))
+	for _, p := range set.WithRetired() {
+		if p.IsRetired {
+			fmt.Printf("%s (retired)\n", p.Name)
+			continue
+		}
+		fmt.Printf("%s (%s)\n", p.Name, describeLimits(slices.Concat(p.Limits, p.RetiredLimits)))
 		for _, plan := range p.Plans() {
 			fmt.Printf("  plan %s (%s)\n", plan.Name, cmp.Or(describeLimits(plan.Limits()), "the policy's own limits"))
 		}
@@ -49,6 +54,9 @@ func describeLimits(limits []policy.Limit) string {
 		}
 		if limit.IsDurable {
 			text += " durable"
+		}
+		if limit.IsRetired {
+			text += " retired"
 		}
 		each = append(each, text)
 	}

@@ -10,7 +10,9 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"time"
 
+	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/access"
 	"github.com/rlserver/rlserver/internal/memory"
 )
@@ -28,6 +30,8 @@ type flags struct {
 
 	Dir             string `group:"State" placeholder:"PATH" help:"Keep state in this directory. Without it, a restart resets every limit."`
 	Salvage         bool   `group:"State" help:"Start with what is readable in a damaged --dir."`
+	TrustClock      bool   `group:"State" help:"Start although the clock is behind the time at which --dir was last in use."`
+	UsageKeep       string `group:"State" default:"400d" help:"How long usage can be exported after its period has ended."`
 	MaxMemory       string `group:"State" name:"maxmemory" placeholder:"SIZE" help:"Bound on the memory of keys, such as 256mb, or 0 for none. By default, half of the cgroup's or machine's memory."`
 	MaxMemoryPolicy string `group:"State" name:"maxmemory-policy" default:"evict" enum:"evict,noeviction" help:"At the bound, evict drops the keys that matter least, and noeviction refuses new ones."`
 
@@ -82,6 +86,7 @@ func (f *flags) Validate() error {
 	_, repliesErr := f.maxReplyMemory()
 	_, proxiesErr := f.trustedProxies()
 	_, modeErr := f.socketMode()
+	_, keepErr := f.usageKeep()
 	switch {
 	case f.MaxClients < 1:
 		return fmt.Errorf("--maxclients must be at least 1, not %d", f.MaxClients)
@@ -93,10 +98,12 @@ func (f *flags) Validate() error {
 		return errors.New("--tls-auth-clients needs --tls-ca-cert-file")
 	case f.Salvage && f.Dir == "":
 		return errors.New("--salvage needs --dir")
+	case f.TrustClock && f.Dir == "":
+		return errors.New("--trust-clock needs --dir")
 	case f.Pprof && f.HTTP == "":
 		return errors.New("--pprof needs --http")
 	}
-	return cmp.Or(memoryErr, repliesErr, proxiesErr, modeErr, f.validateCluster(f.Dir), f.validateEnvoy())
+	return cmp.Or(memoryErr, repliesErr, proxiesErr, modeErr, keepErr, f.validateCluster(f.Dir), f.validateEnvoy())
 }
 
 // leastSize keeps a size whose unit was forgotten from being taken as bytes.
@@ -125,6 +132,14 @@ func (f *flags) maxReplyMemory() (int64, error) {
 		return 0, fmt.Errorf("--max-reply-memory %q: %w", f.MaxReplyMemory, err)
 	}
 	return size, nil
+}
+
+func (f *flags) usageKeep() (time.Duration, error) {
+	keep, err := algorithms.ParseDuration([]byte(f.UsageKeep))
+	if err != nil || keep < algorithms.Day {
+		return 0, fmt.Errorf("--usage-keep must be a duration from 1d to 3650d, such as 400d, not %q", f.UsageKeep)
+	}
+	return time.Duration(keep) * time.Microsecond, nil
 }
 
 func (f *flags) trustedProxies() (networks []netip.Prefix, err error) {

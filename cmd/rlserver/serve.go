@@ -71,6 +71,7 @@ func (f *flags) Run() (err error) {
 func (f *flags) config(logger *slog.Logger) server.Config {
 	maxMemory, _ := f.maxMemory()
 	maxReplyMemory, _ := f.maxReplyMemory()
+	usageKeep, _ := f.usageKeep()
 	proxies, _ := f.trustedProxies()
 	connections := f.connectionsThatFit()
 	if connections < f.MaxClients {
@@ -78,7 +79,7 @@ func (f *flags) config(logger *slog.Logger) server.Config {
 	}
 	return server.Config{
 		PoliciesFile: f.Policies, TrustedProxies: proxies,
-		Dir: f.Dir, Salvage: f.Salvage,
+		Dir: f.Dir, Salvage: f.Salvage, TrustClock: f.TrustClock, UsageKeep: usageKeep,
 		MaxMemory: maxMemory, NoEviction: f.MaxMemoryPolicy == "noeviction",
 		Password: f.RequirePass, PasswordFile: f.RequirePassFile, UsersFile: f.Users, Unprotected: f.ProtectedMode == "no",
 		Pprof: f.Pprof, NoTop: f.NoTop,

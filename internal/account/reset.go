@@ -2,33 +2,37 @@ package account
 
 import (
 	"github.com/rlserver/rlserver/internal/grammar"
+	"github.com/rlserver/rlserver/internal/limiter"
 	"github.com/rlserver/rlserver/internal/policy"
+	"github.com/rlserver/rlserver/shards"
 )
 
-// Reset clears what the subject's records say that it has spent in open windows, and reports whether
-// there was anything. If the call has per values, it does so only for the limits that are counted for those.
+// Reset forgives what the subject's records say that it has spent, and reports whether there was anything.
+// If the call has per values, it does so only for the limits that are counted for those. No bill changes.
 func (e *Editor) Reset(call *grammar.Call) (hadAny bool, err error) {
+	forgive := func(m *meter, r *ruling) error {
+		m.Open(r.quota(), e.Now)
+		had, hasChanged := m.Forgive()
+		hadAny = hadAny || had
+		switch {
+		case !hasChanged:
+			return nil
+		case e.Records.Format() < shards.LedgerFormat:
+			return limiter.ErrNotUpgraded
+		}
+		return m.save(e.Records)
+	}
 	p := e.Policy
-	for i := range p.Limits {
-		if !resets(&p.Limits[i], call) || p.Limits[i].Rule.Calendar.Period == 0 {
-			continue
-		}
-		var m meter
-		name := e.name(meters, i, call)
-		entry, value := e.Records.GetHidden(name)
-		if err := m.read(&entry, value); err != nil {
-			return false, err
-		}
-		if m.reset(e.Now) {
-			value, hadAny = m.encode(&entry), true
-			e.Records.PutHidden(name, entry, value)
+	for i := 0; i < len(p.Limits) && err == nil; i++ {
+		if limit := &p.Limits[i]; limit.IsMetered() && (len(call.Pers) == 0 || resets(limit, call)) {
+			err = e.eachLedger(limit, limit.ValueIn(call), forgive)
 		}
 	}
-	if p.Pers == nil || len(call.Pers) > 0 {
-		return hadAny, nil
+	if err != nil || p.Pers == nil || len(call.Pers) > 0 {
+		return hadAny, err
 	}
 	var r roster
-	name := e.name(rosters, len(p.Limits), nil)
+	name := e.name(rosters, nil, nil)
 	r.Entry, r.denied = e.Records.GetHidden(name)
 	if r.hasKeys() {
 		r.reset()
@@ -43,11 +47,11 @@ func (h *Holder) KeysToReset(call *grammar.Call) (keys [][]byte) {
 	p := h.Policy
 	for i := range p.Limits {
 		if resets(&p.Limits[i], call) {
-			keys = append(keys, p.Key(i, call, h.Subject, h.IsAnonymous))
+			keys = append(keys, p.Key(&p.Limits[i], call, h.Subject, h.IsAnonymous))
 		}
 	}
 	if len(call.Pers) == 0 {
-		keys = append(keys, p.Key(len(p.Limits), call, h.Subject, h.IsAnonymous))
+		keys = append(keys, p.Key(nil, call, h.Subject, h.IsAnonymous))
 	}
 	return keys
 }
@@ -57,5 +61,5 @@ func resets(limit *policy.Limit, call *grammar.Call) bool {
 	if len(call.Pers) == 0 {
 		return limit.Per == ""
 	}
-	return call.ValueOf(limit.Per) != nil
+	return limit.ValueIn(call) != nil
 }

@@ -11,7 +11,7 @@ import (
 // a reset can make them void. It lives as long as any of them does.
 //
 // Its time is that of their latest change, and its first word the time up to which they are void. Neither
-// bears on metered limits, whose totals only a reset that names the value may lower. Its second word is when the last of those expires.
+// bears on metered limits, which have ledgers and no keys. Its second word is when the last of their windows ends.
 type roster struct {
 	shards.Entry
 	// denied has the per values of the latest call that such a limit denied, which tells support where to look.
@@ -23,7 +23,7 @@ func (r *roster) voidUpTo() algorithms.Micros { return algorithms.Micros(r.State
 // hasKeys reports whether any that a reset reaches was charged since the last one.
 func (r *roster) hasKeys() bool { return r.State.Time > r.voidUpTo() }
 
-func (r *roster) hasMeteredKeys(now algorithms.Micros) bool {
+func (r *roster) hasOpenLedgers(now algorithms.Micros) bool {
 	return algorithms.Micros(r.State.Words[1]) > now
 }
 
@@ -36,13 +36,20 @@ func (r *roster) screen(entry *shards.Entry) {
 	}
 }
 
-func (r *roster) note(changed *shards.Entry, isMetered bool) {
-	r.Kind, r.Weight, r.Expires = rosterKind, shards.MaxWeight, max(r.Expires, changed.Expires)
-	if isMetered {
-		r.State.Words[1] = max(r.State.Words[1], uint64(changed.Expires))
-	} else {
-		r.State.Time = max(r.State.Time, changed.State.Time)
-	}
+func (r *roster) noteKey(changed *shards.Entry) {
+	r.keepUntil(changed.Expires)
+	r.State.Time = max(r.State.Time, changed.State.Time)
+}
+
+func (r *roster) noteLedger(windowEnd algorithms.Micros) {
+	// The end is known only to the millisecond, and a roster that has not changed is not written again.
+	windowEnd -= windowEnd % algorithms.Second
+	r.keepUntil(windowEnd)
+	r.State.Words[1] = max(r.State.Words[1], uint64(windowEnd))
+}
+
+func (r *roster) keepUntil(t algorithms.Micros) {
+	r.Kind, r.Weight, r.Expires = rosterKind, shards.MaxWeight, max(r.Expires, t)
 }
 
 func (r *roster) noteDenied(pers []grammar.Per) {

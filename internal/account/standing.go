@@ -1,13 +1,14 @@
 package account
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 	"strconv"
 
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/grammar"
 	"github.com/rlserver/rlserver/internal/limiter"
-	"github.com/rlserver/rlserver/internal/policy"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -41,6 +42,8 @@ type LimitStanding struct {
 	Limit   int64 `json:"limit"`
 	Granted int64 `json:"granted"`
 	Use
+
+	isFixed bool
 }
 
 // Use is what a key has spent under a rule.
@@ -72,6 +75,8 @@ type Origin struct {
 	// Until is 0 if it does not end.
 	Until int64  `json:"until_ms"`
 	Note  string `json:"note"`
+	// Per, unless empty, is the one per value that it is for.
+	Per string `json:"per,omitempty"`
 	// IsIgnored says that it no longer fits the policy.
 	IsIgnored bool `json:"ignored"`
 }
@@ -91,6 +96,9 @@ type Grant struct {
 	Limit  string `json:"limit"`
 	Amount int64  `json:"amount"`
 	ID     string `json:"id"`
+	// IsCredit says that it outlasts the window. Used is then how much of it has been spent.
+	IsCredit bool  `json:"credit,omitempty"`
+	Used     int64 `json:"used,omitempty"`
 	Origin
 }
 
@@ -106,14 +114,14 @@ func (s *Standing) IsPlain() bool { return len(s.Assignments)+len(s.Grants) == 0
 func (c *Check) describe(entries []shards.Entry, look *limiter.Result) {
 	s := c.Standing
 	s.BanMs = look.WaitMs // only a ban makes a cost of 0 wait
-	s.IsStored = c.hasRoster && (c.roster.hasKeys() || c.roster.hasMeteredKeys(look.Time)) || slices.ContainsFunc(entries, func(e shards.Entry) bool { return e.Kind != 0 }) ||
-		slices.ContainsFunc(c.meters, func(m layerMeter) bool { return len(m.closed) > 0 })
+	s.IsStored = c.hasRoster && (c.roster.hasKeys() || c.roster.hasOpenLedgers(look.Time)) ||
+		slices.ContainsFunc(entries, func(e shards.Entry) bool { return e.Kind != 0 })
 	for i := range c.Policy.Limits {
 		own, layer := &c.Policy.Limits[i], &c.request.Layers[i]
 		chosen, scope := c.Of(own)
 		l := LimitStanding{
 			Name: own.Name, Rule: chosen.Text, Source: cmp.Or(scope, "policy"), Unit: own.Unit, Per: own.Per, IsLeftOut: layer.IsLeftOut,
-			Limit: layer.Rule.Limit.Floor(), Use: UseOf(&entries[i].State, *layer.Rule, look.Time),
+			Limit: layer.Rule.Limit.Floor(), Use: UseOf(&entries[i].State, *layer.Rule, look.Time), isFixed: layer.Rule.Algorithm == algorithms.Fixed,
 		}
 		if own.Per != "" {
 			l.DeniedValue = c.roster.deniedValue(own.Per)
@@ -126,37 +134,76 @@ func (c *Check) describe(entries []shards.Entry, look *limiter.Result) {
 		}
 		s.Limits = append(s.Limits, l)
 	}
+	for i := range c.meters {
+		m := &c.meters[i]
+		m.describe(&s.Limits[m.layer])
+		s.IsStored = s.IsStored || !m.IsNew() || m.Spent() > 0
+	}
 }
 
+func (m *meter) describe(l *LimitStanding) {
+	var d algorithms.Decision
+	m.Decide(algorithms.Call{Cost: algorithms.Units(1), Peek: true}, &d)
+	l.Limit, l.Granted = d.Limit, l.Granted+d.Limit-l.Limit
+	l.Use = Use{Used: m.Spent(), Remaining: d.Remaining, WaitMs: d.WaitMs, ResetMs: d.ResetMs}
+}
+
+// maxValuesShown bounds the per values whose terms a standing lists, where the call names none.
+const maxValuesShown = 1000
+
 // AddTerms completes a standing, even that of a subject which is exempt.
-func (s *Standing) AddTerms(records Records, h Holder, now algorithms.Micros) error {
-	ts, err := readTerms(records, &h)
-	for i := range ts {
+func (s *Standing) AddTerms(records Records, h Holder, call *grammar.Call, now algorithms.Micros) error {
+	values := appendValues(nil, call)
+	if len(call.Pers) == 0 && h.Policy.Pers != nil {
+		all := h.valuesOf(records, termsOf(h.Policy.NameHash), nil)
+		slices.SortFunc(all, bytes.Compare)
+		values = append(values, all[:min(len(all), maxValuesShown)]...)
+	}
+	ts, err := h.readTerms(records, values...)
+	if plan := ts.plan(h.Policy, now); plan != nil {
+		s.Plan = plan.Name
+	}
+	for i := 0; i < len(ts) && err == nil; i++ {
 		if t := &ts[i]; t.isLive(now) {
-			s.addTerm(t, h.Policy)
+			s.IsStored = true
+			err = s.addTerm(records, &h, call, t)
 		}
 	}
 	return err
 }
 
-func (s *Standing) addTerm(t *term, p *policy.Policy) {
-	s.IsStored = true
+func (s *Standing) addTerm(records Records, h *Holder, call *grammar.Call, t *term) (err error) {
 	name, made := string(t.name), t.readOrigin()
-	o := Origin{By: string(made.by), MadeAt: int64(made.at / algorithms.Millisecond), Until: int64(t.until / algorithms.Millisecond), Note: string(made.note)}
+	o := Origin{By: string(made.by), MadeAt: int64(made.at / algorithms.Millisecond), Until: int64(t.until / algorithms.Millisecond), Note: string(made.note), Per: string(t.value)}
+	own := h.Policy.LimitStoredAs(name)
+	if own != nil && t.topic >= limitTopic {
+		name = own.Name
+	}
+	shown := slices.IndexFunc(s.Limits, func(l LimitStanding) bool { return l.Name == name })
+	hasNoLimit := own == nil || shown < 0 || t.value != nil && own.Per == ""
+
 	switch t.topic {
 	case planTopic:
-		o.IsIgnored = p.Plan(t.name) == nil
-		if !o.IsIgnored {
-			s.Plan = name
+		plan := h.Policy.Plan(t.name)
+		o.IsIgnored = plan == nil
+		if plan != nil {
+			name = plan.Name
 		}
 		s.Assignments = append(s.Assignments, Assignment{Kind: "plan", Value: name, Origin: o})
 	case cycleTopic:
 		s.Assignments = append(s.Assignments, Assignment{Kind: "cycle", Value: strconv.FormatInt(t.number, 10), Origin: o})
 	case limitTopic:
-		o.IsIgnored = !slices.ContainsFunc(s.Limits, func(l LimitStanding) bool { return l.Name == name && l.Source == "assigned" })
+		o.IsIgnored = hasNoLimit || !t.fits(own)
 		s.Assignments = append(s.Assignments, Assignment{Kind: "limit", Limit: name, Value: string(t.ruleText), Origin: o})
-	case grantTopic:
-		o.IsIgnored = !slices.ContainsFunc(s.Limits, func(l LimitStanding) bool { return l.Name == name && l.Granted > 0 })
-		s.Grants = append(s.Grants, Grant{Limit: name, Amount: t.number, ID: string(made.id), Origin: o})
+	default:
+		g := Grant{Limit: name, Amount: t.number, ID: string(t.grantID()), IsCredit: t.topic == creditTopic, Origin: o}
+		g.IsIgnored = hasNoLimit || g.IsCredit && !own.IsMetered() || t.value == nil && !s.Limits[shown].isFixed
+		value := t.value
+		if value == nil {
+			value = own.ValueIn(call)
+		}
+		g.Used, err = h.drawnOf(records, t, value)
+		s.Grants = append(s.Grants, g)
 	}
+	return err
 }

@@ -1,12 +1,16 @@
 package account
 
 import (
+	"bytes"
 	"slices"
+	"strconv"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/codec"
 	"github.com/rlserver/rlserver/internal/grammar"
-	"github.com/rlserver/rlserver/internal/limiter"
+	"github.com/rlserver/rlserver/internal/ledger"
 	"github.com/rlserver/rlserver/internal/policy"
 	"github.com/rlserver/rlserver/shards"
 )
@@ -18,7 +22,8 @@ const (
 	planTopic topic = iota + 1
 	cycleTopic
 	limitTopic
-	grantTopic
+	grantTopic  // which ends with its window
+	creditTopic // a grant that outlasts it
 )
 
 // term is one assignment or grant. Its bytes are those of the record that it was read from.
@@ -26,12 +31,14 @@ type term struct {
 	topic topic
 	// until is 0 for a term that does not end.
 	until algorithms.Micros
-	// name is a plan's or a limit's, and number a cycle's day or a grant's amount.
+	// name is a plan's, or a limit's stored one. number is a cycle's day or a grant's amount.
 	name   []byte
 	number int64
 	// rule is what ruleText spells. It has no algorithm if this process cannot read that, for want of a time zone.
 	rule     algorithms.Rule
 	ruleText []byte
+	// value, unless nil, is the one per value that it is for. Each value's terms have a record of their own.
+	value []byte
 
 	// origin is encoded apart, so that a check need not read it.
 	origin []byte
@@ -52,40 +59,69 @@ func (t *term) readOrigin() origin {
 	return origin{algorithms.Micros(in.Number()), in.Text(), in.Text(), in.Text()}
 }
 
+func (t *term) isGrant() bool { return t.topic >= grantTopic }
+
+// grantID makes one for a grant of format 2 that has none.
+func (t *term) grantID() []byte {
+	if id := t.readOrigin().id; len(id) > 0 {
+		return id
+	}
+	return strconv.AppendUint(nil, xxhash.Sum64(t.origin), 36)
+}
+
+func (t *term) credit() ledger.Credit {
+	return ledger.Credit{ID: xxhash.Sum64(t.origin), Amount: t.number, Until: t.until}
+}
+
 func (t *term) isLive(now algorithms.Micros) bool { return t.until == 0 || now < t.until }
+
+// isFor reports whether the term is a rule or a grant for a limit, and holds for a per value.
+func (t *term) isFor(limit *policy.Limit, value []byte) bool {
+	return t.topic >= limitTopic && string(t.name) == limit.StoredName() && (t.value == nil || bytes.Equal(t.value, value))
+}
+
+// fits reports whether the term's rule can replace the limit's.
+func (t *term) fits(limit *policy.Limit) bool {
+	return t.rule.Algorithm != 0 && limit.Admits(&t.rule) == nil
+}
+
+// outranks reports whether the term applies in place of another, or of nil. One for a per value lies over
+// the subject's, and of two alike, the one that ends lies over the one that does not.
+func (t *term) outranks(other *term) bool {
+	switch {
+	case other == nil:
+		return true
+	case (t.value == nil) != (other.value == nil):
+		return t.value != nil
+	}
+	return t.until != 0
+}
 
 // ruleAfterlife is how long what was spent under an assigned rule is carried over, once that has ended.
 const ruleAfterlife = 366 * algorithms.Day
 
-// keptUntil is later than the end of such a rule, and of a grant whose id might still be sent again.
+// keptUntil is when the term is of no more use.
 func (t *term) keptUntil() algorithms.Micros {
-	switch o := t.readOrigin(); {
+	switch {
 	case t.until == 0:
 		return shards.Never
 	case t.topic == limitTopic:
 		return t.until + ruleAfterlife
-	case len(o.id) > 0:
-		return max(t.until, o.at+limiter.DefaultKeep)
 	}
 	return t.until
 }
 
-// terms is all of one subject's, oldest first.
+// terms is those of one or more of a subject's records.
 type terms []term
 
-// add returns a new last term, which may have the fields of an old one.
-func (ts *terms) add() *term {
-	*ts = slices.Grow(*ts, 1)[:len(*ts)+1]
-	return &(*ts)[len(*ts)-1]
-}
-
-// read keeps the memory of the terms that it replaces.
-func (ts *terms) read(value []byte) error {
-	in := codec.NewReader(value)
-	for *ts = (*ts)[:0]; in.More(); {
-		t := ts.add()
+// appendRecord adds the terms of the record for a per value, or for nil, of the subject's.
+func (ts *terms) appendRecord(record, value []byte) error {
+	in := codec.NewReader(record)
+	for in.More() {
+		*ts = slices.Grow(*ts, 1)[:len(*ts)+1]
+		t := &(*ts)[len(*ts)-1]
 		t.topic, t.until, t.name, t.ruleText, t.number = topic(in.Byte()), algorithms.Micros(in.Number()), in.Text(), in.Text(), in.Number()
-		t.origin = in.Text()
+		t.origin, t.value = in.Text(), value
 		if t.topic == limitTopic {
 			var err error
 			t.rule, err = grammar.Rule(t.ruleText)
@@ -97,27 +133,43 @@ func (ts *terms) read(value []byte) error {
 	return in.Err()
 }
 
-// encode gives an entry that has expired, if there are none.
-func (ts terms) encode() (entry shards.Entry, value []byte) {
-	entry = shards.Entry{Kind: termsKind, Weight: shards.Pinned}
-	for i := range ts {
-		t := &ts[i]
-		value = codec.AppendNumber(append(value, byte(t.topic)), t.until)
-		value = codec.AppendNumber(codec.AppendText(codec.AppendText(value, t.name), t.ruleText), t.number)
-		value = codec.AppendText(value, t.origin)
-		entry.Expires = max(entry.Expires, t.keptUntil())
+// readTerms returns the terms of the records for some per values, where nil stands for the subject's.
+func (h *Holder) readTerms(records source, values ...[]byte) (ts terms, err error) {
+	for i := 0; i < len(values) && err == nil; i++ {
+		_, record := records.GetHidden(h.termsName(values[i]))
+		err = ts.appendRecord(record, values[i])
 	}
-	return entry, value
+	return ts, err
 }
 
-// find returns nil unless there is a live term of a topic that has only one.
-func (ts terms) find(about topic, now algorithms.Micros) *term {
+// recordsFor returns the per values whose terms bear on one, where nil stands for the subject.
+func recordsFor(value []byte) [][]byte {
+	if value == nil {
+		return [][]byte{nil}
+	}
+	return [][]byte{nil, value}
+}
+
+// encode gives the zero entry if there are none.
+func (ts terms) encode() (entry shards.Entry, record []byte) {
 	for i := range ts {
-		if t := &ts[i]; t.topic == about && t.isLive(now) {
-			return t
+		t := &ts[i]
+		record = codec.AppendNumber(append(record, byte(t.topic)), t.until)
+		record = codec.AppendNumber(codec.AppendText(codec.AppendText(record, t.name), t.ruleText), t.number)
+		record = codec.AppendText(record, t.origin)
+		entry = pinned(termsKind)
+	}
+	return entry, record
+}
+
+// find returns the plan or the cycle that is in force, or nil.
+func (ts terms) find(about topic, now algorithms.Micros) (found *term) {
+	for i := range ts {
+		if t := &ts[i]; t.topic == about && t.isLive(now) && t.outranks(found) {
+			found = t
 		}
 	}
-	return nil
+	return found
 }
 
 // plan returns nil if none is assigned, or that has left the file.
@@ -126,58 +178,4 @@ func (ts terms) plan(p *policy.Policy, now algorithms.Micros) *policy.Replacemen
 		return p.Plan(t.name)
 	}
 	return nil
-}
-
-// ruling is the rule that holds for one limit of one subject, and why.
-type ruling struct {
-	// rule is the file's, a term's, or else adjusted.
-	rule *algorithms.Rule
-	// assigned is nil if the rule is from the file.
-	assigned *term
-	granted  int64
-	adjusted algorithms.Rule
-}
-
-// decide applies the terms to a limit. The rule that is chosen from the file must allow for the assigned plan.
-func (r *ruling) decide(own *policy.Limit, chosen *algorithms.Rule, ts terms, now algorithms.Micros) {
-	r.rule, r.assigned, r.granted = chosen, nil, 0
-	var cycle int64
-	for i := range ts {
-		switch t := &ts[i]; {
-		case t.topic == planTopic || !t.isLive(now):
-		case t.topic == cycleTopic:
-			cycle = t.number
-		case string(t.name) != own.Name:
-		case t.topic == grantTopic:
-			r.granted += t.number
-		case t.topic == limitTopic && t.rule.Algorithm != 0 && own.Admits(&t.rule) == nil:
-			r.rule, r.assigned = &t.rule, t
-		}
-	}
-	if r.rule.Algorithm != algorithms.Fixed {
-		r.granted = 0
-	}
-	if cycle != 0 && r.rule.Calendar.Period == algorithms.Monthly {
-		r.adjust().Calendar.Days = uint8(cycle - 1)
-	}
-	if r.granted > 0 {
-		raised := min(r.rule.Limit.Floor()+r.granted, limiter.MaxLimit)
-		r.adjust().Limit = algorithms.Units(raised)
-	}
-}
-
-func (r *ruling) adjust() *algorithms.Rule {
-	r.adjusted = *r.rule
-	r.rule = &r.adjusted
-	return r.rule
-}
-
-// ruleAt finds the rule of the limit at an index, where there is no check to have chosen it.
-func (h *Holder) ruleAt(i int, callPlan []byte, ts terms, now algorithms.Micros) *algorithms.Rule {
-	p := h.Policy
-	choice := p.Choose(h.Subject, h.IsAnonymous)
-	choice.CallPlan, choice.AssignedPlan = p.Plan(callPlan), ts.plan(p, now)
-	var r ruling
-	r.decide(&p.Limits[i], choice.RuleOf(&p.Limits[i]), ts, now)
-	return r.rule
 }

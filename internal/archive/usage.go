@@ -2,6 +2,8 @@ package archive
 
 import (
 	"context"
+	"io"
+	"slices"
 	"time"
 
 	"github.com/gomodule/redigo/redis"
@@ -12,21 +14,29 @@ import (
 // usagePageSize is the server's largest, at which an export best outlasts a failover.
 const usagePageSize = 10_000
 
+// UsageQuery is the arguments of RL.USAGE, less the cursor.
+type UsageQuery struct {
+	Policy, Limit string
+	Options       []string
+}
+
 // ExportUsage writes the usage of a policy's limit, a page at a time.
-func (r *Remote) ExportUsage(ctx context.Context, policy, limit string, isPrevious bool, file *usagefile.Writer) error {
-	for cursor, isFirst := "0", true; isFirst || cursor != "0"; isFirst = false {
-		args := redis.Args{policy, limit, cursor, "COUNT", usagePageSize}
-		if isPrevious {
-			args = args.Add("PREVIOUS")
-		}
+func (r *Remote) ExportUsage(ctx context.Context, q UsageQuery, out io.Writer, format usagefile.Format) error {
+	var file *usagefile.Writer
+	for cursor := "0"; file == nil || cursor != "0"; {
+		args := redis.Args{q.Policy, q.Limit, cursor, "COUNT", usagePageSize, "WITHCOLUMNS"}.AddFlat(q.Options)
 		var rows []any
+		var columns []string
 		err := retry(ctx, func() error {
 			page, err := redis.Values(redis.DoContext(r.conn, ctx, "RL.USAGE", args...))
 			if err == nil {
-				_, err = redis.Scan(page, &cursor, &rows)
+				_, err = redis.Scan(page, &cursor, &rows, &columns)
 			}
 			return err
 		})
+		if file == nil {
+			file = usagefile.NewWriter(out, format, slices.Contains(columns, "per"))
+		}
 		for i := 0; i < len(rows) && err == nil; i++ {
 			err = writeRow(file, rows[i])
 		}

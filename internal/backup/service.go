@@ -73,7 +73,7 @@ func (s *Service) Describe(user *access.User) (Contents, error) {
 		return c, PassingError{errors.New(report.Cluster.Problem)}
 	case silent >= 0:
 		return c, PassingError{fmt.Errorf("the node %s: %s", report.Nodes[silent].Name, report.Nodes[silent].Problem)}
-	case !s.Node.State().IsUpgraded():
+	case !s.Node.State().HasSecondProtocol():
 		return c, cluster.ErrNotUpgraded
 	}
 	return c, nil

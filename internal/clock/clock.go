@@ -14,6 +14,8 @@ type Clock interface {
 	Now() int64
 	// Gap returns how far the wall clock is ahead of server time.
 	Gap() time.Duration
+	// Uptime returns how long the clock has run, which no setting of any clock changes.
+	Uptime() time.Duration
 	// WaitUntil returns nil once Now has reached t, or the context's error.
 	WaitUntil(ctx context.Context, t int64) error
 }
@@ -95,6 +97,9 @@ func (s *System) Gap() time.Duration {
 	now := s.Now()
 	return time.Duration(s.wall()-now) * time.Microsecond
 }
+
+// Uptime implements Clock.
+func (s *System) Uptime() time.Duration { return s.uptime() }
 
 // WaitUntil implements Clock.
 func (s *System) WaitUntil(ctx context.Context, t int64) error {

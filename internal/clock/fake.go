@@ -8,9 +8,10 @@ import (
 
 // Fake is a Clock that moves only when told to, for tests.
 type Fake struct {
-	mu    sync.Mutex
-	now   int64
-	moved chan struct{} // closed and replaced by Advance
+	mu          sync.Mutex
+	now         int64
+	uptime, gap time.Duration
+	moved       chan struct{} // closed and replaced by Advance
 }
 
 // NewFake returns a clock that stands at start.
@@ -23,6 +24,7 @@ func (f *Fake) Advance(d time.Duration) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.now += d.Microseconds()
+	f.uptime += d
 	close(f.moved)
 	f.moved = make(chan struct{})
 }
@@ -40,7 +42,25 @@ func (f *Fake) Now() int64 {
 }
 
 // Gap implements Clock.
-func (f *Fake) Gap() time.Duration { return 0 }
+func (f *Fake) Gap() time.Duration {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.gap
+}
+
+// SetGap sets the wall clock, and leaves server time as it is.
+func (f *Fake) SetGap(gap time.Duration) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.gap = gap
+}
+
+// Uptime implements Clock.
+func (f *Fake) Uptime() time.Duration {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.uptime
+}
 
 // WaitUntil implements Clock.
 func (f *Fake) WaitUntil(ctx context.Context, t int64) error {

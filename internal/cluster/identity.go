@@ -94,7 +94,7 @@ func (n *Node) saveIdentity(change func(*identity)) error {
 	id := n.identity
 	change(&id)
 	n.info.cluster.Store(id.Cluster)
-	n.info.isUpgraded.Store(id.Format >= LatestProtocol)
+	n.info.inForce.Store(int64(id.Format))
 	if id == n.identity {
 		return nil
 	}
@@ -102,8 +102,7 @@ func (n *Node) saveIdentity(change func(*identity)) error {
 		return err
 	}
 	n.identity = id
-	if id.Format >= secondProtocol { // only now does an older release refuse the directory
-		n.Store.RaiseFormat(shards.LatestFormat)
-	}
+	// Each protocol has the format of its number. Only now does an older release refuse the directory.
+	n.Store.RaiseFormat(shards.Format(id.Format))
 	return nil
 }

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,7 +25,7 @@ func (n *Node) founders() []string {
 
 func (n *Node) join(ctx context.Context, greeting *hello) error {
 	for {
-		err := n.bootstrapIfNew(ctx)
+		err := cmp.Or(n.bootstrapIfNew(ctx), n.clockFault())
 		if err == nil {
 			_, err = n.propose(command{Hello: greeting})
 		}

@@ -40,15 +40,15 @@ type nodeInfo struct {
 	name string
 	// cluster is 0 until it is in one.
 	cluster atomic.Uint64
-	// isUpgraded says that the latest protocol is known to be in force there.
-	isUpgraded atomic.Bool
+	// inForce is the latest protocol that is known to be in force there, or 0.
+	inForce atomic.Int64
 }
 
 // needs returns the protocol that another node must speak. Each call is refused by one that
 // lacks it, but raft's commands would not be.
 func (info *nodeInfo) needs(purpose string) Protocol {
-	if purpose == purposeRaft && info.isUpgraded.Load() {
-		return LatestProtocol
+	if purpose == purposeRaft {
+		return max(firstProtocol, Protocol(info.inForce.Load()))
 	}
 	return firstProtocol
 }
@@ -139,7 +139,7 @@ const (
 	kindPropose
 	kindRelayed // a proposal that must go no further
 	kindStatus
-	kindAwait
+	kindAwait // whose reply is the node's time
 	kindPublish
 	kindAsk
 

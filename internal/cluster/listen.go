@@ -135,7 +135,8 @@ func (n *Node) answer(k kind, body []byte) ([]byte, error) {
 	case kindAsk:
 		return n.Host.Answer(body)
 	case kindAwait:
-		return nil, n.awaitIndex(uint64(r.Number()))
+		err := n.awaitIndex(uint64(r.Number()))
+		return codec.AppendWord(nil, uint64(n.Now())), err
 	case kindPublish:
 		for r.More() {
 			n.Host.Publish(r.Text(), r.Text())

@@ -47,8 +47,12 @@ func (n *Node) runMembership(ctx context.Context, greeting *hello) {
 
 // renew extends the lease once, and returns when it is time to again. An error is final.
 func (n *Node) renew(ctx context.Context) error {
-	started := time.Now()
-	r, err := n.propose(command{Renew: &renewal{Sent: int64(n.Now()), Applied: n.State().Index}})
+	started, sent := time.Now(), n.Now()
+	if n.clockFault() != nil {
+		periodic.Sleep(ctx, pollInterval)
+		return nil //nolint:nilerr // it passes once the clock is right
+	}
+	r, err := n.propose(command{Renew: &renewal{Sent: int64(sent), Applied: n.State().Index}})
 	if errors.Is(err, ErrNotMember) || errors.Is(err, errStaleRun) {
 		return err
 	} else if err != nil {

@@ -38,6 +38,8 @@ type Host interface {
 	LoadScript(source []byte)
 	FlushScripts()
 	SetPolicies(Policies)
+	// VetPolicies reports whether its file may replace the cluster's policies, or fails if that cannot be told yet.
+	VetPolicies(text []byte) (isFit bool, err error)
 	// HasOtherPolicies reports whether its file differs from the policies in force.
 	HasOtherPolicies() bool
 	// Publish delivers a message to this node's subscribers.
@@ -120,7 +122,10 @@ type Node struct {
 	unsubscribe func()
 	outbox      outbox
 	offered     atomic.Pointer[offer]
-	skew        atomic.Int64
+	// refused is the offer that the host last refused.
+	refused      atomic.Pointer[offer]
+	skew         atomic.Int64
+	clockVerdict atomic.Pointer[clockVerdict]
 
 	running context.Context
 	stop    context.CancelFunc
@@ -195,7 +200,7 @@ func (n *Node) Start(a Arrival, failed context.CancelCauseFunc) (err error) {
 	renewing, n.stopRenewing = context.WithCancel(n.running)
 	n.workers.Go(func() { n.runMembership(renewing, &greeting) })
 	for _, work := range []func(){
-		n.accept, n.lead, n.upgradeWhenAble, n.keepRecords, n.keepReserve, n.offerPolicies, n.sendMessages,
+		n.accept, n.watchClock, n.lead, n.upgradeWhenAble, n.keepRecords, n.keepReserve, n.offerPolicies, n.sendMessages,
 		n.feeds.cutSteadily, n.feeds.reportAndDrain, n.feeds.fillLearners,
 	} {
 		n.workers.Go(work)

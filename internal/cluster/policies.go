@@ -21,6 +21,7 @@ func (p Policies) Source() string {
 // cluster's if it is the file that changed last, or if the cluster has none. The digest is
 // of what the text means, so that an edit which alters no policy is no change.
 func (n *Node) OfferPolicies(text []byte, digest string, modified time.Time) {
+	n.refused.Store(nil) // what it would strand may have gone
 	o := &offer{Digest: digest, Text: text, Modified: modified}
 	if last := n.offered.Load(); last != nil && last.Digest == o.Digest {
 		return
@@ -32,17 +33,29 @@ func (n *Node) OfferPolicies(text []byte, digest string, modified time.Time) {
 }
 
 func (n *Node) offerPolicies() {
-	hasNewOffer := func(s *State) bool { return s.isCurrent(n.self) && !n.hasOffered(s) }
+	hasNewOffer := func(s *State) bool {
+		return s.isCurrent(n.self) && !n.hasOffered(s) && n.offered.Load() != n.refused.Load()
+	}
 	for n.running.Err() == nil {
 		if !n.await(time.Hour, hasNewOffer) {
 			continue
 		}
-		o := *n.offered.Load()
+		offered := n.offered.Load()
+		o := *offered
 		// The first release offered a digest of the text. If that matches, only the digest is new.
 		if sum := sha256.Sum256(o.Text); hex.EncodeToString(sum[:]) == n.State().Members[n.Addr].Offered {
 			o.Modified, o.IsLive = time.Time{}, false
 		}
-		if _, err := n.proposeAndWait(command{Offer: &o}); err != nil {
+		isFit, err := true, error(nil)
+		if s := n.State(); s.isSupersededBy(&o, s.Members[n.Addr]) {
+			isFit, err = n.Host.VetPolicies(o.Text)
+		}
+		if err == nil && isFit {
+			_, err = n.proposeAndWait(command{Offer: &o})
+		} else if err == nil {
+			n.refused.Store(offered)
+		}
+		if err != nil {
 			n.pause(5 * pollInterval)
 		}
 	}

@@ -128,8 +128,8 @@ func (n *Node) removeNonMember(name string) error {
 	return n.raft.RemoveServer(raft.ServerID(name), 0, n.Lease).Error()
 }
 
-// anyPeer returns "" if the node knows of no other.
-func (n *Node) anyPeer() string {
+// knownPeers returns the other nodes that this one has heard of.
+func (n *Node) knownPeers() []string {
 	others := slices.Clone(n.Peers)
 	for _, server := range n.servers() {
 		others = append(others, string(server.ID))
@@ -137,7 +137,13 @@ func (n *Node) anyPeer() string {
 	if caller := n.lastCaller.Load(); caller != nil {
 		others = append(others, *caller)
 	}
-	others = slices.DeleteFunc(others, func(name string) bool { return name == n.Addr })
+	slices.Sort(others)
+	return slices.DeleteFunc(slices.Compact(others), func(name string) bool { return name == n.Addr })
+}
+
+// anyPeer returns "" if the node knows of no other.
+func (n *Node) anyPeer() string {
+	others := n.knownPeers()
 	if len(others) == 0 {
 		return ""
 	}

@@ -23,8 +23,11 @@ const (
 	// of format 2, and what durable commits need: word of dropped pieces, and of which run is to save.
 	secondProtocol Protocol = 2
 
+	// thirdProtocol adds records of format 3, and the questions that go with them.
+	thirdProtocol Protocol = 3
+
 	// LatestProtocol is this release's.
-	LatestProtocol = secondProtocol
+	LatestProtocol = thirdProtocol
 )
 
 // ErrNotUpgraded refuses what not every node could take part in.
@@ -34,6 +37,9 @@ var errOldRelease = errors.New("the cluster has been upgraded, and this node's r
 
 // InForce returns the protocol that the cluster uses.
 func (s *State) InForce() Protocol { return max(firstProtocol, s.Protocol) }
+
+// HasSecondProtocol reports whether that or a later one is in force.
+func (s *State) HasSecondProtocol() bool { return s.InForce() >= secondProtocol }
 
 // IsUpgraded reports whether that is this release's.
 func (s *State) IsUpgraded() bool { return s.InForce() >= LatestProtocol }

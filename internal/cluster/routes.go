@@ -53,7 +53,9 @@ func (n *Node) Routes() *Routes { return n.routes.Load() }
 
 // Readiness returns why the node can answer for no key, if it cannot.
 func (n *Node) Readiness() error {
-	switch {
+	switch v := n.clockVerdict.Load(); {
+	case v != nil && errors.Is(v.err, ErrNoQuorum):
+		return v.err
 	case !errors.Is(n.Routes()[0].Err, ErrUnformed) && n.hasLease():
 		return nil
 	case n.info.cluster.Load() == 0:
@@ -96,7 +98,7 @@ func (l *Link) Forward(request []byte, deadline time.Time) error {
 }
 
 // ForwardShared is Forward for several callers' requests, each as a text. The reply has a
-// text for each. It needs a cluster that IsUpgraded.
+// text for each. It needs the second protocol.
 func (l *Link) ForwardShared(requests []byte, deadline time.Time) error {
 	return l.send(kindShared, requests, deadline)
 }

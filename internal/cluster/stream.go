@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/changelog"
 	"github.com/rlserver/rlserver/internal/codec"
 )
@@ -119,13 +118,16 @@ var errSpentToken = errors.New("the token has been spent")
 
 // receive applies a frame from a primary, and drops any piece under a token that has been spent.
 func (n *Node) receive(frame []byte) (dropped []byte, err error) {
+	if err := n.clockFault(); err != nil {
+		return nil, err
+	}
 	r := codec.NewReader(frame)
-	for written := algorithms.Micros(r.Word()); r.More(); {
+	for r.Word(); r.More(); {
 		partition, token, empties, records := r.Byte(), uint64(r.Number()), r.Flag(), r.Text()
 		if err := cmp.Or(r.Err(), n.awaitIndex(token)); err != nil {
 			return nil, err
 		}
-		switch err := n.follow(int(partition), Copy{n.Addr, token}, empties, records, written); {
+		switch err := n.follow(int(partition), Copy{n.Addr, token}, empties, records); {
 		case errors.Is(err, errSpentToken):
 			dropped = codec.AppendNumber(append(dropped, partition), token)
 		case err != nil:
@@ -135,7 +137,7 @@ func (n *Node) receive(frame []byte) (dropped []byte, err error) {
 	return dropped, r.Err()
 }
 
-func (n *Node) follow(partition int, c Copy, empties bool, records []byte, written algorithms.Micros) error {
+func (n *Node) follow(partition int, c Copy, empties bool, records []byte) error {
 	n.following.RLock()
 	defer n.following.RUnlock()
 	s := n.State()
@@ -147,5 +149,6 @@ func (n *Node) follow(partition int, c Copy, empties bool, records []byte, writt
 	if empties {
 		n.Store.ClearStripe(partition)
 	}
-	return n.Store.Apply(records, written, n.Now())
+	now := n.Now() // and not the sender's, which if it were wrong would cut every life short
+	return n.Store.Apply(records, now, now)
 }

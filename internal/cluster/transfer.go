@@ -18,7 +18,7 @@ func (n *Node) ownerOf(partition int) (*Route, error) {
 	if err := n.Readiness(); err != nil {
 		return nil, err
 	}
-	if !n.State().IsUpgraded() {
+	if !n.State().HasSecondProtocol() {
 		return nil, ErrNotUpgraded
 	}
 	route := &n.Routes()[partition]

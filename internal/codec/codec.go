@@ -18,6 +18,9 @@ func AppendNumber[N ~int | ~int64 | ~uint64](buf []byte, n N) []byte {
 	return binary.AppendUvarint(buf, uint64(n))
 }
 
+// AppendSigned appends a varint that is as short for a negative number as for a positive one.
+func AppendSigned(buf []byte, n int64) []byte { return binary.AppendVarint(buf, n) }
+
 // AppendText appends a length and that many bytes.
 func AppendText[T string | []byte](buf []byte, text T) []byte {
 	return append(AppendNumber(buf, len(text)), text...)
@@ -104,6 +107,12 @@ func (r *Reader) longNumber() int64 {
 	}
 	r.rest = r.rest[size:]
 	return int64(n)
+}
+
+// Signed reads what AppendSigned wrote.
+func (r *Reader) Signed() int64 {
+	n := uint64(r.Number())
+	return int64(n>>1) ^ -int64(n&1)
 }
 
 // Text reads what AppendText wrote.

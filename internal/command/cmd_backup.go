@@ -9,7 +9,6 @@ import (
 	"github.com/rlserver/rlserver/internal/budget"
 	"github.com/rlserver/rlserver/internal/frames"
 	"github.com/rlserver/rlserver/internal/resp"
-	"github.com/rlserver/rlserver/shards"
 )
 
 const (
@@ -60,7 +59,7 @@ func transferError(err error) error {
 func describeContents(s *Session, _ [][]byte) error {
 	contents, err := s.service.Backup.Describe(s.caller.User)
 	s.out.Map(6)
-	s.out.IntPair("format", int64(shards.LatestFormat))
+	s.out.IntPair("format", int64(s.service.Engine.Store.Format()))
 	s.out.IntPair("parts", int64(contents.Parts))
 	s.out.IntPair("keys", int64(contents.Keys))
 	s.out.IntPair("databases", int64(contents.Databases))

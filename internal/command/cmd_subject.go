@@ -20,29 +20,34 @@ func subjectCommands() []*command {
 		},
 		{
 			name: "rl.reset", arity: -3, flags: changes, keys: firstArgument, subjectOf: resetting.subjectOf, run: resetSubject,
-			summary: "Clears what a subject has spent under a policy, and any ban. Replies 1 if there was anything, else 0.",
+			summary: "Clears what a subject has spent under a policy, and any ban, but not its bill. Replies 1 if there was anything, else 0.",
 			usage:   "subject policy [PER name value ...] [ANONYMOUS]", example: "RL.RESET user:1 api",
 		},
 		{
 			name: "rl.assign", arity: -4, flags: changes, keys: firstArgument, subjectOf: verb(grammar.Assign).subjectOf, run: verb(grammar.Assign).run,
 			summary: "Gives one subject a plan, a billing day, or rules of its own.",
-			usage:   "subject policy [PLAN name] [CYCLE day] [LIMIT name rule ...] [FOR duration] [NOTE text] [ANONYMOUS]",
+			usage:   "subject policy [PLAN name] [CYCLE day] [LIMIT name rule ...] [PER name value] [FOR duration] [NOTE text] [ANONYMOUS]",
 			example: "RL.ASSIGN acme llm PLAN pro",
 		},
 		{
 			name: "rl.unassign", arity: -3, flags: changes, keys: firstArgument, subjectOf: verb(grammar.Unassign).subjectOf, run: verb(grammar.Unassign).run,
 			summary: "Ends the assignments that are named, or all. Replies 1 if there was anything, else 0.",
-			usage:   "subject policy [PLAN] [CYCLE] [LIMIT name ...] [GRANTS] [ANONYMOUS]", example: "RL.UNASSIGN acme llm PLAN",
+			usage:   "subject policy [PLAN] [CYCLE] [LIMIT name ...] [GRANTS] [GRANT id] [PER name value] [ANONYMOUS]", example: "RL.UNASSIGN acme llm PLAN",
 		},
 		{
 			name: "rl.grant", arity: -5, flags: changes, keys: firstArgument, subjectOf: verb(grammar.Grant).subjectOf, run: verb(grammar.Grant).run,
-			summary: "Raises one subject's fixed limit until its window ends.",
-			usage:   "subject policy limit amount [ID id] [NOTE text] [ANONYMOUS]", example: "RL.GRANT acme llm monthly 50000",
+			summary: "Raises one subject's fixed limit until its window ends, or with FOR gives it credit.",
+			usage:   "subject policy limit amount [FOR duration] [PER name value] [ID id] [NOTE text] [ANONYMOUS]", example: "RL.GRANT acme llm monthly 50000",
 		},
 		{
 			name: "rl.usage", arity: -4, flags: flagReveals | flagNoMulti | flagNoScript, run: listUsage,
 			summary: "Lists what each subject has used of a durable calendar limit, a page at a time.",
-			usage:   "policy limit cursor [PREVIOUS] [COUNT n]", example: "RL.USAGE llm monthly 0",
+			usage:   "policy limit cursor [PREVIOUS] [FROM date] [TO date] [BY unit] [SUBJECT name] [COUNT n] [WITHCOLUMNS]", example: "RL.USAGE llm monthly 0",
+		},
+		{
+			name: "rl.purge", arity: 3, flags: flagWrite | flagDangerous | flagNoMulti | flagNoScript, run: purgeSubjects,
+			summary: "Deletes all that is stored about a policy's subjects that match a pattern, their usage too. Replies with how many those were.",
+			usage:   "policy pattern", example: "RL.PURGE llm test:*",
 		},
 	})
 }
@@ -118,8 +123,11 @@ func writeStanding(out *resp.Writer, s *account.Standing, isFull bool) {
 }
 
 func writeTerms(out *resp.Writer, s *account.Standing) {
-	const originFields = 5
+	originFields := func(o account.Origin) int { return 5 + countTrue(o.Per != "") }
 	writeOrigin := func(o account.Origin) {
+		if o.Per != "" {
+			out.Pair("per", o.Per)
+		}
 		out.Pair("by", o.By)
 		out.IntPair("at_ms", o.MadeAt)
 		out.IntPair("until_ms", o.Until)
@@ -130,7 +138,7 @@ func writeTerms(out *resp.Writer, s *account.Standing) {
 	out.String("assignments")
 	out.Array(len(s.Assignments))
 	for _, a := range s.Assignments {
-		out.Map(3 + originFields)
+		out.Map(3 + originFields(a.Origin))
 		out.Pair("kind", a.Kind)
 		out.Pair("limit", a.Limit)
 		out.Pair("value", a.Value)
@@ -139,10 +147,13 @@ func writeTerms(out *resp.Writer, s *account.Standing) {
 	out.String("grants")
 	out.Array(len(s.Grants))
 	for _, g := range s.Grants {
-		out.Map(3 + originFields)
+		out.Map(3 + countTrue(g.IsCredit) + originFields(g.Origin))
 		out.Pair("limit", g.Limit)
 		out.IntPair("amount", g.Amount)
 		out.Pair("id", g.ID)
+		if g.IsCredit {
+			out.IntPair("used", g.Used)
+		}
 		writeOrigin(g.Origin)
 	}
 }
@@ -158,7 +169,7 @@ func (v verb) parse(args [][]byte) (sc engine.SubjectChange, err error) {
 
 func (v verb) subjectOf(args [][]byte) engine.Look {
 	sc, _ := v.parse(args) // the command itself reports a mistake
-	return engine.Look{Subject: sc.Subject}
+	return engine.Look{Subject: sc.Subject, Call: sc.Change.Call()}
 }
 
 func (v verb) run(s *Session, args [][]byte) error {

@@ -1,40 +1,27 @@
 package command
 
 import (
+	"cmp"
 	"errors"
 	"strconv"
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/engine"
+	"github.com/rlserver/rlserver/internal/grammar"
 	"github.com/rlserver/rlserver/internal/limiter"
-	"github.com/rlserver/rlserver/internal/resp"
-	"github.com/rlserver/rlserver/internal/usertext"
+	"github.com/rlserver/rlserver/internal/usagefile"
 )
 
 const defaultUsageCount = 1000
 
-func parseUsageQuery(args [][]byte) (engine.UsageQuery, error) {
+func parseUsageQuery(args [][]byte) (q engine.UsageQuery, err error) {
 	cursor, err := strconv.ParseUint(string(args[2]), 10, 64)
-	q := engine.UsageQuery{Policy: string(args[0]), Limit: string(args[1]), Cursor: engine.Cursor(cursor), Count: defaultUsageCount}
 	if err != nil {
 		return q, limiter.Invalid("cursor", args[2], errors.New("expected 0, or what the page before gave"))
 	}
-	for args = args[3:]; len(args) > 0; args = args[1:] {
-		switch {
-		case usertext.Is(args[0], "PREVIOUS"):
-			q.IsPrevious = true
-		case usertext.Is(args[0], "COUNT") && len(args) > 1:
-			args = args[1:]
-			count, err := resp.ParseInt(args[0])
-			if err != nil || count < 1 {
-				return q, limiter.Invalid("COUNT", args[0], errors.New("expected a whole number, at least 1"))
-			}
-			q.Count = int(min(count, engine.MaxUsageCount))
-		default:
-			return q, limiter.Invalid("option", args[0], errors.New("expected PREVIOUS, or COUNT and a number"))
-		}
-	}
-	return q, nil
+	q.UsageOptions, err = grammar.ReadUsage(args[3:])
+	q.Policy, q.Limit, q.Cursor, q.Count = string(args[0]), string(args[1]), engine.Cursor(cursor), cmp.Or(q.Count, defaultUsageCount)
+	return q, err
 }
 
 // listUsage replies as SCAN does: with the next cursor, and the rows.
@@ -47,7 +34,7 @@ func listUsage(s *Session, args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	s.out.Array(2)
+	s.out.Array(2 + countTrue(q.WithColumns))
 	s.out.String(strconv.FormatUint(uint64(page.Next), 10))
 	s.out.Array(len(page.Rows))
 	for _, row := range page.Rows {
@@ -60,5 +47,18 @@ func listUsage(s *Session, args [][]byte) error {
 			s.out.Bulk(row.Per)
 		}
 	}
+	if q.WithColumns {
+		columns := usagefile.Columns(page.HasPer)
+		s.out.Array(len(columns))
+		for _, name := range columns {
+			s.out.String(name)
+		}
+	}
 	return nil
+}
+
+func purgeSubjects(s *Session, args [][]byte) error {
+	subjects, err := s.service.Engine.Purge(&s.caller, args[0], args[1])
+	s.out.Int(int64(subjects))
+	return err
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rlserver/rlserver/internal/engine"
 	"github.com/rlserver/rlserver/internal/forward"
+	"github.com/rlserver/rlserver/internal/ledger"
 	"github.com/rlserver/rlserver/internal/limiter"
 	"github.com/rlserver/rlserver/internal/resp"
 	"github.com/rlserver/rlserver/internal/usertext"
@@ -36,6 +37,8 @@ func errorReply(err error) string {
 		code = "TRYAGAIN "
 	case errors.Is(err, limiter.ErrUnknownID):
 		code = "NOID "
+	case isA[ledger.NotFinalError](err):
+		code = "NOTFINAL "
 	case isA[forward.UncertainError](err), isA[engine.UnsafeError](err):
 		code = "IOERR " // not CLUSTERDOWN or TRYAGAIN, which clients would send again, and so charge twice
 	}

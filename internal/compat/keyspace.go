@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/rlserver/rlserver/internal/glob"
+	"github.com/rlserver/rlserver/internal/limiter"
 	"github.com/rlserver/rlserver/internal/resp"
 	"github.com/rlserver/rlserver/internal/txn"
 	"github.com/rlserver/rlserver/internal/usertext"
@@ -94,6 +95,9 @@ func IsFlushMode(args [][]byte) bool {
 func flush(v *txn.View, out *resp.Writer, args [][]byte, from, to int) error {
 	if !IsFlushMode(args) {
 		return resp.ErrSyntax
+	}
+	if from == 0 && v.WouldFlushAccounts() {
+		return limiter.ErrNotUpgraded
 	}
 	v.Flush(from, to)
 	out.OK()

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"crypto/rand"
 	"log/slog"
 	"strings"
 
@@ -27,6 +28,8 @@ type Changed struct {
 	HadAny bool
 	// Limit is the one that a grant has raised.
 	Limit account.LimitStanding `json:",omitzero"`
+	// GrantID is the grant's, given or made.
+	GrantID string `json:",omitempty"`
 	// Commit, unless nil, must be given to AwaitCommits before the answer is. Only a caller in a transaction gets one.
 	Commit *changelog.Commit `json:"-"`
 }
@@ -39,13 +42,13 @@ func (e *Engine) Change(c *Caller, sc SubjectChange) (Changed, error) {
 		return Changed{}, err
 	case len(h.Subject) > limiter.MaxKeySize:
 		return Changed{}, policy.ErrSubjectSize
-	case !e.Store.KeepsHidden():
+	case e.Store.Format() < formatFor(&sc.Change):
 		return Changed{}, limiter.ErrNotUpgraded
 	case e.forwards(c):
 		a, err := e.askOwner(c, h.Subject, sc.Change.Verb == grammar.Assign || sc.Change.ID != nil, Question{Change: &sc})
 		return a.Changed, err
 	}
-	keys := h.Policy.Keys(h.Subject, new(grammar.Call))
+	keys := h.Policy.Keys(h.Subject, new(sc.Change.Call()))
 	changed, err := inView(e, c, PolicyDB, keys, func(v *txn.View) (Changed, error) {
 		changed, err := e.changeIn(v, c, h, &sc.Change)
 		if e.AwaitSafe != nil {
@@ -61,32 +64,41 @@ func (e *Engine) Change(c *Caller, sc SubjectChange) (Changed, error) {
 }
 
 func (e *Engine) changeIn(v *txn.View, c *Caller, h account.Holder, change *grammar.Change) (changed Changed, err error) {
-	refresh := func() error { return e.lookIn(v, h, &Request{check: account.Check{Purpose: account.ToRefresh}}) }
 	var standing *account.Standing
-	if h.Policy.HasDurable { // so that what has closed under the old terms stays closed
-		err = refresh()
-	}
-	if err == nil && change.Verb == grammar.Grant {
-		standing, err = e.standingIn(v, h, grammar.Call{})
+	call := change.Call()
+	if change.Verb == grammar.Grant {
+		if change.ID == nil {
+			change.ID = []byte(rand.Text())
+		}
+		changed.GrantID = string(change.ID)
+		standing, err = e.standingIn(v, h, call)
 	}
 	if err == nil {
-		editor := account.Editor{Holder: h, Records: v, By: c.User.Name, Now: v.Now()}
+		editor := account.Editor{Holder: h, Records: v, By: c.User.Name, Now: v.Now(), TrustedNow: e.TrustedNow()}
 		changed.HadAny, err = editor.Apply(change, standing)
 	}
 	if err == nil && changed.HadAny {
-		err = refresh()
+		err = e.lookIn(v, h, &Request{Call: call, check: account.Check{Purpose: account.ToRefresh}})
 		e.logChange(v, c, change.Verb.String(), h, slog.String("terms", usertext.EscapeAll(strings.Join(change.Spell(), " "))))
 	}
 	if err != nil || change.Verb != grammar.Grant {
 		return changed, err
 	}
-	standing, err = e.standingIn(v, h, grammar.Call{})
+	standing, err = e.standingIn(v, h, call)
 	for i := 0; err == nil && i < len(standing.Limits); i++ {
 		if standing.Limits[i].Name == change.Limits[0].Name {
 			changed.Limit = standing.Limits[i]
 		}
 	}
 	return changed, err
+}
+
+// formatFor returns the first format whose nodes understand a change.
+func formatFor(c *grammar.Change) shards.Format {
+	if c.Per != nil || c.Verb == grammar.Grant && c.For != 0 || c.Verb == grammar.Unassign && c.ID != nil {
+		return shards.LedgerFormat
+	}
+	return shards.SecondFormat
 }
 
 func (e *Engine) logChange(v *txn.View, c *Caller, what string, h account.Holder, details ...slog.Attr) {
@@ -121,7 +133,7 @@ func (e *Engine) Reset(c *Caller, l Look) (Changed, error) {
 			hadMore, err = resetIn(v, account.Holder{Policy: h.Policy, Subject: h.Subject, IsAnonymous: true}, &l.Call)
 			changed.HadAny = changed.HadAny || hadMore
 		}
-		// Some programs reset a subject at each login, so only what bears on a bill is logged.
+		// Some programs reset a subject at each login, so only what frees a durable limit is logged.
 		if changed.HadAny && h.Policy.HasDurable {
 			e.logChange(v, c, "reset", h)
 		}

@@ -41,6 +41,10 @@ type Options struct {
 	// AwaitSafe returns once no crash or failover can undo the commits, or the context has
 	// ended. It is nil on a server that saves nothing.
 	AwaitSafe func(context.Context, []changelog.Commit)
+	// TrustedNow, unless nil, returns a time that has surely come, whatever Now says. Nothing is deleted by any other.
+	TrustedNow func() algorithms.Micros
+	// UsageKeep is how long usage is kept.
+	UsageKeep algorithms.Micros
 	// Logger, unless nil, is told of each change to a subject.
 	Logger *slog.Logger
 	// NoTop keeps no count of the heaviest keys.
@@ -64,6 +68,9 @@ type Engine struct {
 // New returns an engine. To keep a history of its decisions, call Run too.
 func New(options Options) *Engine {
 	e := &Engine{Options: options}
+	if e.TrustedNow == nil {
+		e.TrustedNow = e.Now
+	}
 	e.workers.New = func() any { return &worker{limiter: limiter.New(options.Store)} }
 	return e
 }
@@ -102,8 +109,8 @@ type Caller struct {
 	sampler top.Sampler
 	// untimed is how many decisions may pass before some are timed.
 	untimed int
-	// restedAt is when its export last paused.
-	restedAt time.Time
+	// pace is for its exports and other walks.
+	pace pace
 }
 
 // NewCaller returns a caller in database 0.

@@ -61,7 +61,7 @@ func (e *Engine) standingIn(v *txn.View, h account.Holder, call grammar.Call) (*
 		return nil, err
 	}
 	s.IsExempt = look.check.IsExempt
-	return s, s.AddTerms(v, h, v.Now())
+	return s, s.AddTerms(v, h, &call, v.Now())
 }
 
 // lookIn makes a check that costs nothing.

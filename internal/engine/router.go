@@ -4,6 +4,8 @@ import (
 	"errors"
 
 	"github.com/rlserver/rlserver/internal/account"
+	"github.com/rlserver/rlserver/internal/slot"
+	"github.com/rlserver/rlserver/shards"
 )
 
 // Router finds the owner of a key in a cluster.
@@ -31,15 +33,19 @@ type Question struct {
 	Usage    *UsageQuery    `json:",omitempty"`
 	Describe *KeyLook       `json:",omitempty"`
 	Delete   *KeyLook       `json:",omitempty"`
+	Purge    *PurgeQuery    `json:",omitempty"`
+	Stranded *StrandedQuery `json:",omitempty"`
 }
 
 // Answer has the field that suits its question.
 type Answer struct {
-	Standing *account.Standing `json:",omitempty"`
-	Found    []Finding         `json:",omitempty"`
-	Changed  Changed           `json:",omitzero"`
-	Page     UsagePage         `json:",omitzero"`
-	Key      KeyInfo           `json:",omitzero"`
+	Standing *account.Standing  `json:",omitempty"`
+	Found    []Finding          `json:",omitempty"`
+	Changed  Changed            `json:",omitzero"`
+	Page     UsagePage          `json:",omitzero"`
+	Key      KeyInfo            `json:",omitzero"`
+	Purged   []uint64           `json:",omitempty"`
+	Stranded []account.Stranded `json:",omitempty"`
 }
 
 var errQuestion = errors.New("the question is not one that this release knows")
@@ -61,6 +67,10 @@ func (e *Engine) Answer(c *Caller, q *Question) (a Answer, err error) {
 		a.Key, err = e.Describe(c, *q.Describe)
 	case q.Delete != nil:
 		a.Changed.HadAny, err = e.Delete(c, q.Delete.Key)
+	case q.Purge != nil:
+		a.Purged, err = e.purgeStripe(c, q.Purge)
+	case q.Stranded != nil:
+		a.Stranded, err = e.sweepOf(c, q.Stranded.Stripe).FindStranded(q.Stranded.Drops)
 	default:
 		err = errQuestion
 	}
@@ -79,9 +89,18 @@ func (e *Engine) askOwner(c *Caller, name []byte, mayRunTwice bool, q Question) 
 		here := *c
 		here.Now, here.Forwards = e.Now(), false
 		a, err = e.Answer(&here, &q)
+		c.pace = here.pace
 		return err
 	})
 	return a, err
+}
+
+// askAboutStripe has a question that is safe to ask twice answered by whichever node has a stripe.
+func (e *Engine) askAboutStripe(c *Caller, stripe int, q Question) (Answer, error) {
+	if e.Router == nil {
+		return e.Answer(c, &q)
+	}
+	return e.askOwner(c, slot.Tag(stripe*(slot.Count/shards.Stripes)), true, q)
 }
 
 // decideAtOwner answers the first request. Only a check, or one fixed window, can go to another node.

@@ -1,18 +1,14 @@
 package engine
 
 import (
-	"slices"
-	"time"
-
 	"github.com/rlserver/rlserver/internal/access"
 	"github.com/rlserver/rlserver/internal/account"
+	"github.com/rlserver/rlserver/internal/grammar"
+	"github.com/rlserver/rlserver/internal/limiter"
 	"github.com/rlserver/rlserver/internal/policy"
 	"github.com/rlserver/rlserver/internal/slot"
 	"github.com/rlserver/rlserver/shards"
 )
-
-// MaxUsageCount bounds the count of a page.
-const MaxUsageCount = 10_000
 
 // ErrStaleCursor ends an export that could otherwise miss a subject, or give one twice.
 const ErrStaleCursor policy.CallError = "the cursor is no longer valid, as after a restart or a failover: begin again from 0"
@@ -42,11 +38,17 @@ func (e *Engine) cursorAt(stripe int, place shards.Place) Cursor {
 // UsageQuery asks for one page of a limit's usage.
 type UsageQuery struct {
 	Policy, Limit string
-	IsPrevious    bool
+	// UsageOptions has a Count of at least 1.
+	grammar.UsageOptions
 	// Cursor is 0 for the first page.
 	Cursor Cursor
-	// Count is about how many rows to give, from 1 to MaxUsageCount.
-	Count int
+}
+
+func (q *UsageQuery) stripe() int {
+	if q.Subject != nil {
+		return shards.StripeOfSlot(slot.Of(q.Subject))
+	}
+	return q.Cursor.stripe()
 }
 
 // UsagePage may be empty, and yet not the last.
@@ -58,69 +60,73 @@ type UsagePage struct {
 	Next Cursor
 }
 
-func (p *UsagePage) isFull(count int) bool {
-	const maxBytes = 1 << 20
-	size := 0
-	for i := range p.Rows {
-		size += len(p.Rows[i].Subject) + len(p.Rows[i].Per)
+// pageBudget is how much more a page takes.
+type pageBudget struct{ rows, bytes int }
+
+func budgetOf(q *UsageQuery) pageBudget { return pageBudget{rows: q.Count, bytes: 1 << 20} }
+
+func (b *pageBudget) take(rows []account.Usage) {
+	b.rows -= len(rows)
+	for i := range rows {
+		b.bytes -= len(rows[i].Subject) + len(rows[i].Per)
 	}
-	return len(p.Rows) >= count || size >= maxBytes
 }
+
+func (b *pageBudget) isSpent() bool { return b.rows <= 0 || b.bytes <= 0 }
 
 // Usage returns a page of an export, from whichever nodes have it. Over all pages, each
 // subject whose usage is there throughout comes exactly once.
 func (e *Engine) Usage(c *Caller, q UsageQuery) (page UsagePage, err error) {
-	if _, err := e.newExport(c, q); err != nil {
+	if _, err := e.newExport(c, &q); err != nil {
 		return page, err
 	}
-	for isFirst := true; err == nil && !page.isFull(q.Count) && (isFirst || q.Cursor != 0); isFirst = false {
+	left := budgetOf(&q)
+	for isFirst := true; err == nil && !left.isSpent() && (isFirst || q.Cursor != 0); isFirst = false {
 		var a Answer
-		if e.Router == nil {
-			a.Page, err = e.usageOfStripe(c, q)
-		} else {
-			a, err = e.askOwner(c, slot.Tag(q.Cursor.stripe()*(slot.Count/shards.Stripes)), true, Question{Usage: &q})
-		}
+		a, err = e.askAboutStripe(c, q.stripe(), Question{Usage: &q})
+		left.take(a.Page.Rows)
 		page = UsagePage{append(page.Rows, a.Page.Rows...), a.Page.HasPer, a.Page.Next}
 		q.Cursor = page.Next
 	}
 	return page, err
 }
 
-func (e *Engine) newExport(c *Caller, q UsageQuery) (*account.Export, error) {
-	if !c.User.May(access.Read) {
+func (e *Engine) newExport(c *Caller, q *UsageQuery) (*account.Export, error) {
+	isOfLedger := q.ByDay || q.Subject != nil || !q.From.IsZero() || !q.To.IsZero()
+	switch {
+	case !c.User.May(access.Read):
 		return nil, Forbid(c.User, "read")
+	case q.Subject != nil && !c.User.MayUse(q.Subject):
+		return nil, ErrKeyDenied
+	case isOfLedger && e.Store.Format() < shards.LedgerFormat:
+		return nil, limiter.ErrNotUpgraded
 	}
-	p, err := e.PoliciesFor(c).Find([]byte(q.Policy))
+	p, err := e.PoliciesFor(c).FindStored([]byte(q.Policy))
 	if err != nil {
 		return nil, err
 	}
-	return account.NewExport(e.Store, p, q.Limit, q.IsPrevious)
+	return account.NewExport(e.Store, p, q.Limit, &q.UsageOptions, e.Now(), e.UsageKeep)
 }
 
 // usageOfStripe goes no further than the end of the cursor's stripe.
 func (e *Engine) usageOfStripe(c *Caller, q UsageQuery) (page UsagePage, err error) {
-	export, err := e.newExport(c, q)
-	stripe, place := q.Cursor.stripe(), q.Cursor.place()
-	if err == nil && q.Cursor != e.cursorAt(stripe, place) {
+	export, err := e.newExport(c, &q)
+	stripe, place := q.stripe(), q.Cursor.place()
+	if err == nil && q.Cursor != 0 && q.Cursor != e.cursorAt(stripe, place) {
 		err = ErrStaleCursor
 	}
 	if err != nil {
 		return page, err
 	}
-	for err == nil && place < shards.LastPlace && !page.isFull(q.Count) {
+	export.MayList = c.User.MayUse
+	for left := budgetOf(&q); err == nil && place < shards.LastPlace && !left.isSpent(); e.pause(c) {
+		before := len(page.Rows)
 		page.Rows, place, err = export.Append(page.Rows, stripe, place, q.Count, e.Now())
-		c.restIfDue()
+		left.take(page.Rows[before:])
 	}
-	page.Rows = slices.DeleteFunc(page.Rows, func(u account.Usage) bool { return !c.User.MayUse(u.Subject) })
-	page.HasPer, page.Next = export.HasPer(), e.cursorAt(stripe, place)
+	page.HasPer = export.HasPer()
+	if q.Subject == nil || place < shards.LastPlace {
+		page.Next = e.cursorAt(stripe, place)
+	}
 	return page, err
-}
-
-// restIfDue lets decisions have this core. It sleeps, since only an idle scheduler polls the network at once.
-func (c *Caller) restIfDue() {
-	const slice, rest = 500 * time.Microsecond, 500 * time.Microsecond
-	if time.Since(c.restedAt) >= slice {
-		time.Sleep(rest)
-		c.restedAt = time.Now()
-	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/rlserver/rlserver/internal/engine"
+	"github.com/rlserver/rlserver/internal/ledger"
 	"github.com/rlserver/rlserver/internal/limiter"
 	"github.com/rlserver/rlserver/internal/policy"
 	"github.com/rlserver/rlserver/shards"
@@ -18,6 +19,8 @@ type reply struct {
 	engine.Answer
 	// Error, unless empty, is the text of one, and Refusal the name of its type.
 	Error, Refusal string `json:",omitempty"`
+	// NotFinal, unless nil, is the error.
+	NotFinal *ledger.NotFinalError `json:",omitempty"`
 }
 
 // refusals are the errors that keep their type on the way back.
@@ -30,11 +33,12 @@ var refusals = map[string]struct {
 		func(text string) error { return policy.CallError(text) },
 	},
 	"reused id": {func(err error) bool { return errors.Is(err, limiter.ErrReusedID) }, func(string) error { return limiter.ErrReusedID }},
+	"upgrade":   {func(err error) bool { return errors.Is(err, limiter.ErrNotUpgraded) }, func(string) error { return limiter.ErrNotUpgraded }},
 	"memory":    {func(err error) bool { return errors.Is(err, limiter.ErrOutOfMemory) }, func(string) error { return limiter.ErrOutOfMemory }},
 }
 
 func (o owner) Ask(c *engine.Caller, q *engine.Question) (engine.Answer, error) {
-	if !o.router.Node.State().IsUpgraded() {
+	if !o.router.Node.State().HasSecondProtocol() {
 		return o.askInCommands(c, q)
 	}
 	question, _ := json.Marshal(q)
@@ -44,6 +48,8 @@ func (o owner) Ask(c *engine.Caller, q *engine.Question) (engine.Answer, error) 
 		err = json.Unmarshal(encoded, &r)
 	}
 	switch refusal, isKnown := refusals[r.Refusal]; {
+	case r.NotFinal != nil:
+		err = *r.NotFinal
 	case isKnown:
 		err = refusal.make(r.Error)
 	case r.Error != "":
@@ -68,6 +74,9 @@ func AnswerQuestion(replies []byte, e *engine.Engine, c *engine.Caller, words []
 	}
 	if err != nil {
 		r = reply{Error: err.Error()}
+		if notFinal, ok := errors.AsType[ledger.NotFinalError](err); ok {
+			r.NotFinal = &notFinal
+		}
 		for name, refusal := range refusals {
 			if refusal.is(err) {
 				r.Refusal = name

@@ -23,6 +23,7 @@ var (
 	errCycle     = errors.New("expected a day of the month, from 1 to 31")
 	errGrant     = errors.New("expected a whole number from 1 to 1e15")
 	errNoChanges = errors.New("there is nothing to assign: give a PLAN, a CYCLE or a LIMIT")
+	errPerScope  = errors.New("a plan and a cycle are the whole subject's, so PER cannot go with them")
 )
 
 // Verb is what a change does. The numbers go between nodes.
@@ -49,9 +50,11 @@ type Change struct {
 	Cycle             int64
 	// Limits have rules only for Assign. A Grant has one limit.
 	Limits []NamedRule
-	// HasGrants makes Unassign take back the grants.
+	// HasGrants makes Unassign take back the grants, and an ID the grant that has it.
 	HasGrants bool
-	// For is 0 for an assignment that does not end.
+	// Per, unless nil, confines the limits' rules or the grants to one value.
+	Per *Per `json:",omitempty"`
+	// For is 0 for an assignment that does not end, or a grant that ends with its window.
 	For    algorithms.Micros
 	Amount int64
 	ID     []byte
@@ -67,10 +70,20 @@ type changeOption struct {
 	values int
 }
 
+func (o changeOption) needs() string {
+	switch {
+	case o.values == 1:
+		return "a value"
+	case o.name == "PER":
+		return "a name and a value"
+	}
+	return "a name and a rule"
+}
+
 var changeOptions = map[Verb][]changeOption{
-	Assign:   {{"PLAN", 1}, {"CYCLE", 1}, {"LIMIT", 2}, {"FOR", 1}, {"NOTE", 1}, {"ANONYMOUS", 0}},
-	Unassign: {{"PLAN", 0}, {"CYCLE", 0}, {"LIMIT", 1}, {"GRANTS", 0}, {"ANONYMOUS", 0}},
-	Grant:    {{"ID", 1}, {"NOTE", 1}, {"ANONYMOUS", 0}},
+	Assign:   {{"PLAN", 1}, {"CYCLE", 1}, {"LIMIT", 2}, {"PER", 2}, {"FOR", 1}, {"NOTE", 1}, {"ANONYMOUS", 0}},
+	Unassign: {{"PLAN", 0}, {"CYCLE", 0}, {"LIMIT", 1}, {"GRANTS", 0}, {"GRANT", 1}, {"PER", 2}, {"ANONYMOUS", 0}},
+	Grant:    {{"FOR", 1}, {"PER", 2}, {"ID", 1}, {"NOTE", 1}, {"ANONYMOUS", 0}},
 }
 
 // ReadChange reads what follows the subject and the policy. A Grant has at least two arguments.
@@ -89,7 +102,7 @@ func ReadChange(verb Verb, args [][]byte) (c Change, isAnonymous bool, err error
 		switch {
 		case err != nil:
 		case len(args) <= o.values:
-			err = fmt.Errorf("%s needs %s after it", o.name, [...]string{1: "a value", 2: "a name and a rule"}[o.values])
+			err = fmt.Errorf("%s needs %s after it", o.name, o.needs())
 		case o.name != "LIMIT" && slices.Contains(given, o.name):
 			err = fmt.Errorf("%s is given twice", o.name)
 		default:
@@ -102,13 +115,23 @@ func ReadChange(verb Verb, args [][]byte) (c Change, isAnonymous bool, err error
 	}
 	if verb == Assign && !c.NamesAnything() {
 		err = errNoChanges
+	} else if c.Per != nil && (c.HasPlan || c.HasCycle) {
+		err = errPerScope
 	}
 	return c, slices.Contains(given, "ANONYMOUS"), err
 }
 
 // NamesAnything is false for the Unassign that clears every assignment.
 func (c *Change) NamesAnything() bool {
-	return c.HasPlan || c.HasCycle || c.HasGrants || len(c.Limits) > 0
+	return c.HasPlan || c.HasCycle || c.HasGrants || c.ID != nil || len(c.Limits) > 0
+}
+
+// Call returns one that has the change's per value, if any.
+func (c *Change) Call() (call Call) {
+	if c.Per != nil {
+		call.Pers = []Per{*c.Per}
+	}
+	return call
 }
 
 func changeOptionNamed(verb Verb, word []byte) (changeOption, error) {
@@ -141,7 +164,13 @@ func (c *Change) set(option string, values [][]byte) (err error) {
 		}
 	case "FOR":
 		c.For, err = algorithms.ParseDuration(value)
-	case "ID":
+	case "PER":
+		var call Call
+		if err := call.set(optionPer, values); err != nil {
+			return err
+		}
+		c.Per = &call.Pers[0]
+	case "ID", "GRANT":
 		c.ID = value
 		if len(value) == 0 || len(value) > limiter.MaxIDSize {
 			err = errIDSize

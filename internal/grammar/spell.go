@@ -59,7 +59,13 @@ func (c *Change) Spell() (words []string) {
 	}
 	add(c.HasGrants, "GRANTS", "")
 	add(c.For != 0, "FOR", strconv.FormatFloat(float64(c.For)/float64(algorithms.Second), 'f', -1, 64)+"s")
-	add(c.ID != nil, "ID", string(c.ID))
+	if c.Per != nil {
+		words = append(words, "PER", string(c.Per.Name), string(c.Per.Value))
+	}
+	if c.ID != nil && c.Verb == Unassign {
+		words = append(words, "GRANT", string(c.ID))
+	}
+	add(c.ID != nil && c.Verb == Grant, "ID", string(c.ID))
 	add(c.Note != "", "NOTE", c.Note)
 	return words
 }

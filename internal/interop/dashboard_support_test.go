@@ -74,7 +74,7 @@ func openSupportDesk(t *testing.T) *supportDesk {
 func (d *supportDesk) logIn(user string) {
 	require.NoError(d, chromedp.Do(d.ctx, chromedp.Navigate("http://"+user+":secret@"+d.host)))
 	d.expect("health", "Healthy")
-	d.run(`window.confirm = (question) => (window.asked = question)`)
+	d.run(`window.confirm = () => true`)
 }
 
 func (d *supportDesk) run(script string) {
@@ -189,7 +189,15 @@ func TestSupportChangesAPlanAndGrants(t *testing.T) {
 	d.expect("finding", "25 of 125 left")
 	d.press("Reset")
 	d.expect("finding", "125 of 125 left")
-	assert.Contains(t, evaluate[string](d.ctx, t, "asked"), "will not be billed")
+	assert.Regexp(t, ` 100 125$`, d.Do("RL.USAGE llm quota 0"), "the bill stays")
+
+	d.Do("RL.ASSIGN acme llm PLAN pro")
+	d.Do("RL.ASSIGN acme llm PLAN pro FOR 1h")
+	d.Do("RL.GRANT acme llm quota 7 FOR 9d")
+	d.refresh()
+	d.expect("finding", "7 more of quota, as credit with 0 used")
+	d.press("End both")
+	d.expect("outcome", "The assignment was ended.")
 
 	d.Repeat(6, "RL.CHECK globex llm UNIT tokens 1 PER key prod ID %d")
 	d.lookUp("globex ", "")
@@ -211,7 +219,6 @@ func TestSupportChangesWhatIsShown(t *testing.T) {
 		d.Call("RL.CHECK", subject, "metered", "PER", "key", key)
 		d.Call("RL.CHECK", subject, "metered", "PER", "key", key)
 	}
-	asked := func() string { return evaluate[string](d.ctx, t, "asked") }
 
 	// A name gets its plan as it reads.
 	for _, typed := range []string{" newco", `CORP\nina`} {
@@ -239,17 +246,15 @@ func TestSupportChangesWhatIsShown(t *testing.T) {
 	d.expect("finding", "per_key for the key prod.")
 	d.run(`document.querySelector('[data-key="each"] button[type=button]').click()`)
 	d.expect("outcome", `org under metered: What the key k1\xff had spent was cleared.`)
-	assert.Contains(t, asked(), "\u2068k1\\xff\u2069 of \u2068org\u2069")
 	assert.Regexp(t, "^0 ", d.Do("RL.CHECK org metered PER key k2 PEEK"))
 	assert.Regexp(t, "^1 ", d.Do("RL.CHECK org metered PER key k1\xff PEEK"))
 
 	d.lookUp("org", "metered")
 	d.expect("finding", "each for the key k2.")
 	d.press("Reset")
-	d.expect("outcome", "not every limit was reset. A reset leaves each as it is: clear that for one key at a time.")
-	assert.Contains(t, asked(), "A reset leaves")
+	d.expect("outcome", "What it had spent was reset")
 	d.expect("finding", "0 spent, 99 of 99 left")
-	d.expect("finding", "blocked")
+	assert.Regexp(t, "^1 ", d.Do("RL.CHECK org metered PER key k2 PEEK"))
 
 	d.Do("RL.CHECK caller llm UNIT tokens 200 PER key k PLAN pro")
 	d.lookUp("caller", "")

@@ -240,9 +240,7 @@ func (c *testCluster) settle(nodes ...*node) {
 	check := func(n *node) error {
 		status, err := n.status()
 		primaries, _ := status.State.Holdings(n.name)
-		// The first release spreads replicas in another way.
-		isSettled := status.State.IsSettled() || c.hasOldNodes() && status.State.Health().Changing == 0
-		if share := cluster.Partitions / len(nodes); err == nil && (status.Problem != "" || !isSettled ||
+		if share := cluster.Partitions / len(nodes); err == nil && (status.Problem != "" || !status.State.IsSettled() ||
 			status.State.Health().Unprotected > 0 || primaries < share || primaries > share+1 || len(status.Voters) < min(len(nodes), 5)) {
 			var text strings.Builder
 			err = errors.Join(status.Print(&text), errors.New(text.String()+status.Problem))
@@ -260,10 +258,6 @@ func (c *testCluster) settle(nodes ...*node) {
 			require.NoError(c.t, err)
 		}
 	}
-}
-
-func (c *testCluster) hasOldNodes() bool {
-	return slices.ContainsFunc(c.nodes, func(n *node) bool { return n.program != binary })
 }
 
 func (c *testCluster) others(gone *node) []*node {

@@ -223,8 +223,8 @@ func TestEachAcknowledgedIdIsChargedExactlyOnce(t *testing.T) {
 	assert.Equal(t, porcupine.Ok, verdict)
 }
 
-// buildWithout builds the server with one line of its source left out.
-func buildWithout(t *testing.T, file, line string) (program string) {
+// buildWith builds the server with one piece of its source replaced.
+func buildWith(t *testing.T, file, line, other string) (program string) {
 	path, err := filepath.Abs("../../" + file)
 	require.NoError(t, err)
 	source, err := os.ReadFile(path)
@@ -233,13 +233,13 @@ func buildWithout(t *testing.T, file, line string) (program string) {
 	dir := t.TempDir()
 	changed, overlay, program := filepath.Join(dir, "changed.go"), filepath.Join(dir, "overlay.json"), filepath.Join(dir, "rlserver")
 	replacement, err := json.Marshal(map[string]map[string]string{"Replace": {path: changed}})
-	require.NoError(t, errors.Join(err, os.WriteFile(overlay, replacement, 0o600), os.WriteFile(changed, []byte(strings.Replace(string(source), line, "_ = ctx", 1)), 0o600)))
+	require.NoError(t, errors.Join(err, os.WriteFile(overlay, replacement, 0o600), os.WriteFile(changed, []byte(strings.Replace(string(source), line, other, 1)), 0o600)))
 	run(t, "go", "build", "-overlay", overlay, "-o", program, "../../cmd/rlserver")
 	return program
 }
 
 func TestTheAuditFailsWithoutTheWaitForTheCommit(t *testing.T) {
-	c, program := newCluster(t, 3, "--cluster-lease", "1s"), buildWithout(t, "internal/engine/durable.go", "e.AwaitSafe(ctx, commits)")
+	c, program := newCluster(t, 3, "--cluster-lease", "1s"), buildWith(t, "internal/engine/durable.go", "e.AwaitSafe(ctx, commits)", "_ = ctx")
 	for _, n := range c.nodes {
 		n.program = program
 	}

@@ -4,9 +4,9 @@ package interop
 
 import (
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// firstRelease is the commit whose files are in format 1, and whose nodes speak protocol 1.
-const firstRelease = "b1fc9f3"
+// lastRelease is the commit whose files are in format 2, and whose nodes speak protocol 2.
+const lastRelease = "8ecb7cc"
 
 // buildRelease builds the server as it was at a commit.
 func buildRelease(t *testing.T, commit string) string {
@@ -30,15 +30,16 @@ func buildRelease(t *testing.T, commit string) string {
 }
 
 func TestAReleasedClusterUpgradesUnderLoad(t *testing.T) {
-	released, policies := buildRelease(t, firstRelease), filepath.Join(t.TempDir(), "policies.yaml")
-	require.NoError(t, os.WriteFile(policies, []byte("p: {limits: {l: log 3 30d}}"), 0o600))
+	released, policies := buildRelease(t, lastRelease), filepath.Join(t.TempDir(), "policies.yaml")
+	writeBilledPolicies(t, policies, "m")
 	c, l := newCluster(t, 3, "--policies", policies), &load{t: t}
 	for _, n := range c.nodes {
 		n.program = released
 	}
 	c.startAll()
 	sha := c.nodes[0].dial().Call("SCRIPT", "LOAD", "return 7").Text
-	require.Regexp(t, `^1 3 1 `, c.nodes[0].dial().Do("RL.CHECK u p 2"))
+	require.Eventually(t, func() bool { return strings.HasPrefix(c.nodes[0].dial().Do("RL.GRANT u b m 5 ID g"), "1 1005 ") }, time.Minute, 20*time.Millisecond)
+	all := startPayers(c, "RL.ASSIGN SUBJECT b PLAN pro", "RL.ASSIGN SUBJECT b PLAN pro FOR 1s", "RL.UNASSIGN SUBJECT b", "RL.GRANT SUBJECT b m 5")
 	replace := func(n *node, program string) {
 		l.through(c.others(n)...)
 		n.stop()
@@ -46,18 +47,20 @@ func TestAReleasedClusterUpgradesUnderLoad(t *testing.T) {
 		n.start()
 		c.settle(c.nodes...)
 		l.end()
+		all.awaitProgress()
 	}
 
 	replace(c.nodes[0], binary)
-	assert.Contains(t, c.report(), "uses protocol 1")
+	assert.Contains(t, c.report(), "uses protocol 2")
 	for i := range 20 { // on this node's keys, and on the others'
-		assert.Regexp(t, `^(TRYAGAIN .*this release|ERR unknown option)`, c.nodes[0].dial().Do(fmt.Sprintf("RL.TOKEN k%d 1 1 1 ID r1", i)))
-		assert.Regexp(t, `^(TRYAGAIN .*this release|ERR unknown command)`, c.nodes[0].dial().Do(fmt.Sprintf("SADD s%d m", i)))
-		c.nodes[0].dial().Do(fmt.Sprintf("RL.CHECK seen%d p 2", i))
-		c.nodes[0].dial().Do(fmt.Sprintf("RL.LOG seen%d 5 1h", i))
-		found, err := proxy{T: t, url: c.nodes[0].httpURL}.send("GET", fmt.Sprintf("/dashboard/search?name=seen%d", i))
-		require.NoError(t, err)
-		assert.Regexp(t, `"algorithm":"log".*"used":2,`, found.body)
+		assert.Regexp(t, `^(TRYAGAIN .*this release|ERR unknown option)`, c.nodes[0].dial().Do(fmt.Sprintf("RL.GRANT s%d b m 1 FOR 9d", i)))
+		assert.Regexp(t, `^1 `, c.nodes[0].dial().Do(fmt.Sprintf("RL.CHECK s%d b 0", i)))
+	}
+	for _, line := range []string{"FLUSHALL", "RL.PURGE b *", "RL.USAGE b m 0 BY day"} {
+		assert.Regexp(t, `^TRYAGAIN .*this release`, c.nodes[0].dial().Do(line))
+	}
+	for _, n := range c.nodes {
+		assert.Contains(t, n.dial().Do("RL.USAGE b m 0"), " s1 ")
 	}
 	replace(c.nodes[0], released) // until the last node is upgraded, there is a way back
 	for _, n := range c.nodes {
@@ -70,9 +73,11 @@ func TestAReleasedClusterUpgradesUnderLoad(t *testing.T) {
 	l.through(c.nodes...)
 	l.end()
 	l.expectExact(c.nodes[0])
-	assert.Regexp(t, `^1 3 1 `, c.nodes[1].dial().Do("RL.CHECK u p PEEK"))
-	assert.Equal(t, map[string]int{"1": 20}, c.nodes[0].dial().Repeat(20, "RL.TOKEN k%d 1 1 1 ID r1 DURABLE"))
-	assert.Equal(t, map[string]int{"1": 20}, c.nodes[0].dial().Repeat(20, "SADD s%d m"))
+	all.awaitProgress()
+	all.end()
+	all.expectBill(c.nodes[1].addr(), "m")
+	assert.Regexp(t, `^1 1005 `, c.nodes[1].dial().Do("RL.GRANT u b m 5 ID g"))
+	assert.Equal(t, map[string]int{"1": 20}, c.nodes[0].dial().Repeat(20, "RL.GRANT s%d b m 1 FOR 9d"))
 	assert.Equal(t, "7", c.nodes[2].dial().Do("EVALSHA "+sha+" 0"))
 
 	last := c.nodes[2]

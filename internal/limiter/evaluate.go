@@ -1,6 +1,8 @@
 package limiter
 
 import (
+	"slices"
+
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/shards"
 )
@@ -21,6 +23,8 @@ type evaluation struct {
 	mayWait      bool
 	receipt      receipt
 	receiptEntry shards.Entry
+	// keepsSubjects says that all who read the store's receipts know of those.
+	keepsSubjects bool
 	// uncounted has what the last Force of each layer left out.
 	uncounted [MaxLayers + 1]algorithms.Amount
 }
@@ -39,10 +43,32 @@ func (e *evaluation) evaluate() error {
 		}
 	}
 	e.call.Mode, e.call.MaxWait, e.call.Age, e.call.Holder = r.Mode, r.MaxWait, r.Age, r.Holder
+	var err error
 	if r.Ban != nil {
-		return e.evaluateWithBan()
+		err = e.evaluateWithBan()
+	} else {
+		err = e.evaluateLimits(len(r.Layers))
 	}
-	return e.evaluateLimits(len(r.Layers))
+	if err == nil && r.IsShadow && !r.Peek && e.result.Granted == 0 {
+		return e.chargeMeters()
+	}
+	return err
+}
+
+// chargeMeters bills a call that is let in though it was denied. The answer stays that of the denial.
+func (e *evaluation) chargeMeters() error {
+	layers := e.request.Layers
+	isMetered := func(l Layer) bool { return l.Meter != nil }
+	if e.room != roomForAll && slices.ContainsFunc(layers, isMetered) && e.lacksRoom(len(e.request.limits())) {
+		return ErrOutOfMemory
+	}
+	for i, layer := range layers {
+		if isMetered(layer) {
+			e.call.Mode, e.call.Peek = algorithms.Force, false
+			e.decideLayer(i, layer.Cost, &e.call)
+		}
+	}
+	return nil
 }
 
 // evaluateLimits decides the first n layers together.
@@ -82,7 +108,7 @@ func (e *evaluation) trySpendAll(n int) bool {
 	for i := range n {
 		layer := &r.Layers[i]
 		e.spent = append(e.spent, e.entries[i].State)
-		if !algorithms.TrySpend(&e.spent[i], layer.Rule, layer.Cost, e.now, &e.result.Layers[i]) {
+		if layer.Meter != nil || !algorithms.TrySpend(&e.spent[i], layer.Rule, layer.Cost, e.now, &e.result.Layers[i]) {
 			return false
 		}
 	}
@@ -113,6 +139,11 @@ func (e *evaluation) decideLayer(i int, cost algorithms.Amount, call *algorithms
 // runAlgorithm acts at the request's time if it has one, and otherwise at the server's.
 func (e *evaluation) runAlgorithm(i int, call *algorithms.Call) *algorithms.Decision {
 	layer, entry, decision := &e.request.Layers[i], &e.entries[i], &e.result.Layers[i]
+	if layer.Meter != nil {
+		layer.Meter.Decide(*call, decision)
+		e.uncounted[i] = algorithms.Amount{}
+		return decision
+	}
 	isReplayed := true
 	switch {
 	case e.request.HasAt:
@@ -121,14 +152,6 @@ func (e *evaluation) runAlgorithm(i int, call *algorithms.Call) *algorithms.Deci
 		call.Now = entry.State.Time // by the server's clock, a lease taken with AT may be long over
 	default:
 		call.Now, isReplayed = e.now, false
-	}
-	if call.Mode == algorithms.Refund && layer.CountsFrom != 0 {
-		if asOf := max(call.Now, entry.State.Time) - call.Age; asOf < layer.CountsFrom {
-			if !call.Peek {
-				e.result.Refunds = append(e.result.Refunds, Refund{i, call.Cost, asOf})
-			}
-			call.Cost = algorithms.Amount{}
-		}
 	}
 	algorithms.Decide(&entry.State, layer.Rule, call, decision)
 	if call.Mode == algorithms.Force {

@@ -15,7 +15,7 @@ import (
 var ErrBusy = errors.New("the request would have to wait")
 
 // ErrNotUpgraded refuses what the nodes of an older release could not keep.
-var ErrNotUpgraded = errors.New("ids, durable calls, per limits, assignments and grants need every node of the cluster to be up on this release first")
+var ErrNotUpgraded = errors.New("that needs every node of the cluster to be up on this release first")
 
 // FirstFreeKind is the lowest kind of entry that is not a limiter's.
 const FirstFreeKind shards.Kind = 8
@@ -112,7 +112,6 @@ func (l *Limiter) decideIn(space Keyspace, req *Request, allKeys []shards.Key, r
 	result.IsRepeat, result.IsDurable = false, req.Durable
 	var err error
 	if req.Extension != nil {
-		result.Refunds = result.Refunds[:0]
 		if req.Settles && req.Memo == nil {
 			req.Memo = l.recallMemo(space, &l.receiptKey)
 		}
@@ -123,13 +122,14 @@ func (l *Limiter) decideIn(space Keyspace, req *Request, allKeys []shards.Key, r
 	case req.ID == nil:
 		err = l.evaluate()
 	default:
+		l.keepsSubjects = l.store.Format() >= shards.LedgerFormat
 		err = l.evaluateOnce(space, &l.receiptKey)
 	}
 	if err == nil && result.IsDurable && result.Granted > 0 {
 		l.pin()
 	}
 	if err == nil && req.Extension != nil {
-		req.Extension.Store(space, allKeys, entries, result)
+		err = req.Extension.Store(space, allKeys, entries, result)
 	}
 	for i := range keys {
 		switch decision := &result.Layers[i]; {

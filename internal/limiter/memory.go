@@ -70,8 +70,9 @@ func (e *evaluation) lacksRoom(n int) bool {
 		return false
 	}
 	for i := range n {
-		entry := &e.entries[i]
-		if r.Layers[i].Cost != (algorithms.Amount{}) && (entry.Kind == 0 || entry.State.Object != nil && e.room == roomForNothing) {
+		layer, entry := &r.Layers[i], &e.entries[i]
+		isNew := entry.Kind == 0 && (layer.Meter == nil || layer.Meter.IsNew())
+		if layer.Cost != (algorithms.Amount{}) && (isNew || entry.State.Object != nil && e.room == roomForNothing) {
 			return true
 		}
 	}

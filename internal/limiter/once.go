@@ -39,7 +39,7 @@ func (e *evaluation) evaluateOnce(space Keyspace, key *shards.Key) error {
 	switch {
 	case e.result.IsDurable && !e.mayWait:
 		return ErrBusy
-	case entry.Kind != 0:
+	case entry.Kind != 0 && (e.request.Settles || !isCancelled(entry, value)):
 		err = e.evaluateAgain(entry, value)
 	case e.request.Settles:
 		return ErrUnknownID
@@ -57,7 +57,11 @@ func (e *evaluation) evaluateOnce(space Keyspace, key *shards.Key) error {
 	if e.result.IsDurable {
 		entry.Weight = shards.Pinned
 	}
-	value = e.receipt.encode(entry)
+	var subject Subject
+	if e.request.IDOwner != nil && e.keepsSubjects {
+		subject = e.request.Subject
+	}
+	value = e.receipt.encode(entry, subject)
 	space.PutHidden(key, entry, value)
 	return nil
 }
@@ -104,9 +108,15 @@ func (e *evaluation) writeReceipt() {
 	r.setFingerprints(req)
 	r.memo = append(r.memo[:0], req.Memo...)
 	r.time, r.answer, r.position, r.charges = e.callTime(), e.result.Decision, e.result.Position, r.charges[:0]
+	r.isCancelled = false
 	switch {
 	case r.answer.Granted == 0:
 		r.standing, r.answer.Granted, r.answer.WaitMs = notCharged, 1, 0
+		for i, layer := range req.Layers {
+			if layer.Meter != nil {
+				e.noteCharge(i, layer.Cost)
+			}
+		}
 	case req.Mode == algorithms.Refund || req.Mode == algorithms.AtLeast:
 		r.standing = notASpend
 	case req.Mode == algorithms.UpTo:
@@ -148,5 +158,8 @@ func (e *evaluation) callTime() algorithms.Micros { return e.request.TimeAt(e.no
 
 // layerTime is when the call acts on a layer, whose time does not run backward.
 func (e *evaluation) layerTime(i int) algorithms.Micros {
+	if meter := e.request.Layers[i].Meter; meter != nil {
+		return meter.ChargedAt()
+	}
 	return max(e.callTime(), e.entries[i].State.Time)
 }

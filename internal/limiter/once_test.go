@@ -21,6 +21,7 @@ type modelReceipt struct {
 	reply       reply
 	position    int
 	forgottenAt int64
+	isCancelled bool
 	charges     [][]modelCharge // for each layer
 }
 
@@ -45,7 +46,7 @@ func (r *modelReceipt) note(layer int, k *modelKey, asked, usedBefore *big.Rat, 
 }
 
 func (m *modelIDs) decide(id string, calls []modelCall, now, keep int64) (reply, int, error) {
-	if r := m.receipts[id]; r != nil && now < r.forgottenAt {
+	if r := m.receipts[id]; r != nil && now < r.forgottenAt && !r.isCancelled {
 		if !slices.EqualFunc(calls, r.calls, func(a, b modelCall) bool { return a.mode == b.mode && a.cost.Cmp(b.cost) == 0 }) {
 			return reply{}, 0, limiter.ErrReusedID
 		}
@@ -100,6 +101,7 @@ func (m *modelIDs) settle(id string, calls []modelCall, now int64) (reply, int, 
 		}
 		replies[i] = k.decide(modelCall{cost: whole(0), at: call.at})
 	}
+	r.isCancelled = !slices.ContainsFunc(calls, func(call modelCall) bool { return call.cost.Sign() > 0 })
 	answer, position := bindAllowed(replies, calls)
 	return answer, position, nil
 }

@@ -113,13 +113,13 @@ func (l *Limiter) spendPlainOnce(req *Plain, key *shards.Key) bool {
 	r, whole := &l.receipt, &l.plain.request
 	whole.Layers = append(whole.Layers[:0], Layer{Cost: algorithms.Units(req.Cost)})
 	r.setFingerprints(whole)
-	r.memo = r.memo[:0]
+	r.memo, r.isCancelled = r.memo[:0], false
 	r.time, r.answer, r.position, r.standing, r.charges = tx.Now, req.Decision, 1, charged, r.charges[:0]
 	if req.Cost > 0 {
 		r.charges = append(r.charges, charge{time: tx.State.Time, amount: algorithms.Units(req.Cost)})
 	}
 	entry := shards.Entry{Expires: tx.Now + DefaultKeep, Weight: receiptWeight}
-	value := r.encode(&entry)
+	value := r.encode(&entry, Subject{})
 	tx.PutHidden(key, &entry, value)
 	return true
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/rlserver/rlserver/shards"
 )
 
-// receiptKind is the kind of a receipt, among hidden records. The format is in docs/storage.md.
+// receiptKind is the kind of a receipt that is not lasting, among hidden records. The format is in docs/storage.md.
 const receiptKind shards.Kind = 1
 
 // receipt is what is remembered of a call with an id. One that is used again keeps its memory.
@@ -23,6 +23,8 @@ type receipt struct {
 	answer      algorithms.Decision
 	position    int
 	standing    standing
+	// isCancelled says that it was last settled at 0, so its id is free for another call.
+	isCancelled bool
 	// charges are in the order in which they were made.
 	charges []charge
 	memo    []byte
@@ -36,11 +38,11 @@ type standing uint8
 const (
 	charged    standing = iota
 	notASpend           // as a refund is not
-	notCharged          // because it was denied, though that was not enforced
+	notCharged          // but to its meters: it was denied, though that was not enforced
 )
 
-// hasMemo is stored in the byte of the standing.
-const hasMemo = 0x80
+// These flags are stored in the byte of the standing.
+const hasMemo, wasCancelled = 0x80, 0x40
 
 // charge is an amount that a layer was charged at one time, and has not been refunded.
 type charge struct {
@@ -89,12 +91,22 @@ func appendAmount(buf []byte, a algorithms.Amount) []byte {
 }
 
 // encode fills in an entry but for its expiry and weight, and returns the value to go with it.
-func (r *receipt) encode(entry *shards.Entry) []byte {
-	entry.Kind, entry.State.Time, entry.State.Words[1] = receiptKind, r.time, uint64(r.keys)<<32|uint64(r.terms)
+func (r *receipt) encode(entry *shards.Entry, subject Subject) []byte {
+	entry.Kind, entry.State.Time, entry.State.Words = receiptKind, r.time, [2]uint64{subject.Scope, uint64(r.keys)<<32 | uint64(r.terms)}
+	if subject.IsBilled {
+		entry.Kind = shards.LastingKind
+	}
 	buf, a := r.encoded[:0], &r.answer
+	if subject.Scope != 0 {
+		buf = codec.AppendText(buf, subject.Name)
+	}
+	flagsAt := len(buf)
 	buf = append(buf, byte(r.standing), byte(r.position))
+	if r.isCancelled {
+		buf[flagsAt] |= wasCancelled
+	}
 	if len(r.memo) > 0 {
-		buf[0] |= hasMemo
+		buf[flagsAt] |= hasMemo
 		buf = codec.AppendText(buf, r.memo)
 	}
 	for _, n := range [...]int64{a.Granted, a.Limit, a.Limit - a.Remaining, a.WaitMs, a.ResetMs} {
@@ -108,13 +120,35 @@ func (r *receipt) encode(entry *shards.Entry) []byte {
 	return buf
 }
 
+// SubjectOf returns whom a stored receipt is about. The scope is 0 if it does not say.
+func SubjectOf(entry *shards.Entry, value []byte) Subject {
+	in := codec.NewReader(value)
+	return readSubject(entry, &in)
+}
+
+func readSubject(entry *shards.Entry, in *codec.Reader) Subject {
+	s := Subject{Scope: entry.State.Words[0], IsBilled: entry.Kind == shards.LastingKind}
+	if s.Scope != 0 {
+		s.Name = in.Text()
+	}
+	return s
+}
+
+func isCancelled(entry *shards.Entry, value []byte) bool {
+	in := codec.NewReader(value)
+	readSubject(entry, &in)
+	return in.Byte()&wasCancelled != 0
+}
+
 func (r *receipt) decode(entry *shards.Entry, value []byte) error {
 	in, a := codec.NewReader(value), &r.answer
+	readSubject(entry, &in)
 	r.time, r.keys, r.terms = entry.State.Time, uint32(entry.State.Words[1]>>32), uint32(entry.State.Words[1])
-	r.standing, r.position = standing(in.Byte()), int(in.Byte())
+	flags := in.Byte()
+	r.standing, r.isCancelled, r.position = standing(flags&^(hasMemo|wasCancelled)), flags&wasCancelled != 0, int(in.Byte())
 	r.memo = r.memo[:0]
-	if r.standing&hasMemo != 0 {
-		r.standing, r.memo = r.standing&^hasMemo, append(r.memo, in.Text()...)
+	if flags&hasMemo != 0 {
+		r.memo = append(r.memo, in.Text()...)
 	}
 	a.Granted, a.Limit = in.Number(), in.Number()
 	a.Remaining, a.WaitMs, a.ResetMs = a.Limit-in.Number(), in.Number(), in.Number()

@@ -39,12 +39,35 @@ type Request struct {
 	IDOwner []byte
 	// KeysPrint and CostsPrint then take the layers' place in telling a repeat from another call.
 	KeysPrint, CostsPrint uint64
-	// IsShadow says that a denial will not be enforced, so its id must be remembered too.
+	// Subject is remembered with an id that has such an owner.
+	Subject Subject
+	// IsShadow says that a denial will not be enforced, so its meters are charged and its id is remembered.
 	IsShadow bool
 	// Extension is nil for most requests.
 	Extension Extension
 	// Memo is remembered with the id, for the extension. A settle that has none gets that of its call.
 	Memo []byte
+}
+
+// Subject is whom an id is about, by which it can be found and deleted.
+type Subject struct {
+	// Scope is not 0. It stands for the policy.
+	Scope uint64
+	Name  []byte
+	// IsBilled makes the id outlast a flush, as the subject's bill does.
+	IsBilled bool
+}
+
+// Meter keeps a layer's count in place of its key, and decides in place of its algorithm. It knows the call's time.
+type Meter interface {
+	Decide(call algorithms.Call, d *algorithms.Decision)
+	// Raise charges more for an earlier call, and Lower takes back part of one of its charges.
+	Raise(amount int64, calledAt algorithms.Micros, d *algorithms.Decision)
+	Lower(amount int64, chargedAt, calledAt algorithms.Micros, d *algorithms.Decision)
+	// ChargedAt returns the time of the latest charge, for Lower.
+	ChargedAt() algorithms.Micros
+	// IsNew reports whether a charge would add a record to the store.
+	IsNew() bool
 }
 
 // Extension keeps records beside a request's keys, under the same lock and in the same
@@ -53,7 +76,7 @@ type Extension interface {
 	// Load may change the layers' rules and entries, before they are decided.
 	Load(space Keyspace, keys []shards.Key, entries []shards.Entry) error
 	// Store comes after the decision. Each entry whose layer's then says Changed is stored.
-	Store(space Keyspace, keys []shards.Key, entries []shards.Entry, result *Result)
+	Store(space Keyspace, keys []shards.Key, entries []shards.Entry, result *Result) error
 }
 
 // Layer is a limit on one key, and what the request costs there.
@@ -61,8 +84,8 @@ type Layer struct {
 	Key  []byte
 	Rule *algorithms.Rule
 	Cost algorithms.Amount
-	// CountsFrom is for an extension that keeps earlier charges itself. A refund of one leaves the key alone.
-	CountsFrom algorithms.Micros
+	// Meter is nil unless an extension has set it.
+	Meter Meter
 	// IsLeftOut marks a layer that only holds a position. It costs nothing, and does not bind.
 	IsLeftOut bool
 }
@@ -118,7 +141,7 @@ func (r *Request) Add(key []byte, rule *algorithms.Rule, cost algorithms.Amount)
 	}
 	r.Layers = r.Layers[:n+1]
 	l := &r.Layers[n]
-	l.Key, l.Rule, l.Cost, l.CountsFrom, l.IsLeftOut = key, rule, cost, 0, false
+	l.Key, l.Rule, l.Cost, l.Meter, l.IsLeftOut = key, rule, cost, nil, false
 	return l
 }
 
@@ -150,19 +173,10 @@ type Result struct {
 	Rule *algorithms.Rule
 	// Time is the server time of the decision.
 	Time algorithms.Micros
-	// Refunds are those of charges from before a layer's CountsFrom.
-	Refunds []Refund
 	// IsRepeat says that the answer is an earlier call's, with nothing in Layers.
 	IsRepeat bool
 	// IsDurable says that the request is Durable, or is about a call that was.
 	IsDurable bool
-}
-
-// Refund is an amount given back, that its layer's key no longer counts.
-type Refund struct {
-	Layer  int
-	Amount algorithms.Amount
-	AsOf   algorithms.Micros
 }
 
 // InvalidError refuses one part of a request.

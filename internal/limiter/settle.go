@@ -16,7 +16,7 @@ func (e *evaluation) settle() {
 		e.call.Mode, e.call.Peek = algorithms.Force, false
 		e.decideLayer(i, algorithms.Amount{}, &e.call) // the answer, if nothing changes
 		switch total := e.receipt.totalOf(e.layerName(i)); {
-		case e.receipt.standing == notCharged, layer.isPlace():
+		case e.receipt.standing == notCharged && layer.Meter == nil, layer.isPlace():
 		case total.Less(layer.Cost):
 			e.chargeMore(i, layer.Cost.Minus(total))
 		default:
@@ -24,10 +24,22 @@ func (e *evaluation) settle() {
 		}
 	}
 	e.receipt.charges = slices.DeleteFunc(e.receipt.charges, func(c charge) bool { return c.amount == algorithms.Amount{} })
+	e.receipt.isCancelled = e.request.costsNothing()
+}
+
+// costsNothing goes by the places in flight only if there is no other limit. A settle frees its place at any cost.
+func (r *Request) costsNothing() bool {
+	limits := r.limits()
+	onlyPlaces := !slices.ContainsFunc(limits, func(l Layer) bool { return !l.isPlace() })
+	return !slices.ContainsFunc(limits, func(l Layer) bool { return l.Cost != algorithms.Amount{} && (onlyPlaces || !l.isPlace()) })
 }
 
 func (e *evaluation) chargeMore(i int, amount algorithms.Amount) {
-	e.decideLayer(i, amount, &e.call).WaitMs = 0 // it has acted already, so has no queue to wait in
+	if meter := e.request.Layers[i].Meter; meter != nil {
+		meter.Raise(amount.Floor(), e.receipt.time, &e.result.Layers[i])
+	} else {
+		e.decideLayer(i, amount, &e.call).WaitMs = 0 // it has acted already, so has no queue to wait in
+	}
 	e.noteCharge(i, amount)
 	e.receipt.mergeOldest(e.layerName(i))
 }
@@ -43,12 +55,21 @@ func (e *evaluation) refundLatest(i int, amount algorithms.Amount) {
 		left := c.amount.Minus(amount)
 		refund := c.amount.Minus(left)
 		if c.time != neverCounted {
-			e.call.Mode, e.call.Age = algorithms.Refund, max(0, e.layerTime(i)-c.time)
-			hasChanged = e.decideLayer(i, refund, &e.call).Changed || hasChanged
+			e.refund(i, refund, c.time)
+			hasChanged = hasChanged || e.result.Layers[i].Changed
 		}
 		c.amount, amount = left, amount.Minus(refund)
 	}
 	e.result.Layers[i].Changed = hasChanged
+}
+
+func (e *evaluation) refund(i int, amount algorithms.Amount, chargedAt algorithms.Micros) {
+	if meter := e.request.Layers[i].Meter; meter != nil {
+		meter.Lower(amount.Floor(), chargedAt, e.receipt.time, &e.result.Layers[i])
+		return
+	}
+	e.call.Mode, e.call.Age = algorithms.Refund, max(0, e.layerTime(i)-chargedAt)
+	e.decideLayer(i, amount, &e.call)
 }
 
 func (r *receipt) totalOf(layer uint32) (total algorithms.Amount) {

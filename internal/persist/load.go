@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/frames"
 )
 
@@ -38,8 +39,9 @@ var (
 type loader struct {
 	*Storage
 	// first is the generation of the first log that the snapshot does not cover.
-	first uint64
-	logs  []loadedLog
+	first       uint64
+	logs        []loadedLog
+	lastWritten algorithms.Micros
 }
 
 type loadedLog struct {
@@ -204,6 +206,7 @@ func (l *loader) loadFrames(ctx context.Context, name string, r *frames.Reader, 
 }
 
 func (l *loader) apply(f frames.Frame) error {
+	l.lastWritten = f.Written
 	switch f.Kind {
 	case frames.Records:
 		now := l.Now()

@@ -59,6 +59,9 @@ type Options struct {
 	Scripts Scripts
 	Now     func() algorithms.Micros
 	Logger  *slog.Logger
+	// Vet, unless nil, may refuse the directory once it is loaded, before anything is written to it. It
+	// is given the time of the last write, or 0.
+	Vet func(lastWritten algorithms.Micros) error
 }
 
 // Storage is an open directory. It is safe for concurrent use.
@@ -115,6 +118,11 @@ func Open(ctx context.Context, options Options) (_ *Storage, err error) {
 	l := loader{Storage: s}
 	if err := s.Store.Load(s.Now, func() error { return l.load(ctx) }); err != nil {
 		return nil, err
+	}
+	if s.Vet != nil {
+		if err := s.Vet(l.lastWritten); err != nil {
+			return nil, err
+		}
 	}
 	if err := l.repair(); err != nil {
 		return nil, fmt.Errorf("cannot write to the data directory: %w", err)

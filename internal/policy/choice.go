@@ -1,6 +1,10 @@
 package policy
 
-import "github.com/rlserver/rlserver/algorithms"
+import (
+	"cmp"
+
+	"github.com/rlserver/rlserver/algorithms"
+)
 
 // Replacement is rules that take the place of a policy's own of the same names: a plan, an
 // override, or the anonymous limits.
@@ -36,18 +40,18 @@ func (p *Policy) HasPlans() bool { return len(p.plans.all) > 0 }
 // Plans returns them in the file's order.
 func (p *Policy) Plans() []*Replacement { return p.plans.all }
 
-// Plan returns nil if there is none of that name.
+// Plan returns nil if there is none of that name, now or formerly.
 func (p *Policy) Plan(name []byte) *Replacement {
 	const few = 4 // which are quicker to compare with than to hash for
-	if len(p.plans.all) > few {
-		return p.plans.byName[string(name)]
-	}
-	for _, plan := range p.plans.all {
+	for _, plan := range p.plans.all[:min(few, len(p.plans.all))] {
 		if plan.Name == string(name) {
 			return plan
 		}
 	}
-	return nil
+	if present, isFormer := p.formerPlans[string(name)]; isFormer {
+		return p.plans.byName[present]
+	}
+	return p.plans.byName[string(name)]
 }
 
 // FindPlan is Plan with an error that lists those there are.
@@ -72,9 +76,9 @@ func (p *Policy) Exemptions() []string { return p.exempt.written }
 func (p *Policy) Anonymous() *Replacement { return p.anonymous }
 
 // Choice is the replacements that bear on one subject. Of two rules for a limit, the one in
-// the earlier field wins.
+// the earlier field wins. With an assigned plan, the call's counts for nothing.
 type Choice struct {
-	CallPlan, AssignedPlan *Replacement
+	AssignedPlan, CallPlan *Replacement
 	override, anonymous    *Replacement
 	IsExempt               bool
 }
@@ -99,7 +103,7 @@ func (c *Choice) choose(p *Policy, subject []byte, isAnonymous bool) {
 
 // Of returns the limit whose rule applies in place of one of the policy's own, and its scope.
 func (c *Choice) Of(own *Limit) (*Limit, string) {
-	for _, r := range []*Replacement{c.CallPlan, c.AssignedPlan, c.override, c.anonymous} {
+	for _, r := range []*Replacement{cmp.Or(c.AssignedPlan, c.CallPlan), c.override, c.anonymous} {
 		if limit := r.find(own.Name); limit != nil {
 			return limit, r.Scope
 		}

@@ -49,7 +49,7 @@ func digestOf(s *Set) string {
 	}
 	planned := sums[*plans]{}
 	var all []string
-	for _, p := range s.All() {
+	for _, p := range s.WithRetired() {
 		ban := "0"
 		if p.Bans != nil {
 			ban = strings.Trim(fmt.Sprint(p.Bans), "[]")
@@ -71,6 +71,12 @@ func digestOf(s *Set) string {
 		if p.HasPlans() {
 			parts = append(parts, "plans", planned.of(p.plans, func() string { return p.plans.sum(replaced) }))
 		}
+		if p.renamesOrRetires() {
+			parts = append(parts, p.StoredAs, fmt.Sprintf("%t %q", p.IsRetired, p.formerPlans))
+		}
+		for i := range p.RetiredLimits {
+			parts = append(parts, p.RetiredLimits[i].sum())
+		}
 		all = append(all, sumOf(parts...))
 	}
 	return sumOf(all...)
@@ -84,6 +90,9 @@ func (l *Limit) sum() string {
 	parts := []string{l.Name, r.Algorithm.String(), r.Limit.String(), fmt.Sprintf("%d %d %t %d", r.Rate, r.Window, r.FromFirst, r.Calendar.Period), zone}
 	if r.Calendar.Months != 0 || r.Calendar.Days != 0 || l.Traits != (Traits{}) { // which the first release did not have
 		parts = append(parts, fmt.Sprint(r.Calendar.Months, r.Calendar.Days, l.IsDurable), l.Unit, l.Per)
+	}
+	if l.StoredAs != "" {
+		parts = append(parts, l.StoredAs)
 	}
 	return sumOf(parts...)
 }

@@ -25,6 +25,8 @@ type Filling struct {
 	Choice
 	// Tag puts a name in the subject's slot.
 	Tag []byte
+	// Text is that of the subject's own key.
+	Text KeyText
 
 	keyText []byte
 }
@@ -36,13 +38,14 @@ func (f *Filling) Fill(r *limiter.Request, p *Policy, subject []byte, isAnonymou
 		return ErrSubjectSize
 	}
 	f.Policy, f.Tag, f.keyText = p, TagOf(subject), f.keyText[:0]
+	f.Text = p.SubjectText(subject, isAnonymous)
 	f.choose(p, subject, isAnonymous)
 	if call.Plan != nil || len(call.Units)+len(call.Pers) > 0 {
 		err = f.checkNames(call)
 	}
 	for i := 0; i < len(p.Limits) && err == nil; i++ {
 		own := &p.Limits[i]
-		layer := r.Add(f.addKey(i, call, subject, isAnonymous), f.RuleOf(own), call.Cost)
+		layer := r.Add(f.addKey(own, call), f.RuleOf(own), call.Cost)
 		if own.Unit != "" || own.Per != "" || own.IsDurable || own.IsConcurrent() {
 			err = own.price(layer, &r.Options, call)
 		}
@@ -57,20 +60,24 @@ func (f *Filling) Fill(r *limiter.Request, p *Policy, subject []byte, isAnonymou
 		r.Layers = r.Layers[:0]
 	case p.ban != nil || r.ID != nil || p.Pers != nil || p.HasConcurrent:
 		// The ban's key names no limit, so it stays the same when those change.
-		r.IDOwner = f.addKey(len(p.Limits), call, subject, isAnonymous)
+		r.IDOwner = f.addKey(nil, call)
 		if p.ban != nil {
 			r.AddBan(r.IDOwner, p.ban)
 		}
 		if r.ID != nil {
 			r.KeysPrint, r.CostsPrint = fingerprintsOf(call)
+			r.Subject = limiter.Subject{Scope: p.IDScope(), Name: subject, IsBilled: p.HasMetered}
 		}
 	}
 	return nil
 }
 
-func (f *Filling) addKey(i int, call *grammar.Call, subject []byte, isAnonymous bool) []byte {
+// IDScope stands for the policy in the receipts of its ids.
+func (p *Policy) IDScope() uint64 { return p.NameHash | 1 }
+
+func (f *Filling) addKey(limit *Limit, call *grammar.Call) []byte {
 	start := len(f.keyText)
-	f.keyText = f.Policy.AppendKeyText(beginKey(f.keyText, f.Tag), i, call, subject, isAnonymous)
+	f.keyText = f.Text.AppendOf(BeginKey(f.keyText, f.Tag), limit, limit.ValueIn(call))
 	return f.keyText[start:]
 }
 

@@ -2,34 +2,51 @@ package policy
 
 import (
 	"bytes"
+	"cmp"
 	"net/url"
-	"slices"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/rlserver/rlserver/internal/grammar"
 	"github.com/rlserver/rlserver/internal/slot"
 )
 
 // A key is "rl:{tag}" and a text: "policy:limit:subject", or for a limit with a per value,
-// "policy:limit%=value:subject". A ban's key has no limit's name.
-const perMark = "%="
+// "policy:limit%=value:subject". The subject's own key, which holds its ban, has no limit's name.
+// All parts but the subject are escaped.
+const (
+	keyPrefixSize = len("rl:{tag}")
+	perMark       = "%="
+)
 
 // TagOf returns what puts a key in a subject's slot, whatever braces the subject has.
 func TagOf(subject []byte) []byte { return slot.Tag(slot.Of(subject)) }
 
-func beginKey(buf, tag []byte) []byte {
+// BeginKey appends what comes before a key's text.
+func BeginKey(buf, tag []byte) []byte {
 	return append(buf, 'r', 'l', ':', '{', tag[0], tag[1], tag[2], '}')
 }
 
-func appendEscaped(buf, part []byte) []byte {
+// AppendEscaped appends a part of a key's text.
+func AppendEscaped[T string | []byte](buf []byte, part T) []byte {
 	const digits = "0123456789ABCDEF"
-	for _, b := range part {
-		if b == '%' || b == ':' || b == '@' {
+	for i := range len(part) {
+		if b := part[i]; b == '%' || b == ':' || b == '@' {
 			buf = append(buf, '%', digits[b>>4], digits[b&15])
 		} else {
 			buf = append(buf, b)
 		}
 	}
 	return buf
+}
+
+// Unescape undoes AppendEscaped. It may return the part itself.
+func Unescape(part []byte) []byte {
+	if bytes.IndexByte(part, '%') < 0 {
+		return part
+	}
+	text, _ := url.PathUnescape(string(part))
+	return []byte(text)
 }
 
 // nameKeys keeps addresses apart from subjects wherever a policy has both, so that
@@ -39,54 +56,128 @@ func (p *Policy) nameKeys() {
 	if p.SubjectHeader != "" || p.isHeaderNull || p.anonymous != nil {
 		p.addressMark = '@'
 	}
-	for _, limit := range append(slices.Clone(p.Limits), Limit{}) {
-		p.keyNames = append(p.keyNames, appendEscaped(append(appendEscaped(nil, []byte(p.Name)), ':'), []byte(limit.Name)))
+	p.StoredAs = cmp.Or(p.StoredAs, p.Name)
+	p.NameHash, p.keyName = xxhash.Sum64String(p.StoredAs), AppendEscaped(nil, p.StoredAs)
+	for _, limits := range [][]Limit{p.Limits, p.RetiredLimits} {
+		for i := range limits {
+			limits[i].keyName = AppendEscaped(nil, limits[i].StoredName())
+		}
 	}
 }
 
 // SeparatesAddresses reports whether an address has other keys than a subject that spells it.
 func (p *Policy) SeparatesAddresses() bool { return p.addressMark != ':' }
 
-// AppendKeyText appends the text of the key of the limit at an index, or past the last, of the ban.
-func (p *Policy) AppendKeyText(buf []byte, i int, call *grammar.Call, subject []byte, isAnonymous bool) []byte {
-	buf = append(buf, p.keyNames[i]...)
-	if p.Pers != nil && i < len(p.Limits) && p.Limits[i].Per != "" {
-		buf = appendEscaped(append(buf, perMark...), call.ValueOf(p.Limits[i].Per))
-	}
-	mark := byte(':')
+// KeyText is the text of a key in its parts, which are as they are written there.
+type KeyText struct {
+	Policy, Limit []byte
+	HasValue      bool
+	Value         []byte
+	// Mark comes before the subject, and may tell an address.
+	Mark    byte
+	Subject []byte
+}
+
+// SubjectText returns the text of a subject's own key.
+func (p *Policy) SubjectText(subject []byte, isAnonymous bool) KeyText {
 	if isAnonymous {
-		mark = p.addressMark
+		return KeyText{Policy: p.keyName, Mark: p.addressMark, Subject: subject}
 	}
-	return append(append(buf, mark), subject...)
+	return KeyText{Policy: p.keyName, Mark: ':', Subject: subject}
 }
 
-// ReadKeyText is the inverse of AppendKeyText. It reports false for another limit's key.
-func (p *Policy) ReadKeyText(text []byte, i int) (subject, perValue []byte, ok bool) {
-	rest, ok := bytes.CutPrefix(text, p.keyNames[i])
-	if ok && p.Limits[i].Per != "" {
-		rest, ok = bytes.CutPrefix(rest, []byte(perMark))
+// AppendOf appends the text of the same subject's key for a limit, or its own for nil. The per
+// value, unless nil, is not yet escaped.
+func (t *KeyText) AppendOf(buf []byte, limit *Limit, value []byte) []byte {
+	buf = append(append(buf, t.Policy...), ':')
+	if limit != nil {
+		buf = append(buf, limit.keyName...)
 	}
-	end := bytes.IndexAny(rest, ":@")
-	if !ok || end < 0 || end > 0 && p.Limits[i].Per == "" {
-		return nil, nil, false
+	if value != nil || limit != nil && limit.Per != "" {
+		buf = AppendEscaped(append(buf, perMark...), value)
 	}
-	value, err := url.PathUnescape(string(rest[:end]))
-	return rest[end+1:], []byte(value), err == nil
+	return append(append(buf, t.Mark), t.Subject...)
 }
 
-// Key returns the key of the limit at an index, or past the last, of the ban.
-func (p *Policy) Key(i int, call *grammar.Call, subject []byte, isAnonymous bool) []byte {
-	return p.AppendKeyText(beginKey(make([]byte, 0, 16+len(p.keyNames[i])+len(subject)), TagOf(subject)), i, call, subject, isAnonymous)
+// Append appends the text itself.
+func (t *KeyText) Append(buf []byte) []byte {
+	buf = append(append(append(buf, t.Policy...), ':'), t.Limit...)
+	if t.HasValue {
+		buf = append(append(buf, perMark...), t.Value...)
+	}
+	return append(append(buf, t.Mark), t.Subject...)
+}
+
+// Own returns the text of the subject's own key.
+func (t *KeyText) Own() KeyText { return KeyText{Policy: t.Policy, Mark: t.Mark, Subject: t.Subject} }
+
+// Key returns the whole key.
+func (t *KeyText) Key() []byte { return t.Append(BeginKey(nil, TagOf(t.Subject))) }
+
+// Read replaces the parts with those of a text, and reports whether it is a key's.
+func (t *KeyText) Read(text []byte) bool {
+	colon := bytes.IndexByte(text, ':')
+	if colon < 0 {
+		return false
+	}
+	t.Policy, t.HasValue, t.Value = text[:colon], false, nil
+	for start, i := colon+1, colon+1; i < len(text); i++ {
+		switch b := text[i]; {
+		case b == '=' && text[i-1] == '%' && !t.HasValue:
+			t.Limit, t.HasValue, start = text[start:i-1], true, i+1
+		case b != ':' && b != '@':
+		case t.HasValue:
+			t.Value, t.Mark, t.Subject = text[start:i], b, text[i+1:]
+			return true
+		default:
+			t.Limit, t.Mark, t.Subject = text[start:i], b, text[i+1:]
+			return true
+		}
+	}
+	return false
+}
+
+// ReadKey is Read for a whole key, which need not be a policy's.
+func (t *KeyText) ReadKey(key []byte) bool {
+	if len(key) <= keyPrefixSize || !bytes.HasPrefix(key, []byte("rl:{")) || !t.Read(key[keyPrefixSize:]) {
+		return false
+	}
+	return bytes.Equal(key[:keyPrefixSize], BeginKey(make([]byte, 0, keyPrefixSize), TagOf(t.Subject)))
+}
+
+// IsUnder reports whether the text is that of one of a policy's keys.
+func (t *KeyText) IsUnder(p *Policy) bool { return bytes.Equal(t.Policy, p.keyName) }
+
+// IsFor reports whether it is that of one of a limit's, given that it is under the limit's policy.
+func (t *KeyText) IsFor(limit *Limit) bool {
+	return bytes.Equal(t.Limit, limit.keyName) && t.HasValue == (limit.Per != "")
+}
+
+// Key returns a subject's key for a limit, or its own for nil.
+func (p *Policy) Key(limit *Limit, call *grammar.Call, subject []byte, isAnonymous bool) []byte {
+	text := p.SubjectText(subject, isAnonymous)
+	return text.AppendOf(BeginKey(make([]byte, 0, 48+len(subject)), TagOf(subject)), limit, limit.ValueIn(call))
+}
+
+// ValueIn returns the value that a call is counted under. That is nil unless there is a limit with a per.
+func (l *Limit) ValueIn(call *grammar.Call) []byte {
+	if l == nil || l.Per == "" {
+		return nil
+	}
+	return call.ValueOf(l.Per)
 }
 
 // Keys returns every key that a call may use, whether or not its subject is an address.
-func (p *Policy) Keys(subject []byte, call *grammar.Call) [][]byte {
-	keys := make([][]byte, 0, len(p.keyNames))
-	for i := range p.keyNames {
-		keys = append(keys, p.Key(i, call, subject, false))
+func (p *Policy) Keys(subject []byte, call *grammar.Call) (keys [][]byte) {
+	add := func(limit *Limit) {
+		keys = append(keys, p.Key(limit, call, subject, false))
 		if p.SeparatesAddresses() {
-			keys = append(keys, p.Key(i, call, subject, true))
+			keys = append(keys, p.Key(limit, call, subject, true))
 		}
 	}
+	for i := range p.Limits {
+		add(&p.Limits[i])
+	}
+	add(nil)
 	return keys
 }

@@ -3,11 +3,11 @@ package policy
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/cespare/xxhash/v2"
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/rlserver/rlserver/algorithms"
@@ -20,6 +20,9 @@ const (
 	maxRoutes   = 1000
 	maxPlans    = 1000
 	maxBans     = 16
+	// maxLimits counts those that are retired.
+	maxLimits      = 64
+	maxFormerPlans = 1000
 )
 
 // Names become labels of metrics, and parts of URLs.
@@ -49,12 +52,21 @@ func Parse(name string, data []byte) (*Set, error) {
 	case len(entries) > maxPolicies:
 		return nil, root.Errorf("a file has at most %d policies", maxPolicies)
 	}
-	set, shared := &Set{byName: map[string]*Policy{}, source: data}, &parts{limits: map[[2]yamlfile.Node]*writtenLimit{}}
+	set, shared := &Set{byName: map[string]*Policy{}, retired: map[string]*Policy{}, source: data}, &parts{limits: map[[2]yamlfile.Node]*writtenLimit{}}
+	byStoredName := map[string]string{}
 	for _, e := range entries {
-		set.byName[e.Name], err = parsePolicy(e, shared)
-		if err != nil {
+		p, err := parsePolicy(e, shared)
+		switch {
+		case err != nil:
 			return nil, err
+		case byStoredName[p.StoredAs] != "":
+			return nil, e.Key.Errorf("the policies %q and %q are both stored as %q: give the newer one another stored_as", byStoredName[p.StoredAs], p.Name, p.StoredAs)
+		case p.IsRetired:
+			set.retired[p.Name] = p
+		default:
+			set.byName[p.Name] = p
 		}
+		byStoredName[p.StoredAs] = p.Name
 	}
 	for _, limit := range shared.limits {
 		limit.key = yamlfile.Node{} // which would keep all of the file's tree in memory
@@ -77,17 +89,18 @@ type reader struct {
 }
 
 func parsePolicy(e yamlfile.Entry, shared *parts) (*Policy, error) {
-	p, what := reader{&Policy{Name: e.Name, NameHash: xxhash.Sum64String(e.Name), exempt: noExemptions, overrides: noOverrides, plans: noPlans}, shared}, fmt.Sprintf("the policy %q", e.Name)
+	p, what := reader{&Policy{Name: e.Name, exempt: noExemptions, overrides: noOverrides, plans: noPlans}, shared}, fmt.Sprintf("the policy %q", e.Name)
 	err := cmp.Or(checkName(e.Name, e.Key), e.Fields(what, []yamlfile.Field{
 		{Name: "limits", Read: p.readLimits, IsRequired: true},
 		{Name: "plans", Read: p.readPlans},
+		{Name: "former_plans", Read: p.readFormerPlans},
 		{Name: "overrides", Read: p.readOverrides},
 		{Name: "anonymous", Read: p.readAnonymous},
 		{Name: "costs", Read: p.readCosts},
 		{Name: "exempt", Read: p.readExempt},
 		{Name: "subject_header", Read: p.readSubjectHeader},
 		{Name: "ban", Read: p.readBan},
-		{Name: "shadow", Read: func(n yamlfile.Node) (err error) { p.Shadow, err = n.Bool("shadow"); return err }},
+		switchField("shadow", &p.Shadow), nameField("stored_as", &p.StoredAs), switchField("retired", &p.IsRetired),
 	}))
 	for range len(p.Limits) + 1 {
 		p.counters = append(p.counters, new(Counters))
@@ -98,19 +111,30 @@ func parsePolicy(e yamlfile.Entry, shared *parts) (*Policy, error) {
 
 func (p reader) readLimits(n yamlfile.Node) error {
 	limits, err := p.shared.limitsIn(n, "limits")
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case len(limits) == 0:
-		return n.Errorf("a policy needs a limit, as in limits: {minute: swc 60 1m}")
-	case len(limits) > limiter.MaxLayers:
-		return limits[limiter.MaxLayers].key.Errorf("a policy has at most %d limits", limiter.MaxLayers)
 	}
-	for _, limit := range limits {
+	for i, limit := range limits {
+		switch twin := p.LimitStoredAs(limit.StoredName()); {
+		case twin != nil:
+			return limit.key.Errorf("the limits %q and %q are both stored as %q: give the newer one another stored_as", twin.Name, limit.Name, limit.StoredName())
+		case i == maxLimits || len(p.Limits) == limiter.MaxLayers && !limit.IsRetired:
+			return limit.key.Errorf("a policy has at most %d limits, or %d with those that are retired", limiter.MaxLayers, maxLimits)
+		case limit.IsRetired:
+			p.RetiredLimits = append(p.RetiredLimits, limit.Limit)
+			continue
+		}
 		p.Limits, p.Units, p.Pers = append(p.Limits, limit.Limit), withName(p.Units, limit.Unit), withName(p.Pers, limit.Per)
-		p.HasDurable, p.HasConcurrent = p.HasDurable || limit.IsDurable, p.HasConcurrent || limit.IsConcurrent()
+		p.HasDurable, p.HasMetered = p.HasDurable || limit.IsDurable, p.HasMetered || limit.IsMetered()
+		p.HasConcurrent = p.HasConcurrent || limit.IsConcurrent()
 	}
-	return nil
+	switch {
+	case len(p.Limits) > 0:
+		return nil
+	case len(limits) > 0:
+		return n.Errorf("a policy needs a limit that is not retired: to retire them all, give the policy retired: true")
+	}
+	return n.Errorf("a policy needs a limit, as in limits: {minute: swc 60 1m}")
 }
 
 func withName(names []string, name string) []string {
@@ -124,11 +148,14 @@ func withName(names []string, name string) []string {
 func (p reader) checkReplaceable(limits []*writtenLimit) error {
 	for _, limit := range limits {
 		i := indexOf(p.Limits, limit.Name)
+		if indexOf(p.RetiredLimits, limit.Name) >= 0 {
+			return limit.key.Errorf("the limit %q is retired, so nothing can replace its rule: delete this one", limit.Name)
+		}
 		if i < 0 {
 			return limit.key.Errorf("there is no limit %q to replace: the policy has %s", limit.Name, strings.Join(p.limitNames(), ", "))
 		}
 		if limit.Traits != (Traits{}) && limit.Traits != p.Limits[i].Traits {
-			return limit.key.Errorf("only the rule of %q can be replaced: it keeps its unit, per and durable", limit.Name)
+			return limit.key.Errorf("only the rule of %q can be replaced: it keeps its unit, per, durable and stored_as", limit.Name)
 		}
 		if err := p.Limits[i].Admits(&limit.Rule); err != nil {
 			return limit.key.Errorf("in the limit %q: %w", limit.Name, err)
@@ -143,6 +170,20 @@ func (p reader) readPlans(n yamlfile.Node) (err error) {
 		return err
 	}
 	return p.checkReplaceable(p.plans.samples)
+}
+
+// readFormerPlans must come after the plans have been read.
+func (p reader) readFormerPlans(n yamlfile.Node) (err error) {
+	p.formerPlans, err = p.shared.formerPlans.Read(n, readFormerPlans)
+	for _, former := range slices.Sorted(maps.Keys(p.formerPlans)) {
+		switch present := p.formerPlans[former]; {
+		case p.plans.byName[former] != nil:
+			return n.Errorf("%q is both a plan and a former plan", former)
+		case p.plans.byName[present] == nil:
+			return n.Errorf("the former plan %q stands for %q, which is not among the policy's plans", former, present)
+		}
+	}
+	return err
 }
 
 func (p reader) readOverrides(n yamlfile.Node) (err error) {

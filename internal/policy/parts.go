@@ -16,12 +16,13 @@ import (
 type parts struct {
 	warner
 	// limits are by name and value, which a merge with << repeats.
-	limits     map[[2]yamlfile.Node]*writtenLimit
-	lists      yamlfile.Once[[]*writtenLimit]
-	overrides  yamlfile.Once[*overrides]
-	plans      yamlfile.Once[*plans]
-	exemptions yamlfile.Once[*patterns[struct{}]]
-	costs      yamlfile.Once[prices]
+	limits      map[[2]yamlfile.Node]*writtenLimit
+	lists       yamlfile.Once[[]*writtenLimit]
+	overrides   yamlfile.Once[*overrides]
+	plans       yamlfile.Once[*plans]
+	formerPlans yamlfile.Once[map[string]string]
+	exemptions  yamlfile.Once[*patterns[struct{}]]
+	costs       yamlfile.Once[prices]
 }
 
 // writtenLimit is a limit, and where its name is in the file.
@@ -63,20 +64,28 @@ func readLimit(e yamlfile.Entry) (*writtenLimit, error) {
 	if !e.Value.IsMapping() {
 		return limit, cmp.Or(readRule(e.Value), checkName(e.Name, e.Key))
 	}
-	readName := func(field string, into *string) yamlfile.Field {
-		return yamlfile.Field{Name: field, Read: func(n yamlfile.Node) (err error) {
-			*into, err = n.Text(field)
-			return cmp.Or(err, checkName(*into, n))
-		}}
-	}
 	err := e.Fields(what, []yamlfile.Field{
-		{Name: "rule", Read: readRule, IsRequired: true}, readName("unit", &limit.Unit), readName("per", &limit.Per),
-		{Name: "durable", Read: func(n yamlfile.Node) (err error) { limit.IsDurable, err = n.Bool("durable"); return err }},
+		{Name: "rule", Read: readRule, IsRequired: true}, nameField("unit", &limit.Unit), nameField("per", &limit.Per),
+		switchField("durable", &limit.IsDurable), nameField("stored_as", &limit.StoredAs), switchField("retired", &limit.IsRetired),
 	})
 	if err == nil && limit.IsConcurrent() && limit.Unit != "" {
 		err = e.Key.Errorf("%s counts calls in flight, so it takes no unit", what)
 	}
 	return limit, cmp.Or(err, checkName(e.Name, e.Key))
+}
+
+func nameField(field string, into *string) yamlfile.Field {
+	return yamlfile.Field{Name: field, Read: func(n yamlfile.Node) (err error) {
+		*into, err = n.Text(field)
+		return cmp.Or(err, checkName(*into, n))
+	}}
+}
+
+func switchField(field string, into *bool) yamlfile.Field {
+	return yamlfile.Field{Name: field, Read: func(n yamlfile.Node) (err error) {
+		*into, err = n.Bool(field)
+		return err
+	}}
 }
 
 // samples has one limit of each shape among many, which is enough to check them all against a policy.
@@ -151,6 +160,22 @@ func (shared *parts) readPlans(n yamlfile.Node) (*plans, error) {
 		p.samples.add(limits)
 	}
 	return p, err
+}
+
+func readFormerPlans(n yamlfile.Node) (map[string]string, error) {
+	entries, err := n.Entries("former_plans")
+	if len(entries) > maxFormerPlans {
+		return nil, n.Errorf("a policy has at most %d former plans", maxFormerPlans)
+	}
+	former := map[string]string{}
+	for _, e := range entries {
+		present, err := e.Value.Text(fmt.Sprintf("the former plan %q", e.Name))
+		if err := cmp.Or(err, checkName(e.Name, e.Key)); err != nil {
+			return nil, err
+		}
+		former[e.Name] = present
+	}
+	return former, err
 }
 
 func (shared *parts) readExemptions(n yamlfile.Node) (*patterns[struct{}], error) {

@@ -3,6 +3,7 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -41,6 +42,7 @@ func (p *Policy) Unknown(what string, name []byte, known []string) error {
 // Set is the policies of one file. It never changes, but for its counters.
 type Set struct {
 	byName   map[string]*Policy
+	retired  map[string]*Policy
 	source   []byte
 	digest   string
 	warnings []string
@@ -55,23 +57,42 @@ func (s *Set) Find(name []byte) (*Policy, error) {
 		return p, nil
 	}
 	hint := "RL.POLICIES lists them"
-	if len(s.byName) == 0 {
+	if s.retired[string(name)] != nil {
+		hint = "it is retired"
+	} else if len(s.byName) == 0 {
 		hint = "there are none; give the server --policies FILE"
 	}
 	return nil, fmt.Errorf("%w %s: %s", ErrUnknown, usertext.Quote(name), hint)
 }
 
-// All returns the policies in the order of their names.
-func (s *Set) All() []*Policy {
-	return slices.SortedFunc(maps.Values(s.byName), func(a, b *Policy) int { return strings.Compare(a.Name, b.Name) })
+// FindStored is Find for what may be done under a retired policy too.
+func (s *Set) FindStored(name []byte) (*Policy, error) {
+	if p := s.retired[string(name)]; p != nil {
+		return p, nil
+	}
+	return s.Find(name)
+}
+
+// All returns the policies that are not retired, in the order of their names.
+func (s *Set) All() []*Policy { return inOrder(s.byName) }
+
+// WithRetired returns those too, after the others.
+func (s *Set) WithRetired() []*Policy { return append(s.All(), inOrder(s.retired)...) }
+
+func inOrder(byName map[string]*Policy) []*Policy {
+	return slices.SortedFunc(maps.Values(byName), func(a, b *Policy) int { return strings.Compare(a.Name, b.Name) })
 }
 
 // Policy is limits that are spent together, and whom they apply to.
 type Policy struct {
 	Name string
-	// NameHash is the name's xxHash64.
+	// StoredAs is the name in its keys and records, and NameHash the xxHash64 of that.
+	StoredAs string
 	NameHash uint64
 	Limits   []Limit
+	// What is retired takes no call. It is kept so that its usage can be exported.
+	IsRetired     bool
+	RetiredLimits []Limit
 	// Bans, unless empty, are how long each denial in turn shuts a subject out. The last repeats.
 	Bans []algorithms.Micros
 	// Shadow says to count denials, and not to enforce them.
@@ -81,21 +102,21 @@ type Policy struct {
 
 	// Units and Pers are those that its limits have, each once.
 	Units, Pers []string
-	// HasDurable and HasConcurrent say that some limit is so.
-	HasDurable, HasConcurrent bool
+	// HasDurable, HasMetered and HasConcurrent say that some limit is so.
+	HasDurable, HasMetered, HasConcurrent bool
 
-	ban       *limiter.Ban
-	exempt    *patterns[struct{}]
-	plans     *plans
-	overrides *overrides
-	anonymous *Replacement // nil if they are the usual ones
-	costs     []routeCost
+	ban         *limiter.Ban
+	exempt      *patterns[struct{}]
+	plans       *plans
+	formerPlans map[string]string // each has the name of the plan that it now stands for
+	overrides   *overrides
+	anonymous   *Replacement // nil if they are the usual ones
+	costs       []routeCost
 
-	// keyNames has a part of a key for each limit, and then the ban. addressMark follows it
-	// in the keys of an address.
-	keyNames    [][]byte
+	// keyName begins the text of its keys, and addressMark comes before the subject in those of an address.
+	keyName     []byte
 	addressMark byte
-	// counters are the same way.
+	// counters has those of each limit, and then of the ban.
 	counters []*Counters
 
 	// isHeaderNull keeps the keys that the first release gave a policy with subject_header: null.
@@ -111,6 +132,8 @@ type Limit struct {
 	// Scope says where the rule is from, if it replaces the policy's own: see Replacement.
 	Scope string
 	Traits
+
+	keyName []byte
 }
 
 // Traits are what a limit keeps when its rule is replaced.
@@ -120,7 +143,13 @@ type Traits struct {
 	// Per, unless empty, names the value for each of which it is counted.
 	Per       string
 	IsDurable bool
+	// StoredAs, unless empty, takes the place of the name in its keys and records.
+	StoredAs  string
+	IsRetired bool
 }
+
+// StoredName returns the name in the limit's keys and records.
+func (l *Limit) StoredName() string { return cmp.Or(l.StoredAs, l.Name) }
 
 // IsConcurrent reports whether the limit caps the calls in flight.
 func (l *Limit) IsConcurrent() bool { return l.Rule.Algorithm == algorithms.Lease }
@@ -151,6 +180,28 @@ func (p *Policy) LimitNamed(name string) (int, error) {
 		return i, p.Unknown("limit", []byte(name), p.limitNames())
 	}
 	return i, nil
+}
+
+// LimitStoredAs returns a limit by its stored name, even one that is retired, or nil.
+func (p *Policy) LimitStoredAs(name string) *Limit {
+	return p.findLimit(func(l Limit) bool { return l.StoredName() == name })
+}
+
+// FindLimit returns a limit, even one that is retired, or an error that lists those there are.
+func (p *Policy) FindLimit(name string) (*Limit, error) {
+	if l := p.findLimit(func(l Limit) bool { return l.Name == name }); l != nil {
+		return l, nil
+	}
+	return nil, p.Unknown("limit", []byte(name), p.limitNames())
+}
+
+func (p *Policy) findLimit(isWanted func(Limit) bool) *Limit {
+	for _, limits := range [...][]Limit{p.Limits, p.RetiredLimits} {
+		if i := slices.IndexFunc(limits, isWanted); i >= 0 {
+			return &limits[i]
+		}
+	}
+	return nil
 }
 
 func (p *Policy) limitNames() (names []string) {

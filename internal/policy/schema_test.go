@@ -40,7 +40,7 @@ func TestTheSchemaHasTheParsersFields(t *testing.T) {
 
 func TestTheSchemaAgreesWithTheParser(t *testing.T) {
 	schema := jsonschema.NewCompiler().MustCompile(schemaFile)
-	files := []string{"{}", "p:", "p: {limits: {}}", "p: {limits: {" + repeated(16, "l%d: log 1 1,") + "}}", "p: {limits: {" + repeated(17, "l%d: log 1 1,") + "}}"}
+	files := []string{"{}", "p:", "p: {limits: {}}", "p: {limits: {" + repeated(16, "l%d: log 1 1,") + "}}", "p: {limits: {" + repeated(65, "l%d: log 1 1,") + "}}"}
 	for _, path := range []string{"../../examples/policies.yaml", "../../examples/llm/policies.yaml"} {
 		text, err := os.ReadFile(path)
 		require.NoError(t, err)
@@ -49,7 +49,7 @@ func TestTheSchemaAgreesWithTheParser(t *testing.T) {
 	for _, limit := range []string{
 		"5", "[log 1 1]", "{}", "{rule: log 1 1}", "{rule: log 1}", "{unit: u}", "{rule: log 1 1, unit: u, per: 5, durable: yes}", "{rule: log 1 1, unit: [u]}",
 		"{rule: log 1 1, per: ''}", "{rule: log 1 1, durable: maybe}", "{rule: log 1 1, units: u}",
-		"{rule: log 1 1, per: null}", "{rule: log 1 1, unit: ~}", "{rule: Concurrent 2 5m, unit: u}", "{rule: concurrent 2 5m, per: k}",
+		"{rule: log 1 1, stored_as: m, retired: no}", "{rule: log 1 1, stored_as: ''}", "{rule: log 1 1, per: null}", "{rule: log 1 1, unit: ~}", "{rule: Concurrent 2 5m, unit: u}", "{rule: concurrent 2 5m, per: k}",
 	} {
 		files = append(files, "p: {limits: {l: "+limit+"}}")
 	}
@@ -59,6 +59,7 @@ func TestTheSchemaAgreesWithTheParser(t *testing.T) {
 		"exempt: a", "exempt: [a, 1]", "exempt:", "exempt: [[a]]", "exempt: {a: b}", "subject_header: X-Key", "subject_header: X Key", "shadow: Off", "shadow: 1",
 		"ban: 0", "ban: 90", "ban: 1.5h", "ban: 1M", "ban: soon", "ban: [1m, 3600]", "ban: []", "ban: [[1m]]", "ban:", "ban: [" + repeated(17, "1%dm,") + "]", "bans: 1m",
 		"ban: [0, 1m]", "ban: [1m, 0.0s]", "ban: [0]", "ban: [0.5, 01m]", "ban: 15min", "ban: 1w", "ban: 1.2.3", "ban: null", "costs: {/: 2x}", "costs: {/: '+1e3'}",
+		"stored_as: q", "stored_as: [q]", "retired: true", "retired: soon", "plans: {a: }, former_plans: {b: a}", "former_plans:", "former_plans: [a]", "former_plans: {b: }",
 		"subject_header: null", "subject_header: 5", "subject_header: ''", "exempt: [~, a]",
 	} {
 		files = append(files, "p: {limits: {l: log 1 1}, "+field+" }")

@@ -2,7 +2,6 @@ package policy
 
 import (
 	"bytes"
-	"iter"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -118,19 +117,5 @@ var unforwardedHeaders = strings.Fields("connection content-length keep-alive pr
 func (w *warner) checkSubjectHeader(at yamlfile.Node, name string) {
 	if slices.Contains(unforwardedHeaders, strings.ToLower(name)) {
 		w.warn(at, name, "is not a header that a proxy passes on from its client")
-	}
-}
-
-// UsageLeftBehind yields each policy and limit of an older set whose usage this one cannot export.
-func (s *Set) UsageLeftBehind(old *Set) iter.Seq2[string, string] {
-	return func(yield func(policy, limit string) bool) {
-		for _, was := range old.All() {
-			for _, l := range was.Limits {
-				goesOn := func(now Limit) bool { return now.Name == l.Name && now.IsMetered() && (now.Per == "") == (l.Per == "") }
-				if p := s.byName[was.Name]; l.IsMetered() && (p == nil || !slices.ContainsFunc(p.Limits, goesOn)) && !yield(was.Name, l.Name) {
-					return
-				}
-			}
-		}
 	}
 }

@@ -39,3 +39,35 @@ func (v *View) hiddenSlot(name []byte) *Slot {
 	v.load(s)
 	return s
 }
+
+// HiddenInGroup returns the names of the family records in the same group as a name, which need not be a record's.
+func (v *View) HiddenInGroup(like []byte) (names [][]byte) {
+	var key shards.Key
+	v.store.SetHiddenKey(&key, v.DB, like)
+	group := v.store.GroupOf(like)
+	for _, s := range v.slots {
+		if s.isHidden() && s.Exists() && shards.HasFamily(s.name) && v.store.GroupOf(s.name) == group {
+			names = append(names, s.name)
+		}
+	}
+	if v.hold == claimed {
+		v.locks.AddUnclaimed(&key)
+	}
+	for place := shards.Place(0); place < shards.LastPlace; {
+		const piece = 1024
+		v.lock()
+		reader, isHeld := v.tx.Reader(&key)
+		if !isHeld { // another node's, so the commit fails
+			return names
+		}
+		place = reader.ListGroup(group, place, piece, func(name []byte, _ *shards.Entry, _ []byte) {
+			if v.find(hidden+v.DB, name) == nil {
+				names = append(names, bytes.Clone(name))
+			}
+		})
+		if v.hold == claimedAndLocked {
+			v.Unlock()
+		}
+	}
+	return names
+}

@@ -284,6 +284,12 @@ func (v *View) Walk() shards.Walker {
 	return v.tx.Walk()
 }
 
+// WouldFlushAccounts reports whether a flush of database 0 would take usage or terms with it, as it must while
+// a cluster has nodes that know no other way.
+func (v *View) WouldFlushAccounts() bool {
+	return v.store.Format() < shards.LedgerFormat && v.store.MayHoldFamilies()
+}
+
 // Flush deletes the keys of the databases from first up to end. The view must hold all
 // keys. It is always quick, as it only lets go of the tables, and cannot be rolled back.
 func (v *View) Flush(first, end int) {

@@ -21,7 +21,7 @@ const (
 	JSONLines Format = "jsonl"
 )
 
-// Row is what one subject used in one window.
+// Row is what one subject used in one period, or on one day.
 type Row struct {
 	Subject string
 	// Per is empty unless the limit is counted for each value within a subject.
@@ -30,51 +30,66 @@ type Row struct {
 	Used, Limit int64
 }
 
+// Columns returns their names, for a limit with a per or without.
+func Columns(hasPer bool) []string {
+	columns := []string{"subject", "start", "end", "used", "limit"}
+	if hasPer {
+		return append(columns, "per")
+	}
+	return columns
+}
+
 // Writer keeps no row.
 type Writer struct {
-	format    Format
-	out       *bufio.Writer
-	csv       *csv.Writer
-	hasHeader bool
+	format Format
+	hasPer bool
+	out    *bufio.Writer
+	csv    *csv.Writer
+	json   *json.Encoder
+	fields []string
+	// Most rows have the times of the one before.
+	start, end timeText
+}
+
+type timeText struct {
+	time time.Time
+	text string
+}
+
+func (t *timeText) of(next time.Time) string {
+	if t.text == "" || !next.Equal(t.time) {
+		t.time, t.text = next, next.UTC().Format(time.RFC3339)
+	}
+	return t.text
 }
 
 // NewWriter returns a writer, which the caller must Close.
-func NewWriter(w io.Writer, format Format) *Writer {
-	out := bufio.NewWriter(w)
-	return &Writer{format: format, out: out, csv: csv.NewWriter(out)}
+func NewWriter(w io.Writer, format Format, hasPer bool) *Writer {
+	out := bufio.NewWriterSize(w, 64<<10)
+	file := &Writer{format: format, hasPer: hasPer, out: out, csv: csv.NewWriter(out), json: json.NewEncoder(out)}
+	if format == CSV {
+		_ = file.csv.Write(Columns(hasPer)) // Close reports any error
+	}
+	return file
 }
 
 // Write adds a row.
 func (w *Writer) Write(row Row) error {
-	start, end := row.Start.UTC().Format(time.RFC3339), row.End.UTC().Format(time.RFC3339)
+	start, end := w.start.of(row.Start), w.end.of(row.End)
 	if w.format == JSONLines {
-		return json.NewEncoder(w.out).Encode(jsonRow{row.Subject, start, end, row.Used, row.Limit, row.Per, unlessText(row.Subject), unlessText(row.Per)})
+		return w.json.Encode(jsonRow{row.Subject, start, end, row.Used, row.Limit, row.Per, unlessText(row.Subject), unlessText(row.Per)})
 	}
-	w.writeHeader(row.Per != "")
-	fields := []string{asText(row.Subject), start, end, strconv.FormatInt(row.Used, 10), strconv.FormatInt(row.Limit, 10)}
-	if row.Per != "" {
-		fields = append(fields, asText(row.Per))
+	w.fields = append(w.fields[:0], asText(row.Subject), start, end, strconv.FormatInt(row.Used, 10), strconv.FormatInt(row.Limit, 10))
+	if w.hasPer {
+		w.fields = append(w.fields, asText(row.Per))
 	}
-	return w.csv.Write(fields)
+	return w.csv.Write(w.fields)
 }
 
 // Close writes what is left. It does not close the underlying writer.
 func (w *Writer) Close() error {
-	w.writeHeader(false)
 	w.csv.Flush()
 	return w.out.Flush()
-}
-
-func (w *Writer) writeHeader(hasPer bool) {
-	if w.hasHeader || w.format != CSV {
-		return
-	}
-	w.hasHeader = true
-	header := []string{"subject", "start", "end", "used", "limit"}
-	if hasPer {
-		header = append(header, "per")
-	}
-	_ = w.csv.Write(header) // the next write reports any error
 }
 
 // asText puts an apostrophe before what a spreadsheet would run as a formula. It does so too if

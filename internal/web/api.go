@@ -38,15 +38,18 @@ var apiRoutes = []route{
 	{pattern: "GET /v1/inspect/{policy}", needs: access.Read, serve: site.inspect, syntax: syntax{subjectParameter, {"per", pairs}, {"plan", value}, anonymousParameter}},
 	{pattern: "POST /v1/reset/{policy}", needs: access.Write, serve: site.resetSubject, syntax: syntax{subjectParameter, {"per", pairs}, anonymousParameter}},
 	{pattern: "POST /v1/assign/{policy}", needs: access.Write, serve: site.assign, syntax: syntax{
-		subjectParameter, {"plan", value}, {"cycle", value}, {"limit", pairs}, {"for", value}, {"note", value}, anonymousParameter,
+		subjectParameter, {"plan", value}, {"cycle", value}, {"limit", pairs}, {"per", pairs}, {"for", value}, {"note", value}, anonymousParameter,
 	}},
 	{pattern: "POST /v1/unassign/{policy}", needs: access.Write, serve: site.unassign, syntax: syntax{
-		subjectParameter, {"plan", flag}, {"cycle", flag}, {"limit", list}, {"grants", flag}, anonymousParameter,
+		subjectParameter, {"plan", flag}, {"cycle", flag}, {"limit", list}, {"grants", flag}, {"grant", value}, {"per", pairs}, anonymousParameter,
 	}},
 	{pattern: "POST /v1/grant/{policy}", needs: access.Write, serve: site.grant, syntax: syntax{
-		subjectParameter, {"limit", required}, {"amount", required}, {"id", value}, {"note", value}, anonymousParameter,
+		subjectParameter, {"limit", required}, {"amount", required}, {"for", value}, {"per", pairs}, {"id", value}, {"note", value}, anonymousParameter,
 	}},
-	{pattern: "GET /v1/usage/{policy}", needs: access.Read, serve: site.usage, syntax: syntax{{"limit", required}, {"previous", flag}, {"format", optional}}},
+	{pattern: "GET /v1/usage/{policy}", needs: access.Read, serve: site.usage, syntax: syntax{
+		{"limit", required}, {"previous", flag}, {"from", value}, {"to", value}, {"by", value}, {"subject", value}, {"format", optional},
+	}},
+	{pattern: "POST /v1/purge/{policy}", needs: access.Administer, serve: site.purge, syntax: syntax{{"pattern", required}}},
 }
 
 // apiCall is a request that has been admitted and read.

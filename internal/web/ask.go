@@ -3,9 +3,11 @@ package web
 import (
 	"errors"
 	"net/http"
+	"strconv"
 
 	"github.com/rlserver/rlserver/internal/access"
 	"github.com/rlserver/rlserver/internal/engine"
+	"github.com/rlserver/rlserver/internal/ledger"
 	"github.com/rlserver/rlserver/internal/limiter"
 	"github.com/rlserver/rlserver/internal/policy"
 )
@@ -21,6 +23,9 @@ func ask[T any](s site, w http.ResponseWriter, user *access.User, db int, line [
 	caller.Now = began
 	answer, err := call(&caller)
 	s.Record(&caller, began, line...)
+	if notFinal, ok := errors.AsType[ledger.NotFinalError](err); ok {
+		w.Header().Set("Retry-After", strconv.Itoa(int(notFinal.Wait().Seconds())))
+	}
 	if err != nil {
 		writeError(w, statusOf(err), err)
 	}
@@ -47,6 +52,7 @@ func statusOf(err error) int {
 	_, isInvalid := errors.AsType[limiter.InvalidError](err)
 	_, isUnfit := errors.AsType[policy.CallError](err)
 	_, isForbidden := errors.AsType[engine.PermissionError](err)
+	_, isEarly := errors.AsType[ledger.NotFinalError](err)
 	switch {
 	case isInvalid, isUnfit, errors.Is(err, policy.ErrSubjectSize), errors.Is(err, engine.ErrDatabase), errors.Is(err, engine.ErrNoDirectory):
 		return http.StatusBadRequest
@@ -54,7 +60,7 @@ func statusOf(err error) int {
 		return http.StatusForbidden
 	case errors.Is(err, policy.ErrUnknown), errors.Is(err, limiter.ErrUnknownID):
 		return http.StatusNotFound
-	case errors.Is(err, limiter.ErrReusedID):
+	case errors.Is(err, limiter.ErrReusedID), isEarly:
 		return http.StatusConflict
 	}
 	return http.StatusServiceUnavailable

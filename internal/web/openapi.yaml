@@ -84,7 +84,8 @@ paths:
                 plan: {type: string, minLength: 1}
                 cycle: {type: integer, minimum: 1, maximum: 31, description: The day on which the subject's months start.}
                 limit: {type: object, additionalProperties: {type: string, minLength: 1}, description: Rules by the names of their limits.}
-                for: {type: string, minLength: 1, description: "When what this call assigns ends, such as 30d."}
+                per: {$ref: "#/components/schemas/OneValue"}
+                for: {type: string, minLength: 1, description: "When what this call assigns ends, such as 30d. What was assigned with no end then applies again."}
                 note: {$ref: "#/components/schemas/Note"}
                 anonymous: {$ref: "#/components/schemas/Anonymous"}
       responses:
@@ -96,7 +97,7 @@ paths:
       operationId: unassign
       summary: End the assignments that are named, or all if none is. It needs the write role.
       description: >-
-        To end every assignment, leave out plan, cycle, limit and grants. A request that has any of plan, cycle and grants,
+        To end every assignment, leave out plan, cycle, limit, grants and grant. A request that has any of plan, cycle and grants,
         with none of them true and no limit, gets 400 and ends nothing.
       parameters: [{$ref: "#/components/parameters/policy"}]
       requestBody:
@@ -114,6 +115,8 @@ paths:
                 cycle: {type: boolean}
                 limit: {type: array, minItems: 1, items: {type: string, minLength: 1}}
                 grants: {type: boolean, description: Take back every grant.}
+                grant: {type: string, minLength: 1, description: Take back the grant with this id.}
+                per: {$ref: "#/components/schemas/OneValue"}
                 anonymous: {$ref: "#/components/schemas/Anonymous"}
       responses:
         "200": {$ref: "#/components/responses/Outcome"}
@@ -122,7 +125,7 @@ paths:
   /v1/grant/{policy}:
     post:
       operationId: grant
-      summary: Raise a subject's fixed limit until its window ends. It needs the write role.
+      summary: Raise a subject's fixed limit until its window ends, or give it credit. It needs the write role.
       parameters: [{$ref: "#/components/parameters/policy"}]
       requestBody:
         required: true
@@ -137,6 +140,8 @@ paths:
                 subject: {$ref: "#/components/schemas/Subject"}
                 limit: {type: string, minLength: 1}
                 amount: {type: integer, format: int64, minimum: 1, maximum: 1000000000000000}
+                for: {type: string, minLength: 1, description: "It is credit that lasts this long, such as 365d, and is spent once each window's allowance is."}
+                per: {$ref: "#/components/schemas/OneValue"}
                 id: {type: string, minLength: 1, description: A repeat with this id grants nothing more.}
                 note: {$ref: "#/components/schemas/Note"}
                 anonymous: {$ref: "#/components/schemas/Anonymous"}
@@ -147,7 +152,7 @@ paths:
   /v1/reset/{policy}:
     post:
       operationId: reset
-      summary: Clear what a subject has spent and any ban, or only what a per value has spent. It needs the write role.
+      summary: Clear what a subject has spent and any ban, or only what a per value has spent. Its bill stays. It needs the write role.
       parameters: [{$ref: "#/components/parameters/policy"}]
       requestBody:
         required: true
@@ -173,7 +178,11 @@ paths:
       parameters:
         - {$ref: "#/components/parameters/policy"}
         - {name: limit, in: query, required: true, example: monthly, schema: {type: string, minLength: 1}}
-        - {name: previous, in: query, schema: {type: boolean}, description: "Each subject's last closed window, in place of the open one."}
+        - {name: previous, in: query, schema: {type: boolean}, description: "Each subject's last closed period, in place of the open one."}
+        - {name: from, in: query, schema: {type: string, format: date}, description: "Every period that overlaps the days from this one on, in the limit's zone."}
+        - {name: to, in: query, schema: {type: string, format: date}, description: The first day that is left out.}
+        - {name: by, in: query, schema: {type: string, enum: [period, day], default: period}}
+        - {name: subject, in: query, schema: {type: string}, description: Only this subject's rows.}
         - {name: format, in: query, example: jsonl, schema: {type: string, enum: [csv, jsonl], default: csv}}
       responses:
         "200":
@@ -181,6 +190,34 @@ paths:
           content:
             text/csv: {schema: {type: string}}
             application/jsonl: {schema: {$ref: "#/components/schemas/Usage"}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/purge/{policy}:
+    post:
+      operationId: purge
+      summary: Delete all that is stored about the subjects that match a pattern, their usage too. It needs the admin role.
+      parameters: [{$ref: "#/components/parameters/policy"}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            example: {pattern: "test:*"}
+            schema:
+              type: object
+              required: [pattern]
+              additionalProperties: false
+              properties:
+                pattern: {type: string, minLength: 1, description: "A subject, or a glob as in Redis."}
+      responses:
+        "200":
+          description: They are deleted, in the whole cluster.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [subjects]
+                additionalProperties: false
+                properties: {subjects: {$ref: "#/components/schemas/Count"}}
         default: {$ref: "#/components/responses/Error"}
 
 components:
@@ -208,7 +245,8 @@ components:
     Error:
       description: >-
         400 for a bad parameter, 401 for a missing or wrong login, 404 for an unknown policy or an unknown id to settle,
-        409 for an id that was used for another call, 413 and 415 for the body, and 503 if there can be no answer now
+        409 for an id that was used for another call or an export that is not yet final (see Retry-After),
+        413 and 415 for the body, and 503 if there can be no answer now
         or the server has too many connections.
 
         403 means that the user's role or prefixes forbid the call, that a browser sent a POST from another site's page,
@@ -220,6 +258,7 @@ components:
     Subject: {type: string, minLength: 1, description: "Whom the call is about, in up to 4,096 bytes."}
     Anonymous: {type: boolean, description: The subject is only a client's address.}
     Per: {type: object, additionalProperties: {type: string, minLength: 1}, description: "The value for each per of the policy, such as an API key."}
+    OneValue: {type: object, maxProperties: 1, additionalProperties: {type: string, minLength: 1}, description: "The one per value that this is for, by the per's name."}
     Note: {type: string, description: "Why, in up to 1,024 bytes."}
     Count: {type: integer, format: int64, minimum: 0}
     Wait: {type: integer, format: int64, minimum: -1, description: "Milliseconds until the call passes, or -1 for never."}
@@ -246,6 +285,7 @@ components:
       properties:
         changed: {type: boolean, description: "False if there was nothing to take away, or a grant was a repeat."}
         limit: {$ref: "#/components/schemas/Limit", description: The limit that a grant has raised.}
+        id: {type: string, description: "That grant's id, given or made."}
     Standing:
       type: object
       required: [exempt, stored, ban_ms, plan, limits, assignments, grants]
@@ -288,6 +328,7 @@ components:
         at_ms: {$ref: "#/components/schemas/Count"}
         until_ms: {$ref: "#/components/schemas/Count", description: "Unix time, or 0 if it does not end."}
         note: {type: string}
+        per: {type: string, description: Set if it is for this one per value.}
         ignored: {type: boolean, description: It names a plan or a limit that has left the file.}
     Grant:
       type: object
@@ -301,6 +342,9 @@ components:
         at_ms: {$ref: "#/components/schemas/Count"}
         until_ms: {$ref: "#/components/schemas/Count"}
         note: {type: string}
+        per: {type: string, description: Set if it is for this one per value.}
+        credit: {type: boolean, description: Set if it outlasts the window.}
+        used: {$ref: "#/components/schemas/Count", description: "What has been spent of that credit, if any has."}
         ignored: {type: boolean, description: Its limit has left the file or is no longer a fixed window.}
     Usage:
       type: object
@@ -311,7 +355,7 @@ components:
         subject: {type: string}
         start: {type: string, format: date-time}
         end: {type: string, format: date-time}
-        used: {$ref: "#/components/schemas/Count"}
+        used: {type: integer, format: int64, description: A late settle can make it negative.}
         limit: {$ref: "#/components/schemas/Count"}
         per: {type: string, description: Only for a limit with a per.}
         subject_base64: {type: string, description: The exact bytes of a subject that is not valid UTF-8.}

@@ -52,12 +52,8 @@ type foundSubject struct {
 	Pers     map[string]perValue `json:"pers"`
 	CallPlan string              `json:"callPlan"`
 	Choices  string              `json:"choices"`
-	// IsBilled says that the policy keeps usage, which a reset lowers.
-	IsBilled bool `json:"isBilled"`
-	// KeptByReset names the limits that are cleared only for one per value at a time.
-	KeptByReset []string          `json:"keptByReset"`
-	Plans       []string          `json:"plans"`
-	Standing    *account.Standing `json:"standing"`
+	Plans    []string            `json:"plans"`
+	Standing *account.Standing   `json:"standing"`
 }
 
 type perValue struct {
@@ -183,12 +179,6 @@ func (s *searcher) addSubject(p *policy.Policy, subject engine.Subject, standing
 		return err
 	}
 	f.describeCall(call)
-	for _, l := range p.Limits {
-		f.IsBilled = f.IsBilled || l.IsMetered()
-		if l.IsMetered() && l.Per != "" {
-			f.KeptByReset = append(f.KeptByReset, l.Name)
-		}
-	}
 	for _, plan := range p.Plans() {
 		f.Plans = append(f.Plans, plan.Name)
 	}

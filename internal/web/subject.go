@@ -3,6 +3,7 @@ package web
 import (
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/rlserver/rlserver/internal/account"
 	"github.com/rlserver/rlserver/internal/engine"
@@ -15,11 +16,16 @@ type outcome struct {
 	Changed bool `json:"changed"`
 	// Limit is the one that a grant has raised.
 	Limit account.LimitStanding `json:"limit,omitzero"`
+	// ID is that grant's, given or made.
+	ID string `json:"id,omitempty"`
 }
 
 // line is how a call to a command about a subject shows in MONITOR.
 func (c apiCall) line(command string) []string {
-	line := commandLine(command, c.subject())
+	return c.withOptions(commandLine(command, c.subject())...)
+}
+
+func (c apiCall) withOptions(line ...string) []string {
 	for _, word := range c.options {
 		line = append(line, string(word))
 	}
@@ -74,6 +80,17 @@ func (s site) change(c apiCall, verb grammar.Verb) (err error) {
 
 func (s site) answerChange(c apiCall, command string, change func(*engine.Caller) (engine.Changed, error)) {
 	if changed, ok := ask(s, c.w, c.user, engine.PolicyDB, c.line(command), change); ok {
-		writeJSON(c.w, http.StatusOK, outcome{changed.HadAny, changed.Limit})
+		writeJSON(c.w, http.StatusOK, outcome{changed.HadAny, changed.Limit, changed.GrantID})
 	}
+}
+
+func (s site) purge(c apiCall) error {
+	name, pattern := c.r.PathValue("policy"), c.parameters.Get("pattern")
+	purge := func(caller *engine.Caller) (int, error) { return s.Engine.Purge(caller, []byte(name), []byte(pattern)) }
+	// It may take longer than any other call, and the caller should learn how it ended.
+	_ = http.NewResponseController(c.w).SetWriteDeadline(time.Time{})
+	if subjects, ok := ask(s, c.w, c.user, engine.PolicyDB, []string{"RL.PURGE", name, pattern}, purge); ok {
+		writeJSON(c.w, http.StatusOK, map[string]int{"subjects": subjects})
+	}
+	return nil
 }

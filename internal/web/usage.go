@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rlserver/rlserver/internal/engine"
+	"github.com/rlserver/rlserver/internal/grammar"
 	"github.com/rlserver/rlserver/internal/usagefile"
 )
 
@@ -19,9 +20,14 @@ func (s site) usage(c apiCall) error {
 	if usageTypes[format] == "" {
 		return errors.New("format must be csv or jsonl")
 	}
-	q := engine.UsageQuery{Policy: c.r.PathValue("policy"), Limit: c.parameters.Get("limit"), IsPrevious: len(c.options) > 0, Count: engine.MaxUsageCount}
+	options, err := grammar.ReadUsage(c.options)
+	if err != nil {
+		return err
+	}
+	options.Count = grammar.MaxUsageCount
+	q := engine.UsageQuery{Policy: c.r.PathValue("policy"), Limit: c.parameters.Get("limit"), UsageOptions: options}
 	nextPage := func(caller *engine.Caller) (engine.UsagePage, error) { return s.Engine.Usage(caller, q) }
-	page, ok := ask(s, c.w, c.user, engine.PolicyDB, []string{"RL.USAGE", q.Policy, q.Limit, "0"}, nextPage)
+	page, ok := ask(s, c.w, c.user, engine.PolicyDB, c.withOptions("RL.USAGE", q.Policy, q.Limit, "0"), nextPage)
 	if !ok {
 		return nil
 	}
@@ -32,8 +38,8 @@ func (s site) usage(c apiCall) error {
 	setHeaders(c.w, usageTypes[format])
 	c.w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name + "." + string(format)}))
 
-	file, caller := usagefile.NewWriter(c.w, format), newCaller(c.user, engine.PolicyDB)
-	err := writePage(c.w, file, page)
+	file, caller := usagefile.NewWriter(c.w, format, page.HasPer), newCaller(c.user, engine.PolicyDB)
+	err = writePage(c.w, file, page)
 	for err == nil && page.Next != 0 {
 		q.Cursor = page.Next
 		page, err = nextPage(&caller)

@@ -19,11 +19,11 @@ export function describeSubject(subject, context) {
       element("small", subject.isAnonymous ? "address under " : "under ", isolated(subject.policy)),
       standing.plan && element("span.pill", "plan ", isolated(standing.plan)), verdictOf(subject)),
     element("p", explain(subject)),
-    standing.stored && !standing.exempt && subject.plans && describeCallPlan(subject, choose),
+    standing.stored && !standing.exempt && subject.plans && !standing.plan && describeCallPlan(subject, choose),
     standing.stored && keyed("limits", element("div.limits", standing.limits.map((limit) => describeLimit(limit, subject, choose, mayChange && change)))),
     describeTerms(subject, context.mayWrite && change),
     mayChange && subject.plans && planForm(subject, change),
-    mayChange && standing.stored && [grantForm(subject, change), resetButton(subject, change)]));
+    mayChange && standing.stored && [grantForm(subject, change), resetButton(change)]));
 }
 
 const exhaustedIn = (standing) => standing.limits.filter((limit) => limit.wait_ms !== 0 && !limit.left_out);
@@ -77,8 +77,7 @@ function describeLimit(limit, subject, choose, change) {
   const named = () => perValueOf(per, subject.pers);
   const title = [isolated(limit.name), value && [" for ", named()], " ",
     element("small", element("code", limit.rule), limit.unit && [" ", isolated(limit.unit)], sourceOf(limit.source), limit.granted > 0 && `, and ${exact(limit.granted)} granted`)];
-  const clear = () => confirmReset(subject, ["Clear ", named(), " of ", titleOf(subject), "?"]) &&
-    change("reset", {}, [["What ", named(), " had spent was cleared."], ["Nothing was spent by ", named(), "."]], `${subject.query}&${value.query}`);
+  const clear = () => change("reset", {}, [["What ", named(), " had spent was cleared."], ["Nothing was spent by ", named(), "."]], `${subject.query}&${value.query}`);
   return keyed(limit.name, element("div",
     limit.left_out ? element("div.use", title) : describeUse(title, limit.limit, limit, subject.standing.ban_ms > 0),
     per && form(choose,
@@ -90,9 +89,14 @@ function describeLimit(limit, subject, choose, change) {
 // describeTerms lists the assignments and grants. change is false for a user who may not end them.
 function describeTerms(subject, change) {
   const { assignments, grants } = subject.standing;
+  const perOf = (term) => subject.standing.limits.find(({ name }) => name === term.limit)?.per;
+  const about = ({ kind, limit, per }) => JSON.stringify([kind, limit, per]);
+  // An assignment that ends lies over the one that does not, and to unassign ends both.
+  const hasTwin = (term) => assignments.some((other) => other !== term && about(other) === about(term));
+  const endingOf = (term) => (!term.per || perOf(term)) && { [term.kind]: term.limit || true, ...(term.per && { [`per[${perOf(term)}]`]: term.per }) };
   const item = (what, term, ending) => element("li",
-    element("div.row", element("div", what, term.ignored && [" ", element("span.pill.warn", "ignored: it no longer fits the policy")]),
-      element("span", change && ending && button("button.quiet", "End", () => change("unassign", ending, ["The assignment was ended.", "It had already ended."])))),
+    element("div.row", element("div", what, term.per && [" for ", nameOf(term.per)], term.ignored && [" ", element("span.pill.warn", "ignored: it no longer fits the policy")]),
+      element("span", change && ending && button("button.quiet", hasTwin(term) ? "End both" : "End", () => change("unassign", ending, ["The assignment was ended.", "It had already ended."])))),
     element("small", "By the user ", isolated(term.by), ` on ${moment(term.at_ms)}`, term.until_ms > 0 && `, until ${moment(term.until_ms)}`, term.note && [": ", isolated(term.note)]));
   const assigned = ({ kind, limit, value }) =>
     ({ plan: ["Plan ", isolated(value)], cycle: `Months start on day ${value}`, limit: [isolated(limit), " ", element("code", value)] })[kind];
@@ -100,8 +104,8 @@ function describeTerms(subject, change) {
     change("unassign", { grants: true }, ["The grants were taken back.", "They had already ended."]);
   return assignments.length + grants.length > 0 && keyed("terms", element("div", element("h4", "Assignments and grants"),
     element("ul.terms",
-      assignments.map((a) => keyed(`${a.kind} ${a.limit}`, item(assigned(a), a, { [a.kind]: a.limit || true }))),
-      grants.map((grant) => item([`${exact(grant.amount)} more of `, isolated(grant.limit)], grant))),
+      assignments.map((a) => keyed(`${about(a)} ${a.until_ms}`, item(assigned(a), a, endingOf(a)))),
+      grants.map((grant) => item([`${exact(grant.amount)} more of `, isolated(grant.limit), grant.credit && `, as credit with ${exact(grant.used ?? 0)} used`], grant))),
     change && grants.length > 0 && button("button.quiet", "Take back the grants", takeBack)));
 }
 
@@ -129,15 +133,7 @@ function grantForm({ policy, query, standing }, change) {
     select("Limit", "limit", fixed.map(({ name }) => [name, name])), input("Amount", { name: "amount", type: "number", min: 1, required: "" }), noteInput(), element("button", "Grant")));
 }
 
-const confirmReset = ({ isBilled }, question) =>
-  !isBilled || isConfirmed(question, " What this clears of the open window's usage will not be billed. A grant would keep it.");
-
-function resetButton(subject, change) {
-  const kept = () => subject.standing.limits.filter(({ name }) => subject.keptByReset?.includes(name))
-    .map(({ name, per }) => [" A reset leaves ", isolated(name), " as it is: clear that for one ", isolated(per), " at a time."]);
-  const reset = () => confirmReset(subject, ["Reset ", titleOf(subject), "?", kept()]) && change("reset", {}, [
-    [subject.keptByReset ? "Any ban was lifted, but not every limit was reset." : "What it had spent was reset, and any ban lifted.", kept()],
-    ["There was nothing that this reaches, so nothing was reset.", kept()],
-  ]);
+function resetButton(change) {
+  const reset = () => change("reset", {}, ["What it had spent was reset, and any ban lifted.", "There was nothing to reset."]);
   return keyed("reset", element("div", button("button.denied", "Reset the whole subject", reset)));
 }

@@ -1,0 +1,73 @@
+package account
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/ledger"
+	"github.com/rlserver/rlserver/internal/limiter"
+	"github.com/rlserver/rlserver/internal/policy"
+)
+
+// ruling is the rule that holds for one limit of one subject, and why. One that is used again keeps its memory.
+type ruling struct {
+	// rule is the file's, a term's, or else adjusted.
+	rule *algorithms.Rule
+	// assigned is nil if the rule is from the file.
+	assigned *term
+	// granted is what the rule's limit has been raised by, for the present window.
+	granted  int64
+	credits  []ledger.Credit
+	adjusted algorithms.Rule
+	now      algorithms.Micros
+}
+
+// decide applies the terms to a limit and a per value. The rule that is chosen from the file must allow for the assigned plan.
+func (r *ruling) decide(own *policy.Limit, value []byte, chosen *algorithms.Rule, ts terms, now algorithms.Micros) {
+	r.rule, r.assigned, r.granted, r.credits, r.now = chosen, nil, 0, r.credits[:0], now
+	for i := range ts {
+		switch t := &ts[i]; {
+		case !t.isFor(own, value):
+		case t.topic == creditTopic:
+			r.credits = append(r.credits, t.credit())
+		case !t.isLive(now):
+		case t.topic == grantTopic:
+			r.granted += t.number
+		case t.fits(own) && t.outranks(r.assigned):
+			r.rule, r.assigned = &t.rule, t
+		}
+	}
+	slices.SortStableFunc(r.credits, func(a, b ledger.Credit) int { return cmp.Compare(a.Until, b.Until) })
+	if r.rule.Algorithm != algorithms.Fixed {
+		r.granted = 0
+	}
+	if cycle := ts.find(cycleTopic, now); cycle != nil && r.rule.Calendar.Period == algorithms.Monthly {
+		r.adjust().Calendar.Days = uint8(cycle.number - 1)
+	}
+	if r.granted > 0 {
+		base := r.rule.Limit.Floor()
+		r.granted = min(r.granted, limiter.MaxLimit-base)
+		r.adjust().Limit = algorithms.Units(base + r.granted)
+	}
+}
+
+// decideFor is decide where there is no check to have chosen a rule from the file.
+func (r *ruling) decideFor(h *Holder, own *policy.Limit, value, callPlan []byte, ts terms, now algorithms.Micros) {
+	p := h.Policy
+	choice := p.Choose(h.Subject, h.IsAnonymous)
+	choice.CallPlan, choice.AssignedPlan = p.Plan(callPlan), ts.plan(p, now)
+	r.decide(own, value, choice.RuleOf(own), ts, now)
+}
+
+func (r *ruling) adjust() *algorithms.Rule {
+	r.adjusted = *r.rule
+	r.rule = &r.adjusted
+	return r.rule
+}
+
+// quota is for a metered limit.
+func (r *ruling) quota() ledger.Quota {
+	allowance := r.rule.Limit.Floor()
+	return ledger.Quota{Calendar: r.rule.Calendar, Allowance: allowance, Renewal: allowance - r.granted, Credits: r.credits, Now: r.now}
+}

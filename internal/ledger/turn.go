@@ -1,0 +1,88 @@
+package ledger
+
+import (
+	"slices"
+
+	"github.com/rlserver/rlserver/algorithms"
+)
+
+// turnToNow makes the call's day the head. Unless the call has AT, the open period then follows the rule.
+func (l *Ledger) turnToNow() { l.turn(l.now, !l.isReplay) }
+
+// turnTo makes the day that holds a time the head, and moves no period's bounds.
+func (l *Ledger) turnTo(t algorithms.Micros) { l.turn(t, false) }
+
+func (l *Ledger) turn(t algorithms.Micros, realigns bool) {
+	window := windowAt(l.quota.Calendar, t)
+	isAligned := l.period.Start >= window.Start && l.period.End == window.End
+	keepsPeriod := l.period.holds(t) && (isAligned || !realigns)
+	if keepsPeriod && l.day.holds(t) && l.window == window {
+		return
+	}
+
+	h := &l.history
+	h.putDay(l.day)
+	if !keepsPeriod {
+		h.putPeriod(l.period)
+		l.period = l.takePeriod(t, window, realigns)
+		l.periodBilled, _ = h.sum(l.period.Span)
+	}
+	if d := h.dayAt(t); d != nil && d.End > window.End { // it began in another zone
+		window = windowAt(l.quota.Calendar, d.End-1)
+	}
+	if l.window != window {
+		l.window = window
+		_, l.windowUse = h.sum(window)
+	}
+	daily := algorithms.Calendar{Period: algorithms.Daily, Zone: l.quota.Calendar.Zone}
+	l.day = h.takeDay(t, windowAt(daily, t).within(l.period.Span))
+}
+
+// takePeriod takes from the history the period that holds a time, or else makes one of what is free of the window.
+func (l *Ledger) takePeriod(t algorithms.Micros, window Span, realigns bool) period {
+	h := &l.history
+	h.loadBack(window.Start)
+	if i := h.periodAfter(t); i < len(h.periods) && h.periods[i].holds(t) {
+		found := h.periods[i]
+		h.periods = slices.Delete(h.periods, i, i+1)
+		if !realigns {
+			return found
+		}
+		l.closeOutside(found, t, window)
+	}
+
+	made, next := period{Span: window, limit: l.quota.Allowance}, h.periodAfter(t)
+	if next < len(h.periods) {
+		made.End = min(made.End, h.periods[next].Start)
+	}
+	made.shownUntil = windowAt(l.quota.Calendar, made.End).End
+	if next > 0 && h.periods[next-1].End >= made.Start {
+		previous := &h.periods[next-1]
+		made.Start = previous.End
+		if realigns {
+			h.showUntil(previous, made.End)
+		}
+	}
+	return made
+}
+
+// closeOutside makes periods of those parts of an open one that a new window leaves out.
+func (l *Ledger) closeOutside(open period, now algorithms.Micros, window Span) {
+	if today := l.history.dayAt(now); today != nil {
+		today.End = min(today.End, window.End)
+		if max(open.Start, today.Start, l.changedAt) < window.Start { // another zone's midnight has passed since its last call
+			today.End = window.Start
+		}
+	}
+	before, after := open, open
+	before.End, after.Start = window.Start, window.End
+	l.history.putPeriod(before)
+	l.history.putPeriod(after)
+}
+
+// fileHead moves the head to the history, and leaves none.
+func (l *Ledger) fileHead() {
+	l.history.putDay(l.day)
+	l.history.putPeriod(l.period)
+	l.day, l.period, l.periodBilled, l.window, l.windowUse = day{}, period{}, 0, Span{}, use{}
+}
