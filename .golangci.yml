@@ -36,12 +36,13 @@ linters:
           files:
             - "!$test"
             - "!**/{cmd/rlserver,examples/llm,examples/tutorial,bench,bench/draw,server,client,shards,expiry,algorithms}/*.go"
-            - "!**/internal/{transport,command,web,replay/render,replay,replay/requestlog,survey,forward,compat,compat/script,lua,keycopy,engine,account,top,limitheaders,cluster,persist,policy,txn,grammar,limiter,access,resp,archive,backup,changelog,frames,envoy,envoy/rules,frontend}/*.go"
+            - "!**/internal/{transport,command,web,replay/render,replay,replay/requestlog,survey,forward,compat,compat/script,lua,keycopy,engine,account,ledger,top,limitheaders,cluster,persist,policy,txn,grammar,limiter,access,resp,archive,backup,changelog,frames,envoy,envoy/rules,frontend}/*.go"
         cmd-rlserver:
           files: ["!$test", "**/cmd/rlserver/*.go"]
           list-mode: lax
           deny: *module
           allow:
+            - github.com/rlserver/rlserver/algorithms$
             - github.com/rlserver/rlserver/internal/access$
             - github.com/rlserver/rlserver/internal/archive$
             - github.com/rlserver/rlserver/internal/cluster$
@@ -94,6 +95,7 @@ linters:
             - github.com/rlserver/rlserver/algorithms$
             - github.com/rlserver/rlserver/expiry$
             - github.com/rlserver/rlserver/internal/access$
+            - github.com/rlserver/rlserver/internal/account$
             - github.com/rlserver/rlserver/internal/backup$
             - github.com/rlserver/rlserver/internal/budget$
             - github.com/rlserver/rlserver/internal/changelog$
@@ -106,7 +108,9 @@ linters:
             - github.com/rlserver/rlserver/internal/engine$
             - github.com/rlserver/rlserver/internal/forward$
             - github.com/rlserver/rlserver/internal/frontend$
+            - github.com/rlserver/rlserver/internal/limiter$
             - github.com/rlserver/rlserver/internal/metrics$
+            - github.com/rlserver/rlserver/internal/periodic$
             - github.com/rlserver/rlserver/internal/persist$
             - github.com/rlserver/rlserver/internal/policy$
             - github.com/rlserver/rlserver/internal/survey$
@@ -150,6 +154,7 @@ linters:
             - github.com/rlserver/rlserver/internal/frames$
             - github.com/rlserver/rlserver/internal/glob$
             - github.com/rlserver/rlserver/internal/grammar$
+            - github.com/rlserver/rlserver/internal/ledger$
             - github.com/rlserver/rlserver/internal/limiter$
             - github.com/rlserver/rlserver/internal/memory$
             - github.com/rlserver/rlserver/internal/persist$
@@ -158,6 +163,7 @@ linters:
             - github.com/rlserver/rlserver/internal/slot$
             - github.com/rlserver/rlserver/internal/survey$
             - github.com/rlserver/rlserver/internal/txn$
+            - github.com/rlserver/rlserver/internal/usagefile$
             - github.com/rlserver/rlserver/internal/usertext$
             - github.com/rlserver/rlserver/internal/warnings$
             - github.com/rlserver/rlserver/shards$
@@ -174,6 +180,7 @@ linters:
             - github.com/rlserver/rlserver/internal/engine$
             - github.com/rlserver/rlserver/internal/frontend$
             - github.com/rlserver/rlserver/internal/grammar$
+            - github.com/rlserver/rlserver/internal/ledger$
             - github.com/rlserver/rlserver/internal/limiter$
             - github.com/rlserver/rlserver/internal/limitheaders$
             - github.com/rlserver/rlserver/internal/policy$
@@ -273,6 +280,7 @@ linters:
             - github.com/rlserver/rlserver/internal/codec$
             - github.com/rlserver/rlserver/internal/engine$
             - github.com/rlserver/rlserver/internal/grammar$
+            - github.com/rlserver/rlserver/internal/ledger$
             - github.com/rlserver/rlserver/internal/limiter$
             - github.com/rlserver/rlserver/internal/policy$
             - github.com/rlserver/rlserver/internal/slot$
@@ -323,6 +331,7 @@ linters:
             - github.com/rlserver/rlserver/internal/access$
             - github.com/rlserver/rlserver/internal/account$
             - github.com/rlserver/rlserver/internal/changelog$
+            - github.com/rlserver/rlserver/internal/glob$
             - github.com/rlserver/rlserver/internal/grammar$
             - github.com/rlserver/rlserver/internal/limiter$
             - github.com/rlserver/rlserver/internal/limitheaders$
@@ -366,10 +375,18 @@ linters:
             - github.com/rlserver/rlserver/algorithms$
             - github.com/rlserver/rlserver/internal/codec$
             - github.com/rlserver/rlserver/internal/grammar$
+            - github.com/rlserver/rlserver/internal/ledger$
             - github.com/rlserver/rlserver/internal/limiter$
             - github.com/rlserver/rlserver/internal/policy$
             - github.com/rlserver/rlserver/internal/usertext$
             - github.com/rlserver/rlserver/shards$
+        ledger:
+          files: ["!$test", "**/internal/ledger/*.go"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/rlserver/rlserver/algorithms$
+            - github.com/rlserver/rlserver/internal/codec$
         arithmetic-only:
           files: ["!$test", "**/internal/{top,limitheaders}/*.go"]
           list-mode: lax

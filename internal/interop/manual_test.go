@@ -80,7 +80,7 @@ func (o operator) enterAll() (printed string) {
 
 func TestTheShellCommandsForOperators(t *testing.T) {
 	for page, want := range map[string]string{
-		"server.md": "", "operations.md": "", "dashboard.md": "", "policies.md": "The policies are valid.", "plans.md": "", "envoy.md": `"overallCode":"OK"`,
+		"server.md": "", "operations.md": "", "dashboard.md": "", "policies.md": "The policies are valid.", "plans.md": "", "billing.md": "subject,start,end,used,limit", "envoy.md": `"overallCode":"OK"`,
 	} {
 		t.Run(page, func(t *testing.T) {
 			assert.Contains(t, strings.ReplaceAll(newOperator(t, page).enterAll(), `": "`, `":"`), want)
