@@ -64,7 +64,8 @@ func (b *bench) measureAged(s *process, l *load, days int) ([]float64, error) {
 	for i := range days {
 		at := time.Now().AddDate(0, 0, i-days).UnixMilli()
 		err := s.forSubjects(agedSubjects, fmt.Sprint(l.request.command, " AT ", at), checkLines)
-		if end := min(i, 1); err == nil && (i == 0 || i == days-1) {
+		if err == nil && (i == 0 || i == days-1) {
+			end := min(i, 1)
 			memory[end], disk[end], err = s.sizes()
 		}
 		if err != nil {

@@ -75,7 +75,7 @@ func TestAServerStopsOnceAClockThatWasAheadIsPutRight(t *testing.T) {
 		next.clock, next.tuning.clockCheck = fake, time.Millisecond
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
-		if now == testEpoch {
+		if now.Equal(testEpoch) {
 			time.AfterFunc(500*time.Millisecond, cancel)
 		}
 		return next.Serve(ctx, listen(t))

@@ -161,7 +161,8 @@ func (w *ledgerWorld) settle(name string, m *modelSubject) {
 }
 
 func (w *ledgerWorld) changeTerms(name string, m *modelSubject) {
-	switch plan := w.pick("pro", "daily"); w.random.IntN(7) {
+	plan := w.pick("pro", "daily")
+	switch w.random.IntN(7) {
 	case 0:
 		w.do("RL.ASSIGN %s %s PLAN %s", name, w.policy, plan)
 		m.plan, m.trialEnd = plan, time.Time{}

@@ -2,6 +2,7 @@ package shards
 
 import (
 	"encoding/binary"
+	"errors"
 	"slices"
 
 	"github.com/rlserver/rlserver/algorithms"
@@ -19,6 +20,9 @@ const (
 
 	LatestFormat = LedgerFormat
 )
+
+// ErrNotUpgraded refuses what the nodes of an older release could not keep, or take part in.
+var ErrNotUpgraded = errors.New("that needs every node of the cluster to be up on this release first")
 
 // Format returns the one that the store writes, which is FirstFormat until it is raised.
 func (s *Store) Format() Format { return max(FirstFormat, Format(s.changes.format.Load())) }

@@ -88,7 +88,7 @@ func (c *Check) Fill(r *limiter.Request, h Holder, call *grammar.Call, store *sh
 		}
 	}
 	if c.hasRoster && !store.KeepsHidden() {
-		return limiter.ErrNotUpgraded
+		return shards.ErrNotUpgraded
 	}
 	return nil
 }

@@ -2,7 +2,6 @@ package account
 
 import (
 	"github.com/rlserver/rlserver/internal/grammar"
-	"github.com/rlserver/rlserver/internal/limiter"
 	"github.com/rlserver/rlserver/internal/policy"
 	"github.com/rlserver/rlserver/shards"
 )
@@ -18,7 +17,7 @@ func (e *Editor) Reset(call *grammar.Call) (hadAny bool, err error) {
 		case !hasChanged:
 			return nil
 		case e.Records.Format() < shards.LedgerFormat:
-			return limiter.ErrNotUpgraded
+			return shards.ErrNotUpgraded
 		}
 		return m.save(e.Records)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/codec"
+	"github.com/rlserver/rlserver/shards"
 )
 
 // maxGreeting bounds the connections that have yet to show that they are nodes.
@@ -123,7 +124,7 @@ func (n *Node) answer(k kind, body []byte) ([]byte, error) {
 			return nil, err
 		}
 		if c.Protocol > LatestProtocol { // it would go on without the parts that are unknown here
-			return nil, ErrNotUpgraded
+			return nil, shards.ErrNotUpgraded
 		}
 		result, err := n.commit(&c, k == kindPropose)
 		if err != nil {

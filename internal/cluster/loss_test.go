@@ -6,6 +6,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/rlserver/rlserver/shards"
 )
 
 // stopped is a cluster of one partition whose members are all down. Each had applied index 100.
@@ -86,7 +88,7 @@ func TestNothingNewEntersTheStateUnderTheFirstProtocol(t *testing.T) {
 	}
 	s := w.latest()
 	_, err := s.apply(&command{Protocol: secondProtocol, Describe: new(Description)}, s.Index+1)
-	assert.ErrorIs(t, err, ErrNotUpgraded)
+	assert.ErrorIs(t, err, shards.ErrNotUpgraded)
 }
 
 func TestAnUpgradedClusterLetsInNoOlderRelease(t *testing.T) {

@@ -30,9 +30,6 @@ const (
 	LatestProtocol = thirdProtocol
 )
 
-// ErrNotUpgraded refuses what not every node could take part in.
-var ErrNotUpgraded = errors.New("that needs every node of the cluster to be up on this release first")
-
 var errOldRelease = errors.New("the cluster has been upgraded, and this node's release is too old for it")
 
 // InForce returns the protocol that the cluster uses.

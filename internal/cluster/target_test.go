@@ -9,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/rlserver/rlserver/algorithms"
 )
 
 // answerAs starts a node on 127.0.0.1 that takes calls, and returns its port and its name,
@@ -17,7 +19,7 @@ func answerAs(t *testing.T, host string) (port, name string) {
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	_, port, _ = net.SplitHostPort(listener.Addr().String())
-	n := New(Options{Listener: listener, Addr: net.JoinHostPort(host, port), Warn: func(string, ...slog.Attr) {}})
+	n := New(Options{Listener: listener, Addr: net.JoinHostPort(host, port), Warn: func(string, ...slog.Attr) {}, Now: func() algorithms.Micros { return 0 }})
 	n.workers.Go(n.accept)
 	t.Cleanup(func() { assert.NoError(t, n.Close()) })
 	return port, n.Addr

@@ -19,7 +19,7 @@ func (n *Node) ownerOf(partition int) (*Route, error) {
 		return nil, err
 	}
 	if !n.State().HasSecondProtocol() {
-		return nil, ErrNotUpgraded
+		return nil, shards.ErrNotUpgraded
 	}
 	route := &n.Routes()[partition]
 	return route, route.Err

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/rlserver/rlserver/shards"
 )
 
 // A command is refused for one of these reasons. They cross the network as text.
@@ -50,7 +52,7 @@ func (s *State) change(c *command) error {
 	case c.Upgrade != nil:
 		s.Protocol = max(s.Protocol, c.Upgrade.To)
 	case c.Protocol > s.InForce():
-		return ErrNotUpgraded
+		return shards.ErrNotUpgraded
 	case c.Hello != nil:
 		return s.hello(c.From, c.Hello, c.at)
 	case c.Expire != nil:

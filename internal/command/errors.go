@@ -33,7 +33,7 @@ func errorReply(err error) string {
 		code = "NOPERM "
 	case isA[forward.DownError](err):
 		code = "CLUSTERDOWN "
-	case errors.Is(err, forward.ErrTryAgain), errors.Is(err, limiter.ErrNotUpgraded):
+	case errors.Is(err, forward.ErrTryAgain), errors.Is(err, shards.ErrNotUpgraded):
 		code = "TRYAGAIN "
 	case errors.Is(err, limiter.ErrUnknownID):
 		code = "NOID "

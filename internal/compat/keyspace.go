@@ -6,7 +6,6 @@ import (
 	"strconv"
 
 	"github.com/rlserver/rlserver/internal/glob"
-	"github.com/rlserver/rlserver/internal/limiter"
 	"github.com/rlserver/rlserver/internal/resp"
 	"github.com/rlserver/rlserver/internal/txn"
 	"github.com/rlserver/rlserver/internal/usertext"
@@ -97,7 +96,7 @@ func flush(v *txn.View, out *resp.Writer, args [][]byte, from, to int) error {
 		return resp.ErrSyntax
 	}
 	if from == 0 && v.WouldFlushAccounts() {
-		return limiter.ErrNotUpgraded
+		return shards.ErrNotUpgraded
 	}
 	v.Flush(from, to)
 	out.OK()

@@ -43,7 +43,7 @@ func (e *Engine) Change(c *Caller, sc SubjectChange) (Changed, error) {
 	case len(h.Subject) > limiter.MaxKeySize:
 		return Changed{}, policy.ErrSubjectSize
 	case e.Store.Format() < formatFor(&sc.Change):
-		return Changed{}, limiter.ErrNotUpgraded
+		return Changed{}, shards.ErrNotUpgraded
 	case e.forwards(c):
 		a, err := e.askOwner(c, h.Subject, sc.Change.Verb == grammar.Assign || sc.Change.ID != nil, Question{Change: &sc})
 		return a.Changed, err

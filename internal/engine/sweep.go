@@ -41,7 +41,7 @@ func (e *Engine) Purge(c *Caller, policyName, pattern []byte) (subjects int, err
 	case glob.Check(pattern) != nil:
 		return 0, limiter.Invalid("pattern", pattern, glob.Check(pattern))
 	case e.Store.Format() < shards.LedgerFormat:
-		return 0, limiter.ErrNotUpgraded
+		return 0, shards.ErrNotUpgraded
 	}
 	var purged []uint64
 	for stripe := 0; stripe < shards.Stripes && err == nil; stripe++ {
@@ -100,7 +100,7 @@ func (e *Engine) CheckSuccessor(old, next *policy.Set) error {
 	const maxNamed = 5
 	drops := next.Drops(old)
 	if (len(drops) > 0 || next.UsesStoredNames()) && e.Store.Format() < shards.LedgerFormat {
-		return limiter.ErrNotUpgraded
+		return shards.ErrNotUpgraded
 	}
 	c, found := NewCaller("policies", access.Anyone), make([]account.Stranded, len(drops))
 	for stripe := 0; stripe < shards.Stripes && len(drops) > 0; stripe++ {

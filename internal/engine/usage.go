@@ -4,7 +4,6 @@ import (
 	"github.com/rlserver/rlserver/internal/access"
 	"github.com/rlserver/rlserver/internal/account"
 	"github.com/rlserver/rlserver/internal/grammar"
-	"github.com/rlserver/rlserver/internal/limiter"
 	"github.com/rlserver/rlserver/internal/policy"
 	"github.com/rlserver/rlserver/internal/slot"
 	"github.com/rlserver/rlserver/shards"
@@ -99,7 +98,7 @@ func (e *Engine) newExport(c *Caller, q *UsageQuery) (*account.Export, error) {
 	case q.Subject != nil && !c.User.MayUse(q.Subject):
 		return nil, ErrKeyDenied
 	case isOfLedger && e.Store.Format() < shards.LedgerFormat:
-		return nil, limiter.ErrNotUpgraded
+		return nil, shards.ErrNotUpgraded
 	}
 	p, err := e.PoliciesFor(c).FindStored([]byte(q.Policy))
 	if err != nil {

@@ -33,7 +33,7 @@ var refusals = map[string]struct {
 		func(text string) error { return policy.CallError(text) },
 	},
 	"reused id": {func(err error) bool { return errors.Is(err, limiter.ErrReusedID) }, func(string) error { return limiter.ErrReusedID }},
-	"upgrade":   {func(err error) bool { return errors.Is(err, limiter.ErrNotUpgraded) }, func(string) error { return limiter.ErrNotUpgraded }},
+	"upgrade":   {func(err error) bool { return errors.Is(err, shards.ErrNotUpgraded) }, func(string) error { return shards.ErrNotUpgraded }},
 	"memory":    {func(err error) bool { return errors.Is(err, limiter.ErrOutOfMemory) }, func(string) error { return limiter.ErrOutOfMemory }},
 }
 

@@ -7,9 +7,9 @@ import (
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/account"
-	"github.com/rlserver/rlserver/internal/cluster"
 	"github.com/rlserver/rlserver/internal/engine"
 	"github.com/rlserver/rlserver/internal/txn"
+	"github.com/rlserver/rlserver/shards"
 )
 
 // askInCommands is Ask for a cluster that may have nodes of the first release. It can
@@ -26,7 +26,7 @@ func (o owner) askInCommands(c *engine.Caller, q *engine.Question) (a engine.Ans
 	case q.Describe != nil:
 		a.Key, err = o.describe(c, q.Describe.Key)
 	default:
-		err = cluster.ErrNotUpgraded
+		err = shards.ErrNotUpgraded
 	}
 	a.Changed.HadAny = reply.Int() == 1
 	return a, err

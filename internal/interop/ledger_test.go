@@ -52,7 +52,7 @@ func startPayers(c *testCluster, support ...string) *payers {
 			for n := 0; !all.isEnded.Load(); n++ {
 				subject := fmt.Sprint("s", random.IntN(60))
 				if worker == 0 {
-					_, _ = all.send(random, strings.ReplaceAll(support[random.IntN(len(support))], "SUBJECT", subject))
+					_ = all.send(random, strings.ReplaceAll(support[random.IntN(len(support))], "SUBJECT", subject))
 					time.Sleep(5 * time.Millisecond)
 				} else {
 					all.spend(random, subject, fmt.Sprint(worker, "-", n))
@@ -79,23 +79,22 @@ func (all *payers) spend(random *rand.Rand, subject, id string) {
 
 func (all *payers) insist(random *rand.Rand, line string) {
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
-		if _, err := all.send(random, line); err == nil {
-			return
-		} else if !assert.NotRegexp(all.t, "^(NOID|ERR the id)", err.Error(), line) {
+		if err := all.send(random, line); err == nil || !assert.NotRegexp(all.t, "^(NOID|ERR the id)", err.Error(), line) {
 			return
 		}
 	}
 	all.t.Errorf("no answer for a minute to %s", line)
 }
 
-func (all *payers) send(random *rand.Rand, line string) (any, error) {
+func (all *payers) send(random *rand.Rand, line string) error {
 	conn, err := redis.Dial("tcp", all.addrs[random.IntN(len(all.addrs))], redis.DialReadTimeout(8*time.Second))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer func() { _ = conn.Close() }()
 	words := strings.Fields(line)
-	return conn.Do(words[0], redis.Args{}.AddFlat(words[1:])...)
+	_, err = conn.Do(words[0], redis.Args{}.AddFlat(words[1:])...)
+	return err
 }
 
 func (all *payers) awaitProgress() {

@@ -26,9 +26,6 @@ func windowAt(c algorithms.Calendar, t algorithms.Micros) (s Span) {
 
 func (s Span) holds(t algorithms.Micros) bool { return s.Start <= t && t < s.End }
 
-// takes reports whether a day counts in the span. After a change of zone, one may lie across its start.
-func (s Span) takes(d *day) bool { return s.Start < d.End && d.End <= s.End }
-
 func (s Span) overlaps(other Span) bool { return s.Start < other.End && other.Start < s.End }
 
 func (s Span) within(other Span) Span { return Span{max(s.Start, other.Start), min(s.End, other.End)} }

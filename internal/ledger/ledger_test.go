@@ -113,7 +113,7 @@ func TestAnotherZonesMidnightBeginsADay(t *testing.T) {
 	utc, tokyo := Quota{Calendar: calendar(t, "day", "UTC"), Allowance: 100, Renewal: 100}, Quota{Calendar: calendar(t, "day", "Asia/Tokyo"), Allowance: 100, Renewal: 100}
 	s.spend(t, utc, start, 100)
 	denied := s.spend(t, tokyo, start+algorithms.Hour, 1)
-	assert.EqualValues(t, 6*time.Hour.Milliseconds(), denied.WaitMs)
+	assert.Equal(t, 6*time.Hour.Milliseconds(), denied.WaitMs)
 	assert.EqualValues(t, 99, s.spend(t, tokyo, start+7*algorithms.Hour, 1).Remaining)
 }
 
@@ -153,7 +153,8 @@ func TestDaysAndPeriodsAddUp(t *testing.T) {
 				l.Lower(amount, earlier[0].at, earlier[0].calledAt, &d)
 				earlier[0].amount, net = earlier[0].amount-amount, net-amount
 			default:
-				if l.Decide(algorithms.Call{Cost: algorithms.Units(amount)}, &d); d.Granted > 0 {
+				l.Decide(algorithms.Call{Cost: algorithms.Units(amount)}, &d)
+				if d.Granted > 0 {
 					charges, net = append(charges, charge{l.ChargedAt(), now, amount}), net+amount
 				}
 			}

@@ -94,9 +94,9 @@ func appendDay(buf []byte, d *day, after algorithms.Micros) []byte {
 	}
 	switch {
 	case flags == 0:
-		buf = codec.AppendNumber(buf, gap/algorithms.Day<<formBits|usualDay)
+		buf = codec.AppendNumber(buf, gap/algorithms.Day<<formBits+usualDay)
 	case flags&hasOwnSpan == 0:
-		buf = append(codec.AppendNumber(buf, gap/algorithms.Day<<formBits|otherDay), flags)
+		buf = append(codec.AppendNumber(buf, gap/algorithms.Day<<formBits+otherDay), flags)
 	default:
 		buf = appendSpan(append(buf, otherDay, flags), d.Span, after)
 	}

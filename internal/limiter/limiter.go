@@ -14,9 +14,6 @@ import (
 // that its answer IsDurable. Nothing has changed.
 var ErrBusy = errors.New("the request would have to wait")
 
-// ErrNotUpgraded refuses what the nodes of an older release could not keep.
-var ErrNotUpgraded = errors.New("that needs every node of the cluster to be up on this release first")
-
 // FirstFreeKind is the lowest kind of entry that is not a limiter's.
 const FirstFreeKind shards.Kind = 8
 
@@ -100,7 +97,7 @@ func (l *Limiter) DecideIn(space Keyspace, journal *algorithms.Journal, req *Req
 
 func (l *Limiter) decideIn(space Keyspace, req *Request, allKeys []shards.Key, room room, result *Result) error {
 	if (req.ID != nil || req.Durable) && !l.store.KeepsHidden() {
-		return ErrNotUpgraded
+		return shards.ErrNotUpgraded
 	}
 	keys := allKeys[:len(req.Layers)]
 	entries := slices.Grow(l.entries[:0], len(keys))[:len(keys)]

@@ -320,9 +320,9 @@ func TestFilesThatDoNotBelongTogetherAreRefused(t *testing.T) {
 	files, _ := sample(t)
 	foreign, _ := sample(t)
 	newer := bytes.Clone(files[secondLog])
-	newer[frames.MagicSize] = 3
+	newer[frames.MagicSize] = 99
 	for want, changed := range map[string]map[string][]byte{
-		"format 3, which is newer":    {snapshotName: files[snapshotName], secondLog: newer},
+		"format 99, which is newer":   {snapshotName: files[snapshotName], secondLog: newer},
 		"from another data directory": {snapshotName: foreign[snapshotName], secondLog: files[secondLog]},
 		"the snapshot, is missing":    {secondLog: files[secondLog]},
 		"its name is not":             {snapshotName: files[snapshotName], "log-00000003.rls": files[secondLog]},
