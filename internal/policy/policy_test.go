@@ -113,6 +113,12 @@ func TestAMistakeNamesItsLine(t *testing.T) {
 		ok + "  ban: [":                "f:3: not valid YAML",
 		"p: &p {<<: [*p]}":             "nested too deeply",
 		"p: &p {<<: *p}":               "nested too deeply",
+
+		ok + "q:\n  limits: {l: log 1 1}\n  stored_as: p":                     `f:3: the policies "p" and "q" are both stored as "p"`,
+		"p:\n  limits:\n    l: log 1 1\n    m: {rule: log 1 1, stored_as: l}": `f:4: the limits "l" and "m" are both stored as "l"`,
+		"p:\n  limits: {l: {rule: log 1 1, retired: true}}":                   "f:2: a policy needs a limit",
+		ok + "  plans: {a: }\n  former_plans: {a: a}":                         `f:4: "a" is both a plan and a former plan`,
+		ok + "  former_plans: {a: b}":                                         `f:3: the former plan "a" stands for "b", which is not among`,
 	} {
 		_, err := Parse("f", []byte(text))
 		assert.ErrorContains(t, err, want, text)
@@ -190,6 +196,8 @@ func TestFilesThatDifferInOneFieldHaveDifferentDigests(t *testing.T) {
 		"fixed 1 month}", "fixed 1 month:2}", "fixed 1 year}", "fixed 1 year:02-01}", "{rule: log 1 1, unit: a}}", "{rule: log 1 1, per: a}}", "{rule: log 1 1, durable: on}}",
 		"log 1 1}, plans: {a: {l: log 2 1}}", "log 1 1}, plans: {b: {l: log 2 1}}", "log 1 1}, plans: {a: {l: log 3 1}}", "log 1 1}, ban: [1, 2]", "log 1 1}, ban: [1, 3]",
 		"log 1 1}, overrides: {10.0.0.0/8: {l: log 2 1}, 10.0.0.1: {}}", "log 1 1}, overrides: {10.0.0.1: {}, 10.0.0.0/8: {l: log 2 1}}",
+		"log 1 1}", "{rule: log 1 1, stored_as: m}}", "log 1 1}, stored_as: q", "log 1 1}, retired: true", "log 1 1, m: {rule: log 1 1, retired: true}}",
+		"log 1 1}, plans: {a: {l: log 2 1}}, former_plans: {b: a}",
 	} {
 		set, err := Parse("f", []byte("p: {limits: {l: "+text+"}"))
 		require.NoError(t, err, text)
