@@ -136,7 +136,7 @@ func TestSupportFindsWhoIsBlockedAndWhy(t *testing.T) {
 	d.run(`window.staleReset = ` + find("Reset") + `.onclick`) // as if it were pressed before the next refresh
 	d.Do("RL.RESET gone login")
 	d.run(`staleReset()`)
-	d.expect("outcome", "nothing was reset")
+	d.expect("outcome", "There was nothing to reset.")
 
 	d.lookUp("mistyped", "login")
 	d.expect("finding", "Nothing is stored for it")

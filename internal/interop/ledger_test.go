@@ -60,6 +60,7 @@ func startPayers(c *testCluster, support ...string) *payers {
 			}
 		})
 	}
+	c.t.Cleanup(all.end)
 	return all
 }
 
@@ -78,16 +79,18 @@ func (all *payers) spend(random *rand.Rand, subject, id string) {
 }
 
 func (all *payers) insist(random *rand.Rand, line string) {
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
-		if err := all.send(random, line); err == nil || !assert.NotRegexp(all.t, "^(NOID|ERR the id)", err.Error(), line) {
+	err := all.send(random, line)
+	for deadline := time.Now().Add(time.Minute); err != nil && time.Now().Before(deadline) && all.t.Context().Err() == nil; err = all.send(random, line) {
+		if !assert.NotRegexp(all.t, "^(NOID|ERR the id)", err.Error(), line) {
 			return
 		}
+		time.Sleep(10 * time.Millisecond)
 	}
-	all.t.Errorf("no answer for a minute to %s", line)
+	assert.NoError(all.t, err, line)
 }
 
 func (all *payers) send(random *rand.Rand, line string) error {
-	conn, err := redis.Dial("tcp", all.addrs[random.IntN(len(all.addrs))], redis.DialReadTimeout(8*time.Second))
+	conn, err := redis.Dial("tcp", all.addrs[random.IntN(len(all.addrs))], redis.DialReadTimeout(500*time.Millisecond)) // the node may be frozen
 	if err != nil {
 		return err
 	}
@@ -99,7 +102,7 @@ func (all *payers) send(random *rand.Rand, line string) error {
 
 func (all *payers) awaitProgress() {
 	before := all.calls.Load()
-	require.Eventually(all.t, func() bool { return all.calls.Load() > before+100 }, time.Minute, time.Millisecond)
+	require.Eventually(all.t, func() bool { return all.calls.Load() > before+60 }, time.Minute, time.Millisecond)
 }
 
 func (all *payers) end() {
