@@ -56,7 +56,7 @@ func (s *Server) trust() clock.Trust {
 	return t.trust
 }
 
-func (s *Server) trustedNow() algorithms.Micros { return algorithms.Micros(s.trust().Sure) }
+func (s *Server) trustedNow() algorithms.Micros { return algorithms.Micros(s.trust().Sure.Time) }
 
 func (s *Server) holdsDurableState() bool {
 	usage := s.store.Walk(0).Usage()
@@ -82,9 +82,9 @@ func (s *Server) checkClockAtStart(lastWritten algorithms.Micros) error {
 		trust = clock.TrustFrom(now)
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return fmt.Errorf("cannot load %s, which can be deleted if the clock is right: %w", s.trustPath(), err)
-	case now < trust.Sure-maxSetBack.Microseconds() && s.holdsDurableState():
+	case now < trust.Likely.Time-maxSetBack.Microseconds() && s.holdsDurableState():
 		return fmt.Errorf("the clock says %s, but %s was in use at %s, so charges would be booked on days that have been billed. Nothing was changed. "+
-			"Set the clock, or if it is right now and was ahead then, run once with --trust-clock", formatTime(now), s.config.Dir, formatTime(trust.Sure))
+			"Set the clock, or if it is right now and was ahead then, run once with --trust-clock", formatTime(now), s.config.Dir, formatTime(trust.Likely.Time))
 	}
 	s.beginTrust(trust)
 	return nil
@@ -101,7 +101,7 @@ func (s *Server) watchClock(stop context.CancelCauseFunc) {
 	periodic.Every(s.serving, s.tuning.clockCheck, func() {
 		gap, now := s.clock.Gap(), s.clock.Now()
 		wall := now + gap.Microseconds()
-		isMisdating := gap < -maxLead && wall >= s.trust().Sure && s.holdsDurableState()
+		isMisdating := gap < -maxLead && wall >= s.trust().Likely.Time && s.holdsDurableState()
 		if isMisdating || s.cluster != nil && s.cluster.NeedsRestartFor(gap) {
 			stop(fmt.Errorf("the clock has been set back to %s, and the server's own time, %s, cannot follow it: start the server again", formatTime(wall), formatTime(now)))
 		}

@@ -148,3 +148,24 @@ func TestANodeWithAWrongClockHoldsNothing(t *testing.T) {
 	chargeOnce()
 	wrong.beginShutdown()
 }
+
+func TestAClockCannotGoBackIntoAStop(t *testing.T) {
+	s, _ := startWithABill(t)
+	later := s.startAt(testEpoch.Add(20 * day))
+	for range 2 {
+		later.clock.Advance(30 * time.Minute)
+		later.trust() // as it does each minute
+	}
+	later.shutDown()
+	assert.ErrorContains(t, s.refusalAt(testEpoch.Add(5*day)), "was in use at 2027-02-04T09:00:00Z")
+}
+
+func TestAClockThatIsAheadMakesNoRoomAmongGrants(t *testing.T) {
+	s := startWithPolicies(t, billed)
+	s.dial().Repeat(100, "RL.GRANT a b m 1 FOR 365d ID g%d")
+	s.shutDown()
+	ahead := s.startAt(testEpoch.Add(2 * year))
+	ahead.play("RL.GRANT a b m 1 -> ERR at most 100 grants")
+	ahead.shutDown()
+	s.startAt(testEpoch).play("RL.CHECK a b 0 -> 1 1100 1100 0 0 1")
+}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -260,6 +261,15 @@ func TestATNeverMovesARealCharge(t *testing.T) {
 		RL.CHECK h b 10 AT TENTH -> 1 1000 985 0 1900800000 1
 		RL.CHECK h b 1 AT TODAY -> 1 1000 984 0 1440000000 1
 
+		# It reaches no real charge, and no credit.
+		RL.CHECK r b 700 ID real -> 1 1000 300 0 1440000000 1
+		RL.CHECK r b 10 AT TENTH -> 1 1000 290 0 1900800000 1
+		RL.CHECK r b 700 REFUND 0 AT TENTH -> 1 1000 300 0 1900800000 1
+		RL.CHECK r b 100 SETTLE real AT DECEMBER -> ERR a settle's AT must be today
+		RL.GRANT r b m 5000 FOR 365d -> 1 6000 5300 0 1440000000
+		RL.CHECK r b 4000 FORCE AT DECEMBER -> 1 1000 0 0 2678400000 1
+		RL.CHECK r b 0 -> 1 6000 5300 0 1440000000 1
+
 		# A test's calls do not take a real one with them.
 		RL.CHECK t b 3 AT APRIL -> 1 1000 997 0 2592000000 1
 		RL.CHECK t b 4 -> 1 1000 996 0 1440000000 1
@@ -268,7 +278,7 @@ func TestATNeverMovesARealCharge(t *testing.T) {
 		+ 500h
 		RL.CHECK h b AT TENTH -> ERR charged without AT`))
 	s.expectUsage("b m FROM 2026-01-01", "a "+january+" 900 1000", "h 2026-12-01 2027-01-01 60 1000", "h "+january+" 16 1000",
-		"t "+january+" 4 1000", "t 2027-04-01 2027-05-01 3 1000")
+		"r 2026-12-01 2027-01-01 4000 1000", "r "+january+" 700 6000", "t "+january+" 4 1000", "t 2027-04-01 2027-05-01 3 1000")
 }
 
 func TestShadowModeBillsWhatItLetsIn(t *testing.T) {
@@ -332,6 +342,48 @@ func TestCreditOutlastsTheWindow(t *testing.T) {
 		RL.GRANT a b m 200 FOR 40d ID soon -> 1 3000 0 0 2677800000
 		RL.GRANT a b m 200 ID soon -> ERR another call`)
 	s.expectUsage("b m FROM 2027-01-01", "a "+january+" 1150 6200", "a "+february+" 1010 6050", "a 2027-03-01 2027-04-01 3000 3000")
+}
+
+func TestAClosedWindowIsSettledByItsOwnAllowance(t *testing.T) {
+	s := startWithPolicies(t, billed)
+	s.goTo("01-31 23:59")
+	s.play(`
+		RL.GRANT a b m 5000 FOR 365d -> 1 6000 6000 0 0
+		RL.GRANT a b m 2000 -> 1 8000 8000 0 0
+		RL.CHECK a b 1500 ID r KEEP 1d -> 1 8000 6500 0 60000 1
+		+ 2m
+		RL.CHECK a b 2500 SETTLE r -> 1 6000 6000 0 0 1
+		RL.CHECK a b 3400 SETTLE r -> 1 5600 5600 0 0 1
+		+ 1h
+		RL.CHECK a b 3100 SETTLE r -> 1 5900 5900 0 0 1`)
+}
+
+func TestAnExportWaitsForAnOwnCycleThatClosedUnused(t *testing.T) {
+	s := startWithPolicies(t, billed)
+	s.goTo("01-15 23:59")
+	s.play(`
+		RL.ASSIGN a b CYCLE 16 -> OK
+		RL.CHECK a b 0 ID r -> 1 1000 1000 0 0 1
+		+ 2m
+		RL.USAGE b m 0 PREVIOUS -> NOTFINAL
+		RL.CHECK a b 5 -> 1 1000 995 0 2678340000 1
+		RL.USAGE b m 0 PREVIOUS -> NOTFINAL
+		RL.CHECK a b 70 SETTLE r -> 1 1000 995 0 2678340000 1
+		+ 10m`)
+	s.expectUsage("b m PREVIOUS", "a 2026-12-16 2027-01-16 70 1000")
+}
+
+func TestARestoreOverLaterRecordsLeavesNoneAtOdds(t *testing.T) {
+	s, backup := startWithPolicies(t, billed), filepath.Join(t.TempDir(), "backup")
+	s.play("RL.ASSIGN a b PLAN pro -> OK\nRL.CHECK a b -> 1 5000 4999 0 1440000000 1")
+	_, err := s.remote().Backup(t.Context(), backup)
+	require.NoError(t, err)
+	s.play("+ 24h\nRL.CHECK a b -> 1 5000 4998 0 1353600000 1\nRL.GRANT a b m 500 FOR 365d ID paid -> 1 5500 5498 0 1353600000")
+	s.restore(backup, archive.Choices{Overwrite: true})
+	s.play("RL.GRANT a b m 500 FOR 365d ID paid -> 1 5500 5499 0 1353600000")
+	s.restore(backup, archive.Choices{Overwrite: true})
+	s.play("RL.PURGE b * -> 1")
+	assert.False(t, s.holdsDurableState())
 }
 
 func TestAPrepaidBalance(t *testing.T) {
@@ -446,7 +498,7 @@ func TestAReleasesUsageOpensWithEveryRowAsItWas(t *testing.T) {
 	require.NoError(t, os.CopyFS(dir, os.DirFS(fixture+"data")))
 	opened := startWith(t, func(c *Config) { c.Dir, c.PoliciesFile = dir, fixture+"policies.yaml" }, then)
 	restored := startWith(t, inDir(t.TempDir()), then)
-	restored.restore(fixture + "backup.rlb")
+	restored.restore(fixture+"backup.rlb", archive.Choices{})
 	for _, s := range []*testServer{opened, restored} {
 		expectRows(s)
 		s.play(`
@@ -472,11 +524,11 @@ func (s *testServer) remote() *archive.Remote {
 	return remote
 }
 
-func (s *testServer) restore(path string) {
+func (s *testServer) restore(path string, choices archive.Choices) {
 	file, err := archive.Open(path, func(int64, int64) {})
 	require.NoError(s.t, err)
 	defer func() { assert.NoError(s.t, file.Close()) }()
-	_, err = s.remote().Restore(s.t.Context(), file, archive.Choices{})
+	_, err = s.remote().Restore(s.t.Context(), file, choices)
 	require.NoError(s.t, err)
 }
 

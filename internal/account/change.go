@@ -50,7 +50,7 @@ func (e *Editor) Apply(c *grammar.Change, standing *Standing) (hasChanged bool, 
 	if c.Verb != grammar.Grant && c.For == 0 { // or what is only for a while could cut a grant short for good
 		err = e.alignGrants(value)
 	}
-	return true, cmp.Or(err, e.realignLedgers(value))
+	return true, cmp.Or(err, e.realignLedgers(c, value))
 }
 
 // edit has change work on the terms of one record, and stores them if it reports that it has changed them.
@@ -76,8 +76,8 @@ func (e *Editor) drop(isDropped func(*term) bool) bool {
 		if !isDropped(&t) {
 			return false
 		}
-		if t.isGrant() { // one of format 2 has no other record of its id
-			e.rememberGrant(&t)
+		if t.isGrant() {
+			e.rememberGrant(&t, true)
 		}
 		return true
 	})
@@ -233,7 +233,7 @@ func (e *Editor) eachLedger(limit *policy.Limit, value []byte, visit func(*meter
 }
 
 // realignLedgers has the open periods follow the new terms at once, so that an export shows them.
-func (e *Editor) realignLedgers(value []byte) (err error) {
+func (e *Editor) realignLedgers(c *grammar.Change, value []byte) (err error) {
 	realign := func(m *meter, r *ruling) error {
 		if m.Realign(r.quota(), e.Now) {
 			return m.save(e.Records)
@@ -241,9 +241,14 @@ func (e *Editor) realignLedgers(value []byte) (err error) {
 		return nil
 	}
 	for i := 0; i < len(e.Policy.Limits) && err == nil; i++ {
-		if limit := &e.Policy.Limits[i]; limit.IsMetered() && (value == nil || limit.Per != "") {
+		if limit := &e.Policy.Limits[i]; limit.IsMetered() && (value == nil || limit.Per != "") && mayAffect(c, limit) {
 			err = e.eachLedger(limit, value, realign)
 		}
 	}
 	return err
+}
+
+func mayAffect(c *grammar.Change, limit *policy.Limit) bool {
+	namesOnlyLimits := c.Verb == grammar.Grant || c.Verb == grammar.Assign && !c.HasPlan && !c.HasCycle
+	return !namesOnlyLimits || slices.ContainsFunc(c.Limits, func(l grammar.NamedRule) bool { return l.Name == limit.Name })
 }

@@ -1,6 +1,7 @@
 package account
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/rlserver/rlserver/algorithms"
@@ -104,7 +105,11 @@ func (c *Check) loadMeter(space limiter.Keyspace, key *shards.Key, m *layerMeter
 		return nil
 	}
 	isLook := r.Peek || layer.Cost == algorithms.Amount{} && !r.Settles
-	if err := m.OpenAt(ruling.quota(), r.At, space.Now()); err != nil && !isLook {
+	err := m.OpenAt(ruling.quota(), r.At, space.Now())
+	if r.Settles {
+		err = cmp.Or(err, m.CheckSettle())
+	}
+	if err != nil && !isLook {
 		return policy.CallError(err.Error())
 	}
 	return nil
@@ -150,9 +155,11 @@ func (c *Check) Store(space limiter.Keyspace, keys []shards.Key, entries []shard
 		c.storeRoster(space, &keys[0], entries, result)
 		keys = keys[1:]
 	}
+	// Even at a cost of 0, a call that can be settled must leave its period, for an export to wait for.
+	mayBeSettled := c.request.ID != nil && result.Granted > 0 && !c.request.Peek && !result.IsRepeat
 	for i := range c.meters {
 		m := &c.meters[i]
-		if !result.Layers[m.layer].Changed {
+		if !result.Layers[m.layer].Changed && !mayBeSettled {
 			continue
 		}
 		entry, value, err := m.encode(&c.records)

@@ -60,7 +60,7 @@ func (e *Editor) grant(c *grammar.Change, standing *Standing) (isNew bool, err e
 		return false, err
 	}
 	e.terms = append(e.terms, t)
-	e.rememberGrant(&t)
+	e.rememberGrant(&t, false)
 	return true, nil
 }
 
@@ -70,7 +70,7 @@ func (e *Editor) makeRoomForGrant() (err error) {
 		e.drop(func(t *term) bool {
 			drawn, readErr := e.drawnOf(e.Records, t, e.value)
 			err = cmp.Or(err, readErr)
-			return t.isGrant() && (!t.isLive(e.Now) || drawn == t.number)
+			return t.isGrant() && (!t.isLive(e.TrustedNow) || drawn == t.number)
 		})
 	}
 	if err == nil && e.count((*term).isGrant) >= maxGrants {
@@ -97,23 +97,29 @@ func (h *Holder) grantIDName(id []byte) []byte {
 }
 
 // rememberGrant keeps the id in a record of its own, which outlasts the grant and which no check has to read.
-func (e *Editor) rememberGrant(t *term) {
+func (e *Editor) rememberGrant(t *term, isDropped bool) {
 	entry := pinned(grantIDKind)
 	entry.State.Time = max(t.until, e.Now)
 	own := e.Policy.LimitStoredAs(string(t.name))
-	record := codec.AppendFlag(nil, own != nil && own.IsMetered())
+	record := codec.AppendFlag(codec.AppendFlag(nil, own != nil && own.IsMetered()), isDropped)
 	record = codec.AppendNumber(codec.AppendText(append(record, byte(t.topic)), t.name), t.number)
 	e.Records.PutHidden(e.grantIDName(t.grantID()), entry, append(record, t.value...))
 }
 
-// readGrantID returns what is remembered of a grant, and whether it was for a metered limit.
-func readGrantID(record []byte) (t term, isMetered bool) {
+// rememberedGrant is what the record of a grant's id has.
+type rememberedGrant struct {
+	term
+	isMetered, isDropped bool
+}
+
+func readGrantID(record []byte) (g rememberedGrant) {
 	in := codec.NewReader(record)
-	isMetered, t.topic, t.name, t.number = in.Flag(), topic(in.Byte()), in.Text(), in.Number()
+	g.isMetered, g.isDropped = in.Flag(), in.Flag()
+	g.topic, g.name, g.number = topic(in.Byte()), in.Text(), in.Number()
 	if in.More() {
-		t.value = in.Rest()
+		g.value = in.Rest()
 	}
-	return t, isMetered
+	return g
 }
 
 // recallGrant returns the topic, the limit, the amount and the per value of the grant that had an id.
@@ -121,11 +127,16 @@ func (e *Editor) recallGrant(id []byte) (t term, ok bool) {
 	if id == nil {
 		return t, false
 	}
+	var value []byte // format 2 has no record of the id, and no grant for a value
 	if entry, record := e.Records.GetHidden(e.grantIDName(id)); entry.Kind != 0 {
-		t, _ = readGrantID(record)
-		return t, true
+		g := readGrantID(record)
+		if g.isDropped || entry.State.Time <= e.TrustedNow {
+			return g.term, true
+		}
+		value = bytes.Clone(g.value)
 	}
-	ts, _ := e.readTerms(e.Records, nil) // where format 2 has it; an edit reports any damage
+	// One that should be among the terms and is not was undone by a restore, and may be made again.
+	ts, _ := e.readTerms(e.Records, value) // an edit reports any damage
 	for _, t := range ts {
 		if t.isGrant() && bytes.Equal(t.grantID(), id) {
 			return t, true
@@ -171,9 +182,12 @@ func (e *Editor) alignOwnGrants() (hasMoved bool, err error) {
 		if err != nil {
 			return false, err
 		}
-		if r.rule.Calendar.Period != 0 {
-			end := windowEnd(r.rule, e.Now, 0)
-			t.until, hasMoved = end, hasMoved || end != t.until
+		if r.rule.Calendar.Period == 0 {
+			continue
+		}
+		if end := windowEnd(r.rule, e.Now, 0); end != t.until {
+			t.until, hasMoved = end, true
+			e.rememberGrant(t, false)
 		}
 	}
 	return hasMoved, nil

@@ -26,17 +26,14 @@ func (s *Sweep) Prune(trustedNow, keep algorithms.Micros) error {
 			var ts terms
 			return ts.appendRecord(value, nil) == nil && !slices.ContainsFunc(ts, func(t term) bool { return t.keptUntil() > trustedNow })
 		case grantIDKind:
-			if _, isMetered := readGrantID(value); !isMetered {
+			if !readGrantID(value).isMetered {
 				return entry.State.Time+limiter.MaxKeep <= trustedNow
 			}
 			return entry.State.Time+keep <= trustedNow
 		}
 		return isLedger(entry) && s.meter.load(from, name, entry, value, anyCalendar) == nil && s.meter.OldestEnd()+keep+pruneDelay <= trustedNow
 	}
-	isWanted := func(r *shards.Reader, name []byte, entry *shards.Entry, value []byte) bool {
-		return isDue(r, name, entry, value)
-	}
-	return s.each(shards.FamilyTable, isWanted, func(name []byte) error {
+	return s.each(shards.FamilyTable, isDue, func(name []byte) error {
 		return s.editRecord(name, func(records *byName, text *policy.KeyText, entry *shards.Entry, value []byte) error {
 			switch {
 			case !isDue(records, name, entry, value): // it has changed since it was listed

@@ -24,14 +24,14 @@ func (s *Sweep) Purge(p *policy.Policy, matches func(subject []byte) bool) (purg
 		return true
 	}
 	var text policy.KeyText
-	isID := func(_ *shards.Reader, _ []byte, entry *shards.Entry, value []byte) bool {
+	isID := func(_ source, _ []byte, entry *shards.Entry, value []byte) bool {
 		subject := limiter.SubjectOf(entry, value)
 		return subject.Scope == p.IDScope() && isPurged(subject.Name)
 	}
-	isKey := func(_ *shards.Reader, name []byte, _ *shards.Entry, _ []byte) bool {
+	isKey := func(_ source, name []byte, _ *shards.Entry, _ []byte) bool {
 		return text.ReadKey(name) && text.IsUnder(p) && isPurged(text.Subject)
 	}
-	isRecord := func(_ *shards.Reader, name []byte, _ *shards.Entry, _ []byte) bool {
+	isRecord := func(_ source, name []byte, _ *shards.Entry, _ []byte) bool {
 		return text.Read(shards.FamilyText(name)) && text.IsUnder(p) && isPurged(text.Subject) // and so no page
 	}
 	err = cmp.Or(

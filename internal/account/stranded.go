@@ -34,7 +34,7 @@ func (s *Sweep) FindStranded(drops []policy.Drop) ([]Stranded, error) {
 	}
 	var text policy.KeyText
 	var ts terms
-	countRecord := func(r *shards.Reader, name []byte, entry *shards.Entry, value []byte) bool {
+	countRecord := func(_ source, name []byte, entry *shards.Entry, value []byte) bool {
 		if !text.Read(shards.FamilyText(name)) {
 			return false
 		}
@@ -44,13 +44,13 @@ func (s *Sweep) FindStranded(drops []policy.Drop) ([]Stranded, error) {
 			switch {
 			case isLedger(entry) && drop.Plan == "" && (drop.Limit == "" || drop.Limit == string(policy.Unescape(text.Limit))):
 				found[i].Add(Stranded{Usage: 1, Example: text.Subject})
-			case entry.Kind == termsKind && ts.appendRecord(value, nil) == nil && ts.dependOn(drop, r.Now()):
+			case entry.Kind == termsKind && ts.appendRecord(value, nil) == nil && ts.dependOn(drop, s.Now()):
 				found[i].Add(Stranded{Terms: 1, Example: text.Subject})
 			}
 		}
 		return false
 	}
-	countKey := func(_ *shards.Reader, name []byte, _ *shards.Entry, _ []byte) bool {
+	countKey := func(_ source, name []byte, _ *shards.Entry, _ []byte) bool {
 		if !text.ReadKey(name) {
 			return false
 		}

@@ -28,7 +28,7 @@ var anyCalendar = algorithms.Calendar{Zone: time.UTC}
 
 // each shows a table's records to isWanted under the stripe's lock, and then calls act, if it is not nil, for each
 // of those that are wanted.
-func (s *Sweep) each(table shards.Table, isWanted func(r *shards.Reader, name []byte, entry *shards.Entry, value []byte) bool, act func(name []byte) error) (err error) {
+func (s *Sweep) each(table shards.Table, isWanted func(from source, name []byte, entry *shards.Entry, value []byte) bool, act func(name []byte) error) (err error) {
 	const wholeSegment = 1 << 16
 	for place := shards.Place(0); place < shards.LastPlace && err == nil; s.Pause() {
 		s.found = s.found[:0]

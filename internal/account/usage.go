@@ -62,9 +62,6 @@ func NewExport(store *shards.Store, p *policy.Policy, limit string, o *grammar.U
 		x.query.Selection = ledger.InRange
 		x.query.Range = ledger.Span{Start: startOf(o.From, zone, ledger.Unbounded.Start), End: startOf(o.To, zone, ledger.Unbounded.End)}
 	}
-	if o.Subject != nil { // whose own periods tell
-		return x, nil
-	}
 	return x, x.query.CheckCalendar(own.Rule.Calendar)
 }
 

@@ -15,11 +15,11 @@ func TestAStepForwardIsTrustedOnlyOnceItHasHeldForAWeek(t *testing.T) {
 			ran += hour
 			trust.Advance((ran + ahead).Microseconds(), hour)
 		}
-		return time.Duration(trust.Sure)*time.Microsecond - ran
+		return time.Duration(trust.Sure.Time)*time.Microsecond - ran
 	}
-	assert.Zero(t, runFor(trustAfter-hour, 0))
-	assert.Zero(t, runFor(trustAfter-hour, step))
-	assert.Zero(t, runFor(3*trustAfter, 0), "the step was undone in time")
-	assert.Equal(t, step, runFor(2*trustAfter, step))
+	assert.Zero(t, runFor(sureAfter-hour, 0))
+	assert.Zero(t, runFor(sureAfter-hour, step))
+	assert.Zero(t, runFor(3*sureAfter, 0), "the step was undone in time")
+	assert.Equal(t, step, runFor(2*sureAfter, step))
 	assert.Zero(t, runFor(hour, 0), "it is never ahead of the clock")
 }

@@ -122,7 +122,8 @@ func (n *Node) receive(frame []byte) (dropped []byte, err error) {
 		return nil, err
 	}
 	r := codec.NewReader(frame)
-	for r.Word(); r.More(); {
+	r.Word() // the sender's time, which only the last release reads
+	for r.More() {
 		partition, token, empties, records := r.Byte(), uint64(r.Number()), r.Flag(), r.Text()
 		if err := cmp.Or(r.Err(), n.awaitIndex(token)); err != nil {
 			return nil, err

@@ -43,9 +43,9 @@ func (l *Ledger) dropDraws(known []Credit) {
 	})
 }
 
-// leftOf returns what can still be spent of a credit at a time.
+// leftOf returns what can still be spent of a credit at a time. History that is loaded gets none.
 func (l *Ledger) leftOf(c Credit, at algorithms.Micros) int64 {
-	if c.Until <= max(at, l.quota.Now) {
+	if l.isPast || c.Until <= max(at, l.quota.Now) {
 		return 0
 	}
 	return c.Amount - l.Drawn(c.ID)

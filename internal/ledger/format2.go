@@ -18,6 +18,7 @@ func (l *Ledger) readMeter(in *codec.Reader, calendar algorithms.Calendar) {
 		p.shownUntil = p.Start + readTime()
 		used := in.Number()
 		p.limit = in.Number()
+		p.allowance = p.limit
 		if used <= 0 || in.Err() != nil {
 			continue
 		}

@@ -19,7 +19,7 @@ type Head struct {
 func (l *Ledger) Load(head Head, pages Pages, calendar algorithms.Calendar) error {
 	l.Plan, l.IsAnonymous, l.draws = l.Plan[:0], false, l.draws[:0]
 	l.day, l.period, l.periodBilled, l.window, l.windowUse = day{}, period{}, 0, Span{}, use{}
-	l.changedAt, l.resetAt, l.liveSince = head.State.Time, 0, 0
+	l.changedAt, l.resetAt, l.liveSince, l.now = head.State.Time, 0, 0, 0
 	l.isNew, l.isFormat2 = head.Value == nil, head.IsFormat2
 	l.history.reset(pages, 0)
 	if l.isNew {
@@ -33,7 +33,7 @@ func (l *Ledger) Load(head Head, pages Pages, calendar algorithms.Calendar) erro
 	}
 
 	readDay(&in, in.Number(), 0, &l.day)
-	l.period = readPeriod(&in, in.Number(), l.day.Span, 0)
+	l.period = readPeriod(&in, in.Number(), l.day.Span, &period{})
 	l.window = readSpan(&in, l.period.Start)
 	l.windowUse = use{int64(head.State.Words[0]), in.Number(), in.Number()}
 	l.periodBilled = int64(head.State.Words[1])
@@ -62,7 +62,7 @@ func (l *Ledger) Save() (Head, error) {
 
 	l.history.save()
 	head.State.Words = [2]uint64{uint64(l.windowUse.charged), uint64(l.periodBilled)}
-	buf = appendPeriod(appendDay(buf, &l.day, 0), &l.period, l.day.Span, 0)
+	buf = appendPeriod(appendDay(buf, &l.day, 0), &l.period, l.day.Span, &period{})
 	buf = appendSpan(buf, l.window, l.period.Start)
 	for _, n := range [...]int64{l.windowUse.credited, l.windowUse.forgiven, int64(l.liveSince / algorithms.Second), int64(l.resetAt), int64(l.history.pageCount)} {
 		buf = codec.AppendNumber(buf, n)
@@ -77,9 +77,7 @@ func (l *Ledger) Save() (Head, error) {
 
 // DeletePages comes with the deletion of the head.
 func (l *Ledger) DeletePages() {
-	for i := range l.history.pageCount {
-		l.history.pages.SetPage(i, nil)
-	}
+	l.history.deletePagesFrom(0)
 }
 
 // Err returns what was wrong with a page that has been read.

@@ -135,13 +135,10 @@ func (h *history) putDay(d day) {
 	}
 }
 
-// putPeriod keeps only one that has days.
 func (h *history) putPeriod(p period) {
-	if len(h.daysOf(p.Span)) > 0 {
-		i := h.periodAfter(p.End)
-		h.periods = slices.Insert(h.periods, i, p)
-		h.showUntil(&h.periods[i], p.shownUntil)
-	}
+	i := h.periodAfter(p.End)
+	h.periods = slices.Insert(h.periods, i, p)
+	h.showUntil(&h.periods[i], p.shownUntil)
 }
 
 func (h *history) showUntil(p *period, t algorithms.Micros) {
@@ -170,8 +167,13 @@ func (h *history) save() {
 			h.pages.SetPage(count, h.page.encoded)
 		}
 	}
-	for i := count; i < h.pageCount; i++ {
+	h.deletePagesFrom(count)
+}
+
+// deletePagesFrom goes on past the count, since a restore may have put back a head that had fewer.
+func (h *history) deletePagesFrom(first int) {
+	for i := first; i < h.pageCount || h.pages.Page(i) != nil; i++ {
 		h.pages.SetPage(i, nil)
 	}
-	h.pageCount = count
+	h.pageCount = first
 }

@@ -16,6 +16,8 @@ const SettleTime = 10 * algorithms.Minute
 // ErrReplay refuses a call whose AT could disturb a real bill.
 var ErrReplay = errors.New("the subject has usage that was charged without AT, so AT must be today, or before that usage and outside its closed periods")
 
+var errPastSettle = errors.New("the subject has usage that was charged without AT, so a settle's AT must be today")
+
 // Span is the time from Start up to End.
 type Span struct{ Start, End algorithms.Micros }
 
@@ -54,7 +56,8 @@ func (d *day) isEmpty() bool { return d.billed == 0 && d.charged == 0 }
 // period is the days of one bill. It keeps its bounds once it has closed, whatever the rule has become.
 type period struct {
 	Span
-	limit int64
+	// limit is the allowance with any credit, and both are as of the period's last change.
+	limit, allowance int64
 	// shownUntil is the end of the window after it. Until then, it is among the previous periods.
 	shownUntil algorithms.Micros
 }
@@ -84,11 +87,12 @@ type Ledger struct {
 	// now is the call's time, and finalBy the one that days are final by.
 	now, finalBy algorithms.Micros
 	chargedAt    algorithms.Micros
-	isReplay     bool
-	isNew        bool
-	isFormat2    bool
-	encoded      []byte
-	selection    []period
+	// isReplay says that the call has AT, and isPast that this is on a day before today.
+	isReplay, isPast bool
+	isNew            bool
+	isFormat2        bool
+	encoded          []byte
+	selection        []period
 }
 
 // IsNew reports whether nothing was stored.
@@ -113,10 +117,12 @@ func (l *Ledger) Open(q Quota, now algorithms.Micros) {
 func (l *Ledger) OpenAt(q Quota, at, now algorithms.Micros) error {
 	if !l.isLive(now) {
 		l.begin(q, at, at, true)
+		l.isPast = l.day.End <= now
 		return nil
 	}
 	l.begin(q, at, max(at, now), true)
-	isHistory := l.day.End <= min(l.liveSince, now)
+	l.isPast = l.day.End <= now
+	isHistory := l.isPast && l.day.End <= l.liveSince
 	hasClosedBill := l.liveSince < l.period.End && l.period.End <= now
 	if l.day.holds(now) || isHistory && !hasClosedBill {
 		return nil
@@ -124,11 +130,20 @@ func (l *Ledger) OpenAt(q Quota, at, now algorithms.Micros) error {
 	return ErrReplay
 }
 
+// CheckSettle refuses a settle with AT on an earlier day, where its correction of a real charge would be booked.
+func (l *Ledger) CheckSettle() error {
+	if l.isPast && l.liveSince != 0 {
+		return errPastSettle
+	}
+	return nil
+}
+
 // isLive reports whether anything has been charged without AT.
 func (l *Ledger) isLive(now algorithms.Micros) bool { return l.liveSince != 0 && l.liveSince <= now }
 
 func (l *Ledger) begin(q Quota, now, finalBy algorithms.Micros, isReplay bool) {
-	l.quota, l.now, l.finalBy, l.chargedAt, l.isReplay = q, now, finalBy, now, isReplay
+	l.quota, l.now, l.finalBy, l.chargedAt = q, now, finalBy, now
+	l.isReplay, l.isPast = isReplay, false
 	l.dropDraws(q.Credits)
 	l.turnToNow()
 }
@@ -137,12 +152,12 @@ func (l *Ledger) begin(q Quota, now, finalBy algorithms.Micros, isReplay bool) {
 func (l *Ledger) Realign(q Quota, now algorithms.Micros) bool {
 	wasOpen := l.period.End > now
 	l.Open(q, now)
-	l.period.limit = l.limit()
+	l.noteLimit()
 	return wasOpen || l.windowUse.charged > 0
 }
 
-// Forgive frees the allowance of all that was charged so far, and reports whether any of that was in the window
-// or after it, and whether there was any at all.
+// Forgive frees the allowance of all that was charged so far, and reports in hadAny whether any of that was in the window
+// or after it.
 func (l *Ledger) Forgive() (hadAny, hasChanged bool) {
 	forgive := func(d *day) {
 		hadAny = hadAny || d.fromAllowance() > 0 && d.End > l.window.Start

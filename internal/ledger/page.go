@@ -53,14 +53,14 @@ func (p *page) firstEnd() algorithms.Micros {
 // takeEncoded appends as many of the first entries as make a page, and drops those.
 func (p *page) takeEncoded(buf []byte) []byte {
 	var lastDay Span
-	var lastLimit int64
+	var last period
 	for len(buf) < pageSize && !p.isEmpty() {
 		if len(p.days) > 0 && p.days[0].End == p.firstEnd() {
 			buf = appendDay(buf, &p.days[0], lastDay.End)
 			lastDay, p.days = p.days[0].Span, p.days[1:]
 		} else {
-			buf = appendPeriod(buf, &p.periods[0], lastDay, lastLimit)
-			lastLimit, p.periods = p.periods[0].limit, p.periods[1:]
+			buf = appendPeriod(buf, &p.periods[0], lastDay, &last)
+			last, p.periods = p.periods[0], p.periods[1:]
 		}
 	}
 	return buf
@@ -69,15 +69,15 @@ func (p *page) takeEncoded(buf []byte) []byte {
 func (p *page) decode(encoded []byte) error {
 	p.days, p.periods = p.days[:0], p.periods[:0]
 	var lastDay Span
-	var lastLimit int64
+	var last period
 	in := codec.NewReader(encoded)
 	for in.More() {
 		if tag := in.Number(); tag%(1<<formBits) <= otherDay {
 			p.days = append(p.days, day{})
 			lastDay = readDay(&in, tag, lastDay.End, &p.days[len(p.days)-1])
 		} else {
-			p.periods = append(p.periods, readPeriod(&in, tag, lastDay, lastLimit))
-			lastLimit = p.periods[len(p.periods)-1].limit
+			p.periods = append(p.periods, readPeriod(&in, tag, lastDay, &last))
+			last = p.periods[len(p.periods)-1]
 		}
 	}
 	return in.Err()
@@ -151,23 +151,28 @@ func readDay(in *codec.Reader, tag int64, after algorithms.Micros, d *day) Span 
 	return d.Span
 }
 
-func dailyPeriodOf(d Span, limit int64) period { return period{d, limit, d.End + algorithms.Day} }
+func dailyPeriodOf(d Span, last *period) period {
+	return period{d, last.limit, last.allowance, d.End + algorithms.Day}
+}
 
-func appendPeriod(buf []byte, p *period, lastDay Span, lastLimit int64) []byte {
-	if *p == dailyPeriodOf(lastDay, lastLimit) {
+func appendPeriod(buf []byte, p *period, lastDay Span, last *period) []byte {
+	if *p == dailyPeriodOf(lastDay, last) {
 		return append(buf, dailyPeriod)
 	}
 	buf = appendSpan(append(buf, otherPeriod), p.Span, lastDay.End)
-	return codec.AppendSigned(appendLength(buf, p.shownUntil-p.End), p.limit-lastLimit)
+	buf = codec.AppendSigned(appendLength(buf, p.shownUntil-p.End), p.limit-last.limit)
+	return codec.AppendNumber(buf, p.limit-p.allowance)
 }
 
-func readPeriod(in *codec.Reader, tag int64, lastDay Span, lastLimit int64) period {
+func readPeriod(in *codec.Reader, tag int64, lastDay Span, last *period) (p period) {
 	if tag == dailyPeriod {
-		return dailyPeriodOf(lastDay, lastLimit)
+		return dailyPeriodOf(lastDay, last)
 	}
-	s := readSpan(in, lastDay.End)
-	shownUntil := s.End + readLength(in)
-	return period{s, lastLimit + in.Signed(), shownUntil}
+	p.Span = readSpan(in, lastDay.End)
+	p.shownUntil = p.End + readLength(in)
+	p.limit = last.limit + in.Signed()
+	p.allowance = p.limit - in.Number()
+	return p
 }
 
 func appendSpan(buf []byte, s Span, from algorithms.Micros) []byte {

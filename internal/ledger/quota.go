@@ -22,7 +22,17 @@ type Quota struct {
 
 func (l *Ledger) limit() int64 { return l.quota.Allowance + l.windowUse.credited + l.creditAt(l.now) }
 
-func (l *Ledger) allowanceLeft() int64 { return max(0, l.quota.Allowance-l.windowUse.fromAllowance()) }
+func (l *Ledger) noteLimit() { l.period.limit, l.period.allowance = l.limit(), l.quota.Allowance }
+
+// allowance is that of the head's window. One that has closed may have had another plan, and grants of its own.
+func (l *Ledger) allowance() int64 {
+	if l.window.End <= l.now {
+		return l.period.allowance
+	}
+	return l.quota.Allowance
+}
+
+func (l *Ledger) allowanceLeft() int64 { return max(0, l.allowance()-l.windowUse.fromAllowance()) }
 
 func (l *Ledger) remaining() int64 { return l.allowanceLeft() + l.creditAt(l.now) }
 
@@ -83,7 +93,7 @@ func (l *Ledger) conclude(d *algorithms.Decision) {
 		d.ResetMs = l.untilWindowEnds()
 	}
 	if d.Changed {
-		l.period.limit = d.Limit
+		l.noteLimit()
 	}
 	if d.Changed && !l.isReplay {
 		l.changedAt = l.now
@@ -141,7 +151,8 @@ func (l *Ledger) refund(amount int64, chargedAt, calledAt algorithms.Micros) boo
 
 func (l *Ledger) turnToLastCharged() (found bool) {
 	for _, d := range slices.Backward(l.history.daysOf(l.period.Span)) {
-		if d.charged > 0 {
+		isReal := l.liveSince != 0 && d.End > l.liveSince
+		if d.charged > 0 && !(l.isPast && isReal) {
 			l.turnTo(d.End - 1)
 			return true
 		}
@@ -154,7 +165,7 @@ func (l *Ledger) turnToLastCharged() (found bool) {
 func (l *Ledger) takeBack(amount int64, isForgiven bool) {
 	var debt int64
 	if !isForgiven && l.creditAt(l.now) == 0 {
-		debt = min(amount, l.day.fromAllowance(), max(0, l.windowUse.fromAllowance()-l.quota.Allowance))
+		debt = min(amount, l.day.fromAllowance(), max(0, l.windowUse.fromAllowance()-l.allowance()))
 	}
 	credited := min(amount-debt, l.day.credited)
 	l.returnCredit(credited)

@@ -83,7 +83,7 @@ func (l *Ledger) Rows(q *Query, quota func() Quota, found func(Row)) error {
 		if quota == nil || !p.holds(now) {
 			return p.limit
 		}
-		l.quota, l.now = quota(), now
+		l.quota, l.now, l.isPast = quota(), now, false
 		return l.limit()
 	}
 	if q.Selection == Open && !q.ByDay && l.period.holds(now) { // the usual export, which needs no page
@@ -94,6 +94,7 @@ func (l *Ledger) Rows(q *Query, quota func() Quota, found func(Row)) error {
 	}
 
 	credited := l.windowUse.credited
+	l.now = q.Now
 	l.fileHead()
 	l.windowUse.credited = credited
 	for _, p := range l.selected(q, now) {

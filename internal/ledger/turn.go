@@ -23,7 +23,7 @@ func (l *Ledger) turn(t algorithms.Micros, realigns bool) {
 	h := &l.history
 	h.putDay(l.day)
 	if !keepsPeriod {
-		h.putPeriod(l.period)
+		l.filePeriod(l.period)
 		l.period = l.takePeriod(t, window, realigns)
 		l.periodBilled, _ = h.sum(l.period.Span)
 	}
@@ -51,7 +51,7 @@ func (l *Ledger) takePeriod(t algorithms.Micros, window Span, realigns bool) per
 		l.closeOutside(found, t, window)
 	}
 
-	made, next := period{Span: window, limit: l.quota.Allowance}, h.periodAfter(t)
+	made, next := period{Span: window, limit: l.quota.Allowance, allowance: l.quota.Allowance}, h.periodAfter(t)
 	if next < len(h.periods) {
 		made.End = min(made.End, h.periods[next].Start)
 	}
@@ -76,13 +76,21 @@ func (l *Ledger) closeOutside(open period, now algorithms.Micros, window Span) {
 	}
 	before, after := open, open
 	before.End, after.Start = window.Start, window.End
-	l.history.putPeriod(before)
-	l.history.putPeriod(after)
+	l.filePeriod(before)
+	l.filePeriod(after)
+}
+
+// filePeriod keeps one that has days, or may yet get one from a settle, so that an export waits for it.
+func (l *Ledger) filePeriod(p period) {
+	mayBeSettled := p.Start < p.End && p.End <= l.now && l.now < p.End+SettleTime
+	if mayBeSettled || len(l.history.daysOf(p.Span)) > 0 {
+		l.history.putPeriod(p)
+	}
 }
 
 // fileHead moves the head to the history, and leaves none.
 func (l *Ledger) fileHead() {
 	l.history.putDay(l.day)
-	l.history.putPeriod(l.period)
+	l.filePeriod(l.period)
 	l.day, l.period, l.periodBilled, l.window, l.windowUse = day{}, period{}, 0, Span{}, use{}
 }

@@ -71,7 +71,7 @@ func (p *Policy) droppedLimits(was *Policy) (drops []Drop) {
 func (p *Policy) droppedPlans(was *Policy) (drops []Drop) {
 	names := slices.AppendSeq(slices.Collect(maps.Keys(was.plans.byName)), maps.Keys(was.formerPlans))
 	for _, name := range slices.Sorted(slices.Values(names)) {
-		if p.Plan([]byte(name)) == nil && !p.IsRetired {
+		if p.Plan([]byte(name)) == nil {
 			drops = append(drops, Drop{
 				Policy: was.StoredAs, Plan: name, What: fmt.Sprintf("drops the plan %q of the policy %q", name, was.Name),
 				Remedy: fmt.Sprintf("To rename it, or to move its customers to another, add former_plans: {%[1]q: NEW}. To retire it, keep it as %[1]q: {}", name),

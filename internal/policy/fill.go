@@ -25,8 +25,8 @@ type Filling struct {
 	Choice
 	// Tag puts a name in the subject's slot.
 	Tag []byte
-	// Text is that of the subject's own key.
-	Text KeyText
+	// subjectText is that of the subject's own key.
+	subjectText KeyText
 
 	keyText []byte
 }
@@ -38,7 +38,7 @@ func (f *Filling) Fill(r *limiter.Request, p *Policy, subject []byte, isAnonymou
 		return ErrSubjectSize
 	}
 	f.Policy, f.Tag, f.keyText = p, TagOf(subject), f.keyText[:0]
-	f.Text = p.SubjectText(subject, isAnonymous)
+	f.subjectText = p.SubjectText(subject, isAnonymous)
 	f.choose(p, subject, isAnonymous)
 	if call.Plan != nil || len(call.Units)+len(call.Pers) > 0 {
 		err = f.checkNames(call)
@@ -77,7 +77,7 @@ func (p *Policy) IDScope() uint64 { return p.NameHash | 1 }
 
 func (f *Filling) addKey(limit *Limit, call *grammar.Call) []byte {
 	start := len(f.keyText)
-	f.keyText = f.Text.AppendOf(BeginKey(f.keyText, f.Tag), limit, limit.ValueIn(call))
+	f.keyText = f.subjectText.AppendOf(BeginKey(f.keyText, f.Tag), limit, limit.ValueIn(call))
 	return f.keyText[start:]
 }
 
