@@ -386,6 +386,20 @@ func TestARestoreOverLaterRecordsLeavesNoneAtOdds(t *testing.T) {
 	assert.False(t, s.holdsDurableState())
 }
 
+func TestATrialWithALongerWindowDoesNotPutOffTheBill(t *testing.T) {
+	s := startWithPolicies(t, billed)
+	s.play(`
+		RL.CHECK a b 100 -> 1 1000 900 0 1440000000 1
+		RL.ASSIGN a b LIMIT m "fixed 12000 year" FOR 2d -> OK
+		RL.CHECK a b 5 -> 1 12000 11895 0 30297600000 1`)
+	s.goTo("02-01 00:10")
+	s.expectUsage("b m PREVIOUS", "a "+january+" 105 12000")
+	s.goTo("03-01 00:10")
+	s.expectUsage("b m PREVIOUS")
+	s.play("RL.CHECK a b -> 1 1000 999 0 2677800000 1")
+	s.expectUsage("b m FROM 2027-01-01", "a "+january+" 105 12000", "a 2027-03-01 2027-04-01 1 1000")
+}
+
 func TestAPrepaidBalance(t *testing.T) {
 	s := startWithPolicies(t, billed)
 	s.play(`
@@ -395,7 +409,15 @@ func TestAPrepaidBalance(t *testing.T) {
 		RL.CHECK a b 21 -> 0 100 20 -1 1440000000 1
 		RL.CHECK a b 150 SETTLE r -> 1 100 0 0 1440000000 1
 		RL.CHECK a b 120 SETTLE r -> 1 100 0 0 1440000000 1
-		RL.CHECK a b 90 SETTLE r -> 1 100 10 0 1440000000 1`)
+		RL.CHECK a b 90 SETTLE r -> 1 100 10 0 1440000000 1
+
+		RL.ASSIGN o b PLAN prepaid -> OK
+		RL.CHECK o b 300 FORCE ID r KEEP 2d -> 1 0 0 0 1440000000 1
+		+ 24h
+		RL.GRANT o b m 100 FOR 365d -> 1 100 0 0 1353600000
+		RL.GRANT o b m 250 FOR 365d -> 1 350 50 0 1353600000
+		RL.CHECK o b 200 SETTLE r -> 1 350 150 0 1353600000 1
+		RL.GRANT x org member 7 FOR 1d -> 1 57 57 0 0`)
 	client := s.dial()
 	for i := range 150 { // top-ups that are used up leave room for more
 		require.Regexp(t, `^1 \d+ 15 `, client.Do(fmt.Sprintf("RL.GRANT a b m 5 FOR 365d ID top-up-%d", i)))

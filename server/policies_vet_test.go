@@ -80,6 +80,7 @@ func TestARenameKeepsCountsIdsTermsAndUsage(t *testing.T) {
 	s.play(`
 		RL.CHECK a billing 700 ID r -> 1 1000 300 0 1440000000 1
 		RL.CHECK a billing 600 SETTLE r -> 1 900 300 0 2592000000 2
+		RL.CHECK a b -> ERR it has been renamed 'billing'
 		RL.CHECK z billing 0 PLAN pro -> 1 5000 5000 0 0 1`)
 	s.expectUsage("billing monthly", "a "+january+" 600 5000")
 	assert.Regexp(t, `plan business assignments kind plan limit  value business .* kind limit limit offer `, s.dial().Do("RL.INSPECT a billing"))

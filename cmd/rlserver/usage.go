@@ -12,7 +12,7 @@ import (
 type usageCommand struct {
 	Policy   string           `env:"-" required:"" placeholder:"NAME" help:"The policy."`
 	Limit    string           `env:"-" required:"" placeholder:"NAME" help:"One of its limits that is durable, and has a calendar window."`
-	Previous bool             `env:"-" help:"Export each subject's last closed period, in place of the open one."`
+	Previous bool             `env:"-" help:"Export the periods that have lately closed, in place of the open ones."`
 	From     string           `env:"-" placeholder:"DATE" help:"Export every period that overlaps the days from this one on, such as 2027-01-01."`
 	To       string           `env:"-" placeholder:"DATE" help:"The first day that is left out."`
 	By       string           `env:"-" enum:"period,day" default:"period" help:"period, or day for a row for each day with use."`

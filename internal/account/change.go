@@ -234,8 +234,12 @@ func (e *Editor) eachLedger(limit *policy.Limit, value []byte, visit func(*meter
 
 // realignLedgers has the open periods follow the new terms at once, so that an export shows them.
 func (e *Editor) realignLedgers(c *grammar.Change, value []byte) (err error) {
+	var newCredit int64
+	if c.Verb == grammar.Grant && c.For != 0 {
+		newCredit = c.Amount
+	}
 	realign := func(m *meter, r *ruling) error {
-		if m.Realign(r.quota(), e.Now) {
+		if m.Realign(r.quota(), e.Now, newCredit) {
 			return m.save(e.Records)
 		}
 		return nil

@@ -96,7 +96,7 @@ func (c *Check) loadMeter(space limiter.Keyspace, key *shards.Key, m *layerMeter
 	}
 	choice, ruling := c.Choice, &c.rulings[m.layer]
 	choice.CallPlan = c.Policy.Plan(m.Plan)
-	ruling.decide(own, own.ValueIn(c.call), choice.RuleOf(own), c.terms, c.now)
+	ruling.decideAhead(c.Policy, choice, own, own.ValueIn(c.call), c.terms, c.now)
 	layer.Rule, layer.Meter, m.IsAnonymous = ruling.rule, &m.Ledger, c.holder.IsAnonymous
 
 	if !r.HasAt {

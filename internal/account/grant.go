@@ -36,7 +36,7 @@ func (e *Editor) grant(c *grammar.Change, standing *Standing) (isNew bool, err e
 	}
 	if first, ok := e.recallGrant(c.ID); ok {
 		if first.topic != t.topic || first.number != t.number || !bytes.Equal(first.name, t.name) || !bytes.Equal(first.value, t.value) {
-			return false, limiter.ErrReusedID
+			return false, fmt.Errorf("%w: give each grant of a subject an id of its own", limiter.ErrReusedID)
 		}
 		return false, nil
 	}

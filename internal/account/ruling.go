@@ -21,6 +21,8 @@ type ruling struct {
 	credits  []ledger.Credit
 	adjusted algorithms.Rule
 	now      algorithms.Micros
+	// next is set only for a metered limit.
+	next ledger.Change
 }
 
 // decide applies the terms to a limit and a per value. The rule that is chosen from the file must allow for the assigned plan.
@@ -56,8 +58,24 @@ func (r *ruling) decide(own *policy.Limit, value []byte, chosen *algorithms.Rule
 func (r *ruling) decideFor(h *Holder, own *policy.Limit, value, callPlan []byte, ts terms, now algorithms.Micros) {
 	p := h.Policy
 	choice := p.Choose(h.Subject, h.IsAnonymous)
-	choice.CallPlan, choice.AssignedPlan = p.Plan(callPlan), ts.plan(p, now)
-	r.decide(own, value, choice.RuleOf(own), ts, now)
+	choice.CallPlan = p.Plan(callPlan)
+	r.decideAhead(p, choice, own, value, ts, now)
+}
+
+// decideAhead also finds the first change that the end of an assignment will bring to the bill's periods.
+func (r *ruling) decideAhead(p *policy.Policy, choice policy.Choice, own *policy.Limit, value []byte, ts terms, now algorithms.Micros) {
+	decideAt := func(t algorithms.Micros) {
+		choice.AssignedPlan = ts.plan(p, t)
+		r.decide(own, value, choice.RuleOf(own), ts, t)
+	}
+	r.next = ledger.Change{}
+	for i := 0; i < len(ts) && own.IsMetered(); i++ {
+		if t := &ts[i]; !t.isGrant() && t.until > now {
+			decideAt(t.until)
+			r.next.Consider(r.rule.Calendar, t.until)
+		}
+	}
+	decideAt(now)
 }
 
 func (r *ruling) adjust() *algorithms.Rule {
@@ -66,8 +84,21 @@ func (r *ruling) adjust() *algorithms.Rule {
 	return r.rule
 }
 
+// credit returns how much of it has not ended, used or not.
+func (r *ruling) credit() (total int64) {
+	for _, c := range r.credits {
+		if c.Until > r.now {
+			total += c.Amount
+		}
+	}
+	return total
+}
+
 // quota is for a metered limit.
 func (r *ruling) quota() ledger.Quota {
 	allowance := r.rule.Limit.Floor()
-	return ledger.Quota{Calendar: r.rule.Calendar, Allowance: allowance, Renewal: allowance - r.granted, Credits: r.credits, Now: r.now}
+	return ledger.Quota{
+		Calendar: r.rule.Calendar, Next: r.next,
+		Allowance: allowance, Renewal: allowance - r.granted, Credits: r.credits, Now: r.now,
+	}
 }

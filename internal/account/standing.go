@@ -128,6 +128,10 @@ func (c *Check) describe(entries []shards.Entry, look *limiter.Result) {
 		}
 		if len(c.terms) > 0 {
 			l.Granted = c.rulings[i].granted
+			if layer.IsLeftOut { // so no ledger will add it
+				credit := c.rulings[i].credit()
+				l.Granted, l.Limit, l.Remaining = l.Granted+credit, l.Limit+credit, l.Remaining+credit
+			}
 			if assigned := c.rulings[i].assigned; assigned != nil {
 				l.Rule, l.Source = string(assigned.ruleText), "assigned"
 			}

@@ -101,11 +101,17 @@ func (r *Remote) describe(ctx context.Context) (c contents, err error) {
 	case code == "NOAUTH", code == "NOPERM":
 		err = fmt.Errorf("%w (log in as an admin, with --user and --password-file)", err)
 	case code == "ERR" && !r.hasBackups(ctx):
-		err = errors.New("this is not an rlserver, or one whose release has no backups")
-	case code == "" && err != nil && ctx.Err() == nil:
-		err = fmt.Errorf("the server gives no answer; is this its port for clients, and does it need --tls? %w", err)
+		return c, errors.New("this is not an rlserver, or one whose release has no backups")
 	}
-	return c, err
+	return c, explainSilence(ctx, err)
+}
+
+// explainSilence is for the first call over a connection.
+func explainSilence(ctx context.Context, err error) error {
+	if err == nil || codeOf(err) != "" || ctx.Err() != nil {
+		return err
+	}
+	return fmt.Errorf("the server gives no answer; is this its port for clients, and does it need --tls? %w", err)
 }
 
 func (r *Remote) hasBackups(ctx context.Context) bool {

@@ -36,6 +36,7 @@ func (r *Remote) Restore(ctx context.Context, f *File, choices Choices) (Summary
 		return s, fmt.Errorf("%w. Nothing was changed", err)
 	}
 	var evicted int64
+	var arePoliciesRefused bool
 	err = f.each(r.Progress, func(frame frames.Frame) error {
 		if frame.Kind == frames.Records {
 			f.expiries.applyTo(frame.Body)
@@ -46,13 +47,17 @@ func (r *Remote) Restore(ctx context.Context, f *File, choices Choices) (Summary
 		if frame.Kind == frames.Policies && (choices.KeepPolicies || target.Policies == f.policies) {
 			return nil
 		}
-		return retry(ctx, func() error {
+		err := retry(ctx, func() error {
 			more, err := r.send(ctx, frame)
 			evicted += more
 			return err
 		})
+		arePoliciesRefused = frame.Kind == frames.Policies && codeOf(err) == "ERR"
+		return err
 	})
 	switch {
+	case arePoliciesRefused:
+		return s, fmt.Errorf("the target refuses the backup's policies; give it a file that has both, and restore with --overwrite --keep-policies: %w", err)
 	case err != nil:
 		return s, fmt.Errorf("the restore stopped partway, and can be run again with --overwrite: %w", err)
 	case evicted > 0:

@@ -32,6 +32,7 @@ type usagePage struct {
 // ExportUsage writes the usage of a policy's limit. The server makes each page while the one before is written.
 func (r *Remote) ExportUsage(ctx context.Context, q UsageQuery, out io.Writer, format usagefile.Format) error {
 	page := r.usagePage(ctx, q, "0")
+	page.err = explainSilence(ctx, page.err)
 	file := usagefile.NewWriter(out, format, slices.Contains(page.columns, "per"))
 	for page.err == nil && page.next != "0" {
 		next := make(chan usagePage)

@@ -58,8 +58,8 @@ func (l *Ledger) creditAt(at algorithms.Micros) (left int64) {
 	return left
 }
 
-// drawCredit spends up to an amount on the head's day, and returns how much.
-func (l *Ledger) drawCredit(amount int64) (drawn int64) {
+// drawCredit spends up to an amount on the day that has an end, and returns how much.
+func (l *Ledger) drawCredit(amount int64, dayEnd algorithms.Micros) (drawn int64) {
 	for _, c := range l.quota.Credits {
 		n := min(amount-drawn, l.leftOf(c, l.now))
 		if n <= 0 {
@@ -69,7 +69,7 @@ func (l *Ledger) drawCredit(amount int64) (drawn int64) {
 			l.draws = append(l.draws, draw{credit: c.ID})
 		}
 		d := l.drawOn(c.ID)
-		d.amount, d.dayEnd = d.amount+n, max(d.dayEnd, l.day.End/algorithms.Second)
+		d.amount, d.dayEnd = d.amount+n, max(d.dayEnd, dayEnd/algorithms.Second)
 		drawn += n
 	}
 	return drawn
@@ -83,4 +83,20 @@ func (l *Ledger) returnCredit(amount int64) {
 			d.amount, amount = d.amount-n, amount-n
 		}
 	}
+}
+
+// payDebt has credit pay up to an amount of what the window was charged beyond its allowance, the last day first.
+func (l *Ledger) payDebt(amount int64) {
+	amount = min(amount, l.windowUse.fromAllowance()-l.quota.Allowance)
+	if amount <= 0 {
+		return
+	}
+	window := l.window
+	l.fileHead()
+	days := l.history.daysOf(window)
+	for i := len(days) - 1; i >= 0 && amount > 0; i-- {
+		paid := l.drawCredit(min(amount, days[i].fromAllowance()), days[i].End)
+		days[i].credited, amount = days[i].credited+paid, amount-paid
+	}
+	l.turnToNow()
 }

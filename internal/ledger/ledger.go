@@ -149,9 +149,11 @@ func (l *Ledger) begin(q Quota, now, finalBy algorithms.Micros, isReplay bool) {
 }
 
 // Realign brings the open period into line with a new quota. It reports false if there is no need to save that.
-func (l *Ledger) Realign(q Quota, now algorithms.Micros) bool {
+// The amount of any credit that is new goes first to what the window owes.
+func (l *Ledger) Realign(q Quota, now algorithms.Micros, newCredit int64) bool {
 	wasOpen := l.period.End > now
 	l.Open(q, now)
+	l.payDebt(newCredit)
 	l.noteLimit()
 	return wasOpen || l.windowUse.charged > 0
 }

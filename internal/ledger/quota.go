@@ -12,6 +12,7 @@ const maxDay = 10_000_000_000_000_000
 // Quota is what a subject may spend, by its rule and its grants.
 type Quota struct {
 	Calendar algorithms.Calendar
+	Next     Change
 	// Allowance is for the present window, and Renewal for the next.
 	Allowance, Renewal int64
 	// Credits are in the order of their ends. One that is left out is forgotten, so those that have ended are among them.
@@ -109,7 +110,7 @@ func (l *Ledger) isDayFinal() bool { return l.day.End+SettleTime <= l.finalBy }
 // charge books an amount on the head's day. What neither the allowance nor credit covers is a debt to the window.
 func (l *Ledger) charge(amount int64) {
 	amount = min(amount, maxDay-l.day.charged)
-	l.count(use{charged: amount, credited: l.drawCredit(amount - l.allowanceLeft())})
+	l.count(use{charged: amount, credited: l.drawCredit(amount-l.allowanceLeft(), l.day.End)})
 	l.bill(amount)
 	l.chargedAt = min(max(l.now, l.day.Start), l.day.End-1)
 	if !l.isReplay && !l.isLive(l.now) {

@@ -6,6 +6,35 @@ import (
 	"github.com/rlserver/rlserver/algorithms"
 )
 
+// Change is another calendar that will take over, as after a trial. The open period ends with the first of its
+// windows at the latest, so that a subject is billed in time though it makes no more calls. The zero value is none.
+type Change struct {
+	calendar  algorithms.Calendar
+	periodEnd algorithms.Micros
+}
+
+// Consider takes a calendar that applies from a time, if that ends the period sooner.
+func (c *Change) Consider(calendar algorithms.Calendar, from algorithms.Micros) {
+	if end := windowAt(calendar, from-1).End; c.periodEnd == 0 || end < c.periodEnd {
+		*c = Change{calendar, end}
+	}
+}
+
+// periodAt returns the bounds that the quota gives the period which holds a time, in a window.
+func (q *Quota) periodAt(t algorithms.Micros, window Span) Span {
+	if t < q.Next.periodEnd {
+		window.End = min(window.End, q.Next.periodEnd)
+	}
+	return window
+}
+
+func (q *Quota) windowAfter(end algorithms.Micros) Span {
+	if end == q.Next.periodEnd {
+		return windowAt(q.Next.calendar, end)
+	}
+	return windowAt(q.Calendar, end)
+}
+
 // turnToNow makes the call's day the head. Unless the call has AT, the open period then follows the rule.
 func (l *Ledger) turnToNow() { l.turn(l.now, !l.isReplay) }
 
@@ -14,7 +43,8 @@ func (l *Ledger) turnTo(t algorithms.Micros) { l.turn(t, false) }
 
 func (l *Ledger) turn(t algorithms.Micros, realigns bool) {
 	window := windowAt(l.quota.Calendar, t)
-	isAligned := l.period.Start >= window.Start && l.period.End == window.End
+	bounds := l.quota.periodAt(t, window)
+	isAligned := l.period.Start >= bounds.Start && l.period.End == bounds.End
 	keepsPeriod := l.period.holds(t) && (isAligned || !realigns)
 	if keepsPeriod && l.day.holds(t) && l.window == window {
 		return
@@ -24,7 +54,7 @@ func (l *Ledger) turn(t algorithms.Micros, realigns bool) {
 	h.putDay(l.day)
 	if !keepsPeriod {
 		l.filePeriod(l.period)
-		l.period = l.takePeriod(t, window, realigns)
+		l.period = l.takePeriod(t, bounds, realigns)
 		l.periodBilled, _ = h.sum(l.period.Span)
 	}
 	if d := h.dayAt(t); d != nil && d.End > window.End { // it began in another zone
@@ -55,7 +85,7 @@ func (l *Ledger) takePeriod(t algorithms.Micros, window Span, realigns bool) per
 	if next < len(h.periods) {
 		made.End = min(made.End, h.periods[next].Start)
 	}
-	made.shownUntil = windowAt(l.quota.Calendar, made.End).End
+	made.shownUntil = l.quota.windowAfter(made.End).End
 	if next > 0 && h.periods[next-1].End >= made.Start {
 		previous := &h.periods[next-1]
 		made.Start = previous.End

@@ -71,7 +71,7 @@ func Parse(name string, data []byte) (*Set, error) {
 	for _, limit := range shared.limits {
 		limit.key = yamlfile.Node{} // which would keep all of the file's tree in memory
 	}
-	set.digest, set.warnings = digestOf(set), shared.warnings
+	set.names, set.digest, set.warnings = byStoredName, digestOf(set), shared.warnings
 	return set, nil
 }
 

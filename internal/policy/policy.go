@@ -41,8 +41,10 @@ func (p *Policy) Unknown(what string, name []byte, known []string) error {
 
 // Set is the policies of one file. It never changes, but for its counters.
 type Set struct {
-	byName   map[string]*Policy
-	retired  map[string]*Policy
+	byName  map[string]*Policy
+	retired map[string]*Policy
+	// names has each policy's, by its stored name.
+	names    map[string]string
 	source   []byte
 	digest   string
 	warnings []string
@@ -61,6 +63,8 @@ func (s *Set) Find(name []byte) (*Policy, error) {
 		hint = "it is retired"
 	} else if len(s.byName) == 0 {
 		hint = "there are none; give the server --policies FILE"
+	} else if present := s.names[string(name)]; present != "" {
+		hint = "it has been renamed " + usertext.Quote([]byte(present))
 	}
 	return nil, fmt.Errorf("%w %s: %s", ErrUnknown, usertext.Quote(name), hint)
 }
