@@ -2,7 +2,6 @@ package algorithms
 
 import (
 	"math"
-	"slices"
 
 	"github.com/rlserver/rlserver/internal/codec"
 )
@@ -22,27 +21,18 @@ func NewObject(a Algorithm) Object {
 // AppendWhole implements Object. The longest log is too small to need cutting.
 func (l *ledger) AppendWhole(buf []byte, _ *codec.Cutter) []byte { return l.appendSince(buf, 0) }
 
-// AppendChanges implements Object.
-func (l *ledger) AppendChanges(buf []byte) ([]byte, bool) {
-	since := l.changedSince
-	if len(l.edited) > 0 {
-		since = min(since, slices.Min(l.edited))
-	}
-	return l.appendSince(buf, since), true
-}
-
 // editMark begins an edit. No time is so early.
 const editMark = math.MinInt64
 
-// AppendEdits is AppendChanges in a form that the first storage format lacks: an
-// older entry that has changed, as by a refund, is written without all those after it.
-func (l *ledger) AppendEdits(buf []byte) []byte {
+// AppendChanges implements Object. An older entry that has changed, as by a refund, is written
+// without all those after it.
+func (l *ledger) AppendChanges(buf []byte) ([]byte, bool) {
 	for _, t := range l.edited {
 		if i, ok := l.find(t); ok && t < l.changedSince {
 			buf = codec.AppendNumber(codec.AppendNumber(codec.AppendNumber(buf, int64(editMark)), t), l.amountAt(i))
 		}
 	}
-	return l.appendSince(buf, l.changedSince)
+	return l.appendSince(buf, l.changedSince), true
 }
 
 func (l *ledger) find(t Micros) (i int, ok bool) {

@@ -63,8 +63,6 @@ type Client struct {
 	fallback Fallback
 	local    *localLimiter // nil except under FailLocal
 	warnings rate.Sometimes
-	// noHeadersUntil is in Unix ms.
-	noHeadersUntil atomic.Int64
 }
 
 // Connect returns a client, having tried the server for up to 3 s. It fails if the

@@ -3,11 +3,8 @@ package client
 import (
 	"cmp"
 	"context"
-	"strings"
 	"sync/atomic"
 	"time"
-
-	"github.com/redis/go-redis/v9"
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/limitheaders"
@@ -23,24 +20,13 @@ type headerFacts struct {
 	windowMs int64
 }
 
-// olderServerPause is how long HEADERS goes unused, once a server has not known it.
-const olderServerPause = time.Minute
-
 // askForHeaders is ask for a request under Middleware.
 func (c *Client) askForHeaders(ctx context.Context, r *request, facts *atomic.Pointer[headerFacts]) (outcome, error) {
-	var reply *redis.Cmd
-	var err error
-	hasOption := r.only() == nil && time.Now().UnixMilli() >= c.noHeadersUntil.Load()
-	if hasOption {
-		reply, err = c.send(ctx, r, "HEADERS")
+	var options []any
+	if r.only() == nil {
+		options = append(options, "HEADERS")
 	}
-	if isReply(err) && strings.Contains(err.Error(), "unknown option 'HEADERS'") { // which has no code of its own, and charges nothing
-		c.noHeadersUntil.Store(time.Now().Add(olderServerPause).UnixMilli())
-		hasOption = false
-	}
-	if !hasOption {
-		reply, err = c.send(ctx, r)
-	}
+	reply, err := c.send(ctx, r, options...)
 	if err != nil {
 		return outcome{}, err
 	}

@@ -129,7 +129,7 @@ func (h clusterHost) VetPolicies(text []byte) (isFit bool, err error) {
 		s.policyFile.isBroken.Store(true)
 		s.config.Logger.Error("the policies were not reloaded, and the old ones stay in force", "error", err.Error())
 		return false, nil
-	case errors.Is(err, shards.ErrNotUpgraded) && s.cluster.State().HasSecondProtocol():
+	case errors.Is(err, shards.ErrNotUpgraded):
 		s.warn("the policies file drops, renames or retires something, so it waits until every node is up on this release")
 	}
 	return err == nil, err

@@ -122,7 +122,7 @@ func (s *segment) collectObject(buf []byte, at ref) []byte {
 	held, start, isPatched := s.objects.get(at), len(buf), false
 	if held.isBase {
 		buf = s.appendEntry(buf, opPatch, at)
-		buf, isPatched = appendChanges(buf, held.object, s.store.Format())
+		buf, isPatched = appendChanges(buf, held.object)
 	}
 	if !isPatched {
 		held.isBase = held.size >= minBaseSize

@@ -162,27 +162,23 @@ func TestACutHasAClaimedObjectAsItWasLastStored(t *testing.T) {
 	}
 }
 
-func TestARefundFromALongLogIsAShortRecordFromFormatTwoOn(t *testing.T) {
-	for format, isShort := range map[Format]bool{FirstFormat: false, LatestFormat: true} {
-		s, replica, copied := newTracked(Options{}).Store, newTracked(Options{}).Store, newTracked(Options{}).Store
-		s.RaiseFormat(format)
-		replica.RaiseFormat(format)
-		var entry Entry
-		spendFromLog(&entry, 20_000)
-		for round := range 4 {
-			locks, keys := keysOf(s, "k")
-			tx := s.Lock(locks, 0)
-			tx.Put(keys[0], &entry)
-			tx.Unlock()
-			sizes := []int{s.cutInto(t, replica), replica.cutInto(t, copied)}
-			require.Equal(t, contents(t, s, 0), contents(t, copied, 0))
-			for _, size := range sizes {
-				assert.Equal(t, isShort && round > 0, size < 200, "format %d: %d bytes", format, size)
-			}
-			refund := algorithms.Call{Now: entry.State.Time, Cost: algorithms.Units(3), Mode: algorithms.Refund, Age: 19_000}
-			algorithms.Decide(&entry.State, &roomyLog, &refund, new(algorithms.Decision))
-			spendFromLog(&entry, 1)
+func TestARefundFromALongLogIsAShortRecord(t *testing.T) {
+	s, replica, copied := newTracked(Options{}).Store, newTracked(Options{}).Store, newTracked(Options{}).Store
+	var entry Entry
+	spendFromLog(&entry, 20_000)
+	for round := range 4 {
+		locks, keys := keysOf(s, "k")
+		tx := s.Lock(locks, 0)
+		tx.Put(keys[0], &entry)
+		tx.Unlock()
+		sizes := []int{s.cutInto(t, replica), replica.cutInto(t, copied)}
+		require.Equal(t, contents(t, s, 0), contents(t, copied, 0))
+		for _, size := range sizes {
+			assert.Equal(t, round > 0, size < 200, "%d bytes", size)
 		}
+		refund := algorithms.Call{Now: entry.State.Time, Cost: algorithms.Units(3), Mode: algorithms.Refund, Age: 19_000}
+		algorithms.Decide(&entry.State, &roomyLog, &refund, new(algorithms.Decision))
+		spendFromLog(&entry, 1)
 	}
 }
 

@@ -14,7 +14,6 @@ type Format uint32
 
 // The formats. docs/storage.md has what each adds.
 const (
-	FirstFormat  Format = 1
 	SecondFormat Format = 2
 	LedgerFormat Format = 3
 
@@ -24,8 +23,8 @@ const (
 // ErrNotUpgraded refuses what the nodes of an older release could not keep, or take part in.
 var ErrNotUpgraded = errors.New("that needs every node of the cluster to be up on this release first")
 
-// Format returns the one that the store writes, which is FirstFormat until it is raised.
-func (s *Store) Format() Format { return max(FirstFormat, Format(s.changes.format.Load())) }
+// Format returns the one that the store writes, which is SecondFormat until it is raised.
+func (s *Store) Format() Format { return max(SecondFormat, Format(s.changes.format.Load())) }
 
 // RaiseFormat lets the store write a later format, once all who read its records can.
 func (s *Store) RaiseFormat(to Format) {
@@ -129,15 +128,9 @@ func appendWhole(buf []byte, object algorithms.Object) []byte {
 	return fillInLength(object.AppendWhole(codec.AppendWord(buf, 0), nil), start)
 }
 
-// editable is an object whose changes have a shorter form from format 2 on.
-type editable interface{ AppendEdits(buf []byte) []byte }
-
-func appendChanges(buf []byte, object algorithms.Object, format Format) ([]byte, bool) {
+func appendChanges(buf []byte, object algorithms.Object) ([]byte, bool) {
 	start := len(buf)
 	buf = codec.AppendWord(buf, 0)
-	if e, ok := object.(editable); ok && format > FirstFormat {
-		return fillInLength(e.AppendEdits(buf), start), true
-	}
 	buf, ok := object.AppendChanges(buf)
 	return fillInLength(buf, start), ok
 }

@@ -20,10 +20,6 @@ const (
 	tableCount = families + 1
 )
 
-// KeepsHidden reports whether all who read the store's records know of hidden ones, and
-// of pins. Until then none may be written.
-func (s *Store) KeepsHidden() bool { return s.Format() > FirstFormat }
-
 // SetHiddenKey is SetKey for a hidden record. PutHidden uses the name's spare capacity.
 func (s *Store) SetHiddenKey(key *Key, db int, name []byte) {
 	if HasFamily(name) {

@@ -118,7 +118,7 @@ func (tx *KeyTx) Put(lifeMs int64, weight Weight) {
 func (tx *KeyTx) TryLockHidden(key *Key) bool {
 	s := tx.store
 	other := &s.stripes[key.stripe]
-	if !s.KeepsHidden() || s.RefusesKeys() || other != tx.stripe && !other.tryLock() {
+	if s.RefusesKeys() || other != tx.stripe && !other.tryLock() {
 		return false
 	}
 	cuts := uint32(s.changes.cuts.Load())

@@ -87,9 +87,6 @@ func (c *Check) Fill(r *limiter.Request, h Holder, call *grammar.Call, store *sh
 			c.meters[len(c.meters)-1].layer = i
 		}
 	}
-	if c.hasRoster && !store.KeepsHidden() {
-		return shards.ErrNotUpgraded
-	}
 	return nil
 }
 

@@ -97,11 +97,8 @@ func (r *Remote) describe(ctx context.Context) (c contents, err error) {
 		}
 		return redis.ScanStruct(fields, &c)
 	})
-	switch code := codeOf(err); {
-	case code == "NOAUTH", code == "NOPERM":
+	if code := codeOf(err); code == "NOAUTH" || code == "NOPERM" {
 		err = fmt.Errorf("%w (log in as an admin, with --user and --password-file)", err)
-	case code == "ERR" && !r.hasBackups(ctx):
-		return c, errors.New("this is not an rlserver, or one whose release has no backups")
 	}
 	return c, explainSilence(ctx, err)
 }
@@ -112,9 +109,4 @@ func explainSilence(ctx context.Context, err error) error {
 		return err
 	}
 	return fmt.Errorf("the server gives no answer; is this its port for clients, and does it need --tls? %w", err)
-}
-
-func (r *Remote) hasBackups(ctx context.Context) bool {
-	_, err := redis.DoContext(r.conn, ctx, "RL.BACKUP", "HELP")
-	return err == nil
 }

@@ -73,8 +73,6 @@ func (s *Service) Describe(user *access.User) (Contents, error) {
 		return c, PassingError{errors.New(report.Cluster.Problem)}
 	case silent >= 0:
 		return c, PassingError{fmt.Errorf("the node %s: %s", report.Nodes[silent].Name, report.Nodes[silent].Problem)}
-	case !s.Node.State().HasSecondProtocol():
-		return c, shards.ErrNotUpgraded
 	}
 	return c, nil
 }
@@ -125,7 +123,7 @@ func (s *Service) writeShared(write func(frames.Frame) error) (err error) {
 
 // passing marks an error as one that may pass, unless it is known not to.
 func passing(err error) error {
-	if err == nil || errors.Is(err, shards.ErrFull) || errors.Is(err, codec.ErrMalformed) || errors.Is(err, shards.ErrNotUpgraded) {
+	if err == nil || errors.Is(err, shards.ErrFull) || errors.Is(err, codec.ErrMalformed) {
 		return err
 	}
 	return PassingError{err}

@@ -19,7 +19,7 @@ var errRebalancing = errors.New("partitions are being moved between nodes")
 // Status is one node's view of the cluster.
 type Status struct {
 	Self string
-	// Speaks is its latest protocol. The first release leaves it 0.
+	// Speaks is its latest protocol.
 	Speaks Protocol
 	// State is without its scripts and the text of its policies.
 	State  State

@@ -22,7 +22,7 @@ func (s *State) hello(who run, h *hello, at time.Time) error {
 		ClientAddr: h.ClientAddr, IP: h.IP, Disk: h.Disk, Start: h.Start, Run: who.Run, Renewal: s.Index, Lease: h.Lease,
 		IsUp: true, IsRemoved: old.IsRemoved, Offered: old.Offered,
 	}
-	if s.InForce() >= secondProtocol {
+	if !s.isOriginal() {
 		m.Description = h.Description
 	}
 	s.Members[who.Member] = m

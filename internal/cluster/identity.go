@@ -50,7 +50,7 @@ func (n *Node) loadIdentity() (id identity, err error) {
 		if n.Store.Bytes() > 0 && len(n.founders()) > 1 {
 			return id, fmt.Errorf("%s holds a single server's data, which would be lost: start it without --cluster-peers and let the other nodes join it, or use an empty directory", n.Dir)
 		}
-		return identity{Format: firstProtocol, Member: n.Addr, Disk: rand.Uint64(), IsCatchingUp: true}, durable.MakeDir(n.path(""))
+		return identity{Format: previousProtocol, Member: n.Addr, Disk: rand.Uint64(), IsCatchingUp: true}, durable.MakeDir(n.path(""))
 	}
 	if err == nil {
 		err = json.Unmarshal(data, &id)
@@ -75,7 +75,7 @@ func (n *Node) ownIdentity() identity {
 // identityIn returns what the identity should be, in a state that knows of this run.
 func (n *Node) identityIn(s *State) identity {
 	id := n.ownIdentity()
-	id.Format = max(id.Format, s.InForce())
+	id.Format = max(id.Format, s.Protocol)
 	if s.ID != 0 {
 		id.Cluster, id.IsCatchingUp = s.ID, false
 	}

@@ -18,7 +18,7 @@ import (
 // A connection begins with a line from the dialler, "RLSERVER-CLUSTER needs purpose cluster
 // name speaks callee", and a line in reply: "OK", or why not. needs is the protocol that the
 // other side must speak, speaks is the dialler's latest, and callee is the node that it wants,
-// unless any will do. Earlier releases leave out the last, or the last two.
+// unless any will do.
 const (
 	greeting = "RLSERVER-CLUSTER"
 
@@ -48,9 +48,9 @@ type nodeInfo struct {
 // lacks it, but raft's commands would not be.
 func (info *nodeInfo) needs(purpose string) Protocol {
 	if purpose == purposeRaft {
-		return max(firstProtocol, Protocol(info.inForce.Load()))
+		return max(previousProtocol, Protocol(info.inForce.Load()))
 	}
-	return firstProtocol
+	return previousProtocol
 }
 
 // callerInfo is what a greeting says.
@@ -92,7 +92,7 @@ func answerGreeting(conn net.Conn, self *nodeInfo) (caller callerInfo, err error
 	if err != nil {
 		return caller, err
 	}
-	needs, speaks := firstProtocol, firstProtocol
+	var needs, speaks Protocol
 	callee := self.name
 	read, _ := fmt.Sscanf(line, greeting+" %d %s %d %s %d %s", &needs, &caller.purpose, &caller.cluster, &caller.name, &speaks, &callee)
 	switch own := self.cluster.Load(); {
@@ -142,8 +142,6 @@ const (
 	kindAwait // whose reply is the node's time
 	kindPublish
 	kindAsk
-
-	// From the second protocol on.
 	kindShared
 	kindCopy
 	kindPart // of the reply to kindCopy, which goes on

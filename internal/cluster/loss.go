@@ -47,7 +47,7 @@ func (l *Loss) addTakeover(p *Partition, by string) {
 }
 
 func (s *State) recordLoss(l Loss) {
-	if l.Extent == (Extent{}) || s.InForce() < secondProtocol {
+	if l.Extent == (Extent{}) || s.isOriginal() {
 		return
 	}
 	s.Lost = Extent{All: s.Lost.All + l.All, Recent: s.Lost.Recent + l.Recent}
@@ -56,7 +56,7 @@ func (s *State) recordLoss(l Loss) {
 
 // retireReplica drops a replica that can no longer follow. It keeps what it has.
 func (s *State) retireReplica(p *Partition) {
-	if s.InForce() >= secondProtocol {
+	if !s.isOriginal() {
 		p.Former = Former{p.Replica.Member, s.Members[p.Replica.Member].Renewal}
 	}
 	p.dropReplica()

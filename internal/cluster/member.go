@@ -95,7 +95,7 @@ func (n *Node) describe(s *State) Description {
 // description of the node up to date with the node.
 func (n *Node) keepRecords() {
 	isUndescribed := func(s *State) bool {
-		return s.InForce() >= secondProtocol && s.Members[n.Addr].Description != n.describe(s)
+		return !s.isOriginal() && s.Members[n.Addr].Description != n.describe(s)
 	}
 	hasWork := func(s *State) bool {
 		return s.isCurrent(n.self) && (isUndescribed(s) || n.identityIn(s) != n.ownIdentity())

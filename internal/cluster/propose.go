@@ -87,6 +87,11 @@ func (n *Node) commitAsLeader(c *command, data []byte) (commitResult, error) {
 			return commitResult{}, err
 		}
 	}
+	if c.Hello != nil {
+		if err := n.startOnLatestProtocol(); err != nil {
+			return commitResult{}, err
+		}
+	}
 	future := n.raft.Apply(data, n.Lease)
 	if err := future.Error(); err != nil {
 		return commitResult{}, err

@@ -10,7 +10,7 @@ import (
 )
 
 // Protocol is a version of what nodes say to each other, and of the rules by which their
-// state changes. A node speaks every one up to its latest.
+// state changes. A node speaks its release's, and that of the release before.
 //
 // The state has the one in force. Nodes that differ in what they made of a command would
 // part ways unnoticed, so nothing new is used until every member speaks it, and from then on
@@ -18,14 +18,14 @@ import (
 type Protocol int
 
 const (
+	// No node speaks firstProtocol. But a log that an earlier release began starts under its rules, and is replayed by them.
 	firstProtocol Protocol = 1
-	// secondProtocol adds descriptions, former copies, losses, backups, shared frames, records
-	// of format 2, and what durable commits need: word of dropped pieces, and of which run is to save.
+	// secondProtocol adds descriptions, former copies and losses to the state.
 	secondProtocol Protocol = 2
-
 	// thirdProtocol adds records of format 3, and the questions that go with them.
 	thirdProtocol Protocol = 3
 
+	previousProtocol = secondProtocol
 	// LatestProtocol is this release's.
 	LatestProtocol = thirdProtocol
 )
@@ -35,10 +35,9 @@ var errOldRelease = errors.New("the cluster has been upgraded, and this node's r
 // InForce returns the protocol that the cluster uses.
 func (s *State) InForce() Protocol { return max(firstProtocol, s.Protocol) }
 
-// HasSecondProtocol reports whether that or a later one is in force.
-func (s *State) HasSecondProtocol() bool { return s.InForce() >= secondProtocol }
+func (s *State) isOriginal() bool { return s.InForce() == firstProtocol }
 
-// IsUpgraded reports whether that is this release's.
+// IsUpgraded reports whether the protocol in force is this release's.
 func (s *State) IsUpgraded() bool { return s.InForce() >= LatestProtocol }
 
 // needs returns the first protocol that has the command.
@@ -54,6 +53,20 @@ func (c *command) needs() Protocol {
 
 func newerProtocolError(p Protocol) error {
 	return fmt.Errorf("the cluster uses protocol %d, and this release speaks up to %d: run the release that the other nodes run", p, LatestProtocol)
+}
+
+// startOnLatestProtocol has the leader put it in force before a new cluster's first member, which
+// might otherwise die, and hold up the upgrade.
+func (n *Node) startOnLatestProtocol() error {
+	if n.State().Version != 0 {
+		return nil
+	}
+	// The log may have commands that are yet to be replayed.
+	if err := n.raft.Barrier(n.Lease).Error(); err != nil || n.State().Version != 0 {
+		return err
+	}
+	_, err := n.commit(&command{Upgrade: &upgrade{To: LatestProtocol}}, false)
+	return err
 }
 
 // upgradeWhenAble has the leader put the latest protocol in force, once all members speak it.
@@ -73,8 +86,7 @@ func (n *Node) upgradeWhenAble() {
 	}
 }
 
-// mayBeOlder asks the member, since a node of the first release passes on nothing that it
-// does not know.
+// mayBeOlder asks the member, which may have gone back to the last release since it described itself.
 func (n *Node) mayBeOlder(member string) bool {
 	if member == n.Addr {
 		return false

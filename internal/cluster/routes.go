@@ -98,7 +98,7 @@ func (l *Link) Forward(request []byte, deadline time.Time) error {
 }
 
 // ForwardShared is Forward for several callers' requests, each as a text. The reply has a
-// text for each. It needs the second protocol.
+// text for each.
 func (l *Link) ForwardShared(requests []byte, deadline time.Time) error {
 	return l.send(kindShared, requests, deadline)
 }

@@ -13,13 +13,10 @@ import (
 // transferTimeout is the longest wait for one step of a backup or a restore.
 const transferTimeout = 30 * time.Second
 
-// ownerOf returns the owner of a partition, in a cluster that can back up and restore.
+// ownerOf returns the owner of a partition, if this node is ready.
 func (n *Node) ownerOf(partition int) (*Route, error) {
 	if err := n.Readiness(); err != nil {
 		return nil, err
-	}
-	if !n.State().HasSecondProtocol() {
-		return nil, shards.ErrNotUpgraded
 	}
 	route := &n.Routes()[partition]
 	return route, route.Err

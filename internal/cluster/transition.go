@@ -25,7 +25,7 @@ func (s *State) apply(c *command, index uint64) (*State, error) {
 	next.Index, next.Members = index, maps.Clone(s.Members)
 	if m := s.Members[c.From.Member]; c.Renew != nil && m.IsUp && m.Run == c.From.Run {
 		m.Renewal, m.Renewals = index, m.Renewals+1
-		if s.InForce() >= secondProtocol {
+		if !s.isOriginal() {
 			m.Applied = max(m.Applied, c.Renew.Applied)
 		}
 		next.Members[c.From.Member] = m

@@ -50,7 +50,7 @@ func (r *router) slotOf(next *call, known int) (_ int, err error) {
 		grammar.GuessKeys(next.args, add)
 	case next.cmd.subjectOf != nil && hasOption(next, "ANONYMOUS"):
 		subject := next.cmd.subjectOf(next.args).Subject
-		r.session.service.Engine.Identify(&subject)
+		subject.Identify()
 		add(subject.Name)
 	default:
 		keys, _ := next.cmd.keysIn(next.args)

@@ -34,7 +34,6 @@ type database struct {
 func newDatabase() *database {
 	d := &database{nowMs: startMs}
 	store := shards.New(shards.Options{})
-	store.RaiseFormat(shards.FirstFormat + 1)
 	d.View = txn.NewView(store, func() algorithms.Micros { return algorithms.Micros(d.nowMs) * algorithms.Millisecond })
 	d.Interrupted = func() error { return nil }
 	d.begin()
@@ -238,14 +237,6 @@ func TestWalksSeeTheViewsOwnWritesInItsOwnDatabase(t *testing.T) {
 		flushall ASYNC -> OK
 		dbsize -> 0
 	`)
-}
-
-func TestSetsWaitForTheWholeClusterToBeUpgraded(t *testing.T) {
-	v := txn.NewView(shards.New(shards.Options{}), func() algorithms.Micros { return 0 })
-	v.Declare(0, []byte("a"))
-	v.Lock()
-	defer v.Close()
-	assert.ErrorIs(t, sadd(v, new(resp.Writer), byteStrings("a", "m")), errSetsNotUpgraded)
 }
 
 func TestRandomMembersAreMembersAndDistinctUnlessAskedOtherwise(t *testing.T) {

@@ -9,8 +9,6 @@ import (
 	"github.com/rlserver/rlserver/shards"
 )
 
-const errSetsNotUpgraded resp.Error = "TRYAGAIN sets need every node of the cluster to be up on this release first"
-
 var setCommands = []Command{
 	{Name: "sadd", Arity: -3, Access: Writes, Keys: 1, Run: sadd, Usage: "key member ...", Summary: "Adds members, and counts the new ones."},
 	{Name: "srem", Arity: -3, Access: Writes, Keys: 1, Run: removeEach((*memberSet).remove), Usage: "key member ...", Summary: "Removes members."},
@@ -61,9 +59,6 @@ func sadd(v *txn.View, out *resp.Writer, args [][]byte) error {
 }
 
 func addMembers(v *txn.View, key []byte, names [][]byte) (added int64, err error) {
-	if v.Format() == shards.FirstFormat {
-		return 0, errSetsNotUpgraded
-	}
 	return resize(v, key, func(s *memberSet) {
 		for _, name := range names {
 			s.include(name, v.Journal())

@@ -112,7 +112,7 @@ func (e *Engine) decideHere(c *Caller, requests []Request, results []Result) int
 // a check its layers.
 func (e *Engine) prepare(c *Caller, req *Request, result *Result) (err error) {
 	if req.IsCheck {
-		e.Identify(&req.Subject)
+		req.Subject.Identify()
 	}
 	if !c.User.IsUnrestricted() {
 		if err := authorize(c.User, req); err != nil {

@@ -17,7 +17,7 @@ type Look struct {
 
 // holderOf identifies a subject, and finds its policy.
 func (e *Engine) holderOf(c *Caller, s *Subject, authorize func(*access.User, []byte) error) (h account.Holder, err error) {
-	e.Identify(s)
+	s.Identify()
 	if err := authorize(c.User, s.Name); err != nil {
 		return h, err
 	}
@@ -29,7 +29,7 @@ func (e *Engine) holderOf(c *Caller, s *Subject, authorize func(*access.User, []
 // KeysOf returns every key of PolicyDB that a command about a subject may use. With a mistake
 // there are none, and the command reports it.
 func (e *Engine) KeysOf(c *Caller, l Look) [][]byte {
-	e.Identify(&l.Subject)
+	l.Subject.Identify()
 	p, err := e.PoliciesFor(c).Find(l.Subject.Policy)
 	if err != nil || len(l.Subject.Name) > limiter.MaxKeySize {
 		return nil
@@ -87,7 +87,7 @@ const maxFindings = 50
 
 // Search inspects a subject under its policy. If it names none, it does so under each that exempts it or has something stored of it.
 func (e *Engine) Search(c *Caller, s Subject) (found []Finding, err error) {
-	e.Identify(&s)
+	s.Identify()
 	switch err := authorizeLook(c.User, s.Name); {
 	case err != nil:
 		return nil, err
@@ -99,7 +99,7 @@ func (e *Engine) Search(c *Caller, s Subject) (found []Finding, err error) {
 		return []Finding{{string(s.Policy), standing}}, nil
 	case len(s.Name) > limiter.MaxKeySize:
 		return nil, policy.ErrSubjectSize
-	case e.forwards(c) && e.Store.KeepsHidden(): // an older node is asked about each policy in turn
+	case e.forwards(c):
 		a, err := e.askOwner(c, s.Name, true, Question{Search: &s})
 		return a.Found, err
 	}

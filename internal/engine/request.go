@@ -21,10 +21,9 @@ type Subject struct {
 	IsAnonymous bool
 }
 
-// Identify gives an address its one name, whose slot is the subject's. Until a cluster is upgraded
-// it does not, since the older nodes would look elsewhere.
-func (e *Engine) Identify(s *Subject) {
-	if s.IsAnonymous && e.Store.KeepsHidden() {
+// Identify gives an address its one name, whose slot is the subject's.
+func (s *Subject) Identify() {
+	if s.IsAnonymous {
 		s.Name = access.ClientNamed(s.Name)
 	}
 }

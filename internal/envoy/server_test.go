@@ -278,10 +278,8 @@ func TestACluster(t *testing.T) {
 			}
 		}))
 	}
-	// Until the cluster has been upgraded, a request with two policies fails.
 	for _, node := range nodes {
 		node.awaitHealth()
-		require.Eventually(t, node.host.Engine.Store.KeepsHidden, time.Minute, 10*time.Millisecond)
 	}
 	denied := func() (n int64) {
 		for _, node := range nodes {

@@ -71,7 +71,7 @@ func (b *Batch) Add(name, args [][]byte, isQuick bool) {
 // SendOrShare is Send, but may take other clients' way. Calls that are then declined
 // should be sent again with Send.
 func (b *Batch) SendOrShare(r *Router) error {
-	if b.needsLink || len(b.request) > maxSharedSize || !r.Node.State().HasSecondProtocol() {
+	if b.needsLink || len(b.request) > maxSharedSize {
 		return b.Send(r, nil)
 	}
 	l := r.laneTo(b.Owner)

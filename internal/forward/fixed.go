@@ -40,5 +40,5 @@ func (o owner) share(c *engine.Caller, words [][]byte) ([]byte, error) {
 }
 
 func (o owner) header(c *engine.Caller) *Header {
-	return &Header{Slot: o.slot, Client: c.Name, User: c.User, IsUncounted: c.IsUncounted && o.router.Node.State().HasSecondProtocol()}
+	return &Header{Slot: o.slot, Client: c.Name, User: c.User, IsUncounted: c.IsUncounted}
 }

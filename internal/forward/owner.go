@@ -65,7 +65,7 @@ func (o owner) Check(c *engine.Caller, req *engine.Request, result *engine.Resul
 	for _, word := range grammar.SpellCheck(&req.Call, &req.Options, req.Subject.IsAnonymous) {
 		words = append(words, []byte(word))
 	}
-	if req.ForHeaders && o.router.Node.State().HasSecondProtocol() {
+	if req.ForHeaders {
 		words = append(words, []byte("HEADERS"))
 	}
 	encoded, err := o.call(c, words)

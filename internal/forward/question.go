@@ -38,9 +38,6 @@ var refusals = map[string]struct {
 }
 
 func (o owner) Ask(c *engine.Caller, q *engine.Question) (engine.Answer, error) {
-	if !o.router.Node.State().HasSecondProtocol() {
-		return o.askInCommands(c, q)
-	}
 	question, _ := json.Marshal(q)
 	encoded, err := o.call(c, [][]byte{[]byte(questionWord), question})
 	var r reply

@@ -19,7 +19,7 @@ type Header struct {
 	// KeepsWatches says that the watches of the link's last request still stand.
 	KeepsWatches bool
 	IsRESP3      bool
-	// IsUncounted is the caller's. Only an upgraded cluster can read it.
+	// IsUncounted is the caller's.
 	IsUncounted bool
 	// Slot is where a transaction's keys must be, or NoSlot.
 	Slot int
@@ -28,7 +28,7 @@ type Header struct {
 	User   *access.User
 }
 
-// uncountedBit shares the byte of IsExec, since the first release has no room for another.
+// uncountedBit shares the byte of IsExec.
 const uncountedBit = 2
 
 func (h *Header) appendTo(request []byte) []byte {

@@ -96,9 +96,6 @@ func (l *Limiter) DecideIn(space Keyspace, journal *algorithms.Journal, req *Req
 }
 
 func (l *Limiter) decideIn(space Keyspace, req *Request, allKeys []shards.Key, room room, result *Result) error {
-	if (req.ID != nil || req.Durable) && !l.store.KeepsHidden() {
-		return shards.ErrNotUpgraded
-	}
 	keys := allKeys[:len(req.Layers)]
 	entries := slices.Grow(l.entries[:0], len(keys))[:len(keys)]
 	result.Layers = slices.Grow(result.Layers[:0], len(keys))[:len(keys)]

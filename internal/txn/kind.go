@@ -11,7 +11,7 @@ const (
 	KindHash
 	KindSortedSet
 	KindList
-	KindSet // which shards.FirstFormat lacks
+	KindSet
 )
 
 // What TypeName says of an absent key, and of a limiter's.

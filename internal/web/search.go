@@ -117,7 +117,7 @@ func (s *searcher) find(name []byte) error {
 	_, isAddress := access.ParseClients(string(name))
 	for _, isAnonymous := range [...]bool{isAddress, !isAddress} {
 		subject := engine.Subject{Policy: []byte(s.query.Get("policy")), Name: name, IsAnonymous: isAnonymous}
-		s.Engine.Identify(&subject)
+		subject.Identify()
 		if err := s.findSubject(subject); err != nil {
 			return err
 		}
