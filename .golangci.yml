@@ -184,7 +184,6 @@ linters:
             - github.com/rlserver/rlserver/internal/limiter$
             - github.com/rlserver/rlserver/internal/limitheaders$
             - github.com/rlserver/rlserver/internal/policy$
-            - github.com/rlserver/rlserver/internal/profiles$
             - github.com/rlserver/rlserver/internal/survey$
             - github.com/rlserver/rlserver/internal/top$
             - github.com/rlserver/rlserver/internal/txn$

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"math"
 	"net"
+	"net/http"
 	"net/netip"
 	"time"
 
@@ -52,8 +53,8 @@ type Config struct {
 	HTTP net.Listener
 	// TrustedProxies are the addresses whose X-Forwarded-For is believed.
 	TrustedProxies []netip.Prefix
-	// Pprof adds /debug/pprof to that, for admins.
-	Pprof bool
+	// Profiles, unless nil, answers admins under /debug/pprof/ there.
+	Profiles http.Handler
 	// HealthHTTP, unless nil, serves the health routes alone, however many clients there
 	// are. Serve closes it.
 	HealthHTTP net.Listener

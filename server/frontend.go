@@ -10,11 +10,11 @@ import (
 // noFrontEnd stands in where the configuration has none.
 type noFrontEnd struct{}
 
-func (noFrontEnd) Attach(frontend.Host)           {}
-func (noFrontEnd) Reload() error                  { return nil }
-func (noFrontEnd) Serve(context.Context) error    { return nil }
-func (noFrontEnd) Routes() []frontend.Route       { return nil }
-func (noFrontEnd) CollectMetrics(*metrics.Scrape) {}
+func (noFrontEnd) Attach(frontend.Host)          {}
+func (noFrontEnd) Reload() error                 { return nil }
+func (noFrontEnd) Serve(context.Context) error   { return nil }
+func (noFrontEnd) Routes() []frontend.Route      { return nil }
+func (noFrontEnd) CollectMetrics(metrics.Scrape) {}
 
 func (s *Server) attachFrontEnd() {
 	s.config.FrontEnd.Attach(frontend.Host{

@@ -22,7 +22,7 @@ func (s *Server) serveHTTP(fail context.CancelCauseFunc) (stop func()) {
 	return startWeb(s.config.HTTP, fail, web.Options{
 		Engine: s.engine, Gate: &s.gate, Survey: s.survey, Record: s.commands.Record,
 		Availability: s.availability, Readiness: s.readiness, Unrest: s.unrest, Serving: s.serving,
-		Metrics: metrics.Registry(s.collectMetrics), Pprof: s.config.Pprof, RESPPort: s.commands.Port, Routes: s.config.FrontEnd.Routes(),
+		Metrics: metrics.Collector(s.collectMetrics).Handler(), Profiles: s.config.Profiles, RESPPort: s.commands.Port, Routes: s.config.FrontEnd.Routes(),
 		TrustedProxies: s.config.TrustedProxies, MaxClients: s.config.MaxClients, Connections: s.commands.Connections, Logger: s.config.Logger,
 	})
 }

@@ -15,10 +15,9 @@ func dependenciesOf(t *testing.T, packages ...string) []string {
 	return strings.Fields(string(output))
 }
 
-func TestImportingAddsNoRouteToAProgram(t *testing.T) {
+func TestImportingAddsNoProfilesOrTracesToAProgram(t *testing.T) {
 	all := dependenciesOf(t, ".", "../client", "../shards", "../expiry", "../algorithms")
 	assert.Contains(t, all, "net/http")
-	assert.NotContains(t, all, "expvar")
 	assert.NotContains(t, all, "net/http/pprof")
 	assert.NotContains(t, all, "golang.org/x/net/trace", "which gRPC imports")
 }

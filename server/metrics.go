@@ -1,6 +1,8 @@
 package server
 
 import (
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/engine"
 	"github.com/rlserver/rlserver/internal/metrics"
@@ -9,13 +11,20 @@ import (
 
 func label(name, value string) metrics.Label { return metrics.Label{Name: name, Value: value} }
 
-func (s *Server) collectMetrics(m *metrics.Scrape) {
+func newLatencyHistogram() prometheus.Histogram {
+	return prometheus.NewHistogram(prometheus.HistogramOpts{
+		Namespace: metrics.Namespace, Name: "decision_duration_seconds", Help: "Time inside the server, for a sample of the decisions.",
+		Buckets: prometheus.ExponentialBuckets(250e-9, 4, 12),
+	})
+}
+
+func (s *Server) collectMetrics(m metrics.Scrape) {
 	m.Gauge("build_info", "Always 1; the label has the version.", 1, label("version", s.config.Version))
 	m.Flag("ready", "Whether /readyz passes.", s.readiness() == nil)
 	m.Gauge("clock_gap_seconds", "How far the wall clock is ahead of server time.", s.clock.Gap().Seconds())
 
 	total, clients := s.engine.Total(), s.commands.Stats()
-	m.Histogram("decision_duration_seconds", "Time inside the server, for a sample of the decisions.", s.latency)
+	s.latency.Collect(m)
 	m.Counter("commands", "Commands from clients.", total.Commands)
 	for a := algorithms.Token; a <= algorithms.Lease; a++ {
 		for verdict, n := range total.Decisions[a] {

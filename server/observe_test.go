@@ -2,6 +2,7 @@ package server
 
 import (
 	"encoding/json"
+	"net/http"
 	"regexp"
 	"strings"
 	"testing"
@@ -32,7 +33,7 @@ func TestMetrics(t *testing.T) {
 	assert.Contains(t, page, `rlserver_storage_lag_seconds{stage="sync"}`)
 	assert.NotContains(t, page, "private")
 
-	problems, err := testutil.GatherAndLint(metrics.Registry(s.collectMetrics))
+	problems, err := testutil.CollectAndLint(metrics.Collector(s.collectMetrics))
 	require.NoError(t, err)
 	assert.Empty(t, problems)
 }
@@ -58,14 +59,16 @@ func TestEachMetricThatTheExamplesAndDocsNameExists(t *testing.T) {
 }
 
 func TestWhoMayUseEachRoute(t *testing.T) {
-	s := startWith(t, func(c *Config) { withUsers(t)(c); c.Pprof = true })
+	s := startWith(t, func(c *Config) {
+		withUsers(t)(c)
+		c.Profiles = http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
+	})
 	logins := []string{"X-Login: none", "Authorization: Bearer wrong", basic("check"), basic("read"), basic("write"), basic("admin"), "Authorization: Bearer hunter2"}
 	for path, want := range map[string][]int{
-		"/healthz":             {200, 200, 200, 200, 200, 200, 200},
-		"/readyz":              {200, 200, 200, 200, 200, 200, 200},
-		"/metrics":             {401, 401, 403, 200, 200, 200, 200},
-		"/debug/pprof/heap":    {401, 401, 403, 403, 403, 200, 200},
-		"/debug/pprof/cmdline": {401, 401, 403, 403, 403, 404, 404},
+		"/healthz":          {200, 200, 200, 200, 200, 200, 200},
+		"/readyz":           {200, 200, 200, 200, 200, 200, 200},
+		"/metrics":          {401, 401, 403, 200, 200, 200, 200},
+		"/debug/pprof/heap": {401, 401, 403, 403, 403, 200, 200},
 	} {
 		var got []int
 		for _, login := range logins {

@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/access"
 	"github.com/rlserver/rlserver/internal/account"
@@ -24,7 +26,6 @@ import (
 	"github.com/rlserver/rlserver/internal/compat/script"
 	"github.com/rlserver/rlserver/internal/engine"
 	"github.com/rlserver/rlserver/internal/forward"
-	"github.com/rlserver/rlserver/internal/metrics"
 	"github.com/rlserver/rlserver/internal/persist"
 	"github.com/rlserver/rlserver/internal/policy"
 	"github.com/rlserver/rlserver/internal/survey"
@@ -43,7 +44,7 @@ type Server struct {
 	scripts  *script.Engine
 	gate     access.Gate
 	policies atomic.Pointer[policy.Set]
-	latency  *metrics.Histogram
+	latency  prometheus.Histogram
 	warn     warnings.Func
 
 	// storage is nil without a directory, and until that is loaded.
@@ -89,7 +90,7 @@ func New(config Config) *Server {
 		clock:   clock.NewSystem(),
 		store:   shards.New(options),
 		scripts: script.NewEngine(config.ScriptTimeLimit, config.Logger),
-		latency: metrics.NewHistogram(250e-9, 4, 12),
+		latency: newLatencyHistogram(),
 		warn:    warnings.To(config.Logger),
 	}
 	s.changes = changelog.New(s.store, s.now)

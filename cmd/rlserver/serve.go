@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net/http"
 	"os"
 	"os/signal"
 	"runtime"
@@ -77,12 +78,16 @@ func (f *flags) config(logger *slog.Logger) server.Config {
 	if connections < f.MaxClients {
 		logger.Warn("lowered --maxclients to fit the limit on open files; raise it with ulimit -n", "maxclients", connections, "files", openFileLimit())
 	}
+	var profiler http.Handler
+	if f.Pprof {
+		profiler = profiles()
+	}
 	return server.Config{
 		PoliciesFile: f.Policies, TrustedProxies: proxies,
 		Dir: f.Dir, Salvage: f.Salvage, TrustClock: f.TrustClock, UsageKeep: usageKeep,
 		MaxMemory: maxMemory, NoEviction: f.MaxMemoryPolicy == "noeviction",
 		Password: f.RequirePass, PasswordFile: f.RequirePassFile, UsersFile: f.Users, Unprotected: f.ProtectedMode == "no",
-		Pprof: f.Pprof, NoTop: f.NoTop,
+		Profiles: profiler, NoTop: f.NoTop,
 		MaxClients: min(f.MaxClients, connections), MaxConnections: connections, MaxReplyMemory: maxReplyMemory,
 		ScriptTimeLimit: time.Duration(f.LuaTimeLimit) * time.Millisecond, NoScripts: f.NoScripts,
 		// The nanosecond keeps 0, which is every command, from meaning the default.

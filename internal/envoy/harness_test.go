@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	common "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
 	rls "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"github.com/stretchr/testify/assert"
@@ -130,7 +132,9 @@ func (s *offline) ask(text string) *rls.RateLimitResponse {
 
 // metric returns the series of one of that service's metrics, by their labels' values.
 func (s *offline) metric(name string) map[string]float64 {
-	families, err := metrics.Registry(s.CollectMetrics).Gather()
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(metrics.Collector(s.CollectMetrics))
+	families, err := registry.Gather()
 	require.NoError(s.t, err)
 	values := map[string]float64{}
 	for _, family := range families {

@@ -4,14 +4,20 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/rlserver/rlserver/internal/envoy/rules"
 	"github.com/rlserver/rlserver/internal/metrics"
 )
 
+const metricPrefix = "ratelimit_service_"
+
+var method = metrics.Label{Name: "grpc_method", Value: "ShouldRateLimit"}
+
 // stats are the metrics of envoyproxy/ratelimit.
 type stats struct {
 	series  seriesSet
-	latency *metrics.Histogram
+	latency prometheus.Histogram
 
 	calls, shadowed, requestErrors, outages, loads, failedLoads atomic.Int64
 	isStale                                                     atomic.Bool
@@ -19,7 +25,10 @@ type stats struct {
 
 func newStats() *stats {
 	// Prometheus's usual buckets, which alerts may name, and three below them.
-	return &stats{latency: metrics.HistogramWith(.0001, .0005, .001, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10)}
+	return &stats{latency: prometheus.NewHistogram(prometheus.HistogramOpts{
+		Name: metricPrefix + "response_time_seconds", Help: "How long they took.", ConstLabels: prometheus.Labels{method.Name: method.Value},
+		Buckets: []float64{.0001, .0005, .001, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10},
+	})}
 }
 
 // noteLoad takes nil for files that were refused.
@@ -55,8 +64,7 @@ var counterTexts = [counterCount]struct{ name, help string }{
 }
 
 // CollectMetrics implements frontend.FrontEnd.
-func (s *Service) CollectMetrics(m *metrics.Scrape) {
-	const prefix = "ratelimit_service_"
+func (s *Service) CollectMetrics(m metrics.Scrape) {
 	for values, sums := range s.stats.series.totals() {
 		var labels []metrics.Label
 		for i, name := range [...]string{"domain", "key1", "key2"} {
@@ -65,16 +73,15 @@ func (s *Service) CollectMetrics(m *metrics.Scrape) {
 			}
 		}
 		for i, text := range counterTexts {
-			m.ForeignCounter(prefix+text.name, text.help, sums[i], labels...)
+			m.ForeignCounter(metricPrefix+text.name, text.help, sums[i], labels...)
 		}
 	}
 	count := func(name, help string, n *atomic.Int64, labels ...metrics.Label) {
-		m.ForeignCounter(prefix+name, help, float64(n.Load()), labels...)
+		m.ForeignCounter(metricPrefix+name, help, float64(n.Load()), labels...)
 	}
 	const errorsHelp = "Calls that failed: redis_error for an outage, and service_error for a fault of the request."
-	method := metrics.Label{Name: "grpc_method", Value: "ShouldRateLimit"}
 	count("total_requests", "Calls over gRPC.", &s.stats.calls, method)
-	m.ForeignHistogram(prefix+"response_time_seconds", "How long they took.", s.stats.latency, method)
+	s.stats.latency.Collect(m)
 	count("should_rate_limit_error", errorsHelp, &s.stats.outages, metrics.Label{Name: "err_type", Value: "redis_error"})
 	count("should_rate_limit_error", errorsHelp, &s.stats.requestErrors, metrics.Label{Name: "err_type", Value: "service_error"})
 	count("global_shadow_mode", "Denials that --envoy-shadow let pass.", &s.stats.shadowed)

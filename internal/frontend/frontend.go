@@ -26,7 +26,7 @@ type FrontEnd interface {
 	Serve(context.Context) error
 	// Routes are added to the server's HTTP side.
 	Routes() []Route
-	CollectMetrics(*metrics.Scrape)
+	CollectMetrics(metrics.Scrape)
 }
 
 // Host is what a server gives to a front end.

@@ -17,7 +17,6 @@ import (
 	"github.com/rlserver/rlserver/internal/budget"
 	"github.com/rlserver/rlserver/internal/engine"
 	"github.com/rlserver/rlserver/internal/frontend"
-	"github.com/rlserver/rlserver/internal/profiles"
 	"github.com/rlserver/rlserver/internal/survey"
 )
 
@@ -51,7 +50,8 @@ type Options struct {
 	Serving context.Context
 
 	Metrics http.Handler
-	Pprof   bool
+	// Profiles may be nil.
+	Profiles http.Handler
 	// Routes are another front end's.
 	Routes []frontend.Route
 	// RESPPort is for the command that an empty dashboard suggests.
@@ -105,8 +105,8 @@ func (s site) routes() http.Handler {
 	s.addAPI(mux)
 	s.addDashboard(mux)
 	s.addFrontEnd(mux)
-	if s.Pprof {
-		mux.Handle("GET /debug/pprof/", s.guard(access.Administer, profiles.Handler()))
+	if s.Profiles != nil {
+		mux.Handle("GET /debug/pprof/", s.guard(access.Administer, s.Profiles))
 	}
 	return s.withForwardAuth(mux)
 }
