@@ -2,9 +2,9 @@ package server
 
 import (
 	"context"
-	"math"
 	"net"
 
+	"github.com/rlserver/rlserver/internal/budget"
 	"github.com/rlserver/rlserver/internal/metrics"
 	"github.com/rlserver/rlserver/internal/web"
 )
@@ -23,8 +23,13 @@ func (s *Server) serveHTTP(fail context.CancelCauseFunc) (stop func()) {
 		Engine: s.engine, Gate: &s.gate, Survey: s.survey, Record: s.commands.Record,
 		Availability: s.availability, Readiness: s.readiness, Unrest: s.unrest, Serving: s.serving,
 		Metrics: metrics.Collector(s.collectMetrics).Handler(), Profiles: s.config.Profiles, RESPPort: s.commands.Port, Routes: s.config.FrontEnd.Routes(),
-		TrustedProxies: s.config.TrustedProxies, MaxClients: s.config.MaxClients, Connections: s.commands.Connections, Logger: s.config.Logger,
+		TrustedProxies: s.config.TrustedProxies, Clients: s.newClientPool(), Logger: s.config.Logger,
 	})
+}
+
+// newClientPool bounds a front end's connections: by themselves, and together with the others'.
+func (s *Server) newClientPool() *budget.Pool {
+	return s.commands.Connections.Part(int64(s.config.MaxClients))
 }
 
 // serveHealth is serveHTTP for the health port.
@@ -35,7 +40,6 @@ func (s *Server) serveHealth(fail context.CancelCauseFunc) (stop func()) {
 	s.config.Logger.Info("serving health checks", "health", s.config.HealthHTTP.Addr().String())
 	return startWeb(&evictingListener{Listener: s.config.HealthHTTP}, fail, web.Options{
 		HealthOnly: true, Readiness: s.readiness, Unrest: s.unrest, Logger: s.config.Logger,
-		MaxClients: math.MaxInt, // the listener bounds them
 	})
 }
 

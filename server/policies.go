@@ -8,14 +8,15 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rlserver/rlserver/internal/periodic"
 	"github.com/rlserver/rlserver/internal/policy"
 	"github.com/rlserver/rlserver/internal/yamlfile"
 )
 
 // policyFile is what is known of the policies file.
 type policyFile struct {
-	// tried is what was last loaded or refused. It is under Server.reloading.
-	tried    reading
+	// watcher is under Server.reloading.
+	watcher  periodic.Watcher[[]byte]
 	isBroken atomic.Bool
 	// digest is that of the last version that had no mistake.
 	digest atomic.Pointer[string]
@@ -33,33 +34,22 @@ func (s *Server) hasOtherPolicies() bool {
 	return own != "" && own != s.policies.Load().Digest()
 }
 
-// reading is a file's contents, or why there are none.
-type reading struct {
-	data []byte
-	err  error
-}
-
-func (s *Server) readPolicies() (r reading) {
-	r.data, r.err = yamlfile.ReadFile(s.config.PoliciesFile)
-	return r
-}
-
-func (r reading) equals(other reading) bool {
-	return (r.err == nil) == (other.err == nil) && bytes.Equal(r.data, other.data)
+func newPoliciesWatcher(path string) periodic.Watcher[[]byte] {
+	return periodic.Watcher[[]byte]{Read: func() ([]byte, error) { return yamlfile.ReadFile(path) }, Equal: bytes.Equal}
 }
 
 func (s *Server) loadPolicies() error {
 	if s.config.PoliciesFile == "" {
 		return nil
 	}
-	return s.adoptPolicies(s.readPolicies())
+	return s.adoptPolicies(s.policyFile.watcher.Take())
 }
 
-func (s *Server) adoptPolicies(r reading) error {
+func (s *Server) adoptPolicies(r periodic.Reading[[]byte]) error {
 	var set *policy.Set
-	err := r.err
+	err := r.Err
 	if err == nil {
-		set, err = policy.Parse(s.config.PoliciesFile, r.data)
+		set, err = policy.Parse(s.config.PoliciesFile, r.Contents)
 	}
 	isChanged := err == nil && set.Digest() != s.policyFile.lastDigest()
 	// A node uses its own file only until it hears what the cluster has. Restored policies
@@ -68,7 +58,6 @@ func (s *Server) adoptPolicies(r reading) error {
 	if err == nil && isUsed {
 		err = s.vetPolicies(set, s.config.PoliciesFile)
 	}
-	s.policyFile.tried = r
 	s.policyFile.isBroken.Store(err != nil)
 	if err != nil {
 		return err
@@ -82,7 +71,7 @@ func (s *Server) adoptPolicies(r reading) error {
 		if info, err := os.Stat(s.config.PoliciesFile); err == nil {
 			modified = info.ModTime()
 		}
-		s.cluster.OfferPolicies(r.data, set.Digest(), modified)
+		s.cluster.OfferPolicies(r.Contents, set.Digest(), modified)
 	} else if isChanged && s.storage.Load() != nil {
 		s.forgetRestoredPolicies()
 	}
@@ -102,25 +91,25 @@ func (s *Server) usePolicies(set *policy.Set, source string) {
 	}
 }
 
-// watchPolicies compares contents, which sees every way of replacing a file, on
-// every file system. They must be the same twice running, or the file may be half written.
 func (s *Server) watchPolicies() {
-	for previous := (reading{}); s.config.PoliciesFile != ""; {
-		select {
-		case <-s.serving.Done():
-			return
-		case <-time.After(s.tuning.policyPoll):
-		}
-		s.reloading.Lock()
-		present := s.readPolicies()
-		if present.equals(previous) && !present.equals(s.policyFile.tried) {
-			if err := s.adoptPolicies(present); err != nil {
-				s.config.Logger.Error("the policies were not reloaded, and the old ones stay in force", "error", err.Error())
-			}
-		}
-		s.reloading.Unlock()
-		previous = present
+	if s.config.PoliciesFile == "" {
+		return
+	}
+	periodic.Every(s.serving, s.tuning.policyPoll, func() {
+		s.pollPolicies()
 		s.warnIfPoliciesDiffer()
+	})
+}
+
+func (s *Server) pollPolicies() {
+	s.reloading.Lock()
+	defer s.reloading.Unlock()
+	present, hasChanged := s.policyFile.watcher.Poll()
+	if !hasChanged {
+		return
+	}
+	if err := s.adoptPolicies(present); err != nil {
+		s.config.Logger.Error("the policies were not reloaded, and the old ones stay in force", "error", err.Error())
 	}
 }
 

@@ -93,6 +93,7 @@ func New(config Config) *Server {
 		latency: newLatencyHistogram(),
 		warn:    warnings.To(config.Logger),
 	}
+	s.policyFile.watcher = newPoliciesWatcher(config.PoliciesFile)
 	s.changes = changelog.New(s.store, s.now)
 	if config.Cluster == nil { // where the node does so, once all of the others can read it
 		s.store.RaiseFormat(shards.LatestFormat)

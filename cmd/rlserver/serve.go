@@ -28,8 +28,7 @@ func (f *flags) Run() (err error) {
 	signal.Ignore(syscall.SIGPIPE) // or a log reader that has gone would end the process
 
 	if f.WatchSecrets {
-		secrets := newWatcher(f.secretFiles()) // before they are loaded, so that no change is missed
-		go secrets.run(ctx, hangUps)
+		watchSecrets(ctx, f.secretFiles(), hangUps) // before they are loaded, so that no change is missed
 	}
 	certificates := f.certificates()
 	if certificates != nil {

@@ -19,45 +19,18 @@ func (f *flags) secretFiles() []string {
 	return slices.DeleteFunc(paths, func(path string) bool { return path == "" })
 }
 
-// watcher notices when files change. It compares their contents, and so sees every way of
-// replacing one.
-type watcher struct {
-	paths []string
-	// reported is what they held at the last change, and previous at the last look.
-	reported, previous []string
-}
-
-func newWatcher(paths []string) *watcher {
-	w := &watcher{paths: paths}
-	w.reported = w.read()
-	return w
-}
-
-func (w *watcher) read() (contents []string) {
-	for _, path := range w.paths {
-		data, _ := yamlfile.ReadFile(path) // the reload will say what is wrong
-		contents = append(contents, string(data))
-	}
-	return contents
-}
-
-// hasChanged waits until the files are the same twice running, since one may be half
-// written, or a certificate newer than its key.
-func (w *watcher) hasChanged() bool {
-	present := w.read()
-	isSteady := slices.Equal(present, w.previous)
-	w.previous = present
-	if !isSteady || slices.Equal(present, w.reported) {
-		return false
-	}
-	w.reported = present
-	return true
-}
-
-// run sends a SIGHUP for each change, until the context ends.
-func (w *watcher) run(ctx context.Context, hangUps chan<- os.Signal) {
-	periodic.Every(ctx, watchInterval, func() {
-		if w.hasChanged() {
+// watchSecrets sends a SIGHUP for each change to the files from now on, until the context ends.
+func watchSecrets(ctx context.Context, paths []string, hangUps chan<- os.Signal) {
+	w := periodic.Watcher[[]string]{Equal: slices.Equal[[]string], Read: func() (contents []string, _ error) {
+		for _, path := range paths {
+			data, _ := yamlfile.ReadFile(path) // the reload will say what is wrong
+			contents = append(contents, string(data))
+		}
+		return contents, nil
+	}}
+	w.Take()
+	go periodic.Every(ctx, watchInterval, func() {
+		if _, hasChanged := w.Poll(); hasChanged {
 			hangUps <- syscall.SIGHUP
 		}
 	})

@@ -10,19 +10,6 @@ import (
 	"github.com/rlserver/rlserver/internal/resptest"
 )
 
-func TestAChangeIsReportedOnceWhenEveryFileIsSteady(t *testing.T) {
-	cert, key := tempFile(t, "old"), tempFile(t, "old")
-	w := newWatcher([]string{cert, key})
-	var changes []bool
-	for _, written := range []string{"", "", cert, key, "", ""} {
-		if written != "" {
-			require.NoError(t, os.WriteFile(written, []byte("new"), 0o600))
-		}
-		changes = append(changes, w.hasChanged())
-	}
-	assert.Equal(t, []bool{false, false, false, false, true, false}, changes)
-}
-
 func TestAWatchedPasswordChangesWithoutASignal(t *testing.T) {
 	password := tempFile(t, "old")
 	p := launch(t, rlserver(t, nil, "--port", "0", "--requirepass-file", password, "--watch-secrets"))

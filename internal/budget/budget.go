@@ -8,10 +8,15 @@ import "sync/atomic"
 type Pool struct {
 	size int64
 	used atomic.Int64
+	// whole, unless nil, is the pool that this is a part of.
+	whole *Pool
 }
 
 // New returns a pool of which nothing is taken.
 func New(size int64) *Pool { return &Pool{size: size} }
+
+// Part returns a pool of at most size, which draws on this one.
+func (p *Pool) Part(size int64) *Pool { return &Pool{size: size, whole: p} }
 
 // Take takes n, unless less is left. It never waits.
 func (p *Pool) Take(n int) bool {
@@ -24,14 +29,20 @@ func (p *Pool) Take(n int) bool {
 			return false
 		}
 		if p.used.CompareAndSwap(used, used+int64(n)) {
-			return true
+			break
 		}
 	}
+	if !p.whole.Take(n) {
+		p.used.Add(-int64(n))
+		return false
+	}
+	return true
 }
 
 // Return gives back what was taken.
 func (p *Pool) Return(n int) {
 	if p != nil {
+		p.whole.Return(n)
 		p.used.Add(-int64(n))
 	}
 }

@@ -27,3 +27,15 @@ func TestNoPoolHasNoBound(t *testing.T) {
 	assert.True(t, l.Cover(1<<30))
 	assert.Equal(t, 1<<30, l.Size())
 }
+
+func TestAPartIsBoundedByItselfAndByTheWhole(t *testing.T) {
+	whole := New(3)
+	a, b := whole.Part(2), whole.Part(2)
+	assert.True(t, a.Take(2))
+	assert.False(t, a.Take(1))
+	assert.False(t, b.Take(2))
+	assert.True(t, b.Take(1))
+	a.Return(2)
+	assert.True(t, b.Take(1))
+	assert.Equal(t, []int64{2, 0, 2}, []int64{whole.Used(), a.Used(), b.Used()})
+}

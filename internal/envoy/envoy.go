@@ -57,6 +57,7 @@ type Service struct {
 // New returns a service that has read no file yet.
 func New(options Options) *Service {
 	s := &Service{options: options, stats: newStats()}
+	s.files.watcher = newRulesWatcher(options.Dir)
 	s.calls.New = func() any { return newCall(s) }
 	return s
 }

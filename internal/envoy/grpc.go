@@ -56,11 +56,10 @@ func (s *Service) serveGRPC(ctx context.Context) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	var serving sync.WaitGroup
-	clients := newAdmission(s.host)
 	for _, l := range s.options.Listeners {
 		s.host.Logger.Info("serving Envoy's rate-limit service", "grpc", l.Addr().String())
 		serving.Go(func() {
-			if err := server.Serve(clients.guard(l)); err != nil {
+			if err := server.Serve(guardedListener{l, s.host.Clients}); err != nil {
 				stop(fmt.Errorf("serve gRPC on %s: %w", l.Addr(), err))
 			}
 		})

@@ -5,47 +5,39 @@ import (
 	"sync"
 
 	"github.com/rlserver/rlserver/internal/envoy/rules"
+	"github.com/rlserver/rlserver/internal/periodic"
 	"github.com/rlserver/rlserver/internal/policy"
 )
 
 // files is what is known of the directory.
 type files struct {
-	mu sync.Mutex
-	// tried is what was last loaded or refused, and previous what the last poll saw.
-	tried, previous reading
+	mu      sync.Mutex
+	watcher periodic.Watcher[[]rules.File]
 	// fitted are the policies that the rules were last compared with.
 	fitted *policy.Set
 }
 
-// reading is a directory's files, or why there are none.
-type reading struct {
-	files []rules.File
-	err   error
-}
-
-func (r reading) equals(other reading) bool {
-	return (r.err == nil) == (other.err == nil) && slices.EqualFunc(r.files, other.files, rules.File.Equal)
-}
-
-func (s *Service) read() (r reading) {
-	r.files, r.err = rules.Read(s.options.Dir)
-	return r
+func newRulesWatcher(dir string) periodic.Watcher[[]rules.File] {
+	return periodic.Watcher[[]rules.File]{
+		Read:  func() ([]rules.File, error) { return rules.Read(dir) },
+		Equal: func(a, b []rules.File) bool { return slices.EqualFunc(a, b, rules.File.Equal) },
+	}
 }
 
 // Reload implements frontend.FrontEnd. After a mistake, the old rules stay in force.
 func (s *Service) Reload() error {
 	s.files.mu.Lock()
 	defer s.files.mu.Unlock()
-	return s.adopt(s.read())
+	return s.adopt(s.files.watcher.Take())
 }
 
-func (s *Service) adopt(r reading) error {
+func (s *Service) adopt(r periodic.Reading[[]rules.File]) error {
 	var set *rules.Set
-	err := r.err
+	err := r.Err
 	if err == nil {
-		set, err = rules.Parse(r.files, s.options.MergesDomains)
+		set, err = rules.Parse(r.Contents, s.options.MergesDomains)
 	}
-	s.files.tried, s.files.fitted = r, nil
+	s.files.fitted = nil
 	s.stats.noteLoad(set)
 	if err != nil {
 		return err
@@ -62,19 +54,15 @@ func (s *Service) adopt(r reading) error {
 	return nil
 }
 
-// pollFiles compares contents, which sees every way of replacing files. They must be the
-// same twice running, or some may be half written, or from before a ConfigMap's change.
 func (s *Service) pollFiles() {
 	f := &s.files
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	present := s.read()
-	if present.equals(f.previous) && !present.equals(f.tried) {
+	if present, hasChanged := f.watcher.Poll(); hasChanged {
 		if err := s.adopt(present); err != nil {
 			s.host.Logger.Error("Envoy's rules were not reloaded, and the old ones stay in force", "error", err.Error())
 		}
 	}
-	f.previous = present
 
 	// This is no reason to refuse either file: they change apart, and a node hears of its policies late.
 	if policies := s.host.Engine.Policies.Load(); policies != f.fitted && s.host.Readiness() == nil {

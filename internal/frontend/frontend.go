@@ -38,10 +38,9 @@ type Host struct {
 	// Availability returns why the engine takes no call, and Readiness why the server
 	// should get no traffic, if that is so.
 	Availability, Readiness func() error
-	// MaxClients bounds the connections, and so does Connections, with the other front ends'.
-	MaxClients  int
-	Connections *budget.Pool
-	Logger      *slog.Logger
+	// Clients bounds the connections.
+	Clients *budget.Pool
+	Logger  *slog.Logger
 }
 
 // Route is a handler for HTTP.

@@ -58,15 +58,14 @@ type Options struct {
 	RESPPort int
 	// TrustedProxies are the addresses whose X-Forwarded-For is believed.
 	TrustedProxies []netip.Prefix
-	// MaxClients bounds the connections, and so does Connections, with the other front ends'.
-	MaxClients  int
-	Connections *budget.Pool
-	Logger      *slog.Logger
+	// Clients bounds the connections.
+	Clients *budget.Pool
+	Logger  *slog.Logger
 }
 
 // Serve answers requests until the context ends, and closes the listener.
 func Serve(ctx context.Context, l net.Listener, options Options) error {
-	clients := admission{maxClients: options.MaxClients, files: options.Connections, open: map[net.Conn]struct{}{}}
+	clients := admission{clients: options.Clients}
 	server := &http.Server{
 		Handler:        site{options}.routes(),
 		MaxHeaderBytes: maxHeaderSize, ReadHeaderTimeout: headerTimeout, ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout,
