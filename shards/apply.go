@@ -1,14 +1,13 @@
 package shards
 
 import (
-	"errors"
-
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/codec"
+	"github.com/rlserver/rlserver/internal/fault"
 )
 
 // ErrFull reports a store that has no room, and can evict nothing.
-var ErrFull = errors.New("the keys do not fit in the memory allowed")
+var ErrFull = fault.New(fault.Full, "the keys do not fit in the memory allowed")
 
 // Load runs a series of Apply on a store that is not yet shared, and then sweeps it.
 // Meanwhile it lets the store grow an eighth past its bound, as a log passes that

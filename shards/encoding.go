@@ -2,11 +2,11 @@ package shards
 
 import (
 	"encoding/binary"
-	"errors"
 	"slices"
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/codec"
+	"github.com/rlserver/rlserver/internal/fault"
 )
 
 // Format is a version of the records' encoding. Apply reads them all.
@@ -21,7 +21,7 @@ const (
 )
 
 // ErrNotUpgraded refuses what the nodes of an older release could not keep, or take part in.
-var ErrNotUpgraded = errors.New("that needs every node of the cluster to be up on this release first")
+var ErrNotUpgraded = fault.New(fault.TryAgain, "that needs every node of the cluster to be up on this release first")
 
 // Format returns the one that the store writes, which is SecondFormat until it is raised.
 func (s *Store) Format() Format { return max(SecondFormat, Format(s.changes.format.Load())) }

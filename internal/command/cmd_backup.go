@@ -7,6 +7,7 @@ import (
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/backup"
 	"github.com/rlserver/rlserver/internal/budget"
+	"github.com/rlserver/rlserver/internal/fault"
 	"github.com/rlserver/rlserver/internal/frames"
 	"github.com/rlserver/rlserver/internal/resp"
 )
@@ -50,7 +51,7 @@ func backupCommands() []*command {
 }
 
 func transferError(err error) error {
-	if isA[backup.PassingError](err) {
+	if fault.Is[backup.PassingError](err) {
 		return resp.Error("TRYAGAIN " + err.Error())
 	}
 	return err

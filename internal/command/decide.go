@@ -93,7 +93,7 @@ func (s *Session) parseRequest(i int, d *decider, args [][]byte) error {
 
 func (s *Session) writeResult(d *decider, result *engine.Result) {
 	if result.Err != nil {
-		s.out.Error(errorReply(result.Err))
+		s.writeError(result.Err)
 		return
 	}
 	s.held = heldReply{s.out.Len(), result.HoldUntil}

@@ -34,7 +34,7 @@ func (s *Session) dispatch(i int) error {
 		s.caller.Tally.Commands--
 		s.monitored = s.monitored[:monitored]
 	} else {
-		s.out.Error(errorReply(err))
+		s.writeError(err)
 	}
 	return err
 }

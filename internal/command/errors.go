@@ -6,48 +6,31 @@ import (
 	"strings"
 
 	"github.com/rlserver/rlserver/internal/engine"
-	"github.com/rlserver/rlserver/internal/forward"
-	"github.com/rlserver/rlserver/internal/ledger"
-	"github.com/rlserver/rlserver/internal/limiter"
+	"github.com/rlserver/rlserver/internal/fault"
 	"github.com/rlserver/rlserver/internal/resp"
 	"github.com/rlserver/rlserver/internal/usertext"
-	"github.com/rlserver/rlserver/shards"
 )
 
 const errCrossSlot resp.Error = "CROSSSLOT Keys in request don't hash to the same slot: give them the same {tag}, as in {user:1}:burst and {user:1}:hour"
 
-// errorReply returns the reply for any error that a command returns: Redis's code for its
-// kind, which clients act on, and its text.
+// errorReply returns the reply for any error that a command returns.
 func errorReply(err error) string {
-	code := "ERR "
 	switch {
-	case isA[resp.Error](err):
-		code = ""
+	case fault.Is[resp.Error](err):
+		return err.Error()
 	case errors.Is(err, engine.ErrCrossSlot):
 		return errCrossSlot.Error()
-	case isA[limiter.WrongTypeError](err):
-		code = "WRONGTYPE "
-	case errors.Is(err, limiter.ErrOutOfMemory), errors.Is(err, shards.ErrFull):
-		code = "OOM "
-	case isA[engine.PermissionError](err):
-		code = "NOPERM "
-	case isA[forward.DownError](err):
-		code = "CLUSTERDOWN "
-	case errors.Is(err, forward.ErrTryAgain), errors.Is(err, shards.ErrNotUpgraded):
-		code = "TRYAGAIN "
-	case errors.Is(err, limiter.ErrUnknownID):
-		code = "NOID "
-	case isA[ledger.NotFinalError](err):
-		code = "NOTFINAL "
-	case isA[forward.UncertainError](err), isA[engine.UnsafeError](err):
-		code = "IOERR " // not CLUSTERDOWN or TRYAGAIN, which clients would send again, and so charge twice
 	}
-	return code + err.Error()
+	return fault.KindOf(err).RESPCode() + " " + err.Error()
 }
 
-func isA[E error](err error) bool {
-	_, ok := errors.AsType[E](err)
-	return ok
+// writeError names the error's kind to a node that will answer in another protocol.
+func (s *Session) writeError(err error) {
+	if s.namesKinds && fault.KindOf(err) != fault.Failed {
+		s.out.Error(fault.Encode(err))
+	} else {
+		s.out.Error(errorReply(err))
+	}
 }
 
 type arityError struct{ cmd *command }

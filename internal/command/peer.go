@@ -60,7 +60,7 @@ func (p *peer) run(request []byte, mayWait bool) (replies []byte, err error) {
 	defer s.survivePanic(&err)
 	p.header.Read(&r)
 	s.caller.Name, s.caller.User, s.isRESP3, s.slotHint = p.header.Client, p.header.User, p.header.IsRESP3, p.header.Slot
-	s.caller.IsUncounted = p.header.IsUncounted
+	s.caller.IsUncounted, s.namesKinds = p.header.IsUncounted, p.header.AsksForKinds
 	if !p.header.KeepsWatches {
 		s.endMulti()
 	}

@@ -78,6 +78,8 @@ type Session struct {
 type settings struct {
 	name, libName, libVersion string
 	isRESP3, isTracking       bool
+	// namesKinds is for a session that serves another node: see writeError.
+	namesKinds bool
 }
 
 func (service *Service) newSession(name string, user *access.User) *Session {

@@ -150,7 +150,7 @@ func (s *Session) runSteps(calls []call) error {
 		case canUndo || !isOverload(err):
 			return err
 		default:
-			s.out.Error(errorReply(err))
+			s.writeError(err)
 		}
 	}
 	return nil
@@ -228,6 +228,6 @@ func (s *Session) step(next *call) (succeeded bool, err error) {
 	if endsTransaction(err) {
 		return false, err
 	}
-	s.out.Error(errorReply(err))
+	s.writeError(err)
 	return false, nil
 }

@@ -2,17 +2,17 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/rlserver/rlserver/internal/changelog"
+	"github.com/rlserver/rlserver/internal/fault"
 )
 
 // CommitTimeout is how long the answer to a durable request may be held.
 const CommitTimeout = 5 * time.Second
 
 // ErrNoDirectory refuses a durable request.
-var ErrNoDirectory = errors.New("DURABLE needs a server that saves its state, and so does a durable limit: start it with --dir")
+var ErrNoDirectory = fault.New(fault.Invalid, "DURABLE needs a server that saves its state, and so does a durable limit: start it with --dir")
 
 // UnsafeError says that a request has been decided, but a crash might undo that.
 type UnsafeError struct{ Cause error }
@@ -20,6 +20,9 @@ type UnsafeError struct{ Cause error }
 func (e UnsafeError) Error() string {
 	return "the call could not be made durable, and may have been charged; it can be sent again with its id: " + e.Cause.Error()
 }
+
+// Kind is for package fault.
+func (UnsafeError) Kind() fault.Kind { return fault.Uncertain }
 
 // AwaitCommits returns when the answers with these commits may be given. One whose Err it
 // sets must give way to that error. A single wait serves any number of them.

@@ -30,6 +30,9 @@ var (
 	ErrShutdown = errors.New("the server is shutting down")
 )
 
+// ErrCancelled ends a request whose caller has gone. It may or may not have run.
+var ErrCancelled = errors.New("the caller has gone")
+
 // Options are what an engine works with.
 type Options struct {
 	Store *shards.Store
@@ -91,6 +94,8 @@ type Caller struct {
 	// otherwise fail with shards.ErrNotServed. Its requests must then each be a check, or one
 	// fixed window that is aligned to the epoch.
 	Forwards bool
+	// Cancelled, unless nil, is closed once the caller has gone. That ends a wait for another node.
+	Cancelled <-chan struct{}
 	// WasForwarded says that its last request went to another node.
 	WasForwarded bool
 	// IsUncounted keeps its decisions out of the tallies and the sketches, on any node.
@@ -111,6 +116,16 @@ type Caller struct {
 	untimed int
 	// pace is for its exports and other walks.
 	pace pace
+}
+
+// IsCancelled reports whether the caller has gone.
+func (c *Caller) IsCancelled() bool {
+	select {
+	case <-c.Cancelled:
+		return true
+	default:
+		return false
+	}
 }
 
 // NewCaller returns a caller in database 0.

@@ -2,10 +2,10 @@ package engine
 
 import (
 	"cmp"
-	"errors"
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/account"
+	"github.com/rlserver/rlserver/internal/fault"
 	"github.com/rlserver/rlserver/internal/grammar"
 	"github.com/rlserver/rlserver/internal/limiter"
 	"github.com/rlserver/rlserver/internal/top"
@@ -13,7 +13,7 @@ import (
 )
 
 // ErrDatabase refuses a database that a cluster does not have.
-var ErrDatabase = errors.New("a cluster has only database 0")
+var ErrDatabase = fault.New(fault.Invalid, "a cluster has only database 0")
 
 // KeyLook is a key in the caller's database.
 type KeyLook struct {

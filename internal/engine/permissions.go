@@ -3,12 +3,16 @@ package engine
 import (
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/access"
+	"github.com/rlserver/rlserver/internal/fault"
 )
 
 // PermissionError refuses what a user may not do. The words are Redis's, where it has any.
 type PermissionError string
 
 func (e PermissionError) Error() string { return string(e) }
+
+// Kind is for package fault.
+func (PermissionError) Kind() fault.Kind { return fault.Forbidden }
 
 // ErrKeyDenied refuses a key or a subject that is outside the user's prefixes.
 const ErrKeyDenied PermissionError = "No permissions to access a key"

@@ -13,7 +13,7 @@ type Router interface {
 	// Route calls do with the node that owns a name, which is nil for this one. While that
 	// gives shards.ErrNotServed the key is changing hands, so it waits and calls it again.
 	// If do mayRunTwice, it also waits out the owner's failure.
-	Route(name []byte, mayRunTwice bool, do func(Owner) error) error
+	Route(c *Caller, name []byte, mayRunTwice bool, do func(Owner) error) error
 }
 
 // Owner is another node's engine.
@@ -81,7 +81,7 @@ func (e *Engine) forwards(c *Caller) bool { return c.Forwards && e.Router != nil
 
 // askOwner has a question answered by the node that owns a name, which may be this one.
 func (e *Engine) askOwner(c *Caller, name []byte, mayRunTwice bool, q Question) (a Answer, err error) {
-	err = e.Router.Route(name, mayRunTwice, func(owner Owner) (err error) {
+	err = e.Router.Route(c, name, mayRunTwice, func(owner Owner) (err error) {
 		if owner != nil {
 			a, err = owner.Ask(c, &q)
 			return err
@@ -115,7 +115,7 @@ func (e *Engine) decideAtOwner(c *Caller, requests []Request, results []Result) 
 	if !req.IsCheck {
 		name, decideThere = req.Layers[0].Key, Owner.DecideFixed
 	}
-	result.Err = e.Router.Route(name, req.MayRunTwice(), func(owner Owner) error {
+	result.Err = e.Router.Route(c, name, req.MayRunTwice(), func(owner Owner) error {
 		c.Now, c.WasForwarded = e.Now(), owner != nil
 		if owner != nil {
 			return decideThere(owner, c, req, result)

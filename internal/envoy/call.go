@@ -63,14 +63,14 @@ func (d *descriptor) hasPolicy() bool { return d.Rule != nil && d.Rule.Policy !=
 func newCall(s *Service) *call { return &call{service: s, caller: engine.NewBriefCaller("envoy", nil)} }
 
 // answer decides a request of a user who may check.
-func (s *Service) answer(user *access.User, request *rls.RateLimitRequest) (*rls.RateLimitResponse, error) {
+func (s *Service) answer(user *access.User, cancelled <-chan struct{}, request *rls.RateLimitRequest) (*rls.RateLimitResponse, error) {
 	if err := s.host.Availability(); err != nil {
 		return nil, err
 	}
 	c, _ := s.calls.Get().(*call)
 	defer s.calls.Put(c)
 	began := s.host.Engine.Now()
-	c.caller.User, c.caller.Now, c.caller.Forwards = user, began, true
+	c.caller.User, c.caller.Now, c.caller.Forwards, c.caller.Cancelled = user, began, true, cancelled
 	response, err := c.answer(request)
 	s.host.Record(&c.caller, began, "ShouldRateLimit", request.Domain)
 	if err != nil {

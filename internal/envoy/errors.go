@@ -1,41 +1,36 @@
 package envoy
 
 import (
-	"errors"
 	"net/http"
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/rlserver/rlserver/internal/engine"
-	"github.com/rlserver/rlserver/internal/policy"
+	"github.com/rlserver/rlserver/internal/fault"
 )
 
 // requestError blames a request, or the rules, and not the server's state.
 type requestError struct{ error }
 
-// fault is a kind of error, as gRPC and HTTP report it.
-type fault struct {
+func (requestError) Kind() fault.Kind { return fault.Invalid }
+
+// errorCodes are an error's, in gRPC and in HTTP.
+type errorCodes struct {
 	code   codes.Code
 	status int
 }
 
 var (
-	badRequest = fault{codes.Unknown, http.StatusBadRequest} // as that service has it
-	forbidden  = fault{codes.PermissionDenied, http.StatusForbidden}
-	outage     = fault{codes.Unavailable, http.StatusServiceUnavailable}
+	badRequest = errorCodes{codes.Unknown, http.StatusBadRequest} // as envoyproxy/ratelimit has it
+	forbidden  = errorCodes{codes.PermissionDenied, http.StatusForbidden}
+	outage     = errorCodes{codes.Unavailable, http.StatusServiceUnavailable}
 )
 
-func faultOf(err error) fault {
-	switch {
-	case isA[requestError](err), isA[policy.CallError](err), errors.Is(err, policy.ErrUnknown), errors.Is(err, engine.ErrNoDirectory):
-		return badRequest
-	case isA[engine.PermissionError](err):
+func codesOf(err error) errorCodes {
+	switch fault.KindOf(err).HTTPStatus() {
+	case outage.status:
+		return outage
+	case forbidden.status:
 		return forbidden
 	}
-	return outage
-}
-
-func isA[E error](err error) bool {
-	_, ok := errors.AsType[E](err)
-	return ok
+	return badRequest
 }

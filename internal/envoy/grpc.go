@@ -89,9 +89,9 @@ func (s *Service) shouldRateLimit(_ any, ctx context.Context, receive func(any) 
 		return nil, err
 	}
 	defer s.stats.noteCall(time.Now())
-	response, err := s.answer(user, request)
+	response, err := s.answer(user, ctx.Done(), request)
 	if err != nil {
-		return nil, status.Error(faultOf(err).code, err.Error())
+		return nil, status.Error(codesOf(err).code, err.Error())
 	}
 	return response, nil
 }

@@ -21,12 +21,12 @@ func (s *Service) serveJSON(w http.ResponseWriter, r *http.Request, user *access
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	response, err := s.answer(user, &request)
+	response, err := s.answer(user, nil, &request)
 	if err == nil {
 		body, err = protojson.Marshal(response)
 	}
 	if err != nil {
-		http.Error(w, err.Error(), faultOf(err).status)
+		http.Error(w, err.Error(), codesOf(err).status)
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")

@@ -92,7 +92,7 @@ func TestADescriptorsOwnLimit(t *testing.T) {
 	ask := func(unit typev3.RateLimitUnit, multiplier *wrapperspb.UInt32Value) string {
 		request := requestOf("u=a")
 		request.Descriptors[0].Limit = &common.RateLimitDescriptor_RateLimitOverride{RequestsPerUnit: 10, Unit: unit, UnitMultiplier: multiplier}
-		return summary(s.answer(access.Anyone, request))
+		return summary(s.answer(access.Anyone, nil, request))
 	}
 	s.play("u=a -> OK 1")
 	assert.Equal(t, "OK 8", ask(typev3.RateLimitUnit_MINUTE, nil))
@@ -157,7 +157,7 @@ func TestRequestsCanNameOnlySoManySeries(t *testing.T) {
 func TestWhatTheCheckRoleMayDo(t *testing.T) {
 	s := startOffline(t, Options{Dir: rulesDir(t, twoAMinute)}, "")
 	user := &access.User{Name: "gateway", Permissions: access.Check, Prefixes: []string{"envoy:d_u_a"}}
-	assert.Equal(t, "OK 1", summary(s.answer(user, requestOf("u=a"))))
-	assert.Contains(t, summary(s.answer(user, requestOf("u=a#-1"))), "negative hits")
-	assert.Contains(t, summary(s.answer(user, requestOf("u=b"))), "No permissions")
+	assert.Equal(t, "OK 1", summary(s.answer(user, nil, requestOf("u=a"))))
+	assert.Contains(t, summary(s.answer(user, nil, requestOf("u=a#-1"))), "negative hits")
+	assert.Contains(t, summary(s.answer(user, nil, requestOf("u=b"))), "No permissions")
 }

@@ -48,7 +48,7 @@ func (s *stats) noteCall(began time.Time) {
 }
 
 func (s *stats) noteError(err error) {
-	if faultOf(err) == outage {
+	if codesOf(err) == outage {
 		s.outages.Add(1)
 	} else {
 		s.requestErrors.Add(1)

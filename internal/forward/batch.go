@@ -1,6 +1,7 @@
 package forward
 
 import (
+	"bytes"
 	"time"
 
 	"github.com/rlserver/rlserver/algorithms"
@@ -8,6 +9,7 @@ import (
 	"github.com/rlserver/rlserver/internal/cluster"
 	"github.com/rlserver/rlserver/internal/codec"
 	"github.com/rlserver/rlserver/internal/engine"
+	"github.com/rlserver/rlserver/internal/fault"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -28,6 +30,9 @@ func (e UncertainError) Error() string {
 	return "lost touch with the node " + e.Owner + " while it had this command, which may or may not have run"
 }
 
+// Kind is for package fault.
+func (UncertainError) Kind() fault.Kind { return fault.Uncertain }
+
 // Batch is calls on their way to one other node:
 //
 //	Begin; Add for each call; Send; Next for each call; Release
@@ -40,11 +45,13 @@ type Batch struct {
 	// needsLink says that some call may take longer than a decision.
 	needsLink bool
 	// lane, unless nil, counts the batch as direct.
-	lane    *lane
-	carried chan stage
-	stage   stage
-	replies codec.Reader
-	loan    budget.Loan // for the replies
+	lane *lane
+	// sharedOn is the lane whose carrier will signal carried.
+	sharedOn *lane
+	carried  chan stage
+	stage    stage
+	replies  codec.Reader
+	loan     budget.Loan // for the replies
 }
 
 type stage uint8
@@ -68,10 +75,12 @@ func (b *Batch) Add(name, args [][]byte, isQuick bool) {
 	b.request, b.needsLink = appendCall(b.request, name, args), b.needsLink || !isQuick
 }
 
+func (b *Batch) mayShare() bool { return !b.needsLink && len(b.request) <= maxSharedSize }
+
 // SendOrShare is Send, but may take other clients' way. Calls that are then declined
 // should be sent again with Send.
 func (b *Batch) SendOrShare(r *Router) error {
-	if b.needsLink || len(b.request) > maxSharedSize {
+	if !b.mayShare() {
 		return b.Send(r, nil)
 	}
 	l := r.laneTo(b.Owner)
@@ -138,10 +147,27 @@ func (b *Batch) receive() stage {
 	return answered
 }
 
-func (b *Batch) awaitCarrier() {
-	if b.stage == sharing {
-		b.stage = <-b.carried
+func (b *Batch) awaitCarrier() { b.awaitCarrierUnless(nil) }
+
+// awaitCarrierUnless reports false if the caller gives up first. The batch is then the carrier's for good.
+func (b *Batch) awaitCarrierUnless(cancelled <-chan struct{}) bool {
+	if b.stage != sharing {
+		return true
 	}
+	select {
+	case b.stage = <-b.carried:
+		return true
+	case <-cancelled:
+		b.sharedOn.withdraw(b)
+		return false
+	}
+}
+
+// takeOnlyReply ends a batch of one call.
+func (b *Batch) takeOnlyReply() ([]byte, error) {
+	defer b.Release()
+	reply, _, err := b.Next()
+	return bytes.Clone(reply), err
 }
 
 // Release ends the batch, which can then begin again.

@@ -1,18 +1,18 @@
 package forward
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/tidwall/redcon"
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/engine"
+	"github.com/rlserver/rlserver/internal/fault"
 	"github.com/rlserver/rlserver/internal/grammar"
 	"github.com/rlserver/rlserver/internal/limiter"
 	"github.com/rlserver/rlserver/internal/policy"
+	"github.com/rlserver/rlserver/shards"
 )
 
 // owner implements engine.Owner, by putting typed calls into the words that nodes exchange.
@@ -22,34 +22,60 @@ type owner struct {
 	slot   int
 }
 
-// call returns the reply to one call.
-func (o owner) call(c *engine.Caller, words [][]byte) ([]byte, error) {
-	var b Batch
-	defer b.Release()
-	b.Begin(o.member, o.header(c))
-	b.Add(nil, words, false)
-	if err := b.Send(o.router, nil); err != nil {
-		return nil, err
-	}
-	reply, _, err := b.Next()
-	return bytes.Clone(reply), err
+func (o owner) newBatch(c *engine.Caller, words [][]byte) *Batch {
+	b := new(Batch)
+	b.Begin(o.member, &Header{Slot: o.slot, Client: c.Name, User: c.User, IsUncounted: c.IsUncounted, AsksForKinds: o.router.mayAskForKinds()})
+	b.Add(nil, words, true)
+	return b
 }
 
-// refusal gives an error its type again, by its code. The asker has made the same checks
-// as the owner, so any other is no fault of the request.
-func (o owner) refusal(reply string) error {
-	switch code, cause, _ := strings.Cut(reply, " "); {
-	case code == "NOPERM":
-		return engine.PermissionError(cause)
-	case code == "OOM":
-		return limiter.ErrOutOfMemory
-	case code == "NOID":
-		return limiter.ErrUnknownID
-	case cause == limiter.ErrReusedID.Error(): // which has no code of its own
-		return limiter.ErrReusedID
-	default:
-		return fmt.Errorf("the node %s answered: %s", o.member, cause)
+// call returns the reply to a decision, which may go in one frame with other callers'.
+func (o owner) call(c *engine.Caller, req *engine.Request, words [][]byte) ([]byte, error) {
+	b := o.newBatch(c, words)
+	if req.Durable || !b.mayShare() {
+		return o.callAlone(c, words)
 	}
+	if err := b.SendOrShare(o.router); err != nil {
+		b.Release()
+		return nil, err
+	}
+	if !b.awaitCarrierUnless(c.Cancelled) {
+		return nil, engine.ErrCancelled
+	}
+	reply, err := b.takeOnlyReply()
+	if errors.Is(err, shards.ErrNotServed) { // perhaps it had to wait, which a shared frame does not
+		return o.callAlone(c, words)
+	}
+	return reply, err
+}
+
+// callAlone returns the reply to a call that takes a link to itself, once one of those is free.
+func (o owner) callAlone(c *engine.Caller, words [][]byte) ([]byte, error) {
+	links := o.router.laneTo(o.member).ownLinks
+	select {
+	case links <- struct{}{}:
+		defer func() { <-links }()
+	case <-c.Cancelled:
+		return nil, engine.ErrCancelled
+	}
+	if route, err := o.router.Locate(o.slot); err != nil || route.Owner != o.member { // as after a wait for a node that has failed
+		return nil, shards.ErrNotServed
+	}
+	b := o.newBatch(c, words)
+	if err := b.Send(o.router, nil); err != nil {
+		b.Release()
+		return nil, err
+	}
+	return b.takeOnlyReply()
+}
+
+// refusal decodes the owner's error.
+func (o owner) refusal(encoded string) error {
+	err := fault.Decode(encoded)
+	if fault.KindOf(err) == fault.Failed {
+		return fmt.Errorf("the node %s answered: %w", o.member, err)
+	}
+	return err
 }
 
 func items(array redcon.RESP) (all []redcon.RESP) {
@@ -68,18 +94,31 @@ func (o owner) Check(c *engine.Caller, req *engine.Request, result *engine.Resul
 	if req.ForHeaders {
 		words = append(words, []byte("HEADERS"))
 	}
-	encoded, err := o.call(c, words)
+	encoded, err := o.call(c, req, words)
 	if err != nil {
 		return err
 	}
 	return o.readDecision(c, encoded, result)
 }
 
+func (o owner) DecideFixed(c *engine.Caller, req *engine.Request, result *engine.Result) error {
+	words := [][]byte{[]byte("RL.FIXED"), req.Layers[0].Key}
+	for _, word := range grammar.SpellFixed(&req.Request) {
+		words = append(words, []byte(word))
+	}
+	encoded, err := o.call(c, req, words)
+	if err == nil {
+		err = o.readDecision(c, encoded, result)
+	}
+	result.Algorithm = algorithms.Fixed
+	return err
+}
+
 // readDecision takes five integers, and a position if there are several limits.
 func (o owner) readDecision(c *engine.Caller, encoded []byte, result *engine.Result) error {
 	_, reply := redcon.ReadNextRESP(encoded)
 	if reply.Type == redcon.Error {
-		return o.refusal(reply.String())
+		return o.refusal(fromPreviousReply(reply.String()))
 	}
 	n := items(reply)
 	if len(n) < 5 {

@@ -3,12 +3,10 @@ package forward
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 
 	"github.com/rlserver/rlserver/internal/engine"
+	"github.com/rlserver/rlserver/internal/fault"
 	"github.com/rlserver/rlserver/internal/ledger"
-	"github.com/rlserver/rlserver/internal/limiter"
-	"github.com/rlserver/rlserver/internal/policy"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -17,40 +15,27 @@ const questionWord = "?"
 
 type reply struct {
 	engine.Answer
-	// Error, unless empty, is the text of one, and Refusal the name of its type.
-	Error, Refusal string `json:",omitempty"`
-	// NotFinal, unless nil, is the error.
+	// Fault, unless empty, is an encoded error.
+	Fault string `json:",omitempty"`
+	// NotFinal, unless nil, is that error with its times.
 	NotFinal *ledger.NotFinalError `json:",omitempty"`
-}
-
-// refusals are the errors that keep their type on the way back.
-var refusals = map[string]struct {
-	is   func(error) bool
-	make func(text string) error
-}{
-	"call": {
-		func(err error) bool { return isA[policy.CallError](err) || isA[limiter.InvalidError](err) },
-		func(text string) error { return policy.CallError(text) },
-	},
-	"reused id": {func(err error) bool { return errors.Is(err, limiter.ErrReusedID) }, func(string) error { return limiter.ErrReusedID }},
-	"upgrade":   {func(err error) bool { return errors.Is(err, shards.ErrNotUpgraded) }, func(string) error { return shards.ErrNotUpgraded }},
-	"memory":    {func(err error) bool { return errors.Is(err, limiter.ErrOutOfMemory) }, func(string) error { return limiter.ErrOutOfMemory }},
+	previousError
 }
 
 func (o owner) Ask(c *engine.Caller, q *engine.Question) (engine.Answer, error) {
 	question, _ := json.Marshal(q)
-	encoded, err := o.call(c, [][]byte{[]byte(questionWord), question})
+	encoded, err := o.callAlone(c, [][]byte{[]byte(questionWord), question})
 	var r reply
 	if err == nil {
 		err = json.Unmarshal(encoded, &r)
 	}
-	switch refusal, isKnown := refusals[r.Refusal]; {
+	switch {
 	case r.NotFinal != nil:
 		err = *r.NotFinal
-	case isKnown:
-		err = refusal.make(r.Error)
+	case r.Fault != "":
+		err = o.refusal(r.Fault)
 	case r.Error != "":
-		err = fmt.Errorf("the node %s answered: %s", o.member, r.Error)
+		err = o.refusal(r.encoded())
 	}
 	return r.Answer, err
 }
@@ -70,14 +55,9 @@ func AnswerQuestion(replies []byte, e *engine.Engine, c *engine.Caller, words []
 		return replies
 	}
 	if err != nil {
-		r = reply{Error: err.Error()}
+		r = reply{Fault: fault.Encode(err), previousError: toPrevious(err)}
 		if notFinal, ok := errors.AsType[ledger.NotFinalError](err); ok {
 			r.NotFinal = &notFinal
-		}
-		for name, refusal := range refusals {
-			if refusal.is(err) {
-				r.Refusal = name
-			}
 		}
 	}
 	encoded, _ := json.Marshal(r)

@@ -13,6 +13,7 @@ import (
 	"github.com/rlserver/rlserver/internal/budget"
 	"github.com/rlserver/rlserver/internal/cluster"
 	"github.com/rlserver/rlserver/internal/engine"
+	"github.com/rlserver/rlserver/internal/fault"
 	"github.com/rlserver/rlserver/internal/slot"
 	"github.com/rlserver/rlserver/shards"
 )
@@ -21,12 +22,15 @@ import (
 const NoSlot = -1
 
 // ErrTryAgain says that a handover outlasted the wait for it.
-var ErrTryAgain = errors.New("the key's partition is changing hands, and the command has not run")
+var ErrTryAgain = fault.New(fault.TryAgain, "the key's partition is changing hands, and the command has not run")
 
 // DownError says that no node can run a command for now. It has not run.
 type DownError struct{ Cause error }
 
 func (e DownError) Error() string { return "The cluster is down: " + e.Cause.Error() }
+
+// Kind is for package fault.
+func (DownError) Kind() fault.Kind { return fault.Down }
 
 func (e DownError) Unwrap() error { return e.Cause }
 
@@ -101,30 +105,31 @@ func (r *Router) Resend(p *Patience, failure error, attempt func() error) error 
 		if !IsOwnerLost(err) {
 			return err
 		}
-		if !isA[UncertainError](failure) {
+		if !fault.Is[UncertainError](failure) {
 			failure = err
 		}
 		return shards.ErrNotServed
 	})
 	// Unlike an UncertainError, these would tell the caller that the call has not run.
-	if failure != nil && (errors.Is(err, ErrTryAgain) || isA[DownError](err) || errors.Is(err, engine.ErrShutdown)) {
+	if failure != nil && (errors.Is(err, ErrTryAgain) || fault.Is[DownError](err) || errors.Is(err, engine.ErrShutdown)) {
 		return failure
 	}
 	return err
 }
 
 // IsOwnerLost reports whether an error is one that a failover may mend.
-func IsOwnerLost(err error) bool { return isA[UncertainError](err) || errors.Is(err, errUnreachable) }
-
-func isA[E error](err error) bool {
-	_, ok := errors.AsType[E](err)
-	return ok
+func IsOwnerLost(err error) bool {
+	return fault.Is[UncertainError](err) || errors.Is(err, errUnreachable)
 }
 
 // Route implements engine.Router.
-func (r *Router) Route(name []byte, mayRunTwice bool, do func(engine.Owner) error) error {
-	s := slot.Of(name)
+func (r *Router) Route(c *engine.Caller, name []byte, mayRunTwice bool, do func(engine.Owner) error) error {
+	s, isFirst := slot.Of(name), true
 	attempt := func() error {
+		if !isFirst && c.IsCancelled() {
+			return engine.ErrCancelled
+		}
+		isFirst = false
 		route, err := r.Locate(s)
 		switch {
 		case err != nil:

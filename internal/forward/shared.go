@@ -1,6 +1,7 @@
 package forward
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -17,11 +18,15 @@ const (
 	maxCarriers, maxSharers = 4, 256
 	// maxSharedSize leaves out a batch that is worth a round trip by itself.
 	maxSharedSize = 1 << 10
+	// maxOwnLinks bounds the links to a node that callers of other protocols take for what cannot share.
+	maxOwnLinks = 64
 )
 
 // lane is the traffic to one node.
 type lane struct {
 	direct atomic.Int32
+	// ownLinks has an element for each of those in use.
+	ownLinks chan struct{}
 
 	mu       sync.Mutex
 	waiting  []*Batch
@@ -31,7 +36,7 @@ type lane struct {
 func (r *Router) laneTo(member string) *lane {
 	known, ok := r.lanes.Load(member)
 	if !ok {
-		known, _ = r.lanes.LoadOrStore(member, new(lane))
+		known, _ = r.lanes.LoadOrStore(member, &lane{ownLinks: make(chan struct{}, maxOwnLinks)})
 	}
 	l, _ := known.(*lane)
 	return l
@@ -42,13 +47,22 @@ func (l *lane) share(r *Router, b *Batch) {
 	if b.carried == nil {
 		b.carried = make(chan stage, 1)
 	}
-	b.stage = sharing
+	b.stage, b.sharedOn = sharing, l
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.waiting = append(l.waiting, b)
 	if l.carriers < maxCarriers && len(l.waiting) == 1 {
 		l.carriers++
 		go l.carry(r, b.Owner)
+	}
+}
+
+// withdraw takes a batch out of the line, unless it has left already.
+func (l *lane) withdraw(b *Batch) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if i := slices.Index(l.waiting, b); i >= 0 {
+		l.waiting = slices.Delete(l.waiting, i, i+1)
 	}
 }
 

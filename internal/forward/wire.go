@@ -21,6 +21,8 @@ type Header struct {
 	IsRESP3      bool
 	// IsUncounted is the caller's.
 	IsUncounted bool
+	// AsksForKinds has errors come as fault.Encode writes them, for a caller that does not speak RESP.
+	AsksForKinds bool
 	// Slot is where a transaction's keys must be, or NoSlot.
 	Slot int
 	// Client is the caller's address, for MONITOR.
@@ -28,14 +30,22 @@ type Header struct {
 	User   *access.User
 }
 
-// uncountedBit shares the byte of IsExec.
-const uncountedBit = 2
+// The flags in a header's first byte.
+const (
+	execBit byte = 1 << iota
+	uncountedBit
+	kindsBit
+)
+
+func bitIf(isSet bool, bit byte) byte {
+	if isSet {
+		return bit
+	}
+	return 0
+}
 
 func (h *Header) appendTo(request []byte) []byte {
-	request = codec.AppendFlag(request, h.IsExec)
-	if h.IsUncounted {
-		request[len(request)-1] |= uncountedBit
-	}
+	request = append(request, bitIf(h.IsExec, execBit)|bitIf(h.IsUncounted, uncountedBit)|bitIf(h.AsksForKinds, kindsBit))
 	request = codec.AppendFlag(codec.AppendFlag(request, h.KeepsWatches), h.IsRESP3)
 	request = codec.AppendText(codec.AppendNumber(request, h.Slot-NoSlot), h.Client)
 	request = codec.AppendNumber(append(codec.AppendText(request, h.User.Name), byte(h.User.Permissions)), len(h.User.Prefixes))
@@ -48,7 +58,7 @@ func (h *Header) appendTo(request []byte) []byte {
 // Read replaces the header with a request's. It allocates only for what differs.
 func (h *Header) Read(r *codec.Reader) {
 	first := r.Byte()
-	h.IsExec, h.IsUncounted = first&^uncountedBit != 0, first&uncountedBit != 0
+	h.IsExec, h.IsUncounted, h.AsksForKinds = first&execBit != 0, first&uncountedBit != 0, first&kindsBit != 0
 	h.KeepsWatches, h.IsRESP3, h.Slot = r.Flag(), r.Flag(), int(r.Number())+NoSlot
 	if client := r.Text(); string(client) != h.Client {
 		h.Client = string(client)

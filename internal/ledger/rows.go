@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/fault"
 )
 
 // Row is the bill of a period or of a day.
@@ -51,6 +52,9 @@ func (e NotFinalError) Error() string {
 	return fmt.Sprintf("usage that has just closed can still be settled, and is not final: ask again in %s, at %s",
 		e.Wait(), time.UnixMicro(int64(e.FinalAt)).UTC().Format(time.RFC3339))
 }
+
+// Kind is for package fault.
+func (NotFinalError) Kind() fault.Kind { return fault.NotFinal }
 
 // CheckFinal refuses to give as closed the total of a span that can still change. A graph of the days up to today gives none as closed.
 func (q *Query) CheckFinal(s Span) error {

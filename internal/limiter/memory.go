@@ -1,16 +1,16 @@
 package limiter
 
 import (
-	"errors"
 	"math/bits"
 
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/fault"
 	"github.com/rlserver/rlserver/shards"
 )
 
 // ErrOutOfMemory refuses a call that needs room in a store that can evict nothing.
 // The words are Redis's, which clients match on.
-var ErrOutOfMemory = errors.New("command not allowed when used memory > 'maxmemory'.") //nolint:revive,staticcheck // with its full stop
+var ErrOutOfMemory = fault.New(fault.Full, "command not allowed when used memory > 'maxmemory'.")
 
 // weightAfter is how much a key matters after it has been spent from. It is the most
 // if the same call would now be denied. Otherwise it grows with the share of the

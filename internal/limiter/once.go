@@ -2,18 +2,18 @@ package limiter
 
 import (
 	"cmp"
-	"errors"
 
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/fault"
 	"github.com/rlserver/rlserver/shards"
 )
 
 // Why a call with an id is refused. Nothing has changed.
 var (
-	ErrUnknownID = errors.New("the id is unknown: its call was denied or never came, or it is no longer remembered")
-	ErrReusedID  = errors.New("the id was used for another call, with other costs, keys or mode")
+	ErrUnknownID = fault.New(fault.UnknownID, "the id is unknown: its call was denied or never came, or it is no longer remembered")
+	ErrReusedID  = fault.New(fault.ReusedID, "the id was used for another call, with other costs, keys or mode")
 )
 
 // receiptWeight has ids evicted first. That may charge a repeat twice, but frees no limit.

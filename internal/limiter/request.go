@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/fault"
 	"github.com/rlserver/rlserver/internal/usertext"
 	"github.com/rlserver/rlserver/shards"
 )
@@ -195,6 +196,9 @@ func (e InvalidError) Error() string {
 	return fmt.Sprintf("invalid %s %s: %v", e.Name, e.QuotedValue, e.Cause)
 }
 
+// Kind is for package fault.
+func (InvalidError) Kind() fault.Kind { return fault.Invalid }
+
 func (e InvalidError) Unwrap() error { return e.Cause }
 
 // WrongTypeError reports a live key that holds something else.
@@ -210,6 +214,9 @@ func (e WrongTypeError) Error() string {
 	}
 	return fmt.Sprintf("%s: it holds a %s limiter, not %s; use another key, or DEL this one", text, e.Holds, e.Asked)
 }
+
+// Kind is for package fault.
+func (WrongTypeError) Kind() fault.Kind { return fault.WrongType }
 
 // MayRunTwice reports whether the request has an id that is sure to outlast any failover.
 func (r *Request) MayRunTwice() bool { return r.ID != nil && (r.Keep == 0 || r.Keep >= DefaultKeep) }

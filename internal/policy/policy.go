@@ -11,20 +11,24 @@ import (
 	"strings"
 
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/fault"
 	"github.com/rlserver/rlserver/internal/limiter"
 	"github.com/rlserver/rlserver/internal/usertext"
 )
 
 // ErrUnknown reports a name that no policy has.
-var ErrUnknown = errors.New("unknown policy")
+var ErrUnknown = fault.New(fault.NotFound, "unknown policy")
 
 // ErrSubjectSize refuses a subject that is too long to be part of a key.
-var ErrSubjectSize = errors.New("a subject is at most 4096 bytes")
+var ErrSubjectSize = fault.New(fault.Invalid, "a subject is at most 4096 bytes")
 
 // CallError refuses a call that does not fit its policy.
 type CallError string
 
 func (e CallError) Error() string { return string(e) }
+
+// Kind is for package fault.
+func (CallError) Kind() fault.Kind { return fault.Invalid }
 
 // Unknown returns the error for a name that the policy does not have, such as a plan's.
 func (p *Policy) Unknown(what string, name []byte, known []string) error {

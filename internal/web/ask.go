@@ -7,9 +7,8 @@ import (
 
 	"github.com/rlserver/rlserver/internal/access"
 	"github.com/rlserver/rlserver/internal/engine"
+	"github.com/rlserver/rlserver/internal/fault"
 	"github.com/rlserver/rlserver/internal/ledger"
-	"github.com/rlserver/rlserver/internal/limiter"
-	"github.com/rlserver/rlserver/internal/policy"
 )
 
 // ask has a user call the engine. If that fails, it answers the request. The line is how
@@ -27,7 +26,7 @@ func ask[T any](s site, w http.ResponseWriter, user *access.User, db int, line [
 		w.Header().Set("Retry-After", strconv.Itoa(int(notFinal.Wait().Seconds())))
 	}
 	if err != nil {
-		writeError(w, statusOf(err), err)
+		writeError(w, fault.KindOf(err).HTTPStatus(), err)
 	}
 	return answer, err == nil
 }
@@ -44,24 +43,4 @@ func commandLine(command string, subject engine.Subject, words ...string) []stri
 		return append(line, "ANONYMOUS")
 	}
 	return line
-}
-
-// statusOf blames the request only for what is known to be its fault. A gateway takes any
-// other error for an outage.
-func statusOf(err error) int {
-	_, isInvalid := errors.AsType[limiter.InvalidError](err)
-	_, isUnfit := errors.AsType[policy.CallError](err)
-	_, isForbidden := errors.AsType[engine.PermissionError](err)
-	_, isEarly := errors.AsType[ledger.NotFinalError](err)
-	switch {
-	case isInvalid, isUnfit, errors.Is(err, policy.ErrSubjectSize), errors.Is(err, engine.ErrDatabase), errors.Is(err, engine.ErrNoDirectory):
-		return http.StatusBadRequest
-	case isForbidden:
-		return http.StatusForbidden
-	case errors.Is(err, policy.ErrUnknown), errors.Is(err, limiter.ErrUnknownID):
-		return http.StatusNotFound
-	case errors.Is(err, limiter.ErrReusedID), isEarly:
-		return http.StatusConflict
-	}
-	return http.StatusServiceUnavailable
 }
