@@ -108,7 +108,6 @@ func TestANodeWithAWrongClockHoldsNothing(t *testing.T) {
 	nodes := startCluster(t, 3, func(_ int, c *Config) {
 		c.PoliciesFile, c.Logger, c.Cluster.Lease = writeFile(t, strings.ReplaceAll(billed, "month", "year")), quiet, 3*time.Second
 	}, skewedBy(0))
-	nodes.awaitUpgrade()
 	client, wrong := nodes[0].dial(), nodes[2]
 	chargeOnce := func() {
 		assert.Equal(t, map[string]int{"1": 300}, client.Repeat(300, "RL.CHECK s%d b 30 ID r"))

@@ -19,7 +19,6 @@ import (
 	"github.com/rlserver/rlserver/internal/cluster"
 	"github.com/rlserver/rlserver/internal/resptest"
 	"github.com/rlserver/rlserver/internal/tlstest"
-	"github.com/rlserver/rlserver/shards"
 )
 
 // The failures of real processes are tested in internal/interop.
@@ -59,12 +58,6 @@ func (nodes testCluster) settle() {
 			primaries, _ := s.Holdings(node.cluster.Addr)
 			return node.readiness() == nil && s.IsSettled() && primaries <= cluster.Partitions/len(nodes)+1 && primaries > 0
 		})
-	}
-}
-
-func (nodes testCluster) awaitUpgrade() {
-	for _, node := range nodes {
-		node.await("the upgrade", func() bool { return node.store.Format() == shards.LatestFormat })
 	}
 }
 
@@ -354,4 +347,19 @@ func TestWithoutASecretNodesMustBeOnLoopback(t *testing.T) {
 	everywhere, err := new(net.ListenConfig).Listen(t.Context(), "tcp4", "0.0.0.0:0")
 	require.NoError(t, err)
 	assert.ErrorContains(t, refusal(t, Config{Dir: t.TempDir(), Cluster: &ClusterConfig{Listener: everywhere, Addr: "127.0.0.1:1"}}), "--cluster-secret-file")
+}
+
+func TestEveryNodeAnswersAMistakeAsTheOwnerDoes(t *testing.T) {
+	nodes := startCluster(t, 2, func(_ int, c *Config) {
+		c.HTTP, c.PoliciesFile = listen(t), writeFile(t, "p: {limits: {l: token 10 1}}")
+	})
+	subject := tagOn(nodes[0])
+	nodes[0].play("RL.ASSIGN " + subject + ` p LIMIT l "fixed 10 year" -> OK`)
+	require.Regexp(t, "^1 ", nodes[0].dial().Do("RL.CHECK "+subject+" p ID used"))
+	for query, want := range map[string]int{"p?cost=0.5": 400, "p?cost=2&id=used": 409, "p?settle=unknown": 404} {
+		path := "/v1/check/" + query + "&subject=" + subject
+		owners, others := nodes[0].request("POST", path), nodes[1].request("POST", path)
+		assert.Equal(t, want, owners.StatusCode, "%s: %s", query, owners.body)
+		assert.Equal(t, owners.Status+owners.body, others.Status+others.body, query)
+	}
 }

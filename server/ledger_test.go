@@ -564,7 +564,6 @@ func TestTheLedgerInACluster(t *testing.T) {
 	nodes := startCluster(t, 3, func(_ int, c *Config) {
 		c.PoliciesFile, c.HTTP, c.Logger = writeFile(t, strings.ReplaceAll(billed, "month", "year")), listen(t), slog.New(slog.NewTextHandler(&log, nil))
 	})
-	nodes.awaitUpgrade()
 	client := nodes[0].dial()
 	client.Repeat(90, "RL.ASSIGN s%d b PLAN pro")
 	client.Repeat(90, "RL.CHECK s%d b 700 ID r")

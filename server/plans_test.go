@@ -285,7 +285,6 @@ func TestTermsAndUsageAreNeverEvicted(t *testing.T) {
 
 func TestPlansInACluster(t *testing.T) {
 	nodes := startCluster(t, 3, func(_ int, c *Config) { c.PoliciesFile, c.HTTP = writeFile(t, plans), listen(t) })
-	nodes.awaitUpgrade()
 	here, client := nodes[0], nodes[0].dial()
 	far := tagOn(nodes[1])
 	post := func(path, body string) response {

@@ -26,12 +26,13 @@ func (n *Node) founders() []string {
 func (n *Node) join(ctx context.Context, greeting *hello) error {
 	for {
 		err := cmp.Or(n.bootstrapIfNew(ctx), n.clockFault())
+		var joined commitResult
 		if err == nil {
-			_, err = n.propose(command{Hello: greeting})
+			joined, err = n.propose(command{Hello: greeting})
 		}
 		switch {
 		case err == nil:
-			return n.saveIdentity(func(id *identity) { id.UnvettedIndex = 0 })
+			return n.noteJoined(joined.Index)
 		case errors.Is(err, ErrNotMember):
 			return fmt.Errorf("this node was removed from the cluster: to join again, empty %s", n.Dir)
 		case errors.Is(err, errOldRelease):
@@ -45,6 +46,15 @@ func (n *Node) join(ctx context.Context, greeting *hello) error {
 			return ctx.Err()
 		}
 	}
+}
+
+// noteJoined comes before the first lease, so that a node is ready only with the format that is in force.
+// If the log is slow to come, keepRecords sees to that.
+func (n *Node) noteJoined(index uint64) error {
+	if err := n.saveIdentity(func(id *identity) { id.UnvettedIndex = 0 }); err != nil || n.awaitIndex(index) != nil {
+		return err
+	}
+	return n.saveIdentityIn(n.State())
 }
 
 // noteCaller is for the first node of a cluster that has lost its directory. It has no

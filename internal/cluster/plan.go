@@ -17,15 +17,17 @@ type planner struct {
 	wanted map[pair]int
 	// hasOneZone says that all of the nodes are in the same zone.
 	hasOneZone bool
-	partners   map[string][]string
-	isBusy     [Partitions]bool
-	moves      []move
+	// hasGuests has the nodes that own a partition whose home is another, or are about to.
+	hasGuests map[string]bool
+	partners  map[string][]string
+	isBusy    [Partitions]bool
+	moves     []move
 }
 
 // nextMoves returns nothing once the primaries are spread evenly over the nodes, and each
 // node's replicas over the nodes of other zones.
 func nextMoves(s *State) []move {
-	p := &planner{State: s, nodes: s.eligible(), primaries: map[string]int{}, pairs: map[pair]int{}, partners: map[string][]string{}}
+	p := &planner{State: s, nodes: s.eligible(), primaries: map[string]int{}, pairs: map[pair]int{}, partners: map[string][]string{}, hasGuests: map[string]bool{}}
 	if len(p.nodes) == 0 {
 		return nil
 	}
@@ -35,10 +37,11 @@ func nextMoves(s *State) []move {
 	}
 	for _, partition := range s.Partitions {
 		p.primaries[partition.Primary]++
+		p.noteGuest(&partition)
 		p.pairs[pair{partition.Primary, cmp.Or(partition.Learner.Member, partition.Replica.Member)}]++
 	}
 	p.wanted = p.spread()
-	for _, step := range []func(int, *Partition) bool{p.countMove, p.adopt, p.handOver, p.countLearner, p.offload, p.protect} {
+	for _, step := range []func(int, *Partition) bool{p.countMove, p.adopt, p.returnHome, p.handOver, p.countLearner, p.offload, p.protect} {
 		p.each(step)
 	}
 	if !slices.Contains(p.isBusy[:], true) {
@@ -98,7 +101,7 @@ func (p *planner) add(m move) bool {
 func (p *planner) countMove(_ int, partition *Partition) bool {
 	if partition.IsMoving && p.Members[partition.Primary].IsUp {
 		p.primaries[partition.Primary]--
-		p.primaries[partition.Replica.Member]++
+		p.primaries[p.destination(partition)]++
 		return true
 	}
 	return false
@@ -123,7 +126,7 @@ func (p *planner) adopt(i int, partition *Partition) bool {
 
 func (p *planner) handOver(i int, partition *Partition) bool {
 	mayMove := partition.Learner.Member == "" || !p.isEligible(partition.Primary)
-	return mayMove && p.shift(partition.Primary, partition.Replica.Member) && p.add(move{Partition: uint8(i)})
+	return mayMove && p.mayGiveUp(partition) && p.shift(partition.Primary, partition.Replica.Member) && p.add(move{Partition: uint8(i)})
 }
 
 func (p *planner) countLearner(_ int, partition *Partition) bool {
@@ -133,5 +136,5 @@ func (p *planner) countLearner(_ int, partition *Partition) bool {
 
 func (p *planner) offload(i int, partition *Partition) bool {
 	to := p.least(p.partnersOf(partition.Primary))
-	return to != partition.Replica.Member && p.shift(partition.Primary, to) && p.add(move{Partition: uint8(i), Follower: to})
+	return to != partition.Replica.Member && p.mayGiveUp(partition) && p.shift(partition.Primary, to) && p.add(move{Partition: uint8(i), Follower: to})
 }

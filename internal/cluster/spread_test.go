@@ -92,3 +92,27 @@ func TestVotesAreSpreadOverTheZones(t *testing.T) {
 	assert.Equal(t, "c0", s.leastRepresented(spare, []string{"a0", "a2", "b0", "b1"}))
 	assert.Empty(t, s.overRepresented([]string{"a1", "b2", "c1"}, []string{"a0", "a2", "b0", "b1", "c0"}, "a0"))
 }
+
+func TestANodeThatReturnsGetsItsOwnPartitionsBack(t *testing.T) {
+	owners := func(s *State) (names []string) {
+		for _, p := range s.Partitions {
+			names = append(names, p.Primary)
+		}
+		return names
+	}
+	for _, groups := range [][]string{{"   "}, {"   ", "  "}, {"abc"}, {"aabbcc"}} {
+		w := grow(t, groups...)
+		before := owners(w.latest())
+		for i, n := range w.nodes {
+			if i%2 == 0 {
+				w.send(n, command{Leave: true})
+			} else {
+				n.frozen = time.Hour
+			}
+			require.NotContains(t, owners(w.runFor(20*time.Second)), n.self.Member)
+			w.restart(n, false)
+			require.True(t, w.runFor(20*time.Second).IsSettled(), "%q", groups)
+			require.Equal(t, before, owners(w.latest()), "%q, node %d", groups, i)
+		}
+	}
+}

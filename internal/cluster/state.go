@@ -121,6 +121,8 @@ type Partition struct {
 	IsMoving bool
 	// Former is the last replica, for as long as there is no other.
 	Former Former `json:",omitzero"`
+	// Home, unless empty, is the member that had it until that stopped or failed.
+	Home string `json:",omitempty"`
 }
 
 // Former is a member that keeps its copy of a partition, though it no longer gets the

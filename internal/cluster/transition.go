@@ -44,6 +44,7 @@ func (s *State) apply(c *command, index uint64) (*State, error) {
 		return &next, err
 	}
 	next.failOver()
+	next.noteHomes(s)
 	return &next, nil
 }
 

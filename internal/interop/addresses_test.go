@@ -33,7 +33,7 @@ func TestAClusterClientIsToldThePortThatItCanUse(t *testing.T) {
 func TestRedirectsToIPv6AreAsRedisWritesThem(t *testing.T) {
 	l, err := new(net.ListenConfig).Listen(t.Context(), "tcp6", "[::1]:0")
 	if err != nil {
-		t.Skip("this machine has no IPv6")
+		cannotRun(t, "this machine has no IPv6")
 	}
 	require.NoError(t, l.Close())
 	c := newCluster(t, 3, "--cluster-redirect", "--bind", "::1")

@@ -120,6 +120,7 @@ func (l *load) expectExact(n *node) {
 
 func TestARollingRestartAJoinAndARemovalAdmitNothingExtra(t *testing.T) {
 	c, l := startCluster(t), &load{t: t}
+	slots := c.nodes[0].dial().Do("CLUSTER SLOTS")
 	for _, n := range c.nodes {
 		l.through(c.others(n)...)
 		n.stop()
@@ -127,6 +128,7 @@ func TestARollingRestartAJoinAndARemovalAdmitNothingExtra(t *testing.T) {
 		c.settle(c.nodes...)
 		l.end()
 	}
+	assert.Equal(t, slots, c.nodes[0].dial().Do("CLUSTER SLOTS"), "each node has its own partitions back")
 
 	leaver := c.pick(true)
 	l.through(c.others(leaver)...)
@@ -308,4 +310,20 @@ func TestClientsInClusterMode(t *testing.T) {
 		assert.Equal(t, "3 nodes: "+strings.Repeat("5", 30), run(t, "python", "testdata/cluster.py", seed.port))
 		assert.Equal(t, "1,9,4", run(t, "redis-cli", "-c", "--csv", "-p", seed.port, "RL.FIXED", loadKey(1), "9", "1d", "FROMFIRST")[:5])
 	}
+}
+
+func TestANewClusterHasEveryFeatureThoughAFounderDiesAtOnce(t *testing.T) {
+	c := newCluster(t, 3, "--cluster-lease", "1s")
+	first := c.nodes[0]
+	first.start(c.names()...)
+	c.nodes[1].start(c.names()...)
+	require.Eventually(t, func() bool {
+		status, err := c.nodes[1].status()
+		return err == nil && status.State.Members[first.name].IsUp
+	}, time.Minute, time.Millisecond)
+	first.kill()
+	c.nodes[2].start(c.names()...)
+	c.settle(c.others(first)...)
+	assert.NotContains(t, run(t, binary, "cluster", "status", "--cluster-addr", c.nodes[1].inner), "uses protocol")
+	assert.Regexp(t, "^1 ", c.nodes[2].dial().Do("RL.TOKEN k 1 1 1 ID a DURABLE"))
 }

@@ -49,7 +49,7 @@ func isolate(t *testing.T) (isInside bool) {
 	}
 	unshare := []string{"--net", "--pid", "--mount-proc", "--kill-child"}
 	if output, err := exec.CommandContext(t.Context(), "unshare", append(unshare, "true")...).CombinedOutput(); err != nil {
-		t.Skipf("this user cannot make namespaces: %s", output)
+		cannotRun(t, "this user cannot make namespaces: "+string(output))
 	}
 	cmd := exec.CommandContext(t.Context(), "unshare", append(unshare, os.Args[0], "-test.run=^"+t.Name()+"$", "-test.parallel=8", "-test.timeout=9m", "-test.v")...)
 	cmd.Env = []string{isolatedBinary + "=" + binary, "PATH=" + os.Getenv("PATH"), "HOME=/run", "TMPDIR=/run", "KUBECONFIG=/run/kubeconfig"}

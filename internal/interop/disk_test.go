@@ -19,7 +19,7 @@ import (
 func (n *node) giveSmallDisk() {
 	t := n.cluster.t
 	if output, err := exec.CommandContext(t.Context(), "mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", n.dir).CombinedOutput(); err != nil {
-		t.Skipf("this user cannot mount a file system: %s", output)
+		cannotRun(t, "this user cannot mount a file system: "+string(output))
 	}
 	t.Cleanup(func() { assert.NoError(t, exec.Command("umount", "--lazy", n.dir).Run()) }) //nolint:noctx // the test's context has ended
 }

@@ -7,6 +7,7 @@ import (
 	"context"
 	"log/slog"
 	"net"
+	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -61,4 +62,13 @@ func startRedis(t *testing.T, flags ...string) string {
 		return exec.CommandContext(t.Context(), "redis-cli", "-p", port, "PING").Run() == nil
 	}, time.Minute, 20*time.Millisecond)
 	return port
+}
+
+// cannotRun skips a test that needs more than this machine has, unless every test must run.
+func cannotRun(t *testing.T, why string) {
+	t.Helper()
+	if os.Getenv("CI") != "" {
+		t.Fatal(why)
+	}
+	t.Skip(why)
 }

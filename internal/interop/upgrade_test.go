@@ -20,7 +20,7 @@ const lastRelease = "8ecb7cc"
 // buildRelease builds the server as it was at a commit.
 func buildRelease(t *testing.T, commit string) string {
 	if exec.CommandContext(t.Context(), "git", "cat-file", "-e", commit).Run() != nil {
-		t.Skip("this copy of the source lacks the history, and so the commit " + commit)
+		cannotRun(t, "this copy of the source lacks the history, and so the commit "+commit)
 	}
 	dir := t.TempDir()
 	run(t, "git", "-C", "../..", "archive", "--output", filepath.Join(dir, "source.tar"), commit)
