@@ -3,7 +3,7 @@ package algorithms
 import (
 	"math"
 
-	"github.com/rlserver/rlserver/internal/codec"
+	"github.com/rlserver/rlserver/internal/base/codec"
 )
 
 // NewObject returns an empty object of the kind that the algorithm keeps, or nil

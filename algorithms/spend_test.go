@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/rlserver/rlserver/internal/property"
+	"github.com/rlserver/rlserver/internal/testing/property"
 )
 
 // drawUpTo is spread over all magnitudes.

@@ -1,6 +1,6 @@
 package algorithms
 
-import "github.com/rlserver/rlserver/internal/codec"
+import "github.com/rlserver/rlserver/internal/base/codec"
 
 // State is what a key holds between calls. The zero State has nothing spent.
 // Its fields are exported so that it can be stored; only Decide gives them

@@ -11,7 +11,7 @@ import (
 
 	"github.com/gomodule/redigo/redis"
 
-	"github.com/rlserver/rlserver/internal/slot"
+	"github.com/rlserver/rlserver/internal/base/slot"
 )
 
 // The figures of a cluster's measurement, after perSecond and cpuMicros.

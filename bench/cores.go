@@ -13,10 +13,10 @@ import (
 	"time"
 
 	"github.com/rlserver/rlserver/algorithms"
-	"github.com/rlserver/rlserver/internal/access"
-	"github.com/rlserver/rlserver/internal/clock"
-	"github.com/rlserver/rlserver/internal/engine"
-	"github.com/rlserver/rlserver/internal/grammar"
+	"github.com/rlserver/rlserver/internal/base/access"
+	"github.com/rlserver/rlserver/internal/base/clock"
+	"github.com/rlserver/rlserver/internal/core/engine"
+	"github.com/rlserver/rlserver/internal/core/grammar"
 	"github.com/rlserver/rlserver/shards"
 )
 

@@ -13,11 +13,11 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/rlserver/rlserver/internal/periodic"
+	"github.com/rlserver/rlserver/internal/base/periodic"
 )
 
 const (
-	// ratelimitCommand is envoyproxy/ratelimit, at the version that internal/interop/run tests against.
+	// ratelimitCommand is envoyproxy/ratelimit, at the version that internal/testing/interop/run tests against.
 	ratelimitCommand = "github.com/envoyproxy/ratelimit/src/service_cmd@v1.4.1-0.20260122083618-3fb702589d36"
 	envoyRules       = "{domain: bench, descriptors: [{key: user, rate_limit: {unit: day, requests_per_unit: 1000000}}]}"
 	// Envoy has a connection for each of its threads.

@@ -68,7 +68,7 @@ func libraryScripts(ctx context.Context) (scripts []luaScript, err error) {
 		found, _ := filepath.Glob(l.files)
 		text, err := os.ReadFile(cmp.Or(found...))
 		if err != nil {
-			return nil, fmt.Errorf("%s is missing: run internal/interop/run --install, and go mod download: %w", l.name, err)
+			return nil, fmt.Errorf("%s is missing: run internal/testing/interop/run --install, and go mod download: %w", l.name, err)
 		}
 		source := string(text)
 		if l.after != "" { // it is a string in another language

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rlserver/rlserver/client"
-	"github.com/rlserver/rlserver/internal/tlstest"
+	"github.com/rlserver/rlserver/internal/testing/tlstest"
 )
 
 func TestBadOptionsAreRefused(t *testing.T) {

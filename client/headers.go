@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/rlserver/rlserver/algorithms"
-	"github.com/rlserver/rlserver/internal/limitheaders"
+	"github.com/rlserver/rlserver/internal/core/limitheaders"
 )
 
 // headersKey is in the context that Middleware gives. Its value is where to leave the headerFacts of a call.

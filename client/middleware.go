@@ -9,7 +9,7 @@ import (
 	"net/http"
 	"sync/atomic"
 
-	"github.com/rlserver/rlserver/internal/limitheaders"
+	"github.com/rlserver/rlserver/internal/core/limitheaders"
 )
 
 // Middleware guards a handler with a decision for each request, and answers as the

@@ -5,7 +5,7 @@ import (
 	"runtime/debug"
 	"time"
 
-	"github.com/rlserver/rlserver/internal/memory"
+	"github.com/rlserver/rlserver/internal/base/memory"
 )
 
 // Memory is reclaimed once the surplus has grown by both minSurplus and a

@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/rlserver/rlserver/internal/transport"
+	"github.com/rlserver/rlserver/internal/resp/transport"
 )
 
 func (s *testServer) awaitBlocked(n int64) {

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/rlserver/rlserver/algorithms"
-	"github.com/rlserver/rlserver/internal/clock"
-	"github.com/rlserver/rlserver/internal/durable"
-	"github.com/rlserver/rlserver/internal/periodic"
+	"github.com/rlserver/rlserver/internal/base/clock"
+	"github.com/rlserver/rlserver/internal/base/periodic"
+	"github.com/rlserver/rlserver/internal/storage/durable"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rlserver/rlserver/internal/clock"
+	"github.com/rlserver/rlserver/internal/base/clock"
 )
 
 const year = 365 * 24 * time.Hour

@@ -8,7 +8,7 @@ import (
 	"strconv"
 
 	"github.com/rlserver/rlserver/internal/cluster"
-	"github.com/rlserver/rlserver/internal/policy"
+	"github.com/rlserver/rlserver/internal/core/policy"
 	"github.com/rlserver/rlserver/shards"
 )
 

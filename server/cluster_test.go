@@ -15,13 +15,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rlserver/rlserver/internal/clock"
+	"github.com/rlserver/rlserver/internal/base/clock"
 	"github.com/rlserver/rlserver/internal/cluster"
-	"github.com/rlserver/rlserver/internal/resptest"
-	"github.com/rlserver/rlserver/internal/tlstest"
+	"github.com/rlserver/rlserver/internal/testing/resptest"
+	"github.com/rlserver/rlserver/internal/testing/tlstest"
 )
 
-// The failures of real processes are tested in internal/interop.
+// The failures of real processes are tested in internal/testing/interop.
 
 type testCluster []*testServer
 

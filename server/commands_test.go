@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/rlserver/rlserver/internal/property"
+	"github.com/rlserver/rlserver/internal/testing/property"
 )
 
 func TestKeyCommands(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/rlserver/rlserver/internal/frontend"
+	"github.com/rlserver/rlserver/internal/core/frontend"
 )
 
 // What a Config's fields default to.

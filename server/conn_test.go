@@ -11,10 +11,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rlserver/rlserver/internal/engine"
-	"github.com/rlserver/rlserver/internal/resp"
-	"github.com/rlserver/rlserver/internal/resptest"
-	"github.com/rlserver/rlserver/internal/transport"
+	"github.com/rlserver/rlserver/internal/base/resp"
+	"github.com/rlserver/rlserver/internal/core/engine"
+	"github.com/rlserver/rlserver/internal/resp/transport"
+	"github.com/rlserver/rlserver/internal/testing/resptest"
 )
 
 // patient keeps a slow test machine from passing for a client that went quiet.

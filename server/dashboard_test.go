@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rlserver/rlserver/internal/resptest"
-	"github.com/rlserver/rlserver/internal/web"
+	"github.com/rlserver/rlserver/internal/http/web"
+	"github.com/rlserver/rlserver/internal/testing/resptest"
 )
 
 const fromThePage = "X-Requested-With: dashboard"

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rlserver/rlserver/internal/policy"
+	"github.com/rlserver/rlserver/internal/core/policy"
 )
 
 func readDoc(t *testing.T, name string) string {

@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rlserver/rlserver/internal/cluster"
-	"github.com/rlserver/rlserver/internal/persist"
-	"github.com/rlserver/rlserver/internal/resptest"
+	"github.com/rlserver/rlserver/internal/storage/persist"
+	"github.com/rlserver/rlserver/internal/testing/resptest"
 )
 
 // slowDisk is a real directory whose fsyncs can be held up.

@@ -3,8 +3,8 @@ package server
 import (
 	"context"
 
-	"github.com/rlserver/rlserver/internal/frontend"
-	"github.com/rlserver/rlserver/internal/metrics"
+	"github.com/rlserver/rlserver/internal/base/metrics"
+	"github.com/rlserver/rlserver/internal/core/frontend"
 )
 
 // noFrontEnd stands in where the configuration has none.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/rlserver/rlserver/internal/clock"
+	"github.com/rlserver/rlserver/internal/base/clock"
 )
 
 // The nodes take the examples in turn, so that most are forwarded to the owner of their keys.

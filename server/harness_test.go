@@ -23,8 +23,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/rlserver/rlserver/internal/clock"
-	"github.com/rlserver/rlserver/internal/resptest"
+	"github.com/rlserver/rlserver/internal/base/clock"
+	"github.com/rlserver/rlserver/internal/testing/resptest"
 )
 
 var onGoroutines = flag.Bool("goroutines", false, "serve without event loops, as systems other than Linux do")

@@ -3,8 +3,8 @@ package server
 import (
 	"time"
 
-	"github.com/rlserver/rlserver/internal/engine"
-	"github.com/rlserver/rlserver/internal/survey"
+	"github.com/rlserver/rlserver/internal/cluster/survey"
+	"github.com/rlserver/rlserver/internal/core/engine"
 )
 
 // availability returns why the server takes no new request, if it takes none. A node that

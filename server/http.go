@@ -4,9 +4,9 @@ import (
 	"context"
 	"net"
 
-	"github.com/rlserver/rlserver/internal/budget"
-	"github.com/rlserver/rlserver/internal/metrics"
-	"github.com/rlserver/rlserver/internal/web"
+	"github.com/rlserver/rlserver/internal/base/budget"
+	"github.com/rlserver/rlserver/internal/base/metrics"
+	"github.com/rlserver/rlserver/internal/http/web"
 )
 
 // maxHealthClients bounds the connections to the health port, which are apart from all others.

@@ -23,7 +23,7 @@ func TestImportingAddsNoProfilesOrTracesToAProgram(t *testing.T) {
 }
 
 func TestOnlyItsFrontEndKnowsRESP(t *testing.T) {
-	const resp = "github.com/rlserver/rlserver/internal/resp"
-	assert.Contains(t, dependenciesOf(t, "../internal/command"), resp)
-	assert.NotContains(t, dependenciesOf(t, "../internal/engine", "../internal/limiter", "../internal/policy", "../internal/web", "../internal/replay/...", "../internal/envoy"), resp)
+	const resp = "github.com/rlserver/rlserver/internal/base/resp"
+	assert.Contains(t, dependenciesOf(t, "../internal/resp/command"), resp)
+	assert.NotContains(t, dependenciesOf(t, "../internal/core/engine", "../internal/core/limiter", "../internal/core/policy", "../internal/http/web", "../internal/tools/replay/...", "../internal/envoy"), resp)
 }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/rlserver/rlserver/internal/resptest"
+	"github.com/rlserver/rlserver/internal/testing/resptest"
 )
 
 const day = 24 * time.Hour

@@ -14,9 +14,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rlserver/rlserver/internal/archive"
-	"github.com/rlserver/rlserver/internal/clock"
-	"github.com/rlserver/rlserver/internal/resptest"
+	"github.com/rlserver/rlserver/internal/base/clock"
+	"github.com/rlserver/rlserver/internal/testing/resptest"
+	"github.com/rlserver/rlserver/internal/tools/archive"
 )
 
 const billed = `

@@ -9,8 +9,8 @@ import (
 
 	"github.com/rlserver/rlserver/expiry"
 	"github.com/rlserver/rlserver/internal/cluster"
-	"github.com/rlserver/rlserver/internal/command"
-	"github.com/rlserver/rlserver/internal/transport"
+	"github.com/rlserver/rlserver/internal/resp/command"
+	"github.com/rlserver/rlserver/internal/resp/transport"
 )
 
 // Serve loads the server's files, and answers clients on the listeners until the

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rlserver/rlserver/internal/clock"
-	"github.com/rlserver/rlserver/internal/metrics"
+	"github.com/rlserver/rlserver/internal/base/clock"
+	"github.com/rlserver/rlserver/internal/base/metrics"
 )
 
 func TestMetrics(t *testing.T) {

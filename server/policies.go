@@ -8,9 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rlserver/rlserver/internal/periodic"
-	"github.com/rlserver/rlserver/internal/policy"
-	"github.com/rlserver/rlserver/internal/yamlfile"
+	"github.com/rlserver/rlserver/internal/base/periodic"
+	"github.com/rlserver/rlserver/internal/base/yamlfile"
+	"github.com/rlserver/rlserver/internal/core/policy"
 )
 
 // policyFile is what is known of the policies file.

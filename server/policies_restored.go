@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/rlserver/rlserver/internal/cluster"
-	"github.com/rlserver/rlserver/internal/durable"
-	"github.com/rlserver/rlserver/internal/policy"
+	"github.com/rlserver/rlserver/internal/core/policy"
+	"github.com/rlserver/rlserver/internal/storage/durable"
 )
 
 // restoredPolicies came from a backup to a server that is on its own. They are in force, even

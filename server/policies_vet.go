@@ -7,9 +7,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/rlserver/rlserver/internal/durable"
-	"github.com/rlserver/rlserver/internal/engine"
-	"github.com/rlserver/rlserver/internal/policy"
+	"github.com/rlserver/rlserver/internal/core/engine"
+	"github.com/rlserver/rlserver/internal/core/policy"
+	"github.com/rlserver/rlserver/internal/storage/durable"
 )
 
 // New policies are compared with those that were last in force, and refused if they drop what is in use. A

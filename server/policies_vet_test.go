@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rlserver/rlserver/internal/clock"
+	"github.com/rlserver/rlserver/internal/base/clock"
 )
 
 const inUse = `

@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rlserver/rlserver/internal/compat/script"
-	"github.com/rlserver/rlserver/internal/resptest"
+	"github.com/rlserver/rlserver/internal/redis/script"
+	"github.com/rlserver/rlserver/internal/testing/resptest"
 )
 
 func scriptTimeLimit(limit time.Duration) func(*Server) {

@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rlserver/rlserver/internal/changelog"
-	"github.com/rlserver/rlserver/internal/periodic"
-	"github.com/rlserver/rlserver/internal/persist"
+	"github.com/rlserver/rlserver/internal/base/periodic"
+	"github.com/rlserver/rlserver/internal/storage/changelog"
+	"github.com/rlserver/rlserver/internal/storage/persist"
 )
 
 // withStorage loads the directory, keeps it up to date while serve runs, and then

@@ -20,9 +20,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rlserver/rlserver/internal/clock"
-	"github.com/rlserver/rlserver/internal/persist"
-	"github.com/rlserver/rlserver/internal/resptest"
+	"github.com/rlserver/rlserver/internal/base/clock"
+	"github.com/rlserver/rlserver/internal/storage/persist"
+	"github.com/rlserver/rlserver/internal/testing/resptest"
 )
 
 func inDir(dir string) func(*Config) { return func(c *Config) { c.Dir = dir } }

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/rlserver/rlserver/internal/property"
-	"github.com/rlserver/rlserver/internal/resptest"
+	"github.com/rlserver/rlserver/internal/testing/property"
+	"github.com/rlserver/rlserver/internal/testing/resptest"
 )
 
 func TestDataKeysAndLimiterKeysShareAKeyspace(t *testing.T) {

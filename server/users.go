@@ -1,6 +1,6 @@
 package server
 
-import "github.com/rlserver/rlserver/internal/access"
+import "github.com/rlserver/rlserver/internal/base/access"
 
 func (s *Server) loadUsers() (err error) {
 	password := s.config.Password

@@ -2,8 +2,8 @@ package shards
 
 import (
 	"github.com/rlserver/rlserver/algorithms"
-	"github.com/rlserver/rlserver/internal/codec"
-	"github.com/rlserver/rlserver/internal/fault"
+	"github.com/rlserver/rlserver/internal/base/codec"
+	"github.com/rlserver/rlserver/internal/base/fault"
 )
 
 // ErrFull reports a store that has no room, and can evict nothing.

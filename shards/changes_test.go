@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rlserver/rlserver/algorithms"
-	"github.com/rlserver/rlserver/internal/codec"
+	"github.com/rlserver/rlserver/internal/base/codec"
 )
 
 func newTracked(options Options) *crowded {

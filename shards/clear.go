@@ -1,6 +1,6 @@
 package shards
 
-import "github.com/rlserver/rlserver/internal/slot"
+import "github.com/rlserver/rlserver/internal/base/slot"
 
 // LastingKind is that of the hidden records which, like those with a Family, outlast Clear.
 const LastingKind Kind = 2

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rlserver/rlserver/algorithms"
-	"github.com/rlserver/rlserver/internal/slot"
+	"github.com/rlserver/rlserver/internal/base/slot"
 )
 
 func (s *Store) cutInto(t *testing.T, to *Store) int {

@@ -4,7 +4,7 @@ import (
 	"bytes"
 
 	"github.com/rlserver/rlserver/algorithms"
-	"github.com/rlserver/rlserver/internal/codec"
+	"github.com/rlserver/rlserver/internal/base/codec"
 )
 
 // batchSize is about how much a dump encodes under one lock.

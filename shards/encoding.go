@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/rlserver/rlserver/algorithms"
-	"github.com/rlserver/rlserver/internal/codec"
-	"github.com/rlserver/rlserver/internal/fault"
+	"github.com/rlserver/rlserver/internal/base/codec"
+	"github.com/rlserver/rlserver/internal/base/fault"
 )
 
 // Format is a version of the records' encoding. Apply reads them all.

@@ -3,7 +3,7 @@ package shards
 import (
 	"encoding/binary"
 
-	"github.com/rlserver/rlserver/internal/slot"
+	"github.com/rlserver/rlserver/internal/base/slot"
 )
 
 // Family is a group of hidden records whose names are text of any length, and that can be

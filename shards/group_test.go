@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rlserver/rlserver/internal/slot"
+	"github.com/rlserver/rlserver/internal/base/slot"
 )
 
 // grouped is a store whose family records are all in one slot, and in the group of their text's first byte.

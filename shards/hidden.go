@@ -1,6 +1,6 @@
 package shards
 
-import "github.com/rlserver/rlserver/internal/slot"
+import "github.com/rlserver/rlserver/internal/base/slot"
 
 // Beside its keys, each database has hidden records, which no walk lists or counts as keys.
 // They expire, are evicted and are saved as keys are.

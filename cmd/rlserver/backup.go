@@ -14,8 +14,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/rlserver/rlserver/internal/access"
-	"github.com/rlserver/rlserver/internal/archive"
+	"github.com/rlserver/rlserver/internal/base/access"
+	"github.com/rlserver/rlserver/internal/tools/archive"
 )
 
 // serverAccess shares no variable with the server, whose certificate is not a client's.

@@ -12,11 +12,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rlserver/rlserver/internal/resptest"
-	"github.com/rlserver/rlserver/internal/tlstest"
+	"github.com/rlserver/rlserver/internal/testing/resptest"
+	"github.com/rlserver/rlserver/internal/testing/tlstest"
 )
 
-// Backups of clusters are tested in internal/interop.
+// Backups of clusters are tested in internal/testing/interop.
 
 func succeed(t *testing.T, args ...string) string {
 	t.Helper()

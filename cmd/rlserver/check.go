@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rlserver/rlserver/internal/core/policy"
 	"github.com/rlserver/rlserver/internal/envoy/rules"
-	"github.com/rlserver/rlserver/internal/policy"
 )
 
 type check struct {

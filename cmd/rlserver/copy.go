@@ -15,9 +15,9 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/redis/go-redis/v9/logging"
 
-	"github.com/rlserver/rlserver/internal/access"
-	"github.com/rlserver/rlserver/internal/keycopy"
-	"github.com/rlserver/rlserver/internal/usertext"
+	"github.com/rlserver/rlserver/internal/base/access"
+	"github.com/rlserver/rlserver/internal/base/usertext"
+	"github.com/rlserver/rlserver/internal/tools/keycopy"
 )
 
 type copyCommand struct {

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rlserver/rlserver/internal/resptest"
+	"github.com/rlserver/rlserver/internal/testing/resptest"
 )
 
 // How much a crash may lose is tested in package persist, where the test keeps the time.

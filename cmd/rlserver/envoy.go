@@ -11,12 +11,12 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/rlserver/rlserver/internal/access"
+	"github.com/rlserver/rlserver/internal/base/access"
+	"github.com/rlserver/rlserver/internal/base/usertext"
+	"github.com/rlserver/rlserver/internal/core/frontend"
+	"github.com/rlserver/rlserver/internal/core/policy"
 	"github.com/rlserver/rlserver/internal/envoy"
 	"github.com/rlserver/rlserver/internal/envoy/rules"
-	"github.com/rlserver/rlserver/internal/frontend"
-	"github.com/rlserver/rlserver/internal/policy"
-	"github.com/rlserver/rlserver/internal/usertext"
 )
 
 type envoyFlags struct {

@@ -14,7 +14,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 
-	"github.com/rlserver/rlserver/internal/tlstest"
+	"github.com/rlserver/rlserver/internal/testing/tlstest"
 )
 
 const exampleRules, examplePolicies = "../../examples/envoy/rules", "../../examples/policies.yaml"

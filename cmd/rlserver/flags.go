@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/rlserver/rlserver/algorithms"
-	"github.com/rlserver/rlserver/internal/access"
-	"github.com/rlserver/rlserver/internal/memory"
+	"github.com/rlserver/rlserver/internal/base/access"
+	"github.com/rlserver/rlserver/internal/base/memory"
 )
 
 // flags are the server's. Each has a variable: --maxmemory is RLSERVER_MAXMEMORY.

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/rlserver/rlserver/internal/access"
+	"github.com/rlserver/rlserver/internal/base/access"
 )
 
 type hashPassword struct{}

@@ -16,8 +16,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rlserver/rlserver/internal/resptest"
-	"github.com/rlserver/rlserver/internal/tlstest"
+	"github.com/rlserver/rlserver/internal/testing/resptest"
+	"github.com/rlserver/rlserver/internal/testing/tlstest"
 )
 
 func needsSignals(t *testing.T) {

@@ -7,11 +7,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rlserver/rlserver/internal/memory"
-	"github.com/rlserver/rlserver/internal/policy"
-	"github.com/rlserver/rlserver/internal/replay"
-	"github.com/rlserver/rlserver/internal/replay/render"
-	"github.com/rlserver/rlserver/internal/replay/requestlog"
+	"github.com/rlserver/rlserver/internal/base/memory"
+	"github.com/rlserver/rlserver/internal/core/policy"
+	"github.com/rlserver/rlserver/internal/tools/replay"
+	"github.com/rlserver/rlserver/internal/tools/replay/render"
+	"github.com/rlserver/rlserver/internal/tools/replay/requestlog"
 )
 
 // replayCommand shares only --policies with the server, so no other flag has a variable.

@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/rlserver/rlserver/internal/access"
-	"github.com/rlserver/rlserver/internal/memory"
+	"github.com/rlserver/rlserver/internal/base/access"
+	"github.com/rlserver/rlserver/internal/base/memory"
 	"github.com/rlserver/rlserver/server"
 )
 

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/rlserver/rlserver/internal/archive"
-	"github.com/rlserver/rlserver/internal/usagefile"
+	"github.com/rlserver/rlserver/internal/core/usagefile"
+	"github.com/rlserver/rlserver/internal/tools/archive"
 )
 
 type usageCommand struct {

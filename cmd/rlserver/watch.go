@@ -7,8 +7,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/rlserver/rlserver/internal/periodic"
-	"github.com/rlserver/rlserver/internal/yamlfile"
+	"github.com/rlserver/rlserver/internal/base/periodic"
+	"github.com/rlserver/rlserver/internal/base/yamlfile"
 )
 
 const watchInterval = 500 * time.Millisecond

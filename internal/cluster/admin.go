@@ -11,7 +11,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/rlserver/rlserver/internal/periodic"
+	"github.com/rlserver/rlserver/internal/base/periodic"
 )
 
 var errRebalancing = errors.New("partitions are being moved between nodes")

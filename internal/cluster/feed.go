@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rlserver/rlserver/internal/changelog"
+	"github.com/rlserver/rlserver/internal/storage/changelog"
 	"github.com/rlserver/rlserver/shards"
 )
 

@@ -9,7 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/rlserver/rlserver/internal/durable"
+	"github.com/rlserver/rlserver/internal/storage/durable"
 	"github.com/rlserver/rlserver/shards"
 )
 

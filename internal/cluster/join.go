@@ -13,7 +13,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/rlserver/rlserver/internal/periodic"
+	"github.com/rlserver/rlserver/internal/base/periodic"
 )
 
 var errListening = errors.New("a cluster may be about to call")

@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rlserver/rlserver/internal/changelog"
-	"github.com/rlserver/rlserver/internal/codec"
+	"github.com/rlserver/rlserver/internal/base/codec"
+	"github.com/rlserver/rlserver/internal/storage/changelog"
 	"github.com/rlserver/rlserver/shards"
 )
 

@@ -12,8 +12,8 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/rlserver/rlserver/internal/codec"
-	"github.com/rlserver/rlserver/internal/periodic"
+	"github.com/rlserver/rlserver/internal/base/codec"
+	"github.com/rlserver/rlserver/internal/base/periodic"
 )
 
 var errNoLeader = errors.New("the cluster has no leader")

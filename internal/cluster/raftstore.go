@@ -13,7 +13,7 @@ import (
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 
-	"github.com/rlserver/rlserver/internal/durable"
+	"github.com/rlserver/rlserver/internal/storage/durable"
 )
 
 const (

@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/rlserver/rlserver/internal/access"
+	"github.com/rlserver/rlserver/internal/base/access"
 )
 
 // Security is how nodes know each other. The zero value trusts loopback, and nothing else.

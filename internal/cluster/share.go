@@ -4,7 +4,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rlserver/rlserver/internal/codec"
+	"github.com/rlserver/rlserver/internal/base/codec"
 )
 
 // ShareScript returns once every node that answers has the script.

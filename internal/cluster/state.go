@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rlserver/rlserver/internal/slot"
+	"github.com/rlserver/rlserver/internal/base/slot"
 	"github.com/rlserver/rlserver/shards"
 )
 

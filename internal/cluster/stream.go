@@ -6,8 +6,8 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/rlserver/rlserver/internal/changelog"
-	"github.com/rlserver/rlserver/internal/codec"
+	"github.com/rlserver/rlserver/internal/base/codec"
+	"github.com/rlserver/rlserver/internal/storage/changelog"
 )
 
 // stream is the records on their way to one node. One frame is out at a time, so

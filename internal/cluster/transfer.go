@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/rlserver/rlserver/algorithms"
-	"github.com/rlserver/rlserver/internal/codec"
+	"github.com/rlserver/rlserver/internal/base/codec"
 	"github.com/rlserver/rlserver/shards"
 )
 

@@ -13,10 +13,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rlserver/rlserver/internal/access"
+	"github.com/rlserver/rlserver/internal/base/access"
+	"github.com/rlserver/rlserver/internal/base/periodic"
+	"github.com/rlserver/rlserver/internal/core/frontend"
 	"github.com/rlserver/rlserver/internal/envoy/rules"
-	"github.com/rlserver/rlserver/internal/frontend"
-	"github.com/rlserver/rlserver/internal/periodic"
 )
 
 // pollInterval is how often the files and the server's readiness are looked at.

@@ -5,7 +5,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/rlserver/rlserver/internal/fault"
+	"github.com/rlserver/rlserver/internal/base/fault"
 )
 
 // requestError blames a request, or the rules, and not the server's state.

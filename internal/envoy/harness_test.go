@@ -21,11 +21,11 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/rlserver/rlserver/algorithms"
-	"github.com/rlserver/rlserver/internal/access"
-	"github.com/rlserver/rlserver/internal/engine"
-	"github.com/rlserver/rlserver/internal/frontend"
-	"github.com/rlserver/rlserver/internal/metrics"
-	"github.com/rlserver/rlserver/internal/policy"
+	"github.com/rlserver/rlserver/internal/base/access"
+	"github.com/rlserver/rlserver/internal/base/metrics"
+	"github.com/rlserver/rlserver/internal/core/engine"
+	"github.com/rlserver/rlserver/internal/core/frontend"
+	"github.com/rlserver/rlserver/internal/core/policy"
 	"github.com/rlserver/rlserver/shards"
 )
 

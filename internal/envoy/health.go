@@ -8,7 +8,7 @@ import (
 	"google.golang.org/grpc/health"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 
-	"github.com/rlserver/rlserver/internal/periodic"
+	"github.com/rlserver/rlserver/internal/base/periodic"
 )
 
 // healthNames are the whole server's, the one that envoyproxy/ratelimit answers to, and the service's own.

@@ -7,7 +7,7 @@ import (
 	rls "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"google.golang.org/protobuf/encoding/protojson"
 
-	"github.com/rlserver/rlserver/internal/access"
+	"github.com/rlserver/rlserver/internal/base/access"
 )
 
 // serveJSON is ShouldRateLimit in protobuf's JSON.

@@ -10,9 +10,9 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/core/limiter"
+	"github.com/rlserver/rlserver/internal/core/policy"
 	"github.com/rlserver/rlserver/internal/envoy/rules"
-	"github.com/rlserver/rlserver/internal/limiter"
-	"github.com/rlserver/rlserver/internal/policy"
 )
 
 // keyPrefix begins the key of each count.

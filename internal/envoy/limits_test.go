@@ -17,7 +17,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
-	"github.com/rlserver/rlserver/internal/access"
+	"github.com/rlserver/rlserver/internal/base/access"
 )
 
 const twoAMinute = "- {key: u, rate_limit: {unit: minute, requests_per_unit: 2}}\n"

@@ -4,7 +4,7 @@ import (
 	"net"
 	"sync"
 
-	"github.com/rlserver/rlserver/internal/budget"
+	"github.com/rlserver/rlserver/internal/base/budget"
 )
 
 // guardedListener closes each connection that its pool has no room for.

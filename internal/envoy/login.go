@@ -12,7 +12,7 @@ import (
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 
-	"github.com/rlserver/rlserver/internal/access"
+	"github.com/rlserver/rlserver/internal/base/access"
 )
 
 // gateway is who calls on a port that needs no login. It can do nothing but use this service.

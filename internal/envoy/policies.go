@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/rlserver/rlserver/algorithms"
-	"github.com/rlserver/rlserver/internal/policy"
+	"github.com/rlserver/rlserver/internal/core/policy"
 )
 
 // cancelWithin is how long a spend is remembered, in case a later descriptor denies the request.

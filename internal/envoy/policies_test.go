@@ -8,8 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/rlserver/rlserver/internal/access"
-	"github.com/rlserver/rlserver/internal/engine"
+	"github.com/rlserver/rlserver/internal/base/access"
+	"github.com/rlserver/rlserver/internal/core/engine"
 )
 
 const (

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/rlserver/rlserver/internal/base/periodic"
+	"github.com/rlserver/rlserver/internal/core/policy"
 	"github.com/rlserver/rlserver/internal/envoy/rules"
-	"github.com/rlserver/rlserver/internal/periodic"
-	"github.com/rlserver/rlserver/internal/policy"
 )
 
 // files is what is known of the directory.

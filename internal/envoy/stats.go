@@ -6,8 +6,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/rlserver/rlserver/internal/base/metrics"
 	"github.com/rlserver/rlserver/internal/envoy/rules"
-	"github.com/rlserver/rlserver/internal/metrics"
 )
 
 const metricPrefix = "ratelimit_service_"

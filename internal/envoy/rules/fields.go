@@ -3,7 +3,7 @@ package rules
 import (
 	"slices"
 
-	"github.com/rlserver/rlserver/internal/yamlfile"
+	"github.com/rlserver/rlserver/internal/base/yamlfile"
 )
 
 // knownNames are those that envoyproxy/ratelimit takes anywhere in a file. Where one is out

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rlserver/rlserver/internal/yamlfile"
+	"github.com/rlserver/rlserver/internal/base/yamlfile"
 )
 
 // The bounds on a directory. Its own directories count as files.

@@ -9,7 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
-	"github.com/rlserver/rlserver/internal/yamlfile"
+	"github.com/rlserver/rlserver/internal/base/yamlfile"
 )
 
 // The bounds on a set, with its aliases written out.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/rlserver/rlserver/internal/policy"
-	"github.com/rlserver/rlserver/internal/yamlfile"
+	"github.com/rlserver/rlserver/internal/base/yamlfile"
+	"github.com/rlserver/rlserver/internal/core/policy"
 )
 
 // PolicyUse says how a descriptor becomes a check.

@@ -1,0 +1,189 @@
+package forward
+
+import (
+	"bytes"
+	"time"
+
+	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/base/budget"
+	"github.com/rlserver/rlserver/internal/base/codec"
+	"github.com/rlserver/rlserver/internal/base/fault"
+	"github.com/rlserver/rlserver/internal/cluster"
+	"github.com/rlserver/rlserver/internal/core/engine"
+	"github.com/rlserver/rlserver/shards"
+)
+
+// keptRequestSize is the most that a batch holds on to between uses.
+const keptRequestSize = 64 << 10
+
+// UncertainError says that a command may or may not have run.
+type UncertainError struct {
+	Owner string
+	// wasDropped says that the owner's replies came, but there was no room for them.
+	wasDropped bool
+}
+
+func (e UncertainError) Error() string {
+	if e.wasDropped {
+		return "dropped the replies of the node " + e.Owner + ", as unread ones fill --max-reply-memory: this command may or may not have run"
+	}
+	return "lost touch with the node " + e.Owner + " while it had this command, which may or may not have run"
+}
+
+// Kind is for package fault.
+func (UncertainError) Kind() fault.Kind { return fault.Uncertain }
+
+// Batch is calls on their way to one other node:
+//
+//	Begin; Add for each call; Send; Next for each call; Release
+type Batch struct {
+	Owner   string
+	request []byte
+	link    *cluster.Link
+	// isLent says that the link is the caller's to release.
+	isLent bool
+	// needsLink says that some call may take longer than a decision.
+	needsLink bool
+	// lane, unless nil, counts the batch as direct.
+	lane *lane
+	// sharedOn is the lane whose carrier will signal carried.
+	sharedOn *lane
+	carried  chan stage
+	stage    stage
+	replies  codec.Reader
+	loan     budget.Loan // for the replies
+}
+
+type stage uint8
+
+const (
+	unsent stage = iota
+	sent
+	sharing
+	answered
+	lost
+	dropped
+)
+
+// Begin starts a batch for a member.
+func (b *Batch) Begin(owner string, h *Header) {
+	*b = Batch{Owner: owner, request: h.appendTo(b.request[:0]), carried: b.carried}
+}
+
+// Add appends a call: the words of its name, and its arguments.
+func (b *Batch) Add(name, args [][]byte, isQuick bool) {
+	b.request, b.needsLink = appendCall(b.request, name, args), b.needsLink || !isQuick
+}
+
+func (b *Batch) mayShare() bool { return !b.needsLink && len(b.request) <= maxSharedSize }
+
+// SendOrShare is Send, but may take other clients' way. Calls that are then declined
+// should be sent again with Send.
+func (b *Batch) SendOrShare(r *Router) error {
+	if !b.mayShare() {
+		return b.Send(r, nil)
+	}
+	l := r.laneTo(b.Owner)
+	if l.direct.Load() >= directBatches {
+		l.share(r, b)
+		return nil
+	}
+	b.lane = l
+	l.direct.Add(1)
+	return b.Send(r, nil)
+}
+
+// Send uses the link that it is given, or else borrows one. If it fails, no call has run.
+func (b *Batch) Send(r *Router, link *cluster.Link) (err error) {
+	b.link, b.isLent, b.loan.Pool = link, link != nil, r.ReplyMemory
+	if link == nil {
+		b.link, err = r.Borrow(b.Owner)
+	}
+	if err != nil {
+		return err
+	}
+	if err := b.link.Forward(b.request, r.deadline()); err != nil {
+		return unreachable(b.Owner, err)
+	}
+	b.stage = sent
+	return nil
+}
+
+// deadline is a last resort: an owner that fails is noticed sooner, by its lease.
+func (r *Router) deadline() time.Time {
+	return time.Now().Add(2*r.Node.Lease + 4*r.ScriptTimeLimit + engine.CommitTimeout)
+}
+
+// IsAwaited reports whether Next will wait for the owner.
+func (b *Batch) IsAwaited() bool { return b.stage == sent || b.stage == sharing }
+
+// Next returns the reply to the next call, which lasts until Release, and how long to
+// hold it. The error is shards.ErrNotServed if the call has certainly not run.
+func (b *Batch) Next() (reply []byte, hold algorithms.Micros, err error) {
+	b.awaitCarrier()
+	if b.stage == sent {
+		b.stage = b.receive()
+	}
+	switch {
+	case b.stage == lost || b.stage == dropped:
+		return nil, 0, UncertainError{Owner: b.Owner, wasDropped: b.stage == dropped}
+	case b.stage == unsent || !b.replies.More():
+		return nil, 0, shards.ErrNotServed
+	}
+	hold = algorithms.Micros(b.replies.Number())
+	return b.replies.Text(), hold, nil
+}
+
+func (b *Batch) receive() stage {
+	replies, err := b.link.Receive()
+	if err != nil {
+		return lost
+	}
+	if !b.loan.Cover(len(replies)) {
+		b.link.DropReply()
+		return dropped
+	}
+	b.replies = codec.NewReader(replies)
+	return answered
+}
+
+func (b *Batch) awaitCarrier() { b.awaitCarrierUnless(nil) }
+
+// awaitCarrierUnless reports false if the caller gives up first. The batch is then the carrier's for good.
+func (b *Batch) awaitCarrierUnless(cancelled <-chan struct{}) bool {
+	if b.stage != sharing {
+		return true
+	}
+	select {
+	case b.stage = <-b.carried:
+		return true
+	case <-cancelled:
+		b.sharedOn.withdraw(b)
+		return false
+	}
+}
+
+// takeOnlyReply ends a batch of one call.
+func (b *Batch) takeOnlyReply() ([]byte, error) {
+	defer b.Release()
+	reply, _, err := b.Next()
+	return bytes.Clone(reply), err
+}
+
+// Release ends the batch, which can then begin again.
+func (b *Batch) Release() {
+	b.awaitCarrier()
+	if b.lane != nil {
+		b.lane.direct.Add(-1)
+	}
+	if b.isLent {
+		b.link.DropReply()
+	} else if b.link != nil {
+		b.link.Release()
+	}
+	b.loan.Repay()
+	if cap(b.request) > keptRequestSize {
+		b.request = nil
+	}
+	*b = Batch{request: b.request, carried: b.carried}
+}

@@ -1,0 +1,105 @@
+package survey
+
+import (
+	"slices"
+
+	"github.com/rlserver/rlserver/internal/base/access"
+	"github.com/rlserver/rlserver/internal/core/engine"
+	"github.com/rlserver/rlserver/internal/core/top"
+)
+
+// Report is all nodes' answers, added up.
+type Report struct {
+	// History has one for each second, oldest first.
+	History                 []engine.Counts
+	MostDenied, MostAllowed []top.Entry
+	// MostShadowed are those that a shadow policy would have denied.
+	MostShadowed []top.Entry
+	Nodes        []Node
+	// Cluster is nil on a server that is on its own.
+	Cluster *Cluster
+
+	answers map[string]answer
+}
+
+// Node is one server's health.
+type Node struct {
+	// Name is empty outside a cluster.
+	Name             string   `json:"name"`
+	State            string   `json:"state"`
+	Problem          string   `json:"problem"`
+	Version          string   `json:"version"`
+	UptimeSeconds    int64    `json:"uptimeSeconds"`
+	Keys             int      `json:"keys"`
+	Accounts         int      `json:"accounts"` // records of assignments, usage and per limits
+	Connections      int      `json:"connections"`
+	MemoryBytes      int64    `json:"memoryBytes"`
+	MaxMemoryBytes   int64    `json:"maxMemoryBytes"`
+	Evictions        int64    `json:"evictions"`
+	HasStalePolicies bool     `json:"hasStalePolicies"`
+	Storage          *Storage `json:"storage"`
+	IsLeader         bool     `json:"isLeader"`
+	Primaries        int      `json:"primaries"`
+	Replicas         int      `json:"replicas"`
+}
+
+// Storage is a node's directory.
+type Storage struct {
+	Bytes int64  `json:"bytes"`
+	LagMs int64  `json:"lagMs"`
+	Error string `json:"error"`
+}
+
+// Cluster counts partitions.
+type Cluster struct {
+	Problem     string `json:"problem"`
+	Unserved    int    `json:"unserved"`
+	Unprotected int    `json:"unprotected"`
+	Moving      int    `json:"moving"`
+}
+
+// Report surveys every node, for what a user may see.
+func (s *Surveyor) Report(user *access.User) Report {
+	const listLength = 10
+	answers := s.ask(question{Lists: [][]engine.Verdict{{engine.Denied}, {engine.Allowed}}, Count: listLength, Prefixes: user.Prefixes, WantsOverview: true})
+	r := Report{
+		History: make([]engine.Counts, engine.HistoryLength), Nodes: []Node{answers[""].Node}, answers: answers,
+		MostDenied: heaviestIn(answers, 0, listLength), MostAllowed: heaviestIn(answers, 1, listLength),
+	}
+	for _, a := range answers {
+		r.MostShadowed = top.Heaviest(append(r.MostShadowed, a.Shadowed...), listLength)
+		for i := range min(len(a.History), len(r.History)) {
+			r.History[i].Add(a.History[i])
+		}
+	}
+	if s.Cluster != nil {
+		r.Cluster, r.Nodes = s.describeCluster(answers)
+	}
+	return r
+}
+
+// CountsOf returns the checks in which a policy's limit bound. Those of the subjects that
+// were exempt or banned are under "".
+func (r *Report) CountsOf(policy, limit string) (counts engine.Counts) {
+	for _, a := range r.answers {
+		counts.Add(a.Policies[policy][limit])
+	}
+	return counts
+}
+
+func (s *Surveyor) describeCluster(answers map[string]answer) (*Cluster, []Node) {
+	status := s.Cluster.Status()
+	var nodes []Node
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(append(status.State.Names(), s.Cluster.Addr)))) {
+		a, hasAnswered := answers[name]
+		node := a.Node
+		node.Name, node.State, node.IsLeader = name, status.State.Members[name].Condition(), name == status.Leader
+		node.Primaries, node.Replicas = status.State.Holdings(name)
+		if !hasAnswered {
+			node.Problem = "it does not answer, so its figures are left out"
+		}
+		nodes = append(nodes, node)
+	}
+	health := status.State.Health()
+	return &Cluster{Problem: status.Problem, Unserved: health.Unserved, Unprotected: health.Unprotected, Moving: health.Changing}, nodes
+}

@@ -1,0 +1,204 @@
+package account
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/core/limiter"
+	"github.com/rlserver/rlserver/internal/core/policy"
+	"github.com/rlserver/rlserver/shards"
+)
+
+// Load implements limiter.Extension. A call's memo is its plan, so that it is settled under the same rules.
+func (c *Check) Load(space limiter.Keyspace, keys []shards.Key, entries []shards.Entry) error {
+	r, p := c.request, c.Policy
+	c.records.space, c.now = space, max(space.Now(), r.TimeAt(0))
+	keys = keys[len(entries):]
+	if err := c.loadTerms(space, keys); err != nil {
+		return err
+	}
+	keys = keys[len(c.termValues):]
+	c.rulings = slices.Grow(c.rulings[:0], len(p.Limits))[:len(p.Limits)]
+	if len(c.terms) > 0 || r.Settles {
+		if err := c.applyTerms(); err != nil {
+			return err
+		}
+	}
+	if c.hasRoster {
+		c.roster.denied = append(c.roster.denied[:0], space.GetHidden(&keys[0], &c.roster.Entry)...)
+		keys = keys[1:]
+	}
+	carries := len(c.terms) > 0 || p.HasPlans() || c.Purpose == ToRefresh
+	for i := range p.Limits {
+		if c.hasRoster && p.Limits[i].Per != "" && !p.Limits[i].IsMetered() {
+			c.roster.screen(&entries[i])
+		}
+		if rule := r.Layers[i].Rule; carries && entries[i].Kind != 0 && entries[i].Kind != shards.Kind(rule.Algorithm) {
+			carryOver(&entries[i], rule)
+		}
+	}
+	for i := range c.meters {
+		if err := c.loadMeter(space, &keys[i], &c.meters[i], &entries[c.meters[i].layer]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// loadTerms copies their bytes, which are needed past the next write to the store.
+func (c *Check) loadTerms(space limiter.Keyspace, keys []shards.Key) error {
+	c.terms, c.termBytes = c.terms[:0], c.termBytes[:0]
+	for i, value := range c.termValues {
+		start := len(c.termBytes)
+		c.termBytes = append(c.termBytes, space.GetHidden(&keys[i], &c.entry)...)
+		if err := c.terms.appendRecord(c.termBytes[start:], value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// applyTerms changes the layers' rules in place, so they must be fresh from Fill, or a grant would count twice.
+func (c *Check) applyTerms() error {
+	p := c.Policy
+	if c.request.Settles {
+		c.CallPlan = p.Plan(c.request.Memo)
+	}
+	c.AssignedPlan = c.terms.plan(p, c.now)
+	for i := range p.Limits {
+		own, layer := &p.Limits[i], &c.request.Layers[i]
+		if c.AssignedPlan != nil || c.request.Settles { // which Fill did not know of
+			layer.Rule = c.RuleOf(own)
+		}
+		c.rulings[i].decide(own, own.ValueIn(c.call), layer.Rule, c.terms, c.now)
+		layer.Rule = c.rulings[i].rule
+		if !layer.Cost.IsWhole() {
+			if err := own.CheckCost(layer); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (c *Check) loadMeter(space limiter.Keyspace, key *shards.Key, m *layerMeter, entry *shards.Entry) error {
+	r, own, layer := c.request, &c.Policy.Limits[m.layer], &c.request.Layers[m.layer]
+	value := space.GetHidden(key, &c.entry)
+	if err := m.load(&c.records, key.Name(), &c.entry, value, own.Rule.Calendar); err != nil {
+		return err
+	}
+	m.UseFormat(c.records.store.Format() < shards.LedgerFormat)
+
+	// What is no new spend must not move the period by a rule that the subject's calls do not use.
+	if isSpend := !r.Settles && r.Mode != algorithms.Refund; isSpend || c.call.Plan != nil || m.IsNew() {
+		m.Plan = append(m.Plan[:0], r.Memo...)
+	}
+	choice, ruling := c.Choice, &c.rulings[m.layer]
+	choice.CallPlan = c.Policy.Plan(m.Plan)
+	ruling.decideAhead(c.Policy, choice, own, own.ValueIn(c.call), c.terms, c.now)
+	layer.Rule, layer.Meter, m.IsAnonymous = ruling.rule, &m.Ledger, c.holder.IsAnonymous
+
+	if !r.HasAt {
+		m.Open(ruling.quota(), space.Now())
+		m.adopt(entry)
+		return nil
+	}
+	isLook := r.Peek || layer.Cost == algorithms.Amount{} && !r.Settles
+	err := m.OpenAt(ruling.quota(), r.At, space.Now())
+	if r.Settles {
+		err = cmp.Or(err, m.CheckSettle())
+	}
+	if err != nil && !isLook {
+		return policy.CallError(err.Error())
+	}
+	return nil
+}
+
+// adopt takes in what a key counted before its limit was metered. The key goes once the ledger is stored.
+func (m *meter) adopt(entry *shards.Entry) {
+	if entry.Kind == shards.Kind(algorithms.Fixed) && !entry.Replayed && entry.State.Time > max(m.ChangedAt(), m.Window().Start-1) {
+		m.Decide(algorithms.Call{Mode: algorithms.AtLeast, Cost: entry.State.Spent(algorithms.Fixed)}, new(algorithms.Decision))
+	}
+	*entry = shards.Entry{}
+}
+
+// carryOver keeps what another algorithm has spent, as if that had all been at its last change.
+func carryOver(entry *shards.Entry, rule *algorithms.Rule) {
+	if old := limiter.AlgorithmOf(entry); old != 0 && old != algorithms.Lease && rule.Algorithm != algorithms.Lease {
+		entry.Kind, entry.State = shards.Kind(rule.Algorithm), Converted(&entry.State, old, rule)
+	}
+}
+
+// Converted returns the state that has spent under a rule what one of another algorithm has.
+func Converted(state *algorithms.State, old algorithms.Algorithm, rule *algorithms.Rule) algorithms.State {
+	spent := state.Spent(old)
+	if !rule.Algorithm.IsBucket() && !spent.IsWhole() {
+		spent = algorithms.Units(spent.Floor() + 1)
+	}
+	var converted algorithms.State
+	algorithms.Decide(&converted, rule, &algorithms.Call{Now: state.Time, Cost: spent, Mode: algorithms.Force}, new(algorithms.Decision))
+	return converted
+}
+
+// Store implements limiter.Extension.
+func (c *Check) Store(space limiter.Keyspace, keys []shards.Key, entries []shards.Entry, result *limiter.Result) error {
+	switch c.Purpose {
+	case ToInspect:
+		c.describe(entries, result)
+		return nil
+	case ToRefresh:
+		c.refresh(entries, result)
+	}
+	keys = keys[len(entries)+len(c.termValues):]
+	if c.hasRoster {
+		c.storeRoster(space, &keys[0], entries, result)
+		keys = keys[1:]
+	}
+	// Even at a cost of 0, a call that can be settled must leave its period, for an export to wait for.
+	mayBeSettled := c.request.ID != nil && result.Granted > 0 && !c.request.Peek && !result.IsRepeat
+	for i := range c.meters {
+		m := &c.meters[i]
+		if !result.Layers[m.layer].Changed && !mayBeSettled {
+			continue
+		}
+		entry, value, err := m.encode(&c.records)
+		if err != nil {
+			return err
+		}
+		c.entry = entry
+		space.PutHidden(&keys[i], &c.entry, value)
+	}
+	return nil
+}
+
+// refresh keeps each key until its new rule would have let go of what it has spent.
+func (c *Check) refresh(entries []shards.Entry, result *limiter.Result) {
+	for i := range c.Policy.Limits {
+		entry, look, layer := &entries[i], &result.Layers[i], &c.request.Layers[i]
+		if !layer.IsLeftOut && layer.Meter == nil && look.ResetMs > 0 && !entry.Replayed {
+			free := result.Time + algorithms.Micros(look.ResetMs)*algorithms.Millisecond
+			entry.Expires, look.Changed = max(entry.Expires, free), true
+		}
+	}
+}
+
+func (c *Check) storeRoster(space limiter.Keyspace, key *shards.Key, entries []shards.Entry, result *limiter.Result) {
+	limits, before := c.Policy.Limits, c.roster.Entry
+	for i := range limits {
+		switch d := &result.Layers[i]; {
+		case !d.Changed || limits[i].Per == "":
+		case limits[i].IsMetered() && d.ResetMs > 0:
+			c.roster.noteLedger(result.Time + algorithms.Micros(d.ResetMs)*algorithms.Millisecond)
+		case entries[i].Expires > result.Time:
+			c.roster.noteKey(&entries[i])
+		}
+	}
+	isDenied := result.Granted == 0 && result.Cause > 0 && limits[result.Cause-1].Per != "" && !c.request.Peek && before.Kind != 0
+	if isDenied {
+		c.roster.noteDenied(c.call.Pers)
+	}
+	if isDenied || c.roster.Entry != before {
+		space.PutHidden(key, &c.roster.Entry, c.roster.denied)
+	}
+}

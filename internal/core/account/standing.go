@@ -1,0 +1,213 @@
+package account
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"strconv"
+
+	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/core/grammar"
+	"github.com/rlserver/rlserver/internal/core/limiter"
+	"github.com/rlserver/rlserver/shards"
+)
+
+// Standing is where a subject stands under a policy. As JSON, it is what HTTP answers with.
+type Standing struct {
+	IsExempt bool `json:"exempt"`
+	// IsStored says that anything at all is kept of the subject.
+	IsStored bool  `json:"stored"`
+	BanMs    int64 `json:"ban_ms"`
+	// Plan is the assigned one, or empty.
+	Plan string `json:"plan"`
+	// Limits is empty for a subject that is exempt.
+	Limits      []LimitStanding `json:"limits"`
+	Assignments []Assignment    `json:"assignments"`
+	Grants      []Grant         `json:"grants"`
+}
+
+// LimitStanding is what is left of one limit.
+type LimitStanding struct {
+	Name string `json:"name"`
+	// Rule is as it was written. Source is "policy", "assigned", or a policy.Replacement's scope.
+	Rule   string `json:"rule"`
+	Source string `json:"source"`
+	Unit   string `json:"unit"`
+	Per    string `json:"per"`
+	// IsLeftOut says that the limit has a Per, and no value was given. It shows as unused.
+	IsLeftOut bool `json:"left_out"`
+	// DeniedValue is that of the latest call which a limit with a Per denied, if that is remembered.
+	DeniedValue string `json:"denied_value"`
+	// Limit includes what is Granted.
+	Limit   int64 `json:"limit"`
+	Granted int64 `json:"granted"`
+	Use
+
+	isFixed bool
+}
+
+// Use is what a key has spent under a rule.
+type Use struct {
+	// Used can be over the limit.
+	Used      int64 `json:"used"`
+	Remaining int64 `json:"remaining"`
+	// WaitMs is until a cost of 1 passes, and ResetMs until all is free.
+	WaitMs  int64 `json:"wait_ms"`
+	ResetMs int64 `json:"reset_ms"`
+}
+
+// UseOf looks at a state that the rule's algorithm wrote.
+func UseOf(state *algorithms.State, rule algorithms.Rule, now algorithms.Micros) (u Use) {
+	var d algorithms.Decision
+	look := algorithms.Call{Now: now, Cost: algorithms.Units(1), Peek: true}
+	algorithms.Decide(state, &rule, &look, &d)
+	u.Remaining, u.WaitMs, u.ResetMs = d.Remaining, d.WaitMs, d.ResetMs
+	rule.Limit, look.Cost = algorithms.Units(limiter.MaxLimit), algorithms.Amount{}
+	algorithms.Decide(state, &rule, &look, &d)
+	u.Used = limiter.MaxLimit - d.Remaining
+	return u
+}
+
+// Origin is who made an assignment or a grant, and for how long. Its times are Unix ms.
+type Origin struct {
+	By     string `json:"by"`
+	MadeAt int64  `json:"at_ms"`
+	// Until is 0 if it does not end.
+	Until int64  `json:"until_ms"`
+	Note  string `json:"note"`
+	// Per, unless empty, is the one per value that it is for.
+	Per string `json:"per,omitempty"`
+	// IsIgnored says that it no longer fits the policy.
+	IsIgnored bool `json:"ignored"`
+}
+
+// Assignment is a plan, a cycle or a limit's rule.
+type Assignment struct {
+	// Kind is "plan", "cycle" or "limit". Limit is empty for the first two.
+	Kind  string `json:"kind"`
+	Limit string `json:"limit"`
+	// Value is the plan's name, the cycle's day, or the rule.
+	Value string `json:"value"`
+	Origin
+}
+
+// Grant is an amount on top of a limit.
+type Grant struct {
+	Limit  string `json:"limit"`
+	Amount int64  `json:"amount"`
+	ID     string `json:"id"`
+	// IsCredit says that it outlasts the window. Used is then how much of it has been spent.
+	IsCredit bool  `json:"credit,omitempty"`
+	Used     int64 `json:"used,omitempty"`
+	Origin
+}
+
+// NewStanding returns one whose lists are empty, and not null, in JSON.
+func NewStanding() *Standing {
+	return &Standing{Limits: []LimitStanding{}, Assignments: []Assignment{}, Grants: []Grant{}}
+}
+
+// IsPlain reports whether the subject has no assignment and no grant.
+func (s *Standing) IsPlain() bool { return len(s.Assignments)+len(s.Grants) == 0 }
+
+// describe sets all of the standing but its assignments and grants.
+func (c *Check) describe(entries []shards.Entry, look *limiter.Result) {
+	s := c.Standing
+	s.BanMs = look.WaitMs // only a ban makes a cost of 0 wait
+	s.IsStored = c.hasRoster && (c.roster.hasKeys() || c.roster.hasOpenLedgers(look.Time)) ||
+		slices.ContainsFunc(entries, func(e shards.Entry) bool { return e.Kind != 0 })
+	for i := range c.Policy.Limits {
+		own, layer := &c.Policy.Limits[i], &c.request.Layers[i]
+		chosen, scope := c.Of(own)
+		l := LimitStanding{
+			Name: own.Name, Rule: chosen.Text, Source: cmp.Or(scope, "policy"), Unit: own.Unit, Per: own.Per, IsLeftOut: layer.IsLeftOut,
+			Limit: layer.Rule.Limit.Floor(), Use: UseOf(&entries[i].State, *layer.Rule, look.Time), isFixed: layer.Rule.Algorithm == algorithms.Fixed,
+		}
+		if own.Per != "" {
+			l.DeniedValue = c.roster.deniedValue(own.Per)
+		}
+		if len(c.terms) > 0 {
+			l.Granted = c.rulings[i].granted
+			if layer.IsLeftOut { // so no ledger will add it
+				credit := c.rulings[i].credit()
+				l.Granted, l.Limit, l.Remaining = l.Granted+credit, l.Limit+credit, l.Remaining+credit
+			}
+			if assigned := c.rulings[i].assigned; assigned != nil {
+				l.Rule, l.Source = string(assigned.ruleText), "assigned"
+			}
+		}
+		s.Limits = append(s.Limits, l)
+	}
+	for i := range c.meters {
+		m := &c.meters[i]
+		m.describe(&s.Limits[m.layer])
+		s.IsStored = s.IsStored || !m.IsNew() || m.Spent() > 0
+	}
+}
+
+func (m *meter) describe(l *LimitStanding) {
+	var d algorithms.Decision
+	m.Decide(algorithms.Call{Cost: algorithms.Units(1), Peek: true}, &d)
+	l.Limit, l.Granted = d.Limit, l.Granted+d.Limit-l.Limit
+	l.Use = Use{Used: m.Spent(), Remaining: d.Remaining, WaitMs: d.WaitMs, ResetMs: d.ResetMs}
+}
+
+// maxValuesShown bounds the per values whose terms a standing lists, where the call names none.
+const maxValuesShown = 1000
+
+// AddTerms completes a standing, even that of a subject which is exempt.
+func (s *Standing) AddTerms(records Records, h Holder, call *grammar.Call, now algorithms.Micros) error {
+	values := appendValues(nil, call)
+	if len(call.Pers) == 0 && h.Policy.Pers != nil {
+		all := h.valuesOf(records, termsOf(h.Policy.NameHash), nil)
+		slices.SortFunc(all, bytes.Compare)
+		values = append(values, all[:min(len(all), maxValuesShown)]...)
+	}
+	ts, err := h.readTerms(records, values...)
+	if plan := ts.plan(h.Policy, now); plan != nil {
+		s.Plan = plan.Name
+	}
+	for i := 0; i < len(ts) && err == nil; i++ {
+		if t := &ts[i]; t.isLive(now) {
+			s.IsStored = true
+			err = s.addTerm(records, &h, call, t)
+		}
+	}
+	return err
+}
+
+func (s *Standing) addTerm(records Records, h *Holder, call *grammar.Call, t *term) (err error) {
+	name, made := string(t.name), t.readOrigin()
+	o := Origin{By: string(made.by), MadeAt: int64(made.at / algorithms.Millisecond), Until: int64(t.until / algorithms.Millisecond), Note: string(made.note), Per: string(t.value)}
+	own := h.Policy.LimitStoredAs(name)
+	if own != nil && t.topic >= limitTopic {
+		name = own.Name
+	}
+	shown := slices.IndexFunc(s.Limits, func(l LimitStanding) bool { return l.Name == name })
+	hasNoLimit := own == nil || shown < 0 || t.value != nil && own.Per == ""
+
+	switch t.topic {
+	case planTopic:
+		plan := h.Policy.Plan(t.name)
+		o.IsIgnored = plan == nil
+		if plan != nil {
+			name = plan.Name
+		}
+		s.Assignments = append(s.Assignments, Assignment{Kind: "plan", Value: name, Origin: o})
+	case cycleTopic:
+		s.Assignments = append(s.Assignments, Assignment{Kind: "cycle", Value: strconv.FormatInt(t.number, 10), Origin: o})
+	case limitTopic:
+		o.IsIgnored = hasNoLimit || !t.fits(own)
+		s.Assignments = append(s.Assignments, Assignment{Kind: "limit", Limit: name, Value: string(t.ruleText), Origin: o})
+	default:
+		g := Grant{Limit: name, Amount: t.number, ID: string(t.grantID()), IsCredit: t.topic == creditTopic, Origin: o}
+		g.IsIgnored = hasNoLimit || g.IsCredit && !own.IsMetered() || t.value == nil && !s.Limits[shown].isFixed
+		value := t.value
+		if value == nil {
+			value = own.ValueIn(call)
+		}
+		g.Used, err = h.drawnOf(records, t, value)
+		s.Grants = append(s.Grants, g)
+	}
+	return err
+}

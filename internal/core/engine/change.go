@@ -1,0 +1,159 @@
+package engine
+
+import (
+	"context"
+	"crypto/rand"
+	"log/slog"
+	"strings"
+
+	"github.com/rlserver/rlserver/internal/base/usertext"
+	"github.com/rlserver/rlserver/internal/core/account"
+	"github.com/rlserver/rlserver/internal/core/grammar"
+	"github.com/rlserver/rlserver/internal/core/limiter"
+	"github.com/rlserver/rlserver/internal/core/policy"
+	"github.com/rlserver/rlserver/internal/core/txn"
+	"github.com/rlserver/rlserver/internal/storage/changelog"
+	"github.com/rlserver/rlserver/shards"
+)
+
+// SubjectChange is an assignment, the end of some, or a grant.
+type SubjectChange struct {
+	Subject Subject
+	Change  grammar.Change
+}
+
+// Changed is the outcome of a change or a reset.
+type Changed struct {
+	// HadAny is false if there was nothing to take away, or a grant was a repeat.
+	HadAny bool
+	// Limit is the one that a grant has raised.
+	Limit account.LimitStanding `json:",omitzero"`
+	// GrantID is the grant's, given or made.
+	GrantID string `json:",omitempty"`
+	// Commit, unless nil, must be given to AwaitCommits before the answer is. Only a caller in a transaction gets one.
+	Commit *changelog.Commit `json:"-"`
+}
+
+// Change changes a subject's terms. That is durable, if the server saves anything.
+func (e *Engine) Change(c *Caller, sc SubjectChange) (Changed, error) {
+	h, err := e.holderOf(c, &sc.Subject, authorizeChange)
+	switch {
+	case err != nil:
+		return Changed{}, err
+	case len(h.Subject) > limiter.MaxKeySize:
+		return Changed{}, policy.ErrSubjectSize
+	case e.Store.Format() < formatFor(&sc.Change):
+		return Changed{}, shards.ErrNotUpgraded
+	case e.forwards(c):
+		a, err := e.askOwner(c, h.Subject, sc.Change.Verb == grammar.Assign || sc.Change.ID != nil, Question{Change: &sc})
+		return a.Changed, err
+	}
+	keys := h.Policy.Keys(h.Subject, new(sc.Change.Call()))
+	changed, err := inView(e, c, PolicyDB, keys, func(v *txn.View) (Changed, error) {
+		changed, err := e.changeIn(v, c, h, &sc.Change)
+		if e.AwaitSafe != nil {
+			key := e.Store.Key(PolicyDB, keys[0])
+			changed.Commit = &changelog.Commit{Stripe: key.Stripe(), Time: v.Now()}
+		}
+		return changed, err
+	})
+	if err == nil && changed.Commit != nil && c.View == nil {
+		err, changed.Commit = e.AwaitCommit(*changed.Commit), nil
+	}
+	return changed, err
+}
+
+func (e *Engine) changeIn(v *txn.View, c *Caller, h account.Holder, change *grammar.Change) (changed Changed, err error) {
+	var standing *account.Standing
+	call := change.Call()
+	if change.Verb == grammar.Grant {
+		if change.ID == nil {
+			change.ID = []byte(rand.Text())
+		}
+		changed.GrantID = string(change.ID)
+		standing, err = e.standingIn(v, h, call)
+	}
+	if err == nil {
+		editor := account.Editor{Holder: h, Records: v, By: c.User.Name, Now: v.Now(), TrustedNow: e.TrustedNow()}
+		changed.HadAny, err = editor.Apply(change, standing)
+	}
+	if err == nil && changed.HadAny {
+		err = e.lookIn(v, h, &Request{Call: call, check: account.Check{Purpose: account.ToRefresh}})
+		e.logChange(v, c, change.Verb.String(), h, slog.String("terms", usertext.EscapeAll(strings.Join(change.Spell(), " "))))
+	}
+	if err != nil || change.Verb != grammar.Grant {
+		return changed, err
+	}
+	standing, err = e.standingIn(v, h, call)
+	for i := 0; err == nil && i < len(standing.Limits); i++ {
+		if standing.Limits[i].Name == change.Limits[0].Name {
+			changed.Limit = standing.Limits[i]
+		}
+	}
+	return changed, err
+}
+
+// formatFor returns the first format whose nodes understand a change.
+func formatFor(c *grammar.Change) shards.Format {
+	if c.Per != nil || c.Verb == grammar.Grant && c.For != 0 || c.Verb == grammar.Unassign && c.ID != nil {
+		return shards.LedgerFormat
+	}
+	return shards.SecondFormat
+}
+
+func (e *Engine) logChange(v *txn.View, c *Caller, what string, h account.Holder, details ...slog.Attr) {
+	if e.Logger == nil {
+		return
+	}
+	all := append([]slog.Attr{
+		slog.String("change", what), slog.String("policy", h.Policy.Name), slog.String("subject", usertext.EscapeAll(string(h.Subject))),
+		slog.String("user", c.User.Name), slog.String("client", c.Name),
+	}, details...)
+	v.AfterClose(func() { e.Logger.LogAttrs(context.Background(), slog.LevelInfo, "changed a subject", all...) })
+}
+
+// Reset clears what a subject has spent, and any ban; or with per values, what those have spent. Unless
+// the subject is anonymous, it does so too for the address that it may spell.
+func (e *Engine) Reset(c *Caller, l Look) (Changed, error) {
+	h, err := e.holderOf(c, &l.Subject, authorizeChange)
+	if err == nil {
+		err = h.Policy.CheckPers(&l.Call)
+	}
+	switch {
+	case err != nil || len(h.Subject) > limiter.MaxKeySize:
+		return Changed{}, err
+	case e.forwards(c):
+		a, err := e.askOwner(c, h.Subject, false, Question{Reset: &l})
+		return a.Changed, err
+	}
+	return inView(e, c, PolicyDB, h.Policy.Keys(h.Subject, &l.Call), func(v *txn.View) (changed Changed, err error) {
+		changed.HadAny, err = resetIn(v, h, &l.Call)
+		if err == nil && !h.IsAnonymous && h.Policy.SeparatesAddresses() {
+			var hadMore bool
+			hadMore, err = resetIn(v, account.Holder{Policy: h.Policy, Subject: h.Subject, IsAnonymous: true}, &l.Call)
+			changed.HadAny = changed.HadAny || hadMore
+		}
+		// Some programs reset a subject at each login, so only what frees a durable limit is logged.
+		if changed.HadAny && h.Policy.HasDurable {
+			e.logChange(v, c, "reset", h)
+		}
+		return changed, err
+	})
+}
+
+func resetIn(v *txn.View, h account.Holder, call *grammar.Call) (hadAny bool, err error) {
+	editor := account.Editor{Holder: h, Records: v, Now: v.Now()}
+	hadAny, err = editor.Reset(call)
+	for _, key := range editor.KeysToReset(call) {
+		hadAny = remove(v, key) || hadAny
+	}
+	return hadAny, err
+}
+
+func remove(v *txn.View, key []byte) (wasThere bool) {
+	wasThere = v.Get(key).Kind != 0
+	if wasThere {
+		v.Put(key, shards.Entry{})
+	}
+	return wasThere
+}

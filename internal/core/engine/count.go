@@ -1,0 +1,148 @@
+package engine
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/core/policy"
+	"github.com/rlserver/rlserver/internal/core/top"
+)
+
+// timedEvery is about how many of a caller's decisions there are for each that is timed.
+const timedEvery = 128
+
+// Verdict is what a caller was told. The numbers go between nodes.
+type Verdict int
+
+// The verdicts.
+const (
+	Allowed Verdict = iota
+	Denied
+	Verdicts
+	// Shadowed is for the heaviest only: allowed, but a shadow policy would have denied it. No other node is asked for it by number.
+	Shadowed = Verdicts
+)
+
+// String returns the verdict as metrics name it.
+func (v Verdict) String() string { return [Verdicts]string{"allowed", "denied"}[v] }
+
+// Tally counts commands and decisions.
+type Tally struct {
+	// Commands is for front ends to add to.
+	Commands int64
+	// WouldDeny counts those of the allowed that a shadow policy would have denied.
+	WouldDeny int64
+	// Repeats counts the calls whose ids were known. They are no decisions.
+	Repeats int64
+	// Decisions are by the algorithm of the limit that bound.
+	Decisions [algorithms.Lease + 1][Verdicts]int64
+}
+
+// Count adds up the decisions with one verdict.
+func (t *Tally) Count(v Verdict) (n int64) {
+	for _, decisions := range &t.Decisions {
+		n += decisions[v]
+	}
+	return n
+}
+
+// Count counts a decision by its Outcome. The engine does so itself, unless the caller IsUncounted.
+func (e *Engine) Count(c *Caller, req *Request, result *Result) {
+	told, deserved := Allowed, Allowed
+	switch result.Outcome {
+	case policy.Denied:
+		told, deserved = Denied, Denied
+	case policy.WouldDeny:
+		deserved = Shadowed
+		c.Tally.WouldDeny++
+	}
+	c.Tally.Decisions[result.Algorithm][told]++
+	if req.IsCheck {
+		countCheck(c, result.policy, result.Cause, result.Outcome)
+	}
+	sketch := &e.activity.heaviest[deserved]
+	switch weight := e.drawWeight(c, deserved); {
+	case weight == 0:
+	case req.IsCheck:
+		sketch.Add(top.Scope{Policy: result.policy.Name, IsAnonymous: req.Subject.IsAnonymous}, req.Subject.Name, weight, top.Call{})
+	default:
+		layer := &req.Layers[result.Position-1]
+		sketch.Add(top.Scope{DB: c.DB}, layer.Key, weight, top.Call{Rule: *layer.Rule, Time: result.Time})
+	}
+}
+
+// drawWeight returns what a decision counts for in the sketch: mostly 0, on a busy server.
+func (e *Engine) drawWeight(c *Caller, v Verdict) int64 {
+	if e.NoTop {
+		return 0
+	}
+	return e.activity.heaviest[v].Draw(&c.sampler)
+}
+
+// beginTiming returns the zero time for all but a sample of the batches: to read the clock
+// twice would double the cost of a decision.
+func (e *Engine) beginTiming(c *Caller) time.Time {
+	if c.untimed > 0 || e.Observe == nil {
+		return time.Time{}
+	}
+	return time.Now()
+}
+
+func (e *Engine) endTiming(c *Caller, began time.Time, decisions int) {
+	if c.untimed <= 0 && e.Observe != nil && decisions > 0 {
+		e.Observe(time.Since(began) / time.Duration(decisions))
+		c.untimed = timedEvery
+	}
+	c.untimed -= decisions
+}
+
+func countCheck(c *Caller, p *policy.Policy, cause int, outcome policy.Outcome) {
+	if c.View != nil { // which may yet be undone
+		c.View.OnCommit(func() { p.Count(cause, outcome) })
+		return
+	}
+	p.Count(cause, outcome)
+}
+
+// counters are the sum of all tallies. Callers add to them once a batch, in separate
+// lanes, so that cores do not fight over one cache line.
+type counters [32]struct {
+	commands, wouldDeny, repeats atomic.Int64
+	decisions                    [algorithms.Lease + 1][Verdicts]atomic.Int64
+	_                            [64]byte
+}
+
+// Report adds a caller's tally to the total, and clears it.
+func (e *Engine) Report(c *Caller) {
+	move := func(n *int64, to *atomic.Int64) {
+		if *n != 0 {
+			to.Add(*n)
+			*n = 0
+		}
+	}
+	t, lane := &c.Tally, &e.counters[c.lane%uint32(len(e.counters))]
+	move(&t.Commands, &lane.commands)
+	move(&t.WouldDeny, &lane.wouldDeny)
+	move(&t.Repeats, &lane.repeats)
+	for a := range t.Decisions {
+		move(&t.Decisions[a][Allowed], &lane.decisions[a][Allowed])
+		move(&t.Decisions[a][Denied], &lane.decisions[a][Denied])
+	}
+}
+
+// Total returns all that has been reported.
+func (e *Engine) Total() (t Tally) {
+	for i := range e.counters {
+		lane := &e.counters[i]
+		t.Commands += lane.commands.Load()
+		t.WouldDeny += lane.wouldDeny.Load()
+		t.Repeats += lane.repeats.Load()
+		for a := range t.Decisions {
+			for v := range Verdicts {
+				t.Decisions[a][v] += lane.decisions[a][v].Load()
+			}
+		}
+	}
+	return t
+}

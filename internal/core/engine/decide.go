@@ -1,0 +1,208 @@
+package engine
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/base/slot"
+	"github.com/rlserver/rlserver/internal/core/account"
+	"github.com/rlserver/rlserver/internal/core/limiter"
+	"github.com/rlserver/rlserver/internal/core/limitheaders"
+	"github.com/rlserver/rlserver/internal/core/policy"
+	"github.com/rlserver/rlserver/internal/storage/changelog"
+	"github.com/rlserver/rlserver/shards"
+)
+
+// ErrCrossSlot refuses keys that may have different owners in a cluster.
+var ErrCrossSlot = errors.New("the keys are in different slots")
+
+// worker is the memory that a batch is decided in.
+type worker struct {
+	limiter *limiter.Limiter
+	keys    []shards.Key // of all the batch's layers
+	view    viewKeys
+}
+
+// span is a part of a worker's keys.
+type span struct{ from, to int }
+
+func (w *worker) keysIn(s span) []shards.Key { return w.keys[s.from:s.to] }
+
+// release gives a worker back, less the keys, which would pin their callers' buffers.
+func (e *Engine) release(w *worker) {
+	clear(w.keys)
+	w.keys = w.keys[:0]
+	e.workers.Put(w)
+}
+
+// Decide answers requests in order, and returns how many: at least one. A batch is
+// quicker than its requests one by one, because their keys are fetched together.
+//
+// It stops early after a result that those behind it must not overtake: one with a
+// HoldUntil, or whose Err IsUndecided.
+func (e *Engine) Decide(c *Caller, requests []Request, results []Result) int {
+	if e.forwards(c) {
+		e.decideAtOwner(c, requests, results)
+		return 1
+	}
+	return e.decideTimed(c, requests, results)
+}
+
+// DecideOne answers a request, and waits for as long as its answer must be held for safety.
+func (e *Engine) DecideOne(c *Caller, req Request) (*Result, error) {
+	results := make([]Result, 1)
+	e.Decide(c, []Request{req}, results)
+	result := &results[0]
+	if result.Err != nil || !result.IsDurable {
+		return result, result.Err
+	}
+	return result, e.AwaitCommit(result.Commit)
+}
+
+func (e *Engine) decideTimed(c *Caller, requests []Request, results []Result) int {
+	began := e.beginTiming(c)
+	n := e.decideHere(c, requests, results)
+	if !IsUndecided(results[n-1].Err) {
+		e.endTiming(c, began, n)
+	}
+	return n
+}
+
+// IsUndecided reports whether an error asks for the request to be made again: by a caller
+// that may wait, or at another node.
+func IsUndecided(err error) bool {
+	return err != nil && (errors.Is(err, limiter.ErrBusy) || errors.Is(err, shards.ErrNotServed))
+}
+
+func (e *Engine) decideHere(c *Caller, requests []Request, results []Result) int {
+	w, _ := e.workers.Get().(*worker)
+	defer e.release(w)
+	for i := range requests {
+		req, result := &requests[i], &results[i]
+		result.Err, result.HoldUntil = e.prepare(c, req, result), 0
+		if result.Err == nil {
+			result.keys = w.addKeys(e.Store, c.DB, req)
+		}
+	}
+	e.Store.Prefetch(w.keys)
+
+	for i := range requests {
+		req, result := &requests[i], &results[i]
+		if result.Err != nil {
+			continue
+		}
+		result.Err = w.decide(c, req, w.keysIn(result.keys), result)
+		if result.IsDurable && result.Err == nil {
+			result.IsDurable, result.Commit = e.AwaitSafe != nil, changelog.Commit{Stripe: w.keys[result.keys.from].Stripe(), Time: result.Time}
+		}
+		if result.Err == nil {
+			e.conclude(c, req, result)
+		} else if IsUndecided(result.Err) {
+			return i + 1
+		}
+		if result.HoldUntil != 0 {
+			return i + 1
+		}
+	}
+	return len(requests)
+}
+
+// prepare does all that needs no lock: it refuses what the caller may not ask, and gives
+// a check its layers.
+func (e *Engine) prepare(c *Caller, req *Request, result *Result) (err error) {
+	if req.IsCheck {
+		req.Subject.Identify()
+	}
+	if !c.User.IsUnrestricted() {
+		if err := authorize(c.User, req); err != nil {
+			return err
+		}
+	}
+	if req.IsCheck {
+		result.policy, err = e.PoliciesFor(c).Find(req.Subject.Policy)
+		if err == nil {
+			err = e.fill(c, req, result.policy)
+		}
+	} else if len(req.Layers) > 1 && e.Store.IsPartitioned() && !isInOneSlot(req.Layers) {
+		err = ErrCrossSlot
+	}
+	if err == nil && req.Durable && e.AwaitSafe == nil {
+		return ErrNoDirectory
+	}
+	return err
+}
+
+// fill gives a check its layers. A transaction may have terms that the store has yet to see.
+func (e *Engine) fill(c *Caller, req *Request, p *policy.Policy) error {
+	h := account.Holder{Policy: p, Subject: req.Subject.Name, IsAnonymous: req.Subject.IsAnonymous}
+	return req.check.Fill(&req.Request, h, &req.Call, e.Store, c.View != nil)
+}
+
+func isInOneSlot(layers []limiter.Layer) bool {
+	first := slot.Of(layers[0].Key)
+	return !slices.ContainsFunc(layers[1:], func(l limiter.Layer) bool { return slot.Of(l.Key) != first })
+}
+
+func (w *worker) addKeys(store *shards.Store, db int, req *Request) span {
+	before := len(w.keys)
+	if req.IsCheck {
+		db = PolicyDB
+	}
+	for i := range req.Layers {
+		n := len(w.keys)
+		w.keys = slices.Grow(w.keys, 1)[:n+1]
+		store.SetKey(&w.keys[n], db, req.Layers[i].Key)
+	}
+	if req.Extension != nil {
+		w.keys = req.check.AppendKeys(w.keys, store, db)
+	}
+	return span{before, len(w.keys)}
+}
+
+func (w *worker) decide(c *Caller, req *Request, keys []shards.Key, result *Result) error {
+	switch {
+	case len(keys) == 0:
+		exempt(result, c.Now)
+		return nil
+	case c.View != nil:
+		w.view.View = c.View
+		return w.limiter.DecideIn(&w.view, c.View.Journal(), &req.Request, keys, &result.Result)
+	case req.Block && c.MustNotWait:
+		return limiter.ErrBusy
+	}
+	return w.limiter.Decide(&req.Request, keys, c.Now, !c.MustNotWait, &result.Result)
+}
+
+// exempt answers as the policy's first limit would with nothing spent.
+func exempt(result *Result, now algorithms.Micros) {
+	first := &result.policy.Limits[0].Rule
+	result.Result = limiter.Result{
+		Decision: algorithms.Decision{Granted: 1, Limit: first.Limit.Floor(), Remaining: first.Limit.Floor()},
+		Layers:   result.Layers[:0], Algorithm: first.Algorithm, Rule: first, Time: now,
+	}
+}
+
+// conclude turns the limiter's decision into the caller's answer, and counts it.
+func (e *Engine) conclude(c *Caller, req *Request, result *Result) {
+	c.Now = max(c.Now, result.Time) // it may have waited for a script
+	result.Outcome, result.IsForHeaders = policy.Allowed, req.ForHeaders
+	if req.ForHeaders {
+		result.WindowMs = limitheaders.WindowMs(result.Rule, req.TimeAt(result.Time))
+	}
+	switch {
+	case result.Granted == 0 && req.IsCheck && result.policy.Shadow:
+		result.Granted, result.WaitMs, result.Outcome = 1, 0, policy.WouldDeny
+	case result.Granted == 0:
+		result.Outcome = policy.Denied
+	case req.Block && result.WaitMs > 0 && c.View == nil:
+		result.HoldUntil, result.WaitMs = result.Time+algorithms.Micros(result.WaitMs)*algorithms.Millisecond, 0
+	}
+	switch {
+	case c.IsUncounted:
+	case result.IsRepeat:
+		c.Tally.Repeats++
+	case req.Mode != algorithms.Release && !req.Settles: // which are no verdicts on a caller
+		e.Count(c, req, result)
+	}
+}

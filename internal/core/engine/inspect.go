@@ -1,0 +1,117 @@
+package engine
+
+import (
+	"github.com/rlserver/rlserver/internal/base/access"
+	"github.com/rlserver/rlserver/internal/core/account"
+	"github.com/rlserver/rlserver/internal/core/grammar"
+	"github.com/rlserver/rlserver/internal/core/limiter"
+	"github.com/rlserver/rlserver/internal/core/policy"
+	"github.com/rlserver/rlserver/internal/core/txn"
+)
+
+// Look is a subject, and perhaps the per values and the plan to look at it with.
+type Look struct {
+	Subject Subject
+	Call    grammar.Call
+}
+
+// holderOf identifies a subject, and finds its policy.
+func (e *Engine) holderOf(c *Caller, s *Subject, authorize func(*access.User, []byte) error) (h account.Holder, err error) {
+	s.Identify()
+	if err := authorize(c.User, s.Name); err != nil {
+		return h, err
+	}
+	h.Subject, h.IsAnonymous = s.Name, s.IsAnonymous
+	h.Policy, err = e.PoliciesFor(c).Find(s.Policy)
+	return h, err
+}
+
+// KeysOf returns every key of PolicyDB that a command about a subject may use. With a mistake
+// there are none, and the command reports it.
+func (e *Engine) KeysOf(c *Caller, l Look) [][]byte {
+	l.Subject.Identify()
+	p, err := e.PoliciesFor(c).Find(l.Subject.Policy)
+	if err != nil || len(l.Subject.Name) > limiter.MaxKeySize {
+		return nil
+	}
+	return p.Keys(l.Subject.Name, &l.Call)
+}
+
+// Inspect looks at each of a subject's limits, and at its terms. It changes nothing, and is not counted.
+func (e *Engine) Inspect(c *Caller, l Look) (*account.Standing, error) {
+	h, err := e.holderOf(c, &l.Subject, authorizeLook)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(h.Subject) > limiter.MaxKeySize:
+		return nil, policy.ErrSubjectSize
+	case e.forwards(c):
+		a, err := e.askOwner(c, h.Subject, true, Question{Inspect: &l})
+		return a.Standing, err
+	}
+	return inView(e, c, PolicyDB, h.Policy.Keys(h.Subject, &l.Call), func(v *txn.View) (*account.Standing, error) {
+		return e.standingIn(v, h, l.Call)
+	})
+}
+
+func (e *Engine) standingIn(v *txn.View, h account.Holder, call grammar.Call) (*account.Standing, error) {
+	s := account.NewStanding()
+	look := Request{Call: call, check: account.Check{Purpose: account.ToInspect, Standing: s}}
+	if err := e.lookIn(v, h, &look); err != nil {
+		return nil, err
+	}
+	s.IsExempt = look.check.IsExempt
+	return s, s.AddTerms(v, h, &call, v.Now())
+}
+
+// lookIn makes a check that costs nothing.
+func (e *Engine) lookIn(v *txn.View, h account.Holder, look *Request) error {
+	look.IsCheck, look.Peek = true, true
+	if err := look.check.Fill(&look.Request, h, &look.Call, e.Store, true); err != nil {
+		return err
+	}
+	w, _ := e.workers.Get().(*worker)
+	defer e.release(w)
+	w.addKeys(e.Store, PolicyDB, look)
+	return w.decide(&Caller{View: v}, look, w.keys, &Result{policy: h.Policy})
+}
+
+// Finding is a subject's standing under one policy.
+type Finding struct {
+	Policy   string
+	Standing *account.Standing
+}
+
+// maxFindings bounds a search.
+const maxFindings = 50
+
+// Search inspects a subject under its policy. If it names none, it does so under each that exempts it or has something stored of it.
+func (e *Engine) Search(c *Caller, s Subject) (found []Finding, err error) {
+	s.Identify()
+	switch err := authorizeLook(c.User, s.Name); {
+	case err != nil:
+		return nil, err
+	case len(s.Policy) > 0:
+		standing, err := e.Inspect(c, Look{Subject: s})
+		if err != nil {
+			return nil, err
+		}
+		return []Finding{{string(s.Policy), standing}}, nil
+	case len(s.Name) > limiter.MaxKeySize:
+		return nil, policy.ErrSubjectSize
+	case e.forwards(c):
+		a, err := e.askOwner(c, s.Name, true, Question{Search: &s})
+		return a.Found, err
+	}
+	for _, p := range e.PoliciesFor(c).All() {
+		s.Policy = []byte(p.Name)
+		standing, err := e.Inspect(c, Look{Subject: s})
+		if err != nil {
+			return nil, err
+		}
+		if (standing.IsStored || standing.IsExempt) && len(found) < maxFindings {
+			found = append(found, Finding{p.Name, standing})
+		}
+	}
+	return found, nil
+}

@@ -1,0 +1,104 @@
+package engine
+
+import (
+	"cmp"
+
+	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/base/fault"
+	"github.com/rlserver/rlserver/internal/core/account"
+	"github.com/rlserver/rlserver/internal/core/grammar"
+	"github.com/rlserver/rlserver/internal/core/limiter"
+	"github.com/rlserver/rlserver/internal/core/top"
+	"github.com/rlserver/rlserver/internal/core/txn"
+)
+
+// ErrDatabase refuses a database that a cluster does not have.
+var ErrDatabase = fault.New(fault.Invalid, "a cluster has only database 0")
+
+// KeyLook is a key in the caller's database.
+type KeyLook struct {
+	Key []byte
+	// WantsUse asks what a limiter's key has left. That takes a rule, which a key does not keep: the one
+	// that Rule spells, or else that of a recent call, if one is remembered.
+	WantsUse bool
+	Rule     string
+}
+
+// KeyInfo is what a key holds.
+type KeyInfo struct {
+	// Type is as txn.TypeName gives it.
+	Type string
+	// LifeMs is -1 for a key that does not expire.
+	LifeMs int64
+	// Algorithm and State are set for a limiter's key only.
+	Algorithm string
+	State     []algorithms.Field
+	// Use is nil unless it was asked for and a rule is known, which has this Limit.
+	Use   *account.Use
+	Limit int64
+}
+
+// Describe looks at a key of any type.
+func (e *Engine) Describe(c *Caller, l KeyLook) (KeyInfo, error) {
+	switch err := cmp.Or(authorizeLook(c.User, l.Key), e.checkDatabase(c)); {
+	case err != nil:
+		return KeyInfo{}, err
+	case e.forwards(c):
+		a, err := e.askOwner(c, l.Key, true, Question{Describe: &l})
+		return a.Key, err
+	}
+	return inView(e, c, c.DB, [][]byte{l.Key}, func(v *txn.View) (info KeyInfo, err error) {
+		entry := v.Get(l.Key)
+		info.Type, info.LifeMs = txn.TypeName(entry.Kind), v.LifeMs(l.Key)
+		algorithm := limiter.AlgorithmOf(&entry)
+		if algorithm == 0 {
+			return info, nil
+		}
+		info.Algorithm, info.State = algorithm.String(), entry.State.Describe(algorithm)
+		rule, err := e.ruleFor(c, l, algorithm)
+		if rule.Algorithm == algorithm {
+			now := v.Now()
+			if entry.Replayed {
+				now = entry.State.Time
+			}
+			info.Use, info.Limit = new(account.UseOf(&entry.State, rule, now)), rule.Limit.Floor()
+		}
+		return info, err
+	})
+}
+
+// ruleFor returns the zero rule if none is wanted or known.
+func (e *Engine) ruleFor(c *Caller, l KeyLook, algorithm algorithms.Algorithm) (algorithms.Rule, error) {
+	switch {
+	case !l.WantsUse:
+		return algorithms.Rule{}, nil
+	case l.Rule != "":
+		return grammar.RuleOf(algorithm, []byte(l.Rule))
+	}
+	var latest top.Call
+	for v := range e.activity.heaviest {
+		if call := e.activity.heaviest[v].LatestCall(top.Scope{DB: c.DB}, l.Key); call.Time > latest.Time {
+			latest = call
+		}
+	}
+	return latest.Rule, nil
+}
+
+// Delete removes a key of any type, and reports whether it was there.
+func (e *Engine) Delete(c *Caller, key []byte) (bool, error) {
+	switch err := cmp.Or(authorizeChange(c.User, key), e.checkDatabase(c)); {
+	case err != nil:
+		return false, err
+	case e.forwards(c):
+		a, err := e.askOwner(c, key, false, Question{Delete: &KeyLook{Key: key}})
+		return a.Changed.HadAny, err
+	}
+	return inView(e, c, c.DB, [][]byte{key}, func(v *txn.View) (bool, error) { return remove(v, key), nil })
+}
+
+func (e *Engine) checkDatabase(c *Caller) error {
+	if c.DB != 0 && e.Store.IsPartitioned() {
+		return ErrDatabase
+	}
+	return nil
+}

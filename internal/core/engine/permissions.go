@@ -1,0 +1,69 @@
+package engine
+
+import (
+	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/base/access"
+	"github.com/rlserver/rlserver/internal/base/fault"
+)
+
+// PermissionError refuses what a user may not do. The words are Redis's, where it has any.
+type PermissionError string
+
+func (e PermissionError) Error() string { return string(e) }
+
+// Kind is for package fault.
+func (PermissionError) Kind() fault.Kind { return fault.Forbidden }
+
+// ErrKeyDenied refuses a key or a subject that is outside the user's prefixes.
+const ErrKeyDenied PermissionError = "No permissions to access a key"
+
+// Forbid returns the error for a user who may not do something.
+func Forbid(user *access.User, what string) error {
+	return PermissionError("User " + user.Name + " has no permissions to " + what)
+}
+
+func authorize(user *access.User, req *Request) error {
+	toSpend := access.Write
+	if req.IsCheck {
+		toSpend = access.Check
+	}
+	switch {
+	case !req.Peek && !user.May(toSpend):
+		return Forbid(user, "spend: it may only PEEK")
+	case !user.May(toSpend | access.Read):
+		return Forbid(user, "read")
+	case req.IsCheck && req.MayLift() && !user.May(access.Write):
+		return Forbid(user, "use REFUND or AT, which can lift a limit")
+	case req.Mode == algorithms.AtLeast && !user.May(access.Write):
+		return Forbid(user, "use ATLEAST, which sets what was spent")
+	case req.IsCheck:
+		return authorizeName(user, req.Subject.Name)
+	}
+	for i := range req.Layers {
+		if err := authorizeName(user, req.Layers[i].Key); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func authorizeName(user *access.User, name []byte) error {
+	if !user.MayUse(name) {
+		return ErrKeyDenied
+	}
+	return nil
+}
+
+func authorizeLook(user *access.User, name []byte) error {
+	if !user.May(access.Read) {
+		return Forbid(user, "read")
+	}
+	return authorizeName(user, name)
+}
+
+func authorizeChange(user *access.User, name []byte) error {
+	if !user.May(access.Write) {
+		return Forbid(user, "write")
+	}
+	return authorizeName(user, name)
+}

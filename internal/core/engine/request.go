@@ -1,0 +1,72 @@
+package engine
+
+import (
+	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/base/access"
+	"github.com/rlserver/rlserver/internal/core/account"
+	"github.com/rlserver/rlserver/internal/core/grammar"
+	"github.com/rlserver/rlserver/internal/core/limiter"
+	"github.com/rlserver/rlserver/internal/core/policy"
+	"github.com/rlserver/rlserver/internal/storage/changelog"
+)
+
+// PolicyDB holds policies' state whatever the caller's database, or SELECT would give a
+// subject a fresh limit.
+const PolicyDB = 0
+
+// Subject is someone under a policy.
+type Subject struct {
+	Policy, Name []byte
+	// IsAnonymous says that the name is only an address.
+	IsAnonymous bool
+}
+
+// Identify gives an address its one name, whose slot is the subject's.
+func (s *Subject) Identify() {
+	if s.IsAnonymous {
+		s.Name = access.ClientNamed(s.Name)
+	}
+}
+
+// Request is limits that come with the call, or a check: limits that come from a policy.
+// One that is used again keeps its memory.
+type Request struct {
+	limiter.Request
+
+	// IsCheck says that the engine fills in the layers, from the subject and the call.
+	IsCheck bool
+	Subject Subject
+	grammar.Call
+
+	check account.Check
+}
+
+// Result is the answer to a request. One that is used again keeps its memory.
+type Result struct {
+	// Err, unless nil, is why there is no decision. Nothing else is then set.
+	Err error
+	// Result has no layers for a subject that is exempt. Of another node's decision it has only
+	// what the caller is told, so no layers, no algorithm, and no WouldDeny.
+	limiter.Result
+	// IsForHeaders says that the request was. WindowMs is then the length of the binding limit's window, or 0 if it has none.
+	IsForHeaders bool
+	WindowMs     int64
+	// Outcome is WouldDeny if a shadow policy has turned a denial into Granted.
+	Outcome policy.Outcome
+	// HoldUntil, unless 0, is the server time before which the answer must not be given.
+	HoldUntil algorithms.Micros
+	// Commit must be given to AwaitCommits before the answer is, if that IsDurable. Even a
+	// denial waits, or it might rest on spends that are then lost.
+	Commit changelog.Commit
+
+	policy *policy.Policy // a check's
+	keys   span           // the request's, among its worker's
+}
+
+// LimitName returns that of a check's limit that binds, or if none does, of its policy.
+func (r *Result) LimitName() string {
+	if r.Position < 1 || r.Position > len(r.policy.Limits) { // another node's policies can differ for a moment
+		return r.policy.Name
+	}
+	return r.policy.Limits[r.Position-1].Name
+}

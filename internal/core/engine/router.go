@@ -1,0 +1,126 @@
+package engine
+
+import (
+	"errors"
+
+	"github.com/rlserver/rlserver/internal/base/slot"
+	"github.com/rlserver/rlserver/internal/core/account"
+	"github.com/rlserver/rlserver/shards"
+)
+
+// Router finds the owner of a key in a cluster.
+type Router interface {
+	// Route calls do with the node that owns a name, which is nil for this one. While that
+	// gives shards.ErrNotServed the key is changing hands, so it waits and calls it again.
+	// If do mayRunTwice, it also waits out the owner's failure.
+	Route(c *Caller, name []byte, mayRunTwice bool, do func(Owner) error) error
+}
+
+// Owner is another node's engine.
+type Owner interface {
+	Check(c *Caller, req *Request, result *Result) error
+	DecideFixed(c *Caller, req *Request, result *Result) error
+	Ask(c *Caller, q *Question) (Answer, error)
+}
+
+// Question is anything but a check that one engine asks of another. It has one of its fields, and
+// goes between nodes as JSON.
+type Question struct {
+	Inspect  *Look          `json:",omitempty"`
+	Search   *Subject       `json:",omitempty"`
+	Reset    *Look          `json:",omitempty"`
+	Change   *SubjectChange `json:",omitempty"`
+	Usage    *UsageQuery    `json:",omitempty"`
+	Describe *KeyLook       `json:",omitempty"`
+	Delete   *KeyLook       `json:",omitempty"`
+	Purge    *PurgeQuery    `json:",omitempty"`
+	Stranded *StrandedQuery `json:",omitempty"`
+}
+
+// Answer has the field that suits its question.
+type Answer struct {
+	Standing *account.Standing  `json:",omitempty"`
+	Found    []Finding          `json:",omitempty"`
+	Changed  Changed            `json:",omitzero"`
+	Page     UsagePage          `json:",omitzero"`
+	Key      KeyInfo            `json:",omitzero"`
+	Purged   []uint64           `json:",omitempty"`
+	Stranded []account.Stranded `json:",omitempty"`
+}
+
+var errQuestion = errors.New("the question is not one that this release knows")
+
+// Answer is for a question from another node.
+func (e *Engine) Answer(c *Caller, q *Question) (a Answer, err error) {
+	switch {
+	case q.Inspect != nil:
+		a.Standing, err = e.Inspect(c, *q.Inspect)
+	case q.Search != nil:
+		a.Found, err = e.Search(c, *q.Search)
+	case q.Reset != nil:
+		a.Changed, err = e.Reset(c, *q.Reset)
+	case q.Change != nil:
+		a.Changed, err = e.Change(c, *q.Change)
+	case q.Usage != nil:
+		a.Page, err = e.usageOfStripe(c, *q.Usage)
+	case q.Describe != nil:
+		a.Key, err = e.Describe(c, *q.Describe)
+	case q.Delete != nil:
+		a.Changed.HadAny, err = e.Delete(c, q.Delete.Key)
+	case q.Purge != nil:
+		a.Purged, err = e.purgeStripe(c, q.Purge)
+	case q.Stranded != nil:
+		a.Stranded, err = e.sweepOf(c, q.Stranded.Stripe).FindStranded(q.Stranded.Drops)
+	default:
+		err = errQuestion
+	}
+	return a, err
+}
+
+func (e *Engine) forwards(c *Caller) bool { return c.Forwards && e.Router != nil }
+
+// askOwner has a question answered by the node that owns a name, which may be this one.
+func (e *Engine) askOwner(c *Caller, name []byte, mayRunTwice bool, q Question) (a Answer, err error) {
+	err = e.Router.Route(c, name, mayRunTwice, func(owner Owner) (err error) {
+		if owner != nil {
+			a, err = owner.Ask(c, &q)
+			return err
+		}
+		here := *c
+		here.Now, here.Forwards = e.Now(), false
+		a, err = e.Answer(&here, &q)
+		c.pace = here.pace
+		return err
+	})
+	return a, err
+}
+
+// askAboutStripe has a question that is safe to ask twice answered by whichever node has a stripe.
+func (e *Engine) askAboutStripe(c *Caller, stripe int, q Question) (Answer, error) {
+	if e.Router == nil {
+		return e.Answer(c, &q)
+	}
+	return e.askOwner(c, slot.Tag(stripe*(slot.Count/shards.Stripes)), true, q)
+}
+
+// decideAtOwner answers the first request. Only a check, or one fixed window, can go to another node.
+func (e *Engine) decideAtOwner(c *Caller, requests []Request, results []Result) {
+	req, result := &requests[0], &results[0]
+	// What is wrong with a request is found here, where its error has a type.
+	result.Err, result.HoldUntil = e.prepare(c, req, result), 0
+	if result.Err != nil {
+		return
+	}
+	name, decideThere := req.Subject.Name, Owner.Check
+	if !req.IsCheck {
+		name, decideThere = req.Layers[0].Key, Owner.DecideFixed
+	}
+	result.Err = e.Router.Route(c, name, req.MayRunTwice(), func(owner Owner) error {
+		c.Now, c.WasForwarded = e.Now(), owner != nil
+		if owner != nil {
+			return decideThere(owner, c, req, result)
+		}
+		e.decideTimed(c, requests[:1], results)
+		return result.Err
+	})
+}

@@ -1,0 +1,136 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/rlserver/rlserver/internal/base/access"
+	"github.com/rlserver/rlserver/internal/base/glob"
+	"github.com/rlserver/rlserver/internal/base/usertext"
+	"github.com/rlserver/rlserver/internal/core/account"
+	"github.com/rlserver/rlserver/internal/core/limiter"
+	"github.com/rlserver/rlserver/internal/core/policy"
+	"github.com/rlserver/rlserver/internal/storage/changelog"
+	"github.com/rlserver/rlserver/shards"
+)
+
+func (e *Engine) sweepOf(c *Caller, stripe uint8) *account.Sweep {
+	return &account.Sweep{Store: e.Store, Stripe: int(stripe), Now: e.Now, Pause: func() { e.pause(c) }}
+}
+
+// PurgeQuery asks for a purge of one stripe.
+type PurgeQuery struct {
+	Policy, Pattern []byte
+	Stripe          uint8
+}
+
+// Purge deletes all that is stored about a policy's subjects that match a pattern, on whichever nodes have
+// it, and returns how many those were. That is durable, if the server saves anything. After an error it may be run again.
+func (e *Engine) Purge(c *Caller, policyName, pattern []byte) (subjects int, err error) {
+	_, err = e.PoliciesFor(c).FindStored(policyName)
+	switch {
+	case !c.User.May(access.Administer):
+		return 0, Forbid(c.User, "purge")
+	case err != nil:
+		return 0, err
+	case glob.Check(pattern) != nil:
+		return 0, limiter.Invalid("pattern", pattern, glob.Check(pattern))
+	case e.Store.Format() < shards.LedgerFormat:
+		return 0, shards.ErrNotUpgraded
+	}
+	var purged []uint64
+	for stripe := 0; stripe < shards.Stripes && err == nil; stripe++ {
+		var a Answer
+		a, err = e.askAboutStripe(c, stripe, Question{Purge: &PurgeQuery{policyName, pattern, uint8(stripe)}})
+		purged = append(purged, a.Purged...)
+	}
+	slices.Sort(purged)
+	subjects = len(slices.Compact(purged))
+	if e.Logger != nil {
+		e.Logger.LogAttrs(context.Background(), slog.LevelInfo, "purged subjects", slog.String("policy", string(policyName)),
+			slog.String("pattern", usertext.EscapeAll(string(pattern))), slog.Int("subjects", subjects), slog.Bool("complete", err == nil),
+			slog.String("user", c.User.Name), slog.String("client", c.Name))
+	}
+	return subjects, err
+}
+
+func (e *Engine) purgeStripe(c *Caller, q *PurgeQuery) (purged []uint64, err error) {
+	p, err := e.PoliciesFor(c).FindStored(q.Policy)
+	if err != nil {
+		return nil, err
+	}
+	began := e.Now()
+	purged, err = e.sweepOf(c, q.Stripe).Purge(p, func(subject []byte) bool { return glob.Match(q.Pattern, subject) && c.User.MayUse(subject) })
+	if err == nil && len(purged) > 0 && e.AwaitSafe != nil {
+		err = e.AwaitCommit(changelog.Commit{Stripe: int(q.Stripe), Time: began})
+	}
+	return purged, err
+}
+
+// Prune deletes what has been kept for long enough from the stripes that this node serves.
+func (e *Engine) Prune(ctx context.Context) (err error) {
+	c := new(Caller)
+	for stripe := 0; stripe < shards.Stripes && ctx.Err() == nil && e.Store.Format() >= shards.LedgerFormat; stripe++ {
+		if failure := e.sweepOf(c, uint8(stripe)).Prune(e.TrustedNow(), e.UsageKeep); !errors.Is(failure, shards.ErrNotServed) {
+			err = cmp.Or(err, failure)
+		}
+	}
+	return err
+}
+
+// StrandedQuery asks what some drops would strand in one stripe.
+type StrandedQuery struct {
+	Drops  []policy.Drop
+	Stripe uint8
+}
+
+// StrandingError refuses policies that would put usage or customers out of reach.
+type StrandingError string
+
+func (e StrandingError) Error() string { return string(e) }
+
+// CheckSuccessor returns a StrandingError if a new set of policies drops what is in use under an old one.
+// Any other error says that this cannot be told for now.
+func (e *Engine) CheckSuccessor(old, next *policy.Set) error {
+	const maxNamed = 5
+	drops := next.Drops(old)
+	if (len(drops) > 0 || next.UsesStoredNames()) && e.Store.Format() < shards.LedgerFormat {
+		return shards.ErrNotUpgraded
+	}
+	c, found := NewCaller("policies", access.Anyone), make([]account.Stranded, len(drops))
+	for stripe := 0; stripe < shards.Stripes && len(drops) > 0; stripe++ {
+		a, err := e.askAboutStripe(&c, stripe, Question{Stranded: &StrandedQuery{drops, uint8(stripe)}})
+		if err != nil {
+			return err
+		}
+		for i := range min(len(found), len(a.Stranded)) {
+			found[i].Add(a.Stranded[i])
+		}
+	}
+	var refusals []string
+	for i, s := range found {
+		if s.Usage+s.Terms > 0 && len(refusals) < maxNamed {
+			refusals = append(refusals, fmt.Sprintf("it %s, which has %s. %s", drops[i].What, describeStranded(s), drops[i].Remedy))
+		}
+	}
+	if refusals != nil {
+		return StrandingError(strings.Join(refusals, "; and "))
+	}
+	return nil
+}
+
+func describeStranded(s account.Stranded) string {
+	var parts []string
+	if s.Usage > 0 {
+		parts = append(parts, fmt.Sprintf("usage (%d)", s.Usage))
+	}
+	if s.Terms > 0 {
+		parts = append(parts, fmt.Sprintf("assignments or grants (%d)", s.Terms))
+	}
+	return fmt.Sprintf("%s of subjects such as %s", strings.Join(parts, " and "), usertext.Quote(s.Example))
+}

@@ -1,0 +1,167 @@
+// Package grammar reads limits, costs and options as people write them, into the
+// limiter's requests. Commands and policies files share it.
+package grammar
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/base/usertext"
+	"github.com/rlserver/rlserver/internal/core/limiter"
+)
+
+const (
+	layerSeparator = "AND"
+	maxHolders     = 1_000_000
+	maxHolderSize  = 256
+)
+
+var (
+	errHolderSize = errors.New("a holder's name is at most 256 bytes")
+	errHolders    = errors.New("expected a whole number from 0 to 1000000")
+	errLayerCount = errors.New("RL.ALL takes at most 16 layers")
+	errLayerShape = errors.New("a layer is: key ALGORITHM a b [cost] [FROMFIRST]")
+	errLeakyLayer = errors.New("LEAKY works with one layer only: callers that are charged now and act later would burst past the other layers")
+)
+
+// Parser fills in requests. They refer to their arguments, without a copy, and to rules
+// that the parser keeps until the next Begin. Once it has been used, it allocates
+// nothing. The zero value is ready.
+type Parser struct{ rules ruleCache }
+
+// Begin ends the life of the requests parsed so far. Call it before each batch.
+func (p *Parser) Begin() { p.rules.trim() }
+
+// Limit reads "key a b [cost] [option ...]", at least three arguments.
+func (p *Parser) Limit(r *limiter.Request, algorithm algorithms.Algorithm, args [][]byte) error {
+	r.Reset()
+	if len(args[0]) > limiter.MaxKeySize {
+		return limiter.Invalid("key", args[0], limiter.ErrKeySize)
+	}
+	rest, err := p.addLimit(r, args[0], algorithm, args[1:])
+	if err != nil || len(rest) == 0 {
+		return err
+	}
+	return p.parseOptions(r, rest, limitOptions)
+}
+
+// Layers reads "key ALGORITHM a b [cost] [AND key ALGORITHM ...] [option ...]".
+func (p *Parser) Layers(r *limiter.Request, args [][]byte) error {
+	r.Reset()
+	for position := 1; position <= limiter.MaxLayers; position++ {
+		if len(args) < 4 {
+			return fmt.Errorf("layer %d is incomplete: %w", position, errLayerShape)
+		}
+		algorithm, err := parseAlgorithm(args[1])
+		if err != nil {
+			return err
+		}
+		if err := checkKey(r, args[0]); err != nil {
+			return err
+		}
+		rest, err := p.addLimit(r, args[0], algorithm, args[2:])
+		if err != nil {
+			return fmt.Errorf("%w (in layer %d)", err, position)
+		}
+		isLast := len(rest) == 0 || !usertext.Is(rest[0], layerSeparator)
+		if algorithm == algorithms.Leaky && (!isLast || position > 1) {
+			return errLeakyLayer
+		}
+		if isLast {
+			return p.parseOptions(r, rest, limitOptions|optionHeaders)
+		}
+		args = rest[1:]
+	}
+	return errLayerCount
+}
+
+// GuessKeys finds the keys in the arguments of Layers, at least one, without parsing
+// them. It is right for all but arguments that Layers refuses.
+func GuessKeys(args [][]byte, found func(key []byte)) {
+	const shortestLayer, longestLayer = 4, 6
+	found(args[0])
+	for i := shortestLayer; i < min(len(args)-1, limiter.MaxLayers*(longestLayer+1)); i++ {
+		if usertext.Is(args[i], layerSeparator) {
+			found(args[i+1])
+			i += shortestLayer
+		}
+	}
+}
+
+// checkKey refuses a key that cannot be that of the request's next layer.
+func checkKey(r *limiter.Request, key []byte) error {
+	if len(key) > limiter.MaxKeySize {
+		return limiter.Invalid("key", key, limiter.ErrKeySize)
+	}
+	for i := range r.Layers {
+		if bytes.Equal(r.Layers[i].Key, key) {
+			return fmt.Errorf("key %s is named twice: each layer needs a key of its own", usertext.Quote(key))
+		}
+	}
+	return nil
+}
+
+// addLimit reads "a b [cost] [FROMFIRST]" as a layer, and returns the arguments after it.
+func (p *Parser) addLimit(r *limiter.Request, key []byte, algorithm algorithms.Algorithm, args [][]byte) (rest [][]byte, err error) {
+	rule, err := p.rules.parse(algorithm, args[0], args[1])
+	if err != nil {
+		return nil, err
+	}
+	cost, rest := algorithms.Units(1), args[2:]
+	if len(rest) > 0 && !isKeyword(rest[0]) {
+		if algorithm.IsBucket() {
+			cost, err = algorithms.ParseAmount(rest[0])
+		} else {
+			cost, err = algorithms.ParseWholeAmount(rest[0])
+		}
+		if err != nil {
+			return nil, costError(rest[0], err, limitOptions)
+		}
+		rest = rest[1:]
+	}
+	layer := r.Add(key, rule, cost)
+	if len(rest) > 0 && usertext.Is(rest[0], "FROMFIRST") {
+		return rest[1:], p.countFromFirst(layer)
+	}
+	return rest, nil
+}
+
+func (p *Parser) countFromFirst(layer *limiter.Layer) error {
+	layer.Rule = p.rules.keep(*layer.Rule)
+	return setFromFirst(layer.Rule)
+}
+
+// Acquire reads "key limit lease holder [AT ms]", at least four arguments.
+func (p *Parser) Acquire(r *limiter.Request, args [][]byte) error {
+	rule, err := p.addLease(r, args[0], args[3])
+	if err != nil {
+		return err
+	}
+	if err := parseLease(rule, args[1], args[2]); err != nil {
+		return err
+	}
+	return p.parseOptions(r, args[4:], optionAt)
+}
+
+// Release reads "key holder [AT ms]", at least two arguments.
+func (p *Parser) Release(r *limiter.Request, args [][]byte) error {
+	if _, err := p.addLease(r, args[0], args[1]); err != nil {
+		return err
+	}
+	r.Mode = algorithms.Release
+	return p.parseOptions(r, args[2:], optionAt)
+}
+
+func (p *Parser) addLease(r *limiter.Request, key, holder []byte) (*algorithms.Rule, error) {
+	r.Reset()
+	if len(holder) > maxHolderSize {
+		return nil, limiter.Invalid("holder", holder, errHolderSize)
+	}
+	if err := checkKey(r, key); err != nil {
+		return nil, err
+	}
+	r.Holder = holder
+	return r.Add(key, p.rules.keep(algorithms.Rule{Algorithm: algorithms.Lease}), algorithms.Units(1)).Rule, nil
+}

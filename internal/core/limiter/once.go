@@ -1,0 +1,165 @@
+package limiter
+
+import (
+	"cmp"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/base/fault"
+	"github.com/rlserver/rlserver/shards"
+)
+
+// Why a call with an id is refused. Nothing has changed.
+var (
+	ErrUnknownID = fault.New(fault.UnknownID, "the id is unknown: its call was denied or never came, or it is no longer remembered")
+	ErrReusedID  = fault.New(fault.ReusedID, "the id was used for another call, with other costs, keys or mode")
+)
+
+// receiptWeight has ids evicted first. That may charge a repeat twice, but frees no limit.
+const receiptWeight shards.Weight = 0
+
+func (l *Limiter) setReceiptKey(req *Request, keys []shards.Key) {
+	owner := req.IDOwner
+	if owner == nil {
+		owner = req.Layers[0].Key
+	}
+	l.store.SetHiddenKey(&l.receiptKey, keys[0].DB(), appendReceiptName(l.receiptKey.Name()[:0], owner, req.ID))
+}
+
+// evaluateOnce is evaluate for a request with an id. It also keeps the id's receipt.
+func (e *evaluation) evaluateOnce(space Keyspace, key *shards.Key) error {
+	entry := &e.receiptEntry
+	value := space.GetHidden(key, entry)
+	defer key.Forget()
+	wasPinned := entry.Weight == shards.Pinned
+	e.result.IsDurable = e.result.IsDurable || wasPinned
+
+	var err error
+	switch {
+	case e.result.IsDurable && !e.mayWait:
+		return ErrBusy
+	case entry.Kind != 0 && (e.request.Settles || !isCancelled(entry, value)):
+		err = e.evaluateAgain(entry, value)
+	case e.request.Settles:
+		return ErrUnknownID
+	default:
+		err = e.evaluate()
+		if err != nil || e.result.Granted == 0 && (!e.request.IsShadow || e.room == roomForNothing) {
+			return err
+		}
+		e.writeReceipt()
+		entry.Expires, entry.Weight = e.now+max(cmp.Or(e.request.Keep, DefaultKeep), e.request.longestLease()), receiptWeight
+	}
+	if err != nil || e.result.IsRepeat && e.result.IsDurable == wasPinned {
+		return err
+	}
+	if e.result.IsDurable {
+		entry.Weight = shards.Pinned
+	}
+	var subject Subject
+	if e.request.IDOwner != nil && e.keepsSubjects {
+		subject = e.request.Subject
+	}
+	value = e.receipt.encode(entry, subject)
+	space.PutHidden(key, entry, value)
+	return nil
+}
+
+// recallMemo returns nil if there is no sound receipt, which evaluateOnce then reports.
+func (e *evaluation) recallMemo(space Keyspace, key *shards.Key) []byte {
+	if value := space.GetHidden(key, &e.receiptEntry); value == nil || e.receipt.decode(&e.receiptEntry, value) != nil {
+		return nil
+	}
+	return e.receipt.memo
+}
+
+// evaluateAgain answers a request whose id has a receipt.
+func (e *evaluation) evaluateAgain(entry *shards.Entry, value []byte) error {
+	r := &e.receipt
+	r.setFingerprints(e.request)
+	keys, terms := r.keys, r.terms
+	switch err := r.decode(entry, value); {
+	case err != nil:
+		return err
+	case keys != r.keys:
+	case e.request.Settles && r.standing != notASpend:
+		return e.evaluate()
+	case !e.request.Settles && terms == r.terms:
+		e.repeat()
+		return nil
+	}
+	return ErrReusedID
+}
+
+func (e *evaluation) repeat() {
+	r, result := &e.receipt, e.result
+	elapsedMs := int64(max(0, e.callTime()-r.time) / algorithms.Millisecond)
+	clear(result.Layers)
+	result.Decision, result.Position, result.Cause = r.answer, r.position, r.position
+	result.WaitMs, result.ResetMs = max(0, result.WaitMs-elapsedMs), max(0, result.ResetMs-elapsedMs)
+	result.Rule = e.request.Layers[min(max(r.position, 1), len(e.request.limits()))-1].Rule
+	result.Algorithm, result.Time, result.IsRepeat = e.request.Layers[0].Rule.Algorithm, e.now, true
+}
+
+// writeReceipt describes the call that has just been evaluated.
+func (e *evaluation) writeReceipt() {
+	r, req := &e.receipt, e.request
+	r.setFingerprints(req)
+	r.memo = append(r.memo[:0], req.Memo...)
+	r.time, r.answer, r.position, r.charges = e.callTime(), e.result.Decision, e.result.Position, r.charges[:0]
+	r.isCancelled = false
+	switch {
+	case r.answer.Granted == 0:
+		r.standing, r.answer.Granted, r.answer.WaitMs = notCharged, 1, 0
+		for i, layer := range req.Layers {
+			if layer.Meter != nil {
+				e.noteCharge(i, layer.Cost)
+			}
+		}
+	case req.Mode == algorithms.Refund || req.Mode == algorithms.AtLeast:
+		r.standing = notASpend
+	case req.Mode == algorithms.UpTo:
+		r.standing = charged
+		e.noteCharge(0, algorithms.Units(r.answer.Granted))
+	default:
+		r.standing = charged
+		for i, layer := range req.limits() {
+			if !layer.isPlace() {
+				e.noteCharge(i, layer.Cost)
+			}
+		}
+	}
+}
+
+// noteCharge comes after the layer has been charged.
+func (e *evaluation) noteCharge(i int, amount algorithms.Amount) {
+	var uncounted algorithms.Amount
+	if e.call.Mode == algorithms.Force {
+		uncounted = e.uncounted[i]
+	}
+	name := e.layerName(i)
+	for _, c := range [...]charge{{name, e.layerTime(i), amount.Minus(uncounted)}, {name, neverCounted, uncounted}} {
+		if c.amount != (algorithms.Amount{}) {
+			e.receipt.charges = append(e.receipt.charges, c)
+		}
+	}
+}
+
+// layerName is what a receipt knows a layer by.
+func (e *evaluation) layerName(i int) uint32 {
+	if e.request.IDOwner == nil {
+		return uint32(i)
+	}
+	return uint32(xxhash.Sum64(e.request.Layers[i].Key))
+}
+
+func (e *evaluation) callTime() algorithms.Micros { return e.request.TimeAt(e.now) }
+
+// layerTime is when the call acts on a layer, whose time does not run backward.
+func (e *evaluation) layerTime(i int) algorithms.Micros {
+	if meter := e.request.Layers[i].Meter; meter != nil {
+		return meter.ChargedAt()
+	}
+	return max(e.callTime(), e.entries[i].State.Time)
+}

@@ -1,0 +1,222 @@
+package limiter
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/base/fault"
+	"github.com/rlserver/rlserver/internal/base/usertext"
+	"github.com/rlserver/rlserver/shards"
+)
+
+// The bounds on a request.
+const (
+	MaxKeySize = 4 << 10
+	MaxLayers  = 16
+	MaxIDSize  = 128
+	// MaxLimit is the largest that a limit can be.
+	MaxLimit = 1_000_000_000_000_000
+	// An id is remembered for DefaultKeep, unless its call asks for up to MaxKeep.
+	DefaultKeep = 10 * algorithms.Minute
+	MaxKeep     = 7 * algorithms.Day
+)
+
+// ErrKeySize refuses a key longer than MaxKeySize.
+var ErrKeySize = errors.New("a key is at most 4096 bytes")
+
+// Request is one or more limits that are spent together: all of them, or none.
+type Request struct {
+	// Layers each have a key of their own. Leaky, Reserve and UpTo go with one layer only.
+	Layers []Layer
+	Options
+	// Ban, unless nil, says that the last layer is not a limit, but a ban.
+	Ban *Ban
+	// Replaces lets a key that holds anything else start afresh, where it would
+	// otherwise be a WrongTypeError.
+	Replaces bool
+	// IDOwner, unless nil, is the key that an id belongs to, in place of the first layer's.
+	// The layers may then differ from one use of the id to the next, as a policy's do.
+	IDOwner []byte
+	// KeysPrint and CostsPrint then take the layers' place in telling a repeat from another call.
+	KeysPrint, CostsPrint uint64
+	// Subject is remembered with an id that has such an owner.
+	Subject Subject
+	// IsShadow says that a denial will not be enforced, so its meters are charged and its id is remembered.
+	IsShadow bool
+	// Extension is nil for most requests.
+	Extension Extension
+	// Memo is remembered with the id, for the extension. A settle that has none gets that of its call.
+	Memo []byte
+}
+
+// Subject is whom an id is about, by which it can be found and deleted.
+type Subject struct {
+	// Scope is not 0. It stands for the policy.
+	Scope uint64
+	Name  []byte
+	// IsBilled makes the id outlast a flush, as the subject's bill does.
+	IsBilled bool
+}
+
+// Meter keeps a layer's count in place of its key, and decides in place of its algorithm. It knows the call's time.
+type Meter interface {
+	Decide(call algorithms.Call, d *algorithms.Decision)
+	// Raise charges more for an earlier call, and Lower takes back part of one of its charges.
+	Raise(amount int64, calledAt algorithms.Micros, d *algorithms.Decision)
+	Lower(amount int64, chargedAt, calledAt algorithms.Micros, d *algorithms.Decision)
+	// ChargedAt returns the time of the latest charge, for Lower.
+	ChargedAt() algorithms.Micros
+	// IsNew reports whether a charge would add a record to the store.
+	IsNew() bool
+}
+
+// Extension keeps records beside a request's keys, under the same lock and in the same
+// commit. It is given the layers' keys, followed by its own.
+type Extension interface {
+	// Load may change the layers' rules and entries, before they are decided.
+	Load(space Keyspace, keys []shards.Key, entries []shards.Entry) error
+	// Store comes after the decision. Each entry whose layer's then says Changed is stored.
+	Store(space Keyspace, keys []shards.Key, entries []shards.Entry, result *Result) error
+}
+
+// Layer is a limit on one key, and what the request costs there.
+type Layer struct {
+	Key  []byte
+	Rule *algorithms.Rule
+	Cost algorithms.Amount
+	// Meter is nil unless an extension has set it.
+	Meter Meter
+	// IsLeftOut marks a layer that only holds a position. It costs nothing, and does not bind.
+	IsLeftOut bool
+}
+
+// Options apply to all of a request's layers. The zero value spends the cost if it fits.
+type Options struct {
+	Mode algorithms.Mode
+	// Peek answers, but changes nothing.
+	Peek bool
+	// Block asks for an allowed answer to be held back until its wait is over.
+	Block bool
+	// HasAt says to decide at the time At, and not at the server's.
+	HasAt bool
+	At    algorithms.Micros
+	// MaxWait is for Reserve, Age for Refund, and Holder for a lease.
+	MaxWait, Age algorithms.Micros
+	Holder       []byte
+
+	// ID, unless nil, makes a repeat of an allowed call spend nothing, for as long as Keep.
+	ID   []byte
+	Keep algorithms.Micros // 0 for DefaultKeep
+	// Settles says to correct the call that had the ID, to these costs. Mode then means nothing.
+	Settles bool
+	// Durable keeps an allowed call's keys and id from being evicted.
+	Durable bool
+	// ForHeaders makes the one that is free last bind, of several layers that have no room for another such call.
+	ForHeaders bool
+}
+
+// Reset empties the request, and keeps its memory.
+func (r *Request) Reset() {
+	*r = Request{Layers: r.Layers[:0]}
+}
+
+// limits returns the layers without the ban.
+func (r *Request) limits() []Layer {
+	if r.Ban != nil {
+		return r.Layers[:len(r.Layers)-1]
+	}
+	return r.Layers
+}
+
+// alwaysPasses reports whether the request accounts for what has been let in before.
+func (o *Options) alwaysPasses() bool {
+	return o.Settles || o.Mode == algorithms.Force || o.Mode == algorithms.Refund || o.Mode == algorithms.AtLeast
+}
+
+// Add appends a layer, and returns it.
+func (r *Request) Add(key []byte, rule *algorithms.Rule, cost algorithms.Amount) *Layer {
+	n := len(r.Layers)
+	if n == cap(r.Layers) {
+		r.Layers = append(r.Layers, Layer{})
+	}
+	r.Layers = r.Layers[:n+1]
+	l := &r.Layers[n]
+	l.Key, l.Rule, l.Cost, l.Meter, l.IsLeftOut = key, rule, cost, nil, false
+	return l
+}
+
+// TimeAt returns when the request acts, given the server's time.
+func (o *Options) TimeAt(now algorithms.Micros) algorithms.Micros {
+	if o.HasAt {
+		return o.At
+	}
+	return now
+}
+
+// MayLift reports whether the request could leave more of a limit free than there
+// was: by a refund, or by moving a key's time.
+func (o *Options) MayLift() bool { return (o.Mode == algorithms.Refund || o.HasAt) && !o.Peek }
+
+// Result is the answer to a request. One that is used again keeps its memory.
+type Result struct {
+	// Decision is that of the layer that binds, or else of the ban.
+	algorithms.Decision
+	// Layers has each layer's own. If the request is denied, they describe the keys
+	// as they are, with nothing spent.
+	Layers []algorithms.Decision
+	// Position is that of the layer that binds, from 1, or 0 under a ban. Cause is the
+	// same, except that a denial which starts a ban keeps its layer's.
+	Position, Cause int
+	// Algorithm is that layer's.
+	Algorithm algorithms.Algorithm
+	// Rule is the one whose limit the decision has. It lasts as long as the request's layers do.
+	Rule *algorithms.Rule
+	// Time is the server time of the decision.
+	Time algorithms.Micros
+	// IsRepeat says that the answer is an earlier call's, with nothing in Layers.
+	IsRepeat bool
+	// IsDurable says that the request is Durable, or is about a call that was.
+	IsDurable bool
+}
+
+// InvalidError refuses one part of a request.
+type InvalidError struct {
+	Name, QuotedValue string
+	// Cause says what would be accepted.
+	Cause error
+}
+
+// Invalid returns an InvalidError.
+func Invalid(name string, value []byte, cause error) error {
+	return InvalidError{Name: name, QuotedValue: usertext.Quote(value), Cause: cause}
+}
+
+func (e InvalidError) Error() string {
+	return fmt.Sprintf("invalid %s %s: %v", e.Name, e.QuotedValue, e.Cause)
+}
+
+// Kind is for package fault.
+func (InvalidError) Kind() fault.Kind { return fault.Invalid }
+
+func (e InvalidError) Unwrap() error { return e.Cause }
+
+// WrongTypeError reports a live key that holds something else.
+type WrongTypeError struct {
+	// Holds is 0 if the key holds no limiter at all.
+	Holds, Asked algorithms.Algorithm
+}
+
+func (e WrongTypeError) Error() string {
+	const text = "Operation against a key holding the wrong kind of value"
+	if e.Holds == 0 {
+		return text
+	}
+	return fmt.Sprintf("%s: it holds a %s limiter, not %s; use another key, or DEL this one", text, e.Holds, e.Asked)
+}
+
+// Kind is for package fault.
+func (WrongTypeError) Kind() fault.Kind { return fault.WrongType }
+
+// MayRunTwice reports whether the request has an id that is sure to outlast any failover.
+func (r *Request) MayRunTwice() bool { return r.ID != nil && (r.Keep == 0 || r.Keep >= DefaultKeep) }

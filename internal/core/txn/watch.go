@@ -1,0 +1,78 @@
+package txn
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/rlserver/rlserver/internal/core/limiter"
+	"github.com/rlserver/rlserver/shards"
+)
+
+const maxWatches = 10_000
+
+var errTooManyWatches = fmt.Errorf("a connection may watch at most %d keys", maxWatches)
+
+// Watches are the keys that a connection has sent WATCH for. The zero value has none.
+type Watches struct{ keys map[slotName]watch }
+
+type watch struct {
+	shards.Watch
+	// existed tells expiry and FLUSHDB, which are not writes to the key.
+	existed bool
+}
+
+// Add watches keys that the view has claimed.
+func (w *Watches) Add(v *View, names [][]byte) error {
+	if len(w.keys)+len(names) > maxWatches {
+		return errTooManyWatches
+	}
+	if slices.ContainsFunc(names, func(name []byte) bool { return len(name) > limiter.MaxKeySize }) {
+		return limiter.ErrKeySize
+	}
+	if w.keys == nil {
+		w.keys = map[slotName]watch{}
+	}
+	for _, name := range names {
+		id, s := slotName{v.DB, string(name)}, v.Slot(name)
+		if _, known := w.keys[id]; !known {
+			w.keys[id] = watch{v.store.Watch(&s.key), s.Exists()}
+		}
+	}
+	return nil
+}
+
+// Len counts the keys.
+func (w *Watches) Len() int { return len(w.keys) }
+
+// Declare adds the watched keys to a view.
+func (w *Watches) Declare(v *View) {
+	for id := range w.keys {
+		v.Declare(id.db, []byte(id.name))
+	}
+}
+
+// Changed reports whether any key has changed. The view must have claimed them.
+func (w *Watches) Changed(v *View) bool {
+	if len(w.keys) == 0 {
+		return false
+	}
+	tx := v.tx
+	if v.hold == claimed {
+		tx = v.store.Lock(&v.locks, v.now)
+		defer tx.Unlock()
+	}
+	for id, watch := range w.keys {
+		if tx.WasWritten(watch.Watch) || v.find(id.db, []byte(id.name)).Exists() != watch.existed {
+			return true
+		}
+	}
+	return false
+}
+
+// Clear ends all watches. The caller must hold no lock.
+func (w *Watches) Clear(store *shards.Store) {
+	for _, watch := range w.keys {
+		store.Unwatch(watch.Watch)
+	}
+	w.keys = nil
+}

@@ -1,0 +1,98 @@
+package web
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/base/access"
+	"github.com/rlserver/rlserver/internal/cluster/survey"
+	"github.com/rlserver/rlserver/internal/core/engine"
+	"github.com/rlserver/rlserver/internal/core/top"
+)
+
+// Overview is all that the dashboard shows, over every node.
+type Overview struct {
+	// Port is for the command that an empty dashboard suggests.
+	Port     int    `json:"port"`
+	MayReset bool   `json:"mayReset"`
+	User     string `json:"user"`
+	// History has one for each second, oldest first.
+	History     []Counts        `json:"history"`
+	Policies    []Policy        `json:"policies"`
+	HasTop      bool            `json:"hasTop"`
+	MostDenied  []Name          `json:"mostDenied"`
+	MostAllowed []Name          `json:"mostAllowed"`
+	Nodes       []survey.Node   `json:"nodes"`
+	Cluster     *survey.Cluster `json:"cluster"`
+}
+
+// Counts are decisions.
+type Counts = engine.Counts
+
+// Policy is a policy, and what it has decided since the nodes started.
+type Policy struct {
+	Name     string  `json:"name"`
+	IsShadow bool    `json:"isShadow"`
+	BanMs    int64   `json:"banMs"`
+	Limits   []Limit `json:"limits"`
+	// Others are the subjects that were exempt or banned.
+	Others Counts `json:"others"`
+}
+
+// Limit is one of a policy's, and the decisions in which it bound.
+type Limit struct {
+	Name string `json:"name"`
+	Text string `json:"text"`
+	Counts
+}
+
+func (s site) overview(w http.ResponseWriter, _ *http.Request, user *access.User) {
+	report := s.Survey.Report(user)
+	overview := Overview{
+		Port: s.RESPPort, MayReset: user.May(access.Write), User: user.Name, History: report.History, Nodes: report.Nodes, Cluster: report.Cluster,
+		HasTop: !s.Engine.NoTop, MostAllowed: namesOf(report.MostAllowed, false),
+		// Each kind has its own places, so that neither crowds the other out.
+		MostDenied: append(namesOf(report.MostDenied, false), namesOf(report.MostShadowed, true)...),
+	}
+	slices.SortStableFunc(overview.MostDenied, func(a, b Name) int { return cmp.Compare(b.Count, a.Count) })
+	for _, p := range s.Engine.Policies.Load().All() {
+		described := Policy{Name: p.Name, IsShadow: p.Shadow, BanMs: int64(p.FirstBan() / algorithms.Millisecond), Others: report.CountsOf(p.Name, "")}
+		for _, limit := range p.Limits {
+			described.Limits = append(described.Limits, Limit{limit.Name, limit.Text, report.CountsOf(p.Name, limit.Name)})
+		}
+		overview.Policies = append(overview.Policies, described)
+	}
+	writeJSON(w, http.StatusOK, overview)
+}
+
+// Name is one of the heaviest.
+type Name struct {
+	// Text is escaped, as a look-up takes it.
+	Text        string `json:"text"`
+	IsCut       bool   `json:"isCut"`
+	Policy      string `json:"policy"`
+	DB          int    `json:"db"`
+	IsAnonymous bool   `json:"isAnonymous"`
+	Count       int64  `json:"count"`
+	// IsShadow says that the denials were not enforced.
+	IsShadow bool `json:"isShadow"`
+}
+
+func namesOf(entries []top.Entry, isShadow bool) (names []Name) {
+	for _, e := range entries {
+		names = append(names, Name{escapeName(e.Name), e.IsCut, e.Policy, e.DB, e.IsAnonymous, e.Count, isShadow})
+	}
+	return names
+}
+
+// unescape takes text that escapeName could not have written as it stands.
+func unescape(text string) string {
+	if name, err := strconv.Unquote(`"` + strings.ReplaceAll(text, `"`, `\"`) + `"`); err == nil {
+		return name
+	}
+	return text
+}

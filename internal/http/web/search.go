@@ -1,0 +1,222 @@
+package web
+
+import (
+	"cmp"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/rlserver/rlserver/internal/base/access"
+	"github.com/rlserver/rlserver/internal/base/usertext"
+	"github.com/rlserver/rlserver/internal/core/account"
+	"github.com/rlserver/rlserver/internal/core/engine"
+	"github.com/rlserver/rlserver/internal/core/grammar"
+	"github.com/rlserver/rlserver/internal/core/policy"
+	"github.com/rlserver/rlserver/internal/core/txn"
+	"github.com/rlserver/rlserver/shards"
+)
+
+// findings is all that is stored under a name.
+type findings struct {
+	Keys     []foundKey     `json:"keys"`
+	Subjects []foundSubject `json:"subjects"`
+}
+
+type foundKey struct {
+	Label string `json:"label"`
+	// Query names the key to /dashboard/reset.
+	Query     string `json:"query"`
+	DB        int    `json:"db"`
+	Type      string `json:"type"`
+	LifeMs    int64  `json:"lifeMs"`
+	Algorithm string `json:"algorithm"`
+	// Use is nil unless the key's rule is known.
+	Use   *account.Use `json:"use"`
+	Limit int64        `json:"limit"`
+}
+
+type foundSubject struct {
+	// ID names the parameter in which a later search takes this subject's Choices.
+	ID     string `json:"id"`
+	Label  string `json:"label"`
+	Policy string `json:"policy"`
+	// Query names the subject to the routes under /v1/.
+	Query       string `json:"query"`
+	IsAnonymous bool   `json:"isAnonymous"`
+	IsShadow    bool   `json:"isShadow"`
+	// Pers and CallPlan describe the calls that the standing is for. Choices is the same as a query,
+	// which the page sends back so that a refresh stays with them.
+	Pers     map[string]perValue `json:"pers"`
+	CallPlan string              `json:"callPlan"`
+	Choices  string              `json:"choices"`
+	Plans    []string            `json:"plans"`
+	Standing *account.Standing   `json:"standing"`
+}
+
+type perValue struct {
+	Label string `json:"label"`
+	// Query names the value to /v1/reset.
+	Query string `json:"query"`
+}
+
+var outerSpaces = regexp.MustCompile(`^ +| +$`)
+
+// labelOf escapes what would not be seen, which includes spaces at the ends. It leaves a backslash
+// as it is, where nothing else needs an escape.
+func labelOf(name []byte) string {
+	escaped := escapeName(name)
+	if escaped == strings.ReplaceAll(string(name), `\`, `\\`) {
+		return string(name)
+	}
+	return escaped
+}
+
+// escapeName shows the spaces at a name's ends too, which a page would hide.
+func escapeName(name []byte) string {
+	return outerSpaces.ReplaceAllStringFunc(usertext.EscapeAll(string(name)), func(spaces string) string {
+		return strings.Repeat(`\x20`, len(spaces))
+	})
+}
+
+// searcher looks for a name as it was typed, as the escapes in it may be meant, and without spaces around it.
+type searcher struct {
+	site
+	caller *engine.Caller
+	query  url.Values
+	findings
+}
+
+// search looks in every database and under every policy, or else under the one that is named.
+func (s site) search(w http.ResponseWriter, r *http.Request, user *access.User) {
+	query := r.URL.Query()
+	typed := query.Get("name")
+	found, ok := ask(s, w, user, 0, []string{"RL.INSPECT", typed, query.Get("policy")}, func(c *engine.Caller) (findings, error) {
+		// The first is the one that is offered a plan, if nothing is stored under any.
+		names := slices.Compact([]string{strings.TrimSpace(typed), typed, unescape(typed)})
+		names = slices.DeleteFunc(names, func(name string) bool { return !user.MayUse([]byte(name)) })
+		if len(names) == 0 {
+			return findings{}, engine.ErrKeyDenied
+		}
+		sr := searcher{site: s, caller: c, query: query}
+		for _, name := range names {
+			if err := sr.find([]byte(name)); err != nil {
+				return findings{}, err
+			}
+		}
+		return sr.findings, nil
+	})
+	if ok {
+		writeJSON(w, http.StatusOK, found)
+	}
+}
+
+func (s *searcher) find(name []byte) error {
+	_, isAddress := access.ParseClients(string(name))
+	for _, isAnonymous := range [...]bool{isAddress, !isAddress} {
+		subject := engine.Subject{Policy: []byte(s.query.Get("policy")), Name: name, IsAnonymous: isAnonymous}
+		subject.Identify()
+		if err := s.findSubject(subject); err != nil {
+			return err
+		}
+	}
+	for db := 0; db < shards.Databases && s.query.Get("policy") == "" && (db == 0 || s.Engine.Router == nil); db++ {
+		if err := s.findKey(name, db); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *searcher) findKey(name []byte, db int) error {
+	s.caller.DB = db
+	defer func() { s.caller.DB = 0 }()
+	info, err := s.Engine.Describe(s.caller, engine.KeyLook{Key: name, WantsUse: true, Rule: s.query.Get("rule")})
+	if err == nil && info.Type != txn.TypeNone {
+		query := url.Values{"name": {usertext.EscapeAll(string(name))}, "db": {strconv.Itoa(db)}}
+		s.Keys = append(s.Keys, foundKey{labelOf(name), query.Encode(), db, info.Type, info.LifeMs, info.Algorithm, info.Use, info.Limit})
+	}
+	return err
+}
+
+// findSubject also gives the first one that has nothing stored under a named policy, to assign a plan to.
+func (s *searcher) findSubject(subject engine.Subject) error {
+	found, err := s.Engine.Search(s.caller, subject)
+	for _, f := range found {
+		subject.Policy = []byte(f.Policy)
+		p, err := s.Engine.Policies.Load().Find(subject.Policy)
+		if err == nil && (isTelling(f.Standing) || len(s.Subjects) == 0) {
+			err = s.addSubject(p, subject, f.Standing)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+func (s *searcher) addSubject(p *policy.Policy, subject engine.Subject, standing *account.Standing) error {
+	label := labelOf(subject.Name)
+	isShown := func(f foundSubject) bool {
+		return f.Policy == p.Name && (f.Standing.IsExempt && standing.IsExempt || !p.SeparatesAddresses() && f.Label == label && f.Standing.IsStored)
+	}
+	if slices.ContainsFunc(s.Subjects, isShown) {
+		return nil
+	}
+	query := url.Values{"subject": {string(subject.Name)}, "anonymous": {strconv.FormatBool(subject.IsAnonymous)}}.Encode()
+	f := foundSubject{
+		ID: p.Name + "?" + query, Label: label, Policy: p.Name, Query: query,
+		IsAnonymous: subject.IsAnonymous, IsShadow: p.Shadow, Standing: standing,
+	}
+	choices, err := url.ParseQuery(s.query.Get(f.ID))
+	call := chosenCall(p, standing, choices)
+	if err == nil && (len(call.Pers) > 0 || call.Plan != nil) {
+		f.Standing, err = s.Engine.Inspect(s.caller, engine.Look{Subject: subject, Call: call})
+	}
+	if err != nil {
+		return err
+	}
+	f.describeCall(call)
+	for _, plan := range p.Plans() {
+		f.Plans = append(f.Plans, plan.Name)
+	}
+	s.Subjects = append(slices.DeleteFunc(s.Subjects, func(f foundSubject) bool { return !isTelling(f.Standing) }), f)
+	return nil
+}
+
+func isTelling(s *account.Standing) bool { return s.IsStored || s.IsExempt }
+
+// chosenCall has the plan and the per values that are chosen. A per with none takes that of the latest denial.
+func chosenCall(p *policy.Policy, standing *account.Standing, choices url.Values) (call grammar.Call) {
+	if plan := []byte(choices.Get("plan")); p.Plan(plan) != nil {
+		call.Plan = plan
+	}
+	for _, name := range p.Pers {
+		value := choices.Get(perParameter(name))
+		if i := slices.IndexFunc(standing.Limits, func(l account.LimitStanding) bool { return l.Per == name }); i >= 0 {
+			value = cmp.Or(value, standing.Limits[i].DeniedValue)
+		}
+		if value != "" && len(value) <= grammar.MaxPerSize {
+			call.Pers = append(call.Pers, grammar.Per{Name: []byte(name), Value: []byte(value)})
+		}
+	}
+	return call
+}
+
+func (f *foundSubject) describeCall(call grammar.Call) {
+	f.Pers, f.CallPlan = map[string]perValue{}, string(call.Plan)
+	var choices []string
+	for _, per := range call.Pers {
+		query := url.Values{perParameter(string(per.Name)): {string(per.Value)}}.Encode()
+		f.Pers[string(per.Name)] = perValue{labelOf(per.Value), query}
+		choices = append(choices, query)
+	}
+	if call.Plan != nil {
+		choices = append(choices, "plan="+url.QueryEscape(f.CallPlan))
+	}
+	f.Choices = strings.Join(choices, "&")
+}
+
+func perParameter(name string) string { return "per[" + name + "]" }

@@ -1,0 +1,96 @@
+package web
+
+import (
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/rlserver/rlserver/internal/core/account"
+	"github.com/rlserver/rlserver/internal/core/engine"
+	"github.com/rlserver/rlserver/internal/core/grammar"
+	"github.com/rlserver/rlserver/internal/core/policy"
+)
+
+// outcome is the answer to a change, or to a reset.
+type outcome struct {
+	Changed bool `json:"changed"`
+	// Limit is the one that a grant has raised.
+	Limit account.LimitStanding `json:"limit,omitzero"`
+	// ID is that grant's, given or made.
+	ID string `json:"id,omitempty"`
+}
+
+// line is how a call to a command about a subject shows in MONITOR.
+func (c apiCall) line(command string) []string {
+	return c.withOptions(commandLine(command, c.subject())...)
+}
+
+func (c apiCall) withOptions(line ...string) []string {
+	for _, word := range c.options {
+		line = append(line, string(word))
+	}
+	return line
+}
+
+func (s site) inspect(c apiCall) (err error) {
+	look := engine.Look{Subject: c.subject()}
+	look.Subject.IsAnonymous, err = grammar.Look(&look.Call, c.options)
+	if err != nil {
+		return err
+	}
+	inspect := func(caller *engine.Caller) (*account.Standing, error) { return s.Engine.Inspect(caller, look) }
+	if standing, ok := ask(s, c.w, c.user, engine.PolicyDB, c.line("RL.INSPECT"), inspect); ok {
+		writeJSON(c.w, http.StatusOK, standing)
+	}
+	return nil
+}
+
+func (s site) resetSubject(c apiCall) (err error) {
+	look := engine.Look{Subject: c.subject()}
+	look.Subject.IsAnonymous, err = grammar.Reset(&look.Call, c.options)
+	if err == nil {
+		s.answerChange(c, "RL.RESET", func(caller *engine.Caller) (engine.Changed, error) { return s.Engine.Reset(caller, look) })
+	}
+	return err
+}
+
+func (s site) assign(c apiCall) error { return s.change(c, grammar.Assign) }
+
+const errAllFalse policy.CallError = "nothing is named: leave out plan, cycle and grants to end every assignment"
+
+func (s site) unassign(c apiCall) error { return s.change(c, grammar.Unassign) }
+
+func (s site) grant(c apiCall) error {
+	c.options = append([][]byte{[]byte(c.parameters.Get("limit")), []byte(c.parameters.Get("amount"))}, c.options...)
+	return s.change(c, grammar.Grant)
+}
+
+func (s site) change(c apiCall, verb grammar.Verb) (err error) {
+	sc := engine.SubjectChange{Subject: c.subject()}
+	sc.Change, sc.Subject.IsAnonymous, err = grammar.ReadChange(verb, c.options)
+	switch has := c.parameters.Has; {
+	case err != nil:
+		return err
+	case verb == grammar.Unassign && !sc.Change.NamesAnything() && (has("plan") || has("cycle") || has("grants")): // "plan": false must not end the plan
+		return errAllFalse
+	}
+	s.answerChange(c, "RL."+strings.ToUpper(verb.String()), func(caller *engine.Caller) (engine.Changed, error) { return s.Engine.Change(caller, sc) })
+	return nil
+}
+
+func (s site) answerChange(c apiCall, command string, change func(*engine.Caller) (engine.Changed, error)) {
+	if changed, ok := ask(s, c.w, c.user, engine.PolicyDB, c.line(command), change); ok {
+		writeJSON(c.w, http.StatusOK, outcome{changed.HadAny, changed.Limit, changed.GrantID})
+	}
+}
+
+func (s site) purge(c apiCall) error {
+	name, pattern := c.r.PathValue("policy"), c.parameters.Get("pattern")
+	purge := func(caller *engine.Caller) (int, error) { return s.Engine.Purge(caller, []byte(name), []byte(pattern)) }
+	// It may take longer than any other call, and the caller should learn how it ended.
+	_ = http.NewResponseController(c.w).SetWriteDeadline(time.Time{})
+	if subjects, ok := ask(s, c.w, c.user, engine.PolicyDB, []string{"RL.PURGE", name, pattern}, purge); ok {
+		writeJSON(c.w, http.StatusOK, map[string]int{"subjects": subjects})
+	}
+	return nil
+}

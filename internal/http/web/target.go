@@ -1,0 +1,118 @@
+package web
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"strconv"
+
+	"github.com/rlserver/rlserver/internal/base/access"
+	"github.com/rlserver/rlserver/internal/core/engine"
+	"github.com/rlserver/rlserver/internal/core/txn"
+	"github.com/rlserver/rlserver/shards"
+)
+
+var (
+	errNotFromPage = errors.New("a reset needs the header X-Requested-With")
+	errDatabase    = errors.New("db must be from 0 to 15")
+)
+
+// target is a key in a database, or with a policy a subject.
+type target struct {
+	engine.Subject
+	db int
+}
+
+func targetOf(w http.ResponseWriter, r *http.Request) (t target, ok bool) {
+	query := r.URL.Query()
+	db, err := strconv.Atoi("0" + query.Get("db"))
+	if err != nil || db >= shards.Databases {
+		writeError(w, http.StatusBadRequest, errDatabase)
+		return t, false
+	}
+	subject := engine.Subject{Name: []byte(unescape(query.Get("name"))), Policy: []byte(query.Get("policy")), IsAnonymous: query.Get("anonymous") == "true"}
+	return target{subject, db}, true
+}
+
+// finding is the answer about one target. The page does not ask for it, but programs may.
+type finding struct {
+	// Type is a key's, or "none".
+	Type   string      `json:"type,omitempty"`
+	Fields [][2]string `json:"fields,omitempty"`
+
+	IsExempt bool       `json:"isExempt,omitempty"`
+	BanMs    int64      `json:"banMs,omitempty"`
+	Limits   []standing `json:"limits,omitempty"`
+}
+
+type standing struct {
+	Name      string `json:"name"`
+	Text      string `json:"text"`
+	Limit     int64  `json:"limit"`
+	Remaining int64  `json:"remaining"`
+	ResetMs   int64  `json:"resetMs"`
+}
+
+func (s site) lookUp(w http.ResponseWriter, r *http.Request, user *access.User) {
+	t, ok := targetOf(w, r)
+	if !ok {
+		return
+	}
+	line, find := []string{"RL.INFO", string(t.Name)}, s.findKey
+	if len(t.Policy) > 0 {
+		line, find = commandLine("RL.INSPECT", t.Subject), s.findSubject
+	}
+	if f, ok := ask(s, w, user, t.db, line, func(c *engine.Caller) (finding, error) { return find(c, t) }); ok {
+		writeJSON(w, http.StatusOK, f)
+	}
+}
+
+func (s site) findKey(c *engine.Caller, t target) (finding, error) {
+	info, err := s.Engine.Describe(c, engine.KeyLook{Key: t.Name})
+	f := finding{Type: info.Type}
+	if info.Algorithm != "" {
+		f.Fields = append(f.Fields, [2]string{"algorithm", info.Algorithm})
+	}
+	if info.Type != txn.TypeNone {
+		f.Fields = append(f.Fields, [2]string{"ttl_ms", strconv.FormatInt(info.LifeMs, 10)})
+	}
+	for _, field := range info.State {
+		f.Fields = append(f.Fields, [2]string{field.Name, cmp.Or(field.Decimal, strconv.FormatInt(field.Whole, 10))})
+	}
+	return f, err
+}
+
+func (s site) findSubject(c *engine.Caller, t target) (finding, error) {
+	found, err := s.Engine.Inspect(c, engine.Look{Subject: t.Subject})
+	if err != nil {
+		return finding{}, err
+	}
+	f := finding{IsExempt: found.IsExempt, BanMs: found.BanMs}
+	for _, l := range found.Limits {
+		f.Limits = append(f.Limits, standing{l.Name, l.Rule, l.Limit, l.Remaining, l.ResetMs})
+	}
+	return f, nil
+}
+
+// reset takes a header that another site's page cannot send, for browsers too old to
+// say where a request is from.
+func (s site) reset(w http.ResponseWriter, r *http.Request, user *access.User) {
+	if r.Header.Get("X-Requested-With") == "" {
+		writeError(w, http.StatusForbidden, errNotFromPage)
+		return
+	}
+	t, ok := targetOf(w, r)
+	if !ok {
+		return
+	}
+	line, reset := []string{"DEL", string(t.Name)}, func(c *engine.Caller) (bool, error) { return s.Engine.Delete(c, t.Name) }
+	if len(t.Policy) > 0 {
+		line, reset = commandLine("RL.RESET", t.Subject), func(c *engine.Caller) (bool, error) {
+			changed, err := s.Engine.Reset(c, engine.Look{Subject: t.Subject})
+			return changed.HadAny, err
+		}
+	}
+	if wasThere, ok := ask(s, w, user, t.db, line, reset); ok {
+		writeJSON(w, http.StatusOK, map[string]bool{"wasThere": wasThere})
+	}
+}

@@ -1,0 +1,119 @@
+// Package web is the server's HTTP side: policies' checks, the dashboard, health, metrics and profiles.
+package web
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/base/access"
+	"github.com/rlserver/rlserver/internal/base/budget"
+	"github.com/rlserver/rlserver/internal/cluster/survey"
+	"github.com/rlserver/rlserver/internal/core/engine"
+	"github.com/rlserver/rlserver/internal/core/frontend"
+)
+
+// The bounds on a request.
+const (
+	maxHeaderSize = 64 << 10
+	maxBodySize   = 16 << 10
+	headerTimeout = 5 * time.Second
+	readTimeout   = 10 * time.Second
+	writeTimeout  = 30 * time.Second
+	idleTimeout   = 2 * time.Minute
+	// drainTime is what requests under way get at shutdown.
+	drainTime = time.Second
+)
+
+// Options are what to serve.
+type Options struct {
+	Engine *engine.Engine
+	Gate   *access.Gate
+	Survey *survey.Surveyor
+	// Record is told of each call to the engine, as the command that does the same.
+	Record func(c *engine.Caller, began algorithms.Micros, words ...string)
+	// Availability returns why the engine takes no call, and Readiness why the server
+	// should get no traffic, if that is so.
+	Availability, Readiness func() error
+	// Unrest returns why a rolling restart should wait, if it should.
+	Unrest func() error
+	// HealthOnly serves the health routes and no others, and keeps no connection open.
+	HealthOnly bool
+	// Serving ends when shutdown begins, and with it any wait to log in.
+	Serving context.Context
+
+	Metrics http.Handler
+	// Profiles may be nil.
+	Profiles http.Handler
+	// Routes are another front end's.
+	Routes []frontend.Route
+	// RESPPort is for the command that an empty dashboard suggests.
+	RESPPort int
+	// TrustedProxies are the addresses whose X-Forwarded-For is believed.
+	TrustedProxies []netip.Prefix
+	// Clients bounds the connections.
+	Clients *budget.Pool
+	Logger  *slog.Logger
+}
+
+// Serve answers requests until the context ends, and closes the listener.
+func Serve(ctx context.Context, l net.Listener, options Options) error {
+	clients := admission{clients: options.Clients}
+	server := &http.Server{
+		Handler:        site{options}.routes(),
+		MaxHeaderBytes: maxHeaderSize, ReadHeaderTimeout: headerTimeout, ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout,
+		ConnState: clients.track,
+		// It reports what clients can cause at will, such as failed handshakes.
+		ErrorLog: slog.NewLogLogger(options.Logger.Handler(), slog.LevelDebug),
+	}
+	server.SetKeepAlivesEnabled(!options.HealthOnly)
+	failed := make(chan error, 1)
+	var serving sync.WaitGroup
+	serving.Go(func() { failed <- server.Serve(l) })
+	defer serving.Wait()
+	defer func() { _ = server.Close() }()
+	select {
+	case err := <-failed:
+		return fmt.Errorf("serve HTTP on %s: %w", l.Addr(), err)
+	case <-ctx.Done():
+	}
+	draining, cancel := context.WithTimeout(context.Background(), drainTime)
+	defer cancel()
+	_ = server.Shutdown(draining)
+	return nil
+}
+
+type site struct{ Options }
+
+func (s site) routes() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { writeHealth(w, nil) })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { writeHealth(w, s.Readiness()) })
+	mux.HandleFunc("GET /settledz", func(w http.ResponseWriter, _ *http.Request) { writeHealth(w, s.Unrest()) })
+	if s.HealthOnly {
+		return mux
+	}
+	mux.Handle("GET /metrics", s.guard(access.Read, s.Metrics))
+	s.addAPI(mux)
+	s.addDashboard(mux)
+	s.addFrontEnd(mux)
+	if s.Profiles != nil {
+		mux.Handle("GET /debug/pprof/", s.guard(access.Administer, s.Profiles))
+	}
+	return s.withForwardAuth(mux)
+}
+
+func writeHealth(w http.ResponseWriter, problem error) {
+	if problem != nil {
+		http.Error(w, problem.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	_, _ = io.WriteString(w, "ok\n")
+}

@@ -1,0 +1,79 @@
+package script
+
+import (
+	"bytes"
+	"strings"
+	"sync/atomic"
+
+	"github.com/rlserver/rlserver/internal/base/resp"
+	"github.com/rlserver/rlserver/internal/base/usertext"
+	"github.com/rlserver/rlserver/internal/redis/lua"
+)
+
+const (
+	errShebang    resp.Error = "ERR Invalid script shebang"
+	errSourceSize resp.Error = "ERR a script is at most 128 KiB"
+)
+
+// Script is compiled Lua, which any number of machines can run at once.
+type Script struct {
+	sha      digest
+	source   []byte
+	size     int
+	program  *lua.Program
+	mayWrite bool
+	// longRuns is how many more runs will not be tried as short ones.
+	longRuns atomic.Int32
+}
+
+// SHA returns the script's SHA-1, in hexadecimal.
+func (s *Script) SHA() []byte { return s.sha[:] }
+
+// Source returns the script as it was sent.
+func (s *Script) Source() []byte { return s.source }
+
+func compile(source []byte, sha digest) (*Script, error) {
+	if len(source) > maxSourceSize {
+		return nil, errSourceSize
+	}
+	s := &Script{sha: sha, source: bytes.Clone(source), size: 2 * len(source), mayWrite: true}
+	if bytes.HasPrefix(source, []byte("#!")) {
+		end := bytes.IndexByte(source, '\n')
+		if end < 0 {
+			return nil, errShebang
+		}
+		if err := s.readShebang(strings.Fields(string(source[:end]))); err != nil {
+			return nil, err
+		}
+		source = source[end:] // with the line break, to keep the numbering
+	}
+	var err error
+	s.program, err = environment().Compile(source)
+	if err != nil {
+		return nil, resp.Error("ERR Error compiling script (new function): " + err.Error())
+	}
+	s.size += s.program.Size()
+	return s, nil
+}
+
+func (s *Script) readShebang(words []string) error {
+	if words[0] != "#!lua" {
+		return resp.Error("ERR Unexpected engine in script shebang: " + usertext.Escape([]byte(words[0])))
+	}
+	for _, word := range words[1:] {
+		flags, ok := strings.CutPrefix(word, "flags=")
+		if !ok {
+			return resp.Error("ERR Unknown lua shebang option: " + usertext.Escape([]byte(word)))
+		}
+		for flag := range strings.SplitSeq(flags, ",") {
+			switch flag {
+			case "no-writes":
+				s.mayWrite = false
+			case "", "allow-oom", "allow-stale", "no-cluster", "allow-cross-slot-keys":
+			default:
+				return resp.Error("ERR Unexpected flag in script shebang: " + usertext.Escape([]byte(flag)))
+			}
+		}
+	}
+	return nil
+}

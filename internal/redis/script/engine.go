@@ -1,0 +1,154 @@
+// Package script runs Lua as Redis does: it keeps scripts, gives them KEYS, ARGV and the
+// redis library, and turns what they return into replies.
+package script
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/rlserver/rlserver/internal/base/resp"
+	"github.com/rlserver/rlserver/internal/redis/lua"
+)
+
+// Server is what one run of a script sees of the server.
+type Server interface {
+	// Call runs a command and returns its reply in RESP2, which may be an error
+	// reply and lasts until the next call. Returning an error stops the script.
+	// A slow command should call poll, and give up if that fails.
+	Call(line [][]byte, mayWrite bool, poll func() error) (reply []byte, wrote bool, stop error)
+	// Interrupted stops the script if it returns an error.
+	Interrupted() error
+}
+
+// Job is one run of a script.
+type Job struct {
+	Script     *Script
+	Server     Server
+	Keys, Args [][]byte
+	IsReadOnly bool
+	// IsShort asks for ErrNotShort in place of anything that could wait or take long.
+	IsShort bool
+	// SharedTime, unless nil, is how long a transaction's scripts have run. This one's time is added.
+	SharedTime *time.Duration
+}
+
+// ErrNotShort ends a short run that must be made again as an ordinary one.
+var ErrNotShort = errors.New("the script needs more than a short run")
+
+// Engine compiles, keeps and runs scripts. It is safe for concurrent use.
+type Engine struct {
+	cache
+	timeLimit time.Duration
+	logger    *slog.Logger
+	runners   sync.Pool
+}
+
+// NewEngine returns an engine that gives each script timeLimit, or the steps that go with it.
+func NewEngine(timeLimit time.Duration, logger *slog.Logger) *Engine {
+	return &Engine{timeLimit: timeLimit, logger: logger}
+}
+
+// Run runs a script and writes its reply, which is an error if the script raised
+// one. As in Redis, what such a script wrote stands.
+//
+// Run itself returns an error if the script was stopped, by the server or a limit.
+// The caller must then take back its writes, and what there is of its reply.
+func (e *Engine) Run(job *Job, out *resp.Writer) error {
+	// A script that was too much for a short run will be so again, for a while.
+	const runsBetweenTries = 100
+	if longRuns := &job.Script.longRuns; longRuns.Load() > 0 {
+		if job.IsShort {
+			return ErrNotShort
+		}
+		longRuns.Add(-1)
+	}
+	r, ok := e.runners.Get().(*runner)
+	if !ok {
+		r = newRunner(e)
+	}
+	err := r.execute(job, out)
+	if r.Reset() && cap(r.lineText) <= keptLineSize {
+		e.runners.Put(r)
+	}
+	if err != nil && job.IsShort {
+		job.Script.longRuns.Store(runsBetweenTries)
+	}
+	return err
+}
+
+const keptLineSize = 64 << 10
+
+// runner is a machine with the redis library. Scripts can change nothing in it, so it is used again.
+type runner struct {
+	*lua.Machine
+	engine   *Engine
+	pollFunc func() error
+	line     [][]byte // scratch for redis.call
+	lineText []byte
+	run
+}
+
+// run is the state of one script's run.
+type run struct {
+	Job
+	started               time.Time // zero in a short run
+	stopped               error     // by a poll within a command
+	writes, written, logs int
+}
+
+// environment has KEYS and ARGV, in that order.
+var environment = sync.OnceValue(func() *lua.Environment {
+	return lua.NewEnvironment(map[string]lua.Value{
+		"redis": redisLibrary.Table(redisConstants), "os": lua.Library{"clock": method((*runner).clock)}.Table(nil),
+	}, "KEYS", "ARGV")
+})
+
+// method makes a library function of a runner's method.
+func method(run func(*runner, lua.Call) int) lua.Function {
+	return func(c lua.Call) int { return run(c.Host.(*runner), c) }
+}
+
+func newRunner(e *Engine) *runner {
+	r := &runner{engine: e}
+	r.Machine, r.pollFunc = environment().NewMachine(r), r.Poll
+	return r
+}
+
+func (r *runner) execute(job *Job, out *resp.Writer) error {
+	r.Job = *job
+	if !job.IsShort {
+		r.started = time.Now()
+	}
+	err := r.Protect(func() {
+		r.SetVariable(0, job.Keys)
+		r.SetVariable(1, job.Args)
+		r.writeReply(out, r.Execute(job.Script.program), 0)
+	})
+	if raised, ok := err.(*lua.Error); ok { //nolint:errorlint // it is never wrapped
+		err = r.Protect(func() {
+			out.Error(fmt.Sprintf("%s script: %s, on @%s:%d.", r.errorText(raised.Value), job.Script.sha[:], lua.ChunkName, raised.Line))
+		})
+	}
+	if bug, ok := errors.AsType[lua.BugError](err); ok {
+		r.engine.logger.Error("a script met a bug in rlserver: please report it", "script", string(job.Script.SHA()), "panic", bug.Text, "stack", string(bug.Stack))
+	}
+	if job.SharedTime != nil {
+		*job.SharedTime += time.Since(r.started)
+	}
+	r.run = run{}
+	return err
+}
+
+// errorText returns the error reply for what a script raised.
+func (r *runner) errorText(failure lua.Value) string {
+	if failure.Kind() != lua.KindTable {
+		return "ERR " + failure.String()
+	}
+	if text := r.Field(failure.Table(), lua.ErrorField); text.Kind() == lua.KindString {
+		return text.Text()
+	}
+	return "ERR unknown error"
+}

@@ -1,0 +1,140 @@
+package command
+
+import (
+	"bytes"
+	"errors"
+
+	"github.com/rlserver/rlserver/internal/base/resp"
+)
+
+const (
+	errNestedMulti  resp.Error = "ERR MULTI calls can not be nested"
+	errExecAlone    resp.Error = "ERR EXEC without MULTI"
+	errDiscardAlone resp.Error = "ERR DISCARD without MULTI"
+	errWatchInMulti resp.Error = "ERR WATCH inside MULTI is not allowed"
+	errNotInMulti   resp.Error = "ERR Command not allowed inside a transaction"
+	errExecAbort    resp.Error = "EXECABORT Transaction discarded because of previous errors."
+	errExecArity    resp.Error = "EXECABORT Transaction discarded because of: wrong number of arguments for 'exec' command"
+	errMultiSize    resp.Error = "ERR a transaction may queue at most 64 MiB of commands"
+)
+
+// multi is the commands queued since MULTI.
+type multi struct {
+	calls    []call
+	size     int
+	isFailed bool
+}
+
+func multiCommands() []*command {
+	const control = flagUnqueued | flagNoScript
+	return inGroup("transactions", []*command{
+		{name: "multi", arity: 1, flags: control | flagFast, run: beginMulti, summary: "Begins a transaction."},
+		{name: "exec", arity: 1, flags: control, run: exec, summary: "Runs the queued commands as one step."},
+		{name: "discard", arity: 1, flags: control | flagFast, run: discard, summary: "Drops the queued commands."},
+		{name: "watch", arity: -2, flags: control | flagReveals, keys: everyArgument, run: watch, usage: "key ...", summary: "Makes the next EXEC fail if a key changes."},
+		{name: "unwatch", arity: 1, flags: flagNoScript | flagFast, run: unwatch, summary: "Forgets the watched keys."},
+	})
+}
+
+func beginMulti(s *Session, _ [][]byte) error {
+	if s.multi != nil {
+		return errNestedMulti
+	}
+	s.multi = new(multi)
+	s.out.OK()
+	return nil
+}
+
+// queue keeps a call for EXEC. One that cannot be run fails the whole transaction.
+func (s *Session) queue(next *call) error {
+	const callOverhead, argumentOverhead = 48, 32
+	m, err := s.multi, next.err
+	if arity, ok := errors.AsType[arityError](err); ok && arity.cmd.name == "exec" {
+		s.endMulti()
+		return errExecArity
+	}
+	m.size += callOverhead
+	for _, arg := range next.args {
+		m.size += argumentOverhead + len(arg)
+	}
+	switch {
+	case err != nil:
+	case next.cmd.is(flagNoMulti), s.service.Node != nil && next.cmd.is(flagClears|flagKeepsScript): // which a move could not undo
+		err = errNotInMulti
+	case m.size > maxMultiSize:
+		err = errMultiSize
+	}
+	if err != nil {
+		m.calls, m.isFailed = nil, true
+		return err
+	}
+	if !m.isFailed {
+		args := make([][]byte, len(next.args))
+		for i, arg := range next.args {
+			args[i] = bytes.Clone(arg)
+		}
+		m.calls = append(m.calls, call{cmd: next.cmd, args: args})
+	}
+	s.out.Status("QUEUED")
+	return nil
+}
+
+func (s *Session) endMulti() {
+	s.multi = nil
+	s.clearWatches()
+}
+
+func (s *Session) clearWatches() {
+	s.watches.Clear(s.service.Engine.Store)
+	if s.router != nil {
+		s.router.watch.clear()
+	}
+}
+
+func exec(s *Session, _ [][]byte) error {
+	if s.multi == nil {
+		return errExecAlone
+	}
+	defer s.endMulti()
+	if s.multi.isFailed {
+		return errExecAbort
+	}
+	if s.router != nil {
+		return s.router.runTransaction(s.multi.calls)
+	}
+	return s.transact(s.multi.calls, true)
+}
+
+func discard(s *Session, _ [][]byte) error {
+	if s.multi == nil {
+		return errDiscardAlone
+	}
+	s.endMulti()
+	s.out.OK()
+	return nil
+}
+
+func watch(s *Session, names [][]byte) error {
+	if s.multi != nil {
+		return errWatchInMulti
+	}
+	v := s.openView()
+	defer v.Close()
+	for _, name := range names {
+		v.Declare(s.caller.DB, name)
+	}
+	v.Claim()
+	if err := v.Commit(); err != nil { // for its check that the keys are this node's
+		return err
+	}
+	v.Unlock()
+	return s.okUnless(s.watches.Add(v, names))
+}
+
+func unwatch(s *Session, _ [][]byte) error {
+	if !s.inTransaction() { // EXEC does it at the end
+		s.clearWatches()
+	}
+	s.out.OK()
+	return nil
+}

@@ -1,0 +1,129 @@
+package command
+
+import (
+	"github.com/rlserver/rlserver/internal/base/resp"
+	"github.com/rlserver/rlserver/internal/cluster/forward"
+	"github.com/rlserver/rlserver/internal/redis/compat"
+	"github.com/rlserver/rlserver/internal/redis/script"
+)
+
+const (
+	errScriptsOff   resp.Error = "ERR scripts are turned off, by --no-scripts"
+	errNoScript     resp.Error = "NOSCRIPT No matching script. Please use EVAL."
+	errNegativeKeys resp.Error = "ERR Number of keys can't be negative"
+	errTooManyKeys  resp.Error = "ERR Number of keys can't be greater than number of args"
+	errScriptFlush  resp.Error = "ERR SCRIPT FLUSH only support SYNC|ASYNC option"
+)
+
+func scriptCommands() []*command {
+	const runs = flagView | flagScript | flagNoScript | flagQuick
+	const usage = " numkeys [key ...] [arg ...]"
+	keys := keySpec{countAt: 2, find: scriptKeys}
+	return inGroup("scripting", []*command{
+		{name: "eval", arity: -3, flags: runs, keys: keys, run: evaluate(bySource, false), usage: "script" + usage, summary: "Runs a Lua script."},
+		{name: "evalsha", arity: -3, flags: runs, keys: keys, run: evaluate(bySHA, false), usage: "sha1" + usage, summary: "Runs a Lua script that the server has."},
+		{name: "eval_ro", arity: -3, flags: runs | flagReadOnly, keys: keys, run: evaluate(bySource, true), usage: "script" + usage, summary: "Runs a Lua script that may not write."},
+		{name: "evalsha_ro", arity: -3, flags: runs | flagReadOnly, keys: keys, run: evaluate(bySHA, true), usage: "sha1" + usage, summary: "Runs one that the server has, and that may not write."},
+		{name: "script", arity: -2, flags: flagNoScript, summary: "Manages the script cache.", subcommands: []*command{
+			{name: "load", arity: 3, flags: flagKeepsScript, run: withScripts(scriptLoad), usage: "script", summary: "Keeps a script, and gives its SHA-1."},
+			{name: "exists", arity: -3, flags: flagReveals, run: withScripts(scriptExists), usage: "sha1 ...", summary: "Tells which scripts the server has."},
+			// In a MULTI it holds every key, as it could not be undone for a second attempt.
+			{name: "flush", arity: -2, flags: flagClears | flagDangerous, run: withScripts(scriptFlush), usage: "[ASYNC|SYNC]", summary: "Forgets all scripts."},
+		}},
+	})
+}
+
+func withScripts(run func(*Session, *script.Engine, [][]byte) error) func(*Session, [][]byte) error {
+	return func(s *Session, args [][]byte) error {
+		if s.service.NoScripts {
+			return errScriptsOff
+		}
+		return run(s, s.service.Scripts, args)
+	}
+}
+
+func scriptKeys(args [][]byte) ([][]byte, error) {
+	switch n, err := resp.ParseInt(args[1]); {
+	case err != nil:
+		return nil, err
+	case n < 0:
+		return nil, errNegativeKeys
+	case n > int64(len(args)-2):
+		return nil, errTooManyKeys
+	default:
+		return args[2 : 2+n], nil
+	}
+}
+
+func bySource(s *Session, source []byte) (*script.Script, error) {
+	if !s.isShortRun {
+		return s.service.Scripts.Compile(source)
+	}
+	if found := s.service.Scripts.FindSource(source); found != nil {
+		return found, nil
+	}
+	return nil, script.ErrNotShort
+}
+
+func bySHA(s *Session, sha []byte) (*script.Script, error) {
+	if found := s.service.Scripts.Find(sha); found != nil {
+		return found, nil
+	}
+	return nil, errNoScript
+}
+
+func evaluate(find func(*Session, []byte) (*script.Script, error), isReadOnly bool) func(*Session, [][]byte) error {
+	return withScripts(func(s *Session, scripts *script.Engine, args [][]byte) error {
+		keys, err := scriptKeys(args)
+		if err != nil {
+			return err
+		}
+		job := script.Job{Server: scriptHost{s}, Keys: keys, Args: args[2+len(keys):], IsReadOnly: isReadOnly, IsShort: s.isShortRun}
+		job.Script, err = find(s, args[0])
+		if err != nil {
+			return err
+		}
+		if !s.deadline.IsZero() {
+			job.SharedTime = &s.scriptTime
+		}
+		db, interrupted := s.caller.DB, s.view.Interrupted
+		err = scripts.Run(&job, &s.out)
+		s.caller.DB, s.view.Interrupted = db, interrupted // a script's SELECT ends with it
+		return err
+	})
+}
+
+func scriptLoad(s *Session, scripts *script.Engine, args [][]byte) error {
+	found, err := scripts.Load(args[0])
+	if err != nil {
+		return err
+	}
+	if node := s.service.Node; node != nil {
+		if err := node.ShareScript(found.Source()); err != nil {
+			return forward.DownError{Cause: err}
+		}
+	}
+	s.out.Bulk(found.SHA())
+	return nil
+}
+
+func scriptExists(s *Session, scripts *script.Engine, shas [][]byte) error {
+	s.out.Array(len(shas))
+	for _, sha := range shas {
+		s.out.Bool(scripts.Find(sha) != nil)
+	}
+	return nil
+}
+
+func scriptFlush(s *Session, scripts *script.Engine, args [][]byte) error {
+	if !compat.IsFlushMode(args) {
+		return errScriptFlush
+	}
+	if node := s.service.Node; node == nil {
+		scripts.Flush()
+	} else if err := node.FlushScripts(); err != nil {
+		return forward.DownError{Cause: err}
+	}
+	s.out.OK()
+	return nil
+}

@@ -1,0 +1,129 @@
+// Package command is the RESP front end: the table of commands, and sessions that turn a
+// client's bytes into replies. It has no socket.
+package command
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha1"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rlserver/rlserver/internal/base/access"
+	"github.com/rlserver/rlserver/internal/base/budget"
+	"github.com/rlserver/rlserver/internal/base/clock"
+	"github.com/rlserver/rlserver/internal/base/resp"
+	"github.com/rlserver/rlserver/internal/base/warnings"
+	"github.com/rlserver/rlserver/internal/cluster"
+	"github.com/rlserver/rlserver/internal/cluster/forward"
+	"github.com/rlserver/rlserver/internal/cluster/survey"
+	"github.com/rlserver/rlserver/internal/core/engine"
+	"github.com/rlserver/rlserver/internal/redis/compat"
+	"github.com/rlserver/rlserver/internal/redis/script"
+	"github.com/rlserver/rlserver/internal/resp/backup"
+	"github.com/rlserver/rlserver/internal/storage/persist"
+)
+
+// The bounds on a command's size are in package resp, those on keys and layers in
+// package limiter, and those on scripts in package script.
+const (
+	// MaxInput holds the largest command, and the header that would exceed it.
+	MaxInput = resp.MaxCommandSize + 64
+
+	maxMultiSize  = 64 << 20
+	maxNameSize   = 1 << 10 // of a client, or its library
+	maxNamesAsked = 1024    // by one COMMAND or CONFIG GET
+)
+
+// Options are the parts of a server that commands work with.
+type Options struct {
+	Engine  *engine.Engine
+	Gate    *access.Gate
+	Scripts *script.Engine
+	Survey  *survey.Surveyor
+	Backup  *backup.Service
+	// Storage returns nil without a directory.
+	Storage func() *persist.Storage
+	// Node and Router are nil on a server that is on its own.
+	Node   *cluster.Node
+	Router *forward.Router
+	// ReplyMemory is for large replies and messages, until they are read. Connections is
+	// shared with the other front ends.
+	ReplyMemory, Connections *budget.Pool
+	// Serving ends when shutdown begins. Interrupted returns an error once that can wait
+	// no longer, and is polled by slow commands.
+	Serving     context.Context
+	Interrupted func() error
+	Clock       clock.Clock
+	Logger      *slog.Logger
+	Warn        warnings.Func
+	Settings
+}
+
+// Settings are what CONFIG GET and INFO show. Most are as in the server's Config.
+type Settings struct {
+	Version string
+	Started time.Time
+	// Hosts are the addresses that Port is open on.
+	Hosts                 []string
+	Port                  int
+	Dir                   string
+	MaxClients            int
+	MaxMemory             int64
+	NoEviction, NoScripts bool
+	ScriptTimeLimit       time.Duration
+	SlowlogThreshold      time.Duration
+	SlowlogMaxLen         int
+	// Redirects answers MOVED for another node's key, instead of forwarding.
+	Redirects bool
+}
+
+// Service is what all of a server's sessions share. It is safe for concurrent use.
+type Service struct {
+	Options
+	runID    string
+	table    *commandTable
+	broker   compat.Broker
+	clients  clients
+	slowlog  slowlog
+	monitors monitors
+	traffic  allTraffic
+	missing  missingCommands
+	// workspaces are kept for each core rather than for each session, so that they stay
+	// in its cache, and an idle session has none.
+	workspaces          sync.Pool
+	blocked, undeclared atomic.Int64
+}
+
+// NewService returns a service with no sessions.
+func NewService(options Options) *Service {
+	service := &Service{
+		Options: options, table: newCommandTable(), clients: clients{open: map[*Session]struct{}{}},
+		slowlog: slowlog{threshold: options.SlowlogThreshold, maxLen: options.SlowlogMaxLen},
+	}
+	service.runID = fmt.Sprintf("%x", sha1.Sum([]byte(rand.Text())))
+	service.broker.Memory = options.ReplyMemory
+	service.missing.calls = map[string]int64{}
+	service.traffic.makeRoom(len(service.table.byIndex))
+	service.workspaces.New = func() any { return &workspace{counter: callCounter{traffic: service.traffic.nextPart()}} }
+	return service
+}
+
+// Stats are counts of clients, and of what they have done.
+type Stats struct {
+	Open                        int
+	Accepted, Rejected, Blocked int64
+	// Undeclared counts the runs of scripts that held up all other commands.
+	Undeclared int64
+}
+
+// Stats returns the present counts.
+func (service *Service) Stats() Stats {
+	all := &service.clients
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	return Stats{Open: len(all.open), Accepted: all.lastID, Rejected: all.rejected, Blocked: service.blocked.Load(), Undeclared: service.undeclared.Load()}
+}

@@ -1,0 +1,198 @@
+package command
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/rlserver/rlserver/internal/base/access"
+	"github.com/rlserver/rlserver/internal/base/resp"
+	"github.com/rlserver/rlserver/internal/base/usertext"
+	"github.com/rlserver/rlserver/internal/core/engine"
+)
+
+// command is one declaration, from which dispatch, COMMAND and help all derive.
+type command struct {
+	name string // in lower case; a subcommand's is prefixed with its parent's and "|"
+	// arity counts the name too. A negative arity -n means at least n.
+	arity   int
+	maxArgs int // if not 0, the most that a negative arity allows
+	flags   commandFlags
+	keys    keySpec
+	// subjectOf, if set, reads whom the command is about. Its key is then only what it is routed
+	// and permitted by, and the keys that it really works on are in engine.PolicyDB.
+	subjectOf func(args [][]byte) engine.Look
+
+	group   string
+	summary string
+	usage   string // see parseUsage
+	example string
+
+	// run gets the arguments that follow the name. It writes one reply, or returns
+	// an error, which replaces whatever it wrote.
+	run func(s *Session, args [][]byte) error
+	// decider takes the place of run, in a command that asks the engine for a decision.
+	decider     *decider
+	subcommands []*command
+
+	// The table fills these in.
+	index int
+	words [][]byte // of its title
+	needs access.Permission
+}
+
+type commandFlags uint32
+
+const (
+	flagWrite commandFlags = 1 << iota
+	flagReadOnly
+	flagAdmin
+	flagDangerous // is for admins too, though Redis does not call it theirs
+	flagReveals   // tells of the server, and so takes the right to read
+	flagKeepsScript
+	flagPublishes
+	flagChannels // its arguments are channels, or with flagPublishes the first is
+	flagChecks   // spends through a policy
+	flagLogsIn   // runs before login, and has arguments that must not be shown
+	// flagFast marks a command so quick that the next need not read the clock again.
+	flagFast
+	// flagQuick marks one that takes little time, and gives limiter.ErrBusy rather than
+	// wait in a session that must not. So it can run on an event loop.
+	flagQuick
+	flagLight // takes little time on keys that are small, so a short run of a script may call it
+	flagHeavy // can take long even on small keys, so it claims them and has a deadline
+	flagPlain // begins with a key, a rule and an optional cost: see plain.go
+
+	// flagView marks a command that works on the connection's view, and so always
+	// runs in a transaction. The limiter's own do so only in a MULTI or a script.
+	flagView
+	flagScript // runs a script, and so may be slow
+	flagWalks  // reads every key
+	flagClears // changes every key, or cannot be undone
+
+	flagNoScript
+	flagNoMulti
+	flagUnqueued // runs at once after MULTI
+	flagWhileSubscribed
+)
+
+// keySpec says which arguments are keys. The zero value is none.
+type keySpec struct {
+	// The positions of the first key and the last, which counts from the end if
+	// negative. The command's name is at 0.
+	first, last int
+	// skip is how many arguments lie between two keys.
+	skip int
+	// countAt, if not 0, is the position of the number of keys, which follow it.
+	countAt int
+	// find, if set, finds the keys where positions cannot.
+	find func(args [][]byte) ([][]byte, error)
+}
+
+var (
+	firstArgument = keySpec{first: 1, last: 1}
+	everyArgument = keySpec{first: 1, last: -1}
+)
+
+func (cmd *command) hasKeys() bool { return cmd.keys.first != 0 || cmd.keys.countAt != 0 }
+
+// keysIn returns the keys among the command's arguments.
+func (cmd *command) keysIn(args [][]byte) ([][]byte, error) {
+	switch keys := &cmd.keys; {
+	case keys.find != nil:
+		return keys.find(args)
+	case keys.first == 0:
+		return nil, nil
+	case keys.last < 0:
+		return args[keys.first-1:], nil
+	default:
+		return args[keys.first-1 : keys.last], nil
+	}
+}
+
+// maxCommandName is longer than any name in the table.
+const maxCommandName = 32
+
+type commandTable struct {
+	all     []*command          // without subcommands
+	byName  map[string]*command // with them
+	byIndex []*command          // likewise
+}
+
+func newCommandTable() *commandTable {
+	t := &commandTable{
+		all:    slices.Concat(limitCommands(), policyCommands(), subjectCommands(), topCommands(), dataCommands(), multiCommands(), scriptCommands(), pubSubCommands(), connectionCommands(), serverCommands(), probeCommands(), adminCommands(), backupCommands(), clusterCommands()),
+		byName: map[string]*command{},
+	}
+	for _, cmd := range t.all {
+		t.byName[cmd.name] = cmd
+		if cmd.subcommands != nil {
+			cmd.subcommands = append(cmd.subcommands, helpSubcommand(cmd))
+		}
+		for _, sub := range cmd.subcommands {
+			sub.name, sub.group, sub.flags = cmd.name+"|"+sub.name, cmd.group, sub.flags|cmd.flags
+			t.byName[sub.name] = sub
+		}
+	}
+	for i, name := range slices.Sorted(maps.Keys(t.byName)) {
+		cmd := t.byName[name]
+		cmd.index, t.byIndex = i, append(t.byIndex, cmd)
+		cmd.words, cmd.needs = bytes.Fields([]byte(cmd.title())), cmd.permission()
+		if cmd.decider != nil {
+			cmd.run = cmd.decider.run
+		}
+	}
+	return t
+}
+
+func inGroup(group string, commands []*command) []*command {
+	for _, cmd := range commands {
+		cmd.group = group
+	}
+	return commands
+}
+
+// named returns the command with this name, such as "ping" or "client|id", or nil.
+func (t *commandTable) named(name []byte) *command {
+	var lower [maxCommandName]byte
+	if len(name) > len(lower) {
+		return nil
+	}
+	for i, b := range name {
+		lower[i] = usertext.Lower(b)
+	}
+	return t.byName[string(lower[:len(name)])]
+}
+
+// resolve returns the command that a line calls, and its own arguments.
+func (t *commandTable) resolve(line [][]byte) (*command, [][]byte, error) {
+	cmd, args := t.named(line[0]), line[1:]
+	if cmd == nil || cmd.isSubcommand() {
+		return nil, nil, unknownCommandError{unknownCommand(line), line[:1]}
+	}
+	if cmd.subcommands != nil && len(args) > 0 {
+		i := slices.IndexFunc(cmd.subcommands, func(sub *command) bool { return usertext.Is(args[0], sub.name[len(cmd.name)+1:]) })
+		if i < 0 {
+			return nil, nil, unknownCommandError{resp.Error(fmt.Sprintf("ERR unknown subcommand %s. Try %s HELP.", usertext.Quote(args[0]), cmd.title())), line[:2]}
+		}
+		cmd, args = cmd.subcommands[i], args[1:]
+	}
+	if !cmd.takes(len(line)) {
+		return nil, nil, arityError{cmd}
+	}
+	return cmd, args, nil
+}
+
+// takes reports whether a line of so many words fits the command.
+func (cmd *command) takes(n int) bool {
+	return n == cmd.arity || cmd.arity < 0 && n >= -cmd.arity && (cmd.maxArgs == 0 || n <= cmd.maxArgs)
+}
+
+func (cmd *command) is(flag commandFlags) bool { return cmd.flags&flag != 0 }
+
+func (cmd *command) isSubcommand() bool { return strings.Contains(cmd.name, "|") }
+
+// title returns the name as a user would type it.
+func (cmd *command) title() string { return strings.ToUpper(strings.ReplaceAll(cmd.name, "|", " ")) }

@@ -1,0 +1,22 @@
+package frames
+
+import "github.com/rlserver/rlserver/internal/base/codec"
+
+// EncodeScripts returns the body of a Scripts frame. isFlushed says that all earlier
+// scripts are gone.
+func EncodeScripts(sources [][]byte, isFlushed bool) []byte {
+	body := codec.AppendFlag(nil, isFlushed)
+	for _, source := range sources {
+		body = codec.AppendText(body, source)
+	}
+	return body
+}
+
+// DecodeScripts undoes EncodeScripts.
+func DecodeScripts(body []byte) (sources [][]byte, isFlushed bool, err error) {
+	r := codec.NewReader(body)
+	for isFlushed = r.Flag(); r.More(); {
+		sources = append(sources, r.Text())
+	}
+	return sources, isFlushed, r.Err()
+}

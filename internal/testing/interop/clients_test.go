@@ -1,0 +1,96 @@
+//go:build interop
+
+package interop
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestClientsConnectOnTheirDefaultSettings(t *testing.T) {
+	for name, command := range map[string]string{
+		"ioredis 5":    "node testdata/connect.js ioredis5 PORT",
+		"ioredis 6":    "node testdata/connect.js ioredis PORT",
+		"node-redis 4": "node testdata/connect.js redis4 PORT",
+		"node-redis 6": "node testdata/connect.js redis PORT",
+		"Valkey GLIDE": "node testdata/connect.js @valkey/valkey-glide PORT",
+		"redis-py":     "python testdata/connect.py PORT",
+		"redis-rb":     "ruby testdata/connect.rb PORT",
+		"phpredis":     "php testdata/connect.php PORT",
+		"redis-cli":    "redis-cli --csv -p PORT RL.TOKEN k 10 1",
+		"redis-cli -3": "redis-cli --csv -3 -p PORT RL.TOKEN k 10 1",
+	} {
+		t.Run(name, func(t *testing.T) {
+			words := strings.Fields(strings.ReplaceAll(command, "PORT", startServer(t)))
+			assert.Equal(t, "1,10,9,0,1000", run(t, words[0], words[1:]...))
+		})
+	}
+}
+
+func TestRedisBenchmarkRunsWithoutAWarning(t *testing.T) {
+	output := run(t, "sh", "-c", "redis-benchmark -q -n 1000 -r 100 -p "+startServer(t)+" RL.TOKEN k:__rand_int__ 10 1 2>&1")
+	assert.Contains(t, output, "requests per second")
+	assert.NotContains(t, output, "WARNING")
+}
+
+// Each snippet prints whether one call is allowed, and says how it fails.
+func TestTheSnippetsInTheDocs(t *testing.T) {
+	page, err := os.ReadFile("../../../docs/clients.md")
+	require.NoError(t, err)
+	for _, language := range []struct{ name, file, runner string }{
+		{"go", "main.go", "go run"}, {"python", "main.py", "python"}, {"js", "main.cjs", "node"}, {"ruby", "main.rb", "ruby"},
+	} {
+		t.Run(language.name, func(t *testing.T) {
+			match := regexp.MustCompile("(?s)```" + language.name + "\n(.*?)```").FindSubmatch(page)
+			require.NotNil(t, match)
+			// Longer timeouts, for a busy test machine.
+			snippet := strings.NewReplacer("250", "2000", "0.25", "2.0").Replace(string(match[1]))
+			allowed := func(port string) bool {
+				file := filepath.Join(t.TempDir(), language.file)
+				require.NoError(t, os.WriteFile(file, []byte(strings.ReplaceAll(snippet, "6379", port)), 0o600))
+				runner := append(strings.Fields(language.runner), file)
+				answer := strings.ToLower(run(t, runner[0], runner[1:]...))
+				require.Contains(t, []string{"true", "false"}, answer)
+				return answer == "true"
+			}
+
+			port := startServer(t)
+			assert.True(t, allowed(port), "a first call")
+			run(t, "redis-cli", "-p", port, "FLUSHALL")
+			lossy := startLossyProxy(t, port)
+			lossy.dropNextReply()
+			assert.True(t, allowed(lossy.port), "a call whose reply is dropped")
+			assert.EqualValues(t, 2, lossy.calls.Load(), "it is sent again")
+			assert.Regexp(t, `decisions_allowed:2\b`, run(t, "redis-cli", "-p", port, "INFO"), "and charged once, as the first call was")
+
+			run(t, "redis-cli", "-p", port, "RL.TOKEN", "api:42", "10", "1", "1e9", "FORCE")
+			run(t, "redis-cli", "-p", port, "RL.LOG", "login:42", "10", "1h", "1e9", "FORCE")
+			assert.False(t, allowed(port), "a call over the limit")
+
+			failsOpen := strings.Contains(snippet, "Fail open")
+			frozen, port := listen(t) // it never accepts, and so never answers
+			assert.Equal(t, failsOpen, allowed(port), "a frozen server")
+			require.NoError(t, frozen.Close())
+			assert.Equal(t, failsOpen, allowed(port), "no server")
+		})
+	}
+}
+
+func TestTheShellRecipeIsPaced(t *testing.T) {
+	page, err := os.ReadFile("../../../docs/recipes.md")
+	require.NoError(t, err)
+	loop := regexp.MustCompile("(?s)```sh\n(.*?)```").FindSubmatch(page)
+	require.NotNil(t, loop)
+
+	start := time.Now()
+	output := run(t, "sh", "-c", strings.ReplaceAll(string(loop[1]), "redis-cli", "redis-cli -p "+startServer(t)))
+	assert.Equal(t, 6, strings.Count(output, "call"))
+	assert.GreaterOrEqual(t, time.Since(start), 5*200*time.Millisecond)
+}

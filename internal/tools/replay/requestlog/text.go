@@ -1,0 +1,31 @@
+package requestlog
+
+import (
+	"fmt"
+
+	"github.com/rlserver/rlserver/internal/base/usertext"
+)
+
+// Text is bytes from a log, which anyone may have chosen. However it is printed, what
+// a terminal might act on is escaped.
+type Text string
+
+// String escapes the text, and cuts it short.
+func (t Text) String() string { return usertext.Escape([]byte(t)) }
+
+// MarshalText escapes all of the text, so that bytes which are not UTF-8 survive JSON.
+func (t Text) MarshalText() ([]byte, error) { return []byte(usertext.EscapeAll(string(t))), nil }
+
+func quote(text string) string { return usertext.Quote([]byte(text)) }
+
+// show says what a line is, at enough length to write a format for it.
+func show(l line) string {
+	const maxShown = 1000
+	switch {
+	case l.err != nil:
+		return fmt.Sprintf("line %d is unreadable, since %s", l.number, l.err)
+	case len(l.text) > maxShown:
+		l.text = l.text[:maxShown] + "..."
+	}
+	return fmt.Sprintf("line %d is '%s'", l.number, usertext.EscapeAll(l.text))
+}
