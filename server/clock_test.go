@@ -159,12 +159,12 @@ func TestAClockCannotGoBackIntoAStop(t *testing.T) {
 	assert.ErrorContains(t, s.refusalAt(testEpoch.Add(5*day)), "was in use at 2027-02-04T09:00:00Z")
 }
 
-func TestAClockThatIsAheadMakesNoRoomAmongGrants(t *testing.T) {
+func TestAClockThatIsAheadDropsNoGrantToMakeRoom(t *testing.T) {
 	s := startWithPolicies(t, billed)
 	s.dial().Repeat(100, "RL.GRANT a b m 1 FOR 365d ID g%d")
 	s.shutDown()
 	ahead := s.startAt(testEpoch.Add(2 * year))
-	ahead.play("RL.GRANT a b m 1 -> ERR at most 100 grants")
+	ahead.play("RL.GRANT a b m 1 ID later -> 1 1001 1001 0 0\nRL.UNASSIGN a b GRANT later -> 1")
 	ahead.shutDown()
 	s.startAt(testEpoch).play("RL.CHECK a b 0 -> 1 1100 1100 0 0 1")
 }

@@ -30,12 +30,12 @@ func (s *Server) readiness() error {
 	return s.cluster.Readiness()
 }
 
-// unrest returns why a rolling restart should not go on from this server, if it should not.
-func (s *Server) unrest() error {
+// checkSettled returns why a rolling restart should not go on from this server, if it should not.
+func (s *Server) checkSettled() error {
 	if err := s.readiness(); err != nil || s.cluster == nil {
 		return err
 	}
-	return s.cluster.State().Unrest()
+	return s.cluster.State().CheckSettled()
 }
 
 func (s *Server) describeNode() survey.Node {

@@ -21,7 +21,7 @@ func (s *Server) serveHTTP(fail context.CancelCauseFunc) (stop func()) {
 	s.config.Logger.Info("serving HTTP", "http", s.config.HTTP.Addr().String())
 	return startWeb(s.config.HTTP, fail, web.Options{
 		Engine: s.engine, Gate: &s.gate, Survey: s.survey, Record: s.commands.Record,
-		Availability: s.availability, Readiness: s.readiness, Unrest: s.unrest, Serving: s.serving,
+		Availability: s.availability, Readiness: s.readiness, CheckSettled: s.checkSettled, Serving: s.serving,
 		Metrics: metrics.Collector(s.collectMetrics).Handler(), Profiles: s.config.Profiles, RESPPort: s.commands.Port, Routes: s.config.FrontEnd.Routes(),
 		TrustedProxies: s.config.TrustedProxies, Clients: s.newClientPool(), Logger: s.config.Logger,
 	})
@@ -39,7 +39,7 @@ func (s *Server) serveHealth(fail context.CancelCauseFunc) (stop func()) {
 	}
 	s.config.Logger.Info("serving health checks", "health", s.config.HealthHTTP.Addr().String())
 	return startWeb(&evictingListener{Listener: s.config.HealthHTTP}, fail, web.Options{
-		HealthOnly: true, Readiness: s.readiness, Unrest: s.unrest, Logger: s.config.Logger,
+		HealthOnly: true, Readiness: s.readiness, CheckSettled: s.checkSettled, Logger: s.config.Logger,
 	})
 }
 

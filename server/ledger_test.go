@@ -252,6 +252,7 @@ func TestATNeverMovesARealCharge(t *testing.T) {
 	s.play(strings.NewReplacer("APRIL", april, "DECEMBER", december, "TENTH", tenth, "TODAY", today).Replace(`
 		RL.CHECK a b 700 -> 1 1000 300 0 1440000000 1
 		RL.CHECK a b AT APRIL -> ERR charged without AT
+		RL.CHECK a b 0 ID early AT APRIL -> ERR charged without AT
 		RL.CHECK a b PEEK AT APRIL -> 1 1000 1000 0 0 1
 		RL.CHECK a b 200 -> 1 1000 100 0 1440000000 1
 
@@ -279,6 +280,18 @@ func TestATNeverMovesARealCharge(t *testing.T) {
 		RL.CHECK h b AT TENTH -> ERR charged without AT`))
 	s.expectUsage("b m FROM 2026-01-01", "a "+january+" 900 1000", "h 2026-12-01 2027-01-01 60 1000", "h "+january+" 16 1000",
 		"r 2026-12-01 2027-01-01 4000 1000", "r "+january+" 700 6000", "t "+january+" 4 1000", "t 2027-04-01 2027-05-01 3 1000")
+}
+
+func TestHistoryLeavesTheLimitOfARealPeriod(t *testing.T) {
+	s := startWithPolicies(t, billed)
+	s.play(`
+		RL.GRANT a b m 500 FOR 365d -> 1 1500 1500 0 0
+		RL.CHECK a b 1300 -> 1 1500 200 0 1440000000 1
+		RL.CHECK a b 5 FORCE AT 1799539200000 -> 1 1300 0 0 1900800000 1
+		RL.CHECK a b 5 AT 1796083200000 -> 1 1000 995 0 2678400000 1`)
+	s.expectUsage("b m", "a "+january+" 1305 1500")
+	s.goTo("02-01 00:10")
+	s.expectUsage("b m PREVIOUS", "a "+january+" 1305 1500")
 }
 
 func TestShadowModeBillsWhatItLetsIn(t *testing.T) {
@@ -417,6 +430,14 @@ func TestAPrepaidBalance(t *testing.T) {
 		RL.GRANT o b m 100 FOR 365d -> 1 100 0 0 1353600000
 		RL.GRANT o b m 250 FOR 365d -> 1 350 50 0 1353600000
 		RL.CHECK o b 200 SETTLE r -> 1 350 150 0 1353600000 1
+
+		# What a trial allowed is no overdraft.
+		RL.ASSIGN t b PLAN prepaid -> OK
+		RL.ASSIGN t b PLAN trial FOR 1s -> OK
+		RL.CHECK t b 800 -> 1 9000 8200 0 1353600000 1
+		+ 1h
+		RL.GRANT t b m 500 FOR 365d -> 1 500 500 0 1350000000
+
 		RL.GRANT x org member 7 FOR 1d -> 1 57 57 0 0`)
 	client := s.dial()
 	for i := range 150 { // top-ups that are used up leave room for more

@@ -21,14 +21,6 @@ func (s *Store) Collect(i int, buf []byte) (records []byte, more bool) {
 	return s.collect(stripe, s.takeClears(buf), leavesClaimed), false
 }
 
-// HasChanges reports whether any of a stripe's changes have yet to be taken.
-func (s *Store) HasChanges(i int) bool {
-	stripe := &s.stripes[i]
-	stripe.mu.Lock()
-	defer stripe.mu.Unlock()
-	return len(stripe.changed) > 0 || len(stripe.encoded) > 0 || len(stripe.sealed) > 0
-}
-
 func (s *Store) takeClears(buf []byte) []byte {
 	for ; s.changes.cleared != 0; s.changes.cleared &= s.changes.cleared - 1 {
 		db := uint8(bits.TrailingZeros16(s.changes.cleared))

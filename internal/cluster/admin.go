@@ -119,9 +119,9 @@ func (s *State) IsSettled() bool {
 	return s.ID != 0 && s.Health().Changing == 0 && len(nextMoves(s)) == 0
 }
 
-// Unrest returns why no other node should be restarted yet, if none should. It passes over
+// CheckSettled returns why no other node should be restarted yet, if none should. It passes over
 // the partitions that are not served, since those wait for a node that may never come back.
-func (s *State) Unrest() error {
+func (s *State) CheckSettled() error {
 	unprotected := 0
 	for _, p := range s.Partitions {
 		if s.Members[p.Primary].IsUp && !s.Members[p.Replica.Member].IsUp {

@@ -72,9 +72,8 @@ func (n *Node) ownIdentity() identity {
 	return n.identity
 }
 
-// identityIn returns what the identity should be, in a state that knows of this run.
-func (n *Node) identityIn(s *State) identity {
-	id := n.ownIdentity()
+// in returns what the identity should be, in a state that knows of this run. No older state undoes that.
+func (id identity) in(s *State) identity {
 	id.Format = max(id.Format, s.Protocol)
 	if s.ID != 0 {
 		id.Cluster, id.IsCatchingUp = s.ID, false
@@ -83,8 +82,7 @@ func (n *Node) identityIn(s *State) identity {
 }
 
 func (n *Node) saveIdentityIn(s *State) error {
-	due := n.identityIn(s)
-	return n.saveIdentity(func(id *identity) { id.Format, id.Cluster, id.IsCatchingUp = due.Format, due.Cluster, due.IsCatchingUp })
+	return n.saveIdentity(func(id *identity) { *id = id.in(s) })
 }
 
 // saveIdentity changes the identity, if its file can be replaced.

@@ -98,7 +98,7 @@ func (n *Node) keepRecords() {
 		return !s.isOriginal() && s.Members[n.Addr].Description != n.describe(s)
 	}
 	hasWork := func(s *State) bool {
-		return s.isCurrent(n.self) && (isUndescribed(s) || n.identityIn(s) != n.ownIdentity())
+		return s.isCurrent(n.self) && (isUndescribed(s) || n.ownIdentity().in(s) != n.ownIdentity())
 	}
 	for n.running.Err() == nil {
 		if !n.await(time.Hour, hasWork) {

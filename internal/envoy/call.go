@@ -73,7 +73,7 @@ func (s *Service) answer(user *access.User, cancelled <-chan struct{}, request *
 	c.caller.User, c.caller.Now, c.caller.Forwards, c.caller.Cancelled = user, began, true, cancelled
 	response, err := c.answer(request)
 	s.host.Record(&c.caller, began, "ShouldRateLimit", request.Domain)
-	if err != nil {
+	if err != nil && !errors.Is(err, engine.ErrCancelled) {
 		s.stats.noteError(err)
 	}
 	return response, err

@@ -88,7 +88,7 @@ func items(array redcon.RESP) (all []redcon.RESP) {
 
 func (o owner) Check(c *engine.Caller, req *engine.Request, result *engine.Result) error {
 	words := [][]byte{[]byte("RL.CHECK"), req.Subject.Name, req.Subject.Policy}
-	for _, word := range grammar.SpellCheck(&req.Call, &req.Options, req.Subject.IsAnonymous) {
+	for _, word := range grammar.FormatCheck(&req.Call, &req.Options, req.Subject.IsAnonymous) {
 		words = append(words, []byte(word))
 	}
 	if req.ForHeaders {
@@ -103,7 +103,7 @@ func (o owner) Check(c *engine.Caller, req *engine.Request, result *engine.Resul
 
 func (o owner) DecideFixed(c *engine.Caller, req *engine.Request, result *engine.Result) error {
 	words := [][]byte{[]byte("RL.FIXED"), req.Layers[0].Key}
-	for _, word := range grammar.SpellFixed(&req.Request) {
+	for _, word := range grammar.FormatFixed(&req.Request) {
 		words = append(words, []byte(word))
 	}
 	encoded, err := o.call(c, req, words)

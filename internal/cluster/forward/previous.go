@@ -7,10 +7,10 @@ import (
 
 // This file has all that forwarding needs for nodes of the previous release, whose errors have no kinds.
 
-// previousRefusals are its names for those of a question's errors that it tells apart.
-var previousRefusals = map[string]fault.Kind{"call": fault.Invalid, "reused id": fault.ReusedID, "upgrade": fault.TryAgain, "memory": fault.Full}
+// previousRefusals are its names for those of a request's errors that it tells apart.
+var previousRefusals = map[string]fault.Kind{"call": fault.Invalid, "reused id": fault.ReusedID, "memory": fault.Full}
 
-// previousError is an error in a reply to a question.
+// previousError is an error in a reply to a request.
 type previousError struct {
 	Error, Refusal string `json:",omitempty"`
 }

@@ -64,13 +64,13 @@ func (r *Router) Locate(slot int) (*cluster.Route, error) {
 	return route, route.Err
 }
 
-// Patience keeps a pipeline from waiting out the same hold-up once for each of its
+// RetryBudget keeps a pipeline from waiting out the same hold-up once for each of its
 // calls. The zero value is ready.
-type Patience struct{ spentUntil time.Time }
+type RetryBudget struct{ spentUntil time.Time }
 
 // Retry makes attempts until a node takes one. It waits out a handover rather than give
 // ErrTryAgain, on which clients spend all their retries within moments.
-func (r *Router) Retry(p *Patience, attempt func() error) error {
+func (r *Router) Retry(p *RetryBudget, attempt func() error) error {
 	began := time.Now()
 	for tries := 0; ; tries++ {
 		switch err := attempt(); {
@@ -99,7 +99,7 @@ func (r *Router) Retry(p *Patience, attempt func() error) error {
 
 // Resend is Retry for a call that is safe to run twice, so it also waits out its owner's
 // failure. Failure is how an earlier attempt ended, if there was one.
-func (r *Router) Resend(p *Patience, failure error, attempt func() error) error {
+func (r *Router) Resend(p *RetryBudget, failure error, attempt func() error) error {
 	err := r.Retry(p, func() error {
 		err := attempt()
 		if !IsOwnerLost(err) {
@@ -140,9 +140,9 @@ func (r *Router) Route(c *engine.Caller, name []byte, mayRunTwice bool, do func(
 		return do(owner{r, route.Owner, s})
 	}
 	if mayRunTwice {
-		return r.Resend(new(Patience), nil, attempt)
+		return r.Resend(new(RetryBudget), nil, attempt)
 	}
-	return r.Retry(new(Patience), attempt)
+	return r.Retry(new(RetryBudget), attempt)
 }
 
 // Borrow returns a link to a member, which the caller must release. A member that cannot

@@ -27,8 +27,8 @@ type Editor struct {
 	meter meter
 }
 
-// Apply makes a change, and reports whether that changed anything. A Grant needs an ID, and the subject's standing.
-func (e *Editor) Apply(c *grammar.Change, standing *Standing) (hasChanged bool, err error) {
+// Apply makes a change, and reports whether that changed anything. A Grant needs an ID, and the subject's status.
+func (e *Editor) Apply(c *grammar.Change, status *SubjectStatus) (hasChanged bool, err error) {
 	if err := e.Policy.CheckPers(new(c.Call())); err != nil {
 		return false, err
 	}
@@ -42,7 +42,7 @@ func (e *Editor) Apply(c *grammar.Change, standing *Standing) (hasChanged bool, 
 	case grammar.Unassign:
 		hasChanged, err = e.unassign(c, value)
 	default:
-		hasChanged, err = e.edit(value, func() (bool, error) { return e.grant(c, standing) })
+		hasChanged, err = e.edit(value, func() (bool, error) { return e.grant(c, status) })
 	}
 	if err != nil || !hasChanged {
 		return false, err
@@ -201,9 +201,9 @@ func (e *Editor) end(c *grammar.Change, isOwnRecord bool) (hadAny bool, err erro
 	return e.drop(func(t *term) bool { return t.isLive(e.Now) && isNamed(t) }), nil
 }
 
-// rulingOf finds what holds for a limit and a per value, by the stored terms. For a metered limit it leaves
+// effectiveRuleOf finds what holds for a limit and a per value, by the stored terms. For a metered limit it leaves
 // the ledger loaded, and allows for the plan that the subject's calls name.
-func (e *Editor) rulingOf(limit *policy.Limit, value []byte) (r ruling, err error) {
+func (e *Editor) effectiveRuleOf(limit *policy.Limit, value []byte) (r effectiveRule, err error) {
 	var callPlan []byte
 	if limit.IsMetered() {
 		err = e.meter.loadOf(e.Records, &e.Holder, limit, value)
@@ -215,13 +215,13 @@ func (e *Editor) rulingOf(limit *policy.Limit, value []byte) (r ruling, err erro
 }
 
 // eachLedger loads each of the subject's ledgers for a limit: those of all per values, or of one that is not nil.
-func (e *Editor) eachLedger(limit *policy.Limit, value []byte, visit func(*meter, *ruling) error) error {
+func (e *Editor) eachLedger(limit *policy.Limit, value []byte, visit func(*meter, *effectiveRule) error) error {
 	values := [][]byte{value}
 	if limit.Per != "" && value == nil {
 		values = e.valuesOf(e.Records, ledgers, limit)
 	}
 	for _, value := range values {
-		r, err := e.rulingOf(limit, value)
+		r, err := e.effectiveRuleOf(limit, value)
 		if err == nil && !e.meter.IsNew() {
 			err = visit(&e.meter, &r)
 		}
@@ -238,7 +238,7 @@ func (e *Editor) realignLedgers(c *grammar.Change, value []byte) (err error) {
 	if c.Verb == grammar.Grant && c.For != 0 {
 		newCredit = c.Amount
 	}
-	realign := func(m *meter, r *ruling) error {
+	realign := func(m *meter, r *effectiveRule) error {
 		if m.Realign(r.quota(), e.Now, newCredit) {
 			return m.save(e.Records)
 		}

@@ -17,7 +17,7 @@ type Purpose uint8
 // The purposes. All but ToDecide are for a look that costs nothing.
 const (
 	ToDecide Purpose = iota
-	// ToInspect also finds the subject's Standing.
+	// ToInspect also finds the subject's SubjectStatus.
 	ToInspect
 	// ToRefresh comes after a change of terms. It stores the keys as the new rules see them.
 	ToRefresh
@@ -27,26 +27,26 @@ const (
 // One that is used again keeps its memory.
 type Check struct {
 	Purpose Purpose
-	// Standing is set for ToInspect.
-	Standing *Standing
+	// Status is set for ToInspect.
+	Status *SubjectStatus
 
-	policy.Filling
+	policy.RequestBuilder
 	holder  Holder
 	request *limiter.Request
 	call    *grammar.Call
 	records byName
 
-	// names are of the hidden records: the terms of each of termValues, the roster if it has one, and each meter.
+	// names are of the hidden records: the terms of each of termValues, the reset marker if it has one, and each meter.
 	names [][]byte
 	// termValues has nil for the subject and then the call's per values, unless nobody has terms under the policy.
-	termValues [][]byte
-	hasRoster  bool
-	meters     []layerMeter
+	termValues     [][]byte
+	hasResetMarker bool
+	meters         []layerMeter
 
-	terms     terms
-	termBytes []byte
-	rulings   []ruling
-	roster    roster
+	terms       terms
+	termBytes   []byte
+	rules       []effectiveRule
+	resetMarker resetMarker
 	// now is the time that the terms are read at.
 	now   algorithms.Micros
 	entry shards.Entry
@@ -62,7 +62,7 @@ type layerMeter struct {
 func (c *Check) Fill(r *limiter.Request, h Holder, call *grammar.Call, store *shards.Store, mustLook bool) error {
 	p := h.Policy
 	c.names, c.termValues, c.meters = c.names[:0], c.termValues[:0], c.meters[:0]
-	if err := c.Filling.Fill(r, p, h.Subject, h.IsAnonymous, call); err != nil || c.IsExempt {
+	if err := c.RequestBuilder.Fill(r, p, h.Subject, h.IsAnonymous, call); err != nil || c.IsExempt {
 		return err
 	}
 	mayHaveTerms := mustLook || store.MayHold(termsOf(p.NameHash))
@@ -76,9 +76,9 @@ func (c *Check) Fill(r *limiter.Request, h Holder, call *grammar.Call, store *sh
 	for _, value := range c.termValues {
 		c.addName(termsOf(p.NameHash), nil, value)
 	}
-	c.hasRoster = p.Pers != nil
-	if c.hasRoster {
-		c.addName(rosters, nil, nil)
+	c.hasResetMarker = p.Pers != nil
+	if c.hasResetMarker {
+		c.addName(resetMarkers, nil, nil)
 	}
 	for i := 0; p.HasMetered && i < len(p.Limits); i++ {
 		if own := &p.Limits[i]; own.IsMetered() && !r.Layers[i].IsLeftOut {
@@ -116,7 +116,7 @@ func (c *Check) AppendKeys(keys []shards.Key, store *shards.Store, db int) []sha
 		store.SetHiddenKey(&keys[n+i], db, name)
 	}
 	// Calls with different per values may share no layer, yet must take turns with the subject's records.
-	if c.hasRoster && c.request.Ban == nil {
+	if c.hasResetMarker && c.request.Ban == nil {
 		keys = append(keys, store.Key(db, c.request.IDOwner))
 	}
 	return keys

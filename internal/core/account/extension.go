@@ -19,20 +19,20 @@ func (c *Check) Load(space limiter.Keyspace, keys []shards.Key, entries []shards
 		return err
 	}
 	keys = keys[len(c.termValues):]
-	c.rulings = slices.Grow(c.rulings[:0], len(p.Limits))[:len(p.Limits)]
+	c.rules = slices.Grow(c.rules[:0], len(p.Limits))[:len(p.Limits)]
 	if len(c.terms) > 0 || r.Settles {
 		if err := c.applyTerms(); err != nil {
 			return err
 		}
 	}
-	if c.hasRoster {
-		c.roster.denied = append(c.roster.denied[:0], space.GetHidden(&keys[0], &c.roster.Entry)...)
+	if c.hasResetMarker {
+		c.resetMarker.denied = append(c.resetMarker.denied[:0], space.GetHidden(&keys[0], &c.resetMarker.Entry)...)
 		keys = keys[1:]
 	}
 	carries := len(c.terms) > 0 || p.HasPlans() || c.Purpose == ToRefresh
 	for i := range p.Limits {
-		if c.hasRoster && p.Limits[i].Per != "" && !p.Limits[i].IsMetered() {
-			c.roster.screen(&entries[i])
+		if c.hasResetMarker && p.Limits[i].Per != "" && !p.Limits[i].IsMetered() {
+			c.resetMarker.screen(&entries[i])
 		}
 		if rule := r.Layers[i].Rule; carries && entries[i].Kind != 0 && entries[i].Kind != shards.Kind(rule.Algorithm) {
 			carryOver(&entries[i], rule)
@@ -71,8 +71,8 @@ func (c *Check) applyTerms() error {
 		if c.AssignedPlan != nil || c.request.Settles { // which Fill did not know of
 			layer.Rule = c.RuleOf(own)
 		}
-		c.rulings[i].decide(own, own.ValueIn(c.call), layer.Rule, c.terms, c.now)
-		layer.Rule = c.rulings[i].rule
+		c.rules[i].decide(own, own.ValueIn(c.call), layer.Rule, c.terms, c.now)
+		layer.Rule = c.rules[i].rule
 		if !layer.Cost.IsWhole() {
 			if err := own.CheckCost(layer); err != nil {
 				return err
@@ -94,18 +94,18 @@ func (c *Check) loadMeter(space limiter.Keyspace, key *shards.Key, m *layerMeter
 	if isSpend := !r.Settles && r.Mode != algorithms.Refund; isSpend || c.call.Plan != nil || m.IsNew() {
 		m.Plan = append(m.Plan[:0], r.Memo...)
 	}
-	choice, ruling := c.Choice, &c.rulings[m.layer]
+	choice, effectiveRule := c.Choice, &c.rules[m.layer]
 	choice.CallPlan = c.Policy.Plan(m.Plan)
-	ruling.decideAhead(c.Policy, choice, own, own.ValueIn(c.call), c.terms, c.now)
-	layer.Rule, layer.Meter, m.IsAnonymous = ruling.rule, &m.Ledger, c.holder.IsAnonymous
+	effectiveRule.decideAhead(c.Policy, choice, own, own.ValueIn(c.call), c.terms, c.now)
+	layer.Rule, layer.Meter, m.IsAnonymous = effectiveRule.rule, &m.Ledger, c.holder.IsAnonymous
 
 	if !r.HasAt {
-		m.Open(ruling.quota(), space.Now())
+		m.Open(effectiveRule.quota(), space.Now())
 		m.adopt(entry)
 		return nil
 	}
-	isLook := r.Peek || layer.Cost == algorithms.Amount{} && !r.Settles
-	err := m.OpenAt(ruling.quota(), r.At, space.Now())
+	isLook := r.Peek || layer.Cost == algorithms.Amount{} && r.ID == nil
+	err := m.OpenAt(effectiveRule.quota(), r.At, space.Now())
 	if r.Settles {
 		err = cmp.Or(err, m.CheckSettle())
 	}
@@ -151,8 +151,8 @@ func (c *Check) Store(space limiter.Keyspace, keys []shards.Key, entries []shard
 		c.refresh(entries, result)
 	}
 	keys = keys[len(entries)+len(c.termValues):]
-	if c.hasRoster {
-		c.storeRoster(space, &keys[0], entries, result)
+	if c.hasResetMarker {
+		c.storeResetMarker(space, &keys[0], entries, result)
 		keys = keys[1:]
 	}
 	// Even at a cost of 0, a call that can be settled must leave its period, for an export to wait for.
@@ -183,22 +183,22 @@ func (c *Check) refresh(entries []shards.Entry, result *limiter.Result) {
 	}
 }
 
-func (c *Check) storeRoster(space limiter.Keyspace, key *shards.Key, entries []shards.Entry, result *limiter.Result) {
-	limits, before := c.Policy.Limits, c.roster.Entry
+func (c *Check) storeResetMarker(space limiter.Keyspace, key *shards.Key, entries []shards.Entry, result *limiter.Result) {
+	limits, before := c.Policy.Limits, c.resetMarker.Entry
 	for i := range limits {
 		switch d := &result.Layers[i]; {
 		case !d.Changed || limits[i].Per == "":
 		case limits[i].IsMetered() && d.ResetMs > 0:
-			c.roster.noteLedger(result.Time + algorithms.Micros(d.ResetMs)*algorithms.Millisecond)
+			c.resetMarker.noteLedger(result.Time + algorithms.Micros(d.ResetMs)*algorithms.Millisecond)
 		case entries[i].Expires > result.Time:
-			c.roster.noteKey(&entries[i])
+			c.resetMarker.noteKey(&entries[i])
 		}
 	}
 	isDenied := result.Granted == 0 && result.Cause > 0 && limits[result.Cause-1].Per != "" && !c.request.Peek && before.Kind != 0
 	if isDenied {
-		c.roster.noteDenied(c.call.Pers)
+		c.resetMarker.noteDenied(c.call.Pers)
 	}
-	if isDenied || c.roster.Entry != before {
-		space.PutHidden(key, &c.roster.Entry, c.roster.denied)
+	if isDenied || c.resetMarker.Entry != before {
+		space.PutHidden(key, &c.resetMarker.Entry, c.resetMarker.denied)
 	}
 }

@@ -14,7 +14,8 @@ import (
 )
 
 // maxGrants bounds those that one subject has under a policy at once, and those of each of its per values.
-const maxGrants = 100
+// maxStoredGrants also counts those that have ended by the clock, but not yet surely.
+const maxGrants, maxStoredGrants = 100, 1000
 
 const (
 	errGrantCount  policy.CallError = "a subject has at most 100 grants at once: assign it a higher limit instead"
@@ -23,7 +24,7 @@ const (
 	errCredit      policy.CallError = "a grant with FOR needs a limit whose usage is kept: that takes a calendar window and durable: true"
 )
 
-func (e *Editor) grant(c *grammar.Change, standing *Standing) (isNew bool, err error) {
+func (e *Editor) grant(c *grammar.Change, status *SubjectStatus) (isNew bool, err error) {
 	i, err := e.limitOf(c, c.Limits[0].Name)
 	if err != nil {
 		return false, err
@@ -41,20 +42,20 @@ func (e *Editor) grant(c *grammar.Change, standing *Standing) (isNew bool, err e
 		return false, nil
 	}
 
-	r, err := e.rulingOf(own, e.value)
+	r, err := e.effectiveRuleOf(own, e.value)
 	switch {
 	case err != nil:
 		return false, err
-	case standing.IsExempt:
+	case status.IsExempt:
 		return false, errGrantExempt
 	case r.rule.Algorithm != algorithms.Fixed:
-		return false, policy.CallError(fmt.Sprintf("only a fixed limit takes a grant, and %s is %s", usertext.Quote([]byte(own.Name)), standing.Limits[i].Rule))
+		return false, policy.CallError(fmt.Sprintf("only a fixed limit takes a grant, and %s is %s", usertext.Quote([]byte(own.Name)), status.Limits[i].Rule))
 	case t.topic == creditTopic && !own.IsMetered():
 		return false, errCredit
-	case max(r.rule.Limit.Floor(), standing.Limits[i].Limit)+c.Amount > limiter.MaxLimit:
+	case max(r.rule.Limit.Floor(), status.Limits[i].Limit)+c.Amount > limiter.MaxLimit:
 		return false, errGrantSize
 	case t.topic == grantTopic:
-		t.until = windowEnd(r.rule, e.Now, standing.Limits[i].ResetMs)
+		t.until = windowEnd(r.rule, e.Now, status.Limits[i].ResetMs)
 	}
 	if err := e.makeRoomForGrant(); err != nil {
 		return false, err
@@ -73,7 +74,8 @@ func (e *Editor) makeRoomForGrant() (err error) {
 			return t.isGrant() && (!t.isLive(e.TrustedNow) || drawn == t.number)
 		})
 	}
-	if err == nil && e.count((*term).isGrant) >= maxGrants {
+	live := e.count(func(t *term) bool { return t.isGrant() && t.isLive(e.Now) })
+	if err == nil && (live >= maxGrants || e.count((*term).isGrant) >= maxStoredGrants) {
 		return errGrantCount
 	}
 	return err
@@ -178,7 +180,7 @@ func (e *Editor) alignOwnGrants() (hasMoved bool, err error) {
 		if t.topic != grantTopic || !t.isLive(e.Now) || own == nil {
 			continue
 		}
-		r, err := e.rulingOf(own, e.value)
+		r, err := e.effectiveRuleOf(own, e.value)
 		if err != nil {
 			return false, err
 		}

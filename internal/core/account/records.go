@@ -19,14 +19,14 @@ import (
 const (
 	termsKind shards.Kind = iota + 2
 	meterKind             // a ledger in format 2
-	rosterKind
+	resetMarkerKind
 	ledgerKind
 	pageKind
 	grantIDKind
 )
 
 // The families, other than those of terms.
-const rosters, ledgers shards.Family = 0xfe, 0xff
+const resetMarkers, ledgers shards.Family = 0xfe, 0xff
 
 // pageMark begins the text of a page's name, and grantMark takes the place of a limit in that of a grant's id.
 // No escaped name has either.
@@ -35,7 +35,7 @@ const pageMark, grantMark = "%+", "%#"
 // termsOf spreads policies over the other families, so that the store can tell at once that
 // nobody has terms under most of them.
 func termsOf(policyHash uint64) shards.Family {
-	return shards.FirstFamily + shards.Family(policyHash%uint64(rosters-shards.FirstFamily))
+	return shards.FirstFamily + shards.Family(policyHash%uint64(resetMarkers-shards.FirstFamily))
 }
 
 // GroupOf is for shards.Options. It groups the records that differ only in their per value, or in being an address's.

@@ -9,7 +9,7 @@ import (
 // Reset forgives what the subject's records say that it has spent, and reports whether there was anything.
 // If the call has per values, it does so only for the limits that are counted for those. No bill changes.
 func (e *Editor) Reset(call *grammar.Call) (hadAny bool, err error) {
-	forgive := func(m *meter, r *ruling) error {
+	forgive := func(m *meter, r *effectiveRule) error {
 		m.Open(r.quota(), e.Now)
 		had, hasChanged := m.Forgive()
 		hadAny = hadAny || had
@@ -30,8 +30,8 @@ func (e *Editor) Reset(call *grammar.Call) (hadAny bool, err error) {
 	if err != nil || p.Pers == nil || len(call.Pers) > 0 {
 		return hadAny, err
 	}
-	var r roster
-	name := e.name(rosters, nil, nil)
+	var r resetMarker
+	name := e.name(resetMarkers, nil, nil)
 	r.Entry, r.denied = e.Records.GetHidden(name)
 	if r.hasKeys() {
 		r.reset()

@@ -36,11 +36,11 @@ type Export struct {
 	rows   []Usage
 	err    error
 	// texts is where the rows' subjects and values are copied to.
-	texts  []byte
-	meter  meter
-	ruling ruling
-	terms  terms
-	name   []byte
+	texts         []byte
+	meter         meter
+	effectiveRule effectiveRule
+	terms         terms
+	name          []byte
 }
 
 // NewExport refuses a limit whose usage is not kept, and a query whose totals are not final. It leaves out
@@ -159,8 +159,8 @@ func (x *Export) quotaOf(row *Usage) ledger.Quota {
 			x.appendTerms(&h, row.Per)
 		}
 	}
-	x.ruling.decideFor(&h, x.limit, row.Per, x.meter.Plan, x.terms, x.query.Now)
-	return x.ruling.quota()
+	x.effectiveRule.decideFor(&h, x.limit, row.Per, x.meter.Plan, x.terms, x.query.Now)
+	return x.effectiveRule.quota()
 }
 
 func (x *Export) appendTerms(h *Holder, value []byte) {

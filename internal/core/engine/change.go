@@ -27,7 +27,7 @@ type Changed struct {
 	// HadAny is false if there was nothing to take away, or a grant was a repeat.
 	HadAny bool
 	// Limit is the one that a grant has raised.
-	Limit account.LimitStanding `json:",omitzero"`
+	Limit account.LimitStatus `json:",omitzero"`
 	// GrantID is the grant's, given or made.
 	GrantID string `json:",omitempty"`
 	// Commit, unless nil, must be given to AwaitCommits before the answer is. Only a caller in a transaction gets one.
@@ -45,7 +45,7 @@ func (e *Engine) Change(c *Caller, sc SubjectChange) (Changed, error) {
 	case e.Store.Format() < formatFor(&sc.Change):
 		return Changed{}, shards.ErrNotUpgraded
 	case e.forwards(c):
-		a, err := e.askOwner(c, h.Subject, sc.Change.Verb == grammar.Assign || sc.Change.ID != nil, Question{Change: &sc})
+		a, err := e.askOwner(c, h.Subject, sc.Change.Verb == grammar.Assign || sc.Change.ID != nil, PeerRequest{Change: &sc})
 		return a.Changed, err
 	}
 	keys := h.Policy.Keys(h.Subject, new(sc.Change.Call()))
@@ -64,30 +64,30 @@ func (e *Engine) Change(c *Caller, sc SubjectChange) (Changed, error) {
 }
 
 func (e *Engine) changeIn(v *txn.View, c *Caller, h account.Holder, change *grammar.Change) (changed Changed, err error) {
-	var standing *account.Standing
+	var status *account.SubjectStatus
 	call := change.Call()
 	if change.Verb == grammar.Grant {
 		if change.ID == nil {
 			change.ID = []byte(rand.Text())
 		}
 		changed.GrantID = string(change.ID)
-		standing, err = e.standingIn(v, h, call)
+		status, err = e.statusIn(v, h, call)
 	}
 	if err == nil {
 		editor := account.Editor{Holder: h, Records: v, By: c.User.Name, Now: v.Now(), TrustedNow: e.TrustedNow()}
-		changed.HadAny, err = editor.Apply(change, standing)
+		changed.HadAny, err = editor.Apply(change, status)
 	}
 	if err == nil && changed.HadAny {
 		err = e.lookIn(v, h, &Request{Call: call, check: account.Check{Purpose: account.ToRefresh}})
-		e.logChange(v, c, change.Verb.String(), h, slog.String("terms", usertext.EscapeAll(strings.Join(change.Spell(), " "))))
+		e.logChange(v, c, change.Verb.String(), h, slog.String("terms", usertext.EscapeAll(strings.Join(change.Format(), " "))))
 	}
 	if err != nil || change.Verb != grammar.Grant {
 		return changed, err
 	}
-	standing, err = e.standingIn(v, h, call)
-	for i := 0; err == nil && i < len(standing.Limits); i++ {
-		if standing.Limits[i].Name == change.Limits[0].Name {
-			changed.Limit = standing.Limits[i]
+	status, err = e.statusIn(v, h, call)
+	for i := 0; err == nil && i < len(status.Limits); i++ {
+		if status.Limits[i].Name == change.Limits[0].Name {
+			changed.Limit = status.Limits[i]
 		}
 	}
 	return changed, err
@@ -114,7 +114,7 @@ func (e *Engine) logChange(v *txn.View, c *Caller, what string, h account.Holder
 
 // Reset clears what a subject has spent, and any ban; or with per values, what those have spent. Unless
 // the subject is anonymous, it does so too for the address that it may spell.
-func (e *Engine) Reset(c *Caller, l Look) (Changed, error) {
+func (e *Engine) Reset(c *Caller, l SubjectQuery) (Changed, error) {
 	h, err := e.holderOf(c, &l.Subject, authorizeChange)
 	if err == nil {
 		err = h.Policy.CheckPers(&l.Call)
@@ -123,7 +123,7 @@ func (e *Engine) Reset(c *Caller, l Look) (Changed, error) {
 	case err != nil || len(h.Subject) > limiter.MaxKeySize:
 		return Changed{}, err
 	case e.forwards(c):
-		a, err := e.askOwner(c, h.Subject, false, Question{Reset: &l})
+		a, err := e.askOwner(c, h.Subject, false, PeerRequest{Reset: &l})
 		return a.Changed, err
 	}
 	return inView(e, c, PolicyDB, h.Policy.Keys(h.Subject, &l.Call), func(v *txn.View) (changed Changed, err error) {

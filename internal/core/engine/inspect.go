@@ -9,8 +9,8 @@ import (
 	"github.com/rlserver/rlserver/internal/core/txn"
 )
 
-// Look is a subject, and perhaps the per values and the plan to look at it with.
-type Look struct {
+// SubjectQuery is a subject, and perhaps the per values and the plan to look at it with.
+type SubjectQuery struct {
 	Subject Subject
 	Call    grammar.Call
 }
@@ -28,7 +28,7 @@ func (e *Engine) holderOf(c *Caller, s *Subject, authorize func(*access.User, []
 
 // KeysOf returns every key of PolicyDB that a command about a subject may use. With a mistake
 // there are none, and the command reports it.
-func (e *Engine) KeysOf(c *Caller, l Look) [][]byte {
+func (e *Engine) KeysOf(c *Caller, l SubjectQuery) [][]byte {
 	l.Subject.Identify()
 	p, err := e.PoliciesFor(c).Find(l.Subject.Policy)
 	if err != nil || len(l.Subject.Name) > limiter.MaxKeySize {
@@ -38,7 +38,7 @@ func (e *Engine) KeysOf(c *Caller, l Look) [][]byte {
 }
 
 // Inspect looks at each of a subject's limits, and at its terms. It changes nothing, and is not counted.
-func (e *Engine) Inspect(c *Caller, l Look) (*account.Standing, error) {
+func (e *Engine) Inspect(c *Caller, l SubjectQuery) (*account.SubjectStatus, error) {
 	h, err := e.holderOf(c, &l.Subject, authorizeLook)
 	switch {
 	case err != nil:
@@ -46,17 +46,17 @@ func (e *Engine) Inspect(c *Caller, l Look) (*account.Standing, error) {
 	case len(h.Subject) > limiter.MaxKeySize:
 		return nil, policy.ErrSubjectSize
 	case e.forwards(c):
-		a, err := e.askOwner(c, h.Subject, true, Question{Inspect: &l})
-		return a.Standing, err
+		a, err := e.askOwner(c, h.Subject, true, PeerRequest{Inspect: &l})
+		return a.Status, err
 	}
-	return inView(e, c, PolicyDB, h.Policy.Keys(h.Subject, &l.Call), func(v *txn.View) (*account.Standing, error) {
-		return e.standingIn(v, h, l.Call)
+	return inView(e, c, PolicyDB, h.Policy.Keys(h.Subject, &l.Call), func(v *txn.View) (*account.SubjectStatus, error) {
+		return e.statusIn(v, h, l.Call)
 	})
 }
 
-func (e *Engine) standingIn(v *txn.View, h account.Holder, call grammar.Call) (*account.Standing, error) {
-	s := account.NewStanding()
-	look := Request{Call: call, check: account.Check{Purpose: account.ToInspect, Standing: s}}
+func (e *Engine) statusIn(v *txn.View, h account.Holder, call grammar.Call) (*account.SubjectStatus, error) {
+	s := account.NewSubjectStatus()
+	look := Request{Call: call, check: account.Check{Purpose: account.ToInspect, Status: s}}
 	if err := e.lookIn(v, h, &look); err != nil {
 		return nil, err
 	}
@@ -76,10 +76,10 @@ func (e *Engine) lookIn(v *txn.View, h account.Holder, look *Request) error {
 	return w.decide(&Caller{View: v}, look, w.keys, &Result{policy: h.Policy})
 }
 
-// Finding is a subject's standing under one policy.
+// Finding is a subject's status under one policy.
 type Finding struct {
 	Policy   string
-	Standing *account.Standing
+	Standing *account.SubjectStatus
 }
 
 // maxFindings bounds a search.
@@ -92,25 +92,25 @@ func (e *Engine) Search(c *Caller, s Subject) (found []Finding, err error) {
 	case err != nil:
 		return nil, err
 	case len(s.Policy) > 0:
-		standing, err := e.Inspect(c, Look{Subject: s})
+		status, err := e.Inspect(c, SubjectQuery{Subject: s})
 		if err != nil {
 			return nil, err
 		}
-		return []Finding{{string(s.Policy), standing}}, nil
+		return []Finding{{string(s.Policy), status}}, nil
 	case len(s.Name) > limiter.MaxKeySize:
 		return nil, policy.ErrSubjectSize
 	case e.forwards(c):
-		a, err := e.askOwner(c, s.Name, true, Question{Search: &s})
+		a, err := e.askOwner(c, s.Name, true, PeerRequest{Search: &s})
 		return a.Found, err
 	}
 	for _, p := range e.PoliciesFor(c).All() {
 		s.Policy = []byte(p.Name)
-		standing, err := e.Inspect(c, Look{Subject: s})
+		status, err := e.Inspect(c, SubjectQuery{Subject: s})
 		if err != nil {
 			return nil, err
 		}
-		if (standing.IsStored || standing.IsExempt) && len(found) < maxFindings {
-			found = append(found, Finding{p.Name, standing})
+		if (status.IsStored || status.IsExempt) && len(found) < maxFindings {
+			found = append(found, Finding{p.Name, status})
 		}
 	}
 	return found, nil

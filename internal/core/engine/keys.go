@@ -15,8 +15,8 @@ import (
 // ErrDatabase refuses a database that a cluster does not have.
 var ErrDatabase = fault.New(fault.Invalid, "a cluster has only database 0")
 
-// KeyLook is a key in the caller's database.
-type KeyLook struct {
+// KeyQuery is a key in the caller's database.
+type KeyQuery struct {
 	Key []byte
 	// WantsUse asks what a limiter's key has left. That takes a rule, which a key does not keep: the one
 	// that Rule spells, or else that of a recent call, if one is remembered.
@@ -39,12 +39,12 @@ type KeyInfo struct {
 }
 
 // Describe looks at a key of any type.
-func (e *Engine) Describe(c *Caller, l KeyLook) (KeyInfo, error) {
+func (e *Engine) Describe(c *Caller, l KeyQuery) (KeyInfo, error) {
 	switch err := cmp.Or(authorizeLook(c.User, l.Key), e.checkDatabase(c)); {
 	case err != nil:
 		return KeyInfo{}, err
 	case e.forwards(c):
-		a, err := e.askOwner(c, l.Key, true, Question{Describe: &l})
+		a, err := e.askOwner(c, l.Key, true, PeerRequest{Describe: &l})
 		return a.Key, err
 	}
 	return inView(e, c, c.DB, [][]byte{l.Key}, func(v *txn.View) (info KeyInfo, err error) {
@@ -68,7 +68,7 @@ func (e *Engine) Describe(c *Caller, l KeyLook) (KeyInfo, error) {
 }
 
 // ruleFor returns the zero rule if none is wanted or known.
-func (e *Engine) ruleFor(c *Caller, l KeyLook, algorithm algorithms.Algorithm) (algorithms.Rule, error) {
+func (e *Engine) ruleFor(c *Caller, l KeyQuery, algorithm algorithms.Algorithm) (algorithms.Rule, error) {
 	switch {
 	case !l.WantsUse:
 		return algorithms.Rule{}, nil
@@ -90,7 +90,7 @@ func (e *Engine) Delete(c *Caller, key []byte) (bool, error) {
 	case err != nil:
 		return false, err
 	case e.forwards(c):
-		a, err := e.askOwner(c, key, false, Question{Delete: &KeyLook{Key: key}})
+		a, err := e.askOwner(c, key, false, PeerRequest{Delete: &KeyQuery{Key: key}})
 		return a.Changed.HadAny, err
 	}
 	return inView(e, c, c.DB, [][]byte{key}, func(v *txn.View) (bool, error) { return remove(v, key), nil })

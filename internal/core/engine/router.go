@@ -20,41 +20,41 @@ type Router interface {
 type Owner interface {
 	Check(c *Caller, req *Request, result *Result) error
 	DecideFixed(c *Caller, req *Request, result *Result) error
-	Ask(c *Caller, q *Question) (Answer, error)
+	Ask(c *Caller, q *PeerRequest) (PeerResponse, error)
 }
 
-// Question is anything but a check that one engine asks of another. It has one of its fields, and
+// PeerRequest is anything but a check that one engine asks of another. It has one of its fields, and
 // goes between nodes as JSON.
-type Question struct {
-	Inspect  *Look          `json:",omitempty"`
+type PeerRequest struct {
+	Inspect  *SubjectQuery  `json:",omitempty"`
 	Search   *Subject       `json:",omitempty"`
-	Reset    *Look          `json:",omitempty"`
+	Reset    *SubjectQuery  `json:",omitempty"`
 	Change   *SubjectChange `json:",omitempty"`
 	Usage    *UsageQuery    `json:",omitempty"`
-	Describe *KeyLook       `json:",omitempty"`
-	Delete   *KeyLook       `json:",omitempty"`
+	Describe *KeyQuery      `json:",omitempty"`
+	Delete   *KeyQuery      `json:",omitempty"`
 	Purge    *PurgeQuery    `json:",omitempty"`
 	Stranded *StrandedQuery `json:",omitempty"`
 }
 
-// Answer has the field that suits its question.
-type Answer struct {
-	Standing *account.Standing  `json:",omitempty"`
-	Found    []Finding          `json:",omitempty"`
-	Changed  Changed            `json:",omitzero"`
-	Page     UsagePage          `json:",omitzero"`
-	Key      KeyInfo            `json:",omitzero"`
-	Purged   []uint64           `json:",omitempty"`
-	Stranded []account.Stranded `json:",omitempty"`
+// PeerResponse has the field that suits its request.
+type PeerResponse struct {
+	Status   *account.SubjectStatus `json:"Standing,omitempty"`
+	Found    []Finding              `json:",omitempty"`
+	Changed  Changed                `json:",omitzero"`
+	Page     UsagePage              `json:",omitzero"`
+	Key      KeyInfo                `json:",omitzero"`
+	Purged   []uint64               `json:",omitempty"`
+	Stranded []account.Stranded     `json:",omitempty"`
 }
 
-var errQuestion = errors.New("the question is not one that this release knows")
+var errPeerRequest = errors.New("the request is not one that this release knows")
 
-// Answer is for a question from another node.
-func (e *Engine) Answer(c *Caller, q *Question) (a Answer, err error) {
+// Answer is for a request from another node.
+func (e *Engine) Answer(c *Caller, q *PeerRequest) (a PeerResponse, err error) {
 	switch {
 	case q.Inspect != nil:
-		a.Standing, err = e.Inspect(c, *q.Inspect)
+		a.Status, err = e.Inspect(c, *q.Inspect)
 	case q.Search != nil:
 		a.Found, err = e.Search(c, *q.Search)
 	case q.Reset != nil:
@@ -72,15 +72,15 @@ func (e *Engine) Answer(c *Caller, q *Question) (a Answer, err error) {
 	case q.Stranded != nil:
 		a.Stranded, err = e.sweepOf(c, q.Stranded.Stripe).FindStranded(q.Stranded.Drops)
 	default:
-		err = errQuestion
+		err = errPeerRequest
 	}
 	return a, err
 }
 
 func (e *Engine) forwards(c *Caller) bool { return c.Forwards && e.Router != nil }
 
-// askOwner has a question answered by the node that owns a name, which may be this one.
-func (e *Engine) askOwner(c *Caller, name []byte, mayRunTwice bool, q Question) (a Answer, err error) {
+// askOwner has a request answered by the node that owns a name, which may be this one.
+func (e *Engine) askOwner(c *Caller, name []byte, mayRunTwice bool, q PeerRequest) (a PeerResponse, err error) {
 	err = e.Router.Route(c, name, mayRunTwice, func(owner Owner) (err error) {
 		if owner != nil {
 			a, err = owner.Ask(c, &q)
@@ -95,8 +95,8 @@ func (e *Engine) askOwner(c *Caller, name []byte, mayRunTwice bool, q Question) 
 	return a, err
 }
 
-// askAboutStripe has a question that is safe to ask twice answered by whichever node has a stripe.
-func (e *Engine) askAboutStripe(c *Caller, stripe int, q Question) (Answer, error) {
+// askAboutStripe has a request that is safe to ask twice answered by whichever node has a stripe.
+func (e *Engine) askAboutStripe(c *Caller, stripe int, q PeerRequest) (PeerResponse, error) {
 	if e.Router == nil {
 		return e.Answer(c, &q)
 	}

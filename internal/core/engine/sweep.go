@@ -45,8 +45,8 @@ func (e *Engine) Purge(c *Caller, policyName, pattern []byte) (subjects int, err
 	}
 	var purged []uint64
 	for stripe := 0; stripe < shards.Stripes && err == nil; stripe++ {
-		var a Answer
-		a, err = e.askAboutStripe(c, stripe, Question{Purge: &PurgeQuery{policyName, pattern, uint8(stripe)}})
+		var a PeerResponse
+		a, err = e.askAboutStripe(c, stripe, PeerRequest{Purge: &PurgeQuery{policyName, pattern, uint8(stripe)}})
 		purged = append(purged, a.Purged...)
 	}
 	slices.Sort(purged)
@@ -104,7 +104,7 @@ func (e *Engine) CheckSuccessor(old, next *policy.Set) error {
 	}
 	c, found := NewCaller("policies", access.Anyone), make([]account.Stranded, len(drops))
 	for stripe := 0; stripe < shards.Stripes && len(drops) > 0; stripe++ {
-		a, err := e.askAboutStripe(&c, stripe, Question{Stranded: &StrandedQuery{drops, uint8(stripe)}})
+		a, err := e.askAboutStripe(&c, stripe, PeerRequest{Stranded: &StrandedQuery{drops, uint8(stripe)}})
 		if err != nil {
 			return err
 		}

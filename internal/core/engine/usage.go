@@ -81,8 +81,8 @@ func (e *Engine) Usage(c *Caller, q UsageQuery) (page UsagePage, err error) {
 	}
 	left := budgetOf(&q)
 	for isFirst := true; err == nil && !left.isSpent() && (isFirst || q.Cursor != 0); isFirst = false {
-		var a Answer
-		a, err = e.askAboutStripe(c, q.stripe(), Question{Usage: &q})
+		var a PeerResponse
+		a, err = e.askAboutStripe(c, q.stripe(), PeerRequest{Usage: &q})
 		left.take(a.Page.Rows)
 		page = UsagePage{append(page.Rows, a.Page.Rows...), a.Page.HasPer, a.Page.Next}
 		q.Cursor = page.Next

@@ -85,9 +85,28 @@ func (l *Ledger) returnCredit(amount int64) {
 	}
 }
 
-// payDebt has credit pay up to an amount of what the window was charged beyond its allowance, the last day first.
-func (l *Ledger) payDebt(amount int64) {
-	amount = min(amount, l.windowUse.fromAllowance()-l.quota.Allowance)
+// overdraft is what was charged in one window beyond the allowance and the credit that there were at the time.
+// What an earlier plan allowed is no part of it.
+type overdraft struct {
+	amount    int64
+	windowEnd algorithms.Micros
+}
+
+// overdraw adds to that of the present window, or takes from it.
+func (l *Ledger) overdraw(amount int64) {
+	if l.isPast || l.window.End <= l.now {
+		return
+	}
+	if l.overdraft.windowEnd != l.window.End {
+		l.overdraft = overdraft{windowEnd: l.window.End}
+	}
+	l.overdraft.amount = max(0, l.overdraft.amount+amount)
+}
+
+// payOverdraft has credit pay up to an amount of it, the last day first.
+func (l *Ledger) payOverdraft(amount int64) {
+	l.overdraw(0)
+	amount = min(amount, l.overdraft.amount, l.windowUse.fromAllowance()-l.quota.Allowance)
 	if amount <= 0 {
 		return
 	}
@@ -96,7 +115,9 @@ func (l *Ledger) payDebt(amount int64) {
 	days := l.history.daysOf(window)
 	for i := len(days) - 1; i >= 0 && amount > 0; i-- {
 		paid := l.drawCredit(min(amount, days[i].fromAllowance()), days[i].End)
-		days[i].credited, amount = days[i].credited+paid, amount-paid
+		days[i].credited += paid
+		l.overdraft.amount -= paid
+		amount -= paid
 	}
 	l.turnToNow()
 }

@@ -20,7 +20,7 @@ func (l *Ledger) Load(head Head, pages Pages, calendar algorithms.Calendar) erro
 	l.Plan, l.IsAnonymous, l.draws = l.Plan[:0], false, l.draws[:0]
 	l.day, l.period, l.periodBilled, l.window, l.windowUse = day{}, period{}, 0, Span{}, use{}
 	l.changedAt, l.resetAt, l.liveSince, l.now = head.State.Time, 0, 0, 0
-	l.isNew, l.isFormat2 = head.Value == nil, head.IsFormat2
+	l.isNew, l.isFormat2, l.overdraft = head.Value == nil, head.IsFormat2, overdraft{}
 	l.history.reset(pages, 0)
 	if l.isNew {
 		return nil
@@ -38,7 +38,11 @@ func (l *Ledger) Load(head Head, pages Pages, calendar algorithms.Calendar) erro
 	l.windowUse = use{int64(head.State.Words[0]), in.Number(), in.Number()}
 	l.periodBilled = int64(head.State.Words[1])
 	l.liveSince, l.resetAt = algorithms.Micros(in.Number())*algorithms.Second, algorithms.Micros(in.Number())
-	l.history.reset(pages, int(in.Number()))
+	pagesAndFlag := in.Number()
+	l.history.reset(pages, int(pagesAndFlag>>1))
+	if pagesAndFlag&1 != 0 {
+		l.overdraft = overdraft{in.Number(), algorithms.Micros(in.Number()) * algorithms.Second}
+	}
 	l.history.longestShown = readLength(&in)
 	for in.More() {
 		l.draws = append(l.draws, draw{in.Word(), in.Number(), algorithms.Micros(in.Number())})
@@ -64,8 +68,12 @@ func (l *Ledger) Save() (Head, error) {
 	head.State.Words = [2]uint64{uint64(l.windowUse.charged), uint64(l.periodBilled)}
 	buf = appendPeriod(appendDay(buf, &l.day, 0), &l.period, l.day.Span, &period{})
 	buf = appendSpan(buf, l.window, l.period.Start)
-	for _, n := range [...]int64{l.windowUse.credited, l.windowUse.forgiven, int64(l.liveSince / algorithms.Second), int64(l.resetAt), int64(l.history.pageCount)} {
+	for _, n := range [...]int64{l.windowUse.credited, l.windowUse.forgiven, int64(l.liveSince / algorithms.Second), int64(l.resetAt)} {
 		buf = codec.AppendNumber(buf, n)
+	}
+	buf = codec.AppendNumber(buf, int64(l.history.pageCount)<<1|min(l.overdraft.amount, 1))
+	if l.overdraft.amount > 0 {
+		buf = codec.AppendNumber(codec.AppendNumber(buf, l.overdraft.amount), l.overdraft.windowEnd/algorithms.Second)
 	}
 	buf = appendLength(buf, l.history.longestShown)
 	for _, d := range l.draws {

@@ -76,6 +76,7 @@ type Ledger struct {
 	window       Span
 	windowUse    use
 	draws        []draw
+	overdraft    overdraft
 	history      history
 
 	// changedAt, resetAt and liveSince are the times of the latest change, the latest reset and the
@@ -149,11 +150,11 @@ func (l *Ledger) begin(q Quota, now, finalBy algorithms.Micros, isReplay bool) {
 }
 
 // Realign brings the open period into line with a new quota. It reports false if there is no need to save that.
-// The amount of any credit that is new goes first to what the window owes.
+// The amount of any credit that is new goes first to the window's overdraft.
 func (l *Ledger) Realign(q Quota, now algorithms.Micros, newCredit int64) bool {
 	wasOpen := l.period.End > now
 	l.Open(q, now)
-	l.payDebt(newCredit)
+	l.payOverdraft(newCredit)
 	l.noteLimit()
 	return wasOpen || l.windowUse.charged > 0
 }
@@ -171,7 +172,7 @@ func (l *Ledger) Forgive() (hadAny, hasChanged bool) {
 		forgive(&l.history.days[i])
 	}
 	forgive(&l.day)
-	l.windowUse.forgiven = l.windowUse.charged - l.windowUse.credited
+	l.windowUse.forgiven, l.overdraft = l.windowUse.charged-l.windowUse.credited, overdraft{}
 	l.resetAt, l.changedAt = l.now, l.now+1 // so that no later charge has the reset's time
 	return hadAny, hasChanged
 }

@@ -72,6 +72,9 @@ func (l *Ledger) Decide(call algorithms.Call, d *algorithms.Decision) {
 
 // Raise charges more for an earlier call: on the call's day, unless that is final.
 func (l *Ledger) Raise(amount int64, calledAt algorithms.Micros, d *algorithms.Decision) {
+	if l.isLive(l.now) {
+		calledAt = min(calledAt, l.now)
+	}
 	l.turnTo(calledAt)
 	if l.isDayFinal() {
 		l.turnToNow()
@@ -93,7 +96,7 @@ func (l *Ledger) conclude(d *algorithms.Decision) {
 	if l.Spent() > 0 {
 		d.ResetMs = l.untilWindowEnds()
 	}
-	if d.Changed {
+	if d.Changed && l.mayRewrite(l.period.Span) { // history sees no credit, and so has another limit
 		l.noteLimit()
 	}
 	if d.Changed && !l.isReplay {
@@ -110,7 +113,10 @@ func (l *Ledger) isDayFinal() bool { return l.day.End+SettleTime <= l.finalBy }
 // charge books an amount on the head's day. What neither the allowance nor credit covers is a debt to the window.
 func (l *Ledger) charge(amount int64) {
 	amount = min(amount, maxDay-l.day.charged)
-	l.count(use{charged: amount, credited: l.drawCredit(amount-l.allowanceLeft(), l.day.End)})
+	beyond := max(0, amount-l.allowanceLeft())
+	credited := l.drawCredit(beyond, l.day.End)
+	l.overdraw(beyond - credited)
+	l.count(use{charged: amount, credited: credited})
 	l.bill(amount)
 	l.chargedAt = min(max(l.now, l.day.Start), l.day.End-1)
 	if !l.isReplay && !l.isLive(l.now) {
@@ -150,10 +156,14 @@ func (l *Ledger) refund(amount int64, chargedAt, calledAt algorithms.Micros) boo
 	return left < amount
 }
 
+// mayRewrite keeps a call that loads history away from a span with charges that were made without AT.
+func (l *Ledger) mayRewrite(s Span) bool {
+	return !l.isPast || l.liveSince == 0 || s.End <= l.liveSince
+}
+
 func (l *Ledger) turnToLastCharged() (found bool) {
 	for _, d := range slices.Backward(l.history.daysOf(l.period.Span)) {
-		isReal := l.liveSince != 0 && d.End > l.liveSince
-		if d.charged > 0 && !(l.isPast && isReal) {
+		if d.charged > 0 && l.mayRewrite(d.Span) {
 			l.turnTo(d.End - 1)
 			return true
 		}
@@ -168,6 +178,7 @@ func (l *Ledger) takeBack(amount int64, isForgiven bool) {
 	if !isForgiven && l.creditAt(l.now) == 0 {
 		debt = min(amount, l.day.fromAllowance(), max(0, l.windowUse.fromAllowance()-l.allowance()))
 	}
+	l.overdraw(-debt)
 	credited := min(amount-debt, l.day.credited)
 	l.returnCredit(credited)
 	forgiven := max(0, amount-credited-l.day.fromAllowance())

@@ -88,6 +88,9 @@ func (l *Ledger) Rows(q *Query, quota func() Quota, found func(Row)) error {
 			return p.limit
 		}
 		l.quota, l.now, l.isPast = quota(), now, false
+		if !l.window.holds(now) { // the head has been filed
+			_, l.windowUse = l.history.sum(windowAt(l.quota.Calendar, now))
+		}
 		return l.limit()
 	}
 	if q.Selection == Open && !q.ByDay && l.period.holds(now) { // the usual export, which needs no page
@@ -97,10 +100,8 @@ func (l *Ledger) Rows(q *Query, quota func() Quota, found func(Row)) error {
 		return nil
 	}
 
-	credited := l.windowUse.credited
 	l.now = q.Now
 	l.fileHead()
-	l.windowUse.credited = credited
 	for _, p := range l.selected(q, now) {
 		if err := l.rowsOf(q, p.Span, limitOf(&p), found); err != nil {
 			return err

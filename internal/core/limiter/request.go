@@ -112,7 +112,7 @@ type Options struct {
 	Settles bool
 	// Durable keeps an allowed call's keys and id from being evicted.
 	Durable bool
-	// ForHeaders makes the one that is free last bind, of several layers that have no room for another such call.
+	// ForHeaders breaks ties between exhausted layers in favour of the one that resets last.
 	ForHeaders bool
 }
 

@@ -19,8 +19,8 @@ var (
 	errWholeAmount = errors.New("expected a whole number, since a window limits that unit")
 )
 
-// Filling is a request that a policy has filled in, and how. One that is used again keeps its memory.
-type Filling struct {
+// RequestBuilder is a request that a policy has filled in, and how. One that is used again keeps its memory.
+type RequestBuilder struct {
 	Policy *Policy
 	Choice
 	// Tag puts a name in the subject's slot.
@@ -32,7 +32,7 @@ type Filling struct {
 }
 
 // Fill gives a request a layer for each of the policy's limits, or none if the subject is exempt.
-func (f *Filling) Fill(r *limiter.Request, p *Policy, subject []byte, isAnonymous bool, call *grammar.Call) (err error) {
+func (f *RequestBuilder) Fill(r *limiter.Request, p *Policy, subject []byte, isAnonymous bool, call *grammar.Call) (err error) {
 	r.Layers, r.Ban, r.IDOwner, r.Extension, r.Replaces, r.IsShadow = r.Layers[:0], nil, nil, nil, true, p.Shadow
 	if len(subject) > limiter.MaxKeySize {
 		return ErrSubjectSize
@@ -75,14 +75,14 @@ func (f *Filling) Fill(r *limiter.Request, p *Policy, subject []byte, isAnonymou
 // IDScope stands for the policy in the receipts of its ids.
 func (p *Policy) IDScope() uint64 { return p.NameHash | 1 }
 
-func (f *Filling) addKey(limit *Limit, call *grammar.Call) []byte {
+func (f *RequestBuilder) addKey(limit *Limit, call *grammar.Call) []byte {
 	start := len(f.keyText)
 	f.keyText = f.subjectText.AppendOf(BeginKey(f.keyText, f.Tag), limit, limit.ValueIn(call))
 	return f.keyText[start:]
 }
 
 // checkNames refuses what the call names and the policy lacks. It also chooses the call's plan.
-func (f *Filling) checkNames(call *grammar.Call) (err error) {
+func (f *RequestBuilder) checkNames(call *grammar.Call) (err error) {
 	p := f.Policy
 	for _, unit := range call.Units {
 		if !slices.Contains(p.Units, string(unit.Name)) {

@@ -41,7 +41,7 @@ type decision struct {
 // decide makes a check, and answers with its decision.
 func (s site) decide(w http.ResponseWriter, user *access.User, request engine.Request, denialStatus int) {
 	request.ForHeaders = true
-	line := commandLine("RL.CHECK", request.Subject, grammar.SpellCheck(&request.Call, &request.Options, false)...)
+	line := commandLine("RL.CHECK", request.Subject, grammar.FormatCheck(&request.Call, &request.Options, false)...)
 	result, ok := ask(s, w, user, engine.PolicyDB, line, func(c *engine.Caller) (*engine.Result, error) { return s.Engine.DecideOne(c, request) })
 	if !ok {
 		return

@@ -49,11 +49,11 @@ type foundSubject struct {
 	IsShadow    bool   `json:"isShadow"`
 	// Pers and CallPlan describe the calls that the standing is for. Choices is the same as a query,
 	// which the page sends back so that a refresh stays with them.
-	Pers     map[string]perValue `json:"pers"`
-	CallPlan string              `json:"callPlan"`
-	Choices  string              `json:"choices"`
-	Plans    []string            `json:"plans"`
-	Standing *account.Standing   `json:"standing"`
+	Pers     map[string]perValue    `json:"pers"`
+	CallPlan string                 `json:"callPlan"`
+	Choices  string                 `json:"choices"`
+	Plans    []string               `json:"plans"`
+	Standing *account.SubjectStatus `json:"standing"`
 }
 
 type perValue struct {
@@ -133,7 +133,7 @@ func (s *searcher) find(name []byte) error {
 func (s *searcher) findKey(name []byte, db int) error {
 	s.caller.DB = db
 	defer func() { s.caller.DB = 0 }()
-	info, err := s.Engine.Describe(s.caller, engine.KeyLook{Key: name, WantsUse: true, Rule: s.query.Get("rule")})
+	info, err := s.Engine.Describe(s.caller, engine.KeyQuery{Key: name, WantsUse: true, Rule: s.query.Get("rule")})
 	if err == nil && info.Type != txn.TypeNone {
 		query := url.Values{"name": {usertext.EscapeAll(string(name))}, "db": {strconv.Itoa(db)}}
 		s.Keys = append(s.Keys, foundKey{labelOf(name), query.Encode(), db, info.Type, info.LifeMs, info.Algorithm, info.Use, info.Limit})
@@ -157,7 +157,7 @@ func (s *searcher) findSubject(subject engine.Subject) error {
 	return err
 }
 
-func (s *searcher) addSubject(p *policy.Policy, subject engine.Subject, standing *account.Standing) error {
+func (s *searcher) addSubject(p *policy.Policy, subject engine.Subject, standing *account.SubjectStatus) error {
 	label := labelOf(subject.Name)
 	isShown := func(f foundSubject) bool {
 		return f.Policy == p.Name && (f.Standing.IsExempt && standing.IsExempt || !p.SeparatesAddresses() && f.Label == label && f.Standing.IsStored)
@@ -173,7 +173,7 @@ func (s *searcher) addSubject(p *policy.Policy, subject engine.Subject, standing
 	choices, err := url.ParseQuery(s.query.Get(f.ID))
 	call := chosenCall(p, standing, choices)
 	if err == nil && (len(call.Pers) > 0 || call.Plan != nil) {
-		f.Standing, err = s.Engine.Inspect(s.caller, engine.Look{Subject: subject, Call: call})
+		f.Standing, err = s.Engine.Inspect(s.caller, engine.SubjectQuery{Subject: subject, Call: call})
 	}
 	if err != nil {
 		return err
@@ -186,16 +186,16 @@ func (s *searcher) addSubject(p *policy.Policy, subject engine.Subject, standing
 	return nil
 }
 
-func isTelling(s *account.Standing) bool { return s.IsStored || s.IsExempt }
+func isTelling(s *account.SubjectStatus) bool { return s.IsStored || s.IsExempt }
 
 // chosenCall has the plan and the per values that are chosen. A per with none takes that of the latest denial.
-func chosenCall(p *policy.Policy, standing *account.Standing, choices url.Values) (call grammar.Call) {
+func chosenCall(p *policy.Policy, standing *account.SubjectStatus, choices url.Values) (call grammar.Call) {
 	if plan := []byte(choices.Get("plan")); p.Plan(plan) != nil {
 		call.Plan = plan
 	}
 	for _, name := range p.Pers {
 		value := choices.Get(perParameter(name))
-		if i := slices.IndexFunc(standing.Limits, func(l account.LimitStanding) bool { return l.Per == name }); i >= 0 {
+		if i := slices.IndexFunc(standing.Limits, func(l account.LimitStatus) bool { return l.Per == name }); i >= 0 {
 			value = cmp.Or(value, standing.Limits[i].DeniedValue)
 		}
 		if value != "" && len(value) <= grammar.MaxPerSize {

@@ -15,7 +15,7 @@ import (
 type outcome struct {
 	Changed bool `json:"changed"`
 	// Limit is the one that a grant has raised.
-	Limit account.LimitStanding `json:"limit,omitzero"`
+	Limit account.LimitStatus `json:"limit,omitzero"`
 	// ID is that grant's, given or made.
 	ID string `json:"id,omitempty"`
 }
@@ -33,12 +33,12 @@ func (c apiCall) withOptions(line ...string) []string {
 }
 
 func (s site) inspect(c apiCall) (err error) {
-	look := engine.Look{Subject: c.subject()}
+	look := engine.SubjectQuery{Subject: c.subject()}
 	look.Subject.IsAnonymous, err = grammar.Look(&look.Call, c.options)
 	if err != nil {
 		return err
 	}
-	inspect := func(caller *engine.Caller) (*account.Standing, error) { return s.Engine.Inspect(caller, look) }
+	inspect := func(caller *engine.Caller) (*account.SubjectStatus, error) { return s.Engine.Inspect(caller, look) }
 	if standing, ok := ask(s, c.w, c.user, engine.PolicyDB, c.line("RL.INSPECT"), inspect); ok {
 		writeJSON(c.w, http.StatusOK, standing)
 	}
@@ -46,7 +46,7 @@ func (s site) inspect(c apiCall) (err error) {
 }
 
 func (s site) resetSubject(c apiCall) (err error) {
-	look := engine.Look{Subject: c.subject()}
+	look := engine.SubjectQuery{Subject: c.subject()}
 	look.Subject.IsAnonymous, err = grammar.Reset(&look.Call, c.options)
 	if err == nil {
 		s.answerChange(c, "RL.RESET", func(caller *engine.Caller) (engine.Changed, error) { return s.Engine.Reset(caller, look) })

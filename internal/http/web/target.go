@@ -68,7 +68,7 @@ func (s site) lookUp(w http.ResponseWriter, r *http.Request, user *access.User) 
 }
 
 func (s site) findKey(c *engine.Caller, t target) (finding, error) {
-	info, err := s.Engine.Describe(c, engine.KeyLook{Key: t.Name})
+	info, err := s.Engine.Describe(c, engine.KeyQuery{Key: t.Name})
 	f := finding{Type: info.Type}
 	if info.Algorithm != "" {
 		f.Fields = append(f.Fields, [2]string{"algorithm", info.Algorithm})
@@ -83,7 +83,7 @@ func (s site) findKey(c *engine.Caller, t target) (finding, error) {
 }
 
 func (s site) findSubject(c *engine.Caller, t target) (finding, error) {
-	found, err := s.Engine.Inspect(c, engine.Look{Subject: t.Subject})
+	found, err := s.Engine.Inspect(c, engine.SubjectQuery{Subject: t.Subject})
 	if err != nil {
 		return finding{}, err
 	}
@@ -108,7 +108,7 @@ func (s site) reset(w http.ResponseWriter, r *http.Request, user *access.User) {
 	line, reset := []string{"DEL", string(t.Name)}, func(c *engine.Caller) (bool, error) { return s.Engine.Delete(c, t.Name) }
 	if len(t.Policy) > 0 {
 		line, reset = commandLine("RL.RESET", t.Subject), func(c *engine.Caller) (bool, error) {
-			changed, err := s.Engine.Reset(c, engine.Look{Subject: t.Subject})
+			changed, err := s.Engine.Reset(c, engine.SubjectQuery{Subject: t.Subject})
 			return changed.HadAny, err
 		}
 	}

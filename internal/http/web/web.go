@@ -42,8 +42,8 @@ type Options struct {
 	// Availability returns why the engine takes no call, and Readiness why the server
 	// should get no traffic, if that is so.
 	Availability, Readiness func() error
-	// Unrest returns why a rolling restart should wait, if it should.
-	Unrest func() error
+	// CheckSettled returns why a rolling restart should wait, if it should.
+	CheckSettled func() error
 	// HealthOnly serves the health routes and no others, and keeps no connection open.
 	HealthOnly bool
 	// Serving ends when shutdown begins, and with it any wait to log in.
@@ -96,7 +96,7 @@ func (s site) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { writeHealth(w, nil) })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { writeHealth(w, s.Readiness()) })
-	mux.HandleFunc("GET /settledz", func(w http.ResponseWriter, _ *http.Request) { writeHealth(w, s.Unrest()) })
+	mux.HandleFunc("GET /settledz", func(w http.ResponseWriter, _ *http.Request) { writeHealth(w, s.CheckSettled()) })
 	if s.HealthOnly {
 		return mux
 	}

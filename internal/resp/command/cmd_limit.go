@@ -126,7 +126,7 @@ func replyThrottle(out *resp.Writer, r *engine.Result) {
 }
 
 func limitInfo(s *Session, args [][]byte) error {
-	info, err := s.service.Engine.Describe(&s.caller, engine.KeyLook{Key: args[0]})
+	info, err := s.service.Engine.Describe(&s.caller, engine.KeyQuery{Key: args[0]})
 	switch {
 	case err != nil:
 		return err

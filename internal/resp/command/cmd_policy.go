@@ -33,8 +33,8 @@ func parseCheck(_ *grammar.Parser, req *engine.Request, args [][]byte) (err erro
 	return err
 }
 
-func subjectOfCheck(args [][]byte) engine.Look {
-	l := engine.Look{Subject: subjectIn(args)}
+func subjectOfCheck(args [][]byte) engine.SubjectQuery {
+	l := engine.SubjectQuery{Subject: subjectIn(args)}
 	l.Subject.IsAnonymous, _ = grammar.Check(&l.Call, new(limiter.Options), args[2:]) // the command itself reports a mistake
 	return l
 }

@@ -57,13 +57,13 @@ type lookSyntax func(call *grammar.Call, args [][]byte) (isAnonymous bool, err e
 
 var inspection, resetting lookSyntax = grammar.Look, grammar.Reset
 
-func (read lookSyntax) parse(args [][]byte) (l engine.Look, err error) {
+func (read lookSyntax) parse(args [][]byte) (l engine.SubjectQuery, err error) {
 	l.Subject = subjectIn(args)
 	l.Subject.IsAnonymous, err = read(&l.Call, args[2:])
 	return l, err
 }
 
-func (read lookSyntax) subjectOf(args [][]byte) engine.Look {
+func (read lookSyntax) subjectOf(args [][]byte) engine.SubjectQuery {
 	l, _ := read.parse(args) // the command itself reports a mistake
 	return l
 }
@@ -89,13 +89,13 @@ func inspectSubject(s *Session, args [][]byte) error {
 	}
 	standing, err := s.service.Engine.Inspect(&s.caller, look)
 	if err == nil {
-		writeStanding(&s.out, standing, !p.IsSimple() || !standing.IsPlain())
+		writeSubjectStatus(&s.out, standing, !p.IsSimple() || !standing.IsPlain())
 	}
 	return err
 }
 
-// writeStanding has a short form, which is all that there is to say of most subjects.
-func writeStanding(out *resp.Writer, s *account.Standing, isFull bool) {
+// writeSubjectStatus has a short form, which is all that there is to say of most subjects.
+func writeSubjectStatus(out *resp.Writer, s *account.SubjectStatus, isFull bool) {
 	out.Map(3 + 3*countTrue(isFull))
 	out.IntPair("exempt", int64(countTrue(s.IsExempt)))
 	out.IntPair("ban_ms", s.BanMs)
@@ -122,7 +122,7 @@ func writeStanding(out *resp.Writer, s *account.Standing, isFull bool) {
 	}
 }
 
-func writeTerms(out *resp.Writer, s *account.Standing) {
+func writeTerms(out *resp.Writer, s *account.SubjectStatus) {
 	originFields := func(o account.Origin) int { return 5 + countTrue(o.Per != "") }
 	writeOrigin := func(o account.Origin) {
 		if o.Per != "" {
@@ -167,9 +167,9 @@ func (v verb) parse(args [][]byte) (sc engine.SubjectChange, err error) {
 	return sc, err
 }
 
-func (v verb) subjectOf(args [][]byte) engine.Look {
+func (v verb) subjectOf(args [][]byte) engine.SubjectQuery {
 	sc, _ := v.parse(args) // the command itself reports a mistake
-	return engine.Look{Subject: sc.Subject, Call: sc.Change.Call()}
+	return engine.SubjectQuery{Subject: sc.Subject, Call: sc.Change.Call()}
 }
 
 func (v verb) run(s *Session, args [][]byte) error {

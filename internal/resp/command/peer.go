@@ -76,8 +76,8 @@ func (p *peer) run(request []byte, mayWait bool) (replies []byte, err error) {
 	}
 	switch {
 	case r.Err() != nil:
-	case forward.IsQuestion(s.words) && !p.header.IsExec:
-		p.replies = forward.AnswerQuestion(p.replies, s.service.Engine, &s.caller, s.words)
+	case forward.IsPeerRequest(s.words) && !p.header.IsExec:
+		p.replies = forward.AnswerPeerRequest(p.replies, s.service.Engine, &s.caller, s.words)
 	case p.header.IsExec:
 		p.runTransaction()
 	default:

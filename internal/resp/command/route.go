@@ -18,7 +18,7 @@ type router struct {
 	*forward.Router
 	session  *Session
 	watch    watchSite
-	patience forward.Patience
+	patience forward.RetryBudget
 }
 
 // job is what runs at one node: a call, or the calls of an EXEC.

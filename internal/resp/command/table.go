@@ -23,7 +23,7 @@ type command struct {
 	keys    keySpec
 	// subjectOf, if set, reads whom the command is about. Its key is then only what it is routed
 	// and permitted by, and the keys that it really works on are in engine.PolicyDB.
-	subjectOf func(args [][]byte) engine.Look
+	subjectOf func(args [][]byte) engine.SubjectQuery
 
 	group   string
 	summary string

@@ -8,8 +8,8 @@ import (
 	"github.com/rlserver/rlserver/internal/core/limiter"
 )
 
-// SpellCheck returns the words that Check reads as this call and these options, but for HEADERS, which not every node knows.
-func SpellCheck(call *Call, o *limiter.Options, isAnonymous bool) []string {
+// FormatCheck returns the words that Check reads as this call and these options.
+func FormatCheck(call *Call, o *limiter.Options, isAnonymous bool) []string {
 	words := []string{call.Cost.String()}
 	add := func(isGiven bool, name option, value ...string) {
 		if isGiven {
@@ -40,8 +40,8 @@ func inMs(t algorithms.Micros) string {
 	return fmt.Sprintf("%d.%03d", t/algorithms.Millisecond, t%algorithms.Millisecond)
 }
 
-// Spell returns the words that ReadChange reads as this change.
-func (c *Change) Spell() (words []string) {
+// Format returns the words that ReadChange reads as this change.
+func (c *Change) Format() (words []string) {
 	add := func(isGiven bool, option ...string) {
 		if isGiven && c.Verb == Unassign {
 			words = append(words, option[:len(option)-1]...)

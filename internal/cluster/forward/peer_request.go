@@ -10,11 +10,11 @@ import (
 	"github.com/rlserver/rlserver/shards"
 )
 
-// questionWord, followed by a question in JSON, is a call that only nodes make. Its reply is JSON too.
-const questionWord = "?"
+// peerRequestWord, followed by a request in JSON, is a call that only nodes make. Its reply is JSON too.
+const peerRequestWord = "?"
 
 type reply struct {
-	engine.Answer
+	engine.PeerResponse
 	// Fault, unless empty, is an encoded error.
 	Fault string `json:",omitempty"`
 	// NotFinal, unless nil, is that error with its times.
@@ -22,9 +22,9 @@ type reply struct {
 	previousError
 }
 
-func (o owner) Ask(c *engine.Caller, q *engine.Question) (engine.Answer, error) {
-	question, _ := json.Marshal(q)
-	encoded, err := o.callAlone(c, [][]byte{[]byte(questionWord), question})
+func (o owner) Ask(c *engine.Caller, q *engine.PeerRequest) (engine.PeerResponse, error) {
+	request, _ := json.Marshal(q)
+	encoded, err := o.callAlone(c, [][]byte{[]byte(peerRequestWord), request})
 	var r reply
 	if err == nil {
 		err = json.Unmarshal(encoded, &r)
@@ -37,19 +37,21 @@ func (o owner) Ask(c *engine.Caller, q *engine.Question) (engine.Answer, error) 
 	case r.Error != "":
 		err = o.refusal(r.encoded())
 	}
-	return r.Answer, err
+	return r.PeerResponse, err
 }
 
-// IsQuestion reports whether the words of a request's calls are for AnswerQuestion.
-func IsQuestion(words [][]byte) bool { return len(words) == 2 && string(words[0]) == questionWord }
+// IsPeerRequest reports whether the words of a request's calls are for AnswerPeerRequest.
+func IsPeerRequest(words [][]byte) bool {
+	return len(words) == 2 && string(words[0]) == peerRequestWord
+}
 
-// AnswerQuestion appends the reply, unless the question is not this node's to answer.
-func AnswerQuestion(replies []byte, e *engine.Engine, c *engine.Caller, words [][]byte) []byte {
-	var q engine.Question
+// AnswerPeerRequest appends the reply, unless the request is not this node's to answer.
+func AnswerPeerRequest(replies []byte, e *engine.Engine, c *engine.Caller, words [][]byte) []byte {
+	var q engine.PeerRequest
 	var r reply
 	err := json.Unmarshal(words[1], &q)
 	if err == nil {
-		r.Answer, err = e.Answer(c, &q)
+		r.PeerResponse, err = e.Answer(c, &q)
 	}
 	if errors.Is(err, shards.ErrNotServed) {
 		return replies

@@ -12,8 +12,8 @@ import (
 	"github.com/rlserver/rlserver/shards"
 )
 
-// Standing is where a subject stands under a policy. As JSON, it is what HTTP answers with.
-type Standing struct {
+// SubjectStatus is where a subject stands under a policy. As JSON, it is what HTTP answers with.
+type SubjectStatus struct {
 	IsExempt bool `json:"exempt"`
 	// IsStored says that anything at all is kept of the subject.
 	IsStored bool  `json:"stored"`
@@ -21,13 +21,13 @@ type Standing struct {
 	// Plan is the assigned one, or empty.
 	Plan string `json:"plan"`
 	// Limits is empty for a subject that is exempt.
-	Limits      []LimitStanding `json:"limits"`
-	Assignments []Assignment    `json:"assignments"`
-	Grants      []Grant         `json:"grants"`
+	Limits      []LimitStatus `json:"limits"`
+	Assignments []Assignment  `json:"assignments"`
+	Grants      []Grant       `json:"grants"`
 }
 
-// LimitStanding is what is left of one limit.
-type LimitStanding struct {
+// LimitStatus is what is left of one limit.
+type LimitStatus struct {
 	Name string `json:"name"`
 	// Rule is as it was written. Source is "policy", "assigned", or a policy.Replacement's scope.
 	Rule   string `json:"rule"`
@@ -102,37 +102,37 @@ type Grant struct {
 	Origin
 }
 
-// NewStanding returns one whose lists are empty, and not null, in JSON.
-func NewStanding() *Standing {
-	return &Standing{Limits: []LimitStanding{}, Assignments: []Assignment{}, Grants: []Grant{}}
+// NewSubjectStatus returns one whose lists are empty, and not null, in JSON.
+func NewSubjectStatus() *SubjectStatus {
+	return &SubjectStatus{Limits: []LimitStatus{}, Assignments: []Assignment{}, Grants: []Grant{}}
 }
 
 // IsPlain reports whether the subject has no assignment and no grant.
-func (s *Standing) IsPlain() bool { return len(s.Assignments)+len(s.Grants) == 0 }
+func (s *SubjectStatus) IsPlain() bool { return len(s.Assignments)+len(s.Grants) == 0 }
 
-// describe sets all of the standing but its assignments and grants.
+// describe sets all of the status but its assignments and grants.
 func (c *Check) describe(entries []shards.Entry, look *limiter.Result) {
-	s := c.Standing
+	s := c.Status
 	s.BanMs = look.WaitMs // only a ban makes a cost of 0 wait
-	s.IsStored = c.hasRoster && (c.roster.hasKeys() || c.roster.hasOpenLedgers(look.Time)) ||
+	s.IsStored = c.hasResetMarker && (c.resetMarker.hasKeys() || c.resetMarker.hasOpenLedgers(look.Time)) ||
 		slices.ContainsFunc(entries, func(e shards.Entry) bool { return e.Kind != 0 })
 	for i := range c.Policy.Limits {
 		own, layer := &c.Policy.Limits[i], &c.request.Layers[i]
 		chosen, scope := c.Of(own)
-		l := LimitStanding{
+		l := LimitStatus{
 			Name: own.Name, Rule: chosen.Text, Source: cmp.Or(scope, "policy"), Unit: own.Unit, Per: own.Per, IsLeftOut: layer.IsLeftOut,
 			Limit: layer.Rule.Limit.Floor(), Use: UseOf(&entries[i].State, *layer.Rule, look.Time), isFixed: layer.Rule.Algorithm == algorithms.Fixed,
 		}
 		if own.Per != "" {
-			l.DeniedValue = c.roster.deniedValue(own.Per)
+			l.DeniedValue = c.resetMarker.deniedValue(own.Per)
 		}
 		if len(c.terms) > 0 {
-			l.Granted = c.rulings[i].granted
+			l.Granted = c.rules[i].granted
 			if layer.IsLeftOut { // so no ledger will add it
-				credit := c.rulings[i].credit()
+				credit := c.rules[i].credit()
 				l.Granted, l.Limit, l.Remaining = l.Granted+credit, l.Limit+credit, l.Remaining+credit
 			}
-			if assigned := c.rulings[i].assigned; assigned != nil {
+			if assigned := c.rules[i].assigned; assigned != nil {
 				l.Rule, l.Source = string(assigned.ruleText), "assigned"
 			}
 		}
@@ -145,18 +145,18 @@ func (c *Check) describe(entries []shards.Entry, look *limiter.Result) {
 	}
 }
 
-func (m *meter) describe(l *LimitStanding) {
+func (m *meter) describe(l *LimitStatus) {
 	var d algorithms.Decision
 	m.Decide(algorithms.Call{Cost: algorithms.Units(1), Peek: true}, &d)
 	l.Limit, l.Granted = d.Limit, l.Granted+d.Limit-l.Limit
 	l.Use = Use{Used: m.Spent(), Remaining: d.Remaining, WaitMs: d.WaitMs, ResetMs: d.ResetMs}
 }
 
-// maxValuesShown bounds the per values whose terms a standing lists, where the call names none.
+// maxValuesShown bounds the per values whose terms a status lists, where the call names none.
 const maxValuesShown = 1000
 
-// AddTerms completes a standing, even that of a subject which is exempt.
-func (s *Standing) AddTerms(records Records, h Holder, call *grammar.Call, now algorithms.Micros) error {
+// AddTerms completes a status, even that of a subject which is exempt.
+func (s *SubjectStatus) AddTerms(records Records, h Holder, call *grammar.Call, now algorithms.Micros) error {
 	values := appendValues(nil, call)
 	if len(call.Pers) == 0 && h.Policy.Pers != nil {
 		all := h.valuesOf(records, termsOf(h.Policy.NameHash), nil)
@@ -176,14 +176,14 @@ func (s *Standing) AddTerms(records Records, h Holder, call *grammar.Call, now a
 	return err
 }
 
-func (s *Standing) addTerm(records Records, h *Holder, call *grammar.Call, t *term) (err error) {
+func (s *SubjectStatus) addTerm(records Records, h *Holder, call *grammar.Call, t *term) (err error) {
 	name, made := string(t.name), t.readOrigin()
 	o := Origin{By: string(made.by), MadeAt: int64(made.at / algorithms.Millisecond), Until: int64(t.until / algorithms.Millisecond), Note: string(made.note), Per: string(t.value)}
 	own := h.Policy.LimitStoredAs(name)
 	if own != nil && t.topic >= limitTopic {
 		name = own.Name
 	}
-	shown := slices.IndexFunc(s.Limits, func(l LimitStanding) bool { return l.Name == name })
+	shown := slices.IndexFunc(s.Limits, func(l LimitStatus) bool { return l.Name == name })
 	hasNoLimit := own == nil || shown < 0 || t.value != nil && own.Per == ""
 
 	switch t.topic {

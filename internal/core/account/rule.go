@@ -10,8 +10,8 @@ import (
 	"github.com/rlserver/rlserver/internal/core/policy"
 )
 
-// ruling is the rule that holds for one limit of one subject, and why. One that is used again keeps its memory.
-type ruling struct {
+// effectiveRule is the rule that holds for one limit of one subject, and why. One that is used again keeps its memory.
+type effectiveRule struct {
 	// rule is the file's, a term's, or else adjusted.
 	rule *algorithms.Rule
 	// assigned is nil if the rule is from the file.
@@ -26,7 +26,7 @@ type ruling struct {
 }
 
 // decide applies the terms to a limit and a per value. The rule that is chosen from the file must allow for the assigned plan.
-func (r *ruling) decide(own *policy.Limit, value []byte, chosen *algorithms.Rule, ts terms, now algorithms.Micros) {
+func (r *effectiveRule) decide(own *policy.Limit, value []byte, chosen *algorithms.Rule, ts terms, now algorithms.Micros) {
 	r.rule, r.assigned, r.granted, r.credits, r.now = chosen, nil, 0, r.credits[:0], now
 	for i := range ts {
 		switch t := &ts[i]; {
@@ -55,7 +55,7 @@ func (r *ruling) decide(own *policy.Limit, value []byte, chosen *algorithms.Rule
 }
 
 // decideFor is decide where there is no check to have chosen a rule from the file.
-func (r *ruling) decideFor(h *Holder, own *policy.Limit, value, callPlan []byte, ts terms, now algorithms.Micros) {
+func (r *effectiveRule) decideFor(h *Holder, own *policy.Limit, value, callPlan []byte, ts terms, now algorithms.Micros) {
 	p := h.Policy
 	choice := p.Choose(h.Subject, h.IsAnonymous)
 	choice.CallPlan = p.Plan(callPlan)
@@ -63,7 +63,7 @@ func (r *ruling) decideFor(h *Holder, own *policy.Limit, value, callPlan []byte,
 }
 
 // decideAhead also finds the first change that the end of an assignment will bring to the bill's periods.
-func (r *ruling) decideAhead(p *policy.Policy, choice policy.Choice, own *policy.Limit, value []byte, ts terms, now algorithms.Micros) {
+func (r *effectiveRule) decideAhead(p *policy.Policy, choice policy.Choice, own *policy.Limit, value []byte, ts terms, now algorithms.Micros) {
 	decideAt := func(t algorithms.Micros) {
 		choice.AssignedPlan = ts.plan(p, t)
 		r.decide(own, value, choice.RuleOf(own), ts, t)
@@ -78,14 +78,14 @@ func (r *ruling) decideAhead(p *policy.Policy, choice policy.Choice, own *policy
 	decideAt(now)
 }
 
-func (r *ruling) adjust() *algorithms.Rule {
+func (r *effectiveRule) adjust() *algorithms.Rule {
 	r.adjusted = *r.rule
 	r.rule = &r.adjusted
 	return r.rule
 }
 
 // credit returns how much of it has not ended, used or not.
-func (r *ruling) credit() (total int64) {
+func (r *effectiveRule) credit() (total int64) {
 	for _, c := range r.credits {
 		if c.Until > r.now {
 			total += c.Amount
@@ -95,7 +95,7 @@ func (r *ruling) credit() (total int64) {
 }
 
 // quota is for a metered limit.
-func (r *ruling) quota() ledger.Quota {
+func (r *effectiveRule) quota() ledger.Quota {
 	allowance := r.rule.Limit.Floor()
 	return ledger.Quota{
 		Calendar: r.rule.Calendar, Next: r.next,
