@@ -160,7 +160,7 @@ func oneServerWithSecrets(r *release) {
 	run(r.t, "kubectl", "create", "secret", "generic", "clients", "--from-file=ca.crt="+clientFiles.CA)
 	r.create(inNamespace("secrets"), `{metadata: {name: users}, stringData: {users.yaml: "prometheus: {password: 'sha256:%x', role: read}"}}`, sha256.Sum256([]byte("scrape")))
 	r.create(inNamespace("secrets"), `{metadata: {name: scraper}, stringData: {username: prometheus, password: scrape}}`)
-	r.install(1, "--set=tls.secret=server,tls.clientCASecret=clients,auth.usersSecret=users", "--set-file=policies.text=../../examples/policies.yaml",
+	r.install(1, "--set=tls.secret=server,tls.clientCASecret=clients,auth.usersSecret=users", "--set-file=policies.text=../../../examples/policies.yaml",
 		"--set=serviceMonitor.enabled=true,serviceMonitor.loginSecret=scraper,serviceMonitor.tlsConfig.serverName=rlserver")
 
 	remaining := func(policy string) string {

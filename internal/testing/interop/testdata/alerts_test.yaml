@@ -1,5 +1,5 @@
 # For "promtool test rules". Each case has a time at which its alert is quiet, and one at which it fires.
-rule_files: [../../../examples/alerts.yaml]
+rule_files: [../../../../examples/alerts.yaml]
 tests:
   - name: A server that does not answer
     interval: 1m

@@ -47,7 +47,7 @@ def optimistic_counter():
     return client.transaction(attempt, "optimistic", value_from_callable=True)
 
 
-script = client.register_script(pathlib.Path("../../bench/token_bucket.lua").read_text())
+script = client.register_script(pathlib.Path("../../../bench/token_bucket.lua").read_text())
 
 
 def token_bucket():
