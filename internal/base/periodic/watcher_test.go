@@ -27,7 +27,7 @@ func TestAWatcherReportsEachSettledChangeOnce(t *testing.T) {
 		}}
 		assert.Equal(t, Reading[string]{Contents: "a"}, w.Take())
 		var changes []string
-		for _, file = range strings.FieldsSeq(polls) {
+		for file = range strings.FieldsSeq(polls) {
 			if _, hasChanged := w.Poll(); hasChanged {
 				changes = append(changes, file)
 			}
