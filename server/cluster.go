@@ -7,7 +7,9 @@ import (
 	"net"
 	"strconv"
 
+	"github.com/rlserver/rlserver/internal/base/fault"
 	"github.com/rlserver/rlserver/internal/cluster"
+	"github.com/rlserver/rlserver/internal/core/engine"
 	"github.com/rlserver/rlserver/internal/core/policy"
 	"github.com/rlserver/rlserver/shards"
 )
@@ -125,7 +127,7 @@ func (h clusterHost) VetPolicies(text []byte) (isFit bool, err error) {
 		err = s.vetPolicies(set, s.config.PoliciesFile)
 	}
 	switch {
-	case isStranding(err):
+	case fault.Is[engine.StrandingError](err):
 		s.policyFile.isBroken.Store(true)
 		s.config.Logger.Error("the policies were not reloaded, and the old ones stay in force", "error", err.Error())
 		return false, nil

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/rlserver/rlserver/internal/base/fault"
 	"github.com/rlserver/rlserver/internal/core/engine"
 	"github.com/rlserver/rlserver/internal/core/policy"
 	"github.com/rlserver/rlserver/internal/storage/durable"
@@ -24,15 +25,10 @@ func (s *Server) vetPolicies(set *policy.Set, source string) error {
 		return nil
 	}
 	err := s.engine.CheckSuccessor(last, set)
-	if isStranding(err) {
+	if fault.Is[engine.StrandingError](err) {
 		return fmt.Errorf("%s is refused: %w", source, err)
 	}
 	return err
-}
-
-func isStranding(err error) bool {
-	_, ok := errors.AsType[engine.StrandingError](err)
-	return ok
 }
 
 // vetPoliciesAtStart leaves it to a node to vet its file once it has joined.

@@ -18,7 +18,7 @@ const Partitions = shards.Stripes
 const SlotsPerPartition = slot.Count / Partitions
 
 // PartitionOf returns the partition of a key.
-func PartitionOf(key []byte) uint8 { return uint8(slot.Of(key) / SlotsPerPartition) }
+func PartitionOf(key []byte) uint8 { return uint8(shards.StripeOfSlot(slot.Of(key))) }
 
 // State is what the members agree on through raft. A value is never changed:
 // apply returns another. It does no I/O, and reads no clock.

@@ -31,8 +31,11 @@ func (o owner) newBatch(c *engine.Caller, words [][]byte) *Batch {
 
 // call returns the reply to a decision, which may go in one frame with other callers'.
 func (o owner) call(c *engine.Caller, req *engine.Request, words [][]byte) ([]byte, error) {
+	if req.Durable {
+		return o.callAlone(c, words)
+	}
 	b := o.newBatch(c, words)
-	if req.Durable || !b.mayShare() {
+	if !b.mayShare() {
 		return o.callAlone(c, words)
 	}
 	if err := b.SendOrShare(o.router); err != nil {

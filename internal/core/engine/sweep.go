@@ -33,13 +33,13 @@ type PurgeQuery struct {
 // it, and returns how many those were. That is durable, if the server saves anything. After an error it may be run again.
 func (e *Engine) Purge(c *Caller, policyName, pattern []byte) (subjects int, err error) {
 	_, err = e.PoliciesFor(c).FindStored(policyName)
-	switch {
+	switch patternErr := glob.Check(pattern); {
 	case !c.User.May(access.Administer):
 		return 0, Forbid(c.User, "purge")
 	case err != nil:
 		return 0, err
-	case glob.Check(pattern) != nil:
-		return 0, limiter.Invalid("pattern", pattern, glob.Check(pattern))
+	case patternErr != nil:
+		return 0, limiter.Invalid("pattern", pattern, patternErr)
 	case e.Store.Format() < shards.LedgerFormat:
 		return 0, shards.ErrNotUpgraded
 	}

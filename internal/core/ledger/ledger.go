@@ -116,16 +116,15 @@ func (l *Ledger) Open(q Quota, now algorithms.Micros) {
 
 // OpenAt readies it for calls with AT. With ErrReplay, it may still be looked at.
 func (l *Ledger) OpenAt(q Quota, at, now algorithms.Micros) error {
-	if !l.isLive(now) {
-		l.begin(q, at, at, true)
-		l.isPast = l.day.End <= now
-		return nil
+	isLive, finalBy := l.isLive(now), at
+	if isLive {
+		finalBy = max(at, now)
 	}
-	l.begin(q, at, max(at, now), true)
+	l.begin(q, at, finalBy, true)
 	l.isPast = l.day.End <= now
 	isHistory := l.isPast && l.day.End <= l.liveSince
 	hasClosedBill := l.liveSince < l.period.End && l.period.End <= now
-	if l.day.holds(now) || isHistory && !hasClosedBill {
+	if !isLive || l.day.holds(now) || isHistory && !hasClosedBill {
 		return nil
 	}
 	return ErrReplay
