@@ -32,14 +32,17 @@ type part struct {
 
 var parts = []part{
 	{"pipelined", (*bench).pipelined},
+	{"calls", (*bench).calls},
 	{"mixed", (*bench).mixed},
 	{"shallow", (*bench).shallow},
 	{"single", (*bench).single},
 	{"scripts", (*bench).scripts},
 	{"libraries", (*bench).libraries},
+	{"transactions", (*bench).transactions},
 	{"connections", (*bench).manyConnections},
 	{"latency", (*bench).latency},
 	{"memory", (*bench).memory},
+	{"objects", (*bench).smallObjects},
 	{"large", (*bench).large},
 	{"cluster", (*bench).cluster},
 	{"storage", (*bench).storage},

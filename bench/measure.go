@@ -77,6 +77,11 @@ func (b *bench) runOnce(ctx context.Context, w workload, measure measurement) ([
 			return nil, err
 		}
 	}
+	if w.setUp != nil {
+		if err := w.setUp(s); err != nil {
+			return nil, err
+		}
+	}
 	r, err := s.probe(command, w.denied)
 	if err != nil {
 		return nil, err

@@ -54,7 +54,7 @@ func (b *bench) report(title string, workloads []workload, medians [][]float64, 
 	return out.Flush()
 }
 
-func ratio(name string, value float64) { fmt.Printf("  %-34s %.3g\n", name, value) }
+func ratio(name string, value float64) { fmt.Printf("  %-50s %.3g\n", name, value) }
 
 func atLeast(name string, value, bound float64) {
 	target(name, value, "at least", bound, value >= bound)
@@ -67,7 +67,7 @@ func target(name string, value float64, relation string, bound float64, met bool
 	if !met {
 		verdict = "MISSED"
 	}
-	fmt.Printf("  %-34s %-9.3g target %s %g: %s\n", name, value, relation, bound, verdict)
+	fmt.Printf("  %-50s %-9.3g target %s %g: %s\n", name, value, relation, bound, verdict)
 }
 
 // showProgress keeps one line up to date on a terminal, and logs lines elsewhere.

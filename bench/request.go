@@ -5,6 +5,7 @@ package main
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/gomodule/redigo/redis"
@@ -18,30 +19,52 @@ type request struct {
 	replyLines int
 }
 
+// then parts the commands of a request that has several, such as a transaction.
+const then = " ; "
+
 // probe sends the command once, checks its outcome, and learns its reply's shape.
 func (s *process) probe(command string, denied bool) (request, error) {
-	words := strings.Fields(strings.ReplaceAll(command, "#", "0"))
-	reply, err := s.control.Do(words[0], redis.Args{}.AddFlat(words[1:])...)
-	if err != nil {
-		return request{}, fmt.Errorf("%s: %w", command, err)
-	}
-	r := request{command: command, frame: newFrame(command), replyLines: 1}
-	items, isArray := reply.([]any)
-	if !isArray {
-		items, r.replyLines = []any{reply}, 0
-	}
-	wasDenied := false
-	for i, item := range items {
-		wasDenied = wasDenied || item == nil || i < 2 && item == int64(0) // INCREX tells it in the second
-		r.replyLines++
-		if _, isString := item.([]byte); isString {
-			r.replyLines++
+	r := request{command: command, frame: newFrame(command)}
+	for line := range strings.SplitSeq(command, then) {
+		words := strings.Fields(strings.ReplaceAll(line, "#", "0"))
+		reply, err := s.control.Do(words[0], redis.Args{}.AddFlat(words[1:])...)
+		if err != nil {
+			return request{}, fmt.Errorf("%s: %w", line, err)
 		}
-	}
-	if wasDenied != denied {
-		return request{}, fmt.Errorf("%s: unexpected reply %v", command, reply)
+		if isDenial(words[0], reply) != denied {
+			return request{}, fmt.Errorf("%s: unexpected reply %v", line, reply)
+		}
+		r.replyLines += linesOf(reply)
 	}
 	return r, nil
+}
+
+func isDenial(name string, reply any) bool {
+	items, isArray := reply.([]any)
+	if !isArray {
+		items = []any{reply}
+	}
+	switch name {
+	case "EXEC":
+		return reply == nil
+	case "CL.THROTTLE":
+		return items[0] == int64(1)
+	}
+	return slices.Contains(items, nil) || slices.Contains(items[:min(2, len(items))], any(int64(0))) // INCREX tells it in the second
+}
+
+func linesOf(reply any) int {
+	switch reply := reply.(type) {
+	case []byte:
+		return 2
+	case []any:
+		lines := 1
+		for _, item := range reply {
+			lines += linesOf(item)
+		}
+		return lines
+	}
+	return 1
 }
 
 // frame is an encoded command that lacks only its key's number, and its id's.
@@ -55,8 +78,16 @@ type frame struct {
 // newFrame leaves room for the key's number in each word that ends in #, and for the id's in
 // one that ends in %. The last words may have spaces.
 func newFrame(command string, lastWords ...string) frame {
-	words := append(strings.Fields(command), lastWords...)
-	f := frame{encoded: redcon.AppendArray(nil, len(words))}
+	var f frame
+	for line := range strings.SplitSeq(command, then) {
+		f.add(append(strings.Fields(line), lastWords...))
+	}
+	f.encoded = bytes.ReplaceAll(f.encoded, []byte("#"), []byte("0"))
+	return f
+}
+
+func (f *frame) add(words []string) {
+	f.encoded = redcon.AppendArray(f.encoded, len(words))
 	for _, word := range words {
 		f.encoded = redcon.AppendBulkString(f.encoded, word)
 		if strings.HasSuffix(word, "#") {
@@ -65,8 +96,6 @@ func newFrame(command string, lastWords ...string) frame {
 			f.lastIDDigit = len(f.encoded) - len("%\r\n")
 		}
 	}
-	f.encoded = bytes.ReplaceAll(f.encoded, []byte("#"), []byte("0"))
-	return f
 }
 
 // appendTo appends the command for a key.

@@ -65,12 +65,9 @@ func (r *roundOfTurns) start(ctx context.Context, workloads []workload, indexes 
 		return r.takeTurns()
 	}
 	w := workloads[indexes[0]]
-	_, err := r.runOnce(ctx, w, func(s *process, l *load) (_ []float64, err error) {
+	_, err := r.runOnce(ctx, w, func(s *process, l *load) ([]float64, error) {
 		r.runners[indexes[0]] = runner{server: s, load: l, nextKey: randomKeys(r.keys)}
-		if w.setUp != nil {
-			err = w.setUp(s)
-		}
-		if err := errors.Join(err, l.fill(r.keys)); err != nil {
+		if err := l.fill(r.keys); err != nil {
 			return nil, fmt.Errorf("%s on %s: %w", w.name, w.program.name, err)
 		}
 		return nil, r.start(ctx, workloads, indexes[1:])

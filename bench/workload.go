@@ -27,7 +27,7 @@ type workload struct {
 	denied bool
 	// prepare, if set, readies a new server, and returns the command to send.
 	prepare func(s *process, command string) (string, error)
-	// setUp, if set, comes before the keys are filled in a tableOfTurns.
+	// setUp, if set, comes before the keys are filled.
 	setUp func(*process) error
 	// measure, if set, replaces the measurement that the rest of its table shares.
 	measure measurement
