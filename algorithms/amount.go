@@ -82,7 +82,12 @@ func nearestAmount(quanta uint128) Amount {
 
 // wholeUnits rounds quanta down to whole units.
 func wholeUnits(quanta uint128) int64 {
-	return int64(quanta.shift(-quantumBits).over(nanosPerUnit).lo)
+	const twos = 9 // in nanosPerUnit, whose removal leaves most amounts in one word
+	n := quanta.right(quantumBits + twos)
+	if n.hi == 0 {
+		return int64(n.lo / (nanosPerUnit >> twos))
+	}
+	return int64(n.over(nanosPerUnit >> twos).lo)
 }
 
 // Floor returns the amount without its fraction.

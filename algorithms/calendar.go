@@ -36,6 +36,24 @@ func (c Calendar) WindowAt(now Micros) (start, end Micros) {
 	}
 }
 
+// Windows remembers the last window of each period that was asked for. The zero value is empty.
+type Windows [Yearly]struct {
+	calendar   Calendar
+	start, end Micros
+}
+
+func (all *Windows) at(c Calendar, now Micros) (start, end Micros) {
+	if all == nil {
+		return c.WindowAt(now)
+	}
+	w := &all[c.Period-Daily]
+	if w.calendar != c || now < w.start || now >= w.end {
+		w.calendar = c
+		w.start, w.end = c.WindowAt(now)
+	}
+	return w.start, w.end
+}
+
 // firstDate returns the first date, at midnight UTC, of the period so many
 // periods after the one that holds local.
 func (c Calendar) firstDate(local time.Time, ahead int) time.Time {

@@ -26,6 +26,9 @@ func (a Algorithm) String() string {
 // IsBucket reports whether the algorithm takes a rate rather than a window.
 func (a Algorithm) IsBucket() bool { return a == Token || a == Leaky }
 
+// HasObject reports whether the algorithm's state grows with use.
+func (a Algorithm) HasObject() bool { return a == Log || a == Lease }
+
 // Rule is a limit. It travels with each call, and may differ between calls on
 // one state.
 type Rule struct {
@@ -63,6 +66,8 @@ type Call struct {
 	// Journal, unless nil, is told how to undo what the call does to the state's
 	// Object. The caller can undo the rest by keeping a copy of the State.
 	Journal *Journal
+	// Windows, unless nil, spares working out a calendar's window on every call.
+	Windows *Windows
 	// Uncounted is set by a Force: the part of its cost that was past the most debt.
 	Uncounted Amount
 }
@@ -112,12 +117,6 @@ type Decision struct {
 // It works through pointers because copying these structs would take longer
 // than the arithmetic does.
 func Decide(state *State, rule *Rule, call *Call, d *Decision) {
-	if call.Mode != Spend || call.Peek || !TrySpend(state, rule, call.Cost, call.Now, d) {
-		decideAny(state, rule, call, d)
-	}
-}
-
-func decideAny(state *State, rule *Rule, call *Call, d *Decision) {
 	now := max(call.Now, state.Time) // a key's time never runs backward
 	*d, call.Uncounted = Decision{Limit: rule.Limit.whole}, Amount{}
 	switch rule.Algorithm {
@@ -128,7 +127,7 @@ func decideAny(state *State, rule *Rule, call *Call, d *Decision) {
 	case Log:
 		decideWindow(openLog(state, rule, now), state, call, d)
 	case Fixed:
-		decideWindow(openFixed(state, rule, now), state, call, d)
+		decideWindow(openFixed(state, rule, now, call.Windows), state, call, d)
 	case Lease:
 		decideLease(state, rule, call, now, d)
 	default:

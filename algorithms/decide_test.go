@@ -39,15 +39,15 @@ func ExampleDecide() {
 
 func TestAFullLogMergesIntoItsNewestEntry(t *testing.T) {
 	k := key{rule: Rule{Algorithm: Log, Limit: Units(maxUnits), Window: Hour}}
-	for i := range Micros(maxLedgerEntries + 10) {
+	for i := range Micros(maxLogEntries + 10) {
 		k.decide(Call{Now: i, Cost: Units(1)})
 	}
-	assert.Contains(t, k.state.Describe(Log), Field{Name: "entries", Whole: maxLedgerEntries})
-	assert.Contains(t, k.state.Describe(Log), Field{Name: "count", Whole: maxLedgerEntries + 10})
+	assert.Contains(t, k.state.Describe(Log), Field{Name: "entries", Whole: maxLogEntries})
+	assert.Contains(t, k.state.Describe(Log), Field{Name: "count", Whole: maxLogEntries + 10})
 
 	// The merged eleven all count until the last of them leaves.
-	assert.EqualValues(t, maxUnits-11, k.decide(Call{Now: Hour + maxLedgerEntries + 8}).Remaining)
-	assert.EqualValues(t, maxUnits, k.decide(Call{Now: Hour + maxLedgerEntries + 9}).Remaining)
+	assert.EqualValues(t, maxUnits-11, k.decide(Call{Now: Hour + maxLogEntries + 8}).Remaining)
+	assert.EqualValues(t, maxUnits, k.decide(Call{Now: Hour + maxLogEntries + 9}).Remaining)
 }
 
 func TestLogsAndLeasesShrinkAfterACrowd(t *testing.T) {

@@ -11,55 +11,56 @@ import (
 func NewObject(a Algorithm) Object {
 	switch a {
 	case Log:
-		return new(ledger)
+		return new(logTree)
 	case Lease:
-		return newLeaseSet()
+		return newLeaseTree()
 	}
 	return nil
 }
 
 // AppendWhole implements Object. The longest log is too small to need cutting.
-func (l *ledger) AppendWhole(buf []byte, _ *codec.Cutter) []byte { return l.appendSince(buf, 0) }
+func (l *logTree) AppendWhole(buf []byte, _ *codec.Cutter) []byte { return appendLog(buf, l, 0) }
 
 // editMark begins an edit. No time is so early.
 const editMark = math.MinInt64
 
 // AppendChanges implements Object. An older entry that has changed, as by a refund, is written
 // without all those after it.
-func (l *ledger) AppendChanges(buf []byte) ([]byte, bool) {
+func (l *logTree) AppendChanges(buf []byte) ([]byte, bool) {
 	for _, t := range l.edited {
 		if i, ok := l.find(t); ok && t < l.changedSince {
 			buf = codec.AppendNumber(codec.AppendNumber(codec.AppendNumber(buf, int64(editMark)), t), l.amountAt(i))
 		}
 	}
-	return l.appendSince(buf, l.changedSince), true
+	return appendLog(buf, l, l.changedSince), true
 }
 
-func (l *ledger) find(t Micros) (i int, ok bool) {
+func (l *logTree) find(t Micros) (i int, ok bool) {
 	i = l.firstAfter(t - 1)
 	return i, i < len(l.entries) && l.entries[i].time == t
 }
 
 // TrackChanges implements Object.
-func (l *ledger) TrackChanges() { l.changedSince, l.edited = math.MaxInt64, nil }
+func (l *logTree) TrackChanges() { l.changedSince, l.edited = math.MaxInt64, nil }
 
-// appendSince writes the oldest entry's time, then since, then the entries from
+// appendLog writes the oldest entry's time, then since, then the entries from
 // that time on, each as its distance from the one before and its amount.
-func (l *ledger) appendSince(buf []byte, since Micros) []byte {
+func appendLog(buf []byte, l logEntries, since Micros) []byte {
 	oldest := Micros(math.MaxInt64)
-	if l.len() > 0 {
-		oldest = l.entries[l.head].time
+	if first := l.firstAfter(-1); first < l.end() {
+		oldest, _ = l.at(first)
 	}
 	buf = codec.AppendNumber(codec.AppendNumber(buf, oldest), since)
-	for i := l.firstAfter(since - 1); i < len(l.entries); i++ {
-		buf = codec.AppendNumber(codec.AppendNumber(buf, l.entries[i].time-since), l.amountAt(i))
-		since = l.entries[i].time
+	for i := l.firstAfter(since - 1); i < l.end(); i++ {
+		t, amount := l.at(i)
+		buf = codec.AppendNumber(codec.AppendNumber(buf, t-since), amount)
+		since = t
 	}
 	return buf
 }
 
 // Apply implements Object.
-func (l *ledger) Apply(data []byte) error {
+func (l *logTree) Apply(data []byte) error {
 	r := codec.NewReader(data)
 	oldest := Micros(r.Number())
 	for ; oldest == editMark; oldest = Micros(r.Number()) {
@@ -82,10 +83,10 @@ func (l *ledger) Apply(data []byte) error {
 }
 
 // AppendWhole implements Object: each holder, and the end of its lease.
-func (s *leaseSet) AppendWhole(buf []byte, cutter *codec.Cutter) []byte {
+func (s *leaseTree) AppendWhole(buf []byte, cutter *codec.Cutter) []byte {
 	for _, l := range s.byHolder { // unlike the tree, the map may change on the way
 		var more bool
-		buf, more = cutter.CutIfDue(l.appendTo(buf))
+		buf, more = cutter.CutIfDue(appendLease(buf, l.holder, l.end))
 		if !more {
 			break
 		}
@@ -94,23 +95,23 @@ func (s *leaseSet) AppendWhole(buf []byte, cutter *codec.Cutter) []byte {
 }
 
 // AppendChanges implements Object. An end of 0 says that the holder has gone.
-func (s *leaseSet) AppendChanges(buf []byte) ([]byte, bool) {
+func (s *leaseTree) AppendChanges(buf []byte) ([]byte, bool) {
 	holders, ok := s.changed.Names()
 	for _, holder := range holders {
-		buf = lease{s.byHolder[holder].end, holder}.appendTo(buf)
+		buf = appendLease(buf, holder, s.byHolder[holder].end)
 	}
 	return buf, ok
 }
 
-func (l lease) appendTo(buf []byte) []byte {
-	return codec.AppendNumber(codec.AppendText(buf, l.holder), l.end)
+func appendLease[T string | []byte](buf []byte, holder T, end Micros) []byte {
+	return codec.AppendNumber(codec.AppendText(buf, holder), end)
 }
 
 // TrackChanges implements Object.
-func (s *leaseSet) TrackChanges() { s.changed.Restart() }
+func (s *leaseTree) TrackChanges() { s.changed.Restart() }
 
 // Apply implements Object.
-func (s *leaseSet) Apply(data []byte) error {
+func (s *leaseTree) Apply(data []byte) error {
 	r := codec.NewReader(data)
 	for r.More() {
 		s.setEnd(string(r.Text()), Micros(r.Number()), nil)

@@ -7,11 +7,11 @@ type fixedWindow struct {
 	now        Micros
 }
 
-func openFixed(s *State, rule *Rule, now Micros) fixedWindow {
+func openFixed(s *State, rule *Rule, now Micros, recent *Windows) fixedWindow {
 	w := fixedWindow{count: int64(s.Words[0]), now: now}
 	switch {
-	case rule.Calendar != (Calendar{}):
-		w.start, w.end = rule.Calendar.WindowAt(now)
+	case rule.Calendar.Period != 0:
+		w.start, w.end = recent.at(rule.Calendar, now)
 	case rule.FromFirst:
 		// If the length has changed, the stored start may lie several windows
 		// before the one that holds the last spend.

@@ -1,26 +1,54 @@
 package algorithms
 
-// slidingLog is the exact sliding window: what a ledger admitted in
-// (now - length, now]. Older entries stay until the next change, because a
-// denied call changes nothing.
+// logEntries is a queue of (time, amount) in time order: a packedLog, or a logTree. An
+// entry's index holds until the next dropBefore.
+type logEntries interface {
+	// end returns the index after the newest entry's.
+	end() int
+	at(i int) (t Micros, amount int64)
+	// firstAfter returns the index of the oldest entry later than t.
+	firstAfter(t Micros) int
+	// sumFrom adds up the amounts from an index on.
+	sumFrom(start int) int64
+	// timeOfLastAbove returns the time of the entry that must go, with all before it, to
+	// leave count or less. The total must be above count.
+	timeOfLastAbove(count int64) Micros
+	// record adds an amount at a time no earlier than the newest entry's, and returns
+	// the object that then holds the log.
+	record(t Micros, amount int64, j *Journal) Object
+	// takeFrom removes up to n from an index on, oldest first, and returns how much it found.
+	takeFrom(start int, n int64, j *Journal) int64
+	// dropBefore forgets the entries before an index.
+	dropBefore(i int, j *Journal)
+}
+
+// logIn returns nil for the object of a new key.
+func logIn(object Object) logEntries {
+	switch log := object.(type) {
+	case *Packed:
+		return (*packedLog)(log)
+	case *logTree:
+		return log
+	}
+	return nil
+}
+
+// slidingLog is the exact sliding window: what was admitted in (now - length, now].
+// Older entries stay until the next change, because a denied call changes nothing.
 type slidingLog struct {
-	ledger *ledger // nil on a new key
+	state  *State
 	count  int64
 	length Micros
 	now    Micros
 }
 
 func openLog(s *State, rule *Rule, now Micros) slidingLog {
-	l := slidingLog{length: rule.Window, now: now}
-	l.ledger, _ = s.Object.(*ledger)
-	if l.ledger != nil {
-		l.count = l.ledger.sumFrom(l.first())
+	l := slidingLog{state: s, length: rule.Window, now: now}
+	if entries := logIn(s.Object); entries != nil {
+		l.count = entries.sumFrom(entries.firstAfter(now - l.length))
 	}
 	return l
 }
-
-// first returns the oldest entry inside the window.
-func (l slidingLog) first() int { return l.ledger.firstAfter(l.now - l.length) }
 
 func (l slidingLog) used() int64 { return l.count }
 
@@ -28,16 +56,17 @@ func (l slidingLog) until(count int64) Micros {
 	if l.count <= count {
 		return 0
 	}
-	return l.ledger.timeOfLastAbove(count) + l.length - l.now
+	return logIn(l.state.Object).timeOfLastAbove(count) + l.length - l.now
 }
 
 func (l slidingLog) spend(n int64, j *Journal) slidingLog {
-	if l.ledger == nil {
-		l.ledger = new(ledger)
+	entries := logIn(l.state.Object)
+	if entries == nil {
+		entries = &packedLog{Algorithm: Log}
 	}
 	n = min(n, maxSpent-l.count)
-	l.ledger.dropBefore(l.first(), j)
-	l.ledger.record(l.now, n, j)
+	entries.dropBefore(entries.firstAfter(l.now-l.length), j)
+	l.state.Object = entries.record(l.now, n, j)
 	l.count += n
 	return l
 }
@@ -46,13 +75,15 @@ func (l slidingLog) refund(n int64, age Micros, j *Journal) (slidingLog, bool) {
 	if l.count == 0 || age >= l.length {
 		return l, false
 	}
-	taken := l.ledger.takeFrom(l.ledger.firstAfter(l.now-age-1), n, j)
+	entries := logIn(l.state.Object)
+	taken := entries.takeFrom(entries.firstAfter(l.now-age-1), n, j)
 	if taken == 0 {
 		return l, false
 	}
-	l.ledger.dropBefore(l.first(), j)
+	entries.dropBefore(entries.firstAfter(l.now-l.length), j)
 	l.count -= taken
 	return l, true
 }
 
-func (l slidingLog) save(s *State) { s.Object = l.ledger }
+// save has nothing to do, since a log changes in place.
+func (slidingLog) save(*State) {}

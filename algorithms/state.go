@@ -40,11 +40,10 @@ func (s *State) Spent(a Algorithm) Amount {
 	case Fixed:
 		return Units(int64(s.Words[0]))
 	case Log:
-		log, _ := s.Object.(*ledger)
-		return Units(log.sumFrom(log.head))
+		log := logIn(s.Object)
+		return Units(log.sumFrom(log.firstAfter(-1)))
 	case Lease:
-		leases, _ := s.Object.(*leaseSet)
-		return Units(leases.heldAt(s.Time))
+		return Units(leasesIn(s.Object).heldAt(s.Time))
 	}
 	return Amount{}
 }
@@ -71,9 +70,9 @@ func (s *State) Describe(a Algorithm) []Field {
 		add("count", int64(s.Words[0]))
 		add("window_start_ms", int64(s.Words[1])/int64(Millisecond))
 	case Log:
-		log, _ := s.Object.(*ledger)
+		log := logIn(s.Object)
 		add("count", s.Spent(a).whole)
-		add("entries", int64(log.len()))
+		add("entries", int64(log.end()-log.firstAfter(-1)))
 	case Lease:
 		add("holders", s.Spent(a).whole)
 	}

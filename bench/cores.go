@@ -109,7 +109,6 @@ func newDecider(e *engine.Engine, keys int) *decider {
 }
 
 func (d *decider) decideGroup(now algorithms.Micros) error {
-	d.parser.Begin()
 	for i, name := range d.names {
 		binary.LittleEndian.PutUint32(name[12:], uint32(rand.IntN(d.keys)))
 		d.args[0] = name

@@ -63,7 +63,7 @@ func (s *Store) applyAll(records []byte, written, now algorithms.Micros, apply f
 			if d := &some[n]; d.db < hidden {
 				s.SetKey(&keys[n], int(d.db), d.name)
 			} else {
-				s.SetHiddenKey(&keys[n], int(d.db-hidden), d.name)
+				s.SetHiddenKey(&keys[n], int(d.db-hidden), d.name[:hiddenNameSize(d.name)])
 			}
 		}
 		s.Prefetch(keys[:n])
@@ -130,7 +130,7 @@ func (tx Tx) apply(d *decoded, key *Key, now algorithms.Micros) error {
 		// Without its base, the key was gone or replaced by the time of the dump.
 		var base Entry
 		tx.Get(key, &base)
-		if base.Kind != d.entry.Kind || base.State.Object == nil {
+		if _, isPacked := base.State.Object.(*algorithms.Packed); isPacked || base.Kind != d.entry.Kind || base.State.Object == nil {
 			return nil
 		}
 		d.entry.State.Object = base.State.Object
@@ -145,7 +145,10 @@ func (tx Tx) apply(d *decoded, key *Key, now algorithms.Micros) error {
 			tx.Delete(key)
 			return err
 		}
+		if d.op == opObject { // so no patch follows
+			d.entry.State.Object = algorithms.Pack(object)
+		}
 	}
-	tx.Put(key, &d.entry)
+	tx.PutHidden(key, &d.entry, d.name[len(key.name):])
 	return nil
 }

@@ -1,8 +1,8 @@
 package shards
 
 import (
-	"bytes"
 	"iter"
+	"slices"
 	"sync"
 )
 
@@ -33,6 +33,9 @@ type arena struct {
 	// changed has a bit at the first granule of each changed record. It is nil until one is.
 	changed *[maxPages * pageGranules / 64]uint64
 
+	// free is where the last record ends.
+	free ref
+
 	live    int32              // records that are not vacant
 	lasting int32              // live records that never expire
 	weights [Pinned + 1]uint16 // live records of each weight
@@ -61,56 +64,51 @@ func (a *arena) record(at ref) record {
 	return p[at%pageGranules*granule:]
 }
 
-func (a *arena) key(at ref) []byte {
-	if r := a.record(at); r.keyLength() != longKey {
+func (a *arena) key(at ref) []byte { return a.keyOf(at, a.record(at)) }
+
+func (a *arena) keyOf(at ref, r record) []byte {
+	if r.keyLength() != longKey {
 		return r.inlineKey()
 	}
 	return a.longKeys[at]
 }
 
-func (a *arena) fitsInLastPage(name []byte, f form) bool {
-	return a.pageCount > 0 && int(a.filled[a.pageCount-1])+f.granules(len(name)) <= pageGranules
+func (a *arena) fitsInLastPage(keyLength int, s shape) bool {
+	return a.pageCount > 0 && int(a.filled[a.pageCount-1])+s.granules(keyLength) <= pageGranules
 }
 
-// append adds a vacant record.
-func (a *arena) append(name []byte, f form) ref {
-	if !a.fitsInLastPage(name, f) {
+// append adds a vacant record, whose key is a name and any hidden value.
+func (a *arena) append(name, value []byte, s shape) ref {
+	keyLength := len(name) + len(value)
+	if !a.fitsInLastPage(keyLength, s) {
 		a.pages[a.pageCount], _ = pagePool.Get().(*page)
 		a.pageCount++
 		a.grow(pageSize)
 	}
 	last := a.pageCount - 1
 	at := ref(last*pageGranules + int(a.filled[last]))
-	a.filled[last] += uint8(f.granules(len(name)))
-	a.records++
+	a.filled[last] += uint8(s.granules(keyLength))
+	a.records, a.free = a.records+1, at+ref(s.granules(keyLength))
 
 	r := a.record(at)
-	r.vacate(f, len(name))
-	if len(name) < longKey {
-		copy(r.inlineKey(), name)
+	r.vacate(s, keyLength)
+	if keyLength < longKey {
+		key := r.inlineKey()
+		copy(key[copy(key, name):], value)
 		return at
 	}
 	if a.longKeys == nil {
 		a.longKeys = map[ref][]byte{}
 	}
-	a.longKeys[at] = bytes.Clone(name)
-	a.grow(longKeySize(name))
+	a.longKeys[at] = slices.Concat(name, value)
+	a.grow(longKeySize(a.longKeys[at]))
 	return at
 }
 
 // longKeySize allows for the allocator's rounding.
 func longKeySize(name []byte) int { return len(name) + len(name)/8 + mapEntrySize }
 
-func (a *arena) load(at ref, entry *Entry) {
-	r := a.record(at)
-	r.entry(entry)
-	if r.hasObject() {
-		entry.State.Object = a.objects.get(at).object
-	}
-}
-
-func (a *arena) write(at ref, entry *Entry) {
-	r := a.record(at)
+func (a *arena) write(at ref, r record, entry *Entry) {
 	// Most writes are narrow and change no count. They leave the line of counts shared between cores.
 	if r.form() == narrow && r.kind() != 0 && r.weight() == entry.Weight {
 		r.setEntry(entry)
@@ -120,7 +118,7 @@ func (a *arena) write(at ref, entry *Entry) {
 	if !isCounted {
 		a.count(r, -1)
 	}
-	if object := entry.State.Object; object != nil {
+	if object := entry.State.Object; object != nil && !r.isPacked() {
 		// Whoever takes the records may have evicted the base, before it was pinned.
 		old, isNewlyPinned := a.objects.get(at), entry.Weight == Pinned && r.weight() != Pinned
 		a.replaceObject(at, old, sizedObject{object, object.Size() + mapEntrySize, old.isBase && old.object == object && !isNewlyPinned})
@@ -151,7 +149,7 @@ func (a *arena) vacate(at ref) {
 		a.setObject(at, sizedObject{})
 	}
 	a.count(r, -1)
-	r.vacate(r.form(), r.keyLength())
+	r.vacate(r.shape(), r.keyLength())
 }
 
 func (a *arena) setObject(at ref, updated sizedObject) {
@@ -175,7 +173,7 @@ func (a *arena) all() iter.Seq2[ref, record] {
 				if !yield(at, r) {
 					return
 				}
-				at += ref(r.form().granules(r.keyLength()))
+				at += ref(r.shape().granules(r.keyLength()))
 			}
 		}
 	}

@@ -28,15 +28,6 @@ func (s *Store) cutAll(buf []byte) []byte {
 	return append(buf, c.Records...)
 }
 
-func (s *Store) collectAll(buf []byte) []byte {
-	for i := range Stripes {
-		for more := true; more; {
-			buf, more = s.Collect(i, buf)
-		}
-	}
-	return buf
-}
-
 // contents returns each live key's whole encoding, less the way it came to be saved.
 func contents(t *testing.T, s *Store, now micros) map[string]string {
 	all := map[string]string{}
@@ -89,7 +80,6 @@ func TestADumpAndTheChangesSinceRebuildTheStore(t *testing.T) {
 		c := newTracked(Options{MaxBytes: 300 << 10, Evicts: seed%2 == 0})
 		c.now = testStart
 		var log []byte
-		collect := []func([]byte) []byte{c.cutAll, c.collectAll}[seed/3]
 		step := func() {
 			c.now += micros(random.IntN(3))
 			name := fmt.Sprint(strings.Repeat("k", 1+random.IntN(2)*130), random.IntN(4000))
@@ -103,7 +93,7 @@ func TestADumpAndTheChangesSinceRebuildTheStore(t *testing.T) {
 			case n < 100:
 				c.sweep()
 			case n < 200:
-				log = collect(log)
+				log = c.cutAll(log)
 			case n < 20_000:
 				c.with(name, func(tx Tx, key *Key) { tx.Delete(key) })
 			case n < 40_000:
@@ -126,7 +116,7 @@ func TestADumpAndTheChangesSinceRebuildTheStore(t *testing.T) {
 		}
 		rotated := len(log)
 		snapshot := dumpWhile(c.Store, func() micros { return c.now }, steps)
-		log = collect(log)
+		log = c.cutAll(log)
 		require.False(t, c.LostChanges())
 		assert.Equal(t, recount(c.Store), c.Bytes())
 
@@ -145,31 +135,12 @@ func TestADumpAndTheChangesSinceRebuildTheStore(t *testing.T) {
 func TestAKeyIsCollectedOnceHoweverOftenItChanged(t *testing.T) {
 	c := newTracked(Options{})
 	c.put("k", Entry{Kind: 1, Expires: Never})
-	once := c.collectAll(nil)
+	once := c.cutAll(nil)
 	for range 1000 {
 		c.put("k", Entry{Kind: 1, Expires: Never})
 	}
-	assert.Equal(t, once, c.collectAll(nil))
-	assert.Empty(t, c.collectAll(nil))
-}
-
-func TestAKeyThatIsAlwaysClaimedIsStillCollected(t *testing.T) {
-	s := newTracked(Options{}).Store
-	var locks LockSet
-	var entry Entry
-	key := s.Key(0, []byte("k"))
-	locks.Add(&key)
-	s.Claim(&locks)
-	defer s.Release(&locks)
-	tx := s.Lock(&locks, 0)
-	tx.Put(&key, &Entry{Kind: Kind(algorithms.Lease), Expires: Never, State: algorithms.State{Object: algorithms.NewObject(algorithms.Lease)}})
-	tx.Unlock()
-	require.Empty(t, s.collectAll(nil), "its object may be changing")
-
-	tx = s.Lock(&locks, 0) // as the next claimant would
-	tx.Get(&key, &entry)
-	tx.Unlock()
-	assert.NotEmpty(t, s.collectAll(nil))
+	assert.Equal(t, once, c.cutAll(nil))
+	assert.Empty(t, c.cutAll(nil))
 }
 
 func TestDeletionsThatNobodyCollectsTakeBoundedMemory(t *testing.T) {
@@ -219,7 +190,7 @@ func FuzzApply(f *testing.F) {
 		algorithms.Decide(&entry.State, &algorithms.Rule{Algorithm: a, Limit: algorithms.Units(5), Window: 9}, &algorithms.Call{Now: 1, Cost: algorithms.Units(1)}, new(algorithms.Decision))
 		c.put(a.String(), entry)
 	}
-	f.Add(c.collectAll(nil))
+	f.Add(c.cutAll(nil))
 	f.Fuzz(func(t *testing.T, records []byte) {
 		s := newTracked(Options{}).Store
 		_ = s.Apply(records, 0, 0)

@@ -16,18 +16,20 @@ func (tx Tx) Clear(db int) {
 		tx.clearEverywhere(db, spares)
 		return
 	}
-	tx.held.each(func(i uint8) {
+	for _, i := range tx.held.stripes {
 		if db == 0 && tx.Tenure(&Key{stripe: i}) != 0 {
 			tx.store.clearStripe(i, spares)
 		}
-	})
+	}
 }
 
 func (tx Tx) clearEverywhere(db int, spares bool) {
 	changes := &tx.store.changes
 	changes.cleared |= 1 << db
 	changes.clearedWhole = changes.clearedWhole || db == 0 && !spares
-	tx.held.each(func(i uint8) { tx.store.clearDatabase(i, db, spares) })
+	for _, i := range tx.held.stripes {
+		tx.store.clearDatabase(i, db, spares)
+	}
 }
 
 // clearDatabase needs the stripe's lock.

@@ -9,18 +9,6 @@ const (
 	slowObjectSize = 256 << 10
 )
 
-// Collect appends records of the stripe's keys that have changed since it last took them,
-// but for objects that a claimant may be changing. It never stops short, so more is false.
-//
-// Deprecated: Use Cut, and not both. Collect can take a transaction's change to one stripe,
-// and miss its change to another.
-func (s *Store) Collect(i int, buf []byte) (records []byte, more bool) {
-	stripe := &s.stripes[i]
-	stripe.mu.Lock()
-	defer stripe.mu.Unlock()
-	return s.collect(stripe, s.takeClears(buf), leavesClaimed), false
-}
-
 func (s *Store) takeClears(buf []byte) []byte {
 	for ; s.changes.cleared != 0; s.changes.cleared &= s.changes.cleared - 1 {
 		db := uint8(bits.TrailingZeros16(s.changes.cleared))
@@ -33,13 +21,8 @@ func (s *Store) takeClears(buf []byte) []byte {
 	return buf
 }
 
-// reach says what to do with a claimed object that is not lent out.
-type reach bool
-
-const takesAll, leavesClaimed reach = true, false
-
 // collect appends the changes of a stripe that is locked, and forgets them.
-func (s *Store) collect(stripe *stripe, buf []byte, r reach) []byte {
+func (s *Store) collect(stripe *stripe, buf []byte) []byte {
 	if stripe.droppedSize != 0 || stripe.earlySize != 0 {
 		s.changes.dropped.Add(-int64(stripe.droppedSize))
 		s.changes.early.Add(-int64(stripe.earlySize))
@@ -47,13 +30,11 @@ func (s *Store) collect(stripe *stripe, buf []byte, r reach) []byte {
 	buf = append(buf, stripe.encoded...)
 	stripe.encoded, stripe.droppedSize, stripe.earlySize, stripe.isSlowToSeal = emptied(stripe.encoded), 0, 0, false
 
-	listed := len(stripe.changed)
 	for _, seg := range stripe.changed {
-		buf = seg.collect(buf, r)
+		buf = seg.collect(buf)
 	}
-	left := copy(stripe.changed, stripe.changed[listed:])
-	clear(stripe.changed[left:])
-	stripe.changed = stripe.changed[:left]
+	clear(stripe.changed)
+	stripe.changed = stripe.changed[:0]
 	return buf
 }
 
@@ -65,7 +46,7 @@ func emptied(buf []byte) []byte {
 	return buf[:0]
 }
 
-func (s *segment) collect(buf []byte, r reach) []byte {
+func (s *segment) collect(buf []byte) []byte {
 	var room [maxRecords]ref
 	changed, plain := s.takeChanged(room[:0]), firstByte(opPlain, s.db)
 	for i, at := range changed {
@@ -77,24 +58,23 @@ func (s *segment) collect(buf []byte, r reach) []byte {
 			buf = appendNarrow(buf, plain, record)
 		case record.kind() == 0:
 			buf = appendKey(buf, opDelete, s.db, s.key(at))
+		case record.isPacked():
+			buf = s.appendPacked(buf, at)
 		case !record.hasObject():
 			buf = s.appendEntry(buf, opPlain, at)
 		default:
-			buf = s.collectMaybeClaimed(buf, at, r)
+			buf = s.collectMaybeClaimed(buf, at)
 		}
 	}
 	return buf
 }
 
-func (s *segment) collectMaybeClaimed(buf []byte, at ref, r reach) []byte {
-	switch m := s.claimOn(at); {
-	case m != nil && len(m.asLent) > 0:
-		buf, m.asLent = append(buf, m.asLent...), m.asLent[:0]
-	case m != nil && r == leavesClaimed:
-		s.markChanged(at)
-	default:
-		buf = s.collectObject(buf, at)
+func (s *segment) collectMaybeClaimed(buf []byte, at ref) []byte {
+	m := s.claimOn(at)
+	if m == nil || len(m.asLent) == 0 {
+		return s.collectObject(buf, at)
 	}
+	buf, m.asLent = append(buf, m.asLent...), m.asLent[:0]
 	return buf
 }
 
@@ -134,7 +114,7 @@ func (s *segment) collectObject(buf []byte, at ref) []byte {
 // case a cut comes, so that a key in steady demand still costs one record for each.
 func (s *Store) lend(key *Key) {
 	m, seg, stripe := s.markOf(key.id()), key.segment, &s.stripes[key.stripe]
-	if m == nil || len(m.asLent) > 0 || !seg.isChanged(key.at) || !seg.record(key.at).hasObject() {
+	if m == nil || len(m.asLent) > 0 || !seg.isChanged(key.at) {
 		return
 	}
 	if held := seg.objects.get(key.at); !held.isBase && held.size < minBaseSize {

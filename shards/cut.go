@@ -58,31 +58,20 @@ func (s *Store) cutStripe(c *Changes, i int) {
 	if stripe.cuts == uint32(c.Number) {
 		c.Records, stripe.sealed = append(c.Records, stripe.sealed...), emptied(stripe.sealed)
 	} else {
-		c.Records, stripe.cuts = s.collect(stripe, c.Records, takesAll), uint32(c.Number)
+		c.Records, stripe.cuts = s.collect(stripe, c.Records), uint32(c.Number)
 	}
 	c.starts[i+1] = len(c.Records)
 }
 
-// sealAll comes between locking a set's stripes and any use of them.
-func (s *Store) sealAll(set *LockSet) {
-	cuts := uint32(s.changes.cuts.Load())
-	set.each(func(i uint8) { s.sealUpTo(cuts, &s.stripes[i]) })
-}
-
-// trySealAll is sealAll for a caller that must not wait.
-func (s *Store) trySealAll(set *LockSet) (ok bool) {
-	cuts, ok := uint32(s.changes.cuts.Load()), true
-	set.each(func(i uint8) { ok = ok && s.trySealUpTo(cuts, &s.stripes[i]) })
-	return ok
-}
-
+// sealUpTo comes between locking a stripe and any use of it.
 func (s *Store) sealUpTo(cuts uint32, stripe *stripe) {
 	if stripe.cuts != cuts {
-		stripe.sealed, stripe.cuts = s.collect(stripe, stripe.sealed, takesAll), cuts
+		stripe.sealed, stripe.cuts = s.collect(stripe, stripe.sealed), cuts
 	}
 }
 
-func (s *Store) trySealUpTo(cuts uint32, stripe *stripe) bool {
+// trySeal seals a stripe, unless that would be slow.
+func (s *Store) trySeal(cuts uint32, stripe *stripe) bool {
 	if !stripe.isSlowToSeal {
 		s.sealUpTo(cuts, stripe)
 	}

@@ -46,14 +46,7 @@ func TestACutHasTheStoreAsItWasWhenTheCutBegan(t *testing.T) {
 	change := func() {
 		locks, keys := keysOf(s, fmt.Sprint(random.IntN(500)), fmt.Sprint(500+random.IntN(500)))
 		var tx Tx
-		switch random.IntN(4) {
-		case 0:
-			var short KeyTx
-			require.True(t, short.TryLock(s, keys[0], 1, testStart))
-			short.State.Time, short.State.Words[1] = short.Now, short.State.Words[1]+1
-			short.Put(1000, 0)
-			short.Unlock()
-			return
+		switch random.IntN(3) {
 		case 1:
 			tx, _ = s.TryLock(locks, testStart)
 		case 2:

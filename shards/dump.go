@@ -56,6 +56,8 @@ func (d *Dump) segment(db int, cursor uint64) uint64 {
 			case r.hasObject() && (len(d.Buffer)+seg.objects.get(at).size > 4*batchSize || seg.claimOn(at) != nil):
 				slow = append(slow, bytes.Clone(seg.key(at))) // even if expired: its claimant may give it longer
 			case r.expires() <= stripe.now:
+			case r.isPacked():
+				d.Buffer = seg.appendPacked(d.Buffer, at)
 			case r.hasObject():
 				held := seg.objects.get(at)
 				d.Buffer = appendWhole(seg.appendEntry(d.Buffer, held.wholeOp(), at), held.object)
@@ -84,8 +86,9 @@ func (d *Dump) segment(db int, cursor uint64) uint64 {
 func (d *Dump) slowKey(key Key) {
 	var locks LockSet
 	var entry Entry
-	locks.Add(&key)
 	claim := func() {
+		locks.Reset()
+		locks.Add(&key)
 		d.Store.Claim(&locks)
 		tx := d.Store.Lock(&locks, d.Now())
 		tx.Get(&key, &entry)

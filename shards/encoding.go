@@ -167,7 +167,7 @@ func (d *decoded) read(r *codec.Reader) error {
 		if d.entry.Weight == Pinned && d.db >= hidden && HasFamily(d.name) { // format 2 gave them an expiry
 			d.entry.Expires = Never
 		}
-		if d.entry.Kind == 0 {
+		if d.entry.Kind == 0 || d.entry.Kind == packedMark {
 			r.Fail()
 		}
 	}

@@ -1,7 +1,5 @@
 package shards
 
-import "github.com/rlserver/rlserver/internal/base/slot"
-
 // Beside its keys, each database has hidden records, which no walk lists or counts as keys.
 // They expire, are evicted and are saved as keys are.
 //
@@ -20,15 +18,13 @@ const (
 	tableCount = families + 1
 )
 
-// SetHiddenKey is SetKey for a hidden record. PutHidden uses the name's spare capacity.
+// SetHiddenKey is SetKey for a hidden record. Its stripe is that of the slot which its name's tag gives.
 func (s *Store) SetHiddenKey(key *Key, db int, name []byte) {
+	table, tag := hidden+db, name[len("{"):]
 	if HasFamily(name) {
-		s.SetKey(key, families, name[:hiddenNameSize(name)])
-		key.stripe = uint8(StripeOfSlot(slot.Of(name[:familySizeAt])))
-	} else {
-		s.SetKey(key, hidden+db, name[:HiddenNameSize])
+		table, tag = families, FamilyTag(name)
 	}
-	key.name = name
+	key.set(table, name, hashKey(name), stripeOfTag(tag))
 }
 
 // IsHidden reports whether the key is a hidden record's.
@@ -39,16 +35,8 @@ func (tx Tx) GetHidden(key *Key, entry *Entry) (value []byte) {
 	if !tx.Get(key, entry) {
 		return nil
 	}
-	return key.segment.key(key.at)[hiddenNameSize(key.name):]
+	return key.segment.key(key.at)[len(key.name):]
 }
-
-// PutHidden is Put for a hidden record.
-func (tx Tx) PutHidden(key *Key, entry *Entry, value []byte) {
-	key.setValue(value)
-	tx.Put(key, entry)
-}
-
-func (k *Key) setValue(value []byte) { k.name = append(k.name[:hiddenNameSize(k.name)], value...) }
 
 func (h home) isHidden() bool { return h.db >= hidden }
 
@@ -60,12 +48,12 @@ func (h home) nameIn(key []byte) []byte {
 	return key
 }
 
-// replaceValue reports false if the key's value does not fit in the record that it has.
-func (s *segment) replaceValue(key *Key) bool {
-	stored := s.key(key.at)
-	if len(stored) != len(key.name) {
+// replaceValue reports false if the value does not fit in the record that the key has.
+func (s *segment) replaceValue(key *Key, value []byte) bool {
+	stored := s.key(key.at)[len(key.name):]
+	if len(stored) != len(value) {
 		return false
 	}
-	copy(stored, key.name)
+	copy(stored, value)
 	return true
 }

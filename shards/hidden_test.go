@@ -15,7 +15,7 @@ func (c *crowded) withHidden(number int, do func(Tx, *Key)) {
 	c.SetHiddenKey(&key, 0, fmt.Appendf(nil, "%0*d", HiddenNameSize, number))
 	key.stripe = 7
 	var locks LockSet
-	locks.AddUnclaimed(&key)
+	locks.Add(&key)
 	tx := c.Lock(&locks, c.now)
 	defer tx.Unlock()
 	do(tx, &key)

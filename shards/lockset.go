@@ -1,54 +1,60 @@
 package shards
 
-import "math/bits"
+import (
+	"slices"
+
+	"github.com/rlserver/rlserver/algorithms"
+)
 
 // LockSet names the keys that a transaction needs. The zero value is empty.
 type LockSet struct {
-	keys    []keyID
-	stripes [Stripes / 64]uint64
-	// usedWords has a bit for each word of stripes that is not 0. Testing the
-	// words in turn would cost a mispredicted branch on most calls.
-	usedWords         uint
-	all, hasUnclaimed bool
+	keys []keyID
+	// stripes are in ascending order, which is what rules out deadlock. members has a bit for each.
+	stripes []uint8
+	members [Stripes / 64]uint64
+	all     bool
 	// sparesFollowers leaves out of all the stripes that are Following when it is locked.
 	sparesFollowers bool
 
 	// claims are the marks held, by Claim or because Lock had to queue.
-	claims []*mark
 	queued bool
+	claims []*mark
+
+	// copies are of the packed objects that Get has given out.
+	copies      []*algorithms.Packed
+	copiesInUse int
 }
 
 // Reset empties the set, and keeps its memory.
 func (l *LockSet) Reset() {
-	l.keys, l.stripes, l.usedWords = l.keys[:0], [len(l.stripes)]uint64{}, 0
-	l.all, l.hasUnclaimed, l.sparesFollowers = false, false, false
+	l.keys, l.stripes, l.members = l.keys[:0], l.stripes[:0], [len(l.members)]uint64{}
+	l.all, l.sparesFollowers, l.copiesInUse = false, false, 0
 }
 
-// Add puts a key in the set.
+// Add puts a key in the set. Nobody claims a hidden record, so one of those may come after Claim.
 func (l *LockSet) Add(key *Key) {
-	l.keys = append(l.keys, key.id())
-	l.addStripeOf(key)
+	if !key.IsHidden() {
+		l.keys = append(l.keys, key.id())
+	}
+	l.addStripe(key.stripe)
 }
 
-// AddUnclaimed is Add for a key that nobody claims. It may come after Claim.
-func (l *LockSet) AddUnclaimed(key *Key) {
-	l.hasUnclaimed = true
-	l.addStripeOf(key)
-}
-
-func (l *LockSet) isOneKey() bool { return len(l.keys) == 1 && !l.hasUnclaimed }
-
-func (l *LockSet) addStripeOf(key *Key) {
-	l.stripes[key.stripe/64] |= 1 << (key.stripe % 64)
-	l.usedWords |= 1 << (key.stripe / 64)
+func (l *LockSet) addStripe(stripe uint8) {
+	if l.hasStripe(stripe) {
+		return
+	}
+	l.members[stripe/64] |= 1 << (stripe % 64)
+	l.stripes = append(l.stripes, stripe)
+	for s, i := l.stripes, len(l.stripes)-1; i > 0 && s[i-1] > stripe; i-- {
+		s[i-1], s[i] = stripe, s[i-1]
+	}
 }
 
 // AddAll puts every key in the set.
 func (l *LockSet) AddAll() {
-	l.all = true
-	for i := range l.stripes {
-		l.stripes[i] = ^uint64(0)
-		l.usedWords |= 1 << i
+	l.all, l.stripes, l.members = true, slices.Grow(l.stripes[:0], Stripes), [len(l.members)]uint64{}
+	for i := range Stripes {
+		l.addStripe(uint8(i))
 	}
 }
 
@@ -59,19 +65,18 @@ func (l *LockSet) AddOwn() {
 	l.sparesFollowers = true
 }
 
-func (l *LockSet) passesOver(stripe uint8) bool { return l.sparesFollowers && !l.hasStripe(stripe) }
-
 // HasAll reports whether AddAll or AddOwn was called.
 func (l *LockSet) HasAll() bool { return l.all }
 
-func (l *LockSet) hasStripe(i uint8) bool { return l.stripes[i/64]&(1<<(i%64)) != 0 }
+func (l *LockSet) hasStripe(i uint8) bool { return l.members[i/64]&(1<<(i%64)) != 0 }
 
-// each visits the stripes in ascending order, which is what rules out deadlock.
-func (l *LockSet) each(visit func(stripe uint8)) {
-	for used := l.usedWords; used != 0; used &= used - 1 {
-		i := bits.TrailingZeros(used)
-		for word := l.stripes[i]; word != 0; word &= word - 1 {
-			visit(uint8(i*64 + bits.TrailingZeros64(word)))
-		}
+// holds reports false for a stripe that is spared. Any other must be in the set.
+func (l *LockSet) holds(stripe uint8) bool {
+	if l.hasStripe(stripe) {
+		return true
 	}
+	if !l.sparesFollowers {
+		panic("shards: the key's stripe is not locked")
+	}
+	return false
 }

@@ -63,22 +63,42 @@ const (
 	narrowEpoch = 1_735_689_600 * algorithms.Second
 )
 
-// formOf returns the smaller form that holds an entry.
-func formOf(e *Entry) form {
-	const ms = uint64(algorithms.Millisecond)
-	life := uint64(e.Expires - e.State.Time)
-	if life%ms != 0 || !isNarrow(life/ms, &e.State) || e.Kind>>narrowKindBits != 0 || e.Replayed || e.State.Object != nil || e.Weight == Pinned {
-		return wide
-	}
-	return narrow
+// shape is a record's form, and the room that it has for an algorithms.Packed.
+type shape struct {
+	form form
+	room int
 }
 
-// isNarrow reports whether a life and a state's numbers fit in a narrow record.
-func isNarrow(lifeMs uint64, s *algorithms.State) bool {
-	return lifeMs>>(64-narrowLifeAt)|uint64(s.Time-narrowEpoch)>>narrowTimeBits|s.Words[0]>>(2*narrowPartBits) == 0
+// shapeOf returns the smallest that holds an entry.
+func shapeOf(e *Entry) shape {
+	if e.State.Object != nil {
+		if p, ok := e.State.Object.(*algorithms.Packed); ok {
+			return shape{wide, max(1, len(p.Bytes))}
+		}
+		return shape{form: wide}
+	}
+	const ms = uint64(algorithms.Millisecond)
+	life := uint64(e.Expires - e.State.Time)
+	excess := life/ms>>(64-narrowLifeAt) | uint64(e.State.Time-narrowEpoch)>>narrowTimeBits | e.State.Words[0]>>(2*narrowPartBits)
+	if life%ms|excess != 0 || e.Kind>>narrowKindBits != 0 || e.Replayed || e.Weight == Pinned {
+		return shape{form: wide}
+	}
+	return shape{form: narrow}
+}
+
+func (r record) shape() shape { return shape{r.form(), r.room()} }
+
+func (r record) holds(needed shape) bool {
+	if r.isPacked() {
+		return 0 < needed.room && needed.room <= r.room()
+	}
+	return needed.room == 0 && needed.form <= r.form()
 }
 
 // granules returns the size of a record whose key has this length.
+func (s shape) granules(keyLength int) int { return s.form.granules(keyLength) + s.room/granule }
+
+// granules returns the size of a header and a key of this length.
 func (f form) granules(keyLength int) int {
 	if keyLength >= longKey {
 		keyLength = 0
@@ -107,10 +127,13 @@ func (r record) isCompact() bool {
 
 func (r record) inlineKey() []byte { return r[r.form():][:r.keyLength()] }
 
-// kind is 0 for a vacant record, which keeps only its key and its form.
+// kind is 0 for a vacant record, which keeps only its key and its shape.
 func (r record) kind() Kind {
-	if r.form() == narrow {
+	switch {
+	case r.form() == narrow:
 		return narrowKind(r.word(0))
+	case r.isPacked():
+		return Kind(r.word(2))
 	}
 	return Kind(r.word(0) >> lengthBits & (1<<kindBits - 1))
 }
@@ -176,13 +199,16 @@ func (r record) setWeight(weight Weight) {
 func (r record) hasObject() bool { return r.form() == wide && r.word(1)&objectFlag != 0 }
 
 // vacate empties the record, for a key of this length.
-func (r record) vacate(f form, keyLength int) {
+func (r record) vacate(s shape, keyLength int) {
 	first := uint64(min(keyLength, longKey))
-	if f == narrow {
+	if s.form == narrow {
 		first |= narrowMark
 	}
 	r.setWord(0, first)
 	r.setWord(1, 0)
+	if s.room > 0 {
+		r.setRoom(s.room)
+	}
 }
 
 // entry reads all but the state's object. Of a vacant record, only Kind means anything.
@@ -202,18 +228,19 @@ func (r record) entry(e *Entry) {
 	e.Expires = algorithms.Micros(first >> (kindBits + lengthBits))
 	e.Kind, e.Replayed = Kind(first>>lengthBits&(1<<kindBits-1)), second&replayedFlag != 0
 	e.State.Words[0], e.State.Words[1] = r.word(2), r.word(3)
+	if e.Kind == packedMark {
+		e.Kind, e.State.Words = Kind(r.word(2)), [2]uint64{}
+	}
 }
 
-// setEntry writes an entry that the record's form holds.
+// setEntry writes an entry that the record's shape holds.
 func (r record) setEntry(e *Entry) {
-	r = r[:narrow:cap(r)]
 	first, weight := r.word(0), uint64(e.Weight&MaxWeight)
 	if first&formMask == narrowMark {
 		life := uint64(e.Expires-e.State.Time) / uint64(algorithms.Millisecond)
 		putNarrow((*[narrow]byte)(r), weight<<narrowWeightAt|uint64(e.Kind)<<narrowKindAt|first&(formMask|longKey), life, &e.State)
 		return
 	}
-	r = r[:wide]
 	timeAndFlags := min(uint64(e.State.Time), 0b1111<<pinAt-1) | weight<<timeBits
 	if e.Weight == Pinned {
 		timeAndFlags = timeAndFlags>>pinAt<<timeBits | 0b1111<<pinAt | timeAndFlags&(1<<pinAt-1)
@@ -221,11 +248,17 @@ func (r record) setEntry(e *Entry) {
 	if e.Replayed {
 		timeAndFlags |= replayedFlag
 	}
-	if e.State.Object != nil {
-		timeAndFlags |= objectFlag
+	kind := e.Kind
+	if p, isPacked := e.State.Object.(*algorithms.Packed); isPacked {
+		kind = packedMark
+		r.setPacked(e.Kind, p)
+	} else {
+		r.setWord(2, e.State.Words[0])
+		r.setWord(3, e.State.Words[1])
+		if e.State.Object != nil {
+			timeAndFlags |= objectFlag
+		}
 	}
-	r.setWord(0, uint64(min(e.Expires, Never))<<(kindBits+lengthBits)|uint64(e.Kind)<<lengthBits|first&longKey)
+	r.setWord(0, uint64(min(e.Expires, Never))<<(kindBits+lengthBits)|uint64(kind)<<lengthBits|first&longKey)
 	r.setWord(1, timeAndFlags)
-	r.setWord(2, e.State.Words[0])
-	r.setWord(3, e.State.Words[1])
 }

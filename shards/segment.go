@@ -1,7 +1,6 @@
 package shards
 
 import (
-	"bytes"
 	"unsafe"
 
 	"github.com/rlserver/rlserver/algorithms"
@@ -53,36 +52,30 @@ func (s *segment) width() uint64 { return 1 << (32 - s.depth) }
 
 func slotTag(hash uint64) uint16 { return uint16(hash) &^ refMask }
 
-// firstCandidate returns the first record that may be a hash's, which nearly always is.
-func (s *segment) firstCandidate(hash uint64) (at ref, ok bool) {
-	for i, tag := hash, slotTag(hash); ; i++ {
-		slot := s.index[i%indexSlots]
-		if slot^tag <= refMask || slot == 0 {
-			return ref(slot&refMask - 1), slot&refMask != 0
-		}
-	}
-}
-
 // find returns a nil record if the key has none.
 func (s *segment) find(key *Key) (ref, record) {
-	h := key.home() // the segment's own is on a line that nothing has prefetched
-	name := h.nameIn(key.name)
 	for i, tag := key.hash, slotTag(key.hash); ; i++ {
 		slot := s.index[i%indexSlots]
 		if slot == 0 {
 			return 0, nil
 		}
-		if slot&^refMask != tag || slot == abandonedSlot {
+		if slot^tag > refMask || slot == abandonedSlot {
 			continue
 		}
-		if at := ref(slot&refMask - 1); bytes.Equal(h.nameIn(s.key(at)), name) {
-			return at, s.record(at)
+		at := ref(slot&refMask - 1)
+		r := s.record(at)
+		stored := s.keyOf(at, r)
+		if key.IsHidden() { // whose name tells its own size, and has a value after it
+			stored = stored[:min(len(stored), len(key.name))]
+		}
+		if string(stored) == string(key.name) {
+			return at, r
 		}
 	}
 }
 
-func (s *segment) hasRoom(name []byte, f form) bool {
-	return s.records < maxRecords && (s.pageCount < maxPages || s.fitsInLastPage(name, f))
+func (s *segment) hasRoom(keyLength int, needed shape) bool {
+	return s.records < maxRecords && (s.pageCount < maxPages || s.fitsInLastPage(keyLength, needed))
 }
 
 // abandon takes a record from its key, which is about to get a larger one.
@@ -98,20 +91,14 @@ func (s *segment) abandon(at ref, hash uint64) {
 }
 
 // insert adds a vacant record for a key that has none.
-func (s *segment) insert(name []byte, hash uint64, f form) ref {
-	at := s.append(name, f)
+func (s *segment) insert(name, value []byte, hash uint64, needed shape) ref {
+	at := s.append(name, value, needed)
 	i := hash
 	for s.index[i%indexSlots] != 0 {
 		i++
 	}
 	s.index[i%indexSlots] = slotTag(hash) | uint16(at+1)
 	return at
-}
-
-func (s *segment) set(at ref, entry *Entry) {
-	s.write(at, entry)
-	s.markChanged(at)
-	s.sweepBy(entry.Expires)
 }
 
 // sweepBy brings the next sweep forward, and never puts it off.

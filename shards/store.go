@@ -16,6 +16,7 @@ import (
 	"github.com/tidwall/btree"
 
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/base/slot"
 )
 
 // Databases is the number of separate keyspaces in a Store.
@@ -30,7 +31,7 @@ const stripeBits = 8
 // ones are brought forward to it.
 const Never algorithms.Micros = 1<<(64-kindBits-lengthBits) - 1
 
-// Kind tells what an entry holds. Its values, from 1 to 15, are the caller's.
+// Kind tells what an entry holds. Its values, from 1 to 14, are the caller's.
 type Kind uint8
 
 // Entry is the value of a key.
@@ -116,14 +117,14 @@ type Key struct {
 	hash   uint64
 	db     uint8
 	stripe uint8
-
-	likelyAt ref
+	// MayHoldObject has prefetching load more of the record.
+	MayHoldObject bool
 
 	// Where its record was last found, which holds while the stripe's layout does.
 	at      ref
 	segment *segment
 	layout  uint64
-	// likelySegment and likelyAt are only for prefetching.
+	// likelySegment is only for prefetching.
 	likelySegment *segment
 }
 
@@ -136,11 +137,24 @@ func (s *Store) Key(db int, name []byte) (key Key) {
 // SetKey is Key in place, which is quicker than to copy one.
 func (s *Store) SetKey(key *Key, db int, name []byte) {
 	hash := hashKey(name)
-	key.name, key.hash, key.db, key.stripe, key.segment = name, hash, uint8(db), uint8(hash>>stripeShift), nil
+	stripe := uint8(hash >> stripeShift)
 	if s.IsPartitioned() {
-		key.stripe = s.options.StripeOf(name)
+		stripe = s.options.StripeOf(name)
+	} else if len(name) >= len(GroupedPrefix+"tag") && string(name[:len(GroupedPrefix)]) == GroupedPrefix {
+		stripe = stripeOfTag(name[len(GroupedPrefix):])
 	}
+	key.set(db, name, hash, stripe)
 }
+
+func (k *Key) set(table int, name []byte, hash uint64, stripe uint8) {
+	k.name, k.hash, k.db, k.stripe, k.segment = name, hash, uint8(table), stripe, nil
+}
+
+// GroupedPrefix, followed by a slot's tag, puts a key in the stripe of that slot's hidden records.
+// So a subject's keys, terms and ids take one lock.
+const GroupedPrefix = "rl:{"
+
+func stripeOfTag(tag []byte) uint8 { return uint8(StripeOfSlot(slot.OfTag(tag))) }
 
 func (k *Key) home() home { return home{k.stripe, k.db} }
 
@@ -155,8 +169,3 @@ func (k *Key) Name() []byte { return k.name }
 
 // Forget drops where the key's record lies, so that a key which is kept pins nothing.
 func (k *Key) Forget() { k.segment, k.likelySegment = nil, nil }
-
-// IsFor reports whether the key was made from these very bytes, in this database.
-func (k *Key) IsFor(db int, name []byte) bool {
-	return len(k.name) == len(name) && len(name) > 0 && &k.name[0] == &name[0] && int(k.db) == db
-}

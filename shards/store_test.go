@@ -63,7 +63,7 @@ func randomEntry(random *rand.Rand, now micros) Entry {
 	entry := Entry{
 		State:    algorithms.State{Time: micros(random.Int64N(0b1111 << pinAt)), Words: [2]uint64{random.Uint64(), random.Uint64()}},
 		Expires:  now + micros(random.IntN(60_000)),
-		Kind:     Kind(1 + random.IntN(15)),
+		Kind:     Kind(1 + random.IntN(14)),
 		Replayed: random.IntN(2) == 0,
 	}
 	if random.IntN(2) == 0 { // on either side of what a narrow record holds

@@ -34,7 +34,8 @@ type stripe struct {
 	droppedSize, earlySize int32 // the parts of encoded
 	// sealed is for the cut that is under way.
 	sealed []byte
-	_      [32]byte
+	// encoding is the packed object that is being encoded, so that none is allocated.
+	encoding algorithms.Packed
 }
 
 // Stripes are a whole number of cache lines, so that no two locks share one.
@@ -51,9 +52,7 @@ func (s *stripe) lock(now algorithms.Micros) algorithms.Micros {
 // is in vain if the holder is waiting for the same core.
 const lockPatience = 20 * time.Microsecond
 
-// tryLock takes the stripe's lock, unless someone keeps it for long.
-func (s *stripe) tryLock() bool { return s.mu.TryLock() || s.retryLock() }
-
+// retryLock takes the lock after a failed try, unless someone keeps it for long.
 func (s *stripe) retryLock() bool {
 	const spins = 256 // about as long as a decision takes
 	for began := time.Now(); time.Since(began) < lockPatience; {
@@ -91,26 +90,29 @@ func (s *stripe) locate(key *Key) record {
 	return r
 }
 
-// put writes the entry of a key that has just been located. Other records may move.
-func (s *stripe) put(store *Store, key *Key, entry *Entry, now algorithms.Micros) {
-	needed := formOf(entry)
-	if seg := key.segment; seg != nil && (seg.record(key.at).form() < needed || key.IsHidden() && !seg.replaceValue(key)) {
+// put writes a key's entry, and a hidden record's value. Other records may move.
+func (s *stripe) put(store *Store, key *Key, entry *Entry, value []byte, now algorithms.Micros) {
+	r, needed := s.locate(key), shapeOf(entry)
+	if r != nil && !(r.holds(needed) && (!key.IsHidden() || key.segment.replaceValue(key, value))) {
 		key.segment.abandon(key.at, key.hash)
-		key.segment = nil
+		r = nil
 	}
-	if key.db == families && (key.segment == nil || key.segment.record(key.at).kind() == 0) {
+	if key.db == families && (r == nil || r.kind() == 0) {
 		store.sawFamily(key.name)
 		if entry.Weight == Pinned {
 			store.joinGroup(key)
 		}
 	}
-	if key.segment == nil {
+	if r == nil {
 		s.layout++
-		key.segment, key.at = s.tables[key.db].insert(store, key, needed, now)
-		key.layout = s.layout
+		key.segment, key.at = s.tables[key.db].insert(store, key, value, needed.withRoomToGrow(), now)
+		key.layout, r = s.layout, key.segment.record(key.at)
 	}
-	key.segment.set(key.at, entry)
-	if object := entry.State.Object; object != nil && object.Size() >= slowObjectSize {
+	seg := key.segment
+	seg.write(key.at, r, entry)
+	seg.markChanged(key.at)
+	seg.sweepBy(entry.Expires)
+	if r.hasObject() && entry.State.Object.Size() >= slowObjectSize {
 		s.isSlowToSeal = true
 	}
 }

@@ -25,17 +25,17 @@ func (t *table) segmentAt(position uint32) *segment {
 }
 
 // insert adds a vacant record for a key that has none. Other records may move.
-func (t *table) insert(store *Store, key *Key, f form, now algorithms.Micros) (*segment, ref) {
+func (t *table) insert(store *Store, key *Key, value []byte, needed shape, now algorithms.Micros) (*segment, ref) {
 	if len(t.directory) == 0 {
 		t.directory = []*segment{newSegment(store, key.home(), 0, 0)}
 		t.directory[0].publish(new(t.directory))
 	}
 	s := t.segmentAt(position(key.hash))
-	for !s.hasRoom(key.name, f) {
+	for !s.hasRoom(len(key.name)+len(value), needed) {
 		t.makeRoom(s, now)
 		s = t.segmentAt(position(key.hash))
 	}
-	return s, s.insert(key.name, key.hash, f)
+	return s, s.insert(key.name, value, key.hash, needed)
 }
 
 // makeRoom rebuilds a full segment, as two unless much of it is dead.
@@ -110,8 +110,8 @@ func (t *table) refill(old arena, now algorithms.Micros) {
 		}
 		hash := hashKey(t.directory[0].nameIn(name))
 		s := t.segmentAt(position(hash))
-		at := s.insert(name, hash, r.form())
-		copy(s.record(at), r[:r.form()])
+		at := s.insert(name, nil, hash, r.shape())
+		copy(s.record(at), r[:r.shape().granules(len(name))*granule])
 		if r.hasObject() {
 			s.setObject(at, old.objects.get(from))
 		}

@@ -15,79 +15,82 @@ func (s *Store) Lock(set *LockSet, now algorithms.Micros) Tx {
 	if set.all {
 		return s.lockAll(set, now)
 	}
-	if set.isOneKey() { // most transactions
-		stripe := &s.stripes[set.keys[0].stripe]
-		now = stripe.lock(now)
-		if !stripe.isMarked {
-			s.sealUpTo(uint32(s.changes.cuts.Load()), stripe)
-			return Tx{store: s, held: set, now: now}
-		}
-		stripe.mu.Unlock()
-	}
 	for {
-		marked := false
-		set.each(func(i uint8) {
+		isMarked := false
+		for _, i := range set.stripes {
 			now = s.stripes[i].lock(now)
-			marked = marked || s.stripes[i].isMarked
-		})
-		if !marked || !s.mustQueue(set) {
-			s.sealAll(set)
-			return Tx{store: s, held: set, now: now}
+			isMarked = isMarked || s.stripes[i].isMarked
 		}
-		set.each(func(i uint8) { s.stripes[i].mu.Unlock() })
+		if !isMarked || !s.mustQueue(set) {
+			break
+		}
+		s.unlock(set.stripes)
 		s.takeTurns(set)
 		set.queued = true
 	}
+	cuts := uint32(s.changes.cuts.Load())
+	for _, i := range set.stripes {
+		s.sealUpTo(cuts, &s.stripes[i])
+	}
+	return Tx{store: s, held: set, now: now}
 }
 
 // lockAll has nothing to seal, since no cut is under way.
 func (s *Store) lockAll(set *LockSet, now algorithms.Micros) Tx {
 	s.claiming.Lock()
 	s.whole.Lock()
-	set.AddAll()
-	set.each(func(i uint8) {
+	set.stripes, set.members = set.stripes[:0], [len(set.members)]uint64{}
+	for i := range s.stripes {
 		stripe := &s.stripes[i]
 		now = stripe.lock(now)
 		if set.sparesFollowers && stripe.role == Following {
 			stripe.mu.Unlock()
-			set.stripes[i/64] &^= 1 << (i % 64)
+		} else {
+			set.addStripe(uint8(i))
 		}
-	})
+	}
 	return Tx{store: s, held: set, now: now}
 }
 
 // TryLock is Lock for a caller that must not wait. It reports false if a key is claimed,
 // or a stripe is held for more than a moment. The set must not be of all keys.
 func (s *Store) TryLock(set *LockSet, now algorithms.Micros) (Tx, bool) {
-	taken, isFree, marked := 0, true, false
-	set.each(func(i uint8) {
+	isMarked := false
+	for taken, i := range set.stripes {
 		stripe := &s.stripes[i]
-		isFree = isFree && stripe.tryLock()
-		if isFree {
-			stripe.advance(now)
-			taken, now, marked = taken+1, max(now, stripe.now), marked || stripe.isMarked
+		if !stripe.mu.TryLock() && !stripe.retryLock() {
+			s.unlock(set.stripes[:taken])
+			return Tx{}, false
 		}
-	})
-	if isFree && (!marked || !s.mustQueue(set)) && s.trySealAll(set) {
-		return Tx{store: s, held: set, now: now}, true
+		stripe.advance(now)
+		now, isMarked = max(now, stripe.now), isMarked || stripe.isMarked
 	}
-	set.each(func(i uint8) {
-		if taken > 0 {
-			s.stripes[i].mu.Unlock()
-			taken--
+	isFree, cuts := !isMarked || !s.mustQueue(set), uint32(s.changes.cuts.Load())
+	for _, i := range set.stripes {
+		if stripe := &s.stripes[i]; stripe.cuts != cuts {
+			isFree = isFree && s.trySeal(cuts, stripe)
 		}
-	})
-	return Tx{}, false
+	}
+	if !isFree {
+		s.unlock(set.stripes)
+	}
+	return Tx{store: s, held: set, now: now}, isFree
+}
+
+func (s *Store) unlock(stripes []uint8) {
+	for _, i := range stripes {
+		s.stripes[i].mu.Unlock()
+	}
 }
 
 // Unlock ends the transaction. If that leaves the store full, it evicts.
 func (tx Tx) Unlock() {
 	set := tx.held
-	set.each(func(i uint8) {
+	for _, i := range set.stripes {
 		stripe := &tx.store.stripes[i]
 		stripe.advance(tx.now)
 		stripe.mu.Unlock()
-	})
+	}
 	if set.queued {
 		set.queued = false
 		tx.store.endTurns(set)
@@ -112,32 +115,46 @@ func (tx Tx) At(now algorithms.Micros) Tx {
 // that these stripes have already seen.
 func (tx Tx) Now() algorithms.Micros { return tx.now }
 
-// Get reads the key's entry and reports true, unless it is absent or has
-// expired. The entry is then the zero Entry.
+// Get reads the key's entry and reports true, unless it is absent or has expired. The entry
+// is then the zero Entry. An algorithms.Packed is a copy, which lasts until the set's Reset.
 func (tx Tx) Get(key *Key, entry *Entry) bool {
-	if !tx.isLive(key) {
+	r := tx.locate(key)
+	if r != nil {
+		r.entry(entry)
+	}
+	if r == nil || entry.Kind == 0 || entry.Expires <= tx.now {
 		*entry = Entry{}
 		return false
 	}
-	key.segment.load(key.at, entry)
-	if len(tx.held.claims) > 0 && !tx.held.queued {
-		tx.store.lend(key)
+	switch {
+	case r.isPacked():
+		entry.State.Object = tx.held.copyOf(r)
+	case r.hasObject():
+		entry.State.Object = key.segment.objects.get(key.at).object
+		if len(tx.held.claims) > 0 && !tx.held.queued {
+			tx.store.lend(key)
+		}
 	}
 	return true
 }
 
 // Put sets the key's entry. One that has already expired, or has no kind, deletes the key.
-func (tx Tx) Put(key *Key, entry *Entry) {
-	if tx.held.passesOver(key.stripe) {
+func (tx Tx) Put(key *Key, entry *Entry) { tx.PutHidden(key, entry, nil) }
+
+// PutHidden is Put with a value, for a hidden record.
+func (tx Tx) PutHidden(key *Key, entry *Entry, value []byte) {
+	if !tx.held.holds(key.stripe) {
 		return
 	}
-	tx.noteWrite(key)
+	stripe := &tx.store.stripes[key.stripe]
+	if stripe.isMarked {
+		tx.noteWrite(key)
+	}
 	if entry.Expires <= tx.now || entry.Kind == 0 {
 		tx.Delete(key)
 		return
 	}
-	tx.locate(key)
-	tx.store.stripes[key.stripe].put(tx.store, key, entry, tx.now)
+	stripe.put(tx.store, key, entry, value, tx.now)
 }
 
 // SetWeight changes the weight of a live key, which is no write to it. It neither pins
@@ -160,16 +177,13 @@ func (tx Tx) Delete(key *Key) bool {
 }
 
 func (tx Tx) isLive(key *Key) bool {
-	if tx.held.passesOver(key.stripe) {
-		return false
-	}
 	r := tx.locate(key)
 	return r != nil && r.expires() > tx.now
 }
 
 func (tx Tx) locate(key *Key) record {
-	if !tx.held.hasStripe(key.stripe) {
-		panic("shards: the key's stripe is not locked")
+	if !tx.held.holds(key.stripe) {
+		return nil
 	}
 	return tx.store.stripes[key.stripe].locate(key)
 }

@@ -34,7 +34,7 @@ func (w Walker) inStripe(i uint64, visit func(*stripe)) {
 	if w.held == nil {
 		stripe.mu.Lock()
 		defer stripe.mu.Unlock()
-	} else if w.held.passesOver(uint8(i)) {
+	} else if !w.held.holds(uint8(i)) {
 		return
 	}
 	stripe.advance(w.now)

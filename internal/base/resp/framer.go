@@ -53,9 +53,6 @@ type Framer struct {
 	checked, missing int
 }
 
-// IsMidCommand reports whether Next has seen part of a command, and must be the one to finish it.
-func (f *Framer) IsMidCommand() bool { return f.checked > 0 }
-
 // NextFromGuest is Next for a client that has not logged in, whose commands must
 // be small.
 func (f *Framer) NextFromGuest(args [][]byte, buf []byte) (longer [][]byte, size int, err error) {

@@ -55,30 +55,6 @@ func (w *Writer) Ints(ns ...int64) {
 	w.buf = w.buf[:len(w.buf)+end]
 }
 
-// Allowed is the start of the reply to any call that a limit allows with no wait.
-type Allowed struct {
-	text [32]byte
-	size uint8
-}
-
-// NewAllowed prepares one, for a limit of up to 1e15.
-func NewAllowed(limit int64) (a Allowed) {
-	a.size = uint8(len(redcon.AppendInt(append(a.text[:0], "*5\r\n:1\r\n"...), limit)))
-	return a
-}
-
-// Allowed is Ints(1, limit, remaining, 0, resetMs).
-func (w *Writer) Allowed(start *Allowed, remaining, resetMs int64) {
-	out := (*[4 * maxIntSize]byte)(w.room(4 * maxIntSize))
-	*(*[32]byte)(out[:]) = start.text
-	end := int(start.size % 32)
-	end += putInt((*[maxIntSize]byte)(out[end:]), remaining) % maxIntSize
-	binary.LittleEndian.PutUint32(out[end&63:], ':'|'0'<<8|crlf<<16)
-	end = end&63 + 4
-	end += putInt((*[maxIntSize]byte)(out[end:]), resetMs)
-	w.buf = w.buf[:len(w.buf)+end]
-}
-
 // putInt returns how many bytes the integer takes.
 func putInt(out *[maxIntSize]byte, n int64) int {
 	const zeroChars, eight = 0x3030303030303030, 100_000_000

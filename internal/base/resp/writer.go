@@ -1,8 +1,6 @@
 package resp
 
 import (
-	"strconv"
-
 	"github.com/tidwall/redcon"
 
 	"github.com/rlserver/rlserver/internal/base/budget"
@@ -76,9 +74,6 @@ func (w *Writer) Status(s string) { w.buf = redcon.AppendString(w.buf, s) }
 
 // Error writes an error, whose first word is its code. Line breaks become spaces.
 func (w *Writer) Error(s string) { w.buf = redcon.AppendError(w.buf, s) }
-
-// BulkSize returns how many bytes an argument takes on the wire.
-func BulkSize(b []byte) int { return len("$\r\n\r\n") + len(strconv.Itoa(len(b))) + len(b) }
 
 // Bulk writes any bytes.
 func (w *Writer) Bulk(b []byte) {

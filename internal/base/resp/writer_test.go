@@ -5,7 +5,6 @@ import (
 	"math"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
@@ -21,18 +20,5 @@ func TestInts(t *testing.T) {
 		var w Writer
 		w.Ints(n-1, n, -n)
 		require.Equal(t, fmt.Sprintf("*3\r\n:%d\r\n:%d\r\n:%d\r\n", n-1, n, -n), string(w.Bytes()))
-	}
-}
-
-func TestAllowedIsFiveIntegers(t *testing.T) {
-	edges := []int64{0, 9, 10, 99_999_999, 100_000_000, 100_000_001, 1e15, 1e16 - 1, 1e16, 1 << 62}
-	for _, limit := range edges[:7] {
-		for _, remaining := range edges[:7] {
-			for _, resetMs := range edges {
-				var w Writer
-				w.Allowed(new(NewAllowed(limit)), remaining, resetMs)
-				assert.Equal(t, fmt.Sprintf("*5\r\n:1\r\n:%d\r\n:%d\r\n:0\r\n:%d\r\n", limit, remaining, resetMs), string(w.Bytes()))
-			}
-		}
 	}
 }

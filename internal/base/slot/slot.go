@@ -42,6 +42,11 @@ func Of(key []byte) int {
 	return int(crc % Count)
 }
 
+// OfTag is the inverse of Tag. It reads only the first three bytes.
+func OfTag(tag []byte) int {
+	return int((crcTables[0][tag[2]] ^ crcTables[1][tag[1]] ^ crcTables[2][tag[0]]) % Count)
+}
+
 // Tag returns three letters or digits that lie in the slot. Stored keys are named
 // with them, so they must never change.
 func Tag(slot int) []byte { return tags()[slot][:] }

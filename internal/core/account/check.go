@@ -102,13 +102,12 @@ func appendValues(values [][]byte, call *grammar.Call) [][]byte {
 }
 
 func (c *Check) addName(f shards.Family, limit *policy.Limit, value []byte) {
-	const valueRoom = 96 // since the store puts a record's value after its name
 	n := len(c.names)
 	c.names = slices.Grow(c.names, 1)[:n+1]
-	c.names[n] = slices.Grow(c.holder.appendName(c.names[n], f, c.Tag, limit, value), valueRoom)
+	c.names[n] = c.holder.appendName(c.names[n], f, c.Tag, limit, value)
 }
 
-// AppendKeys appends those that follow the layers' keys.
+// AppendKeys implements limiter.Extension.
 func (c *Check) AppendKeys(keys []shards.Key, store *shards.Store, db int) []shards.Key {
 	n := len(keys)
 	keys = slices.Grow(keys, len(c.names))[:n+len(c.names)]

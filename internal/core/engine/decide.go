@@ -82,16 +82,20 @@ func (e *Engine) decideHere(c *Caller, requests []Request, results []Result) int
 		req, result := &requests[i], &results[i]
 		result.Err, result.HoldUntil = e.prepare(c, req, result), 0
 		if result.Err == nil {
-			result.keys = w.addKeys(e.Store, c.DB, req)
+			result.keys = w.addKeys(c.DB, req)
 		}
 	}
-	e.Store.Prefetch(w.keys)
 
+	const ahead = 8 // a record takes about as long to arrive as so many do to decide
+	fetched := 0
 	for i := range requests {
 		req, result := &requests[i], &results[i]
 		if result.Err != nil {
 			continue
 		}
+		due := min(result.keys.to+ahead, len(w.keys))
+		shards.PrefetchRecords(w.keys[fetched:due])
+		fetched = due
 		result.Err = w.decide(c, req, w.keysIn(result.keys), result)
 		if result.IsDurable && result.Err == nil {
 			result.IsDurable, result.Commit = e.AwaitSafe != nil, changelog.Commit{Stripe: w.keys[result.keys.from].Stripe(), Time: result.Time}
@@ -144,19 +148,12 @@ func isInOneSlot(layers []limiter.Layer) bool {
 	return !slices.ContainsFunc(layers[1:], func(l limiter.Layer) bool { return slot.Of(l.Key) != first })
 }
 
-func (w *worker) addKeys(store *shards.Store, db int, req *Request) span {
+func (w *worker) addKeys(db int, req *Request) span {
 	before := len(w.keys)
 	if req.IsCheck {
 		db = PolicyDB
 	}
-	for i := range req.Layers {
-		n := len(w.keys)
-		w.keys = slices.Grow(w.keys, 1)[:n+1]
-		store.SetKey(&w.keys[n], db, req.Layers[i].Key)
-	}
-	if req.Extension != nil {
-		w.keys = req.check.AppendKeys(w.keys, store, db)
-	}
+	w.keys = w.limiter.AppendKeys(w.keys, db, &req.Request)
 	return span{before, len(w.keys)}
 }
 

@@ -3,6 +3,7 @@ package grammar
 import (
 	"bytes"
 	"encoding/binary"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -10,38 +11,51 @@ import (
 )
 
 const (
-	slotBits = 10
-	// maxRules is where the cache starts over, between batches.
-	maxRules = 1 << slotBits / 2
-	// maxProbes bounds a search, however the callers' rules collide.
-	maxProbes = 4
-	// MaxPackedSize is the longest word that is its own fingerprint.
-	MaxPackedSize = 8
+	setBits = 9
+	// A word of up to shortWord bytes is its own fingerprint. A rule with one over longestWord is not kept.
+	shortWord, longestWord = 8, 64
 )
 
-// ruleCache spares the parsing of a rule that was seen lately, divisions and all.
-// Callers send the same few over and over, in any order.
-//
-// It only ever appends, so a rule that it has given out stands until trim.
-type ruleCache struct {
-	slots [1 << slotBits]uint16 // 0, or an index into known plus one
-	known []knownRule
-	text  []byte // of the known rules
-	// kept are rules that have no spelling to be found by.
-	kept []algorithms.Rule
+// notation is how a rule's words are read: as the two numbers of an algorithm, or in one of the ways below.
+type notation algorithms.Algorithm
+
+const (
+	fixedFromFirst = notation(algorithms.Lease) + 1 + iota
+	redisCell
+)
+
+func (n notation) parse(words [][]byte) (rule algorithms.Rule, err error) {
+	switch n {
+	case notation(algorithms.Lease):
+		err = parseLease(&rule, words[0], words[1])
+	case redisCell:
+		rule, err = parseCell(words)
+	case fixedFromFirst:
+		rule, err = parseWindow(algorithms.Fixed, words[0], words[1])
+		rule.FromFirst = true
+	default:
+		rule, err = parseRule(algorithms.Algorithm(n), words[0], words[1])
+	}
+	return rule, err
 }
+
+// ruleCache has the rules that were seen lately, with their divisions done. Callers send the
+// same few over and over, in any order. A rule never changes, so nothing here goes stale.
+type ruleCache [1 << setBits][2]*knownRule
 
 type knownRule struct {
-	aPrint, bPrint uint64
-	a, b           []byte
-	rule           algorithms.Rule
+	// sizes has the notation, and then each word's size in a byte.
+	sizes  uint64
+	prints [3]uint64
+	rule   algorithms.Rule
+	// words is nil if all are short.
+	words [][]byte
 }
 
-// Fingerprint tells apart any two words of one length, up to MaxPackedSize, and nearly
-// all longer ones.
-func Fingerprint(word []byte) uint64 {
+// fingerprint tells apart any two short words of one size, and nearly all longer ones.
+func fingerprint(word []byte) uint64 {
 	switch n := len(word); {
-	case n > MaxPackedSize:
+	case n > shortWord:
 		return xxhash.Sum64(word)
 	case n >= 4:
 		return uint64(binary.LittleEndian.Uint32(word)) | uint64(binary.LittleEndian.Uint32(word[n-4:]))<<32
@@ -51,53 +65,35 @@ func Fingerprint(word []byte) uint64 {
 	return 0
 }
 
-// isSame compares two words whose fingerprints are the same.
-func isSame(a, b []byte) bool {
-	return len(a) == len(b) && (len(a) <= MaxPackedSize || bytes.Equal(a, b))
-}
-
-// parse returns the rule that an algorithm's two numbers spell. It must not be changed.
-func (c *ruleCache) parse(algorithm algorithms.Algorithm, a, b []byte) (*algorithms.Rule, error) {
+// ruleOf returns the rule that up to three words spell. It must not be changed.
+func (c *ruleCache) ruleOf(n notation, words [][]byte) (*algorithms.Rule, error) {
 	const spread = 0x9e3779b97f4a7c15
-	aPrint, bPrint := Fingerprint(a), Fingerprint(b)
-	home := (aPrint*spread + bPrint + uint64(algorithm)<<24) * spread >> (64 - slotBits)
-	free := home
-	for probe := range uint64(maxProbes) {
-		at := (home + probe) % uint64(len(c.slots))
-		if c.slots[at] == 0 {
-			free = at
-			break
+	var prints [3]uint64
+	sizes, hash, longest := uint64(n), uint64(n), 0
+	for i, word := range words {
+		prints[i] = fingerprint(word)
+		sizes, hash, longest = sizes<<8|uint64(uint8(len(word))), (hash+prints[i])*spread, max(longest, len(word))
+	}
+	set := &c[hash>>(64-setBits)]
+	for _, k := range set {
+		if k == nil || (k.sizes^sizes)|(k.prints[0]^prints[0])|(k.prints[1]^prints[1])|(k.prints[2]^prints[2]) != 0 {
+			continue
 		}
-		k := &c.known[c.slots[at]-1]
-		if k.aPrint == aPrint && k.bPrint == bPrint && k.rule.Algorithm == algorithm && isSame(k.a, a) && isSame(k.b, b) {
+		if longest <= shortWord || slices.EqualFunc(k.words, words, bytes.Equal) {
 			return &k.rule, nil
 		}
 	}
-	return c.learn(&c.slots[free], algorithm, a, b)
-}
 
-func (c *ruleCache) learn(slot *uint16, algorithm algorithms.Algorithm, a, b []byte) (*algorithms.Rule, error) {
-	rule, err := parseRule(algorithm, a, b)
+	rule, err := n.parse(words)
 	if err != nil {
 		return nil, err
 	}
-	start := len(c.text)
-	c.text = append(append(c.text, a...), b...)
-	c.known = append(c.known, knownRule{Fingerprint(a), Fingerprint(b), c.text[start:][:len(a)], c.text[start+len(a):], rule})
-	*slot = uint16(len(c.known))
-	return &c.known[len(c.known)-1].rule, nil
-}
-
-// keep returns a copy of a rule, which the caller may change.
-func (c *ruleCache) keep(rule algorithms.Rule) *algorithms.Rule {
-	c.kept = append(c.kept, rule)
-	return &c.kept[len(c.kept)-1]
-}
-
-func (c *ruleCache) trim() {
-	c.kept = c.kept[:0]
-	if len(c.known) > maxRules {
-		clear(c.slots[:])
-		c.known, c.text = c.known[:0], c.text[:0]
+	k := &knownRule{sizes: sizes, prints: prints, rule: rule}
+	if longest <= longestWord {
+		set[0], set[1] = k, set[0]
 	}
+	for i := 0; shortWord < longest && longest <= longestWord && i < len(words); i++ {
+		k.words = append(k.words, bytes.Clone(words[i]))
+	}
+	return &k.rule, nil
 }

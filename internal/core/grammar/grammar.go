@@ -26,13 +26,9 @@ var (
 	errLeakyLayer = errors.New("LEAKY works with one layer only: callers that are charged now and act later would burst past the other layers")
 )
 
-// Parser fills in requests. They refer to their arguments, without a copy, and to rules
-// that the parser keeps until the next Begin. Once it has been used, it allocates
-// nothing. The zero value is ready.
+// Parser fills in requests, which refer to their arguments without a copy. It allocates
+// only for a rule that it has not seen lately. The zero value is ready.
 type Parser struct{ rules ruleCache }
-
-// Begin ends the life of the requests parsed so far. Call it before each batch.
-func (p *Parser) Begin() { p.rules.trim() }
 
 // Limit reads "key a b [cost] [option ...]", at least three arguments.
 func (p *Parser) Limit(r *limiter.Request, algorithm algorithms.Algorithm, args [][]byte) error {
@@ -44,7 +40,7 @@ func (p *Parser) Limit(r *limiter.Request, algorithm algorithms.Algorithm, args 
 	if err != nil || len(rest) == 0 {
 		return err
 	}
-	return p.parseOptions(r, rest, limitOptions)
+	return p.parseOptions(r, rest, limitOptions, args[1:3])
 }
 
 // Layers reads "key ALGORITHM a b [cost] [AND key ALGORITHM ...] [option ...]".
@@ -70,7 +66,7 @@ func (p *Parser) Layers(r *limiter.Request, args [][]byte) error {
 			return errLeakyLayer
 		}
 		if isLast {
-			return p.parseOptions(r, rest, limitOptions|optionHeaders)
+			return p.parseOptions(r, rest, limitOptions|optionHeaders, args[2:4])
 		}
 		args = rest[1:]
 	}
@@ -105,7 +101,7 @@ func checkKey(r *limiter.Request, key []byte) error {
 
 // addLimit reads "a b [cost] [FROMFIRST]" as a layer, and returns the arguments after it.
 func (p *Parser) addLimit(r *limiter.Request, key []byte, algorithm algorithms.Algorithm, args [][]byte) (rest [][]byte, err error) {
-	rule, err := p.rules.parse(algorithm, args[0], args[1])
+	rule, err := p.rules.ruleOf(notation(algorithm), args[:2])
 	if err != nil {
 		return nil, err
 	}
@@ -123,45 +119,53 @@ func (p *Parser) addLimit(r *limiter.Request, key []byte, algorithm algorithms.A
 	}
 	layer := r.Add(key, rule, cost)
 	if len(rest) > 0 && usertext.Is(rest[0], "FROMFIRST") {
-		return rest[1:], p.countFromFirst(layer)
+		return rest[1:], p.countFromFirst(layer, args[:2])
 	}
 	return rest, nil
 }
 
-func (p *Parser) countFromFirst(layer *limiter.Layer) error {
-	layer.Rule = p.rules.keep(*layer.Rule)
-	return setFromFirst(layer.Rule)
+// countFromFirst takes the words of the layer's rule.
+func (p *Parser) countFromFirst(layer *limiter.Layer, numbers [][]byte) (err error) {
+	if err := checkFromFirst(layer.Rule); err != nil {
+		return err
+	}
+	layer.Rule, err = p.rules.ruleOf(fixedFromFirst, numbers)
+	return err
 }
 
 // Acquire reads "key limit lease holder [AT ms]", at least four arguments.
-func (p *Parser) Acquire(r *limiter.Request, args [][]byte) error {
-	rule, err := p.addLease(r, args[0], args[3])
+func (p *Parser) Acquire(r *limiter.Request, args [][]byte) (err error) {
+	if err := addLease(r, args[0], args[3]); err != nil {
+		return err
+	}
+	r.Layers[0].Rule, err = p.rules.ruleOf(notation(algorithms.Lease), args[1:3])
 	if err != nil {
 		return err
 	}
-	if err := parseLease(rule, args[1], args[2]); err != nil {
-		return err
-	}
-	return p.parseOptions(r, args[4:], optionAt)
+	return p.parseOptions(r, args[4:], optionAt, nil)
 }
 
 // Release reads "key holder [AT ms]", at least two arguments.
 func (p *Parser) Release(r *limiter.Request, args [][]byte) error {
-	if _, err := p.addLease(r, args[0], args[1]); err != nil {
+	if err := addLease(r, args[0], args[1]); err != nil {
 		return err
 	}
 	r.Mode = algorithms.Release
-	return p.parseOptions(r, args[2:], optionAt)
+	return p.parseOptions(r, args[2:], optionAt, nil)
 }
 
-func (p *Parser) addLease(r *limiter.Request, key, holder []byte) (*algorithms.Rule, error) {
+// anyLease is all that a release needs of a rule.
+var anyLease = algorithms.Rule{Algorithm: algorithms.Lease}
+
+func addLease(r *limiter.Request, key, holder []byte) error {
 	r.Reset()
 	if len(holder) > maxHolderSize {
-		return nil, limiter.Invalid("holder", holder, errHolderSize)
+		return limiter.Invalid("holder", holder, errHolderSize)
 	}
 	if err := checkKey(r, key); err != nil {
-		return nil, err
+		return err
 	}
 	r.Holder = holder
-	return r.Add(key, p.rules.keep(algorithms.Rule{Algorithm: algorithms.Lease}), algorithms.Units(1)).Rule, nil
+	r.Add(key, &anyLease, algorithms.Units(1))
+	return nil
 }

@@ -63,13 +63,19 @@ func (o option) String() string {
 	return strings.Join(names, ", ")
 }
 
+// optionsOfSize has those whose names have each number of letters.
+var optionsOfSize = func() (sets [16]option) {
+	for i, name := range optionNames {
+		sets[len(name)] |= 1 << i
+	}
+	return sets
+}()
+
 // optionNamed returns 0 for a word that is no option.
 func optionNamed(word []byte) option {
-	if startsWithLetter(word) {
-		for i, name := range &optionNames {
-			if usertext.Is(word, name) {
-				return 1 << i
-			}
+	for rest := optionsOfSize[len(word)%len(optionsOfSize)]; rest != 0; rest &= rest - 1 {
+		if i := bits.TrailingZeros32(uint32(rest)); usertext.Is(word, optionNames[i]) {
+			return 1 << i
 		}
 	}
 	return 0
@@ -77,8 +83,9 @@ func optionNamed(word []byte) option {
 
 func (o option) has(some option) bool { return o&some != 0 }
 
-// parseOptions reads the rest of a request, which may hold the accepted options.
-func (p *Parser) parseOptions(r *limiter.Request, args [][]byte, accepted option) error {
+// parseOptions reads the rest of a request, which may hold the accepted options. The
+// numbers are those of the last layer's rule.
+func (p *Parser) parseOptions(r *limiter.Request, args [][]byte, accepted option, numbers [][]byte) error {
 	if len(args) == 0 {
 		return nil
 	}
@@ -86,7 +93,7 @@ func (p *Parser) parseOptions(r *limiter.Request, args [][]byte, accepted option
 		if len(r.Layers) > 1 {
 			return errors.New("FROMFIRST belongs to a layer: put it after that layer's window and cost")
 		}
-		return p.countFromFirst(&r.Layers[0])
+		return p.countFromFirst(&r.Layers[0], numbers)
 	})
 	if err != nil {
 		return err

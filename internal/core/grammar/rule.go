@@ -42,7 +42,7 @@ func Rule(text []byte) (rule algorithms.Rule, err error) {
 	}
 	rest := words[3:]
 	if err == nil && len(rest) > 0 && optionNamed(rest[0]) == optionFromFirst {
-		rest, err = rest[1:], setFromFirst(&rule)
+		rest, rule.FromFirst, err = rest[1:], true, checkFromFirst(&rule)
 	}
 	if err == nil && len(rest) > 0 {
 		err = fmt.Errorf("%s is one word too many: %w; the cost comes with each call", usertext.Quote(rest[0]), errLimitShape)
@@ -132,14 +132,13 @@ func parseWindow(algorithm algorithms.Algorithm, limit, window []byte) (rule alg
 	return rule, nil
 }
 
-func setFromFirst(rule *algorithms.Rule) error {
+func checkFromFirst(rule *algorithms.Rule) error {
 	switch {
 	case rule.Algorithm != algorithms.Fixed:
 		return errors.New("FROMFIRST goes only with FIXED")
 	case rule.Calendar != algorithms.Calendar{}:
 		return errors.New("FROMFIRST does not go with a calendar window, which starts at midnight")
 	}
-	rule.FromFirst = true
 	return nil
 }
 

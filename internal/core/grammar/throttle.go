@@ -1,6 +1,7 @@
 package grammar
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 
@@ -11,38 +12,46 @@ import (
 // Throttle reads redis-cell's "key max_burst count period [quantity]", four
 // or five arguments, as the token bucket that it stands for.
 func (p *Parser) Throttle(r *limiter.Request, args [][]byte) error {
-	const maxAmount, maxPeriod = 1e15, 3650 * 24 * 60 * 60
-	fields := [...]struct {
-		name            string
-		min, max, value int64
-	}{
-		{name: "max_burst", max: maxAmount - 1},
-		{name: "count", min: 1, max: maxAmount},
-		{name: "period", min: 1, max: maxPeriod},
-		{name: "quantity", max: maxAmount, value: 1},
-	}
-	for i, arg := range args[1:] {
-		f := &fields[i]
-		value, err := strconv.ParseInt(string(arg), 10, 64)
-		if err != nil || value < f.min || value > f.max {
-			return limiter.Invalid(f.name, arg, fmt.Errorf("expected an integer from %d to %d", f.min, f.max))
-		}
-		f.value = value
-	}
-	maxBurst, count, period, quantity := fields[0].value, fields[1].value, fields[2].value, fields[3].value
-
 	r.Reset()
+	rule, err := p.rules.ruleOf(redisCell, args[1:4])
+	quantity := int64(1)
+	if err == nil && len(args) > 4 {
+		quantity, err = parseInteger("quantity", args[4], 0, limiter.MaxLimit)
+	}
+	if err != nil {
+		return err
+	}
 	if err := checkKey(r, args[0]); err != nil {
 		return err
 	}
-	capacity := algorithms.Units(maxBurst + 1)
-	rate, err := algorithms.NewRate(uint64(count), algorithms.Micros(period)*algorithms.Second)
+	r.Add(args[0], rule, algorithms.Units(quantity))
+	return nil
+}
+
+// parseCell reads "max_burst count period".
+func parseCell(words [][]byte) (rule algorithms.Rule, err error) {
+	const maxPeriod = 3650 * 24 * 60 * 60
+	maxBurst, burstErr := parseInteger("max_burst", words[0], 0, limiter.MaxLimit-1)
+	count, countErr := parseInteger("count", words[1], 1, limiter.MaxLimit)
+	period, periodErr := parseInteger("period", words[2], 1, maxPeriod)
+	if err := cmp.Or(burstErr, countErr, periodErr); err != nil {
+		return rule, err
+	}
+	rule.Algorithm, rule.Limit = algorithms.Token, algorithms.Units(maxBurst+1)
+	rule.Rate, err = algorithms.NewRate(uint64(count), algorithms.Micros(period)*algorithms.Second)
 	if err == nil {
-		err = rate.Refills(capacity)
+		err = rule.Rate.Refills(rule.Limit)
 	}
 	if err != nil {
-		return limiter.Invalid("count", args[2], err)
+		return rule, limiter.Invalid("count", words[1], err)
 	}
-	r.Add(args[0], p.rules.keep(algorithms.Rule{Algorithm: algorithms.Token, Limit: capacity, Rate: rate}), algorithms.Units(quantity))
-	return nil
+	return rule, nil
+}
+
+func parseInteger(name string, word []byte, least, most int64) (int64, error) {
+	n, err := strconv.ParseInt(string(word), 10, 64)
+	if err != nil || n < least || n > most {
+		return 0, limiter.Invalid(name, word, fmt.Errorf("expected an integer from %d to %d", least, most))
+	}
+	return n, nil
 }

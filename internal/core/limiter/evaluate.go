@@ -1,6 +1,7 @@
 package limiter
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/rlserver/rlserver/algorithms"
@@ -19,12 +20,13 @@ type evaluation struct {
 	room         room
 	call         algorithms.Call
 	result       *Result
-	spent        []algorithms.State
 	mayWait      bool
 	receipt      receipt
 	receiptEntry shards.Entry
 	// keepsSubjects says that all who read the store's receipts know of those.
 	keepsSubjects bool
+	// unspent has entries as they were before spendAll.
+	unspent [MaxLayers]shards.Entry
 	// uncounted has what the last Force of each layer left out.
 	uncounted [MaxLayers + 1]algorithms.Amount
 }
@@ -73,50 +75,51 @@ func (e *evaluation) chargeMeters() error {
 
 // evaluateLimits decides the first n layers together.
 func (e *evaluation) evaluateLimits(n int) error {
-	if e.request.Settles {
+	switch r := e.request; {
+	case r.Settles:
 		e.settle()
-		e.bind(n)
-		return nil
-	}
-	if n > 1 && e.room == roomForAll && e.trySpendAll(n) {
-		e.bind(n)
-		return nil
-	}
-	lacksRoom := e.room != roomForAll && e.lacksRoom(n)
-	if lacksRoom || n > 1 && !e.request.Peek {
-		if isAllowed := e.decideEach(n, true); !isAllowed {
-			e.bind(n)
-			return nil
-		}
-		if lacksRoom {
+	case e.room != roomForAll && e.lacksRoom(n):
+		if isAllowed := e.decideEach(n, true); isAllowed {
 			return ErrOutOfMemory
 		}
+	case r.Peek:
+		e.decideEach(n, true)
+	default:
+		e.spendAll(n)
 	}
-	e.decideEach(n, e.request.Peek)
 	e.bind(n)
 	return nil
 }
 
-// trySpendAll saves the look that comes before a spend from several layers, in the usual
-// case: each allows it, and has a state that a copy can put back if another does not.
-func (e *evaluation) trySpendAll(n int) bool {
-	r := e.request
-	if r.Mode != algorithms.Spend || r.Peek || r.HasAt {
-		return false
-	}
-	e.spent = e.spent[:0]
-	for i := range n {
-		layer := &r.Layers[i]
-		e.spent = append(e.spent, e.entries[i].State)
-		if layer.Meter != nil || !algorithms.TrySpend(&e.spent[i], layer.Rule, layer.Cost, e.now, &e.result.Layers[i]) {
-			return false
+// spendAll spends from the first n layers, or from none. It spends at once from the last, and from
+// any whose entry a copy can put back. It only looks at the others, until all have allowed the call.
+func (e *evaluation) spendAll(n int) {
+	layers, last := e.request.Layers[:n], n-1
+	var lookedAt uint32
+	for i := range layers {
+		layer := &layers[i]
+		e.call.Peek = i < last && (layer.Meter != nil || layer.Rule.Algorithm.HasObject())
+		if e.call.Peek {
+			lookedAt |= 1 << i
 		}
+		if i < last {
+			e.unspent[i] = e.entries[i]
+		}
+		if e.decideLayer(i, layer.Cost, &e.call).Granted > 0 {
+			continue
+		}
+		if n > 1 {
+			copy(e.entries, e.unspent[:min(i+1, last)])
+			clear(e.unspent[:last])
+			e.decideEach(n, true)
+		}
+		return
 	}
-	for i := range n {
-		e.entries[i].State = e.spent[i]
-		e.noteChange(i, false)
+	for ; lookedAt != 0; lookedAt &= lookedAt - 1 {
+		i := bits.TrailingZeros32(lookedAt)
+		e.unspent[i].State.Object = nil
+		e.decideLayer(i, layers[i].Cost, &e.call)
 	}
-	return true
 }
 
 // decideEach decides the first n layers, each on its own, and reports whether all allow.

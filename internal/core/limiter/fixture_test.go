@@ -41,17 +41,9 @@ func (f *fixture) result(parse func(*limiter.Request, [][]byte) error, line stri
 
 func (f *fixture) try(parse func(*limiter.Request, [][]byte) error, line string) (r limiter.Result, err error) {
 	var request limiter.Request
-	f.parser.Begin()
 	require.NoError(f.t, parse(&request, words(line)), line)
-	err = f.limiter.Decide(&request, f.keysOf(&request), algorithms.Micros(f.now), true, &r)
+	err = f.limiter.Decide(&request, f.limiter.AppendKeys(nil, 0, &request), algorithms.Micros(f.now), true, &r)
 	return r, err
-}
-
-func (f *fixture) keysOf(request *limiter.Request) (keys []shards.Key) {
-	for _, layer := range request.Layers {
-		keys = append(keys, f.store.Key(0, layer.Key))
-	}
-	return keys
 }
 
 func (f *fixture) decideLayers(line string) (reply, int) { return f.run(f.parser.Layers, line) }

@@ -32,30 +32,44 @@ type Limiter struct {
 	locks shards.LockSet
 	tx    shards.Tx
 	evaluation
-	receiptKey shards.Key
-	plain      plainWay
 }
 
 // New returns a limiter that keeps its state in the store.
-func New(store *shards.Store) *Limiter { return &Limiter{store: store} }
+func New(store *shards.Store) *Limiter {
+	l := &Limiter{store: store}
+	l.call.Windows = new(algorithms.Windows)
+	return l
+}
 
-// Decide answers a request at server time now. There is a key for each layer, and then
-// those of any extension.
+// AppendKeys appends all that a request needs: its layers' keys, any extension's, and its id's
+// receipt. It starts to fetch their records, so it is best called well before Decide.
+func (l *Limiter) AppendKeys(keys []shards.Key, db int, req *Request) []shards.Key {
+	first := len(keys)
+	keys = slices.Grow(keys, len(req.Layers)+1)[:first+len(req.Layers)]
+	for i := range req.Layers {
+		layer, key := &req.Layers[i], &keys[first+i]
+		l.store.SetKey(key, db, layer.Key)
+		key.MayHoldObject = layer.Rule.Algorithm.HasObject()
+	}
+	if req.Extension != nil {
+		keys = req.Extension.AppendKeys(keys, l.store, db)
+	}
+	if req.ID != nil && len(req.Layers) > 0 {
+		keys = slices.Grow(keys, 1)[:len(keys)+1]
+		l.store.SetHiddenKey(&keys[len(keys)-1], db, l.receipt.nameFor(req))
+	}
+	l.store.PrefetchIndexes(keys[first:])
+	return keys
+}
+
+// Decide answers a request at server time now, given the keys from AppendKeys.
 func (l *Limiter) Decide(req *Request, keys []shards.Key, now algorithms.Micros, mayWait bool, result *Result) error {
 	if req.Durable && !mayWait {
 		return ErrBusy
 	}
 	l.locks.Reset()
 	for i := range keys {
-		if key := &keys[i]; key.IsHidden() {
-			l.locks.AddUnclaimed(key)
-		} else {
-			l.locks.Add(key)
-		}
-	}
-	if req.ID != nil {
-		l.setReceiptKey(req, keys)
-		l.locks.AddUnclaimed(&l.receiptKey)
+		l.locks.Add(&keys[i])
 	}
 	isLocked := true
 	if mayWait {
@@ -89,9 +103,6 @@ type Keyspace interface {
 // there is room. The journal is told how to undo changes to objects.
 func (l *Limiter) DecideIn(space Keyspace, journal *algorithms.Journal, req *Request, keys []shards.Key, result *Result) error {
 	l.call.Journal, l.mayWait = journal, true
-	if req.ID != nil {
-		l.setReceiptKey(req, keys)
-	}
 	return l.decideIn(space, req, keys, roomForAll, result)
 }
 
@@ -107,7 +118,7 @@ func (l *Limiter) decideIn(space Keyspace, req *Request, allKeys []shards.Key, r
 	var err error
 	if req.Extension != nil {
 		if req.Settles && req.Memo == nil {
-			req.Memo = l.recallMemo(space, &l.receiptKey)
+			req.Memo = l.recallMemo(space, &allKeys[len(allKeys)-1])
 		}
 		err = req.Extension.Load(space, allKeys, entries)
 	}
@@ -117,7 +128,7 @@ func (l *Limiter) decideIn(space Keyspace, req *Request, allKeys []shards.Key, r
 		err = l.evaluate()
 	default:
 		l.keepsSubjects = l.store.Format() >= shards.LedgerFormat
-		err = l.evaluateOnce(space, &l.receiptKey)
+		err = l.evaluateOnce(space, &allKeys[len(allKeys)-1])
 	}
 	if err == nil && result.IsDurable && result.Granted > 0 {
 		l.pin()

@@ -19,19 +19,10 @@ var (
 // receiptWeight has ids evicted first. That may charge a repeat twice, but frees no limit.
 const receiptWeight shards.Weight = 0
 
-func (l *Limiter) setReceiptKey(req *Request, keys []shards.Key) {
-	owner := req.IDOwner
-	if owner == nil {
-		owner = req.Layers[0].Key
-	}
-	l.store.SetHiddenKey(&l.receiptKey, keys[0].DB(), appendReceiptName(l.receiptKey.Name()[:0], owner, req.ID))
-}
-
 // evaluateOnce is evaluate for a request with an id. It also keeps the id's receipt.
 func (e *evaluation) evaluateOnce(space Keyspace, key *shards.Key) error {
 	entry := &e.receiptEntry
 	value := space.GetHidden(key, entry)
-	defer key.Forget()
 	wasPinned := entry.Weight == shards.Pinned
 	e.result.IsDurable = e.result.IsDurable || wasPinned
 

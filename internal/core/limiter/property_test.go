@@ -6,9 +6,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/rlserver/rlserver/internal/core/limiter"
 	"github.com/rlserver/rlserver/internal/testing/property"
 )
 
@@ -145,4 +147,17 @@ func TestAPrintedFloatIsNeverSlowerThanItsFraction(t *testing.T) {
 		got := newFixture(t).decide(fmt.Sprintf("k TOKEN %d %v %[1]d", count, rate))
 		require.Equal(t, 1000*seconds, got.resetMs)
 	})
+}
+
+func TestAResultHasEveryLayersDecision(t *testing.T) {
+	f := newFixture(t)
+	const line = "a TOKEN 10 1 4 AND b FIXED 1 1m AND c LOG 5 1s"
+	remaining := func(r limiter.Result) (all []int64) {
+		for _, d := range r.Layers {
+			all = append(all, d.Granted, d.Remaining)
+		}
+		return all
+	}
+	assert.Equal(t, []int64{1, 6, 1, 0, 1, 4}, remaining(f.result(f.parser.Layers, line)))
+	assert.Equal(t, []int64{1, 6, 0, 0, 1, 4}, remaining(f.result(f.parser.Layers, line)), "a denial spends from none")
 }

@@ -55,14 +55,17 @@ type charge struct {
 // take away what others have spent.
 const neverCounted algorithms.Micros = -1
 
-// appendReceiptName puts an id in the slot of the key that it belongs to. The rest of the name
+// nameFor puts a request's id in the slot of the key that it belongs to. The rest of the name
 // is a digest, so that its size is fixed and nobody can choose a key whose ids collide.
-func appendReceiptName(buf, owner, id []byte) []byte {
-	start := len(buf)
-	buf = append(codec.AppendText(buf, id), owner...)
-	digest, tag := sha256.Sum256(buf[start:]), slot.Tag(slot.Of(owner))
-	buf = append(buf[:start], '{', tag[0], tag[1], tag[2], '}')
-	return append(buf, digest[:shards.HiddenNameSize-len("{tag}")]...)
+func (r *receipt) nameFor(req *Request) []byte {
+	owner := req.IDOwner
+	if owner == nil {
+		owner = req.Layers[0].Key
+	}
+	r.encoded = append(codec.AppendText(r.encoded[:0], req.ID), owner...)
+	digest, tag := sha256.Sum256(r.encoded), slot.Tag(slot.Of(owner))
+	name := append(req.receiptName[:0], '{', tag[0], tag[1], tag[2], '}')
+	return append(name, digest[:cap(name)-len(name)]...)
 }
 
 // setFingerprints leaves out what may differ in a repeat: the limits, and the options' values.

@@ -48,6 +48,8 @@ type Request struct {
 	Extension Extension
 	// Memo is remembered with the id, for the extension. A settle that has none gets that of its call.
 	Memo []byte
+
+	receiptName [shards.HiddenNameSize]byte
 }
 
 // Subject is whom an id is about, by which it can be found and deleted.
@@ -74,6 +76,7 @@ type Meter interface {
 // Extension keeps records beside a request's keys, under the same lock and in the same
 // commit. It is given the layers' keys, followed by its own.
 type Extension interface {
+	AppendKeys(keys []shards.Key, store *shards.Store, db int) []shards.Key
 	// Load may change the layers' rules and entries, before they are decided.
 	Load(space Keyspace, keys []shards.Key, entries []shards.Entry) error
 	// Store comes after the decision. Each entry whose layer's then says Changed is stored.

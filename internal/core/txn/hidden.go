@@ -32,7 +32,7 @@ func (v *View) hiddenSlot(name []byte) *Slot {
 	}
 	s := v.addSlot(hidden+v.DB, bytes.Clone(name))
 	if v.hold == claimed {
-		v.locks.AddUnclaimed(&s.key)
+		v.locks.Add(&s.key)
 		v.lock()
 		defer v.Unlock()
 	}
@@ -51,7 +51,7 @@ func (v *View) HiddenInGroup(like []byte) (names [][]byte) {
 		}
 	}
 	if v.hold == claimed {
-		v.locks.AddUnclaimed(&key)
+		v.locks.Add(&key)
 	}
 	for place := shards.Place(0); place < shards.LastPlace; {
 		const piece = 1024

@@ -2,7 +2,6 @@ package command
 
 import (
 	"errors"
-	"maps"
 	"slices"
 
 	"github.com/rlserver/rlserver/internal/base/resp"
@@ -30,10 +29,9 @@ func commandCount(s *Session, _ [][]byte) error {
 }
 
 func commandList(s *Session, _ [][]byte) error {
-	names := slices.Sorted(maps.Keys(s.service.table.byName))
-	s.out.Array(len(names))
-	for _, name := range names {
-		s.out.String(name)
+	s.out.Array(len(s.service.table.byIndex))
+	for _, cmd := range s.service.table.byIndex {
+		s.out.String(cmd.name)
 	}
 	return nil
 }

@@ -28,27 +28,27 @@ func limitCommands() []*command {
 
 	return inGroup(groupLimit, []*command{
 		{
-			name: "rl.token", arity: -4, flags: decides | flagPlain, keys: firstArgument, decider: oneLimit(algorithms.Token),
+			name: "rl.token", arity: -4, flags: decides, keys: firstArgument, decider: oneLimit(algorithms.Token),
 			summary: "Token bucket: allows a burst of capacity, then the rate.",
 			usage:   bucket, example: "RL.TOKEN user:1 20 100/m",
 		},
 		{
-			name: "rl.leaky", arity: -4, flags: decides | flagPlain, keys: firstArgument, decider: oneLimit(algorithms.Leaky),
+			name: "rl.leaky", arity: -4, flags: decides, keys: firstArgument, decider: oneLimit(algorithms.Leaky),
 			summary: "Leaky bucket: tells each call how long to hold, so that calls leave evenly spaced.",
 			usage:   bucket, example: "RL.LEAKY outbound 100 5",
 		},
 		{
-			name: "rl.swc", arity: -4, flags: decides | flagPlain, keys: firstArgument, decider: oneLimit(algorithms.SWC),
+			name: "rl.swc", arity: -4, flags: decides, keys: firstArgument, decider: oneLimit(algorithms.SWC),
 			summary: "Sliding window counter: about limit calls in any window, in constant memory.",
 			usage:   window + windowOptions, example: "RL.SWC api:1 1000 1h",
 		},
 		{
-			name: "rl.log", arity: -4, flags: decides | flagPlain, keys: firstArgument, decider: oneLimit(algorithms.Log),
+			name: "rl.log", arity: -4, flags: decides, keys: firstArgument, decider: oneLimit(algorithms.Log),
 			summary: "Sliding window log: never more than limit calls in any window.",
 			usage:   window + windowOptions, example: "RL.LOG login:1 5 15m",
 		},
 		{
-			name: "rl.fixed", arity: -4, flags: decides | flagPlain, keys: firstArgument, decider: oneLimit(algorithms.Fixed),
+			name: "rl.fixed", arity: -4, flags: decides, keys: firstArgument, decider: oneLimit(algorithms.Fixed),
 			summary: "Fixed window: limit calls in each window, or each calendar day, week, month or year.",
 			usage:   window + " [FROMFIRST]" + windowOptions, example: "RL.FIXED plan:1 10000 month@Europe/Berlin",
 		},

@@ -73,7 +73,6 @@ func (s *Session) decideAhead(calls []call) int {
 
 // parseRequests stops before a call that is no decision, or has a mistake for dispatch to report.
 func (s *Session) parseRequests(calls []call) (n int) {
-	s.parser.Begin()
 	for ; n < len(calls); n++ {
 		c := &calls[n]
 		if c.err != nil || c.cmd.decider == nil || !s.caller.User.May(c.cmd.needs) || s.parseRequest(n, c.cmd.decider, c.args) != nil {
@@ -105,7 +104,6 @@ func (s *Session) writeResult(d *decider, result *engine.Result) {
 
 // run is the handler of a decision that is made on its own: a batch of one.
 func (d *decider) run(s *Session, args [][]byte) error {
-	s.parser.Begin()
 	if err := s.parseRequest(0, d, args); err != nil {
 		return err
 	}

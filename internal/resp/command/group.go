@@ -3,7 +3,6 @@ package command
 import (
 	"slices"
 
-	"github.com/rlserver/rlserver/internal/core/grammar"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -53,7 +52,7 @@ func (s *Session) addCall(line [][]byte, start int) {
 	s.calls = slices.Grow(s.calls, 1)[:n+1]
 	c := &s.calls[n]
 	c.start = start
-	c.cmd, c.args, c.err = s.names.resolve(s.service.table, line)
+	c.cmd, c.args, c.err = s.service.table.resolve(line)
 }
 
 // prefetch brings the first keys of the group's scripts and data commands into the cache.
@@ -75,30 +74,4 @@ func (s *Session) prefetch() {
 	shards.PrefetchObjects(keys)
 	clear(keys)
 	s.upcoming = keys
-}
-
-// nameCache spares a search of the table for a short name that was seen lately, as the
-// client spells it.
-type nameCache [32]struct {
-	fingerprint uint64
-	size        int
-	cmd         *command
-}
-
-func (cache *nameCache) resolve(t *commandTable, line [][]byte) (*command, [][]byte, error) {
-	const spread = 0x9e3779b97f4a7c15
-	name := line[0]
-	if len(name) > grammar.MaxPackedSize {
-		return t.resolve(line)
-	}
-	fingerprint := grammar.Fingerprint(name)
-	known := &cache[fingerprint*spread>>59]
-	if known.fingerprint == fingerprint && known.size == len(name) && known.cmd != nil && known.cmd.takes(len(line)) {
-		return known.cmd, line[1:], nil
-	}
-	cmd, args, err := t.resolve(line)
-	if err == nil && cmd.subcommands == nil && !cmd.isSubcommand() {
-		known.fingerprint, known.size, known.cmd = fingerprint, len(name), cmd
-	}
-	return cmd, args, err
 }

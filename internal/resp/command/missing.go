@@ -23,8 +23,9 @@ type missingCommands struct {
 
 // noteMissing counts a call of an unknown command, and logs the first of each name.
 func (service *Service) noteMissing(words [][]byte, caller string) {
+	const maxNameSize = 32
 	name := otherMissing
-	if unknown := words[len(words)-1]; len(unknown) <= maxCommandName && commandNameSyntax.Match(unknown) {
+	if unknown := words[len(words)-1]; len(unknown) <= maxNameSize && commandNameSyntax.Match(unknown) {
 		name = strings.ToLower(string(bytes.Join(words, []byte("|"))))
 	}
 	m := &service.missing

@@ -118,7 +118,7 @@ func (p *peer) runCalls() {
 func (p *peer) runTransaction() {
 	s := p.session
 	s.multi = &multi{calls: s.calls, isFailed: slices.ContainsFunc(s.calls, func(next call) bool { return next.err != nil })}
-	s.calls = append(s.calls, call{cmd: s.service.table.byName["exec"]})
+	s.calls = append(s.calls, call{cmd: s.service.table.named([]byte("exec"))})
 	hadWatches := s.watches.Len() > 0
 	if !p.runCall(len(s.calls)-1) && hadWatches {
 		s.out.NullArray() // they are gone now, so it must not be tried again

@@ -77,7 +77,6 @@ func (r *router) runCall(next *call) error {
 }
 
 func (s *Session) mayRunTwice(next *call) bool {
-	s.parser.Begin()
 	return next.cmd.decider != nil && s.parseRequest(0, next.cmd.decider, next.args) == nil && s.requests[0].MayRunTwice()
 }
 

@@ -37,7 +37,7 @@ func (h scriptHost) Call(line [][]byte, mayWrite bool, poll func() error) (reply
 
 func (h scriptHost) call(line [][]byte, mayWrite bool) (wrote bool, stop error) {
 	s := h.Session
-	cmd, args, err := s.names.resolve(s.service.table, line)
+	cmd, args, err := s.service.table.resolve(line)
 	if s.isShortRun {
 		s.shortRunWork += s.view.Bytes()
 		if err != nil || !cmd.is(flagQuick|flagLight) || s.shortRunWork > shortRunBytes {

@@ -101,10 +101,6 @@ func (s *Session) Handle(in []byte, mayWait bool) (used int, isQuick bool, err e
 		s.out.Error("DENIED " + s.closing.Error())
 	}
 	for more := true; more && s.closing == nil; {
-		used = s.answerPlainCalls(in, used)
-		if used == len(in) {
-			break
-		}
 		var end int
 		var malformed error
 		end, more, malformed = s.frameGroup(in, used)

@@ -39,7 +39,7 @@ func TestASessionThatMustNotWaitStopsBeforeWhatWould(t *testing.T) {
 
 func TestASessionThatMustNotWaitStopsOnceItHasRunForLong(t *testing.T) {
 	service, conn := newTestService(t), new(recorder)
-	service.table.byName["slow"] = &command{name: "slow", arity: 1, flags: flagQuick, run: func(s *Session, _ [][]byte) error {
+	*service.table.slotOf([]byte("slow")) = &command{name: "slow", arity: 1, flags: flagQuick, run: func(s *Session, _ [][]byte) error {
 		service.now += 400
 		return s.okUnless(nil)
 	}}
@@ -70,7 +70,7 @@ func TestALargeInputIsNotKeptAliveByThoseWhoComeAfter(t *testing.T) {
 
 func TestAPanicClosesOnlyItsConnection(t *testing.T) {
 	service, conn := newTestService(t), new(recorder)
-	service.table.byName["bug"] = &command{name: "bug", arity: 2, flags: flagView | flagQuick, keys: firstArgument, run: func(*Session, [][]byte) error {
+	*service.table.slotOf([]byte("bug")) = &command{name: "bug", arity: 2, flags: flagView | flagQuick, keys: firstArgument, run: func(*Session, [][]byte) error {
 		panic("with the key locked")
 	}}
 	for i, mayWait := range []bool{false, true} {

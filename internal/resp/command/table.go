@@ -3,7 +3,6 @@ package command
 import (
 	"bytes"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -38,9 +37,11 @@ type command struct {
 	subcommands []*command
 
 	// The table fills these in.
-	index int
-	words [][]byte // of its title
-	needs access.Permission
+	index        int
+	upperName    string
+	isSubcommand bool
+	words        [][]byte // of its title
+	needs        access.Permission
 }
 
 type commandFlags uint32
@@ -63,7 +64,6 @@ const (
 	flagQuick
 	flagLight // takes little time on keys that are small, so a short run of a script may call it
 	flagHeavy // can take long even on small keys, so it claims them and has a deadline
-	flagPlain // begins with a key, a rule and an optional cost: see plain.go
 
 	// flagView marks a command that works on the connection's view, and so always
 	// runs in a transaction. The limiter's own do so only in a MULTI or a script.
@@ -112,33 +112,33 @@ func (cmd *command) keysIn(args [][]byte) ([][]byte, error) {
 	}
 }
 
-// maxCommandName is longer than any name in the table.
-const maxCommandName = 32
+// nameBits leaves the table of names mostly empty, so that a search is short.
+const nameBits = 10
 
 type commandTable struct {
-	all     []*command          // without subcommands
-	byName  map[string]*command // with them
-	byIndex []*command          // likewise
+	all     []*command              // without subcommands
+	byIndex []*command              // with them, in the order of their names
+	byName  [1 << nameBits]*command // likewise, by open addressing
 }
 
 func newCommandTable() *commandTable {
 	t := &commandTable{
-		all:    slices.Concat(limitCommands(), policyCommands(), subjectCommands(), topCommands(), dataCommands(), multiCommands(), scriptCommands(), pubSubCommands(), connectionCommands(), serverCommands(), probeCommands(), adminCommands(), backupCommands(), clusterCommands()),
-		byName: map[string]*command{},
+		all: slices.Concat(limitCommands(), policyCommands(), subjectCommands(), topCommands(), dataCommands(), multiCommands(), scriptCommands(), pubSubCommands(), connectionCommands(), serverCommands(), probeCommands(), adminCommands(), backupCommands(), clusterCommands()),
 	}
 	for _, cmd := range t.all {
-		t.byName[cmd.name] = cmd
+		t.byIndex = append(t.byIndex, cmd)
 		if cmd.subcommands != nil {
 			cmd.subcommands = append(cmd.subcommands, helpSubcommand(cmd))
 		}
 		for _, sub := range cmd.subcommands {
 			sub.name, sub.group, sub.flags = cmd.name+"|"+sub.name, cmd.group, sub.flags|cmd.flags
-			t.byName[sub.name] = sub
+			t.byIndex = append(t.byIndex, sub)
 		}
 	}
-	for i, name := range slices.Sorted(maps.Keys(t.byName)) {
-		cmd := t.byName[name]
-		cmd.index, t.byIndex = i, append(t.byIndex, cmd)
+	slices.SortFunc(t.byIndex, func(a, b *command) int { return strings.Compare(a.name, b.name) })
+	for i, cmd := range t.byIndex {
+		cmd.index, cmd.upperName, cmd.isSubcommand = i, strings.ToUpper(cmd.name), strings.Contains(cmd.name, "|")
+		*t.slotOf([]byte(cmd.name)) = cmd
 		cmd.words, cmd.needs = bytes.Fields([]byte(cmd.title())), cmd.permission()
 		if cmd.decider != nil {
 			cmd.run = cmd.decider.run
@@ -156,20 +156,29 @@ func inGroup(group string, commands []*command) []*command {
 
 // named returns the command with this name, such as "ping" or "client|id", or nil.
 func (t *commandTable) named(name []byte) *command {
-	var lower [maxCommandName]byte
-	if len(name) > len(lower) {
+	if len(name) == 0 {
 		return nil
 	}
-	for i, b := range name {
-		lower[i] = usertext.Lower(b)
+	return *t.slotOf(name)
+}
+
+// slotOf returns the name's slot, or else the free one that it would take.
+func (t *commandTable) slotOf(name []byte) **command {
+	const spread, anyCase = 0x9e3779b9, 0x20202000
+	n := len(name)
+	sample := uint32(n) | uint32(name[0])<<8 | uint32(name[n/2])<<16 | uint32(name[n-1])<<24 | anyCase
+	for i := sample * spread >> (32 - nameBits); ; i++ {
+		slot := &t.byName[i%(1<<nameBits)]
+		if cmd := *slot; cmd == nil || string(name) == cmd.upperName || usertext.Is(name, cmd.name) {
+			return slot
+		}
 	}
-	return t.byName[string(lower[:len(name)])]
 }
 
 // resolve returns the command that a line calls, and its own arguments.
 func (t *commandTable) resolve(line [][]byte) (*command, [][]byte, error) {
 	cmd, args := t.named(line[0]), line[1:]
-	if cmd == nil || cmd.isSubcommand() {
+	if cmd == nil || cmd.isSubcommand {
 		return nil, nil, unknownCommandError{unknownCommand(line), line[:1]}
 	}
 	if cmd.subcommands != nil && len(args) > 0 {
@@ -191,8 +200,6 @@ func (cmd *command) takes(n int) bool {
 }
 
 func (cmd *command) is(flag commandFlags) bool { return cmd.flags&flag != 0 }
-
-func (cmd *command) isSubcommand() bool { return strings.Contains(cmd.name, "|") }
 
 // title returns the name as a user would type it.
 func (cmd *command) title() string { return strings.ToUpper(strings.ReplaceAll(cmd.name, "|", " ")) }

@@ -26,12 +26,10 @@ type workspace struct {
 	// calls are framed and waiting to run, and words are all of theirs.
 	calls []call
 	words [][]byte
-	names nameCache
 	plan  plan
 	// upcoming is the keys that are being prefetched.
 	upcoming []shards.Key
 
-	plain    plainCalls
 	parser   grammar.Parser
 	requests []engine.Request
 	results  []engine.Result

@@ -6,17 +6,17 @@ import (
 	"sort"
 )
 
-// maxLedgerEntries bounds a log's memory. Past it a spend merges with the
+// maxLogEntries bounds a log's memory. Past it a spend merges with the
 // newest entry, which then counts for longer: the error is on the strict side.
-const maxLedgerEntries = 1_000_000
+const maxLogEntries = 1_000_000
 
-// ledger is a queue of (time, amount) in time order.
+// logTree is a log of any length.
 //
-// The amounts form a Fenwick tree. Running totals would answer the same
+// Its amounts form a Fenwick tree. Running totals would answer the same
 // questions, but a refund from the middle would have to rewrite O(n) of them.
 // Here every operation is O(log n), amortised.
-type ledger struct {
-	entries []ledgerEntry
+type logTree struct {
+	entries []treeEntry
 	head    int   // the entries before it are dropped, and await compaction
 	total   int64 // of all entries, dropped ones included
 	// Each entry that has changed since TrackChanges has a time from changedSince on, or
@@ -25,7 +25,7 @@ type ledger struct {
 	edited       []Micros
 }
 
-type ledgerEntry struct {
+type treeEntry struct {
 	time Micros
 	// sum covers the amounts of the span(i) entries that end with this one.
 	sum int64
@@ -34,12 +34,15 @@ type ledgerEntry struct {
 func span(i int) int { return (i + 1) & -(i + 1) }
 
 // Size implements Object.
-func (l *ledger) Size() int { return 72 + 16*cap(l.entries) + 8*cap(l.edited) }
+func (l *logTree) Size() int { return 72 + 16*cap(l.entries) + 8*cap(l.edited) }
 
-func (l *ledger) len() int { return len(l.entries) - l.head }
+func (l *logTree) len() int { return len(l.entries) - l.head }
 
-// firstAfter returns the index of the oldest entry later than t.
-func (l *ledger) firstAfter(t Micros) int {
+func (l *logTree) end() int { return len(l.entries) }
+
+func (l *logTree) at(i int) (t Micros, amount int64) { return l.entries[i].time, l.amountAt(i) }
+
+func (l *logTree) firstAfter(t Micros) int {
 	live := l.entries[l.head:]
 	if len(live) == 0 || live[0].time > t {
 		return l.head
@@ -48,18 +51,17 @@ func (l *ledger) firstAfter(t Micros) int {
 }
 
 // sumBefore returns the amounts of entries[:end].
-func (l *ledger) sumBefore(end int) (sum int64) {
+func (l *logTree) sumBefore(end int) (sum int64) {
 	for ; end > 0; end &= end - 1 {
 		sum += l.entries[end-1].sum
 	}
 	return sum
 }
 
-// sumFrom returns the amounts of entries[start:].
-func (l *ledger) sumFrom(start int) int64 { return l.total - l.sumBefore(start) }
+func (l *logTree) sumFrom(start int) int64 { return l.total - l.sumBefore(start) }
 
 // reaching returns the index of the entry at which the running total reaches sum.
-func (l *ledger) reaching(sum int64) (i int) {
+func (l *logTree) reaching(sum int64) (i int) {
 	for step := 1 << bits.Len(uint(len(l.entries))) >> 1; step > 0; step >>= 1 {
 		if next := i + step; next <= len(l.entries) && l.entries[next-1].sum < sum {
 			sum -= l.entries[next-1].sum
@@ -69,13 +71,11 @@ func (l *ledger) reaching(sum int64) (i int) {
 	return i
 }
 
-// timeOfLastAbove returns the time of the entry that must go, with all before
-// it, to leave count or less. The total must be above count.
-func (l *ledger) timeOfLastAbove(count int64) Micros {
+func (l *logTree) timeOfLastAbove(count int64) Micros {
 	return l.entries[l.reaching(l.total-count)].time
 }
 
-func (l *ledger) adjust(i int, delta int64, j *Journal) {
+func (l *logTree) adjust(i int, delta int64, j *Journal) {
 	if j != nil {
 		at := i
 		j.Note(func() { l.adjust(at, -delta, nil) })
@@ -88,7 +88,7 @@ func (l *ledger) adjust(i int, delta int64, j *Journal) {
 }
 
 // noteChange lists an entry on its own, unless to save all from there on is as cheap.
-func (l *ledger) noteChange(i int) {
+func (l *logTree) noteChange(i int) {
 	switch t := l.entries[i].time; {
 	case t >= l.changedSince:
 	case 4*(len(l.edited)+1) >= len(l.entries)-i:
@@ -98,13 +98,12 @@ func (l *ledger) noteChange(i int) {
 	}
 }
 
-// record adds an amount at a time no earlier than the newest entry's.
-func (l *ledger) record(t Micros, amount int64, j *Journal) {
+func (l *logTree) record(t Micros, amount int64, j *Journal) Object {
 	if amount == 0 {
-		return
+		return l
 	}
 	last := len(l.entries) - 1
-	if l.len() > 0 && l.entries[last].time == t || l.len() >= maxLedgerEntries {
+	if l.len() > 0 && l.entries[last].time == t || l.len() >= maxLogEntries {
 		if j != nil {
 			at, was := last, l.entries[last].time
 			j.Note(func() { l.entries[at].time = was })
@@ -119,16 +118,17 @@ func (l *ledger) record(t Micros, amount int64, j *Journal) {
 		l.push(t)
 	}
 	l.adjust(last, amount, j)
+	return l
 }
 
 // push adds an entry with an amount of 0.
-func (l *ledger) push(t Micros) {
+func (l *logTree) push(t Micros) {
 	i := len(l.entries)
-	l.entries = append(l.entries, ledgerEntry{t, l.sumFrom(i + 1 - span(i))})
+	l.entries = append(l.entries, treeEntry{t, l.sumFrom(i + 1 - span(i))})
 }
 
 // amountAt returns the amount of one entry.
-func (l *ledger) amountAt(i int) int64 {
+func (l *logTree) amountAt(i int) int64 {
 	amount := l.entries[i].sum
 	for child := 1; child < span(i); child <<= 1 {
 		amount -= l.entries[i-child].sum
@@ -136,9 +136,7 @@ func (l *ledger) amountAt(i int) int64 {
 	return amount
 }
 
-// takeFrom removes up to n from entries[start:], oldest first, and returns how
-// much it found.
-func (l *ledger) takeFrom(start int, n int64, j *Journal) (taken int64) {
+func (l *logTree) takeFrom(start int, n int64, j *Journal) (taken int64) {
 	before := l.sumBefore(start)
 	for taken < n && before < l.total {
 		i := l.reaching(before + 1)
@@ -149,8 +147,7 @@ func (l *ledger) takeFrom(start int, n int64, j *Journal) (taken int64) {
 	return taken
 }
 
-// dropBefore forgets entries[:i].
-func (l *ledger) dropBefore(i int, j *Journal) {
+func (l *logTree) dropBefore(i int, j *Journal) {
 	if j != nil {
 		was := *l
 		j.Note(func() { *l = was })
@@ -165,7 +162,7 @@ func (l *ledger) dropBefore(i int, j *Journal) {
 }
 
 // compact moves the live entries to the front, in time linear in their number.
-func (l *ledger) compact() {
+func (l *logTree) compact() {
 	l.total = l.sumFrom(l.head)
 	for i := len(l.entries) - 1; i >= l.head; i-- { // from sums to plain amounts
 		l.entries[i].sum = l.amountAt(i)

@@ -18,9 +18,8 @@ type lease struct {
 	holder string
 }
 
-// leaseSet finds leases by holder and by the order in which they end. A nil
-// set can be read, as an empty one.
-type leaseSet struct {
+// leaseTree finds leases by holder and by the order in which they end.
+type leaseTree struct {
 	byHolder  map[string]lease
 	byEnd     *btree.BTreeG[lease]
 	peak      int // the most that byHolder has held, since a map never shrinks
@@ -28,26 +27,22 @@ type leaseSet struct {
 	changed   codec.Changed
 }
 
-func newLeaseSet() *leaseSet {
+func newLeaseTree() *leaseTree {
 	endsFirst := func(a, b lease) bool { return a.end < b.end || a.end == b.end && a.holder < b.holder }
-	return &leaseSet{
+	return &leaseTree{
 		byHolder: map[string]lease{},
 		byEnd:    btree.NewBTreeGOptions(endsFirst, btree.Options{NoLocks: true}),
 	}
 }
 
 // Size implements Object.
-func (s *leaseSet) Size() int { return 640 + 72*s.peak + 40*len(s.byHolder) + s.nameBytes }
+func (s *leaseTree) Size() int { return 640 + 72*s.peak + 40*len(s.byHolder) + s.nameBytes }
 
-func (s *leaseSet) holds(holder []byte, now Micros) bool {
-	return s != nil && s.byHolder[string(holder)].end > now
+func (s *leaseTree) holds(holder []byte, now Micros) bool {
+	return s.byHolder[string(holder)].end > now
 }
 
-// heldAt counts the leases that end after now.
-func (s *leaseSet) heldAt(now Micros) int64 {
-	if s == nil {
-		return 0
-	}
+func (s *leaseTree) heldAt(now Micros) int64 {
 	n := s.byEnd.Len()
 	if first, _ := s.byEnd.Min(); first.end > now {
 		return int64(n)
@@ -55,8 +50,7 @@ func (s *leaseSet) heldAt(now Micros) int64 {
 	return int64(sort.Search(n, func(i int) bool { return s.nthLatestEnd(int64(i+1)) <= now }))
 }
 
-// nthLatestEnd returns the moment from which fewer than n leases are held.
-func (s *leaseSet) nthLatestEnd(n int64) Micros {
+func (s *leaseTree) nthLatestEnd(n int64) Micros {
 	if n == 1 {
 		last, _ := s.byEnd.Max()
 		return last.end
@@ -65,22 +59,23 @@ func (s *leaseSet) nthLatestEnd(n int64) Micros {
 	return l.end
 }
 
-func (s *leaseSet) grant(holder []byte, now, end Micros, j *Journal) {
+func (s *leaseTree) grant(holder []byte, now, end Micros, j *Journal) Object {
 	l, known := s.byHolder[string(holder)]
 	if !known {
 		l.holder = string(holder)
 	}
 	s.setEnd(l.holder, end, j)
 	s.tidy(now, j)
+	return s
 }
 
-func (s *leaseSet) release(holder []byte, now Micros, j *Journal) {
+func (s *leaseTree) release(holder []byte, now Micros, j *Journal) {
 	s.setEnd(s.byHolder[string(holder)].holder, 0, j)
 	s.tidy(now, j)
 }
 
 // setEnd makes or moves a holder's lease, or with an end of 0 removes it.
-func (s *leaseSet) setEnd(holder string, end Micros, j *Journal) {
+func (s *leaseTree) setEnd(holder string, end Micros, j *Journal) {
 	old := s.byHolder[holder]
 	if old.end == end {
 		return
@@ -103,7 +98,7 @@ func (s *leaseSet) setEnd(holder string, end Micros, j *Journal) {
 	}
 }
 
-func (s *leaseSet) tidy(now Micros, j *Journal) {
+func (s *leaseTree) tidy(now Micros, j *Journal) {
 	for range endedPerChange {
 		first, ok := s.byEnd.Min()
 		if !ok || first.end > now {
