@@ -3,6 +3,7 @@ package algorithms
 import (
 	"errors"
 	"fmt"
+	"math/bits"
 	"strings"
 )
 
@@ -131,8 +132,9 @@ func (a Amount) inNanos() uint128 {
 }
 
 func (a Amount) inQuanta() uint128 {
-	n := a.inNanos()
-	return uint128{n.hi<<quantumBits | n.lo>>(64-quantumBits), n.lo << quantumBits}
+	hi, lo := bits.Mul64(uint64(a.whole), nanosPerUnit)
+	lo, carry := bits.Add64(lo, uint64(a.nanos), 0)
+	return uint128{(hi+carry)<<quantumBits | lo>>(64-quantumBits), lo << quantumBits}
 }
 
 // CallsLeft is a number of calls, which may be endless.

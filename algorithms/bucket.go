@@ -37,14 +37,15 @@ func decideBucket(state *State, rule *Rule, call *Call, now Micros, d *Decision)
 			requested = call.requested(b.remaining())
 		}
 		cost := requested.inQuanta()
-		allowed, waitMs := b.admit(cost, rule.Algorithm == Leaky, call)
-		d.WaitMs = waitMs
+		raised, allowed := level.plus(cost), true
+		if isQueue := rule.Algorithm == Leaky; isQueue || b.capacity.less(raised) {
+			allowed, d.WaitMs = b.admit(cost, isQueue, call)
+		}
 		if !allowed {
 			d.Granted = 0
 			break
 		}
-		d.Granted = call.granted(requested)
-		level = level.plus(cost)
+		d.Granted, level = call.granted(requested), raised
 		if call.Mode == Force && b.maxDebt().less(level) {
 			level, call.Uncounted = b.maxDebt(), amountOfNanos(level.minus(b.maxDebt()).shift(-quantumBits))
 		}
@@ -54,10 +55,13 @@ func decideBucket(state *State, rule *Rule, call *Call, now Micros, d *Decision)
 		b.stored, b.elapsed, b.level = level, 0, level
 		state.Words[0], state.Words[1], d.Changed = level.hi, level.lo, true
 	}
-	d.Remaining, d.ResetMs = b.remaining(), b.until(uint128{}).ceilMs()
+	d.Remaining = b.remaining()
+	if !b.level.isZero() {
+		d.ResetMs = (b.rate.timeFor(b.stored) - b.elapsed).ceilMs()
+	}
 }
 
-// admit decides whether the bucket takes a cost, and what wait goes with that.
+// admit decides whether a queue, or a bucket that it would overfill, takes a cost, and what wait goes with that.
 func (b *bucket) admit(cost uint128, isQueue bool, call *Call) (allowed bool, waitMs int64) {
 	var hold, retry Micros
 	if isQueue {

@@ -98,4 +98,4 @@ func duration(count decimal, unit Micros) (Micros, bool) {
 }
 
 // ceilMs returns a duration that is not negative in whole ms, rounded up.
-func (m Micros) ceilMs() int64 { return int64((m + Millisecond - 1) / Millisecond) }
+func (m Micros) ceilMs() int64 { return int64(uint64(m+Millisecond-1) / uint64(Millisecond)) }

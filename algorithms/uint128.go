@@ -78,17 +78,16 @@ func (a uint128) bitLen() int {
 // shift multiplies by 2^n, rounding down and saturating at maxUint128.
 func (a uint128) shift(n int) uint128 {
 	switch {
-	case n <= -64:
+	case uint(-n) < 64:
+		return a.right(uint(-n))
+	case uint(n) < 64 && a.hi>>(uint(-n)&63) == 0:
+		return a.left(uint(n))
+	case n < 0:
 		return wide(a.hi >> uint(-n-64))
-	case n <= 0:
-		return uint128{a.hi >> uint(-n), a.lo>>uint(-n) | a.hi<<uint(64+n)}
 	case a.bitLen()+n > 128 && !a.isZero():
 		return maxUint128
-	case n < 64:
-		return uint128{a.hi<<uint(n) | a.lo>>uint(64-n), a.lo << uint(n)}
-	default:
-		return uint128{hi: a.lo << uint(n-64)}
 	}
+	return uint128{hi: a.lo << uint(n-64)}
 }
 
 // shiftUp is shift, rounding up.

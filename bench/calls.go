@@ -73,7 +73,7 @@ func (b *bench) calls(ctx context.Context) error {
 	for _, goal := range goals {
 		workloads = append(workloads, goal.workload)
 	}
-	r, err := b.table(ctx, "Each kind of call, pipeline of 64, 100,000 keys", workloads, b.measureSpeed(deepPipeline), speedColumns)
+	r, err := b.tableOfTurns(ctx, "Each kind of call, pipeline of 64, 100,000 keys", workloads, speedKeys)
 	if err != nil {
 		return err
 	}

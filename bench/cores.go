@@ -92,7 +92,6 @@ const groupSize, groupsPerCount = 64, 32
 type decider struct {
 	engine   *engine.Engine
 	caller   engine.Caller
-	parser   grammar.Parser
 	keys     int
 	names    [groupSize][]byte
 	args     [][]byte
@@ -112,7 +111,7 @@ func (d *decider) decideGroup(now algorithms.Micros) error {
 	for i, name := range d.names {
 		binary.LittleEndian.PutUint32(name[12:], uint32(rand.IntN(d.keys)))
 		d.args[0] = name
-		if err := d.parser.Limit(&d.requests[i].Request, algorithms.Token, d.args); err != nil {
+		if err := grammar.Limit(&d.requests[i].Request, algorithms.Token, d.args); err != nil {
 			return err
 		}
 	}

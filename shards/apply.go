@@ -66,7 +66,7 @@ func (s *Store) applyAll(records []byte, written, now algorithms.Micros, apply f
 				s.SetHiddenKey(&keys[n], int(d.db-hidden), d.name[:hiddenNameSize(d.name)])
 			}
 		}
-		s.Prefetch(keys[:n])
+		Prefetch(keys[:n])
 		for i := range n {
 			if entry := &some[i].entry; entry.Expires != Never {
 				entry.Expires -= max(0, written-now)
@@ -118,7 +118,7 @@ func (s *Store) restore(d *decoded, key *Key, locks *LockSet, now algorithms.Mic
 	return tx.apply(d, key, now)
 }
 
-func (tx Tx) apply(d *decoded, key *Key, now algorithms.Micros) error {
+func (tx *Tx) apply(d *decoded, key *Key, now algorithms.Micros) error {
 	switch {
 	case d.op == opClear:
 		tx.clearEverywhere(int(d.db), len(d.name) > 0)

@@ -64,10 +64,8 @@ func (a *arena) record(at ref) record {
 	return p[at%pageGranules*granule:]
 }
 
-func (a *arena) key(at ref) []byte { return a.keyOf(at, a.record(at)) }
-
-func (a *arena) keyOf(at ref, r record) []byte {
-	if r.keyLength() != longKey {
+func (a *arena) key(at ref) []byte {
+	if r := a.record(at); r.keyLength() != longKey {
 		return r.inlineKey()
 	}
 	return a.longKeys[at]
@@ -109,11 +107,6 @@ func (a *arena) append(name, value []byte, s shape) ref {
 func longKeySize(name []byte) int { return len(name) + len(name)/8 + mapEntrySize }
 
 func (a *arena) write(at ref, r record, entry *Entry) {
-	// Most writes are narrow and change no count. They leave the line of counts shared between cores.
-	if r.form() == narrow && r.kind() != 0 && r.weight() == entry.Weight {
-		r.setEntry(entry)
-		return
-	}
 	isCounted := r.kind() != 0 && r.weight() == entry.Weight && r.expires() != Never && entry.Expires < Never
 	if !isCounted {
 		a.count(r, -1)

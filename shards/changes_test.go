@@ -95,11 +95,11 @@ func TestADumpAndTheChangesSinceRebuildTheStore(t *testing.T) {
 			case n < 200:
 				log = c.cutAll(log)
 			case n < 20_000:
-				c.with(name, func(tx Tx, key *Key) { tx.Delete(key) })
+				c.with(name, func(tx *Tx, key *Key) { tx.Delete(key) })
 			case n < 40_000:
 				entry := randomEntry(random, c.now)
 				entry.State.Object = nil
-				c.withHidden(random.IntN(1000), func(tx Tx, key *Key) { tx.PutHidden(key, &entry, randomValue(random)) })
+				c.withHidden(random.IntN(1000), func(tx *Tx, key *Key) { tx.PutHidden(key, &entry, randomValue(random)) })
 			default:
 				entry := randomEntry(random, c.now)
 				entry.State.Object, entry.Weight = nil, Weight(random.IntN(int(Pinned)+1))

@@ -10,7 +10,7 @@ const sparingMark = 1
 
 // Clear removes the database's keys, and its hidden records unless they are lasting. Before LedgerFormat, none is.
 // The transaction must be on all keys. A partitioned store has only database 0, and clears the stripes that it serves.
-func (tx Tx) Clear(db int) {
+func (tx *Tx) Clear(db int) {
 	spares := tx.store.Format() >= LedgerFormat
 	if !tx.store.IsPartitioned() {
 		tx.clearEverywhere(db, spares)
@@ -23,7 +23,7 @@ func (tx Tx) Clear(db int) {
 	}
 }
 
-func (tx Tx) clearEverywhere(db int, spares bool) {
+func (tx *Tx) clearEverywhere(db int, spares bool) {
 	changes := &tx.store.changes
 	changes.cleared |= 1 << db
 	changes.clearedWhole = changes.clearedWhole || db == 0 && !spares

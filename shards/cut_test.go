@@ -32,7 +32,7 @@ func keysOf(s *Store, names ...string) (*LockSet, []*Key) {
 	return locks, keys
 }
 
-func addTo(tx Tx, key *Key, n int) {
+func addTo(tx *Tx, key *Key, n int) {
 	var entry Entry
 	tx.Get(key, &entry)
 	entry.Kind, entry.Expires, entry.State.Words[1] = 1, Never, entry.State.Words[1]+uint64(n)
@@ -45,10 +45,10 @@ func TestACutHasTheStoreAsItWasWhenTheCutBegan(t *testing.T) {
 	s, copied := newTracked(Options{}).Store, newTracked(Options{}).Store
 	change := func() {
 		locks, keys := keysOf(s, fmt.Sprint(random.IntN(500)), fmt.Sprint(500+random.IntN(500)))
-		var tx Tx
+		var tx *Tx
 		switch random.IntN(3) {
 		case 1:
-			tx, _ = s.TryLock(locks, testStart)
+			tx = s.TryLock(locks, testStart)
 		case 2:
 			locks, keys = keysOf(s, string(keys[0].name))
 			fallthrough

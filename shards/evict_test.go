@@ -15,7 +15,7 @@ const evictingBytes = 2 << 20
 // spread puts keys in a database, over all stripes, and returns a count of those
 // of them that are left.
 func spread(t *testing.T, s *Store, db int, prefix string, n int, weight Weight) (left func() int) {
-	each := func(do func(Tx, *Key)) {
+	each := func(do func(*Tx, *Key)) {
 		var locks LockSet
 		for i := range n {
 			key := s.Key(db, fmt.Append(nil, prefix, i))
@@ -29,9 +29,9 @@ func spread(t *testing.T, s *Store, db int, prefix string, n int, weight Weight)
 			}
 		}
 	}
-	each(func(tx Tx, key *Key) { tx.Put(key, &Entry{Kind: 1, Expires: 1000, Weight: weight}) })
+	each(func(tx *Tx, key *Key) { tx.Put(key, &Entry{Kind: 1, Expires: 1000, Weight: weight}) })
 	return func() (left int) {
-		each(func(tx Tx, key *Key) {
+		each(func(tx *Tx, key *Key) {
 			if tx.Get(key, new(Entry)) {
 				left++
 			}

@@ -24,14 +24,14 @@ func (s *Store) SetHiddenKey(key *Key, db int, name []byte) {
 	if HasFamily(name) {
 		table, tag = families, FamilyTag(name)
 	}
-	key.set(table, name, hashKey(name), stripeOfTag(tag))
+	s.aim(key, table, name, hashKey(name), stripeOfTag(tag))
 }
 
 // IsHidden reports whether the key is a hidden record's.
 func (k *Key) IsHidden() bool { return k.db >= hidden }
 
 // GetHidden is Get for a hidden record. Its value lasts until the next write or Unlock.
-func (tx Tx) GetHidden(key *Key, entry *Entry) (value []byte) {
+func (tx *Tx) GetHidden(key *Key, entry *Entry) (value []byte) {
 	if !tx.Get(key, entry) {
 		return nil
 	}

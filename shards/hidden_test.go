@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func (c *crowded) withHidden(number int, do func(Tx, *Key)) {
+func (c *crowded) withHidden(number int, do func(*Tx, *Key)) {
 	var key Key
 	c.SetHiddenKey(&key, 0, fmt.Appendf(nil, "%0*d", HiddenNameSize, number))
 	key.stripe = 7
@@ -39,7 +39,7 @@ func TestHiddenRecordsBehaveAsAMapThatNoWalkSees(t *testing.T) {
 		if model[n].entry.Expires <= c.now {
 			delete(model, n)
 		}
-		c.withHidden(n, func(tx Tx, key *Key) {
+		c.withHidden(n, func(tx *Tx, key *Key) {
 			var got held
 			got.value = string(tx.GetHidden(key, &got.entry))
 			if got != model[n] {

@@ -8,6 +8,7 @@ import (
 
 // LockSet names the keys that a transaction needs. The zero value is empty.
 type LockSet struct {
+	tx   Tx
 	keys []keyID
 	// stripes are in ascending order, which is what rules out deadlock. members has a bit for each.
 	stripes []uint8

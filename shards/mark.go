@@ -156,11 +156,11 @@ func (s *Store) Unwatch(w Watch) { s.changeMark(w.id, 0, -1) }
 
 // WasWritten reports whether the key has been written since the watch began. The
 // key must be in the transaction's set.
-func (tx Tx) WasWritten(w Watch) bool {
+func (tx *Tx) WasWritten(w Watch) bool {
 	return !tx.held.holds(w.id.stripe) || tx.store.markOf(w.id).writes != w.writes
 }
 
-func (tx Tx) noteWrite(key *Key) {
+func (tx *Tx) noteWrite(key *Key) {
 	if m := tx.store.markOf(key.id()); m != nil {
 		m.writes++
 		m.endLoan()

@@ -9,35 +9,29 @@ import "unsafe"
 // but harmlessly: each read is of one word, each index is in bounds whatever is read, and
 // nothing is decided by it.
 
-// Prefetch brings the keys' records into the cache.
-func (s *Store) Prefetch(keys []Key) {
-	s.PrefetchIndexes(keys)
-	PrefetchRecords(keys)
-}
-
-// PrefetchIndexes is the first half of Prefetch.
+// aim fills in a key, and starts to load its part of the index.
 //
 //go:norace
-func (s *Store) PrefetchIndexes(keys []Key) {
-	for i := range keys {
-		key := &keys[i]
-		var seg *segment
-		if directory := s.directories[key.db][key.stripe].Load(); directory != nil {
-			seg = (*directory)[key.hash>>32*uint64(len(*directory))>>32]
-			fetchSoon(unsafe.Pointer(&seg.index[key.hash%indexSlots]), unsafe.Pointer(&seg.nextSweep), unsafe.Pointer(&s.stripes[key.stripe]))
-		}
-		key.likelySegment = seg
+func (s *Store) aim(key *Key, table int, name []byte, hash uint64, stripe uint8) {
+	var seg *segment
+	if directory := s.directories[table][stripe].Load(); directory != nil {
+		seg = (*directory)[directorySlot(hash, len(*directory))]
+	}
+	key.name, key.segment = name, seg
+	key.hash, key.db, key.stripe, key.isLocated, key.MayHoldObject = hash, uint8(table), stripe, false, false
+	if seg != nil {
+		fetchSoon(unsafe.Pointer(&seg.index[hash%indexSlots]), unsafe.Pointer(&seg.nextSweep), unsafe.Pointer(&s.stripes[stripe]))
 	}
 }
 
-// PrefetchRecords is the second half. It does best well after the first, and a few keys'
-// work before the records are needed.
+// Prefetch starts to load the records of new keys. It does best well after they were
+// made, and a few keys' work before the records are needed.
 //
 //go:norace
-func PrefetchRecords(keys []Key) {
+func Prefetch(keys []Key) {
 	for i := range keys {
 		key := &keys[i]
-		seg := key.likelySegment
+		seg := key.segment
 		if seg == nil {
 			continue
 		}
@@ -86,13 +80,13 @@ func (s *segment) guess(hash uint64) ref {
 func PrefetchObjects(keys []Key) {
 	for i := range keys {
 		if slots := keys[i].likelyObjects(); slots != nil {
-			home := homeSlot(keys[i].likelySegment.guess(keys[i].hash), len(slots))
+			home := homeSlot(keys[i].segment.guess(keys[i].hash), len(slots))
 			fetchSoon(unsafe.Pointer(&slots[home]), unsafe.Pointer(&slots[home]), unsafe.Pointer(&slots[(home+1)&(len(slots)-1)]))
 		}
 	}
 	for i := range keys {
 		if slots := keys[i].likelyObjects(); slots != nil {
-			slot := slotFor(slots, keys[i].likelySegment.guess(keys[i].hash))
+			slot := slotFor(slots, keys[i].segment.guess(keys[i].hash))
 			// An interface's second word points to its value.
 			if object := (*[2]unsafe.Pointer)(unsafe.Pointer(&slot.object))[1]; object != nil {
 				fetchSoon(object, object, object)
@@ -105,10 +99,10 @@ func PrefetchObjects(keys []Key) {
 //
 //go:norace
 func (k *Key) likelyObjects() []objectSlot {
-	if k.likelySegment == nil {
+	if k.segment == nil {
 		return nil
 	}
-	table := k.likelySegment.objects.slots
+	table := k.segment.objects.slots
 	if table == nil {
 		return nil
 	}

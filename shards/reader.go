@@ -45,7 +45,7 @@ func (s *Store) Read(stripeIndex int, now algorithms.Micros, read func(Reader)) 
 }
 
 // Reader returns one for the stripe of a key that the transaction holds.
-func (tx Tx) Reader(key *Key) (r Reader, ok bool) {
+func (tx *Tx) Reader(key *Key) (r Reader, ok bool) {
 	return Reader{tx.store, &tx.store.stripes[key.stripe], key.stripe}, tx.held.hasStripe(key.stripe)
 }
 
@@ -86,7 +86,7 @@ func (s *segment) visit(at ref, entry *Entry, visit Visitor) {
 // GetHidden returns a family record of the stripe, or the zero Entry.
 func (r Reader) GetHidden(name []byte) (entry Entry, value []byte) {
 	key := Key{name: name, hash: hashKey(name), db: families, stripe: r.index}
-	record := r.stripe.locate(&key)
+	record := r.stripe.search(&key)
 	if record == nil || record.expires() <= r.stripe.now {
 		return entry, nil
 	}

@@ -77,13 +77,32 @@ func shapeOf(e *Entry) shape {
 		}
 		return shape{form: wide}
 	}
-	const ms = uint64(algorithms.Millisecond)
-	life := uint64(e.Expires - e.State.Time)
-	excess := life/ms>>(64-narrowLifeAt) | uint64(e.State.Time-narrowEpoch)>>narrowTimeBits | e.State.Words[0]>>(2*narrowPartBits)
-	if life%ms|excess != 0 || e.Kind>>narrowKindBits != 0 || e.Replayed || e.Weight == Pinned {
+	if _, fits := e.narrowLife(); !fits || e.Kind>>narrowKindBits != 0 || e.Replayed || e.Weight == Pinned {
 		return shape{form: wide}
 	}
 	return shape{form: narrow}
+}
+
+// narrowLife returns an entry's life, and whether that and its state's numbers fit in a narrow record.
+func (e *Entry) narrowLife() (ms uint64, fits bool) {
+	life := uint64(e.Expires - e.State.Time)
+	ms = life / uint64(algorithms.Millisecond)
+	excess := ms>>(64-narrowLifeAt) | uint64(e.State.Time-narrowEpoch)>>narrowTimeBits | e.State.Words[0]>>(2*narrowPartBits)
+	return ms, excess|(life-ms*uint64(algorithms.Millisecond)) == 0
+}
+
+// update writes an entry over a narrow one of the same kind and weight, if it can. Most writes
+// are such. They change no count, and so leave the segment's line of counts shared between cores.
+func (r record) update(e *Entry) bool {
+	header := (*[narrow]byte)(r)
+	lowBits := binary.LittleEndian.Uint64(header[:]) & (1<<narrowHighAt - 1)
+	isAlike := lowBits&^longKey == uint64(e.Weight)<<narrowWeightAt|uint64(e.Kind)<<narrowKindAt|narrowMark
+	ms, fits := e.narrowLife()
+	if !isAlike || !fits || e.Kind>>narrowKindBits != 0 || e.Replayed || e.State.Object != nil {
+		return false
+	}
+	putNarrow(header, lowBits, ms, &e.State)
+	return true
 }
 
 func (r record) shape() shape { return shape{r.form(), r.room()} }
@@ -237,7 +256,7 @@ func (r record) entry(e *Entry) {
 func (r record) setEntry(e *Entry) {
 	first, weight := r.word(0), uint64(e.Weight&MaxWeight)
 	if first&formMask == narrowMark {
-		life := uint64(e.Expires-e.State.Time) / uint64(algorithms.Millisecond)
+		life, _ := e.narrowLife()
 		putNarrow((*[narrow]byte)(r), weight<<narrowWeightAt|uint64(e.Kind)<<narrowKindAt|first&(formMask|longKey), life, &e.State)
 		return
 	}

@@ -57,7 +57,7 @@ func (s *Store) HasLease(now algorithms.Micros) bool { return int64(now) < s.lea
 
 // Tenure is 0 unless the key may be decided on. Otherwise it names the present spell
 // in which it may.
-func (tx Tx) Tenure(key *Key) uint64 {
+func (tx *Tx) Tenure(key *Key) uint64 {
 	if stripe := &tx.store.stripes[key.stripe]; tx.held.hasStripe(key.stripe) && stripe.role == Serving && tx.store.HasLease(tx.now) {
 		return stripe.tenure + 1
 	}

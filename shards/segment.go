@@ -52,28 +52,6 @@ func (s *segment) width() uint64 { return 1 << (32 - s.depth) }
 
 func slotTag(hash uint64) uint16 { return uint16(hash) &^ refMask }
 
-// find returns a nil record if the key has none.
-func (s *segment) find(key *Key) (ref, record) {
-	for i, tag := key.hash, slotTag(key.hash); ; i++ {
-		slot := s.index[i%indexSlots]
-		if slot == 0 {
-			return 0, nil
-		}
-		if slot^tag > refMask || slot == abandonedSlot {
-			continue
-		}
-		at := ref(slot&refMask - 1)
-		r := s.record(at)
-		stored := s.keyOf(at, r)
-		if key.IsHidden() { // whose name tells its own size, and has a value after it
-			stored = stored[:min(len(stored), len(key.name))]
-		}
-		if string(stored) == string(key.name) {
-			return at, r
-		}
-	}
-}
-
 func (s *segment) hasRoom(keyLength int, needed shape) bool {
 	return s.records < maxRecords && (s.pageCount < maxPages || s.fitsInLastPage(keyLength, needed))
 }

@@ -120,12 +120,12 @@ type Key struct {
 	// MayHoldObject has prefetching load more of the record.
 	MayHoldObject bool
 
-	// Where its record was last found, which holds while the stripe's layout does.
-	at      ref
-	segment *segment
-	layout  uint64
-	// likelySegment is only for prefetching.
-	likelySegment *segment
+	// Once it is located, and for as long as the stripe's layout holds, these say whether it
+	// has a record, and where. Before that, the segment is a guess for prefetching.
+	isLocated, isFound bool
+	at                 ref
+	segment            *segment
+	layout             uint64
 }
 
 // Key returns the key for a name in a database. It refers to name, without a copy.
@@ -134,7 +134,7 @@ func (s *Store) Key(db int, name []byte) (key Key) {
 	return key
 }
 
-// SetKey is Key in place, which is quicker than to copy one.
+// SetKey makes a key in place, which is quicker than to copy one.
 func (s *Store) SetKey(key *Key, db int, name []byte) {
 	hash := hashKey(name)
 	stripe := uint8(hash >> stripeShift)
@@ -143,11 +143,7 @@ func (s *Store) SetKey(key *Key, db int, name []byte) {
 	} else if len(name) >= len(GroupedPrefix+"tag") && string(name[:len(GroupedPrefix)]) == GroupedPrefix {
 		stripe = stripeOfTag(name[len(GroupedPrefix):])
 	}
-	key.set(db, name, hash, stripe)
-}
-
-func (k *Key) set(table int, name []byte, hash uint64, stripe uint8) {
-	k.name, k.hash, k.db, k.stripe, k.segment = name, hash, uint8(table), stripe, nil
+	s.aim(key, db, name, hash, stripe)
 }
 
 // GroupedPrefix, followed by a slot's tag, puts a key in the stripe of that slot's hidden records.
@@ -168,4 +164,4 @@ func (k *Key) Stripe() int { return int(k.stripe) }
 func (k *Key) Name() []byte { return k.name }
 
 // Forget drops where the key's record lies, so that a key which is kept pins nothing.
-func (k *Key) Forget() { k.segment, k.likelySegment = nil, nil }
+func (k *Key) Forget() { k.segment, k.isLocated = nil, false }

@@ -30,7 +30,7 @@ type crowded struct {
 	now micros
 }
 
-func (c *crowded) with(name string, do func(Tx, *Key)) {
+func (c *crowded) with(name string, do func(*Tx, *Key)) {
 	key := c.Key(0, []byte(name))
 	key.stripe = 7
 	var locks LockSet
@@ -41,7 +41,7 @@ func (c *crowded) with(name string, do func(Tx, *Key)) {
 }
 
 func (c *crowded) put(name string, entry Entry) {
-	c.with(name, func(tx Tx, key *Key) { tx.Put(key, &entry) })
+	c.with(name, func(tx *Tx, key *Key) { tx.Put(key, &entry) })
 }
 
 func (c *crowded) fill(prefix string, n int, expires micros) {
@@ -104,7 +104,7 @@ func TestTheStoreBehavesAsAMap(t *testing.T) {
 		if !live {
 			want = Entry{}
 		}
-		c.with(name, func(tx Tx, key *Key) {
+		c.with(name, func(tx *Tx, key *Key) {
 			var got Entry
 			if ok := tx.Get(key, &got); ok != live || got != want {
 				require.Fail(t, "wrong entry", "step %d: got %v, want %v", step, got, want)
@@ -186,14 +186,14 @@ func TestAStripesTimeNeverRunsBackward(t *testing.T) {
 	c := &crowded{Store: New(Options{}), now: 100}
 	c.sweep()
 	c.now = 90
-	c.with("late", func(tx Tx, _ *Key) { assert.EqualValues(t, 100, tx.Now()) })
+	c.with("late", func(tx *Tx, _ *Key) { assert.EqualValues(t, 100, tx.Now()) })
 }
 
 func TestAKeyFindsItsRecordAfterItHasMoved(t *testing.T) {
 	c := &crowded{Store: New(Options{})}
 	var kept *Key
 	c.fill("before", 500, 1)
-	c.with("k", func(tx Tx, key *Key) {
+	c.with("k", func(tx *Tx, key *Key) {
 		tx.Put(key, &Entry{Kind: 2, Expires: Never})
 		kept = key
 	})
@@ -203,16 +203,19 @@ func TestAKeyFindsItsRecordAfterItHasMoved(t *testing.T) {
 	}{
 		{func() { c.now++; c.sweep() }, 2},
 		{func() { c.fill("after", 5000, 9) }, 2},
-		{func() { c.with("", func(tx Tx, _ *Key) { tx.Clear(0) }) }, 0},
+		{func() { c.with("", func(tx *Tx, _ *Key) { tx.Clear(0) }) }, 0},
 	} {
 		step.move()
-		c.with("k", func(tx Tx, fresh *Key) {
+		c.with("k", func(tx *Tx, fresh *Key) {
 			var got Entry
 			tx.Get(kept, &got)
-			tx.locate(fresh)
+			tx.Get(fresh, new(Entry))
 			assert.Equal(t, step.want, got.Kind)
-			assert.Equal(t, fresh.at, kept.at)
-			assert.Same(t, fresh.segment, kept.segment)
+			assert.Equal(t, fresh.isFound, kept.isFound)
+			if fresh.isFound {
+				assert.Equal(t, fresh.at, kept.at)
+				assert.Same(t, fresh.segment, kept.segment)
+			}
 		})
 	}
 }

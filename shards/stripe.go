@@ -72,27 +72,46 @@ func (s *stripe) advance(now algorithms.Micros) {
 	s.now = max(s.now, now)
 }
 
-// locate points a key at its record, live or not, and returns that. If it has none, its
-// segment is left nil.
-func (s *stripe) locate(key *Key) record {
-	if key.segment != nil && key.layout == s.layout {
-		return key.segment.record(key.at)
+// search points a key at its record, live or not, and returns that, or nil.
+func (s *stripe) search(key *Key) record {
+	key.layout, key.isLocated, key.isFound = s.layout, true, false
+	directory := s.tables[key.db].directory
+	if len(directory) == 0 {
+		return nil
 	}
-	var r record
-	seg := s.tables[key.db].segmentAt(position(key.hash))
-	if seg != nil {
-		key.at, r = seg.find(key)
+	seg := directory[directorySlot(key.hash, len(directory))]
+	for i, tag := key.hash, slotTag(key.hash); ; i++ {
+		slot := seg.index[i%indexSlots]
+		if slot == 0 {
+			return nil
+		}
+		if slot^tag > refMask || slot == abandonedSlot {
+			continue
+		}
+		at := ref(slot&refMask - 1)
+		r := seg.record(at)
+		stored := r[r.form():][:r.keyLength()%longKey]
+		if r.keyLength() == longKey {
+			stored = seg.longKeys[at]
+		}
+		if key.IsHidden() { // whose name tells its own size, and has a value after it
+			stored = stored[:min(len(stored), len(key.name))]
+		}
+		if string(stored) == string(key.name) {
+			key.segment, key.at, key.isFound = seg, at, true
+			return r
+		}
 	}
-	if r == nil {
-		seg = nil
-	}
-	key.segment, key.layout = seg, s.layout
-	return r
 }
 
-// put writes a key's entry, and a hidden record's value. Other records may move.
-func (s *stripe) put(store *Store, key *Key, entry *Entry, value []byte, now algorithms.Micros) {
-	r, needed := s.locate(key), shapeOf(entry)
+// rewrite gives a key that has just been located its entry, and a hidden record its value, in a new
+// record if need be. Other records may move.
+func (s *stripe) rewrite(store *Store, key *Key, entry *Entry, value []byte, now algorithms.Micros) {
+	var r record
+	if key.isFound {
+		r = key.segment.record(key.at)
+	}
+	needed := shapeOf(entry)
 	if r != nil && !(r.holds(needed) && (!key.IsHidden() || key.segment.replaceValue(key, value))) {
 		key.segment.abandon(key.at, key.hash)
 		r = nil
@@ -106,12 +125,9 @@ func (s *stripe) put(store *Store, key *Key, entry *Entry, value []byte, now alg
 	if r == nil {
 		s.layout++
 		key.segment, key.at = s.tables[key.db].insert(store, key, value, needed.withRoomToGrow(), now)
-		key.layout, r = s.layout, key.segment.record(key.at)
+		key.layout, key.isFound, r = s.layout, true, key.segment.record(key.at)
 	}
-	seg := key.segment
-	seg.write(key.at, r, entry)
-	seg.markChanged(key.at)
-	seg.sweepBy(entry.Expires)
+	key.segment.write(key.at, r, entry)
 	if r.hasObject() && entry.State.Object.Size() >= slowObjectSize {
 		s.isSlowToSeal = true
 	}

@@ -2,16 +2,24 @@ package shards
 
 import "github.com/rlserver/rlserver/algorithms"
 
-// Tx is sole access to some keys, at one moment.
+// Tx is sole access to some keys, at one moment. It lasts until its set is locked again.
 type Tx struct {
 	store *Store
 	held  *LockSet
 	now   algorithms.Micros
 }
 
+func (l *LockSet) begin(s *Store, now algorithms.Micros) *Tx {
+	if l.tx.store != s || l.tx.held != l { // to store a pointer costs more than to compare one
+		l.tx.store, l.tx.held = s, l
+	}
+	l.tx.now = now
+	return &l.tx
+}
+
 // Lock begins a transaction, which the caller must end with Unlock. The set must
 // not change until then.
-func (s *Store) Lock(set *LockSet, now algorithms.Micros) Tx {
+func (s *Store) Lock(set *LockSet, now algorithms.Micros) *Tx {
 	if set.all {
 		return s.lockAll(set, now)
 	}
@@ -32,11 +40,11 @@ func (s *Store) Lock(set *LockSet, now algorithms.Micros) Tx {
 	for _, i := range set.stripes {
 		s.sealUpTo(cuts, &s.stripes[i])
 	}
-	return Tx{store: s, held: set, now: now}
+	return set.begin(s, now)
 }
 
 // lockAll has nothing to seal, since no cut is under way.
-func (s *Store) lockAll(set *LockSet, now algorithms.Micros) Tx {
+func (s *Store) lockAll(set *LockSet, now algorithms.Micros) *Tx {
 	s.claiming.Lock()
 	s.whole.Lock()
 	set.stripes, set.members = set.stripes[:0], [len(set.members)]uint64{}
@@ -49,18 +57,18 @@ func (s *Store) lockAll(set *LockSet, now algorithms.Micros) Tx {
 			set.addStripe(uint8(i))
 		}
 	}
-	return Tx{store: s, held: set, now: now}
+	return set.begin(s, now)
 }
 
-// TryLock is Lock for a caller that must not wait. It reports false if a key is claimed,
+// TryLock is Lock for a caller that must not wait. It returns nil if a key is claimed,
 // or a stripe is held for more than a moment. The set must not be of all keys.
-func (s *Store) TryLock(set *LockSet, now algorithms.Micros) (Tx, bool) {
+func (s *Store) TryLock(set *LockSet, now algorithms.Micros) *Tx {
 	isMarked := false
 	for taken, i := range set.stripes {
 		stripe := &s.stripes[i]
 		if !stripe.mu.TryLock() && !stripe.retryLock() {
 			s.unlock(set.stripes[:taken])
-			return Tx{}, false
+			return nil
 		}
 		stripe.advance(now)
 		now, isMarked = max(now, stripe.now), isMarked || stripe.isMarked
@@ -73,8 +81,9 @@ func (s *Store) TryLock(set *LockSet, now algorithms.Micros) (Tx, bool) {
 	}
 	if !isFree {
 		s.unlock(set.stripes)
+		return nil
 	}
-	return Tx{store: s, held: set, now: now}, isFree
+	return set.begin(s, now)
 }
 
 func (s *Store) unlock(stripes []uint8) {
@@ -84,7 +93,7 @@ func (s *Store) unlock(stripes []uint8) {
 }
 
 // Unlock ends the transaction. If that leaves the store full, it evicts.
-func (tx Tx) Unlock() {
+func (tx *Tx) Unlock() {
 	set := tx.held
 	for _, i := range set.stripes {
 		stripe := &tx.store.stripes[i]
@@ -104,29 +113,29 @@ func (tx Tx) Unlock() {
 	}
 }
 
-// At returns the transaction at a later time. Those who waited for a slow one
-// take over its time, so it should be brought up to date before Unlock.
-func (tx Tx) At(now algorithms.Micros) Tx {
-	tx.now = max(tx.now, now)
-	return tx
-}
+// Advance brings the transaction's time forward. Those who waited for a slow one
+// take over its time, so that should be done before Unlock.
+func (tx *Tx) Advance(now algorithms.Micros) { tx.now = max(tx.now, now) }
 
 // Now returns the transaction's time: the one given to Lock, or a later one
 // that these stripes have already seen.
-func (tx Tx) Now() algorithms.Micros { return tx.now }
+func (tx *Tx) Now() algorithms.Micros { return tx.now }
 
 // Get reads the key's entry and reports true, unless it is absent or has expired. The entry
 // is then the zero Entry. An algorithms.Packed is a copy, which lasts until the set's Reset.
-func (tx Tx) Get(key *Key, entry *Entry) bool {
-	r := tx.locate(key)
+func (tx *Tx) Get(key *Key, entry *Entry) bool {
+	var r record
+	if tx.held.holds(key.stripe) {
+		r = tx.store.stripes[key.stripe].search(key)
+	}
 	if r != nil {
 		r.entry(entry)
 	}
-	if r == nil || entry.Kind == 0 || entry.Expires <= tx.now {
+	switch {
+	case r == nil || entry.Kind == 0 || entry.Expires <= tx.now:
 		*entry = Entry{}
 		return false
-	}
-	switch {
+	case r.form() == narrow:
 	case r.isPacked():
 		entry.State.Object = tx.held.copyOf(r)
 	case r.hasObject():
@@ -139,10 +148,10 @@ func (tx Tx) Get(key *Key, entry *Entry) bool {
 }
 
 // Put sets the key's entry. One that has already expired, or has no kind, deletes the key.
-func (tx Tx) Put(key *Key, entry *Entry) { tx.PutHidden(key, entry, nil) }
+func (tx *Tx) Put(key *Key, entry *Entry) { tx.PutHidden(key, entry, nil) }
 
 // PutHidden is Put with a value, for a hidden record.
-func (tx Tx) PutHidden(key *Key, entry *Entry, value []byte) {
+func (tx *Tx) PutHidden(key *Key, entry *Entry, value []byte) {
 	if !tx.held.holds(key.stripe) {
 		return
 	}
@@ -154,12 +163,19 @@ func (tx Tx) PutHidden(key *Key, entry *Entry, value []byte) {
 		tx.Delete(key)
 		return
 	}
-	stripe.put(tx.store, key, entry, value, tx.now)
+	if key.layout != stripe.layout || !key.isLocated {
+		stripe.search(key)
+	}
+	if !key.isFound || key.IsHidden() || !key.segment.record(key.at).update(entry) {
+		stripe.rewrite(tx.store, key, entry, value, tx.now)
+	}
+	key.segment.markChanged(key.at)
+	key.segment.sweepBy(entry.Expires)
 }
 
 // SetWeight changes the weight of a live key, which is no write to it. It neither pins
 // a key nor unpins one.
-func (tx Tx) SetWeight(key *Key, weight Weight) {
+func (tx *Tx) SetWeight(key *Key, weight Weight) {
 	if tx.isLive(key) {
 		key.segment.setWeight(key.at, weight)
 		tx.store.markOf(key.id()).endLoan()
@@ -167,7 +183,7 @@ func (tx Tx) SetWeight(key *Key, weight Weight) {
 }
 
 // Delete removes the key, and reports whether it was there.
-func (tx Tx) Delete(key *Key) bool {
+func (tx *Tx) Delete(key *Key) bool {
 	if !tx.isLive(key) {
 		return false
 	}
@@ -176,14 +192,10 @@ func (tx Tx) Delete(key *Key) bool {
 	return true
 }
 
-func (tx Tx) isLive(key *Key) bool {
-	r := tx.locate(key)
-	return r != nil && r.expires() > tx.now
-}
-
-func (tx Tx) locate(key *Key) record {
+func (tx *Tx) isLive(key *Key) bool {
 	if !tx.held.holds(key.stripe) {
-		return nil
+		return false
 	}
-	return tx.store.stripes[key.stripe].locate(key)
+	r := tx.store.stripes[key.stripe].search(key)
+	return r != nil && r.expires() > tx.now
 }

@@ -22,7 +22,7 @@ type Walker struct {
 func (s *Store) Walk(now algorithms.Micros) Walker { return Walker{store: s, now: now} }
 
 // Walk returns a walker for use inside a transaction on all keys.
-func (tx Tx) Walk() Walker {
+func (tx *Tx) Walk() Walker {
 	if !tx.held.all {
 		panic("shards: a walk needs every stripe locked")
 	}

@@ -4,6 +4,7 @@ package resp
 import (
 	"encoding/binary"
 	"errors"
+	"slices"
 
 	"github.com/rlserver/rlserver/internal/base/usertext"
 )
@@ -130,28 +131,38 @@ func scanUsual(args [][]byte, buf []byte) (longer [][]byte, size int) {
 	if len(buf) < 5 || buf[1]-'1' > 8 {
 		return nil, 0
 	}
-	count, rest := buf[1]-'0', buf[2:]
-	if second := rest[0] - '0'; second <= 9 {
-		count, rest = 10*count+second, rest[1:]
+	count, at := uint(buf[1]-'0'), uint(2)
+	if second := buf[2] - '0'; second <= 9 {
+		count, at = 10*count+uint(second), 3
 	}
-	if binary.LittleEndian.Uint16(rest) != crlf {
+	longer = slices.Grow(args, int(count))[:len(args)+int(count)]
+	buf = buf[:len(buf):len(buf)]
+	// One word holds the CRLF before an argument, and all of its header.
+	words := longer[len(args):]
+	for i := range words {
+		if at+8 > uint(len(buf)) {
+			return nil, 0
+		}
+		header := binary.LittleEndian.Uint64(buf[at : at+8])
+		length, second := uint(uint8(header>>24)-'0'), uint(uint8(header>>32)-'0')
+		switch {
+		case header&0xffff_00_ffffff == crlf<<32|'$'<<16|crlf && length <= 9:
+			at += 6
+		case header&0xffff_0000_ffffff == crlf<<40|'$'<<16|crlf && length-1 <= 8 && second <= 9:
+			at, length = at+7, 10*length+second
+		default:
+			return nil, 0
+		}
+		end := at + length
+		if end > uint(len(buf)) {
+			return nil, 0
+		}
+		words[i], at = buf[at:end:end], end
+	}
+	if at+2 > uint(len(buf)) || buf[at] != '\r' || buf[at+1] != '\n' {
 		return nil, 0
 	}
-	for rest = rest[2:]; count > 0; count-- {
-		if len(rest) < 6 || rest[0] != '$' || rest[1]-'0' > 9 {
-			return nil, 0
-		}
-		length, start := int(rest[1]-'0'), 4
-		if second := rest[2] - '0'; second <= 9 && length > 0 {
-			length, start = 10*length+int(second), 5
-		}
-		end := start + length
-		if end+2 > len(rest) || binary.LittleEndian.Uint16(rest[start-2:]) != crlf || binary.LittleEndian.Uint16(rest[end:]) != crlf {
-			return nil, 0
-		}
-		args, rest = append(args, rest[start:end:end]), rest[end+2:]
-	}
-	return args, len(buf) - len(rest)
+	return longer, int(at + 2)
 }
 
 // nullArray takes "*-1", the only array header that is not a plain count.

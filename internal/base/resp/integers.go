@@ -17,75 +17,80 @@ const (
 	maxIntSize = 32
 )
 
-// room returns so many bytes past the end, for the caller to write to and then extend into.
-func (w *Writer) room(n int) []byte {
-	if cap(w.buf)-len(w.buf) < n {
-		w.buf = slices.Grow(w.buf, n)
+// line is room for the longest run of integers that is written at once. No offset of
+// one byte can lie outside it, which saves checking each.
+type line [256 + maxIntSize]byte
+
+// room returns a line past the end, for the caller to write to and then extend into.
+func (w *Writer) room() *line {
+	if cap(w.buf)-len(w.buf) < len(line{}) {
+		w.buf = slices.Grow(w.buf, len(line{}))
 	}
-	return w.buf[len(w.buf):][:n]
+	return (*line)(w.buf[len(w.buf):cap(w.buf)])
 }
 
 // Int writes an integer.
-func (w *Writer) Int(n int64) {
-	size := putInt((*[maxIntSize]byte)(w.room(maxIntSize)), n)
-	w.buf = w.buf[:len(w.buf)+size]
-}
+func (w *Writer) Int(n int64) { w.number(':', n) }
 
 // header writes a marker and a length.
-func (w *Writer) header(marker byte, n int) {
-	start := len(w.buf)
-	w.Int(int64(n))
-	w.buf[start] = marker
+func (w *Writer) header(marker byte, n int) { w.number(marker, int64(n)) }
+
+func (w *Writer) number(marker byte, n int64) {
+	out := w.room()
+	end := out.put(0, n)
+	out[0], w.buf = marker, w.buf[:len(w.buf)+int(end)]
 }
 
 // AppendInt is strconv.AppendInt in base 10, but quicker.
 func AppendInt(dst []byte, n int64) []byte {
-	var line [maxIntSize]byte
-	return append(dst, line[1:putInt(&line, n)-len("\r\n")]...)
+	var out line
+	return append(dst, out[1:int(out.put(0, n))-len("\r\n")]...)
 }
 
 // Ints writes an array of up to nine integers.
 func (w *Writer) Ints(ns ...int64) {
-	out := w.room(4 + len(ns)*maxIntSize)
-	binary.LittleEndian.PutUint32(out, '*'|('0'+uint32(len(ns)))<<8|crlf<<16)
-	end := 4
+	out, end := w.room(), uint8(4)
+	binary.LittleEndian.PutUint32(out[:], '*'|('0'+uint32(len(ns)))<<8|crlf<<16)
 	for _, n := range ns {
-		end += putInt((*[maxIntSize]byte)(out[end:]), n)
+		if uint64(n) < 10 { // as half of a decision's are
+			binary.LittleEndian.PutUint32(out[int(end):int(end)+4], ':'|('0'+uint32(n))<<8|crlf<<16)
+			end += 4
+		} else {
+			end = out.put(end, n)
+		}
 	}
-	w.buf = w.buf[:len(w.buf)+end]
+	w.buf = w.buf[:len(w.buf)+int(end)]
 }
 
-// putInt returns how many bytes the integer takes.
-func putInt(out *[maxIntSize]byte, n int64) int {
+// put writes an integer at an offset, and returns where it ends.
+func (l *line) put(at uint8, n int64) uint8 {
 	const zeroChars, eight = 0x3030303030303030, 100_000_000
-	out[0] = ':'
 	high := uint64(n)
-	switch {
-	case high < 10:
-		out[1], out[2], out[3] = '0'+byte(n), '\r', '\n'
-		return 4
-	case high >= eight*eight:
-		return len(redcon.AppendInt(out[:0], n))
-	case high >= eight:
+	if high >= eight {
+		if high >= eight*eight {
+			return uint8(len(redcon.AppendInt(l[:at], n)))
+		}
 		high /= eight
 	}
 	digits := eightDigits(high)
-	zeroBits := uint(bits.TrailingZeros64(digits)) & 56
-	binary.LittleEndian.PutUint64(out[1:], (digits|zeroChars)>>zeroBits)
-	end := 9 - zeroBits/8
+	zeroBits := uint(bits.TrailingZeros64(digits|1<<56)) & 56
+	l[at] = ':'
+	binary.LittleEndian.PutUint64(l[int(at)+1:int(at)+9], (digits|zeroChars)>>zeroBits)
+	at += 9 - uint8(zeroBits/8)
 	if n >= eight {
-		binary.LittleEndian.PutUint64(out[end&15:], eightDigits(uint64(n)%eight)|zeroChars)
-		end += 8
+		binary.LittleEndian.PutUint64(l[int(at):int(at)+8], eightDigits(uint64(n)%eight)|zeroChars)
+		at += 8
 	}
-	binary.LittleEndian.PutUint16(out[min(end, 17):], crlf)
-	return int(end) + 2
+	binary.LittleEndian.PutUint16(l[int(at):int(at)+2], crlf)
+	return at + 2
 }
 
 // eightDigits returns a byte for each, the first lowest. It halves the number into
 // lanes of one word, three times, dividing all lanes at once by multiplication.
 func eightDigits(n uint64) uint64 {
-	fours := uint64(uint32(n)/10000) | uint64(uint32(n)%10000)<<32
-	high := fours * 10486 >> 20 & 0x0000007f0000007f // each over 100
+	high := n * 109951163 >> 40 // over 10000
+	fours := high | (n-10000*high)<<32
+	high = fours * 10486 >> 20 & 0x0000007f0000007f // each over 100
 	twos := high | (fours-100*high)<<16
 	high = twos * 103 >> 10 & 0x000f000f000f000f // each over 10
 	return high | (twos-10*high)<<8

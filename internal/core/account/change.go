@@ -132,7 +132,10 @@ func (e *Editor) assign(c *grammar.Change) error {
 		t := e.newTerm(limitTopic, own.StoredName(), c)
 		t.ruleText = []byte(limit.Rule)
 		t.rule, err = grammar.Rule(t.ruleText)
-		if err := cmp.Or(err, own.Admits(&t.rule)); err != nil {
+		if err == nil {
+			err = own.Admits(t.rule)
+		}
+		if err != nil {
 			return limiter.Invalid("rule", t.ruleText, err)
 		}
 		e.put(t)

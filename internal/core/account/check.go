@@ -43,10 +43,11 @@ type Check struct {
 	hasResetMarker bool
 	meters         []layerMeter
 
-	terms       terms
-	termBytes   []byte
-	rules       []effectiveRule
-	resetMarker resetMarker
+	terms terms
+	// adjustsRules says that some term is more than a plan.
+	adjustsRules bool
+	rules        []effectiveRule
+	resetMarker  resetMarker
 	// now is the time that the terms are read at.
 	now   algorithms.Micros
 	entry shards.Entry

@@ -46,14 +46,14 @@ func (c *Check) Load(space limiter.Keyspace, keys []shards.Key, entries []shards
 	return nil
 }
 
-// loadTerms copies their bytes, which are needed past the next write to the store.
+// loadTerms finds terms whose bytes last only until the next write to the store, unless it is a view.
 func (c *Check) loadTerms(space limiter.Keyspace, keys []shards.Key) error {
-	c.terms, c.termBytes = c.terms[:0], c.termBytes[:0]
+	c.terms, c.adjustsRules = c.terms[:0], false
 	for i, value := range c.termValues {
-		start := len(c.termBytes)
-		c.termBytes = append(c.termBytes, space.GetHidden(&keys[i], &c.entry)...)
-		if err := c.terms.appendRecord(c.termBytes[start:], value); err != nil {
-			return err
+		if record := space.GetHidden(&keys[i], &c.entry); record != nil {
+			if err := c.terms.appendRecord(record, value); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -66,13 +66,16 @@ func (c *Check) applyTerms() error {
 		c.CallPlan = p.Plan(c.request.Memo)
 	}
 	c.AssignedPlan = c.terms.plan(p, c.now)
+	for i := range c.terms {
+		c.adjustsRules = c.adjustsRules || c.terms[i].topic != planTopic
+	}
 	for i := range p.Limits {
 		own, layer := &p.Limits[i], &c.request.Layers[i]
-		if c.AssignedPlan != nil || c.request.Settles { // which Fill did not know of
-			layer.Rule = c.RuleOf(own)
+		layer.Rule = c.RuleOf(own)
+		if c.adjustsRules && (layer.IsLeftOut || !own.IsMetered()) { // loadMeter sees to the rest
+			c.rules[i].decide(own, own.ValueIn(c.call), layer.Rule, c.terms, c.now)
+			layer.Rule = c.rules[i].rule
 		}
-		c.rules[i].decide(own, own.ValueIn(c.call), layer.Rule, c.terms, c.now)
-		layer.Rule = c.rules[i].rule
 		if !layer.Cost.IsWhole() {
 			if err := own.CheckCost(layer); err != nil {
 				return err

@@ -42,7 +42,7 @@ func (s *Sweep) Purge(p *policy.Policy, matches func(subject []byte) bool) (purg
 	return purged, err
 }
 
-func deleteIn(tx shards.Tx, key *shards.Key) error {
+func deleteIn(tx *shards.Tx, key *shards.Key) error {
 	tx.Delete(key)
 	return nil
 }

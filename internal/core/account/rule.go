@@ -37,7 +37,7 @@ func (r *effectiveRule) decide(own *policy.Limit, value []byte, chosen *algorith
 		case t.topic == grantTopic:
 			r.granted += t.number
 		case t.fits(own) && t.outranks(r.assigned):
-			r.rule, r.assigned = &t.rule, t
+			r.rule, r.assigned = t.rule, t
 		}
 	}
 	slices.SortStableFunc(r.credits, func(a, b ledger.Credit) int { return cmp.Compare(a.Until, b.Until) })

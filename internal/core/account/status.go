@@ -126,7 +126,7 @@ func (c *Check) describe(entries []shards.Entry, look *limiter.Result) {
 		if own.Per != "" {
 			l.DeniedValue = c.resetMarker.deniedValue(own.Per)
 		}
-		if len(c.terms) > 0 {
+		if c.adjustsRules {
 			l.Granted = c.rules[i].granted
 			if layer.IsLeftOut { // so no ledger will add it
 				credit := c.rules[i].credit()

@@ -47,7 +47,7 @@ func (s *Sweep) each(table shards.Table, isWanted func(from source, name []byte,
 }
 
 // lock calls edit with a key or a hidden record, and with some other keys, so that no transaction has those.
-func (s *Sweep) lock(key shards.Key, others [][]byte, edit func(shards.Tx, *shards.Key) error) error {
+func (s *Sweep) lock(key shards.Key, others [][]byte, edit func(*shards.Tx, *shards.Key) error) error {
 	s.locks.Reset()
 	s.locks.Add(&key)
 	for _, other := range others {
@@ -68,7 +68,7 @@ func (s *Sweep) editRecord(name []byte, edit func(records *byName, text *policy.
 	text.Read(shards.FamilyText(name))
 	own := text.Own()
 	s.Store.SetHiddenKey(&key, 0, name)
-	return s.lock(key, [][]byte{text.Key(), own.Key()}, func(tx shards.Tx, _ *shards.Key) error {
+	return s.lock(key, [][]byte{text.Key(), own.Key()}, func(tx *shards.Tx, _ *shards.Key) error {
 		records := &byName{space: tx, store: s.Store}
 		entry, value := records.GetHidden(name)
 		if entry.Kind == 0 {

@@ -34,8 +34,8 @@ type term struct {
 	// name is a plan's, or a limit's stored one. number is a cycle's day or a grant's amount.
 	name   []byte
 	number int64
-	// rule is what ruleText spells. It has no algorithm if this process cannot read that, for want of a time zone.
-	rule     algorithms.Rule
+	// rule is what ruleText spells. It is nil if this process cannot read that, for want of a time zone.
+	rule     *algorithms.Rule
 	ruleText []byte
 	// value, unless nil, is the one per value that it is for. Each value's terms have a record of their own.
 	value []byte
@@ -82,7 +82,7 @@ func (t *term) isFor(limit *policy.Limit, value []byte) bool {
 
 // fits reports whether the term's rule can replace the limit's.
 func (t *term) fits(limit *policy.Limit) bool {
-	return t.rule.Algorithm != 0 && limit.Admits(&t.rule) == nil
+	return t.rule != nil && limit.Admits(t.rule) == nil
 }
 
 // outranks reports whether the term applies in place of another, or of nil. One for a per value lies over
@@ -123,11 +123,7 @@ func (ts *terms) appendRecord(record, value []byte) error {
 		t.topic, t.until, t.name, t.ruleText, t.number = topic(in.Byte()), algorithms.Micros(in.Number()), in.Text(), in.Text(), in.Number()
 		t.origin, t.value = in.Text(), value
 		if t.topic == limitTopic {
-			var err error
-			t.rule, err = grammar.Rule(t.ruleText)
-			if err != nil {
-				t.rule = algorithms.Rule{}
-			}
+			t.rule, _ = grammar.Rule(t.ruleText)
 		}
 	}
 	return in.Err()

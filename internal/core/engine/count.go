@@ -58,26 +58,19 @@ func (e *Engine) Count(c *Caller, req *Request, result *Result) {
 		c.Tally.WouldDeny++
 	}
 	c.Tally.Decisions[result.Algorithm][told]++
-	if req.IsCheck {
-		countCheck(c, result.policy, result.Cause, result.Outcome)
-	}
 	sketch := &e.activity.heaviest[deserved]
-	switch weight := e.drawWeight(c, deserved); {
-	case weight == 0:
-	case req.IsCheck:
-		sketch.Add(top.Scope{Policy: result.policy.Name, IsAnonymous: req.Subject.IsAnonymous}, req.Subject.Name, weight, top.Call{})
-	default:
-		layer := &req.Layers[result.Position-1]
-		sketch.Add(top.Scope{DB: c.DB}, layer.Key, weight, top.Call{Rule: *layer.Rule, Time: result.Time})
+	if weight := sketch.Draw(&c.sampler); weight > 0 && !e.NoTop { // seldom, on a busy server
+		addToSketch(sketch, weight, c.DB, req, result)
 	}
 }
 
-// drawWeight returns what a decision counts for in the sketch: mostly 0, on a busy server.
-func (e *Engine) drawWeight(c *Caller, v Verdict) int64 {
-	if e.NoTop {
-		return 0
+func addToSketch(sketch *top.Sketch, weight int64, db int, req *Request, result *Result) {
+	if req.IsCheck {
+		sketch.Add(top.Scope{Policy: result.policy.Name, IsAnonymous: req.Subject.IsAnonymous}, req.Subject.Name, weight, top.Call{})
+		return
 	}
-	return e.activity.heaviest[v].Draw(&c.sampler)
+	layer := &req.Layers[result.Position-1]
+	sketch.Add(top.Scope{DB: db}, layer.Key, weight, top.Call{Rule: *layer.Rule, Time: result.Time})
 }
 
 // beginTiming returns the zero time for all but a sample of the batches: to read the clock
@@ -97,12 +90,29 @@ func (e *Engine) endTiming(c *Caller, began time.Time, decisions int) {
 	c.untimed -= decisions
 }
 
-func countCheck(c *Caller, p *policy.Policy, cause int, outcome policy.Outcome) {
+// checkCounter counts a row of checks that end alike, and only then touches what is shared.
+type checkCounter struct {
+	shared *atomic.Int64
+	checks int64
+}
+
+func (k *checkCounter) count(c *Caller, shared *atomic.Int64) {
 	if c.View != nil { // which may yet be undone
-		c.View.OnCommit(func() { p.Count(cause, outcome) })
+		c.View.OnCommit(func() { shared.Add(1) })
 		return
 	}
-	p.Count(cause, outcome)
+	if shared != k.shared {
+		k.flush()
+		k.shared = shared
+	}
+	k.checks++
+}
+
+func (k *checkCounter) flush() {
+	if k.checks > 0 {
+		k.shared.Add(k.checks)
+		k.checks = 0
+	}
 }
 
 // counters are the sum of all tallies. Callers add to them once a batch, in separate

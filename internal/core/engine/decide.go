@@ -20,17 +20,14 @@ var ErrCrossSlot = errors.New("the keys are in different slots")
 // worker is the memory that a batch is decided in.
 type worker struct {
 	limiter *limiter.Limiter
-	keys    []shards.Key // of all the batch's layers
+	keys    []shards.Key // of all the batch's requests
 	view    viewKeys
+	checks  checkCounter
 }
-
-// span is a part of a worker's keys.
-type span struct{ from, to int }
-
-func (w *worker) keysIn(s span) []shards.Key { return w.keys[s.from:s.to] }
 
 // release gives a worker back, less the keys, which would pin their callers' buffers.
 func (e *Engine) release(w *worker) {
+	w.checks.flush()
 	clear(w.keys)
 	w.keys = w.keys[:0]
 	e.workers.Put(w)
@@ -78,33 +75,42 @@ func IsUndecided(err error) bool {
 func (e *Engine) decideHere(c *Caller, requests []Request, results []Result) int {
 	w, _ := e.workers.Get().(*worker)
 	defer e.release(w)
+	keys, results := w.keys, results[:len(requests)]
 	for i := range requests {
 		req, result := &requests[i], &results[i]
-		result.Err, result.HoldUntil = e.prepare(c, req, result), 0
+		result.Err = e.prepare(c, req, result)
 		if result.Err == nil {
-			result.keys = w.addKeys(c.DB, req)
+			keys = w.limiter.AppendKeys(keys, req.dbFor(c), &req.Request)
 		}
+		result.HoldUntil, result.keysEnd = 0, len(keys)
 	}
+	w.keys = keys
 
-	const ahead = 8 // a record takes about as long to arrive as so many do to decide
-	fetched := 0
+	const ahead = 6 // a record takes about as long to arrive as so many do to decide
+	start, fetched := 0, 0
 	for i := range requests {
 		req, result := &requests[i], &results[i]
 		if result.Err != nil {
 			continue
 		}
-		due := min(result.keys.to+ahead, len(w.keys))
-		shards.PrefetchRecords(w.keys[fetched:due])
-		fetched = due
-		result.Err = w.decide(c, req, w.keysIn(result.keys), result)
-		if result.IsDurable && result.Err == nil {
-			result.IsDurable, result.Commit = e.AwaitSafe != nil, changelog.Commit{Stripe: w.keys[result.keys.from].Stripe(), Time: result.Time}
+		own := keys[start:result.keysEnd]
+		start = result.keysEnd
+		if fetched < min(start+ahead, len(keys)) {
+			due := min(start+2*ahead, len(keys))
+			shards.Prefetch(keys[fetched:due])
+			fetched = due
 		}
-		if result.Err == nil {
-			e.conclude(c, req, result)
-		} else if IsUndecided(result.Err) {
-			return i + 1
+		if err := w.decide(c, req, own, result); err != nil {
+			result.Err = err
+			if IsUndecided(err) {
+				return i + 1
+			}
+			continue
 		}
+		if result.IsDurable {
+			result.IsDurable, result.Commit = e.AwaitSafe != nil, changelog.Commit{Stripe: own[0].Stripe(), Time: result.Time}
+		}
+		e.conclude(w, c, req, result)
 		if result.HoldUntil != 0 {
 			return i + 1
 		}
@@ -148,15 +154,6 @@ func isInOneSlot(layers []limiter.Layer) bool {
 	return !slices.ContainsFunc(layers[1:], func(l limiter.Layer) bool { return slot.Of(l.Key) != first })
 }
 
-func (w *worker) addKeys(db int, req *Request) span {
-	before := len(w.keys)
-	if req.IsCheck {
-		db = PolicyDB
-	}
-	w.keys = w.limiter.AppendKeys(w.keys, db, &req.Request)
-	return span{before, len(w.keys)}
-}
-
 func (w *worker) decide(c *Caller, req *Request, keys []shards.Key, result *Result) error {
 	switch {
 	case len(keys) == 0:
@@ -181,7 +178,7 @@ func exempt(result *Result, now algorithms.Micros) {
 }
 
 // conclude turns the limiter's decision into the caller's answer, and counts it.
-func (e *Engine) conclude(c *Caller, req *Request, result *Result) {
+func (e *Engine) conclude(w *worker, c *Caller, req *Request, result *Result) {
 	c.Now = max(c.Now, result.Time) // it may have waited for a script
 	result.Outcome, result.IsForHeaders = policy.Allowed, req.ForHeaders
 	if req.ForHeaders {
@@ -201,5 +198,8 @@ func (e *Engine) conclude(c *Caller, req *Request, result *Result) {
 		c.Tally.Repeats++
 	case req.Mode != algorithms.Release && !req.Settles: // which are no verdicts on a caller
 		e.Count(c, req, result)
+		if req.IsCheck {
+			w.checks.count(c, result.policy.Counter(result.Cause, result.Outcome))
+		}
 	}
 }

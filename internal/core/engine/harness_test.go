@@ -30,7 +30,6 @@ type testEngine struct {
 	t      *testing.T
 	now    algorithms.Micros
 	caller Caller
-	parser grammar.Parser
 }
 
 func newTestEngine(t *testing.T) *testEngine {
@@ -54,7 +53,7 @@ func (e *testEngine) request(line string) (req Request) {
 		req.IsCheck, req.Subject = true, Subject{Name: words[1], Policy: words[2]}
 		req.Subject.IsAnonymous, err = grammar.Check(&req.Call, &req.Options, words[3:])
 	} else {
-		err = e.parser.Layers(&req.Request, words)
+		err = grammar.Layers(&req.Request, words)
 	}
 	require.NoError(e.t, err, line)
 	return req

@@ -72,7 +72,7 @@ func (e *Engine) lookIn(v *txn.View, h account.Holder, look *Request) error {
 	}
 	w, _ := e.workers.Get().(*worker)
 	defer e.release(w)
-	w.addKeys(PolicyDB, look)
+	w.keys = w.limiter.AppendKeys(w.keys, PolicyDB, &look.Request)
 	return w.decide(&Caller{View: v}, look, w.keys, &Result{policy: h.Policy})
 }
 

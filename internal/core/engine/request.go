@@ -41,6 +41,13 @@ type Request struct {
 	check account.Check
 }
 
+func (r *Request) dbFor(c *Caller) int {
+	if r.IsCheck {
+		return PolicyDB
+	}
+	return c.DB
+}
+
 // Result is the answer to a request. One that is used again keeps its memory.
 type Result struct {
 	// Err, unless nil, is why there is no decision. Nothing else is then set.
@@ -60,7 +67,8 @@ type Result struct {
 	Commit changelog.Commit
 
 	policy *policy.Policy // a check's
-	keys   span           // the request's, among its worker's
+	// keysEnd is where the request's keys end, among its worker's.
+	keysEnd int
 }
 
 // LimitName returns that of a check's limit that binds, or if none does, of its policy.

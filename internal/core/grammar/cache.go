@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"slices"
+	"sync/atomic"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -11,9 +12,9 @@ import (
 )
 
 const (
-	setBits = 9
+	setBits = 10
 	// A word of up to shortWord bytes is its own fingerprint. A rule with one over longestWord is not kept.
-	shortWord, longestWord = 8, 64
+	shortWord, longestWord = 8, 128
 )
 
 // notation is how a rule's words are read: as the two numbers of an algorithm, or in one of the ways below.
@@ -22,12 +23,15 @@ type notation algorithms.Algorithm
 const (
 	fixedFromFirst = notation(algorithms.Lease) + 1 + iota
 	redisCell
+	wholeText // as in a policy
 )
 
 func (n notation) parse(words [][]byte) (rule algorithms.Rule, err error) {
 	switch n {
 	case notation(algorithms.Lease):
 		err = parseLease(&rule, words[0], words[1])
+	case wholeText:
+		rule, err = parseText(words[0])
 	case redisCell:
 		rule, err = parseCell(words)
 	case fixedFromFirst:
@@ -39,20 +43,24 @@ func (n notation) parse(words [][]byte) (rule algorithms.Rule, err error) {
 	return rule, err
 }
 
-// ruleCache has the rules that were seen lately, with their divisions done. Callers send the
-// same few over and over, in any order. A rule never changes, so nothing here goes stale.
-type ruleCache [1 << setBits][2]*knownRule
+// knownRules has those that were seen lately, with their divisions done. Callers send the same
+// few over and over, in any order. A rule never changes, so nothing here goes stale.
+var knownRules [1 << setBits][2]atomic.Pointer[knownRule]
 
 type knownRule struct {
-	// sizes has the notation, and then each word's size in a byte.
-	sizes  uint64
-	prints [3]uint64
-	rule   algorithms.Rule
+	spelling
+	rule algorithms.Rule
 	// words is nil if all are short.
 	words [][]byte
 }
 
-// fingerprint tells apart any two short words of one size, and nearly all longer ones.
+// spelling tells apart any two rules whose words are short, and nearly all others.
+type spelling struct {
+	// sizes has the notation, and each word's size in a byte.
+	sizes                uint64
+	first, second, third uint64
+}
+
 func fingerprint(word []byte) uint64 {
 	switch n := len(word); {
 	case n > shortWord:
@@ -65,18 +73,18 @@ func fingerprint(word []byte) uint64 {
 	return 0
 }
 
-// ruleOf returns the rule that up to three words spell. It must not be changed.
-func (c *ruleCache) ruleOf(n notation, words [][]byte) (*algorithms.Rule, error) {
+// ruleOf returns the rule that one to three words spell. It must not be changed.
+func ruleOf(n notation, words [][]byte) (*algorithms.Rule, error) {
 	const spread = 0x9e3779b97f4a7c15
-	var prints [3]uint64
-	sizes, hash, longest := uint64(n), uint64(n), 0
-	for i, word := range words {
-		prints[i] = fingerprint(word)
-		sizes, hash, longest = sizes<<8|uint64(uint8(len(word))), (hash+prints[i])*spread, max(longest, len(word))
+	s, longest := spelling{sizes: uint64(n)}, 0
+	for _, word := range words {
+		s = spelling{s.sizes<<8 | uint64(uint8(len(word))), s.second, s.third, fingerprint(word)}
+		longest = max(longest, len(word))
 	}
-	set := &c[hash>>(64-setBits)]
-	for _, k := range set {
-		if k == nil || (k.sizes^sizes)|(k.prints[0]^prints[0])|(k.prints[1]^prints[1])|(k.prints[2]^prints[2]) != 0 {
+	set := &knownRules[(((s.sizes+s.first)*spread+s.second)*spread+s.third)*spread>>(64-setBits)]
+	for i := range set {
+		k := set[i].Load()
+		if k == nil || (k.sizes^s.sizes)|(k.first^s.first)|(k.second^s.second)|(k.third^s.third) != 0 {
 			continue
 		}
 		if longest <= shortWord || slices.EqualFunc(k.words, words, bytes.Equal) {
@@ -88,12 +96,13 @@ func (c *ruleCache) ruleOf(n notation, words [][]byte) (*algorithms.Rule, error)
 	if err != nil {
 		return nil, err
 	}
-	k := &knownRule{sizes: sizes, prints: prints, rule: rule}
-	if longest <= longestWord {
-		set[0], set[1] = k, set[0]
+	k := &knownRule{spelling: s, rule: rule}
+	if longest > longestWord {
+		return &k.rule, nil
 	}
-	for i := 0; shortWord < longest && longest <= longestWord && i < len(words); i++ {
+	for i := 0; longest > shortWord && i < len(words); i++ {
 		k.words = append(k.words, bytes.Clone(words[i]))
 	}
+	set[1].Store(set[0].Swap(k))
 	return &k.rule, nil
 }

@@ -11,7 +11,6 @@ import (
 )
 
 func TestTheCacheGivesWhatParsingDoesAndNeverChangesIt(t *testing.T) {
-	var cache ruleCache
 	random := rand.New(rand.NewPCG(1, 2))
 	// Runs of one digit have the same fingerprint at several lengths.
 	word := func() []byte {
@@ -22,7 +21,7 @@ func TestTheCacheGivesWhatParsingDoesAndNeverChangesIt(t *testing.T) {
 		for range 200 {
 			algorithm, a, b := algorithms.Token+algorithms.Algorithm(random.IntN(5)), word(), word()
 			want, wantErr := parseRule(algorithm, a, b)
-			got, err := cache.ruleOf(notation(algorithm), [][]byte{a, b})
+			got, err := ruleOf(notation(algorithm), [][]byte{a, b})
 			require.Equal(t, wantErr, err)
 			if err == nil {
 				require.Equal(t, want, *got, "%s %s %s", algorithm, a, b)

@@ -1,5 +1,6 @@
 // Package grammar reads limits, costs and options as people write them, into the
-// limiter's requests. Commands and policies files share it.
+// limiter's requests. Commands and policies files share it. A request refers to its arguments
+// without a copy, and only a rule that has not been seen lately is allocated.
 package grammar
 
 import (
@@ -26,25 +27,21 @@ var (
 	errLeakyLayer = errors.New("LEAKY works with one layer only: callers that are charged now and act later would burst past the other layers")
 )
 
-// Parser fills in requests, which refer to their arguments without a copy. It allocates
-// only for a rule that it has not seen lately. The zero value is ready.
-type Parser struct{ rules ruleCache }
-
 // Limit reads "key a b [cost] [option ...]", at least three arguments.
-func (p *Parser) Limit(r *limiter.Request, algorithm algorithms.Algorithm, args [][]byte) error {
+func Limit(r *limiter.Request, algorithm algorithms.Algorithm, args [][]byte) error {
 	r.Reset()
 	if len(args[0]) > limiter.MaxKeySize {
 		return limiter.Invalid("key", args[0], limiter.ErrKeySize)
 	}
-	rest, err := p.addLimit(r, args[0], algorithm, args[1:])
+	rest, err := addLimit(r, args[0], algorithm, args[1:])
 	if err != nil || len(rest) == 0 {
 		return err
 	}
-	return p.parseOptions(r, rest, limitOptions, args[1:3])
+	return parseOptions(r, rest, limitOptions, args[1:3])
 }
 
 // Layers reads "key ALGORITHM a b [cost] [AND key ALGORITHM ...] [option ...]".
-func (p *Parser) Layers(r *limiter.Request, args [][]byte) error {
+func Layers(r *limiter.Request, args [][]byte) error {
 	r.Reset()
 	for position := 1; position <= limiter.MaxLayers; position++ {
 		if len(args) < 4 {
@@ -57,7 +54,7 @@ func (p *Parser) Layers(r *limiter.Request, args [][]byte) error {
 		if err := checkKey(r, args[0]); err != nil {
 			return err
 		}
-		rest, err := p.addLimit(r, args[0], algorithm, args[2:])
+		rest, err := addLimit(r, args[0], algorithm, args[2:])
 		if err != nil {
 			return fmt.Errorf("%w (in layer %d)", err, position)
 		}
@@ -66,7 +63,7 @@ func (p *Parser) Layers(r *limiter.Request, args [][]byte) error {
 			return errLeakyLayer
 		}
 		if isLast {
-			return p.parseOptions(r, rest, limitOptions|optionHeaders, args[2:4])
+			return parseOptions(r, rest, limitOptions|optionHeaders, args[2:4])
 		}
 		args = rest[1:]
 	}
@@ -100,8 +97,8 @@ func checkKey(r *limiter.Request, key []byte) error {
 }
 
 // addLimit reads "a b [cost] [FROMFIRST]" as a layer, and returns the arguments after it.
-func (p *Parser) addLimit(r *limiter.Request, key []byte, algorithm algorithms.Algorithm, args [][]byte) (rest [][]byte, err error) {
-	rule, err := p.rules.ruleOf(notation(algorithm), args[:2])
+func addLimit(r *limiter.Request, key []byte, algorithm algorithms.Algorithm, args [][]byte) (rest [][]byte, err error) {
+	rule, err := ruleOf(notation(algorithm), args[:2])
 	if err != nil {
 		return nil, err
 	}
@@ -119,39 +116,39 @@ func (p *Parser) addLimit(r *limiter.Request, key []byte, algorithm algorithms.A
 	}
 	layer := r.Add(key, rule, cost)
 	if len(rest) > 0 && usertext.Is(rest[0], "FROMFIRST") {
-		return rest[1:], p.countFromFirst(layer, args[:2])
+		return rest[1:], countFromFirst(layer, args[:2])
 	}
 	return rest, nil
 }
 
 // countFromFirst takes the words of the layer's rule.
-func (p *Parser) countFromFirst(layer *limiter.Layer, numbers [][]byte) (err error) {
+func countFromFirst(layer *limiter.Layer, numbers [][]byte) (err error) {
 	if err := checkFromFirst(layer.Rule); err != nil {
 		return err
 	}
-	layer.Rule, err = p.rules.ruleOf(fixedFromFirst, numbers)
+	layer.Rule, err = ruleOf(fixedFromFirst, numbers)
 	return err
 }
 
 // Acquire reads "key limit lease holder [AT ms]", at least four arguments.
-func (p *Parser) Acquire(r *limiter.Request, args [][]byte) (err error) {
+func Acquire(r *limiter.Request, args [][]byte) (err error) {
 	if err := addLease(r, args[0], args[3]); err != nil {
 		return err
 	}
-	r.Layers[0].Rule, err = p.rules.ruleOf(notation(algorithms.Lease), args[1:3])
+	r.Layers[0].Rule, err = ruleOf(notation(algorithms.Lease), args[1:3])
 	if err != nil {
 		return err
 	}
-	return p.parseOptions(r, args[4:], optionAt, nil)
+	return parseOptions(r, args[4:], optionAt, nil)
 }
 
 // Release reads "key holder [AT ms]", at least two arguments.
-func (p *Parser) Release(r *limiter.Request, args [][]byte) error {
+func Release(r *limiter.Request, args [][]byte) error {
 	if err := addLease(r, args[0], args[1]); err != nil {
 		return err
 	}
 	r.Mode = algorithms.Release
-	return p.parseOptions(r, args[2:], optionAt, nil)
+	return parseOptions(r, args[2:], optionAt, nil)
 }
 
 // anyLease is all that a release needs of a rule.

@@ -85,7 +85,7 @@ func (o option) has(some option) bool { return o&some != 0 }
 
 // parseOptions reads the rest of a request, which may hold the accepted options. The
 // numbers are those of the last layer's rule.
-func (p *Parser) parseOptions(r *limiter.Request, args [][]byte, accepted option, numbers [][]byte) error {
+func parseOptions(r *limiter.Request, args [][]byte, accepted option, numbers [][]byte) error {
 	if len(args) == 0 {
 		return nil
 	}
@@ -93,7 +93,7 @@ func (p *Parser) parseOptions(r *limiter.Request, args [][]byte, accepted option
 		if len(r.Layers) > 1 {
 			return errors.New("FROMFIRST belongs to a layer: put it after that layer's window and cost")
 		}
-		return p.countFromFirst(&r.Layers[0], numbers)
+		return countFromFirst(&r.Layers[0], numbers)
 	})
 	if err != nil {
 		return err

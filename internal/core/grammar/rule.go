@@ -19,7 +19,10 @@ var (
 
 // Rule reads a policy's limit, which is a layer without its key and its cost, or a cap on
 // the calls in flight: "ALGORITHM a b [FROMFIRST]", or "CONCURRENT limit lease".
-func Rule(text []byte) (rule algorithms.Rule, err error) {
+// It must not be changed.
+func Rule(text []byte) (*algorithms.Rule, error) { return ruleOf(wholeText, [][]byte{text}) }
+
+func parseText(text []byte) (rule algorithms.Rule, err error) {
 	words := make([][]byte, 0, 5)
 	for word := range bytes.FieldsSeq(text) {
 		words = append(words, word)
@@ -59,7 +62,7 @@ func RuleOf(algorithm algorithms.Algorithm, numbers []byte) (algorithms.Rule, er
 	case algorithms.Lease:
 		name = "concurrent"
 	}
-	rule, err := Rule(append([]byte(name+" "), numbers...))
+	rule, err := parseText(append([]byte(name+" "), numbers...))
 	if err != nil {
 		return algorithms.Rule{}, limiter.Invalid("limit", numbers, errors.New("expected the two numbers that follow the key in a call, such as 10 1/s or 100 1m"))
 	}

@@ -11,9 +11,9 @@ import (
 
 // Throttle reads redis-cell's "key max_burst count period [quantity]", four
 // or five arguments, as the token bucket that it stands for.
-func (p *Parser) Throttle(r *limiter.Request, args [][]byte) error {
+func Throttle(r *limiter.Request, args [][]byte) error {
 	r.Reset()
-	rule, err := p.rules.ruleOf(redisCell, args[1:4])
+	rule, err := ruleOf(redisCell, args[1:4])
 	quantity := int64(1)
 	if err == nil && len(args) > 4 {
 		quantity, err = parseInteger("quantity", args[4], 0, limiter.MaxLimit)

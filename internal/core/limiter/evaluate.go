@@ -15,7 +15,7 @@ const replayLife = algorithms.Minute
 // evaluation is a request with its keys' entries in hand. It takes no lock.
 type evaluation struct {
 	request      *Request
-	entries      []shards.Entry // one for each layer
+	entries      [MaxLayers + 1]shards.Entry // one for each layer
 	now          algorithms.Micros
 	room         room
 	call         algorithms.Call
@@ -109,7 +109,7 @@ func (e *evaluation) spendAll(n int) {
 			continue
 		}
 		if n > 1 {
-			copy(e.entries, e.unspent[:min(i+1, last)])
+			copy(e.entries[:], e.unspent[:min(i+1, last)])
 			clear(e.unspent[:last])
 			e.decideEach(n, true)
 		}
@@ -139,7 +139,8 @@ func (e *evaluation) decideLayer(i int, cost algorithms.Amount, call *algorithms
 	return e.runAlgorithm(i, call)
 }
 
-// runAlgorithm acts at the request's time if it has one, and otherwise at the server's.
+// runAlgorithm acts at the request's time if it has one, and otherwise at the server's. It
+// sets the rest of an entry whose state it changes.
 func (e *evaluation) runAlgorithm(i int, call *algorithms.Call) *algorithms.Decision {
 	layer, entry, decision := &e.request.Layers[i], &e.entries[i], &e.result.Layers[i]
 	if layer.Meter != nil {
@@ -147,34 +148,25 @@ func (e *evaluation) runAlgorithm(i int, call *algorithms.Call) *algorithms.Deci
 		e.uncounted[i] = algorithms.Amount{}
 		return decision
 	}
-	isReplayed := true
+	extraLife := replayLife
 	switch {
 	case e.request.HasAt:
 		call.Now = e.request.At
 	case call.Mode == algorithms.Release && entry.Replayed:
 		call.Now = entry.State.Time // by the server's clock, a lease taken with AT may be long over
 	default:
-		call.Now, isReplayed = e.now, false
+		call.Now, extraLife = e.now, 0
 	}
 	algorithms.Decide(&entry.State, layer.Rule, call, decision)
 	if call.Mode == algorithms.Force {
 		e.uncounted[i] = call.Uncounted
 	}
 	if decision.Changed {
-		e.noteChange(i, isReplayed)
+		entry.Expires = e.now + algorithms.Micros(decision.ResetMs)*algorithms.Millisecond + extraLife
+		entry.Kind, entry.Replayed = shards.Kind(layer.Rule.Algorithm), extraLife != 0
+		entry.Weight = max(weightAfter(decision, layer.Cost.Floor()), entry.Weight&shards.Pinned)
 	}
 	return decision
-}
-
-// noteChange sets the rest of an entry whose state has changed.
-func (e *evaluation) noteChange(i int, isReplayed bool) {
-	layer, entry, decision := &e.request.Layers[i], &e.entries[i], &e.result.Layers[i]
-	entry.Expires = e.now + algorithms.Micros(decision.ResetMs)*algorithms.Millisecond
-	if isReplayed {
-		entry.Expires += replayLife
-	}
-	entry.Kind, entry.Replayed = shards.Kind(layer.Rule.Algorithm), isReplayed
-	entry.Weight = max(weightAfter(decision, layer.Cost.Floor()), entry.Weight&shards.Pinned)
 }
 
 // bind answers with the tightest of the first n layers.

@@ -16,7 +16,6 @@ type fixture struct {
 	t       require.TestingT
 	store   *shards.Store
 	limiter *limiter.Limiter
-	parser  grammar.Parser
 	now     int64 // Unix µs
 }
 
@@ -46,7 +45,7 @@ func (f *fixture) try(parse func(*limiter.Request, [][]byte) error, line string)
 	return r, err
 }
 
-func (f *fixture) decideLayers(line string) (reply, int) { return f.run(f.parser.Layers, line) }
+func (f *fixture) decideLayers(line string) (reply, int) { return f.run(grammar.Layers, line) }
 
 // decide takes "key ALGORITHM a b ...".
 func (f *fixture) decide(line string) reply {
@@ -55,12 +54,12 @@ func (f *fixture) decide(line string) reply {
 }
 
 func (f *fixture) acquire(line string) reply {
-	r, _ := f.run(f.parser.Acquire, line)
+	r, _ := f.run(grammar.Acquire, line)
 	return r
 }
 
 func (f *fixture) release(line string) int64 {
-	r, _ := f.run(f.parser.Release, line)
+	r, _ := f.run(grammar.Release, line)
 	return r.granted
 }
 

@@ -30,7 +30,6 @@ func AlgorithmOf(entry *shards.Entry) algorithms.Algorithm {
 type Limiter struct {
 	store *shards.Store
 	locks shards.LockSet
-	tx    shards.Tx
 	evaluation
 }
 
@@ -45,7 +44,7 @@ func New(store *shards.Store) *Limiter {
 // receipt. It starts to fetch their records, so it is best called well before Decide.
 func (l *Limiter) AppendKeys(keys []shards.Key, db int, req *Request) []shards.Key {
 	first := len(keys)
-	keys = slices.Grow(keys, len(req.Layers)+1)[:first+len(req.Layers)]
+	keys = slices.Grow(keys, len(req.Layers))[:first+len(req.Layers)]
 	for i := range req.Layers {
 		layer, key := &req.Layers[i], &keys[first+i]
 		l.store.SetKey(key, db, layer.Key)
@@ -58,7 +57,6 @@ func (l *Limiter) AppendKeys(keys []shards.Key, db int, req *Request) []shards.K
 		keys = slices.Grow(keys, 1)[:len(keys)+1]
 		l.store.SetHiddenKey(&keys[len(keys)-1], db, l.receipt.nameFor(req))
 	}
-	l.store.PrefetchIndexes(keys[first:])
 	return keys
 }
 
@@ -71,21 +69,19 @@ func (l *Limiter) Decide(req *Request, keys []shards.Key, now algorithms.Micros,
 	for i := range keys {
 		l.locks.Add(&keys[i])
 	}
-	isLocked := true
-	if mayWait {
-		l.tx = l.store.Lock(&l.locks, now)
-	} else {
-		l.tx, isLocked = l.store.TryLock(&l.locks, now)
+	tx := l.store.TryLock(&l.locks, now)
+	if tx == nil {
+		if !mayWait {
+			return ErrBusy
+		}
+		tx = l.store.Lock(&l.locks, now)
 	}
-	if !isLocked {
-		return ErrBusy
-	}
-	defer l.tx.Unlock()
-	if l.tx.Tenure(&keys[0]) == 0 { // in a cluster, all are in one stripe
+	defer tx.Unlock()
+	if tx.Tenure(&keys[0]) == 0 { // in a cluster, all are in one stripe
 		return shards.ErrNotServed
 	}
-	l.call.Journal, l.mayWait = nil, mayWait
-	return l.decideIn(&l.tx, req, keys, roomIn(l.store), result)
+	l.now, l.room, l.mayWait = tx.Now(), roomIn(l.store), mayWait
+	return l.decideIn(tx, req, keys, result)
 }
 
 // Keyspace is keys that the caller already has to itself.
@@ -102,25 +98,26 @@ type Keyspace interface {
 // DecideIn is Decide as one step of a larger transaction, which must see to it that
 // there is room. The journal is told how to undo changes to objects.
 func (l *Limiter) DecideIn(space Keyspace, journal *algorithms.Journal, req *Request, keys []shards.Key, result *Result) error {
-	l.call.Journal, l.mayWait = journal, true
-	return l.decideIn(space, req, keys, roomForAll, result)
+	l.call.Journal, l.now, l.room, l.mayWait = journal, space.Now(), roomForAll, true
+	defer func() { l.call.Journal = nil }()
+	return l.decideIn(space, req, keys, result)
 }
 
-func (l *Limiter) decideIn(space Keyspace, req *Request, allKeys []shards.Key, room room, result *Result) error {
-	keys := allKeys[:len(req.Layers)]
-	entries := slices.Grow(l.entries[:0], len(keys))[:len(keys)]
-	result.Layers = slices.Grow(result.Layers[:0], len(keys))[:len(keys)]
-	for i := range keys {
+func (l *Limiter) decideIn(space Keyspace, req *Request, keys []shards.Key, result *Result) (err error) {
+	entries := l.entries[:len(req.Layers)]
+	for i := range entries {
 		space.Get(&keys[i], &entries[i])
 	}
-	l.request, l.entries, l.result, l.now, l.room = req, entries, result, space.Now(), room
+	if len(result.Layers) != len(entries) {
+		result.Layers = slices.Grow(result.Layers[:0], len(entries))[:len(entries)]
+	}
+	l.request, l.result = req, result
 	result.IsRepeat, result.IsDurable = false, req.Durable
-	var err error
 	if req.Extension != nil {
 		if req.Settles && req.Memo == nil {
-			req.Memo = l.recallMemo(space, &allKeys[len(allKeys)-1])
+			req.Memo = l.recallMemo(space, &keys[len(keys)-1])
 		}
-		err = req.Extension.Load(space, allKeys, entries)
+		err = req.Extension.Load(space, keys, entries)
 	}
 	switch {
 	case err != nil:
@@ -128,23 +125,26 @@ func (l *Limiter) decideIn(space Keyspace, req *Request, allKeys []shards.Key, r
 		err = l.evaluate()
 	default:
 		l.keepsSubjects = l.store.Format() >= shards.LedgerFormat
-		err = l.evaluateOnce(space, &allKeys[len(allKeys)-1])
+		err = l.evaluateOnce(space, &keys[len(keys)-1])
 	}
 	if err == nil && result.IsDurable && result.Granted > 0 {
 		l.pin()
 	}
 	if err == nil && req.Extension != nil {
-		err = req.Extension.Store(space, allKeys, entries, result)
+		err = req.Extension.Store(space, keys, entries, result)
 	}
-	for i := range keys {
-		switch decision := &result.Layers[i]; {
+	for i := range entries {
+		entry, decision := &entries[i], &result.Layers[i]
+		switch {
 		case err != nil:
 		case decision.Changed:
-			space.Put(&keys[i], &entries[i])
-		case entries[i].Kind != 0 && isAtLimit(decision, entries[i].Weight):
+			space.Put(&keys[i], entry)
+		case entry.Kind != 0 && isAtLimit(decision, entry.Weight):
 			space.SetWeight(&keys[i], shards.MaxWeight)
 		}
-		entries[i].State.Object = nil // or an idle limiter would pin a deleted log
+		if entry.State.Object != nil { // or an idle limiter would pin a deleted log
+			entry.State.Object = nil
+		}
 	}
 	return err
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/rlserver/rlserver/internal/core/grammar"
 	"github.com/rlserver/rlserver/internal/core/limiter"
 	"github.com/rlserver/rlserver/internal/testing/property"
 )
@@ -166,7 +167,7 @@ func TestIdsAndSettlingEqualTheModel(t *testing.T) {
 				want, wantPosition, wantErr = model.decide(id, calls, f.now, keep)
 			}
 			line := strings.Join(layers, " AND ") + " " + calls[0].options() + options
-			got, err := f.try(f.parser.Layers, line)
+			got, err := f.try(grammar.Layers, line)
 			require.ErrorIs(t, err, wantErr, line)
 			if err == nil {
 				require.Equal(t, want, reply{got.Granted, got.Limit, got.Remaining, got.WaitMs, got.ResetMs}, line)

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/rlserver/rlserver/internal/core/grammar"
 	"github.com/rlserver/rlserver/internal/core/limiter"
 	"github.com/rlserver/rlserver/internal/testing/property"
 )
@@ -158,6 +159,6 @@ func TestAResultHasEveryLayersDecision(t *testing.T) {
 		}
 		return all
 	}
-	assert.Equal(t, []int64{1, 6, 1, 0, 1, 4}, remaining(f.result(f.parser.Layers, line)))
-	assert.Equal(t, []int64{1, 6, 0, 0, 1, 4}, remaining(f.result(f.parser.Layers, line)), "a denial spends from none")
+	assert.Equal(t, []int64{1, 6, 1, 0, 1, 4}, remaining(f.result(grammar.Layers, line)))
+	assert.Equal(t, []int64{1, 6, 0, 0, 1, 4}, remaining(f.result(grammar.Layers, line)), "a denial spends from none")
 }

@@ -58,12 +58,16 @@ const neverCounted algorithms.Micros = -1
 // nameFor puts a request's id in the slot of the key that it belongs to. The rest of the name
 // is a digest, so that its size is fixed and nobody can choose a key whose ids collide.
 func (r *receipt) nameFor(req *Request) []byte {
+	var tag []byte
 	owner := req.IDOwner
 	if owner == nil {
 		owner = req.Layers[0].Key
+		tag = slot.Tag(slot.Of(owner))
+	} else {
+		tag = owner[len(shards.GroupedPrefix):]
 	}
 	r.encoded = append(codec.AppendText(r.encoded[:0], req.ID), owner...)
-	digest, tag := sha256.Sum256(r.encoded), slot.Tag(slot.Of(owner))
+	digest := sha256.Sum256(r.encoded)
 	name := append(req.receiptName[:0], '{', tag[0], tag[1], tag[2], '}')
 	return append(name, digest[:cap(name)-len(name)]...)
 }

@@ -35,7 +35,8 @@ type Request struct {
 	// Replaces lets a key that holds anything else start afresh, where it would
 	// otherwise be a WrongTypeError.
 	Replaces bool
-	// IDOwner, unless nil, is the key that an id belongs to, in place of the first layer's.
+	// IDOwner, unless nil, is the key that an id belongs to, in place of the first layer's. It
+	// begins with shards.GroupedPrefix and a tag.
 	// The layers may then differ from one use of the id to the next, as a policy's do.
 	IDOwner []byte
 	// KeysPrint and CostsPrint then take the layers' place in telling a repeat from another call.

@@ -1,8 +1,6 @@
 package policy
 
 import (
-	"cmp"
-
 	"github.com/rlserver/rlserver/algorithms"
 )
 
@@ -24,11 +22,13 @@ func (r *Replacement) Limits() (limits []Limit) {
 	return limits
 }
 
-// find returns nil if it has no limit of that name, as a nil Replacement has not.
-func (r *Replacement) find(name string) *Limit {
-	for i := 0; r != nil && i < len(r.limits); i++ {
-		if r.limits[i].Name == name {
-			return &r.limits[i].Limit
+// find returns nil if it has no namesake of a limit, as a nil Replacement has not.
+func (r *Replacement) find(own *Limit) *Limit {
+	if r != nil {
+		for _, l := range r.limits {
+			if l.id == own.id {
+				return &l.Limit
+			}
 		}
 	}
 	return nil
@@ -92,21 +92,32 @@ func (p *Policy) Choose(subject []byte, isAnonymous bool) (c Choice) {
 // choose is Choose in place, which is quicker than to copy one.
 func (c *Choice) choose(p *Policy, subject []byte, isAnonymous bool) {
 	c.CallPlan, c.AssignedPlan, c.anonymous = nil, nil, nil
-	_, c.IsExempt = p.exempt.match(subject, isAnonymous)
+	c.override, c.IsExempt = nil, false
+	if len(p.exempt.values) > 0 {
+		_, c.IsExempt = p.exempt.match(subject, isAnonymous)
+	}
 	if isAnonymous && p.anonymous != nil { // whose limits take the place of overrides by name
 		c.anonymous = p.anonymous
 		c.override, _ = p.overrides.matchAddress(subject)
-	} else {
+	} else if len(p.overrides.values) > 0 {
 		c.override, _ = p.overrides.match(subject, isAnonymous)
 	}
 }
 
 // Of returns the limit whose rule applies in place of one of the policy's own, and its scope.
 func (c *Choice) Of(own *Limit) (*Limit, string) {
-	for _, r := range []*Replacement{cmp.Or(c.AssignedPlan, c.CallPlan), c.override, c.anonymous} {
-		if limit := r.find(own.Name); limit != nil {
-			return limit, r.Scope
-		}
+	plan := c.AssignedPlan
+	if plan == nil {
+		plan = c.CallPlan
+	}
+	if limit := plan.find(own); limit != nil {
+		return limit, plan.Scope
+	}
+	if limit := c.override.find(own); limit != nil {
+		return limit, c.override.Scope
+	}
+	if limit := c.anonymous.find(own); limit != nil {
+		return limit, c.anonymous.Scope
 	}
 	return own, ""
 }

@@ -23,14 +23,14 @@ func (o Outcome) String() string { return [...]string{"allowed", "denied", "woul
 // Counters count the checks that one limit decided.
 type Counters [Outcomes]atomic.Int64
 
-// Count adds a check to the policy's counters. Its cause is a limit's position, from 1,
+// Counter returns the one for the checks that end in some way. Their cause is a limit's position, from 1,
 // or 0 for a subject that is exempt or banned.
-func (p *Policy) Count(cause int, outcome Outcome) {
+func (p *Policy) Counter(cause int, outcome Outcome) *atomic.Int64 {
 	i := len(p.Limits)
 	if cause > 0 {
 		i = cause - 1
 	}
-	p.counters[i][outcome].Add(1)
+	return &p.counters[i][outcome]
 }
 
 // Counts yields each limit's name and counters, and then with no name those of the

@@ -45,7 +45,8 @@ func (f *RequestBuilder) Fill(r *limiter.Request, p *Policy, subject []byte, isA
 	}
 	for i := 0; i < len(p.Limits) && err == nil; i++ {
 		own := &p.Limits[i]
-		layer := r.Add(f.addKey(own, call), f.RuleOf(own), call.Cost)
+		chosen, _ := f.Of(own)
+		layer := r.Add(f.addKey(own, call), &chosen.Rule, call.Cost)
 		if own.Unit != "" || own.Per != "" || own.IsDurable || own.IsConcurrent() {
 			err = own.price(layer, &r.Options, call)
 		}
@@ -77,8 +78,9 @@ func (p *Policy) IDScope() uint64 { return p.NameHash | 1 }
 
 func (f *RequestBuilder) addKey(limit *Limit, call *grammar.Call) []byte {
 	start := len(f.keyText)
-	f.keyText = f.subjectText.AppendOf(BeginKey(f.keyText, f.Tag), limit, limit.ValueIn(call))
-	return f.keyText[start:]
+	text := f.subjectText.AppendOf(BeginKey(f.keyText, f.Tag), limit, limit.ValueIn(call))
+	f.keyText = text
+	return text[start:]
 }
 
 // checkNames refuses what the call names and the policy lacks. It also chooses the call's plan.

@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"cmp"
 	"net/url"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/rlserver/rlserver/internal/base/slot"
 	"github.com/rlserver/rlserver/internal/core/grammar"
+	"github.com/rlserver/rlserver/shards"
 )
 
 // A key is "rl:{tag}" and a text: "policy:limit:subject", or for a limit with a per value,
@@ -24,7 +26,7 @@ func TagOf(subject []byte) []byte { return slot.Tag(slot.Of(subject)) }
 
 // BeginKey appends what comes before a key's text.
 func BeginKey(buf, tag []byte) []byte {
-	return append(buf, 'r', 'l', ':', '{', tag[0], tag[1], tag[2], '}')
+	return append(append(buf, shards.GroupedPrefix...), tag[0], tag[1], tag[2], '}')
 }
 
 // AppendEscaped appends a part of a key's text.
@@ -61,6 +63,7 @@ func (p *Policy) nameKeys() {
 	for _, limits := range [][]Limit{p.Limits, p.RetiredLimits} {
 		for i := range limits {
 			limits[i].keyName = AppendEscaped(nil, limits[i].StoredName())
+			limits[i].keyStart = slices.Concat(p.keyName, []byte(":"), limits[i].keyName)
 		}
 	}
 }
@@ -89,9 +92,10 @@ func (p *Policy) SubjectText(subject []byte, isAnonymous bool) KeyText {
 // AppendOf appends the text of the same subject's key for a limit, or its own for nil. The per
 // value, unless nil, is not yet escaped.
 func (t *KeyText) AppendOf(buf []byte, limit *Limit, value []byte) []byte {
-	buf = append(append(buf, t.Policy...), ':')
 	if limit != nil {
-		buf = append(buf, limit.keyName...)
+		buf = append(buf, limit.keyStart...)
+	} else {
+		buf = append(append(buf, t.Policy...), ':')
 	}
 	if value != nil || limit != nil && limit.Per != "" {
 		buf = AppendEscaped(append(buf, perMark...), value)
@@ -139,7 +143,7 @@ func (t *KeyText) Read(text []byte) bool {
 
 // ReadKey is Read for a whole key, which need not be a policy's.
 func (t *KeyText) ReadKey(key []byte) bool {
-	if len(key) <= keyPrefixSize || !bytes.HasPrefix(key, []byte("rl:{")) || !t.Read(key[keyPrefixSize:]) {
+	if len(key) <= keyPrefixSize || !bytes.HasPrefix(key, []byte(shards.GroupedPrefix)) || !t.Read(key[keyPrefixSize:]) {
 		return false
 	}
 	return bytes.Equal(key[:keyPrefixSize], BeginKey(make([]byte, 0, keyPrefixSize), TagOf(t.Subject)))

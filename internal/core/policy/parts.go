@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"unique"
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/base/yamlfile"
@@ -49,16 +50,17 @@ func (shared *parts) limitsIn(n yamlfile.Node, what string) ([]*writtenLimit, er
 }
 
 func readLimit(e yamlfile.Entry) (*writtenLimit, error) {
-	limit, what := &writtenLimit{Limit: Limit{Name: e.Name}, key: e.Key}, fmt.Sprintf("the limit %q", e.Name)
+	limit, what := &writtenLimit{Limit: Limit{Name: e.Name, id: unique.Make(e.Name)}, key: e.Key}, fmt.Sprintf("the limit %q", e.Name)
 	readRule := func(n yamlfile.Node) (err error) {
 		limit.Text, err = n.Spelling(what)
 		if err != nil {
 			return fmt.Errorf("%w, such as: swc 60 1m", err)
 		}
-		limit.Rule, err = grammar.Rule([]byte(limit.Text))
+		rule, err := grammar.Rule([]byte(limit.Text))
 		if err != nil {
 			return n.Errorf("in %s: %w", what, err)
 		}
+		limit.Rule = *rule
 		return nil
 	}
 	if !e.Value.IsMapping() {
@@ -88,25 +90,25 @@ func switchField(field string, into *bool) yamlfile.Field {
 	}}
 }
 
-// samples has one limit of each shape among many, which is enough to check them all against a policy.
+// samples has one limit of each kind among many, which is enough to check them all against a policy.
 type samples []*writtenLimit
 
-// shape is all that decides whether a limit may replace another, and take fractions.
-type shape struct {
+// limitKind is all that decides whether a limit may replace another, and take fractions.
+type limitKind struct {
 	name                              string
 	isBucket, isConcurrent, hasPeriod bool
 	Traits
 }
 
-func (l *Limit) shape() shape {
-	return shape{l.Name, l.Rule.Algorithm.IsBucket(), l.IsConcurrent(), l.Rule.Calendar.Period != 0, l.Traits}
+func (l *Limit) kind() limitKind {
+	return limitKind{l.Name, l.Rule.Algorithm.IsBucket(), l.IsConcurrent(), l.Rule.Calendar.Period != 0, l.Traits}
 }
 
 func (s *samples) add(limits []*writtenLimit) {
 	// No policy admits more than this, so a further one would not be the first mistake.
-	const maxShapes = 6 * limiter.MaxLayers
+	const maxKinds = 6 * limiter.MaxLayers
 	for _, limit := range limits {
-		if len(*s) <= maxShapes && !slices.ContainsFunc(*s, func(known *writtenLimit) bool { return known.shape() == limit.shape() }) {
+		if len(*s) <= maxKinds && !slices.ContainsFunc(*s, func(known *writtenLimit) bool { return known.kind() == limit.kind() }) {
 			*s = append(*s, limit)
 		}
 	}

@@ -76,9 +76,6 @@ const noMatch = math.MaxInt
 // network's terms by spelling one.
 func (p *patterns[T]) match(subject []byte, isAddress bool) (T, bool) {
 	first := noMatch
-	if len(p.values) == 0 {
-		return p.at(first)
-	}
 	if i, ok := p.plain[string(subject)]; ok {
 		first = i
 	}

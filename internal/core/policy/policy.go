@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unique"
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/base/fault"
@@ -141,7 +142,10 @@ type Limit struct {
 	Scope string
 	Traits
 
-	keyName []byte
+	// id is the name, in a form that is quick to compare.
+	id unique.Handle[string]
+	// keyName is its part of a key's text, and keyStart all of that text up to there.
+	keyName, keyStart []byte
 }
 
 // Traits are what a limit keeps when its rule is replaced.

@@ -30,7 +30,7 @@ type View struct {
 	now   algorithms.Micros
 
 	locks shards.LockSet
-	tx    shards.Tx // while it is locked
+	tx    *shards.Tx // while it is locked
 	hold  hold
 
 	slots []*Slot
@@ -104,12 +104,13 @@ func (v *View) Lock() {
 // TryLock is Lock for a caller that must not wait. If it reports false, the view holds
 // nothing.
 func (v *View) TryLock() bool {
-	tx, ok := v.store.TryLock(&v.locks, v.clock())
-	if ok {
-		v.tx, v.hold = tx, locked
-		v.loadAll()
+	v.tx = v.store.TryLock(&v.locks, v.clock())
+	if v.tx == nil {
+		return false
 	}
-	return ok
+	v.hold = locked
+	v.loadAll()
+	return true
 }
 
 func (v *View) loadAll() {
@@ -180,7 +181,8 @@ func (v *View) Commit() error {
 // them locked, so that they stay so.
 func (v *View) isStillServed() bool {
 	v.lock()
-	present := v.tx.At(v.clock())
+	present := *v.tx
+	present.Advance(v.clock())
 	return !slices.ContainsFunc(v.slots, func(s *Slot) bool { return s.tenure == 0 || s.tenure != present.Tenure(&s.key) })
 }
 
@@ -211,7 +213,7 @@ func (v *View) Close() {
 	v.storeEntries()
 	if mayBeSlow := v.hold >= claimed || v.hold == locked && v.HoldsAll(); mayBeSlow {
 		v.lock()
-		v.tx = v.tx.At(v.clock())
+		v.tx.Advance(v.clock())
 	}
 	v.Unlock()
 	if v.hold == claimed {

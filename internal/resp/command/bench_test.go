@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -72,13 +73,23 @@ func BenchmarkPipeline(b *testing.B) {
 					inputs[i] = append(inputs[i], encode(strings.Split(fmt.Sprintf(bench.lines[key%len(bench.lines)], key), ";")...)...)
 				}
 			}
+			// On a shared machine, the quickest stretch says more than the mean.
+			const stretch = 128 * groupSize
 			var in []byte
+			began, quickest := time.Now(), time.Hour
 			for i := 0; b.Loop(); i++ {
+				if i%stretch == stretch-1 {
+					if i > 4*keys { // which are there by now
+						quickest = min(quickest, time.Since(began))
+					}
+					began = time.Now()
+				}
 				if i%groupSize == 0 {
 					in, conn.sent, service.now = append(in[:0], inputs[i/groupSize%pipelines]...), conn.sent[:0], service.now+23
-					_, _, _ = s.Handle(in, true)
+					_, _, _ = s.Handle(in, strings.HasPrefix(bench.lines[0], "MULTI"))
 				}
 			}
+			b.ReportMetric(float64(quickest)/stretch, "quickest-ns/op")
 		})
 	}
 }

@@ -87,13 +87,13 @@ func limitCommands() []*command {
 	})
 }
 
-func parseAll(p *grammar.Parser, req *engine.Request, args [][]byte) error {
-	return p.Layers(&req.Request, args)
+func parseAll(req *engine.Request, args [][]byte) error {
+	return grammar.Layers(&req.Request, args)
 }
 
 func layerKeys(args [][]byte) (keys [][]byte, err error) {
 	var request limiter.Request
-	if err := new(grammar.Parser).Layers(&request, args); err != nil {
+	if err := grammar.Layers(&request, args); err != nil {
 		return nil, err
 	}
 	for _, layer := range request.Layers {
@@ -102,18 +102,18 @@ func layerKeys(args [][]byte) (keys [][]byte, err error) {
 	return keys, nil
 }
 
-func parseAcquire(p *grammar.Parser, req *engine.Request, args [][]byte) error {
-	return p.Acquire(&req.Request, args)
+func parseAcquire(req *engine.Request, args [][]byte) error {
+	return grammar.Acquire(&req.Request, args)
 }
 
-func parseRelease(p *grammar.Parser, req *engine.Request, args [][]byte) error {
-	return p.Release(&req.Request, args)
+func parseRelease(req *engine.Request, args [][]byte) error {
+	return grammar.Release(&req.Request, args)
 }
 
 func replyRelease(out *resp.Writer, r *engine.Result) { out.Int(r.Granted) }
 
-func parseThrottle(p *grammar.Parser, req *engine.Request, args [][]byte) error {
-	return p.Throttle(&req.Request, args)
+func parseThrottle(req *engine.Request, args [][]byte) error {
+	return grammar.Throttle(&req.Request, args)
 }
 
 func replyThrottle(out *resp.Writer, r *engine.Result) {

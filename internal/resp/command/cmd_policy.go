@@ -26,7 +26,7 @@ func policyCommands() []*command {
 
 func subjectIn(args [][]byte) engine.Subject { return engine.Subject{Name: args[0], Policy: args[1]} }
 
-func parseCheck(_ *grammar.Parser, req *engine.Request, args [][]byte) (err error) {
+func parseCheck(req *engine.Request, args [][]byte) (err error) {
 	req.Reset()
 	req.IsCheck, req.Subject.Name, req.Subject.Policy = true, args[0], args[1]
 	req.Subject.IsAnonymous, err = grammar.Check(&req.Call, &req.Options, args[2:])

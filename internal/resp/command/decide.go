@@ -10,7 +10,7 @@ import (
 
 // decider is how a limiter's command becomes a request to the engine, and the result a reply.
 type decider struct {
-	parse func(p *grammar.Parser, req *engine.Request, args [][]byte) error
+	parse func(req *engine.Request, args [][]byte) error
 	reply func(out *resp.Writer, result *engine.Result)
 }
 
@@ -72,22 +72,28 @@ func (s *Session) decideAhead(calls []call) int {
 }
 
 // parseRequests stops before a call that is no decision, or has a mistake for dispatch to report.
-func (s *Session) parseRequests(calls []call) (n int) {
-	for ; n < len(calls); n++ {
-		c := &calls[n]
-		if c.err != nil || c.cmd.decider == nil || !s.caller.User.May(c.cmd.needs) || s.parseRequest(n, c.cmd.decider, c.args) != nil {
-			break
+func (s *Session) parseRequests(calls []call) int {
+	requests, user := s.requestsFor(len(calls)), s.caller.User
+	for i := range calls {
+		c := &calls[i]
+		if c.err != nil || c.cmd.decider == nil || !user.May(c.cmd.needs) || c.cmd.decider.read(&requests[i], c.args) != nil {
+			return i
 		}
 	}
-	return n
+	return len(calls)
 }
 
-func (s *Session) parseRequest(i int, d *decider, args [][]byte) error {
-	if i == len(s.requests) {
-		s.requests, s.results = append(s.requests, engine.Request{}), append(s.results, engine.Result{})
+// requestsFor returns so many, and makes as many results.
+func (s *Session) requestsFor(n int) []engine.Request {
+	if more := n - len(s.requests); more > 0 {
+		s.requests, s.results = append(s.requests, make([]engine.Request, more)...), append(s.results, make([]engine.Result, more)...)
 	}
-	s.requests[i].IsCheck = false
-	return d.parse(&s.parser, &s.requests[i], args)
+	return s.requests[:n]
+}
+
+func (d *decider) read(req *engine.Request, args [][]byte) error {
+	req.IsCheck = false
+	return d.parse(req, args)
 }
 
 func (s *Session) writeResult(d *decider, result *engine.Result) {
@@ -104,7 +110,7 @@ func (s *Session) writeResult(d *decider, result *engine.Result) {
 
 // run is the handler of a decision that is made on its own: a batch of one.
 func (d *decider) run(s *Session, args [][]byte) error {
-	if err := s.parseRequest(0, d, args); err != nil {
+	if err := d.read(&s.requestsFor(1)[0], args); err != nil {
 		return err
 	}
 	if s.isShortRun && (s.requests[0].ID != nil || s.requests[0].IsCheck) { // whose records lie under other locks
@@ -119,8 +125,8 @@ func (d *decider) run(s *Session, args [][]byte) error {
 }
 
 func oneLimit(algorithm algorithms.Algorithm) *decider {
-	parse := func(p *grammar.Parser, req *engine.Request, args [][]byte) error {
-		return p.Limit(&req.Request, algorithm, args)
+	parse := func(req *engine.Request, args [][]byte) error {
+		return grammar.Limit(&req.Request, algorithm, args)
 	}
 	return &decider{parse, replyDecision}
 }

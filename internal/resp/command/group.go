@@ -3,6 +3,7 @@ package command
 import (
 	"slices"
 
+	"github.com/rlserver/rlserver/internal/base/resp"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -26,39 +27,36 @@ func (c *call) line() [][]byte { return slices.Concat(c.cmd.words, c.args) }
 // frameGroup takes the next few commands of the input from an offset on. It returns
 // where they end, and whether there may be more. An error lies after them.
 func (s *Session) frameGroup(in []byte, at int) (end int, more bool, err error) {
-	s.calls, s.words = s.calls[:0], s.words[:0]
-	isGuest := s.caller.User == nil
-	for len(s.calls) < groupSize && len(s.words) < groupWords && (!isGuest || len(s.calls) == 0) { // a guest's command may be a login
-		first := len(s.words)
-		var size int
-		if isGuest {
-			s.words, size, err = s.framer.NextFromGuest(s.words, in[at:])
-		} else {
-			s.words, size, err = s.framer.Next(s.words, in[at:])
-		}
-		if size == 0 {
-			return at, false, err
-		}
-		if len(s.words) > first {
-			s.addCall(s.words[first:], at)
+	s.calls, s.flags = s.calls[:0], 0
+	words, most, next := s.words[:0], groupSize, (*resp.Framer).Next
+	if s.caller.User == nil { // a guest's command may be a login
+		most, next = 1, (*resp.Framer).NextFromGuest
+	}
+	for more = true; more && len(s.calls) < most && len(words) < groupWords; {
+		first, size := len(words), 0
+		words, size, err = next(&s.framer, words, in[at:])
+		if len(words) > first {
+			s.addCall(words[first:], at)
 		}
 		at += size
+		more = size > 0 && at < len(in)
 	}
-	return at, at < len(in), nil
+	s.words = words
+	return at, more, err
 }
 
 func (s *Session) addCall(line [][]byte, start int) {
-	n := len(s.calls)
-	s.calls = slices.Grow(s.calls, 1)[:n+1]
-	c := &s.calls[n]
-	c.start = start
-	c.cmd, c.args, c.err = s.service.table.resolve(line)
+	cmd, args, err := s.service.table.resolve(line)
+	s.calls = append(s.calls, call{cmd, args, err, start})
+	if err == nil {
+		s.flags |= cmd.flags
+	}
 }
 
 // prefetch brings the first keys of the group's scripts and data commands into the cache.
 // Decisions see to their own.
 func (s *Session) prefetch() {
-	if len(s.calls) < 2 || s.multi != nil {
+	if len(s.calls) < 2 || s.flags&(flagScript|flagLight) == 0 {
 		return
 	}
 	store, keys := s.service.Engine.Store, s.upcoming[:0]
@@ -70,7 +68,7 @@ func (s *Session) prefetch() {
 			}
 		}
 	}
-	store.Prefetch(keys)
+	shards.Prefetch(keys)
 	shards.PrefetchObjects(keys)
 	clear(keys)
 	s.upcoming = keys

@@ -77,7 +77,7 @@ func (r *router) runCall(next *call) error {
 }
 
 func (s *Session) mayRunTwice(next *call) bool {
-	return next.cmd.decider != nil && s.parseRequest(0, next.cmd.decider, next.args) == nil && s.requests[0].MayRunTwice()
+	return next.cmd.decider != nil && next.cmd.decider.read(&s.requestsFor(1)[0], next.args) == nil && s.requests[0].MayRunTwice()
 }
 
 // runTransaction runs the calls of an EXEC.

@@ -100,7 +100,7 @@ func (s *Session) Handle(in []byte, mayWait bool) (used int, isQuick bool, err e
 	if errors.Is(s.closing, access.ErrProtected) {
 		s.out.Error("DENIED " + s.closing.Error())
 	}
-	for more := true; more && s.closing == nil; {
+	for more := len(in) > 0; more && s.closing == nil; {
 		var end int
 		var malformed error
 		end, more, malformed = s.frameGroup(in, used)

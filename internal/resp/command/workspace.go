@@ -7,7 +7,6 @@ import (
 	"github.com/rlserver/rlserver/internal/base/budget"
 	"github.com/rlserver/rlserver/internal/base/resp"
 	"github.com/rlserver/rlserver/internal/core/engine"
-	"github.com/rlserver/rlserver/internal/core/grammar"
 	"github.com/rlserver/rlserver/internal/core/txn"
 	"github.com/rlserver/rlserver/shards"
 )
@@ -26,11 +25,12 @@ type workspace struct {
 	// calls are framed and waiting to run, and words are all of theirs.
 	calls []call
 	words [][]byte
+	// flags has those of any of the calls.
+	flags commandFlags
 	plan  plan
 	// upcoming is the keys that are being prefetched.
 	upcoming []shards.Key
 
-	parser   grammar.Parser
 	requests []engine.Request
 	results  []engine.Result
 

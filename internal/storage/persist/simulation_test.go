@@ -77,7 +77,7 @@ func openSimulated(ctx context.Context, disk Disk) (*Storage, error) {
 	return Open(ctx, Options{Disk: disk, Store: store, Log: changelog.New(store, now), Scripts: script.NewEngine(time.Second, logger), Now: now, Logger: logger})
 }
 
-func lockKeys(store *shards.Store, which ...int) (shards.Tx, map[int]*shards.Key) {
+func lockKeys(store *shards.Store, which ...int) (*shards.Tx, map[int]*shards.Key) {
 	locks, keys := new(shards.LockSet), map[int]*shards.Key{}
 	for _, i := range which {
 		keys[i] = new(store.Key(0, keyNames[i]))
@@ -96,7 +96,7 @@ var everyKey = func() (all []int) {
 	return all
 }()
 
-func (s state) update(tx shards.Tx, keys map[int]*shards.Key) {
+func (s state) update(tx *shards.Tx, keys map[int]*shards.Key) {
 	for i, key := range keys {
 		var entry shards.Entry
 		switch {
