@@ -60,13 +60,16 @@ func (s *Store) applyAll(records []byte, written, now algorithms.Micros, apply f
 			if malformed != nil {
 				break
 			}
-			if d := &some[n]; d.db < hidden {
-				s.SetKey(&keys[n], int(d.db), d.name)
-			} else {
-				s.SetHiddenKey(&keys[n], int(d.db-hidden), d.name[:hiddenNameSize(d.name)])
+			d, key := &some[n], &keys[n]
+			key.Name, key.IsHidden = d.name, d.db >= hidden
+			if key.IsHidden {
+				key.Name = d.name[:hiddenNameSize(d.name)]
 			}
+			s.Hash(key, int(d.db%hidden))
 		}
-		Prefetch(keys[:n])
+		for i := range n {
+			keys[i].Prefetch()
+		}
 		for i := range n {
 			if entry := &some[i].entry; entry.Expires != Never {
 				entry.Expires -= max(0, written-now)
@@ -149,6 +152,6 @@ func (tx *Tx) apply(d *decoded, key *Key, now algorithms.Micros) error {
 			d.entry.State.Object = algorithms.Pack(object)
 		}
 	}
-	tx.PutHidden(key, &d.entry, d.name[len(key.name):])
+	tx.PutHidden(key, &d.entry, d.name[len(key.Name):])
 	return nil
 }

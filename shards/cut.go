@@ -70,10 +70,15 @@ func (s *Store) sealUpTo(cuts uint32, stripe *stripe) {
 	}
 }
 
-// trySeal seals a stripe, unless that would be slow.
-func (s *Store) trySeal(cuts uint32, stripe *stripe) bool {
-	if !stripe.isSlowToSeal {
+// trySeal seals a set's stripes, unless that would be slow.
+func (s *Store) trySeal(set *LockSet) bool {
+	cuts := uint32(s.changes.cuts.Load())
+	for _, i := range set.stripes {
+		stripe := &s.stripes[i]
+		if stripe.cuts != cuts && stripe.isSlowToSeal {
+			return false
+		}
 		s.sealUpTo(cuts, stripe)
 	}
-	return stripe.cuts == cuts
+	return true
 }

@@ -14,7 +14,7 @@ func BenchmarkCut(b *testing.B) {
 	s.TrackChanges()
 	all := make([]Key, keys)
 	for i := range all {
-		s.SetKey(&all[i], 0, fmt.Appendf(nil, "key:%012d", i))
+		all[i] = s.Key(0, fmt.Appendf(nil, "key:%012d", i))
 	}
 	for b.Loop() {
 		b.StopTimer()

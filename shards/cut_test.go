@@ -50,7 +50,7 @@ func TestACutHasTheStoreAsItWasWhenTheCutBegan(t *testing.T) {
 		case 1:
 			tx = s.TryLock(locks, testStart)
 		case 2:
-			locks, keys = keysOf(s, string(keys[0].name))
+			locks, keys = keysOf(s, string(keys[0].Name))
 			fallthrough
 		default:
 			tx = s.Lock(locks, testStart)

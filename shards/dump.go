@@ -94,7 +94,7 @@ func (d *Dump) slowKey(key Key) {
 		tx.Get(&key, &entry)
 		tx.Unlock()
 	}
-	begin := func(buf []byte, o op) []byte { return appendFields(appendKey(buf, o, key.db, key.name), &entry) }
+	begin := func(buf []byte, o op) []byte { return appendFields(appendKey(buf, o, key.db, key.Name), &entry) }
 	claim()
 	defer d.Store.Release(&locks)
 
@@ -114,7 +114,7 @@ func (d *Dump) slowKey(key Key) {
 		claim()
 		if entry.State.Object != object || d.err != nil {
 			lengthAt = -1
-			return appendKey(d.Buffer, opDelete, key.db, key.name), false
+			return appendKey(d.Buffer, opDelete, key.db, key.Name), false
 		}
 		buf = begin(d.Buffer, opPatch)
 		lengthAt = len(buf)

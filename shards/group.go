@@ -29,7 +29,7 @@ func (s *Store) GroupOf(name []byte) uint64 {
 
 // joinGroup is for a family record that may be new.
 func (s *Store) joinGroup(key *Key) {
-	group := s.GroupOf(key.name)
+	group := s.GroupOf(key.Name)
 	if group == 0 {
 		return
 	}

@@ -38,9 +38,8 @@ func idName(id int) []byte { return fmt.Appendf(nil, "{%s}%016d", slot.Tag(0), i
 
 // put deletes the record if the kind is 0.
 func (g grouped) put(name []byte, kind Kind, value []byte) {
-	var key Key
 	var locks LockSet
-	g.SetHiddenKey(&key, 0, name)
+	key := g.HiddenKey(0, name)
 	locks.Add(&key)
 	tx := g.Lock(&locks, 1)
 	defer tx.Unlock()

@@ -18,24 +18,12 @@ const (
 	tableCount = families + 1
 )
 
-// SetHiddenKey is SetKey for a hidden record. Its stripe is that of the slot which its name's tag gives.
-func (s *Store) SetHiddenKey(key *Key, db int, name []byte) {
-	table, tag := hidden+db, name[len("{"):]
-	if HasFamily(name) {
-		table, tag = families, FamilyTag(name)
-	}
-	s.aim(key, table, name, hashKey(name), stripeOfTag(tag))
-}
-
-// IsHidden reports whether the key is a hidden record's.
-func (k *Key) IsHidden() bool { return k.db >= hidden }
-
 // GetHidden is Get for a hidden record. Its value lasts until the next write or Unlock.
 func (tx *Tx) GetHidden(key *Key, entry *Entry) (value []byte) {
 	if !tx.Get(key, entry) {
 		return nil
 	}
-	return key.segment.key(key.at)[len(key.name):]
+	return key.segment.key(key.at)[len(key.Name):]
 }
 
 func (h home) isHidden() bool { return h.db >= hidden }
@@ -50,7 +38,7 @@ func (h home) nameIn(key []byte) []byte {
 
 // replaceValue reports false if the value does not fit in the record that the key has.
 func (s *segment) replaceValue(key *Key, value []byte) bool {
-	stored := s.key(key.at)[len(key.name):]
+	stored := s.key(key.at)[len(key.Name):]
 	if len(stored) != len(value) {
 		return false
 	}

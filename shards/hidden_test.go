@@ -11,8 +11,7 @@ import (
 )
 
 func (c *crowded) withHidden(number int, do func(*Tx, *Key)) {
-	var key Key
-	c.SetHiddenKey(&key, 0, fmt.Appendf(nil, "%0*d", HiddenNameSize, number))
+	key := c.HiddenKey(0, fmt.Appendf(nil, "%0*d", HiddenNameSize, number))
 	key.stripe = 7
 	var locks LockSet
 	locks.Add(&key)

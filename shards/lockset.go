@@ -28,22 +28,23 @@ type LockSet struct {
 
 // Reset empties the set, and keeps its memory.
 func (l *LockSet) Reset() {
-	l.keys, l.stripes, l.members = l.keys[:0], l.stripes[:0], [len(l.members)]uint64{}
+	l.keys = l.keys[:0]
+	l.stripes = l.stripes[:0]
+	clear(l.members[:])
 	l.all, l.sparesFollowers, l.copiesInUse = false, false, 0
 }
 
 // Add puts a key in the set. Nobody claims a hidden record, so one of those may come after Claim.
 func (l *LockSet) Add(key *Key) {
-	if !key.IsHidden() {
+	if !key.IsHidden {
 		l.keys = append(l.keys, key.id())
 	}
-	l.addStripe(key.stripe)
+	if !l.hasStripe(key.stripe) {
+		l.addStripe(key.stripe)
+	}
 }
 
 func (l *LockSet) addStripe(stripe uint8) {
-	if l.hasStripe(stripe) {
-		return
-	}
 	l.members[stripe/64] |= 1 << (stripe % 64)
 	l.stripes = append(l.stripes, stripe)
 	for s, i := l.stripes, len(l.stripes)-1; i > 0 && s[i-1] > stripe; i-- {

@@ -9,68 +9,46 @@ import "unsafe"
 // but harmlessly: each read is of one word, each index is in bounds whatever is read, and
 // nothing is decided by it.
 
-// aim fills in a key, and starts to load its part of the index.
+// Prefetch starts to load the record of a key that has been hashed. It does best well after
+// that, and a few keys' work before the record is needed.
 //
 //go:norace
-func (s *Store) aim(key *Key, table int, name []byte, hash uint64, stripe uint8) {
-	var seg *segment
-	if directory := s.directories[table][stripe].Load(); directory != nil {
-		seg = (*directory)[directorySlot(hash, len(*directory))]
+func (k *Key) Prefetch() {
+	seg := k.segment
+	if seg == nil {
+		return
 	}
-	key.name, key.segment = name, seg
-	key.hash, key.db, key.stripe, key.isLocated, key.MayHoldObject = hash, uint8(table), stripe, false, false
-	if seg != nil {
-		fetchSoon(unsafe.Pointer(&seg.index[hash%indexSlots]), unsafe.Pointer(&seg.nextSweep), unsafe.Pointer(&s.stripes[stripe]))
+	at := seg.guess(k.hash)
+	p := seg.pages[at/pageGranules%maxPages]
+	if p == nil {
+		return
+	}
+	start, size := uint(at%pageGranules)*granule, uint(narrow)+uint(len(k.Name))
+	byteAt := func(offset uint) unsafe.Pointer { return unsafe.Pointer(&p[(start+offset)%pageSize]) }
+	mark := byteAt(0)
+	if changed := seg.changed; changed != nil {
+		mark = unsafe.Pointer(&changed[int(at/64)%len(changed)])
+	}
+	fetchSoon(byteAt(0), byteAt(size-1), mark)
+	if k.IsHidden || k.MayHoldObject {
+		fetchSoon(byteAt(cacheLine), byteAt(2*cacheLine), byteAt(size+firstRoom))
 	}
 }
 
-// Prefetch starts to load the records of new keys. It does best well after they were
-// made, and a few keys' work before the records are needed.
-//
-//go:norace
-func Prefetch(keys []Key) {
-	for i := range keys {
-		key := &keys[i]
-		seg := key.segment
-		if seg == nil {
-			continue
-		}
-		at := seg.guess(key.hash)
-		p := seg.pages[at/pageGranules%maxPages]
-		if p == nil {
-			continue
-		}
-		start, size := uint(at%pageGranules)*granule, uint(narrow)+uint(len(key.name))
-		byteAt := func(offset uint) unsafe.Pointer { return unsafe.Pointer(&p[(start+offset)%pageSize]) }
-		if key.IsHidden() || key.MayHoldObject {
-			fetchSoon(byteAt(cacheLine), byteAt(2*cacheLine), byteAt(size+firstRoom))
-		}
-		mark := byteAt(0)
-		if changed := seg.changed; changed != nil {
-			mark = unsafe.Pointer(&changed[int(at/64)%len(changed)])
-		}
-		fetchSoon(byteAt(0), byteAt(size-1), mark)
-	}
-}
-
-const cacheLine = 64
+const cacheLine, maxProbes = 64, 8
 
 // guess returns the record that a hash most likely has, or if it has none, where that will go.
 //
 //go:norace
 func (s *segment) guess(hash uint64) ref {
-	// To choose between the first two slots takes no branch, which would often be mispredicted.
-	slot, next := s.index[hash%indexSlots], s.index[(hash+1)%indexSlots]
-	if slot^slotTag(hash) > refMask {
-		slot = next
+	for i := hash; i < hash+maxProbes; i++ {
+		if slot := s.index[i%indexSlots]; slot == 0 {
+			break
+		} else if slot^slotTag(hash) <= refMask {
+			return ref(slot&refMask - 1)
+		}
 	}
-	for probe := uint64(2); slot^slotTag(hash) > refMask && slot != 0 && probe < 8; probe++ {
-		slot = s.index[(hash+probe)%indexSlots]
-	}
-	if slot == 0 {
-		return s.free
-	}
-	return ref(slot&refMask - 1)
+	return s.free
 }
 
 // PrefetchObjects comes after Prefetch, for keys that may hold objects outside their records.

@@ -85,7 +85,7 @@ func (s *segment) visit(at ref, entry *Entry, visit Visitor) {
 
 // GetHidden returns a family record of the stripe, or the zero Entry.
 func (r Reader) GetHidden(name []byte) (entry Entry, value []byte) {
-	key := Key{name: name, hash: hashKey(name), db: families, stripe: r.index}
+	key := Key{Name: name, IsHidden: true, hash: hashKey(name), db: families, stripe: r.index}
 	record := r.stripe.search(&key)
 	if record == nil || record.expires() <= r.stripe.now {
 		return entry, nil

@@ -12,6 +12,7 @@ import (
 	"math"
 	"sync"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/tidwall/btree"
 
@@ -110,40 +111,66 @@ func New(options Options) *Store {
 	return s
 }
 
-// Key is a name with its hashes, which are best worked out before locking. It
-// remembers where its record lies, so a Put after a Get does not search again.
+// Key is a name, and once it has been through Store.Hash, where that belongs. It remembers
+// where its record lies, so a Put after a Get does not search again.
 type Key struct {
-	name   []byte
-	hash   uint64
-	db     uint8
-	stripe uint8
-	// MayHoldObject has prefetching load more of the record.
+	// Name is not copied.
+	Name []byte
+	// IsHidden says that it is a hidden record's.
+	IsHidden bool
+	// MayHoldObject has Prefetch load more of the record.
 	MayHoldObject bool
 
+	db, stripe uint8
 	// Once it is located, and for as long as the stripe's layout holds, these say whether it
-	// has a record, and where. Before that, the segment is a guess for prefetching.
+	// has a record, and where. Before that, the segment is a guess for Prefetch.
 	isLocated, isFound bool
 	at                 ref
 	segment            *segment
 	layout             uint64
+	hash               uint64
 }
 
-// Key returns the key for a name in a database. It refers to name, without a copy.
-func (s *Store) Key(db int, name []byte) (key Key) {
-	s.SetKey(&key, db, name)
+// Key returns the key for a name in a database.
+func (s *Store) Key(db int, name []byte) Key {
+	key := Key{Name: name}
+	s.Hash(&key, db)
 	return key
 }
 
-// SetKey makes a key in place, which is quicker than to copy one.
-func (s *Store) SetKey(key *Key, db int, name []byte) {
-	hash := hashKey(name)
-	stripe := uint8(hash >> stripeShift)
-	if s.IsPartitioned() {
-		stripe = s.options.StripeOf(name)
-	} else if len(name) >= len(GroupedPrefix+"tag") && string(name[:len(GroupedPrefix)]) == GroupedPrefix {
-		stripe = stripeOfTag(name[len(GroupedPrefix):])
+// HiddenKey returns the key for a hidden record's name.
+func (s *Store) HiddenKey(db int, name []byte) Key {
+	key := Key{Name: name, IsHidden: true}
+	s.Hash(&key, db)
+	return key
+}
+
+// Hash works out where a key belongs in a database, and starts to load that part of the index.
+// It is best done well before locking.
+//
+//go:norace
+func (s *Store) Hash(key *Key, db int) {
+	key.hash, key.db, key.isLocated = hashKey(key.Name), uint8(db), false
+	switch name := key.Name; {
+	case key.IsHidden && HasFamily(name):
+		key.db, key.stripe = families, stripeOfTag(FamilyTag(name))
+	case key.IsHidden:
+		key.db, key.stripe = hidden+key.db, stripeOfTag(name[len("{"):])
+	case s.IsPartitioned():
+		key.stripe = s.options.StripeOf(name)
+	case len(name) >= len(GroupedPrefix+"tag") && string(name[:len(GroupedPrefix)]) == GroupedPrefix:
+		key.stripe = stripeOfTag(name[len(GroupedPrefix):])
+	default:
+		key.stripe = uint8(key.hash >> stripeShift)
 	}
-	s.aim(key, db, name, hash, stripe)
+	directory := s.directories[key.db][key.stripe].Load() // with no lock: see prefetch.go
+	if directory == nil {
+		key.segment = nil
+		return
+	}
+	seg := (*directory)[directorySlot(key.hash, len(*directory))]
+	key.segment = seg
+	fetchSoon(unsafe.Pointer(&seg.index[key.hash%indexSlots]), unsafe.Pointer(&seg.nextSweep), unsafe.Pointer(&s.stripes[key.stripe]))
 }
 
 // GroupedPrefix, followed by a slot's tag, puts a key in the stripe of that slot's hidden records.
@@ -159,9 +186,6 @@ func (k *Key) DB() int { return int(k.db % Databases) }
 
 // Stripe returns the key's stripe.
 func (k *Key) Stripe() int { return int(k.stripe) }
-
-// Name returns the name that the key was made from.
-func (k *Key) Name() []byte { return k.name }
 
 // Forget drops where the key's record lies, so that a key which is kept pins nothing.
 func (k *Key) Forget() { k.segment, k.isLocated = nil, false }

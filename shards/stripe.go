@@ -90,14 +90,13 @@ func (s *stripe) search(key *Key) record {
 		}
 		at := ref(slot&refMask - 1)
 		r := seg.record(at)
-		stored := r[r.form():][:r.keyLength()%longKey]
-		if r.keyLength() == longKey {
+		stored, size := []byte(r[r.form():]), r.keyLength()
+		if size == longKey {
 			stored = seg.longKeys[at]
+			size = len(stored)
 		}
-		if key.IsHidden() { // whose name tells its own size, and has a value after it
-			stored = stored[:min(len(stored), len(key.name))]
-		}
-		if string(stored) == string(key.name) {
+		// A hidden record's name tells its own size, and has a value after it.
+		if n := len(key.Name); (size == n || size > n && key.IsHidden) && string(stored[:n]) == string(key.Name) {
 			key.segment, key.at, key.isFound = seg, at, true
 			return r
 		}
@@ -112,12 +111,12 @@ func (s *stripe) rewrite(store *Store, key *Key, entry *Entry, value []byte, now
 		r = key.segment.record(key.at)
 	}
 	needed := shapeOf(entry)
-	if r != nil && !(r.holds(needed) && (!key.IsHidden() || key.segment.replaceValue(key, value))) {
+	if r != nil && !(r.holds(needed) && (!key.IsHidden || key.segment.replaceValue(key, value))) {
 		key.segment.abandon(key.at, key.hash)
 		r = nil
 	}
 	if key.db == families && (r == nil || r.kind() == 0) {
-		store.sawFamily(key.name)
+		store.sawFamily(key.Name)
 		if entry.Weight == Pinned {
 			store.joinGroup(key)
 		}

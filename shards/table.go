@@ -34,11 +34,11 @@ func (t *table) insert(store *Store, key *Key, value []byte, needed shape, now a
 		t.directory[0].publish(new(t.directory))
 	}
 	s := t.segmentAt(position(key.hash))
-	for !s.hasRoom(len(key.name)+len(value), needed) {
+	for !s.hasRoom(len(key.Name)+len(value), needed) {
 		t.makeRoom(s, now)
 		s = t.segmentAt(position(key.hash))
 	}
-	return s, s.insert(key.name, value, key.hash, needed)
+	return s, s.insert(key.Name, value, key.hash, needed)
 }
 
 // makeRoom rebuilds a full segment, as two unless much of it is dead.

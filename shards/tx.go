@@ -63,27 +63,25 @@ func (s *Store) lockAll(set *LockSet, now algorithms.Micros) *Tx {
 // TryLock is Lock for a caller that must not wait. It returns nil if a key is claimed,
 // or a stripe is held for more than a moment. The set must not be of all keys.
 func (s *Store) TryLock(set *LockSet, now algorithms.Micros) *Tx {
-	isMarked := false
+	// Whether there is anything to seal is known for sure only once all are locked.
+	cuts, isUsual := s.changes.cuts.Load(), true
 	for taken, i := range set.stripes {
 		stripe := &s.stripes[i]
 		if !stripe.mu.TryLock() && !stripe.retryLock() {
 			s.unlock(set.stripes[:taken])
 			return nil
 		}
-		stripe.advance(now)
-		now, isMarked = max(now, stripe.now), isMarked || stripe.isMarked
-	}
-	isFree, cuts := !isMarked || !s.mustQueue(set), uint32(s.changes.cuts.Load())
-	for _, i := range set.stripes {
-		if stripe := &s.stripes[i]; stripe.cuts != cuts {
-			isFree = isFree && s.trySeal(cuts, stripe)
+		now = max(now, stripe.now)
+		if stripe.isMarked || stripe.cuts != uint32(cuts) {
+			isUsual = false
 		}
 	}
-	if !isFree {
+	tx := set.begin(s, now)
+	if (!isUsual || cuts != s.changes.cuts.Load()) && (s.mustQueue(set) || !s.trySeal(set)) {
 		s.unlock(set.stripes)
 		return nil
 	}
-	return set.begin(s, now)
+	return tx
 }
 
 func (s *Store) unlock(stripes []uint8) {
@@ -166,7 +164,7 @@ func (tx *Tx) PutHidden(key *Key, entry *Entry, value []byte) {
 	if key.layout != stripe.layout || !key.isLocated {
 		stripe.search(key)
 	}
-	if !key.isFound || key.IsHidden() || !key.segment.record(key.at).update(entry) {
+	if !key.isFound || key.IsHidden || !key.segment.record(key.at).update(entry) {
 		stripe.rewrite(tx.store, key, entry, value, tx.now)
 	}
 	key.segment.markChanged(key.at)

@@ -48,21 +48,22 @@ const (
 // when a command arrives in pieces, so the work is linear however it is split.
 // The zero value is ready.
 type Framer struct {
+	// IsGuest says that the client has not logged in, so its commands must be small.
+	IsGuest bool
+
 	args [][]byte // during a call
 	// Of a command that is not yet whole: the bytes known to be good, and the
 	// arguments still to come.
 	checked, missing int
 }
 
-// NextFromGuest is Next for a client that has not logged in, whose commands must
-// be small.
-func (f *Framer) NextFromGuest(args [][]byte, buf []byte) (longer [][]byte, size int, err error) {
+func (f *Framer) nextFromGuest(args [][]byte, buf []byte) (longer [][]byte, size int, err error) {
 	if len(buf) > 0 && buf[0] == '*' {
 		if count, _ := scanLength(buf, 1, maxGuestArguments); count > maxGuestArguments {
 			return args, 0, errGuestCount
 		}
 	}
-	longer, size, err = f.Next(args, buf[:min(len(buf), maxGuestSize)])
+	longer, size, err = f.nextOfAnyForm(args, buf[:min(len(buf), maxGuestSize)])
 	if size > 0 || err != nil {
 		return longer, size, err
 	}
@@ -82,14 +83,20 @@ func (f *Framer) NextFromGuest(args [][]byte, buf []byte) (longer [][]byte, size
 // A size of 0 asks for more input: call again with the same bytes and more.
 // There are no words for an empty line or array, which Redis ignores.
 func (f *Framer) Next(args [][]byte, buf []byte) (longer [][]byte, size int, err error) {
-	if len(buf) == 0 {
-		return args, 0, nil
+	if f.IsGuest {
+		return f.nextFromGuest(args, buf)
 	}
-	if f.checked == 0 && buf[0] == '*' {
-		longer, size = scanUsual(args, buf)
-		if size > 0 {
+	if f.checked == 0 {
+		if longer, size = scanUsual(args, buf); size > 0 {
 			return longer, size, nil
 		}
+	}
+	return f.nextOfAnyForm(args, buf)
+}
+
+func (f *Framer) nextOfAnyForm(args [][]byte, buf []byte) (longer [][]byte, size int, err error) {
+	if len(buf) == 0 {
+		return args, 0, nil
 	}
 	f.args = args
 	if buf[0] == '*' {
@@ -128,7 +135,7 @@ func (f *Framer) nextArray(buf []byte) (size int, err error) {
 // scanUsual is the quick way to read most commands: whole, of under a hundred words of
 // under a hundred bytes. It returns a size of 0 for anything else, mistakes included.
 func scanUsual(args [][]byte, buf []byte) (longer [][]byte, size int) {
-	if len(buf) < 5 || buf[1]-'1' > 8 {
+	if len(buf) < 5 || buf[0] != '*' || buf[1]-'1' > 8 {
 		return nil, 0
 	}
 	count, at := uint(buf[1]-'0'), uint(2)
@@ -138,18 +145,19 @@ func scanUsual(args [][]byte, buf []byte) (longer [][]byte, size int) {
 	longer = slices.Grow(args, int(count))[:len(args)+int(count)]
 	buf = buf[:len(buf):len(buf)]
 	// One word holds the CRLF before an argument, and all of its header.
+	const oneDigitHeader, twoDigitHeader = crlf<<32 | '0'<<24 | '$'<<16 | crlf, crlf<<40 | '0'<<32 | '0'<<24 | '$'<<16 | crlf
 	words := longer[len(args):]
 	for i := range words {
 		if at+8 > uint(len(buf)) {
 			return nil, 0
 		}
 		header := binary.LittleEndian.Uint64(buf[at : at+8])
-		length, second := uint(uint8(header>>24)-'0'), uint(uint8(header>>32)-'0')
+		length := uint(header>>24) & 0xf
 		switch {
-		case header&0xffff_00_ffffff == crlf<<32|'$'<<16|crlf && length <= 9:
+		case (header^oneDigitHeader)&^(0xf<<24)<<16 == 0 && length <= 9:
 			at += 6
-		case header&0xffff_0000_ffffff == crlf<<40|'$'<<16|crlf && length-1 <= 8 && second <= 9:
-			at, length = at+7, 10*length+second
+		case (header^twoDigitHeader)&^(0x0f0f<<24)<<8 == 0 && length-1 <= 8 && header>>32&0xf <= 9:
+			at, length = at+7, 10*length+uint(header>>32&0xf)
 		default:
 			return nil, 0
 		}

@@ -49,15 +49,21 @@ func OfTag(tag []byte) int {
 
 // Tag returns three letters or digits that lie in the slot. Stored keys are named
 // with them, so they must never change.
-func Tag(slot int) []byte { return tags()[slot][:] }
+func Tag(slot int) []byte {
+	tagsAreFound.Do(findTags)
+	return tags[slot][:]
+}
 
-var tags = sync.OnceValue(func() *[Count][3]byte {
+var (
+	tags         [Count][3]byte
+	tagsAreFound sync.Once
+)
+
+func findTags() {
 	const alphabet = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 	const n = len(alphabet)
-	var table [Count][3]byte
 	for i := n*n*n - 1; i >= 0; i-- {
 		tag := [3]byte{alphabet[i/n/n], alphabet[i/n%n], alphabet[i%n]}
-		table[Of(tag[:])] = tag
+		tags[OfTag(tag[:])] = tag
 	}
-	return &table
-})
+}

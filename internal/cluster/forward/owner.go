@@ -105,7 +105,7 @@ func (o owner) Check(c *engine.Caller, req *engine.Request, result *engine.Resul
 }
 
 func (o owner) DecideFixed(c *engine.Caller, req *engine.Request, result *engine.Result) error {
-	words := [][]byte{[]byte("RL.FIXED"), req.Layers[0].Key}
+	words := [][]byte{[]byte("RL.FIXED"), req.Layers[0].Key.Name}
 	for _, word := range grammar.FormatFixed(&req.Request) {
 		words = append(words, []byte(word))
 	}
@@ -133,7 +133,7 @@ func (o owner) readDecision(c *engine.Caller, encoded []byte, result *engine.Res
 	}
 	result.Result = limiter.Result{
 		Decision: algorithms.Decision{Granted: n[0].Int(), Limit: n[1].Int(), Remaining: n[2].Int(), WaitMs: n[3].Int(), ResetMs: n[4].Int()},
-		Layers:   result.Layers[:0], Position: position, Cause: position, Time: c.Now,
+		Position: position, Cause: position, Time: c.Now,
 	}
 	result.Outcome, result.IsForHeaders = policy.Allowed, len(n) > 6
 	if result.IsForHeaders {

@@ -36,8 +36,8 @@ type Check struct {
 	call    *grammar.Call
 	records byName
 
-	// names are of the hidden records: the terms of each of termValues, the reset marker if it has one, and each meter.
-	names [][]byte
+	// names has those of the Records: the terms of each of termValues, the reset marker if it has one, and each meter.
+	names []byte
 	// termValues has nil for the subject and then the call's per values, unless nobody has terms under the policy.
 	termValues     [][]byte
 	hasResetMarker bool
@@ -70,7 +70,7 @@ func (c *Check) Fill(r *limiter.Request, h Holder, call *grammar.Call, store *sh
 	if !mayHaveTerms && p.IsSimple() {
 		return nil
 	}
-	c.holder, c.request, c.call, c.records.store, r.Extension, r.Memo = h, r, call, store, c, call.Plan
+	c.holder, c.request, c.call, c.records.store, c.Extension = h, r, call, store, c
 	if mayHaveTerms {
 		c.termValues = appendValues(c.termValues, call)
 	}
@@ -88,6 +88,10 @@ func (c *Check) Fill(r *limiter.Request, h Holder, call *grammar.Call, store *sh
 			c.meters[len(c.meters)-1].layer = i
 		}
 	}
+	// Calls with different per values may share no layer, yet must take turns with the subject's records.
+	if c.hasResetMarker && c.Ban == nil {
+		c.Records = append(c.Records, shards.Key{Name: c.OwnKey})
+	}
 	return nil
 }
 
@@ -103,21 +107,7 @@ func appendValues(values [][]byte, call *grammar.Call) [][]byte {
 }
 
 func (c *Check) addName(f shards.Family, limit *policy.Limit, value []byte) {
-	n := len(c.names)
-	c.names = slices.Grow(c.names, 1)[:n+1]
-	c.names[n] = c.holder.appendName(c.names[n], f, c.Tag, limit, value)
-}
-
-// AppendKeys implements limiter.Extension.
-func (c *Check) AppendKeys(keys []shards.Key, store *shards.Store, db int) []shards.Key {
-	n := len(keys)
-	keys = slices.Grow(keys, len(c.names))[:n+len(c.names)]
-	for i, name := range c.names {
-		store.SetHiddenKey(&keys[n+i], db, name)
-	}
-	// Calls with different per values may share no layer, yet must take turns with the subject's records.
-	if c.hasResetMarker && c.request.Ban == nil {
-		keys = append(keys, store.Key(db, c.request.IDOwner))
-	}
-	return keys
+	start := len(c.names)
+	c.names = c.AppendText(f.BeginName(c.names, c.Tag), limit, value)
+	c.Records = append(c.Records, shards.Key{Name: shards.EndName(c.names[start:]), IsHidden: true})
 }

@@ -11,10 +11,10 @@ import (
 )
 
 // Load implements limiter.Extension. A call's memo is its plan, so that it is settled under the same rules.
-func (c *Check) Load(space limiter.Keyspace, keys []shards.Key, entries []shards.Entry) error {
+func (c *Check) Load(space limiter.Keyspace) error {
 	r, p := c.request, c.Policy
 	c.records.space, c.now = space, max(space.Now(), r.TimeAt(0))
-	keys = keys[len(entries):]
+	keys := c.Records
 	if err := c.loadTerms(space, keys); err != nil {
 		return err
 	}
@@ -31,15 +31,16 @@ func (c *Check) Load(space limiter.Keyspace, keys []shards.Key, entries []shards
 	}
 	carries := len(c.terms) > 0 || p.HasPlans() || c.Purpose == ToRefresh
 	for i := range p.Limits {
+		layer := &r.Layers[i]
 		if c.hasResetMarker && p.Limits[i].Per != "" && !p.Limits[i].IsMetered() {
-			c.resetMarker.screen(&entries[i])
+			c.resetMarker.screen(&layer.Entry)
 		}
-		if rule := r.Layers[i].Rule; carries && entries[i].Kind != 0 && entries[i].Kind != shards.Kind(rule.Algorithm) {
-			carryOver(&entries[i], rule)
+		if kind := layer.Entry.Kind; carries && kind != shards.Kind(layer.Rule.Algorithm) && kind != 0 {
+			carryOver(&layer.Entry, layer.Rule)
 		}
 	}
 	for i := range c.meters {
-		if err := c.loadMeter(space, &keys[i], &c.meters[i], &entries[c.meters[i].layer]); err != nil {
+		if err := c.loadMeter(space, &keys[i], &c.meters[i]); err != nil {
 			return err
 		}
 	}
@@ -63,7 +64,7 @@ func (c *Check) loadTerms(space limiter.Keyspace, keys []shards.Key) error {
 func (c *Check) applyTerms() error {
 	p := c.Policy
 	if c.request.Settles {
-		c.CallPlan = p.Plan(c.request.Memo)
+		c.CallPlan = p.Plan(c.Memo)
 	}
 	c.AssignedPlan = c.terms.plan(p, c.now)
 	for i := range c.terms {
@@ -85,17 +86,17 @@ func (c *Check) applyTerms() error {
 	return nil
 }
 
-func (c *Check) loadMeter(space limiter.Keyspace, key *shards.Key, m *layerMeter, entry *shards.Entry) error {
+func (c *Check) loadMeter(space limiter.Keyspace, key *shards.Key, m *layerMeter) error {
 	r, own, layer := c.request, &c.Policy.Limits[m.layer], &c.request.Layers[m.layer]
 	value := space.GetHidden(key, &c.entry)
-	if err := m.load(&c.records, key.Name(), &c.entry, value, own.Rule.Calendar); err != nil {
+	if err := m.load(&c.records, key.Name, &c.entry, value, own.Rule.Calendar); err != nil {
 		return err
 	}
 	m.UseFormat(c.records.store.Format() < shards.LedgerFormat)
 
 	// What is no new spend must not move the period by a rule that the subject's calls do not use.
 	if isSpend := !r.Settles && r.Mode != algorithms.Refund; isSpend || c.call.Plan != nil || m.IsNew() {
-		m.Plan = append(m.Plan[:0], r.Memo...)
+		m.Plan = append(m.Plan[:0], c.Memo...)
 	}
 	choice, effectiveRule := c.Choice, &c.rules[m.layer]
 	choice.CallPlan = c.Policy.Plan(m.Plan)
@@ -104,7 +105,7 @@ func (c *Check) loadMeter(space limiter.Keyspace, key *shards.Key, m *layerMeter
 
 	if !r.HasAt {
 		m.Open(effectiveRule.quota(), space.Now())
-		m.adopt(entry)
+		m.adopt(&layer.Entry)
 		return nil
 	}
 	isLook := r.Peek || layer.Cost == algorithms.Amount{} && r.ID == nil
@@ -145,24 +146,24 @@ func Converted(state *algorithms.State, old algorithms.Algorithm, rule *algorith
 }
 
 // Store implements limiter.Extension.
-func (c *Check) Store(space limiter.Keyspace, keys []shards.Key, entries []shards.Entry, result *limiter.Result) error {
+func (c *Check) Store(space limiter.Keyspace, result *limiter.Result) error {
 	switch c.Purpose {
 	case ToInspect:
-		c.describe(entries, result)
+		c.describe(result)
 		return nil
 	case ToRefresh:
-		c.refresh(entries, result)
+		c.refresh(result)
 	}
-	keys = keys[len(entries)+len(c.termValues):]
+	keys := c.Records[len(c.termValues):]
 	if c.hasResetMarker {
-		c.storeResetMarker(space, &keys[0], entries, result)
+		c.storeResetMarker(space, &keys[0], result)
 		keys = keys[1:]
 	}
 	// Even at a cost of 0, a call that can be settled must leave its period, for an export to wait for.
 	mayBeSettled := c.request.ID != nil && result.Granted > 0 && !c.request.Peek && !result.IsRepeat
 	for i := range c.meters {
 		m := &c.meters[i]
-		if !result.Layers[m.layer].Changed && !mayBeSettled {
+		if !c.request.Layers[m.layer].Changed && !mayBeSettled {
 			continue
 		}
 		entry, value, err := m.encode(&c.records)
@@ -176,25 +177,25 @@ func (c *Check) Store(space limiter.Keyspace, keys []shards.Key, entries []shard
 }
 
 // refresh keeps each key until its new rule would have let go of what it has spent.
-func (c *Check) refresh(entries []shards.Entry, result *limiter.Result) {
+func (c *Check) refresh(result *limiter.Result) {
 	for i := range c.Policy.Limits {
-		entry, look, layer := &entries[i], &result.Layers[i], &c.request.Layers[i]
-		if !layer.IsLeftOut && layer.Meter == nil && look.ResetMs > 0 && !entry.Replayed {
-			free := result.Time + algorithms.Micros(look.ResetMs)*algorithms.Millisecond
-			entry.Expires, look.Changed = max(entry.Expires, free), true
+		layer := &c.request.Layers[i]
+		if !layer.IsLeftOut && layer.Meter == nil && layer.ResetMs > 0 && !layer.Entry.Replayed {
+			free := result.Time + algorithms.Micros(layer.ResetMs)*algorithms.Millisecond
+			layer.Entry.Expires, layer.Changed = max(layer.Entry.Expires, free), true
 		}
 	}
 }
 
-func (c *Check) storeResetMarker(space limiter.Keyspace, key *shards.Key, entries []shards.Entry, result *limiter.Result) {
+func (c *Check) storeResetMarker(space limiter.Keyspace, key *shards.Key, result *limiter.Result) {
 	limits, before := c.Policy.Limits, c.resetMarker.Entry
 	for i := range limits {
-		switch d := &result.Layers[i]; {
-		case !d.Changed || limits[i].Per == "":
-		case limits[i].IsMetered() && d.ResetMs > 0:
-			c.resetMarker.noteLedger(result.Time + algorithms.Micros(d.ResetMs)*algorithms.Millisecond)
-		case entries[i].Expires > result.Time:
-			c.resetMarker.noteKey(&entries[i])
+		switch layer := &c.request.Layers[i]; {
+		case !layer.Changed || limits[i].Per == "":
+		case limits[i].IsMetered() && layer.ResetMs > 0:
+			c.resetMarker.noteLedger(result.Time + algorithms.Micros(layer.ResetMs)*algorithms.Millisecond)
+		case layer.Entry.Expires > result.Time:
+			c.resetMarker.noteKey(&layer.Entry)
 		}
 	}
 	isDenied := result.Granted == 0 && result.Cause > 0 && limits[result.Cause-1].Per != "" && !c.request.Peek && before.Kind != 0

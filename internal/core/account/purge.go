@@ -50,8 +50,7 @@ func deleteIn(tx *shards.Tx, key *shards.Key) error {
 func (s *Sweep) deleteKey(name []byte) error { return s.lock(s.Store.Key(0, name), nil, deleteIn) }
 
 func (s *Sweep) deleteID(name []byte) error {
-	var key shards.Key
-	s.Store.SetHiddenKey(&key, 0, name)
+	key := s.Store.HiddenKey(0, name)
 	return s.lock(key, nil, deleteIn)
 }
 

@@ -122,14 +122,14 @@ type byName struct {
 
 func (r *byName) GetHidden(name []byte) (shards.Entry, []byte) {
 	defer r.key.Forget()
-	r.store.SetHiddenKey(&r.key, 0, name)
+	r.key = r.store.HiddenKey(0, name)
 	value := r.space.GetHidden(&r.key, &r.entry)
 	return r.entry, value
 }
 
 func (r *byName) PutHidden(name []byte, entry shards.Entry, value []byte) {
 	defer r.key.Forget()
-	r.store.SetHiddenKey(&r.key, 0, name)
+	r.key = r.store.HiddenKey(0, name)
 	r.entry = entry
 	r.space.PutHidden(&r.key, &r.entry, value)
 }

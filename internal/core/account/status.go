@@ -9,7 +9,6 @@ import (
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/core/grammar"
 	"github.com/rlserver/rlserver/internal/core/limiter"
-	"github.com/rlserver/rlserver/shards"
 )
 
 // SubjectStatus is where a subject stands under a policy. As JSON, it is what HTTP answers with.
@@ -111,17 +110,17 @@ func NewSubjectStatus() *SubjectStatus {
 func (s *SubjectStatus) IsPlain() bool { return len(s.Assignments)+len(s.Grants) == 0 }
 
 // describe sets all of the status but its assignments and grants.
-func (c *Check) describe(entries []shards.Entry, look *limiter.Result) {
+func (c *Check) describe(look *limiter.Result) {
 	s := c.Status
 	s.BanMs = look.WaitMs // only a ban makes a cost of 0 wait
 	s.IsStored = c.hasResetMarker && (c.resetMarker.hasKeys() || c.resetMarker.hasOpenLedgers(look.Time)) ||
-		slices.ContainsFunc(entries, func(e shards.Entry) bool { return e.Kind != 0 })
+		slices.ContainsFunc(c.request.Layers, func(l limiter.Layer) bool { return l.Entry.Kind != 0 })
 	for i := range c.Policy.Limits {
 		own, layer := &c.Policy.Limits[i], &c.request.Layers[i]
 		chosen, scope := c.Of(own)
 		l := LimitStatus{
 			Name: own.Name, Rule: chosen.Text, Source: cmp.Or(scope, "policy"), Unit: own.Unit, Per: own.Per, IsLeftOut: layer.IsLeftOut,
-			Limit: layer.Rule.Limit.Floor(), Use: UseOf(&entries[i].State, *layer.Rule, look.Time), isFixed: layer.Rule.Algorithm == algorithms.Fixed,
+			Limit: layer.Rule.Limit.Floor(), Use: UseOf(&layer.Entry.State, *layer.Rule, look.Time), isFixed: layer.Rule.Algorithm == algorithms.Fixed,
 		}
 		if own.Per != "" {
 			l.DeniedValue = c.resetMarker.deniedValue(own.Per)

@@ -64,10 +64,9 @@ func (s *Sweep) lock(key shards.Key, others [][]byte, edit func(*shards.Tx, *sha
 // editRecord calls edit with a family record, while it holds the keys that whoever else uses that would.
 func (s *Sweep) editRecord(name []byte, edit func(records *byName, text *policy.KeyText, entry *shards.Entry, value []byte) error) error {
 	var text policy.KeyText
-	var key shards.Key
 	text.Read(shards.FamilyText(name))
 	own := text.Own()
-	s.Store.SetHiddenKey(&key, 0, name)
+	key := s.Store.HiddenKey(0, name)
 	return s.lock(key, [][]byte{text.Key(), own.Key()}, func(tx *shards.Tx, _ *shards.Key) error {
 		records := &byName{space: tx, store: s.Store}
 		entry, value := records.GetHidden(name)

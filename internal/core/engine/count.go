@@ -70,7 +70,7 @@ func addToSketch(sketch *top.Sketch, weight int64, db int, req *Request, result 
 		return
 	}
 	layer := &req.Layers[result.Position-1]
-	sketch.Add(top.Scope{DB: db}, layer.Key, weight, top.Call{Rule: *layer.Rule, Time: result.Time})
+	sketch.Add(top.Scope{DB: db}, layer.Key.Name, weight, top.Call{Rule: *layer.Rule, Time: result.Time})
 }
 
 // beginTiming returns the zero time for all but a sample of the batches: to read the clock

@@ -20,16 +20,12 @@ var ErrCrossSlot = errors.New("the keys are in different slots")
 // worker is the memory that a batch is decided in.
 type worker struct {
 	limiter *limiter.Limiter
-	keys    []shards.Key // of all the batch's requests
 	view    viewKeys
 	checks  checkCounter
 }
 
-// release gives a worker back, less the keys, which would pin their callers' buffers.
 func (e *Engine) release(w *worker) {
 	w.checks.flush()
-	clear(w.keys)
-	w.keys = w.keys[:0]
 	e.workers.Put(w)
 }
 
@@ -75,32 +71,25 @@ func IsUndecided(err error) bool {
 func (e *Engine) decideHere(c *Caller, requests []Request, results []Result) int {
 	w, _ := e.workers.Get().(*worker)
 	defer e.release(w)
-	keys, results := w.keys, results[:len(requests)]
+	results = results[:len(requests)]
 	for i := range requests {
 		req, result := &requests[i], &results[i]
-		result.Err = e.prepare(c, req, result)
+		result.Err, result.HoldUntil = e.prepare(c, req, result), 0
 		if result.Err == nil {
-			keys = w.limiter.AppendKeys(keys, req.dbFor(c), &req.Request)
+			w.limiter.Hash(&req.Request, req.dbFor(c))
 		}
-		result.HoldUntil, result.keysEnd = 0, len(keys)
 	}
-	w.keys = keys
 
-	const ahead = 6 // a record takes about as long to arrive as so many do to decide
-	start, fetched := 0, 0
-	for i := range requests {
-		req, result := &requests[i], &results[i]
-		if result.Err != nil {
+	const ahead = 4 // a record takes about as long to arrive as so many calls do to decide
+	for i := -ahead; i < len(requests); i++ {
+		if next := i + ahead; next < len(requests) && results[next].Err == nil {
+			requests[next].Prefetch()
+		}
+		if i < 0 || results[i].Err != nil {
 			continue
 		}
-		own := keys[start:result.keysEnd]
-		start = result.keysEnd
-		if fetched < min(start+ahead, len(keys)) {
-			due := min(start+2*ahead, len(keys))
-			shards.Prefetch(keys[fetched:due])
-			fetched = due
-		}
-		if err := w.decide(c, req, own, result); err != nil {
+		req, result := &requests[i], &results[i]
+		if err := w.decide(c, req, result); err != nil {
 			result.Err = err
 			if IsUndecided(err) {
 				return i + 1
@@ -108,7 +97,7 @@ func (e *Engine) decideHere(c *Caller, requests []Request, results []Result) int
 			continue
 		}
 		if result.IsDurable {
-			result.IsDurable, result.Commit = e.AwaitSafe != nil, changelog.Commit{Stripe: own[0].Stripe(), Time: result.Time}
+			result.IsDurable, result.Commit = e.AwaitSafe != nil, changelog.Commit{Stripe: req.Layers[0].Key.Stripe(), Time: result.Time}
 		}
 		e.conclude(w, c, req, result)
 		if result.HoldUntil != 0 {
@@ -150,30 +139,30 @@ func (e *Engine) fill(c *Caller, req *Request, p *policy.Policy) error {
 }
 
 func isInOneSlot(layers []limiter.Layer) bool {
-	first := slot.Of(layers[0].Key)
-	return !slices.ContainsFunc(layers[1:], func(l limiter.Layer) bool { return slot.Of(l.Key) != first })
+	first := slot.Of(layers[0].Key.Name)
+	return !slices.ContainsFunc(layers[1:], func(l limiter.Layer) bool { return slot.Of(l.Key.Name) != first })
 }
 
-func (w *worker) decide(c *Caller, req *Request, keys []shards.Key, result *Result) error {
+func (w *worker) decide(c *Caller, req *Request, result *Result) error {
 	switch {
-	case len(keys) == 0:
+	case len(req.Layers) == 0:
 		exempt(result, c.Now)
 		return nil
 	case c.View != nil:
 		w.view.View = c.View
-		return w.limiter.DecideIn(&w.view, c.View.Journal(), &req.Request, keys, &result.Result)
-	case req.Block && c.MustNotWait:
+		return w.limiter.DecideIn(&w.view, c.View.Journal(), &req.Request, &result.Result)
+	case c.MustNotWait && (req.Block || req.Durable):
 		return limiter.ErrBusy
 	}
-	return w.limiter.Decide(&req.Request, keys, c.Now, !c.MustNotWait, &result.Result)
+	return w.limiter.Decide(&req.Request, c.Now, !c.MustNotWait, &result.Result)
 }
 
 // exempt answers as the policy's first limit would with nothing spent.
 func exempt(result *Result, now algorithms.Micros) {
 	first := &result.policy.Limits[0].Rule
 	result.Result = limiter.Result{
-		Decision: algorithms.Decision{Granted: 1, Limit: first.Limit.Floor(), Remaining: first.Limit.Floor()},
-		Layers:   result.Layers[:0], Algorithm: first.Algorithm, Rule: first, Time: now,
+		Decision:  algorithms.Decision{Granted: 1, Limit: first.Limit.Floor(), Remaining: first.Limit.Floor()},
+		Algorithm: first.Algorithm, Rule: first, Time: now,
 	}
 }
 

@@ -72,8 +72,8 @@ func (e *Engine) lookIn(v *txn.View, h account.Holder, look *Request) error {
 	}
 	w, _ := e.workers.Get().(*worker)
 	defer e.release(w)
-	w.keys = w.limiter.AppendKeys(w.keys, PolicyDB, &look.Request)
-	return w.decide(&Caller{View: v}, look, w.keys, &Result{policy: h.Policy})
+	w.limiter.Hash(&look.Request, PolicyDB)
+	return w.decide(&Caller{View: v}, look, &Result{policy: h.Policy})
 }
 
 // Finding is a subject's status under one policy.

@@ -40,7 +40,7 @@ func authorize(user *access.User, req *Request) error {
 		return authorizeName(user, req.Subject.Name)
 	}
 	for i := range req.Layers {
-		if err := authorizeName(user, req.Layers[i].Key); err != nil {
+		if err := authorizeName(user, req.Layers[i].Key.Name); err != nil {
 			return err
 		}
 	}

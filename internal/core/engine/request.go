@@ -48,12 +48,11 @@ func (r *Request) dbFor(c *Caller) int {
 	return c.DB
 }
 
-// Result is the answer to a request. One that is used again keeps its memory.
+// Result is the answer to a request.
 type Result struct {
 	// Err, unless nil, is why there is no decision. Nothing else is then set.
 	Err error
-	// Result has no layers for a subject that is exempt. Of another node's decision it has only
-	// what the caller is told, so no layers, no algorithm, and no WouldDeny.
+	// Result has of another node's decision only what the caller is told, so no algorithm and no WouldDeny.
 	limiter.Result
 	// IsForHeaders says that the request was. WindowMs is then the length of the binding limit's window, or 0 if it has none.
 	IsForHeaders bool
@@ -67,8 +66,6 @@ type Result struct {
 	Commit changelog.Commit
 
 	policy *policy.Policy // a check's
-	// keysEnd is where the request's keys end, among its worker's.
-	keysEnd int
 }
 
 // LimitName returns that of a check's limit that binds, or if none does, of its policy.

@@ -113,7 +113,7 @@ func (e *Engine) decideAtOwner(c *Caller, requests []Request, results []Result) 
 	}
 	name, decideThere := req.Subject.Name, Owner.Check
 	if !req.IsCheck {
-		name, decideThere = req.Layers[0].Key, Owner.DecideFixed
+		name, decideThere = req.Layers[0].Key.Name, Owner.DecideFixed
 	}
 	result.Err = e.Router.Route(c, name, req.MayRunTwice(), func(owner Owner) error {
 		c.Now, c.WasForwarded = e.Now(), owner != nil

@@ -9,23 +9,23 @@ import (
 type viewKeys struct{ *txn.View }
 
 func (v *viewKeys) Get(key *shards.Key, entry *shards.Entry) bool {
-	*entry = v.View.Get(key.Name())
+	*entry = v.View.Get(key.Name)
 	return entry.Kind != 0
 }
 
-func (v *viewKeys) Put(key *shards.Key, entry *shards.Entry) { v.View.Put(key.Name(), *entry) }
+func (v *viewKeys) Put(key *shards.Key, entry *shards.Entry) { v.View.Put(key.Name, *entry) }
 
 func (v *viewKeys) SetWeight(key *shards.Key, weight shards.Weight) {
-	v.View.SetWeight(key.Name(), weight)
+	v.View.SetWeight(key.Name, weight)
 }
 
 func (v *viewKeys) GetHidden(key *shards.Key, entry *shards.Entry) (value []byte) {
-	*entry, value = v.View.GetHidden(key.Name())
+	*entry, value = v.View.GetHidden(key.Name)
 	return value
 }
 
 func (v *viewKeys) PutHidden(key *shards.Key, entry *shards.Entry, value []byte) {
-	v.View.PutHidden(key.Name(), *entry, value)
+	v.View.PutHidden(key.Name, *entry, value)
 }
 
 // inView runs a step in the caller's transaction, which must hold the keys, or else in

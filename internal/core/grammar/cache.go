@@ -13,7 +13,7 @@ import (
 
 const (
 	setBits = 10
-	// A word of up to shortWord bytes is its own fingerprint. A rule with one over longestWord is not kept.
+	// A word of up to shortWord bytes is told by its size and its fingerprint. A rule with one over longestWord is not kept.
 	shortWord, longestWord = 8, 128
 )
 
@@ -54,20 +54,19 @@ type knownRule struct {
 	words [][]byte
 }
 
-// spelling tells apart any two rules whose words are short, and nearly all others.
+// spelling tells apart any two rules whose words are short.
 type spelling struct {
-	// sizes has the notation, and each word's size in a byte.
-	sizes                uint64
-	first, second, third uint64
+	// sizes has the notation, and each word's size.
+	sizes               uint64
+	first, middle, last uint64
 }
 
 func fingerprint(word []byte) uint64 {
-	switch n := len(word); {
-	case n > shortWord:
-		return xxhash.Sum64(word)
-	case n >= 4:
+	n := len(word)
+	if n >= 4 {
 		return uint64(binary.LittleEndian.Uint32(word)) | uint64(binary.LittleEndian.Uint32(word[n-4:]))<<32
-	case n > 0:
+	}
+	if n > 0 {
 		return uint64(word[0]) | uint64(word[n/2])<<8 | uint64(word[n-1])<<16
 	}
 	return 0
@@ -76,15 +75,21 @@ func fingerprint(word []byte) uint64 {
 // ruleOf returns the rule that one to three words spell. It must not be changed.
 func ruleOf(n notation, words [][]byte) (*algorithms.Rule, error) {
 	const spread = 0x9e3779b97f4a7c15
-	s, longest := spelling{sizes: uint64(n)}, 0
-	for _, word := range words {
-		s = spelling{s.sizes<<8 | uint64(uint8(len(word))), s.second, s.third, fingerprint(word)}
-		longest = max(longest, len(word))
+	first, last := words[0], words[len(words)-1]
+	s := spelling{sizes: uint64(n) | uint64(len(first))<<8 | uint64(len(last))<<32, first: fingerprint(first), last: fingerprint(last)}
+	longest := max(len(first), len(last))
+	if len(words) > 2 {
+		middle := words[1]
+		s.sizes, s.middle, longest = s.sizes|uint64(len(middle))<<56, fingerprint(middle), max(longest, len(middle))
 	}
-	set := &knownRules[(((s.sizes+s.first)*spread+s.second)*spread+s.third)*spread>>(64-setBits)]
+	hash := ((s.sizes+s.middle)*spread+s.first)*spread + s.last
+	if longest > shortWord {
+		hash += xxhash.Sum64(first) + spread*xxhash.Sum64(last)
+	}
+	set := &knownRules[hash*spread>>(64-setBits)]
 	for i := range set {
 		k := set[i].Load()
-		if k == nil || (k.sizes^s.sizes)|(k.first^s.first)|(k.second^s.second)|(k.third^s.third) != 0 {
+		if k == nil || (k.sizes^s.sizes)|(k.first^s.first)|(k.middle^s.middle)|(k.last^s.last) != 0 {
 			continue
 		}
 		if longest <= shortWord || slices.EqualFunc(k.words, words, bytes.Equal) {

@@ -33,11 +33,11 @@ func Limit(r *limiter.Request, algorithm algorithms.Algorithm, args [][]byte) er
 	if len(args[0]) > limiter.MaxKeySize {
 		return limiter.Invalid("key", args[0], limiter.ErrKeySize)
 	}
-	rest, err := addLimit(r, args[0], algorithm, args[1:])
-	if err != nil || len(rest) == 0 {
+	end, err := readLimit(r.Add(args[0], nil, algorithms.Units(1)), algorithm, args, 1)
+	if err != nil || end == len(args) {
 		return err
 	}
-	return parseOptions(r, rest, limitOptions, args[1:3])
+	return parseOptions(r, args[end:], limitOptions, args[1:3])
 }
 
 // Layers reads "key ALGORITHM a b [cost] [AND key ALGORITHM ...] [option ...]".
@@ -54,10 +54,11 @@ func Layers(r *limiter.Request, args [][]byte) error {
 		if err := checkKey(r, args[0]); err != nil {
 			return err
 		}
-		rest, err := addLimit(r, args[0], algorithm, args[2:])
+		end, err := readLimit(r.Add(args[0], nil, algorithms.Units(1)), algorithm, args, 2)
 		if err != nil {
 			return fmt.Errorf("%w (in layer %d)", err, position)
 		}
+		rest := args[end:]
 		isLast := len(rest) == 0 || !usertext.Is(rest[0], layerSeparator)
 		if algorithm == algorithms.Leaky && (!isLast || position > 1) {
 			return errLeakyLayer
@@ -89,36 +90,35 @@ func checkKey(r *limiter.Request, key []byte) error {
 		return limiter.Invalid("key", key, limiter.ErrKeySize)
 	}
 	for i := range r.Layers {
-		if bytes.Equal(r.Layers[i].Key, key) {
+		if bytes.Equal(r.Layers[i].Key.Name, key) {
 			return fmt.Errorf("key %s is named twice: each layer needs a key of its own", usertext.Quote(key))
 		}
 	}
 	return nil
 }
 
-// addLimit reads "a b [cost] [FROMFIRST]" as a layer, and returns the arguments after it.
-func addLimit(r *limiter.Request, key []byte, algorithm algorithms.Algorithm, args [][]byte) (rest [][]byte, err error) {
-	rule, err := ruleOf(notation(algorithm), args[:2])
-	if err != nil {
-		return nil, err
+// readLimit reads "a b [cost] [FROMFIRST]" into a layer, from an index on, and returns where that ends.
+func readLimit(layer *limiter.Layer, algorithm algorithms.Algorithm, args [][]byte, start int) (end int, err error) {
+	layer.Rule, err = ruleOf(notation(algorithm), args[start:start+2])
+	end = start + 2
+	if err != nil || end == len(args) {
+		return end, err
 	}
-	cost, rest := algorithms.Units(1), args[2:]
-	if len(rest) > 0 && !isKeyword(rest[0]) {
+	if word := args[end]; !isKeyword(word) {
 		if algorithm.IsBucket() {
-			cost, err = algorithms.ParseAmount(rest[0])
+			layer.Cost, err = algorithms.ParseAmount(word)
 		} else {
-			cost, err = algorithms.ParseWholeAmount(rest[0])
+			layer.Cost, err = algorithms.ParseWholeAmount(word)
 		}
 		if err != nil {
-			return nil, costError(rest[0], err, limitOptions)
+			return end, costError(word, err, limitOptions)
 		}
-		rest = rest[1:]
+		end++
 	}
-	layer := r.Add(key, rule, cost)
-	if len(rest) > 0 && usertext.Is(rest[0], "FROMFIRST") {
-		return rest[1:], countFromFirst(layer, args[:2])
+	if end < len(args) && usertext.Is(args[end], "FROMFIRST") {
+		return end + 1, countFromFirst(layer, args[start:start+2])
 	}
-	return rest, nil
+	return end, nil
 }
 
 // countFromFirst takes the words of the layer's rule.

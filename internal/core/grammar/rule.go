@@ -148,7 +148,11 @@ func checkFromFirst(rule *algorithms.Rule) error {
 func startsWithLetter(arg []byte) bool { return len(arg) > 0 && usertext.Lower(arg[0])-'a' < 26 }
 
 func isKeyword(arg []byte) bool {
-	return startsWithLetter(arg) && (usertext.Is(arg, layerSeparator) || optionNamed(arg) != 0)
+	return len(arg) > 1 && arg[0] > '9' && isOptionOrSeparator(arg)
+}
+
+func isOptionOrSeparator(arg []byte) bool {
+	return usertext.Is(arg, layerSeparator) || optionNamed(arg) != 0
 }
 
 // costError allows for a word in the cost's place being a misspelt option.

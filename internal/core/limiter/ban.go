@@ -27,7 +27,7 @@ func NewBan(lengths ...algorithms.Micros) *Ban {
 // AddBan appends the last layer.
 func (r *Request) AddBan(key []byte, b *Ban) {
 	r.Add(key, &b.steps[0], algorithms.Units(1))
-	r.Ban = b
+	r.Policy.Ban = b
 }
 
 // step returns the rule of the nth ban, counting from 1.
@@ -46,26 +46,26 @@ func (b *Ban) countIn(entry *shards.Entry, now algorithms.Micros) int64 {
 }
 
 // startBan makes the layer's key hold the nth ban.
-func (e *evaluation) startBan(i int, n int64) {
-	ban, entry := e.request.Ban, &e.entries[i]
-	e.request.Layers[i].Rule, entry.State.Words = ban.step(n), [2]uint64{}
-	e.decideLayer(i, algorithms.Units(n), &algorithms.Call{Mode: algorithms.Force})
+func (e *evaluation) startBan(layer *Layer, n int64) {
+	ban := e.request.Policy.Ban
+	layer.Rule, layer.Entry.State.Words = ban.step(n), [2]uint64{}
+	e.decideLayer(layer, algorithms.Units(n), &algorithms.Call{Mode: algorithms.Force})
 	if len(ban.steps) > 1 {
-		entry.Expires += banMemory
+		layer.Entry.Expires += banMemory
 	}
 }
 
-// evaluateWithBan is evaluateLimits for a request whose last layer is a ban.
+// evaluateWithBan decides a request whose last layer is a ban.
 // A call that accounts for what was let in before goes through it.
 func (e *evaluation) evaluateWithBan() error {
 	r, result := e.request, e.result
-	limits := len(r.Layers) - 1
-	earlier := r.Ban.countIn(&e.entries[limits], e.callTime())
-	r.Layers[limits].Rule = r.Ban.step(earlier)
-	ban := e.decideLayer(limits, r.Layers[limits].Cost, &algorithms.Call{Peek: true})
+	limits, ban := r.limits(), &r.Layers[len(r.Layers)-1]
+	earlier := r.Policy.Ban.countIn(&ban.Entry, e.callTime())
+	ban.Rule = r.Policy.Ban.step(earlier)
+	e.decideLayer(ban, ban.Cost, &algorithms.Call{Peek: true})
 	isBanned, settles := ban.Granted == 0, r.alwaysPasses()
 	if isBanned && !settles {
-		e.decideEach(limits, true)
+		e.lookAt(limits)
 		e.bind(limits)
 	} else if err := e.evaluateLimits(limits); err != nil {
 		return err
@@ -77,7 +77,7 @@ func (e *evaluation) evaluateWithBan() error {
 	case result.Granted > 0 || r.Peek || e.room == roomForNothing:
 		return nil
 	default:
-		e.startBan(limits, earlier+1)
+		e.startBan(ban, earlier+1)
 	}
 	answer := algorithms.Decision{Limit: result.Limit, WaitMs: result.WaitMs, ResetMs: max(result.ResetMs, ban.ResetMs)}
 	if settles {

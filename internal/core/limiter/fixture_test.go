@@ -16,7 +16,8 @@ type fixture struct {
 	t       require.TestingT
 	store   *shards.Store
 	limiter *limiter.Limiter
-	now     int64 // Unix µs
+	request limiter.Request // the last
+	now     int64           // Unix µs
 }
 
 func newFixture(t require.TestingT) *fixture {
@@ -39,9 +40,9 @@ func (f *fixture) result(parse func(*limiter.Request, [][]byte) error, line stri
 }
 
 func (f *fixture) try(parse func(*limiter.Request, [][]byte) error, line string) (r limiter.Result, err error) {
-	var request limiter.Request
-	require.NoError(f.t, parse(&request, words(line)), line)
-	err = f.limiter.Decide(&request, f.limiter.AppendKeys(nil, 0, &request), algorithms.Micros(f.now), true, &r)
+	require.NoError(f.t, parse(&f.request, words(line)), line)
+	f.limiter.Hash(&f.request, 0)
+	err = f.limiter.Decide(&f.request, algorithms.Micros(f.now), true, &r)
 	return r, err
 }
 

@@ -4,7 +4,6 @@ package limiter
 
 import (
 	"errors"
-	"slices"
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/shards"
@@ -40,34 +39,47 @@ func New(store *shards.Store) *Limiter {
 	return l
 }
 
-// AppendKeys appends all that a request needs: its layers' keys, any extension's, and its id's
-// receipt. It starts to fetch their records, so it is best called well before Decide.
-func (l *Limiter) AppendKeys(keys []shards.Key, db int, req *Request) []shards.Key {
-	first := len(keys)
-	keys = slices.Grow(keys, len(req.Layers))[:first+len(req.Layers)]
+// Hash works out where a request's records belong: its layers' keys, its policy's records, and its id's
+// receipt. It must come before Decide, and it pays to hash a whole batch first.
+func (l *Limiter) Hash(req *Request, db int) {
 	for i := range req.Layers {
-		layer, key := &req.Layers[i], &keys[first+i]
-		l.store.SetKey(key, db, layer.Key)
-		key.MayHoldObject = layer.Rule.Algorithm.HasObject()
+		l.store.Hash(&req.Layers[i].Key, db)
 	}
-	if req.Extension != nil {
-		keys = req.Extension.AppendKeys(keys, l.store, db)
+	for i := 0; req.Policy != nil && i < len(req.Policy.Records); i++ {
+		l.store.Hash(&req.Policy.Records[i], db)
 	}
 	if req.ID != nil && len(req.Layers) > 0 {
-		keys = slices.Grow(keys, 1)[:len(keys)+1]
-		l.store.SetHiddenKey(&keys[len(keys)-1], db, l.receipt.nameFor(req))
+		req.receipt.Name, req.receipt.IsHidden = l.receipt.nameFor(req), true
+		l.store.Hash(&req.receipt, db)
 	}
-	return keys
 }
 
-// Decide answers a request at server time now, given the keys from AppendKeys.
-func (l *Limiter) Decide(req *Request, keys []shards.Key, now algorithms.Micros, mayWait bool, result *Result) error {
-	if req.Durable && !mayWait {
-		return ErrBusy
+// Prefetch starts to load the records of a request that has been hashed.
+func (r *Request) Prefetch() {
+	for i := range r.Layers {
+		layer := &r.Layers[i]
+		layer.Key.MayHoldObject = layer.Rule.Algorithm.HasObject()
+		layer.Key.Prefetch()
 	}
+	for i := 0; r.Policy != nil && i < len(r.Policy.Records); i++ {
+		r.Policy.Records[i].Prefetch()
+	}
+	if r.ID != nil {
+		r.receipt.Prefetch()
+	}
+}
+
+// Decide answers a request that has been hashed, at server time now.
+func (l *Limiter) Decide(req *Request, now algorithms.Micros, mayWait bool, result *Result) error {
 	l.locks.Reset()
-	for i := range keys {
-		l.locks.Add(&keys[i])
+	for i := range req.Layers {
+		l.locks.Add(&req.Layers[i].Key)
+	}
+	for i := 0; req.Policy != nil && i < len(req.Policy.Records); i++ {
+		l.locks.Add(&req.Policy.Records[i])
+	}
+	if req.ID != nil {
+		l.locks.Add(&req.receipt)
 	}
 	tx := l.store.TryLock(&l.locks, now)
 	if tx == nil {
@@ -77,11 +89,11 @@ func (l *Limiter) Decide(req *Request, keys []shards.Key, now algorithms.Micros,
 		tx = l.store.Lock(&l.locks, now)
 	}
 	defer tx.Unlock()
-	if tx.Tenure(&keys[0]) == 0 { // in a cluster, all are in one stripe
+	if tx.Tenure(&req.Layers[0].Key) == 0 { // in a cluster, all are in one stripe
 		return shards.ErrNotServed
 	}
 	l.now, l.room, l.mayWait = tx.Now(), roomIn(l.store), mayWait
-	return l.decideIn(tx, req, keys, result)
+	return l.decideIn(tx, req, result)
 }
 
 // Keyspace is keys that the caller already has to itself.
@@ -95,56 +107,70 @@ type Keyspace interface {
 	PutHidden(key *shards.Key, entry *shards.Entry, value []byte)
 }
 
-// DecideIn is Decide as one step of a larger transaction, which must see to it that
+// DecideIn answers a request as one step of a larger transaction, which must see to it that
 // there is room. The journal is told how to undo changes to objects.
-func (l *Limiter) DecideIn(space Keyspace, journal *algorithms.Journal, req *Request, keys []shards.Key, result *Result) error {
+func (l *Limiter) DecideIn(space Keyspace, journal *algorithms.Journal, req *Request, result *Result) error {
 	l.call.Journal, l.now, l.room, l.mayWait = journal, space.Now(), roomForAll, true
 	defer func() { l.call.Journal = nil }()
-	return l.decideIn(space, req, keys, result)
+	return l.decideIn(space, req, result)
 }
 
-func (l *Limiter) decideIn(space Keyspace, req *Request, keys []shards.Key, result *Result) (err error) {
-	entries := l.entries[:len(req.Layers)]
-	for i := range entries {
-		space.Get(&keys[i], &entries[i])
-	}
-	if len(result.Layers) != len(entries) {
-		result.Layers = slices.Grow(result.Layers[:0], len(entries))[:len(entries)]
+// decideIn is what every decision goes through: it loads the keys, decides on copies, and stores what has changed.
+func (l *Limiter) decideIn(space Keyspace, req *Request, result *Result) (err error) {
+	layers := req.Layers
+	for i := range layers {
+		space.Get(&layers[i].Key, &layers[i].Entry)
 	}
 	l.request, l.result = req, result
 	result.IsRepeat, result.IsDurable = false, req.Durable
-	if req.Extension != nil {
-		if req.Settles && req.Memo == nil {
-			req.Memo = l.recallMemo(space, &keys[len(keys)-1])
-		}
-		err = req.Extension.Load(space, keys, entries)
+	if req.Policy != nil && req.Policy.Extension != nil {
+		err = l.evaluateWithExtension(space)
+	} else {
+		err = l.evaluateIn(space)
 	}
-	switch {
-	case err != nil:
-	case req.ID == nil:
-		err = l.evaluate()
-	default:
-		l.keepsSubjects = l.store.Format() >= shards.LedgerFormat
-		err = l.evaluateOnce(space, &keys[len(keys)-1])
-	}
-	if err == nil && result.IsDurable && result.Granted > 0 {
-		l.pin()
-	}
-	if err == nil && req.Extension != nil {
-		err = req.Extension.Store(space, keys, entries, result)
-	}
-	for i := range entries {
-		entry, decision := &entries[i], &result.Layers[i]
+	for i := range layers {
+		layer := &layers[i]
 		switch {
 		case err != nil:
-		case decision.Changed:
-			space.Put(&keys[i], entry)
-		case entry.Kind != 0 && isAtLimit(decision, entry.Weight):
-			space.SetWeight(&keys[i], shards.MaxWeight)
+		case layer.Changed:
+			space.Put(&layer.Key, &layer.Entry)
+		case layer.Entry.Kind != 0 && isAtLimit(&layer.Decision, layer.Entry.Weight):
+			space.SetWeight(&layer.Key, shards.MaxWeight)
 		}
-		if entry.State.Object != nil { // or an idle limiter would pin a deleted log
-			entry.State.Object = nil
-		}
+		layer.Key.Forget() // or a request that is kept would pin what has been deleted
+		layer.Entry.State.Object = nil
+	}
+	return err
+}
+
+func (l *Limiter) evaluateWithExtension(space Keyspace) error {
+	req, policy := l.request, l.request.Policy
+	if req.Settles && policy.Memo == nil {
+		policy.Memo = l.recallMemo(space, &req.receipt)
+	}
+	err := policy.Extension.Load(space)
+	if err == nil {
+		err = l.evaluateIn(space)
+	}
+	if err == nil {
+		err = policy.Extension.Store(space, l.result)
+	}
+	for i := range policy.Records {
+		policy.Records[i].Forget()
+	}
+	return err
+}
+
+func (l *Limiter) evaluateIn(space Keyspace) (err error) {
+	if req := l.request; req.ID == nil {
+		err = l.evaluate()
+	} else {
+		l.keepsSubjects = l.store.Format() >= shards.LedgerFormat
+		err = l.evaluateOnce(space, &req.receipt)
+		req.receipt.Forget()
+	}
+	if err == nil && l.result.IsDurable && l.result.Granted > 0 {
+		l.pin()
 	}
 	return err
 }

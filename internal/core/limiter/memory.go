@@ -34,9 +34,10 @@ func isAtLimit(d *algorithms.Decision, weight shards.Weight) bool {
 
 // pin keeps the request's keys from being evicted.
 func (e *evaluation) pin() {
-	for i, layer := range e.request.limits() {
-		if entry := &e.entries[i]; entry.Kind == shards.Kind(layer.Rule.Algorithm) && entry.Weight != shards.Pinned {
-			entry.Weight, e.result.Layers[i].Changed = shards.Pinned, true
+	limits := e.request.limits()
+	for i := range limits {
+		if l := &limits[i]; l.Entry.Kind == shards.Kind(l.Rule.Algorithm) && l.Entry.Weight != shards.Pinned {
+			l.Entry.Weight, l.Changed = shards.Pinned, true
 		}
 	}
 }
@@ -60,8 +61,8 @@ func roomIn(store *shards.Store) room {
 	return roomForNothing
 }
 
-// lacksRoom reports whether the first n layers, if allowed, need more room than there is.
-func (e *evaluation) lacksRoom(n int) bool {
+// lacksRoom reports whether the layers, if allowed, need more room than there is.
+func (e *evaluation) lacksRoom(limits []Layer) bool {
 	r := e.request
 	if r.ID != nil && e.room == roomForNothing {
 		return true
@@ -69,8 +70,8 @@ func (e *evaluation) lacksRoom(n int) bool {
 	if r.Peek || r.Mode == algorithms.Refund || r.Mode == algorithms.Release {
 		return false
 	}
-	for i := range n {
-		layer, entry := &r.Layers[i], &e.entries[i]
+	for i := range limits {
+		layer, entry := &limits[i], &limits[i].Entry
 		isNew := entry.Kind == 0 && (layer.Meter == nil || layer.Meter.IsNew())
 		if layer.Cost != (algorithms.Amount{}) && (isNew || entry.State.Object != nil && e.room == roomForNothing) {
 			return true

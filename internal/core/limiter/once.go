@@ -36,7 +36,7 @@ func (e *evaluation) evaluateOnce(space Keyspace, key *shards.Key) error {
 		return ErrUnknownID
 	default:
 		err = e.evaluate()
-		if err != nil || e.result.Granted == 0 && (!e.request.IsShadow || e.room == roomForNothing) {
+		if err != nil || e.result.Granted == 0 && (!e.request.isShadow() || e.room == roomForNothing) {
 			return err
 		}
 		e.writeReceipt()
@@ -49,8 +49,8 @@ func (e *evaluation) evaluateOnce(space Keyspace, key *shards.Key) error {
 		entry.Weight = shards.Pinned
 	}
 	var subject Subject
-	if e.request.IDOwner != nil && e.keepsSubjects {
-		subject = e.request.Subject
+	if e.request.Policy != nil && e.keepsSubjects {
+		subject = e.request.Policy.Subject
 	}
 	value = e.receipt.encode(entry, subject)
 	space.PutHidden(key, entry, value)
@@ -86,7 +86,9 @@ func (e *evaluation) evaluateAgain(entry *shards.Entry, value []byte) error {
 func (e *evaluation) repeat() {
 	r, result := &e.receipt, e.result
 	elapsedMs := int64(max(0, e.callTime()-r.time) / algorithms.Millisecond)
-	clear(result.Layers)
+	for i := range e.request.Layers {
+		e.request.Layers[i].Decision = algorithms.Decision{}
+	}
 	result.Decision, result.Position, result.Cause = r.answer, r.position, r.position
 	result.WaitMs, result.ResetMs = max(0, result.WaitMs-elapsedMs), max(0, result.ResetMs-elapsedMs)
 	result.Rule = e.request.Layers[min(max(r.position, 1), len(e.request.limits()))-1].Rule
@@ -97,14 +99,17 @@ func (e *evaluation) repeat() {
 func (e *evaluation) writeReceipt() {
 	r, req := &e.receipt, e.request
 	r.setFingerprints(req)
-	r.memo = append(r.memo[:0], req.Memo...)
+	r.memo = r.memo[:0]
+	if req.Policy != nil {
+		r.memo = append(r.memo, req.Policy.Memo...)
+	}
 	r.time, r.answer, r.position, r.charges = e.callTime(), e.result.Decision, e.result.Position, r.charges[:0]
 	r.isCancelled = false
 	switch {
 	case r.answer.Granted == 0:
 		r.standing, r.answer.Granted, r.answer.WaitMs = notCharged, 1, 0
-		for i, layer := range req.Layers {
-			if layer.Meter != nil {
+		for i := range req.Layers {
+			if layer := &req.Layers[i]; layer.Meter != nil {
 				e.noteCharge(i, layer.Cost)
 			}
 		}
@@ -115,8 +120,8 @@ func (e *evaluation) writeReceipt() {
 		e.noteCharge(0, algorithms.Units(r.answer.Granted))
 	default:
 		r.standing = charged
-		for i, layer := range req.limits() {
-			if !layer.isPlace() {
+		for i := range req.limits() {
+			if layer := &req.Layers[i]; !layer.isPlace() {
 				e.noteCharge(i, layer.Cost)
 			}
 		}
@@ -125,24 +130,26 @@ func (e *evaluation) writeReceipt() {
 
 // noteCharge comes after the layer has been charged.
 func (e *evaluation) noteCharge(i int, amount algorithms.Amount) {
+	r, name := &e.receipt, e.layerName(i)
 	var uncounted algorithms.Amount
 	if e.call.Mode == algorithms.Force {
-		uncounted = e.uncounted[i]
+		uncounted = e.request.Layers[i].uncounted
+		amount = amount.Minus(uncounted)
 	}
-	name := e.layerName(i)
-	for _, c := range [...]charge{{name, e.layerTime(i), amount.Minus(uncounted)}, {name, neverCounted, uncounted}} {
-		if c.amount != (algorithms.Amount{}) {
-			e.receipt.charges = append(e.receipt.charges, c)
-		}
+	if amount != (algorithms.Amount{}) {
+		r.charges = append(r.charges, charge{name, e.layerTime(i), amount})
+	}
+	if uncounted != (algorithms.Amount{}) {
+		r.charges = append(r.charges, charge{name, neverCounted, uncounted})
 	}
 }
 
 // layerName is what a receipt knows a layer by.
 func (e *evaluation) layerName(i int) uint32 {
-	if e.request.IDOwner == nil {
+	if e.request.Policy == nil {
 		return uint32(i)
 	}
-	return uint32(xxhash.Sum64(e.request.Layers[i].Key))
+	return uint32(xxhash.Sum64(e.request.Layers[i].Key.Name))
 }
 
 func (e *evaluation) callTime() algorithms.Micros { return e.request.TimeAt(e.now) }
@@ -152,5 +159,5 @@ func (e *evaluation) layerTime(i int) algorithms.Micros {
 	if meter := e.request.Layers[i].Meter; meter != nil {
 		return meter.ChargedAt()
 	}
-	return max(e.callTime(), e.entries[i].State.Time)
+	return max(e.callTime(), e.request.Layers[i].Entry.State.Time)
 }

@@ -17,17 +17,15 @@ func (r *Request) longestLease() (longest algorithms.Micros) {
 	return longest
 }
 
-// decidePlace is decideLayer for such a layer. A call that must pass does so without a place, if none is free.
-func (e *evaluation) decidePlace(i int, peek bool) *algorithms.Decision {
-	r := e.request
-	wantsPlace := r.Layers[i].Cost != algorithms.Amount{}
-	call := algorithms.Call{Holder: r.ID, Journal: e.call.Journal, Peek: peek || !wantsPlace && !r.Settles}
+// decidePlace decides such a layer. A call that must pass does so without a place, if none is free.
+func (e *evaluation) decidePlace(layer *Layer, peek bool) {
+	r, wantsPlace := e.request, layer.Cost != algorithms.Amount{}
+	e.placeCall = algorithms.Call{Holder: r.ID, Journal: e.call.Journal, Peek: peek || !wantsPlace && !r.Settles}
 	if r.Settles {
-		call.Mode = algorithms.Release
+		e.placeCall.Mode = algorithms.Release
 	}
-	decision := e.runAlgorithm(i, &call)
+	e.decideLayer(layer, algorithms.Amount{}, &e.placeCall)
 	if !wantsPlace || r.alwaysPasses() {
-		decision.Granted, decision.WaitMs = 1, 0
+		layer.Granted, layer.WaitMs = 1, 0
 	}
-	return decision
 }

@@ -150,11 +150,11 @@ func TestAPrintedFloatIsNeverSlowerThanItsFraction(t *testing.T) {
 	})
 }
 
-func TestAResultHasEveryLayersDecision(t *testing.T) {
+func TestEveryLayerHasItsOwnDecision(t *testing.T) {
 	f := newFixture(t)
 	const line = "a TOKEN 10 1 4 AND b FIXED 1 1m AND c LOG 5 1s"
-	remaining := func(r limiter.Result) (all []int64) {
-		for _, d := range r.Layers {
+	remaining := func(limiter.Result) (all []int64) {
+		for _, d := range f.request.Layers {
 			all = append(all, d.Granted, d.Remaining)
 		}
 		return all

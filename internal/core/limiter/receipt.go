@@ -58,13 +58,12 @@ const neverCounted algorithms.Micros = -1
 // nameFor puts a request's id in the slot of the key that it belongs to. The rest of the name
 // is a digest, so that its size is fixed and nobody can choose a key whose ids collide.
 func (r *receipt) nameFor(req *Request) []byte {
-	var tag []byte
-	owner := req.IDOwner
-	if owner == nil {
-		owner = req.Layers[0].Key
-		tag = slot.Tag(slot.Of(owner))
+	var owner, tag []byte
+	if req.Policy != nil {
+		owner, tag = req.Policy.OwnKey, req.Policy.OwnKey[len(shards.GroupedPrefix):]
 	} else {
-		tag = owner[len(shards.GroupedPrefix):]
+		owner = req.Layers[0].Key.Name
+		tag = slot.Tag(slot.Of(owner))
 	}
 	r.encoded = append(codec.AppendText(r.encoded[:0], req.ID), owner...)
 	digest := sha256.Sum256(r.encoded)
@@ -75,13 +74,13 @@ func (r *receipt) nameFor(req *Request) []byte {
 // setFingerprints leaves out what may differ in a repeat: the limits, and the options' values.
 func (r *receipt) setFingerprints(req *Request) {
 	layers := req.Layers
-	if req.IDOwner != nil {
-		r.keys, r.terms = uint32(req.KeysPrint), uint32(req.CostsPrint)+uint32(req.Mode)
+	if p := req.Policy; p != nil {
+		r.keys, r.terms = uint32(p.KeysPrint), uint32(p.CostsPrint)+uint32(req.Mode)
 		return
 	}
 	r.keys, r.encoded = 0, r.encoded[:0]
 	for i := 1; i < len(layers); i++ { // the first is in the receipt's name
-		r.encoded = codec.AppendText(r.encoded, layers[i].Key)
+		r.encoded = codec.AppendText(r.encoded, layers[i].Key.Name)
 	}
 	if len(layers) > 1 {
 		r.keys = uint32(xxhash.Sum64(r.encoded))

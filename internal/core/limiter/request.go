@@ -30,27 +30,33 @@ type Request struct {
 	// Layers each have a key of their own. Leaky, Reserve and UpTo go with one layer only.
 	Layers []Layer
 	Options
+	// Policy is nil unless the layers come from one.
+	Policy *FromPolicy
+
+	receipt     shards.Key
+	receiptName [shards.HiddenNameSize]byte
+}
+
+// FromPolicy is what a policy adds to a request. Its layers may differ from one use of an id to the next,
+// and a key of theirs that holds anything else starts afresh, where it would be a WrongTypeError.
+type FromPolicy struct {
 	// Ban, unless nil, says that the last layer is not a limit, but a ban.
 	Ban *Ban
-	// Replaces lets a key that holds anything else start afresh, where it would
-	// otherwise be a WrongTypeError.
-	Replaces bool
-	// IDOwner, unless nil, is the key that an id belongs to, in place of the first layer's. It
-	// begins with shards.GroupedPrefix and a tag.
-	// The layers may then differ from one use of the id to the next, as a policy's do.
-	IDOwner []byte
-	// KeysPrint and CostsPrint then take the layers' place in telling a repeat from another call.
-	KeysPrint, CostsPrint uint64
-	// Subject is remembered with an id that has such an owner.
-	Subject Subject
+	// Extension is nil unless the subject may have records beside its keys. Those are in Records.
+	Extension Extension
+	Records   []shards.Key
 	// IsShadow says that a denial will not be enforced, so its meters are charged and its id is remembered.
 	IsShadow bool
-	// Extension is nil for most requests.
-	Extension Extension
-	// Memo is remembered with the id, for the extension. A settle that has none gets that of its call.
-	Memo []byte
 
-	receiptName [shards.HiddenNameSize]byte
+	// The rest is for a request with an id. OwnKey is what that belongs to, in place of the first
+	// layer's key. It begins with shards.GroupedPrefix and a tag.
+	OwnKey []byte
+	// KeysPrint and CostsPrint take the layers' place in telling a repeat from another call.
+	KeysPrint, CostsPrint uint64
+	// Subject is remembered with the id, and so is Memo, for the extension. A settle that has no
+	// memo gets that of its call.
+	Subject Subject
+	Memo    []byte
 }
 
 // Subject is whom an id is about, by which it can be found and deleted.
@@ -74,25 +80,30 @@ type Meter interface {
 	IsNew() bool
 }
 
-// Extension keeps records beside a request's keys, under the same lock and in the same
-// commit. It is given the layers' keys, followed by its own.
+// Extension keeps records beside a request's keys, under the same lock and in the same commit.
 type Extension interface {
-	AppendKeys(keys []shards.Key, store *shards.Store, db int) []shards.Key
 	// Load may change the layers' rules and entries, before they are decided.
-	Load(space Keyspace, keys []shards.Key, entries []shards.Entry) error
-	// Store comes after the decision. Each entry whose layer's then says Changed is stored.
-	Store(space Keyspace, keys []shards.Key, entries []shards.Entry, result *Result) error
+	Load(space Keyspace) error
+	// Store comes after the decision. The entry of each layer that then says Changed is stored.
+	Store(space Keyspace, result *Result) error
 }
 
 // Layer is a limit on one key, and what the request costs there.
 type Layer struct {
-	Key  []byte
+	Key  shards.Key
 	Rule *algorithms.Rule
 	Cost algorithms.Amount
 	// Meter is nil unless an extension has set it.
 	Meter Meter
 	// IsLeftOut marks a layer that only holds a position. It costs nothing, and does not bind.
 	IsLeftOut bool
+
+	// Entry is a copy of the key's, while it is being decided.
+	Entry shards.Entry
+	// Decision is the layer's own. If the request is denied, it describes the key with nothing spent.
+	algorithms.Decision
+	// uncounted is what its last Force left out.
+	uncounted algorithms.Amount
 }
 
 // Options apply to all of a request's layers. The zero value spends the cost if it fits.
@@ -122,12 +133,18 @@ type Options struct {
 
 // Reset empties the request, and keeps its memory.
 func (r *Request) Reset() {
-	*r = Request{Layers: r.Layers[:0]}
+	r.Layers = r.Layers[:0]
+	r.Options, r.Policy = Options{}, nil
 }
+
+// HasBan reports whether the last layer is one.
+func (r *Request) HasBan() bool { return r.Policy != nil && r.Policy.Ban != nil }
+
+func (r *Request) isShadow() bool { return r.Policy != nil && r.Policy.IsShadow }
 
 // limits returns the layers without the ban.
 func (r *Request) limits() []Layer {
-	if r.Ban != nil {
+	if r.HasBan() {
 		return r.Layers[:len(r.Layers)-1]
 	}
 	return r.Layers
@@ -146,7 +163,7 @@ func (r *Request) Add(key []byte, rule *algorithms.Rule, cost algorithms.Amount)
 	}
 	r.Layers = r.Layers[:n+1]
 	l := &r.Layers[n]
-	l.Key, l.Rule, l.Cost, l.Meter, l.IsLeftOut = key, rule, cost, nil, false
+	l.Key.Name, l.Rule, l.Cost, l.Meter, l.IsLeftOut = key, rule, cost, nil, false
 	return l
 }
 
@@ -162,13 +179,10 @@ func (o *Options) TimeAt(now algorithms.Micros) algorithms.Micros {
 // was: by a refund, or by moving a key's time.
 func (o *Options) MayLift() bool { return (o.Mode == algorithms.Refund || o.HasAt) && !o.Peek }
 
-// Result is the answer to a request. One that is used again keeps its memory.
+// Result is the answer to a request.
 type Result struct {
 	// Decision is that of the layer that binds, or else of the ban.
 	algorithms.Decision
-	// Layers has each layer's own. If the request is denied, they describe the keys
-	// as they are, with nothing spent.
-	Layers []algorithms.Decision
 	// Position is that of the layer that binds, from 1, or 0 under a ban. Cause is the
 	// same, except that a denial which starts a ban keeps its layer's.
 	Position, Cause int
@@ -178,7 +192,7 @@ type Result struct {
 	Rule *algorithms.Rule
 	// Time is the server time of the decision.
 	Time algorithms.Micros
-	// IsRepeat says that the answer is an earlier call's, with nothing in Layers.
+	// IsRepeat says that the answer is an earlier call's, and the layers have no decisions.
 	IsRepeat bool
 	// IsDurable says that the request is Durable, or is about a call that was.
 	IsDurable bool

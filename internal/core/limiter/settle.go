@@ -12,9 +12,10 @@ const maxCharges = 8
 
 // settle corrects each limit, from what the receipt says it was charged to the request's cost.
 func (e *evaluation) settle() {
-	for i, layer := range e.request.limits() {
+	for i := range e.request.limits() {
+		layer := &e.request.Layers[i]
 		e.call.Mode, e.call.Peek = algorithms.Force, false
-		e.decideLayer(i, algorithms.Amount{}, &e.call) // the answer, if nothing changes
+		e.decideLayer(layer, algorithms.Amount{}, &e.call) // the answer, if nothing changes
 		switch total := e.receipt.totalOf(e.layerName(i)); {
 		case e.receipt.standing == notCharged && layer.Meter == nil, layer.isPlace():
 		case total.Less(layer.Cost):
@@ -35,10 +36,11 @@ func (r *Request) costsNothing() bool {
 }
 
 func (e *evaluation) chargeMore(i int, amount algorithms.Amount) {
-	if meter := e.request.Layers[i].Meter; meter != nil {
-		meter.Raise(amount.Floor(), e.receipt.time, &e.result.Layers[i])
+	if layer := &e.request.Layers[i]; layer.Meter != nil {
+		layer.Meter.Raise(amount.Floor(), e.receipt.time, &layer.Decision)
 	} else {
-		e.decideLayer(i, amount, &e.call).WaitMs = 0 // it has acted already, so has no queue to wait in
+		e.decideLayer(layer, amount, &e.call)
+		layer.WaitMs = 0 // it has acted already, so has no queue to wait in
 	}
 	e.noteCharge(i, amount)
 	e.receipt.mergeOldest(e.layerName(i))
@@ -56,20 +58,21 @@ func (e *evaluation) refundLatest(i int, amount algorithms.Amount) {
 		refund := c.amount.Minus(left)
 		if c.time != neverCounted {
 			e.refund(i, refund, c.time)
-			hasChanged = hasChanged || e.result.Layers[i].Changed
+			hasChanged = hasChanged || e.request.Layers[i].Changed
 		}
 		c.amount, amount = left, amount.Minus(refund)
 	}
-	e.result.Layers[i].Changed = hasChanged
+	e.request.Layers[i].Changed = hasChanged
 }
 
 func (e *evaluation) refund(i int, amount algorithms.Amount, chargedAt algorithms.Micros) {
-	if meter := e.request.Layers[i].Meter; meter != nil {
-		meter.Lower(amount.Floor(), chargedAt, e.receipt.time, &e.result.Layers[i])
+	layer := &e.request.Layers[i]
+	if layer.Meter != nil {
+		layer.Meter.Lower(amount.Floor(), chargedAt, e.receipt.time, &layer.Decision)
 		return
 	}
 	e.call.Mode, e.call.Age = algorithms.Refund, max(0, e.layerTime(i)-chargedAt)
-	e.decideLayer(i, amount, &e.call)
+	e.decideLayer(layer, amount, &e.call)
 }
 
 func (r *receipt) totalOf(layer uint32) (total algorithms.Amount) {

@@ -23,6 +23,7 @@ var (
 type RequestBuilder struct {
 	Policy *Policy
 	Choice
+	limiter.FromPolicy
 	// Tag puts a name in the subject's slot.
 	Tag []byte
 	// subjectText is that of the subject's own key.
@@ -33,7 +34,9 @@ type RequestBuilder struct {
 
 // Fill gives a request a layer for each of the policy's limits, or none if the subject is exempt.
 func (f *RequestBuilder) Fill(r *limiter.Request, p *Policy, subject []byte, isAnonymous bool, call *grammar.Call) (err error) {
-	r.Layers, r.Ban, r.IDOwner, r.Extension, r.Replaces, r.IsShadow = r.Layers[:0], nil, nil, nil, true, p.Shadow
+	added := &f.FromPolicy
+	r.Layers, added.Records = r.Layers[:0], added.Records[:0]
+	r.Policy, added.Ban, added.Extension, added.Memo, added.IsShadow = added, nil, nil, call.Plan, p.Shadow
 	if len(subject) > limiter.MaxKeySize {
 		return ErrSubjectSize
 	}
@@ -59,15 +62,15 @@ func (f *RequestBuilder) Fill(r *limiter.Request, p *Policy, subject []byte, isA
 		return err
 	case f.IsExempt:
 		r.Layers = r.Layers[:0]
-	case p.ban != nil || r.ID != nil || p.Pers != nil || p.HasConcurrent:
+	case p.ban != nil || r.ID != nil || p.Pers != nil:
 		// The ban's key names no limit, so it stays the same when those change.
-		r.IDOwner = f.addKey(nil, call)
+		added.OwnKey = f.addKey(nil, call)
 		if p.ban != nil {
-			r.AddBan(r.IDOwner, p.ban)
+			r.AddBan(added.OwnKey, p.ban)
 		}
 		if r.ID != nil {
-			r.KeysPrint, r.CostsPrint = fingerprintsOf(call)
-			r.Subject = limiter.Subject{Scope: p.IDScope(), Name: subject, IsBilled: p.HasMetered}
+			added.KeysPrint, added.CostsPrint = fingerprintsOf(call)
+			added.Subject = limiter.Subject{Scope: p.IDScope(), Name: subject, IsBilled: p.HasMetered}
 		}
 	}
 	return nil
@@ -81,6 +84,11 @@ func (f *RequestBuilder) addKey(limit *Limit, call *grammar.Call) []byte {
 	text := f.subjectText.AppendOf(BeginKey(f.keyText, f.Tag), limit, limit.ValueIn(call))
 	f.keyText = text
 	return text[start:]
+}
+
+// AppendText appends the text of the subject's key for a limit, or its own for nil, with a per value or none.
+func (f *RequestBuilder) AppendText(buf []byte, limit *Limit, value []byte) []byte {
+	return f.subjectText.AppendOf(buf, limit, value)
 }
 
 // checkNames refuses what the call names and the policy lacks. It also chooses the call's plan.

@@ -42,8 +42,7 @@ func (v *View) hiddenSlot(name []byte) *Slot {
 
 // HiddenInGroup returns the names of the family records in the same group as a name, which need not be a record's.
 func (v *View) HiddenInGroup(like []byte) (names [][]byte) {
-	var key shards.Key
-	v.store.SetHiddenKey(&key, v.DB, like)
+	key := v.store.HiddenKey(v.DB, like)
 	group := v.store.GroupOf(like)
 	for _, s := range v.slots {
 		if s.isHidden() && s.Exists() && shards.HasFamily(s.name) && v.store.GroupOf(s.name) == group {

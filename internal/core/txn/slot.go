@@ -73,11 +73,8 @@ func (v *View) addSlot(db int, name []byte) *Slot {
 	}
 	added := v.slots[n]
 	added.db, added.name = db, name
-	if added.isHidden() {
-		v.store.SetHiddenKey(&added.key, db-hidden, name)
-	} else {
-		v.store.SetKey(&added.key, db, name)
-	}
+	added.key.Name, added.key.IsHidden = name, added.isHidden()
+	v.store.Hash(&added.key, db%hidden)
 
 	if n == fewSlots {
 		v.index, n = map[slotName]*Slot{}, 0

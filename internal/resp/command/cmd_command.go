@@ -46,7 +46,7 @@ func (t *commandTable) asked(names [][]byte) ([]*command, error) {
 	}
 	commands := make([]*command, len(names))
 	for i, name := range names {
-		commands[i] = t.named(name)
+		commands[i] = t.byName.find(name)
 	}
 	return commands, nil
 }
@@ -219,7 +219,9 @@ func countTrue(conditions ...bool) (n int) {
 }
 
 func commandGetKeys(s *Session, line [][]byte) error {
-	cmd, args, err := s.service.table.resolve(line)
+	var c call
+	s.service.table.resolve(&c, line)
+	cmd, args, err := c.cmd, c.args, c.err
 	wrongArity, isArityError := errors.AsType[arityError](err)
 	if isArityError {
 		cmd = wrongArity.cmd

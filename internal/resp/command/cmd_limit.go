@@ -97,7 +97,7 @@ func layerKeys(args [][]byte) (keys [][]byte, err error) {
 		return nil, err
 	}
 	for _, layer := range request.Layers {
-		keys = append(keys, layer.Key)
+		keys = append(keys, layer.Key.Name)
 	}
 	return keys, nil
 }

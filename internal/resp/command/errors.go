@@ -55,8 +55,14 @@ func unknownCommand(line [][]byte) error {
 		}
 		shown.WriteString(usertext.Quote(arg) + " ")
 	}
-	if shown.Len() == 0 {
-		return fmt.Errorf("unknown command %s", usertext.Quote(line[0]))
+	err := fmt.Errorf("unknown command %s", usertext.Quote(line[0]))
+	if shown.Len() > 0 {
+		err = fmt.Errorf("%w, with args beginning with: %s", err, shown.String())
 	}
-	return fmt.Errorf("unknown command %s, with args beginning with: %s", usertext.Quote(line[0]), shown.String())
+	return unknownCommandError{err, line[:1]}
+}
+
+func unknownSubcommand(parent *command, line [][]byte) error {
+	text := fmt.Sprintf("ERR unknown subcommand %s. Try %s HELP.", usertext.Quote(line[1]), parent.title())
+	return unknownCommandError{resp.Error(text), line[:2]}
 }

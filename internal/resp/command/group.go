@@ -3,7 +3,6 @@ package command
 import (
 	"slices"
 
-	"github.com/rlserver/rlserver/internal/base/resp"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -27,30 +26,27 @@ func (c *call) line() [][]byte { return slices.Concat(c.cmd.words, c.args) }
 // frameGroup takes the next few commands of the input from an offset on. It returns
 // where they end, and whether there may be more. An error lies after them.
 func (s *Session) frameGroup(in []byte, at int) (end int, more bool, err error) {
-	s.calls, s.flags = s.calls[:0], 0
-	words, most, next := s.words[:0], groupSize, (*resp.Framer).Next
-	if s.caller.User == nil { // a guest's command may be a login
-		most, next = 1, (*resp.Framer).NextFromGuest
+	calls, words, flags := slices.Grow(s.calls[:0], groupSize)[:groupSize], s.words[:0], commandFlags(0)
+	s.framer.IsGuest = s.caller.User == nil
+	if s.framer.IsGuest { // whose command may be a login
+		calls = calls[:1]
 	}
-	for more = true; more && len(s.calls) < most && len(words) < groupWords; {
-		first, size := len(words), 0
-		words, size, err = next(&s.framer, words, in[at:])
-		if len(words) > first {
-			s.addCall(words[first:], at)
+	n, size := 0, 1
+	for ; n < len(calls) && len(words) < groupWords && size > 0; at += size {
+		first := len(words)
+		words, size, err = s.framer.Next(words, in[at:])
+		if len(words) == first {
+			continue
 		}
-		at += size
-		more = size > 0 && at < len(in)
+		c := &calls[n]
+		s.service.table.resolve(c, words[first:])
+		if c.cmd != nil {
+			flags |= c.cmd.flags
+		}
+		c.start, n = at, n+1
 	}
-	s.words = words
-	return at, more, err
-}
-
-func (s *Session) addCall(line [][]byte, start int) {
-	cmd, args, err := s.service.table.resolve(line)
-	s.calls = append(s.calls, call{cmd, args, err, start})
-	if err == nil {
-		s.flags |= cmd.flags
-	}
+	s.calls, s.words, s.flags = calls[:n], words, flags
+	return at, size > 0 && at < len(in), err
 }
 
 // prefetch brings the first keys of the group's scripts and data commands into the cache.
@@ -68,7 +64,9 @@ func (s *Session) prefetch() {
 			}
 		}
 	}
-	shards.Prefetch(keys)
+	for i := range keys {
+		keys[i].Prefetch()
+	}
 	shards.PrefetchObjects(keys)
 	clear(keys)
 	s.upcoming = keys

@@ -71,7 +71,8 @@ func (p *peer) run(request []byte, mayWait bool) (replies []byte, err error) {
 		first := len(s.words)
 		s.words = forward.ReadCall(&r, s.words)
 		if r.Err() == nil {
-			s.addCall(s.words[first:], 0)
+			s.calls = append(s.calls, call{})
+			s.service.table.resolve(&s.calls[len(s.calls)-1], s.words[first:])
 		}
 	}
 	switch {
@@ -118,7 +119,7 @@ func (p *peer) runCalls() {
 func (p *peer) runTransaction() {
 	s := p.session
 	s.multi = &multi{calls: s.calls, isFailed: slices.ContainsFunc(s.calls, func(next call) bool { return next.err != nil })}
-	s.calls = append(s.calls, call{cmd: s.service.table.named([]byte("exec"))})
+	s.calls = append(s.calls, call{cmd: s.service.table.byName.find([]byte("exec"))})
 	hadWatches := s.watches.Len() > 0
 	if !p.runCall(len(s.calls)-1) && hadWatches {
 		s.out.NullArray() // they are gone now, so it must not be tried again

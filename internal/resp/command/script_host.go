@@ -37,7 +37,8 @@ func (h scriptHost) Call(line [][]byte, mayWrite bool, poll func() error) (reply
 
 func (h scriptHost) call(line [][]byte, mayWrite bool) (wrote bool, stop error) {
 	s := h.Session
-	cmd, args, err := s.service.table.resolve(line)
+	s.service.table.resolve(&s.scriptCall, line)
+	cmd, err := s.scriptCall.cmd, s.scriptCall.err
 	if s.isShortRun {
 		s.shortRunWork += s.view.Bytes()
 		if err != nil || !cmd.is(flagQuick|flagLight) || s.shortRunWork > shortRunBytes {
@@ -54,7 +55,6 @@ func (h scriptHost) call(line [][]byte, mayWrite bool) (wrote bool, stop error) 
 	case cmd.is(flagWalks) && !s.view.HoldsAll():
 		return false, errUndeclared
 	default:
-		s.scriptCall.cmd, s.scriptCall.args = cmd, args
 		s.showMonitors(&s.scriptCall, "lua")
 		succeeded, stop := s.step(&s.scriptCall)
 		return succeeded && cmd.is(flagWrite|flagPublishes), stop

@@ -39,10 +39,10 @@ func TestASessionThatMustNotWaitStopsBeforeWhatWould(t *testing.T) {
 
 func TestASessionThatMustNotWaitStopsOnceItHasRunForLong(t *testing.T) {
 	service, conn := newTestService(t), new(recorder)
-	*service.table.slotOf([]byte("slow")) = &command{name: "slow", arity: 1, flags: flagQuick, run: func(s *Session, _ [][]byte) error {
+	service.table.byName.add(&command{name: "slow", arity: 1, flags: flagQuick, run: func(s *Session, _ [][]byte) error {
 		service.now += 400
 		return s.okUnless(nil)
-	}}
+	}})
 	in, s := []byte(strings.Repeat("SLOW\r\n", 10)), service.Open(conn)
 	used, isQuick, err := s.Handle(in, false)
 	require.NoError(t, err)
@@ -70,9 +70,9 @@ func TestALargeInputIsNotKeptAliveByThoseWhoComeAfter(t *testing.T) {
 
 func TestAPanicClosesOnlyItsConnection(t *testing.T) {
 	service, conn := newTestService(t), new(recorder)
-	*service.table.slotOf([]byte("bug")) = &command{name: "bug", arity: 2, flags: flagView | flagQuick, keys: firstArgument, run: func(*Session, [][]byte) error {
+	service.table.byName.add(&command{name: "bug", arity: 2, flags: flagView | flagQuick, keys: firstArgument, run: func(*Session, [][]byte) error {
 		panic("with the key locked")
-	}}
+	}})
 	for i, mayWait := range []bool{false, true} {
 		s := service.Open(conn)
 		_, _, err := s.Handle([]byte("BUG k\r\n"), mayWait)

@@ -2,12 +2,10 @@ package command
 
 import (
 	"bytes"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/rlserver/rlserver/internal/base/access"
-	"github.com/rlserver/rlserver/internal/base/resp"
 	"github.com/rlserver/rlserver/internal/base/usertext"
 	"github.com/rlserver/rlserver/internal/core/engine"
 )
@@ -38,7 +36,6 @@ type command struct {
 
 	// The table fills these in.
 	index        int
-	upperName    string
 	isSubcommand bool
 	words        [][]byte // of its title
 	needs        access.Permission
@@ -112,13 +109,10 @@ func (cmd *command) keysIn(args [][]byte) ([][]byte, error) {
 	}
 }
 
-// nameBits leaves the table of names mostly empty, so that a search is short.
-const nameBits = 10
-
 type commandTable struct {
-	all     []*command              // without subcommands
-	byIndex []*command              // with them, in the order of their names
-	byName  [1 << nameBits]*command // likewise, by open addressing
+	all     []*command // without subcommands
+	byIndex []*command // with them, in the order of their names
+	byName  nameIndex  // likewise
 }
 
 func newCommandTable() *commandTable {
@@ -137,8 +131,8 @@ func newCommandTable() *commandTable {
 	}
 	slices.SortFunc(t.byIndex, func(a, b *command) int { return strings.Compare(a.name, b.name) })
 	for i, cmd := range t.byIndex {
-		cmd.index, cmd.upperName, cmd.isSubcommand = i, strings.ToUpper(cmd.name), strings.Contains(cmd.name, "|")
-		*t.slotOf([]byte(cmd.name)) = cmd
+		cmd.index, cmd.isSubcommand = i, strings.Contains(cmd.name, "|")
+		t.byName.add(cmd)
 		cmd.words, cmd.needs = bytes.Fields([]byte(cmd.title())), cmd.permission()
 		if cmd.decider != nil {
 			cmd.run = cmd.decider.run
@@ -154,44 +148,35 @@ func inGroup(group string, commands []*command) []*command {
 	return commands
 }
 
-// named returns the command with this name, such as "ping" or "client|id", or nil.
-func (t *commandTable) named(name []byte) *command {
-	if len(name) == 0 {
-		return nil
-	}
-	return *t.slotOf(name)
-}
-
-// slotOf returns the name's slot, or else the free one that it would take.
-func (t *commandTable) slotOf(name []byte) **command {
-	const spread, anyCase = 0x9e3779b9, 0x20202000
-	n := len(name)
-	sample := uint32(n) | uint32(name[0])<<8 | uint32(name[n/2])<<16 | uint32(name[n-1])<<24 | anyCase
-	for i := sample * spread >> (32 - nameBits); ; i++ {
-		slot := &t.byName[i%(1<<nameBits)]
-		if cmd := *slot; cmd == nil || string(name) == cmd.upperName || usertext.Is(name, cmd.name) {
-			return slot
-		}
-	}
-}
-
-// resolve returns the command that a line calls, and its own arguments.
-func (t *commandTable) resolve(line [][]byte) (*command, [][]byte, error) {
-	cmd, args := t.named(line[0]), line[1:]
+// resolve sets the command that a line calls and its own arguments, or else why it calls none.
+func (t *commandTable) resolve(c *call, line [][]byte) {
+	cmd, nameSize := t.byName.find(line[0]), 1
 	if cmd == nil || cmd.isSubcommand {
-		return nil, nil, unknownCommandError{unknownCommand(line), line[:1]}
+		c.cmd, c.args, c.err = nil, nil, unknownCommand(line)
+		return
 	}
-	if cmd.subcommands != nil && len(args) > 0 {
-		i := slices.IndexFunc(cmd.subcommands, func(sub *command) bool { return usertext.Is(args[0], sub.name[len(cmd.name)+1:]) })
-		if i < 0 {
-			return nil, nil, unknownCommandError{resp.Error(fmt.Sprintf("ERR unknown subcommand %s. Try %s HELP.", usertext.Quote(args[0]), cmd.title())), line[:2]}
+	if cmd.subcommands != nil && len(line) > 1 {
+		parent := cmd
+		if cmd, nameSize = parent.subcommand(line[1]), 2; cmd == nil {
+			c.cmd, c.args, c.err = nil, nil, unknownSubcommand(parent, line)
+			return
 		}
-		cmd, args = cmd.subcommands[i], args[1:]
 	}
 	if !cmd.takes(len(line)) {
-		return nil, nil, arityError{cmd}
+		c.cmd, c.args, c.err = nil, nil, arityError{cmd}
+		return
 	}
-	return cmd, args, nil
+	c.cmd, c.args, c.err = cmd, line[nameSize:], nil
+}
+
+// subcommand returns nil if there is none of that name.
+func (cmd *command) subcommand(name []byte) *command {
+	for _, sub := range cmd.subcommands {
+		if usertext.Is(name, sub.name[len(cmd.name)+len("|"):]) {
+			return sub
+		}
+	}
+	return nil
 }
 
 // takes reports whether a line of so many words fits the command.

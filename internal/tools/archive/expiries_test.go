@@ -19,7 +19,9 @@ func TestAnObjectThatWasGivenLongerDuringABackupIsRestoredWhole(t *testing.T) {
 	acquire := func(store *shards.Store, holder string, lease, now algorithms.Micros) (result limiter.Result) {
 		request := limiter.Request{Options: limiter.Options{Holder: []byte(holder)}}
 		request.Add([]byte("k"), &algorithms.Rule{Algorithm: algorithms.Lease, Limit: algorithms.Units(1000), Window: lease}, algorithms.Units(1))
-		require.NoError(t, limiter.New(store).Decide(&request, []shards.Key{store.Key(0, []byte("k"))}, now, true, &result))
+		l := limiter.New(store)
+		l.Hash(&request, 0)
+		require.NoError(t, l.Decide(&request, now, true, &result))
 		return result
 	}
 	source.TrackChanges()
