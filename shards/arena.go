@@ -34,19 +34,18 @@ type arena struct {
 	changed *[maxPages * pageGranules / 64]uint64
 
 	// free is where the last record ends.
-	free ref
+	free      ref
+	pageCount uint8
+	records   int32
+	live      int32 // records that are not vacant
+	lasting   int32 // live records that never expire
 
-	live    int32              // records that are not vacant
-	lasting int32              // live records that never expire
-	weights [Pinned + 1]uint16 // live records of each weight
-
-	pageCount int
-	records   int
-	bytes     int // of pages, long keys and objects
-	longKeys  map[ref][]byte
-	objects   objectTable
-	filled    [maxPages]uint8 // granules in use
-	pages     [maxPages]*page
+	weights  [Pinned + 1]uint16 // live records of each weight
+	bytes    int                // of pages, long keys and objects
+	longKeys map[ref][]byte
+	objects  objectTable
+	filled   [maxPages]uint8 // granules in use, in all pages but the last
+	pages    [maxPages]*page
 }
 
 func (a *arena) grow(bytes int) {
@@ -72,20 +71,16 @@ func (a *arena) key(at ref) []byte {
 }
 
 func (a *arena) fitsInLastPage(keyLength int, s shape) bool {
-	return a.pageCount > 0 && int(a.filled[a.pageCount-1])+s.granules(keyLength) <= pageGranules
+	return int(a.free)+s.granules(keyLength) <= int(a.pageCount)*pageGranules
 }
 
 // append adds a vacant record, whose key is a name and any hidden value.
 func (a *arena) append(name, value []byte, s shape) ref {
 	keyLength := len(name) + len(value)
 	if !a.fitsInLastPage(keyLength, s) {
-		a.pages[a.pageCount], _ = pagePool.Get().(*page)
-		a.pageCount++
-		a.grow(pageSize)
+		a.addPage()
 	}
-	last := a.pageCount - 1
-	at := ref(last*pageGranules + int(a.filled[last]))
-	a.filled[last] += uint8(s.granules(keyLength))
+	at := a.free
 	a.records, a.free = a.records+1, at+ref(s.granules(keyLength))
 
 	r := a.record(at)
@@ -102,6 +97,19 @@ func (a *arena) append(name, value []byte, s shape) ref {
 	a.grow(longKeySize(a.longKeys[at]))
 	return at
 }
+
+func (a *arena) addPage() {
+	if last := int(a.pageCount) - 1; last >= 0 {
+		a.filled[last] = uint8(int(a.free) - last*pageGranules)
+	}
+	a.pages[a.pageCount], _ = pagePool.Get().(*page)
+	a.free = ref(a.pageCount) * pageGranules
+	a.pageCount++
+	a.grow(pageSize)
+}
+
+// pageBytes returns how much of bytes is in pages.
+func (a *arena) pageBytes() int { return int(a.pageCount) * pageSize }
 
 // longKeySize allows for the allocator's rounding.
 func longKeySize(name []byte) int { return len(name) + len(name)/8 + mapEntrySize }
@@ -160,8 +168,11 @@ func (a *arena) replaceObject(at ref, old, updated sizedObject) {
 func (a *arena) all() iter.Seq2[ref, record] {
 	return func(yield func(ref, record) bool) {
 		for p := range a.pageCount {
-			first := ref(p * pageGranules)
-			for at := first; at < first+ref(a.filled[p]); {
+			at, end := ref(p)*pageGranules, a.free
+			if p < a.pageCount-1 {
+				end = at + ref(a.filled[p])
+			}
+			for at < end {
 				r := a.record(at)
 				if !yield(at, r) {
 					return

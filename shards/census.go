@@ -56,8 +56,8 @@ func (w Walker) census() (c census) {
 // add shares a segment's pages evenly among its keys. It reads their records only if some
 // have more than that.
 func (c *census) add(_ *stripe, seg *segment) uint64 {
-	share := int64(seg.pageCount * pageSize / max(1, seg.records))
-	if seg.bytes == seg.pageCount*pageSize {
+	share := int64(seg.pageBytes() / max(1, int(seg.records)))
+	if seg.bytes == seg.pageBytes() {
 		for weight, n := range &seg.weights {
 			c[classOf(Weight(weight), 0)] += int64(n) * share
 		}

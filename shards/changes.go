@@ -89,6 +89,7 @@ func (s *segment) retire() {
 		stripe := &s.store.stripes[s.stripe]
 		stripe.changed = slices.DeleteFunc(stripe.changed, func(other *segment) bool { return other == s })
 	}
+	s.db = tableCount // so that it covers no key
 }
 
 // noteDropped keeps the news of a key's end, as its record is about to go.

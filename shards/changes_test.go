@@ -58,7 +58,7 @@ func recount(s *Store) (bytes int64) {
 		for db := range s.stripes[i].tables {
 			table := &s.stripes[i].tables[db]
 			for seg := range table.segments() {
-				bytes += int64(seg.pageCount * pageSize)
+				bytes += int64(seg.pageBytes())
 				if seg != table.directory[0] {
 					bytes += segmentSize
 				}

@@ -140,7 +140,7 @@ func (e *evictor) visit(stripe *stripe, seg *segment) uint64 {
 			count.Add(1)
 		}
 	}
-	if int(seg.live) < seg.records {
+	if seg.live < seg.records {
 		table := &stripe.tables[seg.db]
 		table.refill(seg.drain(), stripe.now)
 		e.freed, e.quota = e.freed+int64(before-seg.bytes), e.quota-int64(before-seg.bytes)

@@ -18,20 +18,26 @@ func (k *Key) Prefetch() {
 	if seg == nil {
 		return
 	}
-	at := seg.guess(k.hash)
-	p := seg.pages[at/pageGranules%maxPages]
-	if p == nil {
-		return
+	at, size := seg.guess(k.hash), uint(narrow)+uint(len(k.Name))
+	if k.IsHidden && k.db != families { // an id, which is most likely new
+		seg.fetch(seg.free, 0, cacheLine, unsafe.Pointer(&seg.bytes))
+	} else if k.IsHidden || k.MayHoldObject {
+		seg.fetch(at, size+firstRoom, size+2*cacheLine, unsafe.Pointer(seg))
 	}
-	start, size := uint(at%pageGranules)*granule, uint(narrow)+uint(len(k.Name))
-	byteAt := func(offset uint) unsafe.Pointer { return unsafe.Pointer(&p[(start+offset)%pageSize]) }
-	mark := byteAt(0)
+	mark := unsafe.Pointer(seg)
 	if changed := seg.changed; changed != nil {
 		mark = unsafe.Pointer(&changed[int(at/64)%len(changed)])
 	}
-	fetchSoon(byteAt(0), byteAt(size-1), mark)
-	if k.IsHidden || k.MayHoldObject {
-		fetchSoon(byteAt(cacheLine), byteAt(2*cacheLine), byteAt(size+firstRoom))
+	seg.fetch(at, 0, size-1, mark)
+}
+
+// fetch starts to load two bytes of a record, by their offsets, and one other address.
+//
+//go:norace
+func (a *arena) fetch(at ref, first, second uint, other unsafe.Pointer) {
+	if p := a.pages[at/pageGranules%maxPages]; p != nil {
+		start := uint(at) * granule
+		fetchSoon(unsafe.Pointer(&p[(start+first)%pageSize]), unsafe.Pointer(&p[(start+second)%pageSize]), other)
 	}
 }
 

@@ -25,12 +25,12 @@ const (
 type segment struct {
 	// nextSweep is no later than the earliest expiry.
 	nextSweep algorithms.Micros
-	arena
+	prefix    uint32 // the top depth bits of a position; the rest are 0
+	depth     uint8
+	isListed  bool // in its stripe's changed segments
 	home
-	isListed bool   // in its stripe's changed segments
-	prefix   uint32 // the top depth bits of a position; the rest are 0
-	depth    uint8
-	index    [indexSlots]uint16
+	arena
+	index [indexSlots]uint16
 }
 
 // home is where a segment's table lies. Its db counts the hidden tables too.
@@ -46,6 +46,11 @@ func newSegment(store *Store, h home, prefix uint32, depth uint8) *segment {
 
 // position is the part of a hash that picks a segment. The index uses the rest.
 func position(hash uint64) uint32 { return uint32(hash >> 32) }
+
+// covers reports whether the segment is where a key belongs. Its stripe must be locked.
+func (s *segment) covers(key *Key) bool {
+	return s.home == key.home() && uint64(position(key.hash)^s.prefix)>>((32-s.depth)%64) == 0
+}
 
 // width is how many positions the segment covers.
 func (s *segment) width() uint64 { return 1 << (32 - s.depth) }
@@ -127,10 +132,10 @@ func (s *segment) noteExpired() {
 }
 
 // isWasteful reports whether enough records are vacant to be worth a rebuild.
-func (s *segment) isWasteful() bool { return 4*int(s.live) <= 3*s.records }
+func (s *segment) isWasteful() bool { return 4*s.live <= 3*s.records }
 
 // hasSlack is isWasteful for a store that is full.
-func (s *segment) hasSlack() bool { return 32*int(s.live) <= 31*s.records }
+func (s *segment) hasSlack() bool { return 32*s.live <= 31*s.records }
 
 // drain empties the segment and returns what it held.
 func (s *segment) drain() arena {

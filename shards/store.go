@@ -123,7 +123,7 @@ type Key struct {
 
 	db, stripe uint8
 	// Once it is located, and for as long as the stripe's layout holds, these say whether it
-	// has a record, and where. Before that, the segment is a guess for Prefetch.
+	// has a record, and where. Before that, the segment is a guess.
 	isLocated, isFound bool
 	at                 ref
 	segment            *segment
@@ -163,14 +163,14 @@ func (s *Store) Hash(key *Key, db int) {
 	default:
 		key.stripe = uint8(key.hash >> stripeShift)
 	}
-	directory := s.directories[key.db][key.stripe].Load() // with no lock: see prefetch.go
-	if directory == nil {
-		key.segment = nil
-		return
+	var seg *segment
+	if directory := s.directories[key.db][key.stripe].Load(); directory != nil { // with no lock: see prefetch.go
+		seg = (*directory)[uint64(position(key.hash))*uint64(len(*directory))>>32]
 	}
-	seg := (*directory)[directorySlot(key.hash, len(*directory))]
 	key.segment = seg
-	fetchSoon(unsafe.Pointer(&seg.index[key.hash%indexSlots]), unsafe.Pointer(&seg.nextSweep), unsafe.Pointer(&s.stripes[key.stripe]))
+	if seg != nil { // the compiler's own check would read it, and wait for that
+		fetchSoon(unsafe.Pointer(&seg.index[key.hash%indexSlots]), unsafe.Pointer(&seg.nextSweep), unsafe.Pointer(&s.stripes[key.stripe]))
+	}
 }
 
 // GroupedPrefix, followed by a slot's tag, puts a key in the stripe of that slot's hidden records.

@@ -75,11 +75,13 @@ func (s *stripe) advance(now algorithms.Micros) {
 // search points a key at its record, live or not, and returns that, or nil.
 func (s *stripe) search(key *Key) record {
 	key.layout, key.isLocated, key.isFound = s.layout, true, false
-	directory := s.tables[key.db].directory
-	if len(directory) == 0 {
-		return nil
+	seg := key.segment
+	if seg == nil || !seg.covers(key) {
+		seg = s.tables[key.db].segmentAt(position(key.hash))
+		if seg == nil {
+			return nil
+		}
 	}
-	seg := directory[directorySlot(key.hash, len(directory))]
 	for i, tag := key.hash, slotTag(key.hash); ; i++ {
 		slot := seg.index[i%indexSlots]
 		if slot == 0 {

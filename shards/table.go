@@ -16,9 +16,6 @@ type table struct {
 
 func (t *table) slotOf(position uint32) int { return int(uint64(position) >> (32 - t.depth)) }
 
-// directorySlot is slotOf for a hash, and needs only the directory's length.
-func directorySlot(hash uint64, length int) uint64 { return hash >> 32 * uint64(length) >> 32 }
-
 // segmentAt returns nil if the table is empty.
 func (t *table) segmentAt(position uint32) *segment {
 	if len(t.directory) == 0 {
@@ -134,8 +131,8 @@ func (t *table) clear() {
 		if s != t.directory[0] {
 			s.store.used.Add(-segmentSize)
 		}
-		s.retire()
 		s.publish(nil)
+		s.retire()
 	}
 	*t = table{}
 }

@@ -26,7 +26,8 @@ func TagOf(subject []byte) []byte { return slot.Tag(slot.Of(subject)) }
 
 // BeginKey appends what comes before a key's text.
 func BeginKey(buf, tag []byte) []byte {
-	return append(append(buf, shards.GroupedPrefix...), tag[0], tag[1], tag[2], '}')
+	const p = shards.GroupedPrefix
+	return append(buf, p[0], p[1], p[2], p[3], tag[0], tag[1], tag[2], '}')
 }
 
 // AppendEscaped appends a part of a key's text.
