@@ -1,6 +1,6 @@
 #include "textflag.h"
 
-// func fetchSoon(a, b, c unsafe.Pointer)
+// func fetchSoon(a, b, c uintptr)
 TEXT ·fetchSoon(SB), NOSPLIT|NOFRAME, $0-24
 	MOVQ a+0(FP), AX
 	MOVQ b+8(FP), BX

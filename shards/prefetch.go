@@ -20,13 +20,13 @@ func (k *Key) Prefetch() {
 	}
 	at, size := seg.guess(k.hash), uint(narrow)+uint(len(k.Name))
 	if k.IsHidden && k.db != families { // an id, which is most likely new
-		seg.fetch(seg.free, 0, cacheLine, unsafe.Pointer(&seg.bytes))
+		seg.fetch(seg.free, 0, cacheLine, addressOf(&seg.bytes))
 	} else if k.IsHidden || k.MayHoldObject {
-		seg.fetch(at, size+firstRoom, size+2*cacheLine, unsafe.Pointer(seg))
+		seg.fetch(at, size+firstRoom, size+2*cacheLine, addressOf(seg))
 	}
-	mark := unsafe.Pointer(seg)
+	mark := addressOf(seg)
 	if changed := seg.changed; changed != nil {
-		mark = unsafe.Pointer(&changed[int(at/64)%len(changed)])
+		mark = addressOf(&changed[int(at/64)%len(changed)])
 	}
 	seg.fetch(at, 0, size-1, mark)
 }
@@ -34,10 +34,10 @@ func (k *Key) Prefetch() {
 // fetch starts to load two bytes of a record, by their offsets, and one other address.
 //
 //go:norace
-func (a *arena) fetch(at ref, first, second uint, other unsafe.Pointer) {
+func (a *arena) fetch(at ref, first, second uint, other uintptr) {
 	if p := a.pages[at/pageGranules%maxPages]; p != nil {
 		start := uint(at) * granule
-		fetchSoon(unsafe.Pointer(&p[(start+first)%pageSize]), unsafe.Pointer(&p[(start+second)%pageSize]), other)
+		fetchSoon(addressOf(&p[(start+first)%pageSize]), addressOf(&p[(start+second)%pageSize]), other)
 	}
 }
 
@@ -58,26 +58,43 @@ func (s *segment) guess(hash uint64) ref {
 }
 
 // PrefetchObjects comes after Prefetch, for keys that may hold objects outside their records.
-// Each costs two more misses.
+// Each costs three more misses.
 //
 //go:norace
 func PrefetchObjects(keys []Key) {
 	for i := range keys {
-		if slots := keys[i].likelyObjects(); slots != nil {
-			home := homeSlot(keys[i].segment.guess(keys[i].hash), len(slots))
-			fetchSoon(unsafe.Pointer(&slots[home]), unsafe.Pointer(&slots[home]), unsafe.Pointer(&slots[(home+1)&(len(slots)-1)]))
+		key := &keys[i]
+		if slots := key.likelyObjects(); slots != nil {
+			key.at = key.segment.guess(key.hash)
+			home := homeSlot(key.at, len(slots))
+			fetchSoon(addressOf(&slots[home]), addressOf(&slots[(home+1)&(len(slots)-1)]), addressOf(key))
 		}
 	}
 	for i := range keys {
-		if slots := keys[i].likelyObjects(); slots != nil {
-			slot := slotFor(slots, keys[i].segment.guess(keys[i].hash))
-			// An interface's second word points to its value.
-			if object := (*[2]unsafe.Pointer)(unsafe.Pointer(&slot.object))[1]; object != nil {
-				fetchSoon(object, object, object)
-			}
+		if object := keys[i].likelyObject(); object != nil {
+			fetchSoon(addressOf(object), addressOf(object)+cacheLine, addressOf(object)+2*cacheLine)
+		}
+	}
+	for i := range keys {
+		if object := keys[i].likelyObject(); object != nil { // most begin with a slice of their elements
+			fetchSoon(*object, *object+cacheLine, *object)
 		}
 	}
 }
+
+// likelyObject returns the first word of the object that the key's record has, or nil.
+//
+//go:norace
+func (k *Key) likelyObject() *uintptr {
+	slots := k.likelyObjects()
+	if slots == nil {
+		return nil
+	}
+	// An interface's second word points to its value.
+	return (*[2]*uintptr)(unsafe.Pointer(&slotFor(slots, k.at).object))[1]
+}
+
+func addressOf[T any](p *T) uintptr { return uintptr(unsafe.Pointer(p)) }
 
 // likelyObjects returns nil too for a table whose words have not all reached this core.
 //
@@ -100,7 +117,7 @@ func (k *Key) likelyObjects() []objectSlot {
 func (a *arena) prefetch(refs []ref) {
 	const ahead = 9
 	if len(refs) >= ahead+3 {
-		middle := func(at ref) unsafe.Pointer { return unsafe.Pointer(&a.record(at)[narrow-1]) }
+		middle := func(at ref) uintptr { return addressOf(&a.record(at)[narrow-1]) }
 		fetchSoon(middle(refs[ahead]), middle(refs[ahead+1]), middle(refs[ahead+2]))
 	}
 }

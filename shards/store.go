@@ -12,7 +12,6 @@ import (
 	"math"
 	"sync"
 	"sync/atomic"
-	"unsafe"
 
 	"github.com/tidwall/btree"
 
@@ -169,7 +168,7 @@ func (s *Store) Hash(key *Key, db int) {
 	}
 	key.segment = seg
 	if seg != nil { // the compiler's own check would read it, and wait for that
-		fetchSoon(unsafe.Pointer(&seg.index[key.hash%indexSlots]), unsafe.Pointer(&seg.nextSweep), unsafe.Pointer(&s.stripes[key.stripe]))
+		fetchSoon(addressOf(&seg.index[key.hash%indexSlots]), addressOf(&seg.nextSweep), addressOf(&s.stripes[key.stripe]))
 	}
 }
 

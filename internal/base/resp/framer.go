@@ -4,7 +4,6 @@ package resp
 import (
 	"encoding/binary"
 	"errors"
-	"slices"
 
 	"github.com/rlserver/rlserver/internal/base/usertext"
 )
@@ -133,7 +132,7 @@ func (f *Framer) nextArray(buf []byte) (size int, err error) {
 }
 
 // scanUsual is the quick way to read most commands: whole, of under a hundred words of
-// under a hundred bytes. It returns a size of 0 for anything else, mistakes included.
+// under a hundred bytes, with room in args. It returns a size of 0 for anything else, mistakes included.
 func scanUsual(args [][]byte, buf []byte) (longer [][]byte, size int) {
 	if len(buf) < 5 || buf[0] != '*' || buf[1]-'1' > 8 {
 		return nil, 0
@@ -142,7 +141,10 @@ func scanUsual(args [][]byte, buf []byte) (longer [][]byte, size int) {
 	if second := buf[2] - '0'; second <= 9 {
 		count, at = 10*count+uint(second), 3
 	}
-	longer = slices.Grow(args, int(count))[:len(args)+int(count)]
+	if int(count) > cap(args)-len(args) {
+		return nil, 0
+	}
+	longer = args[:len(args)+int(count)]
 	buf = buf[:len(buf):len(buf)]
 	// One word holds the CRLF before an argument, and all of its header.
 	const oneDigitHeader, twoDigitHeader = crlf<<32 | '0'<<24 | '$'<<16 | crlf, crlf<<40 | '0'<<32 | '0'<<24 | '$'<<16 | crlf

@@ -86,7 +86,7 @@ func BenchmarkPipeline(b *testing.B) {
 				}
 				if i%groupSize == 0 {
 					in, conn.sent, service.now = append(in[:0], inputs[i/groupSize%pipelines]...), conn.sent[:0], service.now+23
-					_, _, _ = s.Handle(in, strings.HasPrefix(bench.lines[0], "MULTI"))
+					_, _, _ = s.Handle(in, false)
 				}
 			}
 			b.ReportMetric(float64(quickest)/stretch, "quickest-ns/op")

@@ -3,8 +3,11 @@ package command
 import (
 	"bytes"
 	"errors"
+	"slices"
+	"sync"
 
 	"github.com/rlserver/rlserver/internal/base/resp"
+	"github.com/rlserver/rlserver/internal/core/limiter"
 )
 
 const (
@@ -20,16 +23,37 @@ const (
 
 // multi is the commands queued since MULTI.
 type multi struct {
-	calls    []call
+	calls []call
+	// words has the calls' arguments, and text the bytes of those that are short.
+	words    [][]byte
+	text     []byte
 	size     int
 	isFailed bool
+}
+
+// keptMultiSize is the most that a queue may have held, for its memory to be used again.
+const keptMultiSize = 4 << 10
+
+var multiPool = sync.Pool{New: func() any { return &multi{text: make([]byte, 0, keptMultiSize)} }}
+
+func (m *multi) add(next *call) {
+	first := len(m.words)
+	for _, arg := range next.args {
+		if start := len(m.text); len(arg) <= cap(m.text)-start {
+			m.text = append(m.text, arg...)
+			m.words = append(m.words, slices.Clip(m.text[start:]))
+		} else {
+			m.words = append(m.words, bytes.Clone(arg))
+		}
+	}
+	m.calls = append(m.calls, call{cmd: next.cmd, args: slices.Clip(m.words[first:])})
 }
 
 func multiCommands() []*command {
 	const control = flagUnqueued | flagNoScript
 	return inGroup("transactions", []*command{
-		{name: "multi", arity: 1, flags: control | flagFast, run: beginMulti, summary: "Begins a transaction."},
-		{name: "exec", arity: 1, flags: control, run: exec, summary: "Runs the queued commands as one step."},
+		{name: "multi", arity: 1, flags: control | flagFast | flagQuick, run: beginMulti, summary: "Begins a transaction."},
+		{name: "exec", arity: 1, flags: control | flagQuick, run: exec, summary: "Runs the queued commands as one step."},
 		{name: "discard", arity: 1, flags: control | flagFast, run: discard, summary: "Drops the queued commands."},
 		{name: "watch", arity: -2, flags: control | flagReveals, keys: everyArgument, run: watch, usage: "key ...", summary: "Makes the next EXEC fail if a key changes."},
 		{name: "unwatch", arity: 1, flags: flagNoScript | flagFast, run: unwatch, summary: "Forgets the watched keys."},
@@ -40,7 +64,7 @@ func beginMulti(s *Session, _ [][]byte) error {
 	if s.multi != nil {
 		return errNestedMulti
 	}
-	s.multi = new(multi)
+	s.multi, _ = multiPool.Get().(*multi)
 	s.out.OK()
 	return nil
 }
@@ -50,6 +74,9 @@ func (s *Session) queue(next *call) error {
 	const callOverhead, argumentOverhead = 48, 32
 	m, err := s.multi, next.err
 	if arity, ok := errors.AsType[arityError](err); ok && arity.cmd.name == "exec" {
+		if err := s.expectWait(); err != nil { // to end any watches
+			return err
+		}
 		s.endMulti()
 		return errExecArity
 	}
@@ -65,21 +92,21 @@ func (s *Session) queue(next *call) error {
 		err = errMultiSize
 	}
 	if err != nil {
-		m.calls, m.isFailed = nil, true
+		m.calls, m.words, m.isFailed = nil, nil, true
 		return err
 	}
 	if !m.isFailed {
-		args := make([][]byte, len(next.args))
-		for i, arg := range next.args {
-			args[i] = bytes.Clone(arg)
-		}
-		m.calls = append(m.calls, call{cmd: next.cmd, args: args})
+		m.add(next)
 	}
-	s.out.Status("QUEUED")
+	s.out.Raw([]byte("+QUEUED\r\n"))
 	return nil
 }
 
 func (s *Session) endMulti() {
+	if m := s.multi; m != nil && 0 < m.size && m.size <= keptMultiSize {
+		*m = multi{calls: m.calls[:0], words: m.words[:0], text: m.text[:0]}
+		multiPool.Put(m)
+	}
 	s.multi = nil
 	s.clearWatches()
 }
@@ -91,18 +118,23 @@ func (s *Session) clearWatches() {
 	}
 }
 
-func exec(s *Session, _ [][]byte) error {
-	if s.multi == nil {
+func exec(s *Session, _ [][]byte) (err error) {
+	switch {
+	case s.multi == nil:
 		return errExecAlone
+	case (s.watches.Len() > 0 || s.router != nil) && s.expectWait() != nil: // even to end a watch takes a lock
+		return limiter.ErrBusy
+	case s.multi.isFailed:
+		err = errExecAbort
+	case s.router != nil:
+		err = s.router.runTransaction(s.multi.calls)
+	default:
+		err = s.transact(s.multi.calls, true)
 	}
-	defer s.endMulti()
-	if s.multi.isFailed {
-		return errExecAbort
+	if !errors.Is(err, limiter.ErrBusy) {
+		s.endMulti()
 	}
-	if s.router != nil {
-		return s.router.runTransaction(s.multi.calls)
-	}
-	return s.transact(s.multi.calls, true)
+	return err
 }
 
 func discard(s *Session, _ [][]byte) error {

@@ -11,7 +11,7 @@ import (
 // returns it too. The exception is limiter.ErrBusy, after which nothing has happened.
 func (s *Session) dispatch(i int) error {
 	next := &s.calls[i]
-	if next.err == nil && !next.cmd.is(flagQuick) || s.multi != nil {
+	if next.err == nil && !next.cmd.is(flagQuick) && (s.multi == nil || next.cmd.is(flagUnqueued)) {
 		if err := s.expectWait(); err != nil {
 			return err
 		}

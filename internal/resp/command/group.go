@@ -1,6 +1,7 @@
 package command
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/rlserver/rlserver/shards"
@@ -60,7 +61,9 @@ func (s *Session) prefetch() {
 		if c := &s.calls[i]; c.err == nil && c.cmd.is(flagScript|flagLight) {
 			names, _ := c.cmd.keysIn(c.args)
 			for _, name := range names[:min(2, len(names))] {
-				keys = append(keys, store.Key(s.caller.DB, name))
+				if len(keys) == 0 || !bytes.Equal(keys[len(keys)-1].Name, name) { // as a transaction's often are
+					keys = append(keys, store.Key(s.caller.DB, name))
+				}
 			}
 		}
 	}

@@ -16,10 +16,6 @@ const (
 	errCallWrites    resp.Error = "ERR Write commands are not allowed from read-only scripts."
 )
 
-// A script is first tried as a short run, under its keys' locks and on an event loop, if
-// it has no more arguments than this, and for as long as its calls could have read no more bytes.
-const shortRunArguments, shortRunBytes = 64, 1 << 20
-
 // scriptHost gives a script the command table.
 type scriptHost struct{ *Session }
 
@@ -39,13 +35,9 @@ func (h scriptHost) call(line [][]byte, mayWrite bool) (wrote bool, stop error) 
 	s := h.Session
 	s.service.table.resolve(&s.scriptCall, line)
 	cmd, err := s.scriptCall.cmd, s.scriptCall.err
-	if s.isShortRun {
-		s.shortRunWork += s.view.Bytes()
-		if err != nil || !cmd.is(flagQuick|flagLight) || s.shortRunWork > shortRunBytes {
-			return false, script.ErrNotShort
-		}
-	}
 	switch {
+	case s.isShortRun && (err != nil || !cmd.suitsShortRun()):
+		return false, script.ErrNotShort
 	case err != nil:
 		err = h.explain(err)
 	case cmd.is(flagNoScript):

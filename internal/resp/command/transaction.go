@@ -58,6 +58,23 @@ func (s *Session) openView() *txn.View {
 	return s.view
 }
 
+// A script or an EXEC is first tried as a short run, under its keys' locks and on an event loop, if it
+// has no more words than this, and for as long as its calls could have read no more bytes.
+const shortRunWords, shortRunBytes = 64, 1 << 20
+
+func mayBeShort(calls []call, isExec bool) bool {
+	words := 0
+	for i := range calls {
+		words += 1 + len(calls[i].args)
+		if isExec && !calls[i].cmd.suitsShortRun() {
+			return false
+		}
+	}
+	return words <= shortRunWords
+}
+
+func (cmd *command) suitsShortRun() bool { return cmd.is(flagQuick|flagLight) && !cmd.is(flagNoScript) }
+
 // transact runs calls as one atomic step: a single command, or those of an EXEC.
 //
 // It holds only the keys that they name. If a script turns out to need another, all is
@@ -65,9 +82,9 @@ func (s *Session) openView() *txn.View {
 func (s *Session) transact(calls []call, isExec bool) error {
 	settings, before, start, monitored := s.settings, s.caller, s.out.Len(), len(s.monitored)
 	durable := len(s.durable.commits)
-	isScript := !isExec && calls[0].cmd.is(flagScript)
-	for s.isShortRun = isScript && len(calls[0].args) <= shortRunArguments; ; s.isShortRun = false {
-		if isScript && !s.isShortRun && s.expectWait() != nil {
+	mayBeSlow := isExec || calls[0].cmd.is(flagScript)
+	for s.isShortRun = mayBeSlow && mayBeShort(calls, isExec); ; s.isShortRun = false {
+		if mayBeSlow && !s.isShortRun && s.expectWait() != nil {
 			return limiter.ErrBusy
 		}
 		err := s.attempt(calls, isExec)
@@ -105,9 +122,9 @@ func (s *Session) attempt(calls []call, isExec bool) error {
 	}()
 
 	s.declareKeys(calls, isExec)
-	hasDeadline := isExec || calls[0].cmd.is(flagHeavy)
+	hasDeadline := !s.isShortRun && (isExec || calls[0].cmd.is(flagHeavy))
 	switch {
-	case hasDeadline || calls[0].cmd.is(flagScript) && !s.isShortRun:
+	case hasDeadline || !s.isShortRun && calls[0].cmd.is(flagScript):
 		v.Claim()
 	case !s.caller.MustNotWait:
 		v.Lock()
@@ -125,13 +142,16 @@ func (s *Session) attempt(calls []call, isExec bool) error {
 	if hasDeadline {
 		s.deadline = time.Now().Add(s.service.transactionTime())
 	}
-	if err := s.runSteps(calls); err != nil {
-		if isExec && isOverload(err) {
-			return abortedError(err)
-		}
+	switch err := s.runSteps(calls); {
+	case err == nil:
+		return v.Commit()
+	case !isExec || !isOverload(err):
 		return err
+	case s.isShortRun:
+		return script.ErrNotShort
+	default:
+		return abortedError(err)
 	}
-	return v.Commit()
 }
 
 // runSteps returns an error if the transaction must be undone. Once something has been
@@ -195,6 +215,11 @@ func (s *Session) keysHeldBy(next *call, selected int) (db int, keys [][]byte) {
 // error is its reply. An error from step itself ends the transaction.
 func (s *Session) step(next *call) (succeeded bool, err error) {
 	v, cmd := s.openView(), next.cmd
+	if s.isShortRun && !cmd.is(flagScript) {
+		if s.shortRunWork += v.Bytes(); s.shortRunWork > shortRunBytes {
+			return false, script.ErrNotShort
+		}
+	}
 	start, savepoint := s.out.Len(), v.Savepoint()
 	err = s.authorize(cmd, next.args) // a script's calls have not been through dispatch
 	var keys [][]byte

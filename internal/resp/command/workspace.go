@@ -51,7 +51,7 @@ type workspace struct {
 	scriptTime time.Duration
 	// shortRunWork is the size of a short run's keys, summed over its calls.
 	shortRunWork int
-	// isShortRun says that the script under way holds locks, not claims. scriptCall is its latest command.
+	// isShortRun says that the transaction under way holds locks, not claims. scriptCall is a script's latest command.
 	isShortRun bool
 	scriptCall call
 }
