@@ -22,45 +22,58 @@ func (b *bench) cluster(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	check, err := b.check()
+	if err != nil {
+		return err
+	}
 	columns := []column{speedColumns[perSecond], {"CPU µs each, node asked", "%.3f"}, {"all nodes", "%.3f"}}
 	for _, pipeline := range []int{deepPipeline, 1} {
 		title := fmt.Sprintf("Three nodes against one, pipeline of %d, 100,000 keys", pipeline)
 		workloads := func(build program) []workload {
-			return b.clusterWorkloads(ctx, build, pipeline, fmt.Sprint("127.0.0.1:", port))
+			return b.clusterWorkloads(ctx, build, check, pipeline, fmt.Sprint("127.0.0.1:", port))
 		}
 		alone := func(s *process, l *load) ([]float64, error) { return b.measureNodes(pipeline, l, s) }
 		results, err := b.tableOfBuilds(ctx, title, workloads, alone, columns)
 		if err != nil {
 			return err
 		}
-		const single, singleDurable, owned, forwarded = 0, 1, 2, 3
+		const single, singleDurable, owned, forwarded, checkAlone, checkAnywhere = 0, 1, 2, 3, 4, 5
 		for _, r := range results {
 			r.atMost("CPU, owner / single", r.rows[owned][cpuMicros]/r.rows[single][cpuMicros], 1.5)
 			r.ratio("CPU, with replicas / single --dir", r.rows[owned][allNodesMicros]/r.rows[singleDurable][cpuMicros])
 			r.ratio("CPU, forwarded / on its owner", r.rows[forwarded][allNodesMicros]/r.rows[owned][allNodesMicros])
+			r.atMost("CPU, RL.CHECK at any node / single --dir", r.rows[checkAnywhere][allNodesMicros]/r.rows[checkAlone][cpuMicros], 2)
 		}
 	}
 	return nil
 }
 
-func (b *bench) clusterWorkloads(ctx context.Context, build program, pipeline int, firstAddr string) []workload {
-	// Like the nodes, it serves no metrics, so that no scrape counts against it.
+// ownership picks the keys that a node is asked about, by whether they are its own.
+type ownership func(isOwned bool) bool
+
+func (b *bench) clusterWorkloads(ctx context.Context, build program, check workload, pipeline int, firstAddr string) []workload {
+	// Like the nodes, these serve no metrics, so that no scrape counts against them.
 	stored := tokenOn(build.with("--dir", "data"))
 	stored.name += ", --dir"
-	node := func(name string, asksOwner bool) workload {
-		w := tokenOn(stored.program.with("--cluster-addr", firstAddr))
-		joiner := stored.program.with("--cluster-addr", "127.0.0.1:0", "--cluster-peers", firstAddr)
-		w.name, w.measure = name, func(s *process, l *load) ([]float64, error) {
-			return b.measureCluster(ctx, pipeline, s, l, joiner, asksOwner)
+	check.name, check.program = "RL.CHECK, --dir", stored.program.with(check.program.args...)
+	node := func(name string, w workload, picks ownership) workload {
+		joiner := w.program.with("--cluster-addr", "127.0.0.1:0", "--cluster-peers", firstAddr)
+		w.name, w.program = name, w.program.with("--cluster-addr", firstAddr)
+		w.measure = func(s *process, l *load) ([]float64, error) {
+			return b.measureCluster(ctx, pipeline, s, l, joiner, picks)
 		}
 		return w
 	}
-	return []workload{tokenOn(build), stored, node("RL.TOKEN, on its owner", true), node("RL.TOKEN, forwarded", false)}
+	return []workload{
+		tokenOn(build), stored,
+		node("RL.TOKEN, on its owner", stored, func(isOwned bool) bool { return isOwned }),
+		node("RL.TOKEN, forwarded", stored, func(isOwned bool) bool { return !isOwned }),
+		check, node("RL.CHECK, at any node", check, func(bool) bool { return true }),
+	}
 }
 
-// measureCluster has two more nodes join, and asks the first for keys that are all
-// its own, or none.
-func (b *bench) measureCluster(ctx context.Context, pipeline int, first *process, l *load, joiner program, asksOwner bool) ([]float64, error) {
+// measureCluster has two more nodes join, and asks the first about the keys that are picked.
+func (b *bench) measureCluster(ctx context.Context, pipeline int, first *process, l *load, joiner program, picks ownership) ([]float64, error) {
 	nodes := []*process{first}
 	for range 2 {
 		s, err := b.start(ctx, joiner)
@@ -75,7 +88,7 @@ func (b *bench) measureCluster(ctx context.Context, pipeline int, first *process
 		return nil, err
 	}
 	for n := 0; len(l.numbers) < speedKeys; n++ {
-		if isOwned[slot.Of(fmt.Appendf(nil, "key:%012d", n))] == asksOwner {
+		if picks(isOwned[slot.Of(fmt.Appendf(nil, "key:%012d", n))]) {
 			l.numbers = append(l.numbers, n)
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/base/clock"
 	"github.com/rlserver/rlserver/internal/base/periodic"
-	"github.com/rlserver/rlserver/internal/storage/durable"
+	"github.com/rlserver/rlserver/internal/storage/persist"
 )
 
 const (
@@ -92,7 +92,7 @@ func (s *Server) checkClockAtStart(lastWritten algorithms.Micros) error {
 
 // saveTrust may fail: an older time is still one that has surely come.
 func (s *Server) saveTrust() error {
-	return durable.Replace(s.trustPath(), func(f *os.File) error { return json.NewEncoder(f).Encode(s.trust()) })
+	return persist.ReplaceFile(s.trustPath(), func(f *os.File) error { return json.NewEncoder(f).Encode(s.trust()) })
 }
 
 // watchClock stops a server that took a wrong time from a clock which has since been put right. Its

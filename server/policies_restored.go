@@ -11,7 +11,7 @@ import (
 
 	"github.com/rlserver/rlserver/internal/cluster"
 	"github.com/rlserver/rlserver/internal/core/policy"
-	"github.com/rlserver/rlserver/internal/storage/durable"
+	"github.com/rlserver/rlserver/internal/storage/persist"
 )
 
 // restoredPolicies came from a backup to a server that is on its own. They are in force, even
@@ -41,7 +41,7 @@ func (s *Server) restorePolicies(text []byte) error {
 	defer s.reloading.Unlock()
 	if s.config.Dir != "" {
 		restored := restoredPolicies{Text: text, FileDigest: s.policyFile.lastDigest()}
-		err = durable.Replace(s.restoredPoliciesPath(), func(f *os.File) error { return json.NewEncoder(f).Encode(restored) })
+		err = persist.ReplaceFile(s.restoredPoliciesPath(), func(f *os.File) error { return json.NewEncoder(f).Encode(restored) })
 	}
 	if err == nil {
 		s.usePolicies(set, cluster.FromBackup)

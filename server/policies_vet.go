@@ -10,7 +10,7 @@ import (
 	"github.com/rlserver/rlserver/internal/base/fault"
 	"github.com/rlserver/rlserver/internal/core/engine"
 	"github.com/rlserver/rlserver/internal/core/policy"
-	"github.com/rlserver/rlserver/internal/storage/durable"
+	"github.com/rlserver/rlserver/internal/storage/persist"
 )
 
 // New policies are compared with those that were last in force, and refused if they drop what is in use. A
@@ -66,7 +66,7 @@ func (s *Server) rememberPolicies(set *policy.Set) {
 	if s.config.Dir == "" || s.cluster != nil || last.Digest() == set.Digest() {
 		return
 	}
-	err := durable.Replace(s.lastPoliciesPath(), func(f *os.File) error {
+	err := persist.ReplaceFile(s.lastPoliciesPath(), func(f *os.File) error {
 		_, err := f.Write(set.Source())
 		return err
 	})

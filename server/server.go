@@ -17,7 +17,7 @@ import (
 	"github.com/rlserver/rlserver/internal/base/access"
 	"github.com/rlserver/rlserver/internal/base/budget"
 	"github.com/rlserver/rlserver/internal/base/clock"
-	"github.com/rlserver/rlserver/internal/base/warnings"
+	"github.com/rlserver/rlserver/internal/base/periodic"
 	"github.com/rlserver/rlserver/internal/cluster"
 	"github.com/rlserver/rlserver/internal/cluster/forward"
 	"github.com/rlserver/rlserver/internal/cluster/survey"
@@ -45,7 +45,7 @@ type Server struct {
 	gate     access.Gate
 	policies atomic.Pointer[policy.Set]
 	latency  prometheus.Histogram
-	warn     warnings.Func
+	warn     periodic.Warn
 
 	// storage is nil without a directory, and until that is loaded.
 	storage atomic.Pointer[persist.Storage]
@@ -91,7 +91,7 @@ func New(config Config) *Server {
 		store:   shards.New(options),
 		scripts: script.NewEngine(config.ScriptTimeLimit, config.Logger),
 		latency: newLatencyHistogram(),
-		warn:    warnings.To(config.Logger),
+		warn:    periodic.Warnings(config.Logger),
 	}
 	s.policyFile.watcher = newPoliciesWatcher(config.PoliciesFile)
 	s.changes = changelog.New(s.store, s.now)

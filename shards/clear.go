@@ -8,10 +8,10 @@ const LastingKind Kind = 2
 // sparingMark ends the key of a record that clears something, if that spares what is lasting.
 const sparingMark = 1
 
-// Clear removes the database's keys, and its hidden records unless they are lasting. Before LedgerFormat, none is.
+// Clear removes the database's keys, and its hidden records unless they are lasting. Until the store IsUpgraded, none is.
 // The transaction must be on all keys. A partitioned store has only database 0, and clears the stripes that it serves.
 func (tx *Tx) Clear(db int) {
-	spares := tx.store.Format() >= LedgerFormat
+	spares := tx.store.IsUpgraded()
 	if !tx.store.IsPartitioned() {
 		tx.clearEverywhere(db, spares)
 		return

@@ -6,7 +6,6 @@ import (
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/base/codec"
-	"github.com/rlserver/rlserver/internal/base/fault"
 )
 
 // Format is a version of the records' encoding. Apply reads them all.
@@ -19,9 +18,6 @@ const (
 
 	LatestFormat = LedgerFormat
 )
-
-// ErrNotUpgraded refuses what the nodes of an older release could not keep, or take part in.
-var ErrNotUpgraded = fault.New(fault.TryAgain, "that needs every node of the cluster to be up on this release first")
 
 // Format returns the one that the store writes, which is SecondFormat until it is raised.
 func (s *Store) Format() Format { return max(SecondFormat, Format(s.changes.format.Load())) }
@@ -171,6 +167,7 @@ func (d *decoded) read(r *codec.Reader) error {
 			r.Fail()
 		}
 	}
+	d.object = nil
 	if d.op.hasObject() {
 		d.object = r.Bytes(r.Word())
 	}

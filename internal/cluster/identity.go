@@ -9,7 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/rlserver/rlserver/internal/storage/durable"
+	"github.com/rlserver/rlserver/internal/storage/persist"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -50,7 +50,7 @@ func (n *Node) loadIdentity() (id identity, err error) {
 		if n.Store.Bytes() > 0 && len(n.founders()) > 1 {
 			return id, fmt.Errorf("%s holds a single server's data, which would be lost: start it without --cluster-peers and let the other nodes join it, or use an empty directory", n.Dir)
 		}
-		return identity{Format: previousProtocol, Member: n.Addr, Disk: rand.Uint64(), IsCatchingUp: true}, durable.MakeDir(n.path(""))
+		return identity{Format: previousProtocol, Member: n.Addr, Disk: rand.Uint64(), IsCatchingUp: true}, persist.MakeDir(n.path(""))
 	}
 	if err == nil {
 		err = json.Unmarshal(data, &id)
@@ -96,7 +96,7 @@ func (n *Node) saveIdentity(change func(*identity)) error {
 	if id == n.identity {
 		return nil
 	}
-	if err := durable.Replace(n.path(identityName), func(f *os.File) error { return json.NewEncoder(f).Encode(id) }); err != nil {
+	if err := persist.ReplaceFile(n.path(identityName), func(f *os.File) error { return json.NewEncoder(f).Encode(id) }); err != nil {
 		return err
 	}
 	n.identity = id

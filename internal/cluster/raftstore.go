@@ -13,7 +13,7 @@ import (
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 
-	"github.com/rlserver/rlserver/internal/storage/durable"
+	"github.com/rlserver/rlserver/internal/storage/persist"
 )
 
 const (
@@ -133,5 +133,5 @@ func (n *Node) setRaftAside() error {
 			return err
 		}
 	}
-	return durable.SyncDir(n.path(""))
+	return persist.SyncDir(n.path(""))
 }

@@ -7,7 +7,7 @@ import (
 	"net/netip"
 	"sync/atomic"
 
-	"github.com/rlserver/rlserver/internal/base/warnings"
+	"github.com/rlserver/rlserver/internal/base/periodic"
 )
 
 // ErrProtected refuses a client from afar while there is no password.
@@ -18,7 +18,7 @@ var ErrProtected = errors.New("rlserver is in protected mode: it has no password
 type Gate struct {
 	// IsProtected keeps out all but local clients while there is no password.
 	IsProtected bool
-	Warn        warnings.Func
+	Warn        periodic.Warn
 
 	users    atomic.Pointer[Users]
 	failures atomic.Int64

@@ -36,6 +36,10 @@ func (w *Writer) Int(n int64) { w.number(':', n) }
 func (w *Writer) header(marker byte, n int) { w.number(marker, int64(n)) }
 
 func (w *Writer) number(marker byte, n int64) {
+	if uint64(n) < 10 {
+		w.buf = append(w.buf, marker, '0'+byte(n), '\r', '\n')
+		return
+	}
 	out := w.room()
 	end := out.put(0, n)
 	out[0], w.buf = marker, w.buf[:len(w.buf)+int(end)]

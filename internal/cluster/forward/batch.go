@@ -1,7 +1,6 @@
 package forward
 
 import (
-	"bytes"
 	"time"
 
 	"github.com/rlserver/rlserver/algorithms"
@@ -40,18 +39,16 @@ type Batch struct {
 	Owner   string
 	request []byte
 	link    *cluster.Link
-	// isLent says that the link is the caller's to release.
-	isLent bool
 	// needsLink says that some call may take longer than a decision.
 	needsLink bool
-	// lane, unless nil, counts the batch as direct.
+	// lane, unless nil, counts the batch as direct. The link is then its own to release.
 	lane *lane
-	// sharedOn is the lane whose carrier will signal carried.
-	sharedOn *lane
-	carried  chan stage
-	stage    stage
-	replies  codec.Reader
-	loan     budget.Loan // for the replies
+	// queue is the one whose carrier will signal carried.
+	queue   *queue
+	carried chan stage
+	stage   stage
+	replies codec.Reader
+	loan    budget.Loan // for the replies
 }
 
 type stage uint8
@@ -59,7 +56,7 @@ type stage uint8
 const (
 	unsent stage = iota
 	sent
-	sharing
+	queued
 	answered
 	lost
 	dropped
@@ -75,34 +72,32 @@ func (b *Batch) Add(name, args [][]byte, isQuick bool) {
 	b.request, b.needsLink = appendCall(b.request, name, args), b.needsLink || !isQuick
 }
 
-func (b *Batch) mayShare() bool { return !b.needsLink && len(b.request) <= maxSharedSize }
-
-// SendOrShare is Send, but may take other clients' way. Calls that are then declined
-// should be sent again with Send.
-func (b *Batch) SendOrShare(r *Router) error {
-	if !b.mayShare() {
-		return b.Send(r, nil)
-	}
+// Send begins the round trip, or queues for it. If it fails, no call has run. Unless isAlone, decisions
+// may share a frame, and any that the owner then declines should be sent again alone.
+func (b *Batch) Send(r *Router, isAlone bool) error {
 	l := r.laneTo(b.Owner)
-	if l.direct.Load() >= directBatches {
-		l.share(r, b)
+	q, most := &l.alone, int32(maxDirect)
+	if !isAlone && !b.needsLink && len(b.request) <= maxSharedSize {
+		q, most = &l.shared, fewDirect
+	}
+	b.loan.Pool = r.ReplyMemory
+	if l.direct.Add(1) > most {
+		l.direct.Add(-1)
+		q.add(r, b)
 		return nil
 	}
 	b.lane = l
-	l.direct.Add(1)
-	return b.Send(r, nil)
-}
-
-// Send uses the link that it is given, or else borrows one. If it fails, no call has run.
-func (b *Batch) Send(r *Router, link *cluster.Link) (err error) {
-	b.link, b.isLent, b.loan.Pool = link, link != nil, r.ReplyMemory
-	if link == nil {
-		b.link, err = r.Borrow(b.Owner)
-	}
+	link, err := r.Borrow(b.Owner)
 	if err != nil {
 		return err
 	}
-	if err := b.link.Forward(b.request, r.deadline()); err != nil {
+	return b.SendOn(r, link)
+}
+
+// SendOn uses a link that stays the caller's. If it fails, no call has run.
+func (b *Batch) SendOn(r *Router, link *cluster.Link) error {
+	b.link, b.loan.Pool = link, r.ReplyMemory
+	if err := link.Forward(b.request, r.deadline()); err != nil {
 		return unreachable(b.Owner, err)
 	}
 	b.stage = sent
@@ -115,14 +110,14 @@ func (r *Router) deadline() time.Time {
 }
 
 // IsAwaited reports whether Next will wait for the owner.
-func (b *Batch) IsAwaited() bool { return b.stage == sent || b.stage == sharing }
+func (b *Batch) IsAwaited() bool { return b.stage == sent || b.stage == queued }
 
 // Next returns the reply to the next call, which lasts until Release, and how long to
 // hold it. The error is shards.ErrNotServed if the call has certainly not run.
 func (b *Batch) Next() (reply []byte, hold algorithms.Micros, err error) {
 	b.awaitCarrier()
 	if b.stage == sent {
-		b.stage = b.receive()
+		b.stage = b.receive(b.link)
 	}
 	switch {
 	case b.stage == lost || b.stage == dropped:
@@ -134,13 +129,13 @@ func (b *Batch) Next() (reply []byte, hold algorithms.Micros, err error) {
 	return b.replies.Text(), hold, nil
 }
 
-func (b *Batch) receive() stage {
-	replies, err := b.link.Receive()
+func (b *Batch) receive(link *cluster.Link) stage {
+	replies, err := link.Receive()
 	if err != nil {
 		return lost
 	}
 	if !b.loan.Cover(len(replies)) {
-		b.link.DropReply()
+		link.DropReply()
 		return dropped
 	}
 	b.replies = codec.NewReader(replies)
@@ -151,35 +146,30 @@ func (b *Batch) awaitCarrier() { b.awaitCarrierUnless(nil) }
 
 // awaitCarrierUnless reports false if the caller gives up first. The batch is then the carrier's for good.
 func (b *Batch) awaitCarrierUnless(cancelled <-chan struct{}) bool {
-	if b.stage != sharing {
+	if b.stage != queued {
 		return true
 	}
 	select {
 	case b.stage = <-b.carried:
 		return true
 	case <-cancelled:
-		b.sharedOn.withdraw(b)
+		b.queue.withdraw(b)
 		return false
 	}
-}
-
-// takeOnlyReply ends a batch of one call.
-func (b *Batch) takeOnlyReply() ([]byte, error) {
-	defer b.Release()
-	reply, _, err := b.Next()
-	return bytes.Clone(reply), err
 }
 
 // Release ends the batch, which can then begin again.
 func (b *Batch) Release() {
 	b.awaitCarrier()
+	switch {
+	case b.link == nil:
+	case b.lane == nil:
+		b.link.DropReply()
+	default:
+		b.link.Release()
+	}
 	if b.lane != nil {
 		b.lane.direct.Add(-1)
-	}
-	if b.isLent {
-		b.link.DropReply()
-	} else if b.link != nil {
-		b.link.Release()
 	}
 	b.loan.Repay()
 	if cap(b.request) > keptRequestSize {

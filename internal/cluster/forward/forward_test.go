@@ -54,14 +54,14 @@ func TestAnErrorCrossesToAndFromThePreviousRelease(t *testing.T) {
 }
 
 func TestACallerThatGivesUpLeavesTheLine(t *testing.T) {
-	l := lane{carriers: maxCarriers} // all of them are out, to a node that does not answer
+	q := queue{maxCarriers: 1, carriers: 1, perFrame: 2} // all of them are out, to a node that does not answer
 	stays, leaves := new(Batch), new(Batch)
-	l.share(nil, stays)
-	l.share(nil, leaves)
+	q.add(nil, stays)
+	q.add(nil, leaves)
 	gone := make(chan struct{})
 	close(gone)
 	assert.False(t, leaves.awaitCarrierUnless(gone))
-	taken := l.takeWaiting(nil)
+	taken := q.take(nil)
 	require.Len(t, taken, 1)
 	assert.Same(t, stays, taken[0])
 }

@@ -1,6 +1,7 @@
 package forward
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 
@@ -22,54 +23,25 @@ type owner struct {
 	slot   int
 }
 
-func (o owner) newBatch(c *engine.Caller, words [][]byte) *Batch {
+// call returns the reply to a call. Unless isAlone, it may go in one frame with other callers'.
+func (o owner) call(c *engine.Caller, words [][]byte, isAlone bool) ([]byte, error) {
 	b := new(Batch)
 	b.Begin(o.member, &Header{Slot: o.slot, Client: c.Name, User: c.User, IsUncounted: c.IsUncounted, AsksForKinds: o.router.mayAskForKinds()})
 	b.Add(nil, words, true)
-	return b
-}
-
-// call returns the reply to a decision, which may go in one frame with other callers'.
-func (o owner) call(c *engine.Caller, req *engine.Request, words [][]byte) ([]byte, error) {
-	if req.Durable {
-		return o.callAlone(c, words)
-	}
-	b := o.newBatch(c, words)
-	if !b.mayShare() {
-		return o.callAlone(c, words)
-	}
-	if err := b.SendOrShare(o.router); err != nil {
-		b.Release()
-		return nil, err
-	}
+	err := b.Send(o.router, isAlone)
 	if !b.awaitCarrierUnless(c.Cancelled) {
 		return nil, engine.ErrCancelled
 	}
-	reply, err := b.takeOnlyReply()
-	if errors.Is(err, shards.ErrNotServed) { // perhaps it had to wait, which a shared frame does not
-		return o.callAlone(c, words)
+	var reply []byte
+	if err == nil {
+		reply, _, err = b.Next()
+	}
+	reply = bytes.Clone(reply)
+	b.Release()
+	if !isAlone && errors.Is(err, shards.ErrNotServed) { // perhaps it had to wait, which a shared frame does not
+		return o.call(c, words, true)
 	}
 	return reply, err
-}
-
-// callAlone returns the reply to a call that takes a link to itself, once one of those is free.
-func (o owner) callAlone(c *engine.Caller, words [][]byte) ([]byte, error) {
-	links := o.router.laneTo(o.member).ownLinks
-	select {
-	case links <- struct{}{}:
-		defer func() { <-links }()
-	case <-c.Cancelled:
-		return nil, engine.ErrCancelled
-	}
-	if route, err := o.router.Locate(o.slot); err != nil || route.Owner != o.member { // as after a wait for a node that has failed
-		return nil, shards.ErrNotServed
-	}
-	b := o.newBatch(c, words)
-	if err := b.Send(o.router, nil); err != nil {
-		b.Release()
-		return nil, err
-	}
-	return b.takeOnlyReply()
 }
 
 // refusal decodes the owner's error.
@@ -97,7 +69,7 @@ func (o owner) Check(c *engine.Caller, req *engine.Request, result *engine.Resul
 	if req.ForHeaders {
 		words = append(words, []byte("HEADERS"))
 	}
-	encoded, err := o.call(c, req, words)
+	encoded, err := o.call(c, words, req.Durable)
 	if err != nil {
 		return err
 	}
@@ -109,7 +81,7 @@ func (o owner) DecideFixed(c *engine.Caller, req *engine.Request, result *engine
 	for _, word := range grammar.FormatFixed(&req.Request) {
 		words = append(words, []byte(word))
 	}
-	encoded, err := o.call(c, req, words)
+	encoded, err := o.call(c, words, req.Durable)
 	if err == nil {
 		err = o.readDecision(c, encoded, result)
 	}

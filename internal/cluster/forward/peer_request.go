@@ -24,7 +24,7 @@ type reply struct {
 
 func (o owner) Ask(c *engine.Caller, q *engine.PeerRequest) (engine.PeerResponse, error) {
 	request, _ := json.Marshal(q)
-	encoded, err := o.callAlone(c, [][]byte{[]byte(peerRequestWord), request})
+	encoded, err := o.call(c, [][]byte{[]byte(peerRequestWord), request}, true)
 	var r reply
 	if err == nil {
 		err = json.Unmarshal(encoded, &r)

@@ -92,7 +92,7 @@ func (c *Check) loadMeter(space limiter.Keyspace, key *shards.Key, m *layerMeter
 	if err := m.load(&c.records, key.Name, &c.entry, value, own.Rule.Calendar); err != nil {
 		return err
 	}
-	m.UseFormat(c.records.store.Format() < shards.LedgerFormat)
+	m.UseFormat(!c.records.store.IsUpgraded())
 
 	// What is no new spend must not move the period by a rule that the subject's calls do not use.
 	if isSpend := !r.Settles && r.Mode != algorithms.Refund; isSpend || c.call.Plan != nil || m.IsNew() {

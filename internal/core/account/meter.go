@@ -32,7 +32,7 @@ func (m *meter) loadOf(records Records, h *Holder, limit *policy.Limit, value []
 	name := h.name(ledgers, limit, value)
 	entry, stored := records.GetHidden(name)
 	err := m.load(records, name, &entry, stored, limit.Rule.Calendar)
-	m.UseFormat(records.Format() < shards.LedgerFormat)
+	m.UseFormat(!records.IsUpgraded())
 	return err
 }
 

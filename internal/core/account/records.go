@@ -97,7 +97,7 @@ type Records interface {
 	source
 	sink
 	HiddenInGroup(like []byte) (names [][]byte)
-	Format() shards.Format
+	IsUpgraded() bool
 }
 
 // valuesOf returns the per values for which the subject has a record of a limit, or for nil, terms.

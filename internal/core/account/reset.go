@@ -16,7 +16,7 @@ func (e *Editor) Reset(call *grammar.Call) (hadAny bool, err error) {
 		switch {
 		case !hasChanged:
 			return nil
-		case e.Records.Format() < shards.LedgerFormat:
+		case !e.Records.IsUpgraded():
 			return shards.ErrNotUpgraded
 		}
 		return m.save(e.Records)

@@ -42,7 +42,7 @@ func (e *Engine) Change(c *Caller, sc SubjectChange) (Changed, error) {
 		return Changed{}, err
 	case len(h.Subject) > limiter.MaxKeySize:
 		return Changed{}, policy.ErrSubjectSize
-	case e.Store.Format() < formatFor(&sc.Change):
+	case !e.Store.IsUpgraded() && needsUpgrade(&sc.Change):
 		return Changed{}, shards.ErrNotUpgraded
 	case e.forwards(c):
 		a, err := e.askOwner(c, h.Subject, sc.Change.Verb == grammar.Assign || sc.Change.ID != nil, PeerRequest{Change: &sc})
@@ -93,12 +93,9 @@ func (e *Engine) changeIn(v *txn.View, c *Caller, h account.Holder, change *gram
 	return changed, err
 }
 
-// formatFor returns the first format whose nodes understand a change.
-func formatFor(c *grammar.Change) shards.Format {
-	if c.Per != nil || c.Verb == grammar.Grant && c.For != 0 || c.Verb == grammar.Unassign && c.ID != nil {
-		return shards.LedgerFormat
-	}
-	return shards.SecondFormat
+// needsUpgrade reports whether a change is one that the previous release does not understand.
+func needsUpgrade(c *grammar.Change) bool {
+	return c.Per != nil || c.Verb == grammar.Grant && c.For != 0 || c.Verb == grammar.Unassign && c.ID != nil
 }
 
 func (e *Engine) logChange(v *txn.View, c *Caller, what string, h account.Holder, details ...slog.Attr) {

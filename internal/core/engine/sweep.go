@@ -40,7 +40,7 @@ func (e *Engine) Purge(c *Caller, policyName, pattern []byte) (subjects int, err
 		return 0, err
 	case patternErr != nil:
 		return 0, limiter.Invalid("pattern", pattern, patternErr)
-	case e.Store.Format() < shards.LedgerFormat:
+	case !e.Store.IsUpgraded():
 		return 0, shards.ErrNotUpgraded
 	}
 	var purged []uint64
@@ -75,7 +75,7 @@ func (e *Engine) purgeStripe(c *Caller, q *PurgeQuery) (purged []uint64, err err
 // Prune deletes what has been kept for long enough from the stripes that this node serves.
 func (e *Engine) Prune(ctx context.Context) (err error) {
 	c := new(Caller)
-	for stripe := 0; stripe < shards.Stripes && ctx.Err() == nil && e.Store.Format() >= shards.LedgerFormat; stripe++ {
+	for stripe := 0; stripe < shards.Stripes && ctx.Err() == nil && e.Store.IsUpgraded(); stripe++ {
 		if failure := e.sweepOf(c, uint8(stripe)).Prune(e.TrustedNow(), e.UsageKeep); !errors.Is(failure, shards.ErrNotServed) {
 			err = cmp.Or(err, failure)
 		}
@@ -99,7 +99,7 @@ func (e StrandingError) Error() string { return string(e) }
 func (e *Engine) CheckSuccessor(old, next *policy.Set) error {
 	const maxNamed = 5
 	drops := next.Drops(old)
-	if (len(drops) > 0 || next.UsesStoredNames()) && e.Store.Format() < shards.LedgerFormat {
+	if (len(drops) > 0 || next.UsesStoredNames()) && !e.Store.IsUpgraded() {
 		return shards.ErrNotUpgraded
 	}
 	c, found := NewCaller("policies", access.Anyone), make([]account.Stranded, len(drops))

@@ -97,7 +97,7 @@ func (e *Engine) newExport(c *Caller, q *UsageQuery) (*account.Export, error) {
 		return nil, Forbid(c.User, "read")
 	case q.Subject != nil && !c.User.MayUse(q.Subject):
 		return nil, ErrKeyDenied
-	case isOfLedger && e.Store.Format() < shards.LedgerFormat:
+	case isOfLedger && !e.Store.IsUpgraded():
 		return nil, shards.ErrNotUpgraded
 	}
 	p, err := e.PoliciesFor(c).FindStored([]byte(q.Policy))

@@ -165,7 +165,7 @@ func (l *Limiter) evaluateIn(space Keyspace) (err error) {
 	if req := l.request; req.ID == nil {
 		err = l.evaluate()
 	} else {
-		l.keepsSubjects = l.store.Format() >= shards.LedgerFormat
+		l.keepsSubjects = l.store.IsUpgraded()
 		err = l.evaluateOnce(space, &req.receipt)
 		req.receipt.Forget()
 	}

@@ -265,8 +265,8 @@ func (v *View) AfterClose(action func()) {
 // Now returns the view's time.
 func (v *View) Now() algorithms.Micros { return v.now }
 
-// Format returns the newest format that the store may write.
-func (v *View) Format() shards.Format { return v.store.Format() }
+// IsUpgraded reports whether the store may write its latest format.
+func (v *View) IsUpgraded() bool { return v.store.IsUpgraded() }
 
 // Journal returns where changes to objects must be noted.
 func (v *View) Journal() *algorithms.Journal { return &v.journal }
@@ -289,7 +289,7 @@ func (v *View) Walk() shards.Walker {
 // WouldFlushAccounts reports whether a flush of database 0 would take usage or terms with it, as it must while
 // a cluster has nodes that know no other way.
 func (v *View) WouldFlushAccounts() bool {
-	return v.store.Format() < shards.LedgerFormat && v.store.MayHoldFamilies()
+	return !v.store.IsUpgraded() && v.store.MayHoldFamilies()
 }
 
 // Flush deletes the keys of the databases from first up to end. The view must hold all

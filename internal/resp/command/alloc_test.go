@@ -21,6 +21,7 @@ func TestADecisionOnALiveKeyAllocatesNothing(t *testing.T) {
 		"RL.SWC k 1000000 1h PEEK",
 		"RL.SWC k 1000000 1h 5 UPTO",
 		"RL.LOG k 1000000 20ms",
+		"RL.LOG k 20 1h",
 		"RL.FIXED k 1000000 1m FROMFIRST",
 		"RL.FIXED k 1000000 month@America/Argentina/Buenos_Aires",
 		"RL.ALL a TOKEN 1000000 10/s AND b SWC 1000000 1h",

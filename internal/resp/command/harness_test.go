@@ -10,7 +10,7 @@ import (
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/base/access"
-	"github.com/rlserver/rlserver/internal/base/warnings"
+	"github.com/rlserver/rlserver/internal/base/periodic"
 	"github.com/rlserver/rlserver/internal/core/engine"
 	"github.com/rlserver/rlserver/internal/core/policy"
 	"github.com/rlserver/rlserver/internal/redis/compat"
@@ -42,7 +42,7 @@ func newTestService(t require.TestingT) *testService {
 			Store: shards.New(shards.Options{NewObject: compat.NewObject}), Policies: policies,
 			Now: func() algorithms.Micros { return s.now }, Observe: func(time.Duration) {},
 		}),
-		Gate: gate, Scripts: script.NewEngine(time.Hour, logger), Logger: logger, Warn: warnings.To(logger),
+		Gate: gate, Scripts: script.NewEngine(time.Hour, logger), Logger: logger, Warn: periodic.Warnings(logger),
 		Interrupted: func() error { return nil }, Settings: Settings{MaxClients: 10, SlowlogThreshold: time.Second},
 	})
 	s.Engine.Store.RaiseFormat(shards.LatestFormat)

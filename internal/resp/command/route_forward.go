@@ -13,7 +13,13 @@ func (r *router) forwardJob(owner string, j *job, link *cluster.Link) error {
 	for i := range j.calls {
 		r.addCall(&b, &j.calls[i])
 	}
-	if err := b.Send(r.Router, link); err != nil {
+	var err error
+	if link == nil {
+		err = b.Send(r.Router, true)
+	} else {
+		err = b.SendOn(r.Router, link)
+	}
+	if err != nil {
 		return err
 	}
 	return r.takeReply(&b)

@@ -49,7 +49,7 @@ func (r *router) prepare(i int) {
 		r.endPlan()
 		p.end = r.planCalls(i)
 		for _, b := range p.batches[:p.inUse] {
-			_ = b.SendOrShare(r.Router) // its calls are then tried one by one, and report why not
+			_ = b.Send(r.Router, false) // its calls are then tried one by one, and report why not
 		}
 		if p.inUse > 0 {
 			r.session.caller.Now = r.session.service.Engine.Now()

@@ -15,8 +15,8 @@ import (
 	"github.com/rlserver/rlserver/internal/base/access"
 	"github.com/rlserver/rlserver/internal/base/budget"
 	"github.com/rlserver/rlserver/internal/base/clock"
+	"github.com/rlserver/rlserver/internal/base/periodic"
 	"github.com/rlserver/rlserver/internal/base/resp"
-	"github.com/rlserver/rlserver/internal/base/warnings"
 	"github.com/rlserver/rlserver/internal/cluster"
 	"github.com/rlserver/rlserver/internal/cluster/forward"
 	"github.com/rlserver/rlserver/internal/cluster/survey"
@@ -59,7 +59,7 @@ type Options struct {
 	Interrupted func() error
 	Clock       clock.Clock
 	Logger      *slog.Logger
-	Warn        warnings.Func
+	Warn        periodic.Warn
 	Settings
 }
 

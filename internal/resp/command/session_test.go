@@ -1,8 +1,10 @@
 package command
 
 import (
+	"context"
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"weak"
@@ -13,12 +15,13 @@ import (
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/core/txn"
+	"github.com/rlserver/rlserver/internal/storage/changelog"
 	"github.com/rlserver/rlserver/internal/testing/property"
 )
 
 func TestASessionThatMustNotWaitStopsBeforeWhatWould(t *testing.T) {
 	for _, slow := range []string{
-		"EVAL return(1) 0", "AUTH default x", "KEYS *", "HGETALL h", "MULTI", "SAVE", "FLUSHALL", "SUBSCRIBE news", "INFO",
+		"EVAL return(1) 0", "AUTH default x", "KEYS *", "HGETALL h", "WATCH k", "SAVE", "FLUSHALL", "SUBSCRIBE news", "INFO",
 		"RL.LEAKY paced 9 1 MAXWAIT 1m BLOCK", "RL.TOKEN claimed 1 1", "RL.ALL other LOG 1 1 AND claimed LOG 1 1", "INCR claimed",
 	} {
 		service, conn := newTestService(t), new(recorder)
@@ -34,6 +37,46 @@ func TestASessionThatMustNotWaitStopsBeforeWhatWould(t *testing.T) {
 		assert.Equal(t, "*5\r\n:1\r\n:5\r\n:4\r\n:0\r\n:1000\r\n:1\r\n+PONG\r\n", conn.take(), slow)
 		assert.EqualValues(t, 3, service.Engine.Total().Commands, slow)
 		script.Close()
+	}
+}
+
+func TestOnlyAShortTransactionRunsInASessionThatMustNotWait(t *testing.T) {
+	const script = "return(redis.call('RL.TOKEN',KEYS[1],1,1,'DURABLE'))"
+	multi := func(lines ...string) []string {
+		return slices.Concat([]string{"MULTI", "INCR n"}, lines, []string{"EXEC"})
+	}
+	for _, c := range []struct {
+		lines   []string
+		isShort bool
+	}{
+		{multi("EXPIRE n 60", "ZADD z 1 a", "RL.TOKEN k 1 1"), true},
+		{multi("INCR claimed"), false},
+		{multi("KEYS *"), false},
+		{multi("RL.TOKEN k 1 1 DURABLE"), false},
+		{multi("RL.CHECK k api"), false},
+		{multi("GET large"), false},
+		{multi(slices.Repeat([]string{"PING"}, shortRunWords)...), false},
+		{[]string{"INCR n", "EVAL " + script + " 1 k"}, false},
+	} {
+		service, conn := newTestService(t), new(recorder)
+		service.Engine.AwaitSafe = func(context.Context, []changelog.Commit) {}
+		s, holder := service.Open(conn), txn.NewView(service.Engine.Store, service.Engine.Now)
+		_, _, _ = s.Handle(encode("SET large "+strings.Repeat("x", 900_000), "SCRIPT LOAD "+script), true)
+		holder.Declare(0, []byte("claimed"))
+		holder.Claim()
+		in, last := encode(c.lines...), encode(c.lines[len(c.lines)-1])
+
+		used, isQuick, err := s.Handle(in, false)
+		require.NoError(t, err)
+		holder.Close()
+		assert.Equal(t, c.isShort, isQuick, c.lines)
+		if !c.isShort {
+			assert.Equal(t, len(in)-len(last), used, c.lines)
+			_, _, _ = s.Handle(last, true)
+		}
+		assert.NotContains(t, conn.take(), "\n-", c.lines)
+		_, _, _ = s.Handle(encode("GET n"), false)
+		assert.Equal(t, "$1\r\n1\r\n", conn.take(), "it has run once: %s", c.lines)
 	}
 }
 
@@ -105,7 +148,7 @@ func drawLine(t *rapid.T) string {
 }
 
 // One session gets a pipeline in random pieces, as from a loop and then a goroutine. Its twin
-// gets each command alone, with every short cut turned off.
+// gets each command alone, and may not batch.
 func TestAPipelineIsAnsweredAsItsCommandsAreOneByOne(t *testing.T) {
 	property.Check(t, func(t *rapid.T) {
 		quick, general, quickConn, generalConn := newTestService(t), newTestService(t), new(recorder), new(recorder)

@@ -20,7 +20,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rlserver/rlserver/internal/base/warnings"
+	"github.com/rlserver/rlserver/internal/base/periodic"
 )
 
 // Handler is the protocol of one connection. Its methods are never called at the same time.
@@ -47,7 +47,7 @@ type Options struct {
 	// MaxInput is the most that a handler may leave unused.
 	MaxInput int
 	Tuning
-	Warn warnings.Func
+	Warn periodic.Warn
 }
 
 // Server serves the connections of any number of listeners. It is used once.

@@ -8,8 +8,6 @@ import (
 	"path/filepath"
 
 	"github.com/gofrs/flock"
-
-	"github.com/rlserver/rlserver/internal/storage/durable"
 )
 
 // Disk is one directory of files. Tests put one in its place that fails.
@@ -42,7 +40,7 @@ func (d Directory) path(name string) string { return filepath.Join(string(d), na
 
 // Lock implements Disk.
 func (d Directory) Lock() (io.Closer, error) {
-	if err := durable.MakeDir(string(d)); err != nil {
+	if err := MakeDir(string(d)); err != nil {
 		return nil, fmt.Errorf("cannot make the data directory: %w", err)
 	}
 	lock := flock.New(d.path(lockName))
@@ -82,4 +80,4 @@ func (d Directory) Rename(from, to string) error { return os.Rename(d.path(from)
 func (d Directory) Remove(name string) error { return os.Remove(d.path(name)) }
 
 // Sync implements Disk.
-func (d Directory) Sync() error { return durable.SyncDir(string(d)) }
+func (d Directory) Sync() error { return SyncDir(string(d)) }

@@ -16,6 +16,7 @@ import (
 
 	common "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
 	rls "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
@@ -38,7 +39,7 @@ func (n *node) openFiles() int {
 }
 
 func TestAFrozenNodeHoldsUpOnlyItsOwnKeys(t *testing.T) {
-	const httpCallers, grpcCalls = 600, 1200 // more than one connection's streams
+	const httpCallers, respCallers, grpcCalls = 600, 400, 1200 // more than one connection's streams
 	policies, rules := filepath.Join(t.TempDir(), "policies.yaml"), t.TempDir()
 	require.NoError(t, os.WriteFile(policies, []byte("plain: {limits: {l: log 9 1h}}\nbilled: {limits: {l: {rule: fixed 9 year, durable: true}}}"), 0o600))
 	require.NoError(t, os.WriteFile(filepath.Join(rules, "d.yaml"), []byte("{domain: d, descriptors: [{key: u, policy: plain}]}"), 0o600))
@@ -62,6 +63,15 @@ func TestAFrozenNodeHoldsUpOnlyItsOwnKeys(t *testing.T) {
 		require.NoError(t, err)
 	}
 
+	for range respCallers {
+		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", here.addr())
+		require.NoError(t, err)
+		t.Cleanup(func() { _ = conn.Close() })
+		// The healthy node's reply comes second, so its link would be held for as long as the frozen one's.
+		_, err = fmt.Fprintf(conn, "INCR %s\r\nINCR %s\r\n", stuckKey, freeKey)
+		require.NoError(t, err)
+	}
+
 	conn, err := grpc.NewClient("127.0.0.1:"+grpcPort, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	require.NoError(t, err)
 	defer func() { _ = conn.Close() }()
@@ -79,6 +89,10 @@ func TestAFrozenNodeHoldsUpOnlyItsOwnKeys(t *testing.T) {
 	calls.Wait()
 
 	assert.NoError(t, ask(freeKey, 20*time.Second))
-	assert.Less(t, here.openFiles()-filesBefore, httpCallers+100)
+	client := redis.NewClient(&redis.Options{Addr: here.addr(), ReadTimeout: 20 * time.Second})
+	defer func() { _ = client.Close() }()
+	assert.NoError(t, client.Incr(t.Context(), freeKey).Err())
+	const linksToEachNode = 200
+	assert.Less(t, here.openFiles()-filesBefore, httpCallers+respCallers+2*linksToEachNode)
 	frozen.kill()
 }

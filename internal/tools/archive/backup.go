@@ -9,8 +9,8 @@ import (
 	"github.com/gomodule/redigo/redis"
 
 	"github.com/rlserver/rlserver/algorithms"
-	"github.com/rlserver/rlserver/internal/storage/durable"
 	"github.com/rlserver/rlserver/internal/storage/frames"
+	"github.com/rlserver/rlserver/internal/storage/persist"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -36,7 +36,7 @@ func (r *Remote) Backup(ctx context.Context, path string) (s Summary, err error)
 		return s, fmt.Errorf("the server writes format %d, which is newer than this program: use the server's release", source.Format)
 	}
 	s.Keys, s.Accounts = source.Keys, source.Accounts
-	err = durable.Replace(path, func(file *os.File) error {
+	err = persist.ReplaceFile(path, func(file *os.File) error {
 		w, err := frames.NewWriter(file, frames.Header{Magic: frames.Backup, Format: source.Format}, 0)
 		for part := 0; part < source.Parts && err == nil; part++ {
 			start := w.Size()

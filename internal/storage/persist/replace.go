@@ -1,5 +1,4 @@
-// Package durable changes files and directories in ways that survive a power cut.
-package durable
+package persist
 
 import (
 	"errors"
@@ -36,9 +35,9 @@ func MakeDir(path string) error {
 	return SyncDir(parent)
 }
 
-// Replace has write fill a new file, which then takes the place of the one at a path. Until
+// ReplaceFile has write fill a new file, which then takes the place of the one at a path. Until
 // then, and if it fails, the old one stays as it is.
-func Replace(path string, write func(*os.File) error) error {
+func ReplaceFile(path string, write func(*os.File) error) error {
 	f, err := os.OpenFile(path+".tmp", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err

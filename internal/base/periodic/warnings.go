@@ -1,5 +1,4 @@
-// Package warnings logs what clients can cause at will, so that they cannot flood the log.
-package warnings
+package periodic
 
 import (
 	"context"
@@ -8,19 +7,19 @@ import (
 	"time"
 )
 
-const interval = 10 * time.Second
+const warningInterval = 10 * time.Second
 
-// Func logs a message, which must be a constant.
-type Func func(message string, attrs ...slog.Attr)
+// Warn logs a message, which must be a constant.
+type Warn func(message string, attrs ...slog.Attr)
 
-// To returns a Func that logs each message at most once in ten seconds.
-func To(logger *slog.Logger) Func {
+// Warnings returns a Warn that logs each message at most once in ten seconds, so that clients cannot flood the log.
+func Warnings(logger *slog.Logger) Warn {
 	var mu sync.Mutex
 	last := map[string]time.Time{}
 	isDue := func(message string) bool {
 		mu.Lock()
 		defer mu.Unlock()
-		if time.Since(last[message]) < interval {
+		if time.Since(last[message]) < warningInterval {
 			return false
 		}
 		last[message] = time.Now()
