@@ -77,12 +77,9 @@ func (b *bench) calls(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var mostAllocations float64
 	for i, goal := range goals {
 		atMost(goal.name+" / floor", r[1+i][cpuMicros]/r[0][cpuMicros], goal.floors)
-		mostAllocations = max(mostAllocations, r[1+i][allocations])
 	}
-	ratio("most allocations per decision", mostAllocations)
 	return nil
 }
 

@@ -202,7 +202,9 @@ func (l *load) offer(rate int, length time.Duration, nextKey func() int) (latenc
 	return latencies, err
 }
 
-func randomKeys(keys int) func() int {
-	random := rand.New(rand.NewPCG(1, 2))
+func randomKeys(keys int) func() int { return seededKeys(keys, 1) }
+
+func seededKeys(keys, seed int) func() int {
+	random := rand.New(rand.NewPCG(uint64(seed), 2))
 	return func() int { return random.IntN(keys) }
 }

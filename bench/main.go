@@ -36,6 +36,8 @@ var parts = []part{
 	{"mixed", (*bench).mixed},
 	{"shallow", (*bench).shallow},
 	{"single", (*bench).single},
+	{"peers", (*bench).peers},
+	{"tls", (*bench).overTLS},
 	{"scripts", (*bench).scripts},
 	{"libraries", (*bench).libraries},
 	{"transactions", (*bench).transactions},
@@ -65,15 +67,17 @@ var parts = []part{
 }
 
 type options struct {
-	Peer      string        `help:"The redis-server or valkey-server to compare with. By default, the one on PATH." placeholder:"PATH"`
-	Server    string        `help:"The rlserver to measure. By default, it is built from this checkout." placeholder:"PATH"`
-	Baseline  string        `help:"Another rlserver, which the storage, cluster, ids and plans parts measure in the same rounds." type:"existingfile" placeholder:"PATH"`
-	Ratelimit string        `help:"The envoyproxy/ratelimit to compare with. By default, it is downloaded and built." type:"existingfile" placeholder:"PATH"`
-	Save      string        `help:"A file of results. Each part replaces its own figures there as soon as it ends." placeholder:"PATH"`
-	Only      []string      `help:"Parts to run, from ${enum}." enum:"${parts}" placeholder:"PART"`
-	Rounds    int           `help:"Runs of each workload." default:"5"`
-	Duration  time.Duration `help:"Length of one run." default:"2s"`
-	Rate      int           `help:"Requests a second that are offered when measuring latency." default:"20000"`
+	Peer         string        `help:"The redis-server or valkey-server to compare with." default:"redis-server" placeholder:"PATH"`
+	Valkey       string        `help:"The Valkey for the peers part." default:"valkey-server" placeholder:"PATH"`
+	Throttlecrab string        `help:"The throttlecrab for the peers part." default:"throttlecrab-server" placeholder:"PATH"`
+	Server       string        `help:"The rlserver to measure. By default, it is built from this checkout." placeholder:"PATH"`
+	Baseline     string        `help:"Another rlserver, which the storage, cluster, ids and plans parts measure in the same rounds." type:"existingfile" placeholder:"PATH"`
+	Ratelimit    string        `help:"The envoyproxy/ratelimit to compare with. By default, it is downloaded and built." type:"existingfile" placeholder:"PATH"`
+	Save         string        `help:"A file of results. Each part replaces its own figures there as soon as it ends." placeholder:"PATH"`
+	Only         []string      `help:"Parts to run, from ${enum}." enum:"${parts}" placeholder:"PART"`
+	Rounds       int           `help:"Runs of each workload." default:"5"`
+	Duration     time.Duration `help:"Length of one run." default:"2s"`
+	Rate         int           `help:"Requests a second that are offered when measuring latency." default:"20000"`
 }
 
 // Validate is called by kong after parsing.

@@ -99,7 +99,7 @@ func (b *bench) runOnce(ctx context.Context, w workload, measure measurement) ([
 		_, err = w.prepare(s, w.command)
 	}
 	// The floor's bucket holds only 100, so a long run ends in denials, which cost it no more.
-	if err == nil && !s.isFloor {
+	if err == nil && s.path != b.floor.path {
 		_, err = s.probe(command, w.denied) // the outcome should have held throughout
 	}
 	return figures, err
@@ -201,6 +201,9 @@ func measureMemory(keys int) measurement {
 }
 
 func (s *process) expectKeys(n int64) error {
+	if s.onlyCall != "" {
+		return nil
+	}
 	keys, err := s.control.Do("DBSIZE")
 	if err == nil && keys != n {
 		err = fmt.Errorf("the server holds %v keys, not %d", keys, n)

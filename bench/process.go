@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,9 +28,10 @@ type program struct {
 	args       []string
 	// servesHTTP asks an rlserver to.
 	servesHTTP bool
-	// isFloor says that it takes every command for a decision on a key of 16 bytes,
-	// so that nothing else may be sent to it.
-	isFloor bool
+	// portFlag, unless empty, takes the place of --port.
+	portFlag string
+	// onlyCall, unless empty, is a decision. Nothing else may then be sent to it.
+	onlyCall string
 }
 
 func (p program) with(args ...string) program {
@@ -62,7 +64,7 @@ func (b *bench) launch(ctx context.Context, s *process) (err error) {
 	if err != nil {
 		return err
 	}
-	s.cmd = exec.CommandContext(ctx, s.path, append([]string{"--port", strconv.Itoa(s.port)}, s.args...)...)
+	s.cmd = exec.CommandContext(ctx, s.path, append([]string{cmp.Or(s.portFlag, "--port"), strconv.Itoa(s.port)}, s.args...)...)
 	s.cmd.Dir = s.dir
 	if s.servesHTTP {
 		s.httpPort, err = freePort(ctx)
@@ -106,8 +108,8 @@ func (s *process) dial(ctx context.Context) (redis.Conn, error) {
 }
 
 func (s *process) ping() (err error) {
-	if s.isFloor {
-		_, err = s.call("RL.TOKEN ready:0000000000 " + bucket)
+	if s.onlyCall != "" {
+		_, err = s.call(s.onlyCall)
 	} else {
 		_, err = s.control.Do("DBSIZE") // Redis refuses it until it has loaded its files
 	}
@@ -172,7 +174,7 @@ func (s *process) statusBytes(name string) (float64, error) {
 
 // allocations returns how many objects an rlserver has allocated, and 0 for any other server.
 func (s *process) allocations() (float64, error) {
-	if s.isFloor {
+	if s.onlyCall != "" {
 		return 0, nil
 	}
 	return s.info("total_allocations")

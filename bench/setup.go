@@ -58,18 +58,19 @@ func setUp(ctx context.Context, o options) (b *bench, err error) {
 
 func (b *bench) tearDown() { _ = os.RemoveAll(b.dir) }
 
-func findPeer(ctx context.Context, path string) (program, error) {
-	for _, name := range []string{"redis-server", "valkey-server"} {
-		if path == "" {
-			path, _ = exec.LookPath(name)
-		}
+// findProgram returns an absolute path, since servers run in directories of their own.
+func findProgram(name string) (string, error) {
+	path, err := exec.LookPath(name)
+	if err != nil {
+		return "", err
 	}
-	if path == "" {
-		return program{}, errors.New("found no redis-server or valkey-server on PATH: install one, or give its path with --peer")
-	}
-	found, err := exec.LookPath(path)
-	if err == nil {
-		path, _ = filepath.Abs(found) // servers run in directories of their own
+	return filepath.Abs(path)
+}
+
+func findPeer(ctx context.Context, name string) (program, error) {
+	path, err := findProgram(name)
+	if err != nil {
+		return program{}, fmt.Errorf("%w: install it, or give its path with --peer or --valkey", err)
 	}
 	output, err := exec.CommandContext(ctx, path, "--version").Output()
 	if err != nil {
@@ -86,7 +87,7 @@ func findPeer(ctx context.Context, path string) (program, error) {
 }
 
 func (b *bench) buildPrograms(ctx context.Context) (err error) {
-	b.ours, b.floor = program{name: "rlserver"}, program{name: "floor", isFloor: true}
+	b.ours, b.floor = program{name: "rlserver"}, program{name: "floor", onlyCall: "RL.TOKEN ready:0000000000 " + bucket}
 	b.floor.path, err = b.build(ctx, "bench/floor")
 	if err != nil {
 		return err

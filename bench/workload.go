@@ -4,10 +4,7 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/gomodule/redigo/redis"
@@ -60,13 +57,14 @@ func (b *bench) twoLayers() workload {
 const twoLimits = "api: {limits: {burst: token 1000000 0.01, hourly: swc 1000000 3600}}"
 
 func (b *bench) check() (workload, error) {
-	path, err := filepath.Abs(filepath.Join(b.dir, "two-limits.yaml"))
-	w := workload{name: "RL.CHECK, the same two", program: b.ours.with("--policies", path), command: "RL.CHECK key:" + keyNumber + " api"}
-	return w, errors.Join(err, os.WriteFile(path, []byte(twoLimits), 0o600))
+	server, err := b.withPolicies("two-limits", twoLimits)
+	return workload{name: "RL.CHECK, the same two", program: server, command: "RL.CHECK key:" + keyNumber + " api"}, err
 }
 
-func (b *bench) increment() workload {
-	return workload{name: "INCR", program: b.peer, command: "INCR key:" + keyNumber}
+func (b *bench) increment() workload { return incrementOn(b.peer) }
+
+func incrementOn(p program) workload {
+	return workload{name: "INCR", program: p, command: "INCR key:" + keyNumber}
 }
 
 // nativeCounter is the peer's own fixed window, if it has one.

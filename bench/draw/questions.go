@@ -14,9 +14,11 @@ var questions = []struct {
 }{
 	{"throughput", throughput},
 	{"commands", commands},
+	{"peers", peers},
 	{"latency", latency},
 	{"memory", memory},
 	{"scripts", scripts},
+	{"transactions", transactions},
 	{"ids", ids},
 	{"durable", durable},
 	{"beside-durable", besideDurable},
@@ -63,22 +65,52 @@ func throughput(r *reader) (table, chart) {
 	add("Pipeline of 8", shallow, shallow.redis(lua, cpu), "INCREX")
 	add("No pipelining", single, single.redis(lua, cpu), "INCR")
 	add("No pipelining, 1,000 connections", many, blank, "INCR")
+	for _, row := range []struct{ label, title string }{{"Pipeline of 64, TLS", "pipeline of 64,"}, {"No pipelining, TLS", "pipeline of 1,"}} {
+		s := r.from("tls", row.title)
+		t.add(row.label, perCore(s.ours(token, cpu)), blank, perCore(s.redis(lua, cpu)), perCore(s.redis("INCR", cpu)))
+	}
 	t.add("Pipeline of 64, mixed", perCore(mixed.ours("RL.TOKEN, RL.SWC and RL.FIXED", cpu)), blank, blank, perCore(mixed.redis("INCREX", cpu)))
 	return t, chart{throughputTitle, t.rowPanels(0, 1, 2)}
 }
 
 func commands(r *reader) (table, chart) {
-	s := r.from("pipelined", "Pipeline of 64")
-	t := table{corner: "In a pipeline of 64", columns: []string{"CPU µs per call", "Allocations per call"}}
-	for _, c := range []struct{ label, workload string }{
-		{"`RL.TOKEN`", token},
-		{"`RL.SWC`", "RL.SWC"},
-		{"`RL.ALL` with two limits", "RL.ALL, TOKEN and SWC"},
-		{"`RL.CHECK` with the same two", "RL.CHECK, the same two"},
+	s := r.from("calls", "Each kind")
+	t := table{corner: "In a pipeline of 64", columns: []string{"CPU µs per call", "In floors", "Allocations per call"}}
+	for _, name := range []string{
+		token, "RL.SWC", "CL.THROTTLE", "RL.ALL, TOKEN and SWC", "RL.CHECK, one limit", "RL.CHECK, two limits",
+		"RL.CHECK, two limits and an assigned plan", "RL.CHECK, five limits", "RL.CHECK, two limits and a new ID",
+		"RL.LOG, allowed 20 in 100 ms", "RL.LOG, denied at 20", "RL.ACQUIRE",
 	} {
-		t.add(c.label, s.ours(c.workload, cpu), s.ours(c.workload, "allocations each"))
+		command, rest, hasMore := strings.Cut(name, ",")
+		label := "`" + command + "`"
+		if hasMore {
+			label += "," + rest
+		}
+		t.add(label, s.ours(name, cpu), s.ours(name, cpu)/s.figure("floor", token, cpu), s.ours(name, "allocations each"))
 	}
 	return t, chart{"The cost of each command (less is better)", t.columnPanels(0)}
+}
+
+func peers(r *reader) (table, chart) {
+	deep, single, size := r.from("peers", "pipeline of 64,"), r.from("peers", "pipeline of 1,"), r.from("peers", "memory")
+	t := table{corner: "Server", columns: []string{"CPU µs, pipeline of 64", "CPU µs, no pipelining", "Bytes per key", "MB when empty"}}
+	for _, row := range []struct{ label, server, workload string }{
+		{"rlserver, `CL.THROTTLE`", "rlserver", "CL.THROTTLE"},
+		{"throttlecrab, `THROTTLE`", "throttlecrab", "THROTTLE"},
+		{"Redis, Lua token bucket", "Redis", lua},
+		{"Valkey, Lua token bucket", "Valkey", lua},
+		{"Redis, a bare `INCR`", "Redis", "INCR"},
+		{"Valkey, a bare `INCR`", "Valkey", "INCR"},
+	} {
+		figure := func(s source, column string) float64 { return s.figure(row.server, row.workload, column) }
+		t.add(row.label, figure(deep, cpu), figure(single, cpu), figure(size, bytesAdded), size.emptyMB(row.server, row.workload))
+	}
+	return t, chart{"rlserver and its peers (less is better)", t.columnPanels(0, 1, 2)}
+}
+
+// emptyMB is for a table of a million keys, where a byte for each is a megabyte.
+func (s source) emptyMB(server, workload string) float64 {
+	return s.figure(server, workload, "bytes per key") - s.figure(server, workload, bytesAdded)
 }
 
 func latency(r *reader) (table, chart) {
@@ -94,43 +126,56 @@ func latency(r *reader) (table, chart) {
 
 func memory(r *reader) (table, chart) {
 	keys, scale, idle, flood := r.from("memory", "Resident"), r.from("scale", "Many keys"), r.from("idle", "idle"), r.from("flood", "--maxmemory 64mb")
-	// Among a million keys, a byte for each is a megabyte.
-	emptyMB := func(server, workload string) float64 {
-		return keys.figure(server, workload, "bytes per key") - keys.figure(server, workload, bytesAdded)
-	}
 	const exhausted = 10_000
 	t := table{corner: "Resident memory", columns: []string{"rlserver", "Redis"}}
 	t.add("Bytes per key, among a million", keys.ours(token, bytesAdded), keys.redis(lua, bytesAdded))
 	t.add("Bytes per key, among ten million", scale.ours("RL.TOKEN, 10,000,000 keys", bytesAdded), blank)
+	objects := r.from("objects", "Resident")
+	t.add("Bytes per key with a log of 5 entries", objects.ours("RL.LOG, 5 entries", "bytes per key"), blank)
+	t.add("Bytes per key with one lease", objects.ours("RL.ACQUIRE, one lease", "bytes per key"), blank)
 	t.add("KB per idle connection", idle.ours(token, "resident KB each"), idle.redis("INCR", "resident KB each"))
-	t.add("MB for an empty server", emptyMB("rlserver", token), emptyMB("Redis", lua))
+	t.add("MB for an empty server", keys.emptyMB("rlserver", token), keys.emptyMB("Redis", lua))
 	t.add("MB at the peak of a flood", flood.ours(token, "peak resident MB"), blank)
 	t.add("MB at the peak of a flood, with `--dir`", flood.ours(storedToken, "peak resident MB"), blank)
 	t.add("Exhausted keys that a flood set free", exhausted-min(flood.ours(token, "still denied"), flood.ours(storedToken, "still denied")), blank)
-	return t, chart{"Memory (less is better)", t.rowPanels(0, 2, 3)}
+	return t, chart{"Memory (less is better)", t.rowPanels(0, 4, 5)}
+}
+
+// sameWork is a table of work that both servers do alike.
+type sameWork struct{ table }
+
+func newSameWork(corner string) *sameWork {
+	return &sameWork{table{corner: corner, columns: []string{"Pipeline of 64: rlserver", "Redis", "Speed-up", "No pipelining: rlserver", "Redis", "Speed-up"}}}
+}
+
+func (t *sameWork) addFrom(r *reader, part string, names ...string) {
+	deep, single := r.from(part, "pipeline of 64,"), r.from(part, "pipeline of 1,")
+	for _, name := range names {
+		var values []float64
+		for _, s := range []source{deep, single} {
+			ours, theirs := s.ours(name, cpu), s.redis(name, cpu)
+			values = append(values, ours, theirs, theirs/ours)
+		}
+		t.add(name, values...)
+	}
 }
 
 func scripts(r *reader) (table, chart) {
-	t := table{corner: "CPU µs per call", columns: []string{"Pipeline of 64: rlserver", "Redis", "Speed-up", "No pipelining: rlserver", "Redis", "Speed-up"}}
-	add := func(part string, names ...string) {
-		deep, single := r.from(part, "pipeline of 64,"), r.from(part, "pipeline of 1,")
-		for _, name := range names {
-			var values []float64
-			for _, s := range []source{deep, single} {
-				ours, theirs := s.ours(name, cpu), s.redis(name, cpu)
-				values = append(values, ours, theirs, theirs/ours)
-			}
-			t.add(name, values...)
-		}
-	}
-	add("scripts", lua, "Lua fixed window", "Lua sliding log")
-	add("libraries", "limits, fixed window", "limits, moving window", "limits, sliding window", "rate-limiter-flexible", "rate-limit-redis", "redis_rate")
+	t := newSameWork("CPU µs per call")
+	t.addFrom(r, "scripts", lua, "Lua fixed window", "Lua sliding log")
+	t.addFrom(r, "libraries", "limits, fixed window", "limits, moving window", "limits, sliding window", "rate-limiter-flexible", "rate-limit-redis", "redis_rate")
 	panels := t.columnPanels(2, 5)
 	for i, title := range []string{"Pipeline of 64", "No pipelining"} {
 		panels[i].title = title
 		panels[i].add("Redis, with the same script", 1)
 	}
-	return t, chart{"A script's speed on rlserver, as a multiple of Redis's (more is better)", panels}
+	return t.table, chart{"A script's speed on rlserver, as a multiple of Redis's (more is better)", panels}
+}
+
+func transactions(r *reader) (table, chart) {
+	t := newSameWork("CPU µs per transaction")
+	t.addFrom(r, "transactions", "MULTI, fixed window", "MULTI, sliding log")
+	return t.table, chart{}
 }
 
 func ids(r *reader) (table, chart) {
@@ -230,6 +275,8 @@ func cluster(r *reader) (table, chart) {
 	add("Sent to the key's owner: all nodes", "RL.TOKEN, on its owner", all)
 	add("Forwarded: the node that was asked", "RL.TOKEN, forwarded", asked)
 	add("Forwarded: all nodes", "RL.TOKEN, forwarded", all)
+	add("`RL.CHECK` with two limits: one server with `--dir`", "RL.CHECK, --dir", asked)
+	add("`RL.CHECK` sent to any node: all nodes", "RL.CHECK, at any node", all)
 	return t, chart{"CPU µs per decision in a cluster of three (less is better)", t.columnPanels(0, 1)}
 }
 

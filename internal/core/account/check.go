@@ -2,6 +2,7 @@ package account
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 
 	"github.com/rlserver/rlserver/algorithms"
@@ -110,4 +111,201 @@ func (c *Check) addName(f shards.Family, limit *policy.Limit, value []byte) {
 	start := len(c.names)
 	c.names = c.AppendText(f.BeginName(c.names, c.Tag), limit, value)
 	c.Records = append(c.Records, shards.Key{Name: shards.EndName(c.names[start:]), IsHidden: true})
+}
+
+// Load implements limiter.Extension. A call's memo is its plan, so that it is settled under the same rules.
+func (c *Check) Load(space limiter.Keyspace) error {
+	r, p := c.request, c.Policy
+	c.records.space, c.now = space, max(space.Now(), r.TimeAt(0))
+	keys := c.Records
+	if err := c.loadTerms(space, keys); err != nil {
+		return err
+	}
+	keys = keys[len(c.termValues):]
+	c.rules = slices.Grow(c.rules[:0], len(p.Limits))[:len(p.Limits)]
+	if len(c.terms) > 0 || r.Settles {
+		if err := c.applyTerms(); err != nil {
+			return err
+		}
+	}
+	if c.hasResetMarker {
+		c.resetMarker.denied = append(c.resetMarker.denied[:0], space.GetHidden(&keys[0], &c.resetMarker.Entry)...)
+		keys = keys[1:]
+	}
+	carries := len(c.terms) > 0 || p.HasPlans() || c.Purpose == ToRefresh
+	for i := range p.Limits {
+		layer := &r.Layers[i]
+		if c.hasResetMarker && p.Limits[i].Per != "" && !p.Limits[i].IsMetered() {
+			c.resetMarker.screen(&layer.Entry)
+		}
+		if kind := layer.Entry.Kind; carries && kind != shards.Kind(layer.Rule.Algorithm) && kind != 0 {
+			carryOver(&layer.Entry, layer.Rule)
+		}
+	}
+	for i := range c.meters {
+		if err := c.loadMeter(space, &keys[i], &c.meters[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// loadTerms finds terms whose bytes last only until the next write to the store, unless it is a view.
+func (c *Check) loadTerms(space limiter.Keyspace, keys []shards.Key) error {
+	c.terms, c.adjustsRules = c.terms[:0], false
+	for i, value := range c.termValues {
+		if record := space.GetHidden(&keys[i], &c.entry); record != nil {
+			if err := c.terms.appendRecord(record, value); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// applyTerms changes the layers' rules in place, so they must be fresh from Fill, or a grant would count twice.
+func (c *Check) applyTerms() error {
+	p := c.Policy
+	if c.request.Settles {
+		c.CallPlan = p.Plan(c.Memo)
+	}
+	c.AssignedPlan = c.terms.plan(p, c.now)
+	for i := range c.terms {
+		c.adjustsRules = c.adjustsRules || c.terms[i].topic != planTopic
+	}
+	for i := range p.Limits {
+		own, layer := &p.Limits[i], &c.request.Layers[i]
+		layer.Rule = c.RuleOf(own)
+		if c.adjustsRules && (layer.IsLeftOut || !own.IsMetered()) { // loadMeter sees to the rest
+			c.rules[i].decide(own, own.ValueIn(c.call), layer.Rule, c.terms, c.now)
+			layer.Rule = c.rules[i].rule
+		}
+		if !layer.Cost.IsWhole() {
+			if err := own.CheckCost(layer); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (c *Check) loadMeter(space limiter.Keyspace, key *shards.Key, m *layerMeter) error {
+	r, own, layer := c.request, &c.Policy.Limits[m.layer], &c.request.Layers[m.layer]
+	value := space.GetHidden(key, &c.entry)
+	if err := m.load(&c.records, key.Name, &c.entry, value, own.Rule.Calendar); err != nil {
+		return err
+	}
+	m.UseFormat(!c.records.store.IsUpgraded())
+
+	// What is no new spend must not move the period by a rule that the subject's calls do not use.
+	if isSpend := !r.Settles && r.Mode != algorithms.Refund; isSpend || c.call.Plan != nil || m.IsNew() {
+		m.Plan = append(m.Plan[:0], c.Memo...)
+	}
+	choice, effectiveRule := c.Choice, &c.rules[m.layer]
+	choice.CallPlan = c.Policy.Plan(m.Plan)
+	effectiveRule.decideAhead(c.Policy, choice, own, own.ValueIn(c.call), c.terms, c.now)
+	layer.Rule, layer.Meter, m.IsAnonymous = effectiveRule.rule, &m.Ledger, c.holder.IsAnonymous
+
+	if !r.HasAt {
+		m.Open(effectiveRule.quota(), space.Now())
+		m.adopt(&layer.Entry)
+		return nil
+	}
+	isLook := r.Peek || layer.Cost == algorithms.Amount{} && r.ID == nil
+	err := m.OpenAt(effectiveRule.quota(), r.At, space.Now())
+	if r.Settles {
+		err = cmp.Or(err, m.CheckSettle())
+	}
+	if err != nil && !isLook {
+		return policy.CallError(err.Error())
+	}
+	return nil
+}
+
+// adopt takes in what a key counted before its limit was metered. The key goes once the ledger is stored.
+func (m *meter) adopt(entry *shards.Entry) {
+	if entry.Kind == shards.Kind(algorithms.Fixed) && !entry.Replayed && entry.State.Time > max(m.ChangedAt(), m.Window().Start-1) {
+		m.Decide(algorithms.Call{Mode: algorithms.AtLeast, Cost: entry.State.Spent(algorithms.Fixed)}, new(algorithms.Decision))
+	}
+	*entry = shards.Entry{}
+}
+
+// carryOver keeps what another algorithm has spent, as if that had all been at its last change.
+func carryOver(entry *shards.Entry, rule *algorithms.Rule) {
+	if old := limiter.AlgorithmOf(entry); old != 0 && old != algorithms.Lease && rule.Algorithm != algorithms.Lease {
+		entry.Kind, entry.State = shards.Kind(rule.Algorithm), Converted(&entry.State, old, rule)
+	}
+}
+
+// Converted returns the state that has spent under a rule what one of another algorithm has.
+func Converted(state *algorithms.State, old algorithms.Algorithm, rule *algorithms.Rule) algorithms.State {
+	spent := state.Spent(old)
+	if !rule.Algorithm.IsBucket() && !spent.IsWhole() {
+		spent = algorithms.Units(spent.Floor() + 1)
+	}
+	var converted algorithms.State
+	algorithms.Decide(&converted, rule, &algorithms.Call{Now: state.Time, Cost: spent, Mode: algorithms.Force}, new(algorithms.Decision))
+	return converted
+}
+
+// Store implements limiter.Extension.
+func (c *Check) Store(space limiter.Keyspace, result *limiter.Result) error {
+	switch c.Purpose {
+	case ToInspect:
+		c.describe(result)
+		return nil
+	case ToRefresh:
+		c.refresh(result)
+	}
+	keys := c.Records[len(c.termValues):]
+	if c.hasResetMarker {
+		c.storeResetMarker(space, &keys[0], result)
+		keys = keys[1:]
+	}
+	// Even at a cost of 0, a call that can be settled must leave its period, for an export to wait for.
+	mayBeSettled := c.request.ID != nil && result.Granted > 0 && !c.request.Peek && !result.IsRepeat
+	for i := range c.meters {
+		m := &c.meters[i]
+		if !c.request.Layers[m.layer].Changed && !mayBeSettled {
+			continue
+		}
+		entry, value, err := m.encode(&c.records)
+		if err != nil {
+			return err
+		}
+		c.entry = entry
+		space.PutHidden(&keys[i], &c.entry, value)
+	}
+	return nil
+}
+
+// refresh keeps each key until its new rule would have let go of what it has spent.
+func (c *Check) refresh(result *limiter.Result) {
+	for i := range c.Policy.Limits {
+		layer := &c.request.Layers[i]
+		if !layer.IsLeftOut && layer.Meter == nil && layer.ResetMs > 0 && !layer.Entry.Replayed {
+			free := result.Time + algorithms.Micros(layer.ResetMs)*algorithms.Millisecond
+			layer.Entry.Expires, layer.Changed = max(layer.Entry.Expires, free), true
+		}
+	}
+}
+
+func (c *Check) storeResetMarker(space limiter.Keyspace, key *shards.Key, result *limiter.Result) {
+	limits, before := c.Policy.Limits, c.resetMarker.Entry
+	for i := range limits {
+		switch layer := &c.request.Layers[i]; {
+		case !layer.Changed || limits[i].Per == "":
+		case limits[i].IsMetered() && layer.ResetMs > 0:
+			c.resetMarker.noteLedger(result.Time + algorithms.Micros(layer.ResetMs)*algorithms.Millisecond)
+		case layer.Entry.Expires > result.Time:
+			c.resetMarker.noteKey(&layer.Entry)
+		}
+	}
+	isDenied := result.Granted == 0 && result.Cause > 0 && limits[result.Cause-1].Per != "" && !c.request.Peek && before.Kind != 0
+	if isDenied {
+		c.resetMarker.noteDenied(c.call.Pers)
+	}
+	if isDenied || c.resetMarker.Entry != before {
+		space.PutHidden(key, &c.resetMarker.Entry, c.resetMarker.denied)
+	}
 }
