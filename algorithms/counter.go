@@ -44,12 +44,13 @@ func (c counter) overlap(total, share int64) Micros {
 	return Micros(product(uint64(share+1), uint64(c.length)).minus(wide(1)).over(uint64(total)).lo)
 }
 
-func (c counter) spend(n int64, _ *Journal) counter {
+func (c counter) spend(s *State, n int64, _ *Journal) (counter, int64) {
 	c.current = min(c.current+n, maxSpent)
-	return c
+	c.save(s)
+	return c, c.used()
 }
 
-func (c counter) refund(n int64, age Micros, _ *Journal) (counter, bool) {
+func (c counter) refund(s *State, n int64, age Micros, _ *Journal) (counter, int64, bool) {
 	before := c
 	switch elapsed := c.length - c.left; {
 	case age <= elapsed:
@@ -57,7 +58,10 @@ func (c counter) refund(n int64, age Micros, _ *Journal) (counter, bool) {
 	case age <= elapsed+c.length:
 		c.previous = max(0, c.previous-n)
 	}
-	return c, c != before
+	if c != before {
+		c.save(s)
+	}
+	return c, c.used(), c != before
 }
 
 func (c counter) save(s *State) { s.Words[0], s.Words[1] = uint64(c.current), uint64(c.previous) }

@@ -123,11 +123,14 @@ func Decide(state *State, rule *Rule, call *Call, d *Decision) {
 	case Token, Leaky:
 		decideBucket(state, rule, call, now, d)
 	case SWC:
-		decideWindow(openCounter(state, rule, now), state, call, d)
+		w := openCounter(state, rule, now)
+		decideWindow(w, w.used(), state, call, d)
 	case Log:
-		decideWindow(openLog(state, rule, now), state, call, d)
+		w := openLog(state, rule, now)
+		decideWindow(w, w.count, state, call, d)
 	case Fixed:
-		decideWindow(openFixed(state, rule, now, call.Windows), state, call, d)
+		w := openFixed(state, rule, now, call.Windows)
+		decideWindow(w, w.count, state, call, d)
 	case Lease:
 		decideLease(state, rule, call, now, d)
 	default:

@@ -30,7 +30,6 @@ func openFixed(s *State, rule *Rule, now Micros, recent *Windows) fixedWindow {
 	return w
 }
 
-func (w fixedWindow) used() int64 { return w.count }
 
 func (w fixedWindow) until(count int64) Micros {
 	if w.count <= count {
@@ -39,17 +38,19 @@ func (w fixedWindow) until(count int64) Micros {
 	return w.end - w.now
 }
 
-func (w fixedWindow) spend(n int64, _ *Journal) fixedWindow {
+func (w fixedWindow) spend(s *State, n int64, _ *Journal) (fixedWindow, int64) {
 	w.count = min(w.count+n, maxSpent)
-	return w
+	w.save(s)
+	return w, w.count
 }
 
-func (w fixedWindow) refund(n int64, age Micros, _ *Journal) (fixedWindow, bool) {
+func (w fixedWindow) refund(s *State, n int64, age Micros, _ *Journal) (fixedWindow, int64, bool) {
 	if w.count == 0 || w.now-age < w.start {
-		return w, false
+		return w, w.count, false
 	}
 	w.count = max(0, w.count-n)
-	return w, true
+	w.save(s)
+	return w, w.count, true
 }
 
 func (w fixedWindow) save(s *State) { s.Words[0], s.Words[1] = uint64(w.count), uint64(w.start) }

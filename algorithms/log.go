@@ -50,7 +50,6 @@ func openLog(s *State, rule *Rule, now Micros) slidingLog {
 	return l
 }
 
-func (l slidingLog) used() int64 { return l.count }
 
 func (l slidingLog) until(count int64) Micros {
 	if l.count <= count {
@@ -59,31 +58,29 @@ func (l slidingLog) until(count int64) Micros {
 	return logIn(l.state.Object).timeOfLastAbove(count) + l.length - l.now
 }
 
-func (l slidingLog) spend(n int64, j *Journal) slidingLog {
-	entries := logIn(l.state.Object)
+func (l slidingLog) spend(s *State, n int64, j *Journal) (slidingLog, int64) {
+	entries := logIn(s.Object)
 	if entries == nil {
 		entries = &packedLog{Algorithm: Log}
 	}
 	n = min(n, maxSpent-l.count)
 	entries.dropBefore(entries.firstAfter(l.now-l.length), j)
-	l.state.Object = entries.record(l.now, n, j)
+	s.Object = entries.record(l.now, n, j)
 	l.count += n
-	return l
+	return l, l.count
 }
 
-func (l slidingLog) refund(n int64, age Micros, j *Journal) (slidingLog, bool) {
+func (l slidingLog) refund(s *State, n int64, age Micros, j *Journal) (slidingLog, int64, bool) {
 	if l.count == 0 || age >= l.length {
-		return l, false
+		return l, l.count, false
 	}
-	entries := logIn(l.state.Object)
+	entries := logIn(s.Object)
 	taken := entries.takeFrom(entries.firstAfter(l.now-age-1), n, j)
 	if taken == 0 {
-		return l, false
+		return l, l.count, false
 	}
 	entries.dropBefore(entries.firstAfter(l.now-l.length), j)
 	l.count -= taken
-	return l, true
+	return l, l.count, true
 }
 
-// save has nothing to do, since a log changes in place.
-func (slidingLog) save(*State) {}
