@@ -48,6 +48,17 @@ func (s *State) Spent(a Algorithm) Amount {
 	return Amount{}
 }
 
+// Convert returns the state that has spent under a rule what this one has under another
+// algorithm, as if that had all been at its last change. Neither may be Lease.
+func (s *State) Convert(from Algorithm, to *Rule) (converted State) {
+	spent := s.Spent(from)
+	if !to.Algorithm.IsBucket() && !spent.IsWhole() {
+		spent = Units(spent.Floor() + 1)
+	}
+	Decide(&converted, to, &Call{Now: s.Time, Cost: spent, Mode: Force}, new(Decision))
+	return converted
+}
+
 // Field is one named number of a state, for people to read.
 type Field struct {
 	Name  string

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
@@ -24,6 +25,9 @@ func (s *Server) withStorage(serve func() error) error {
 		if _, err := os.Stat(filepath.Join(s.config.Dir, name)); err == nil {
 			s.config.Logger.Warn("Redis's files are not loaded: start a Redis on this one, and bring its keys over with rlserver copy", "file", filepath.Join(s.config.Dir, name))
 		}
+	}
+	if _, err := os.Stat(s.config.Dir); errors.Is(err, fs.ErrNotExist) {
+		s.config.Logger.Warn("the directory does not exist, so a new, empty one is made: if you expected stored state, check --dir", "dir", s.config.Dir)
 	}
 	started := time.Now()
 	options := persist.Options{

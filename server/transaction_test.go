@@ -43,7 +43,11 @@ func TestLimitersWorkInTransactionsAndScripts(t *testing.T) {
 	start(t, unhurried).play(`
 		MULTI -> OK
 		RL.LEAKY q 10 5 MAXWAIT 1s BLOCK -> QUEUED
-		RL.LEAKY q 10 5 MAXWAIT 1s BLOCK -> QUEUED
+		EXEC -> ERR BLOCK cannot wait inside a script or MULTI, which some clients' pipelines send: send the call by itself, or leave out BLOCK and wait for wait_ms
+		EVAL return(redis.call('rl.leaky',KEYS[1],10,5,'maxwait',1,'block')) 1 q -> ERR BLOCK cannot wait inside a script or MULTI
+		MULTI -> OK
+		RL.LEAKY q 10 5 MAXWAIT 1s -> QUEUED
+		RL.LEAKY q 10 5 MAXWAIT 1s -> QUEUED
 		SELECT 2 -> QUEUED
 		RL.ALL a LOG 2 1 AND b SWC 5 1 -> QUEUED
 		RL.ALL a LOG 2 1 AND b SWC five 1 -> QUEUED

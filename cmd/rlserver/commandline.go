@@ -3,7 +3,9 @@ package main
 import (
 	"errors"
 	"os"
+	"regexp"
 	"runtime/debug"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -66,6 +68,7 @@ func parseCommandLine(args []string) (*commandLine, *kong.Context) {
 		parser.Errorf("%s (see rlserver --help)", err)
 		parser.Exit(2)
 	}
+	line.Serve.unknownVariables = unknownVariables(parser.Model)
 	return &line, parsed
 }
 
@@ -105,6 +108,26 @@ func dropUnmeantVariables() {
 			_ = os.Unsetenv(name)
 		}
 	}
+}
+
+// serviceLink matches the other variables that Kubernetes makes of a Service.
+var serviceLink = regexp.MustCompile(`_SERVICE_(HOST|PORT)|_PORT_\d+_`)
+
+// unknownVariables returns the names of those that look like ours, and are no command's.
+func unknownVariables(model *kong.Application) (unknown []string) {
+	var known []string
+	for _, command := range model.Leaves(false) {
+		for _, flag := range slices.Concat(command.AllFlags(false)...) {
+			known = append(known, flag.Envs...)
+		}
+	}
+	for _, variable := range os.Environ() {
+		name, _, _ := strings.Cut(variable, "=")
+		if strings.HasPrefix(name, "RLSERVER_") && !slices.Contains(known, name) && !serviceLink.MatchString(name) {
+			unknown = append(unknown, name)
+		}
+	}
+	return unknown
 }
 
 // releaseVersion is set by the linker, in packaging/release.

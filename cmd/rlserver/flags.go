@@ -60,6 +60,8 @@ type flags struct {
 	SlowlogMaxLen        int    `group:"Seeing in" default:"${slowlog_max_len}" help:"How many such commands are kept."`
 	NoTop                bool   `group:"Seeing in" help:"Keep no count of the heaviest keys, for RL.TOP and the dashboard."`
 	Pprof                bool   `group:"Seeing in" help:"Serve /debug/pprof on --http, to admins."`
+
+	unknownVariables []string
 }
 
 var logLevels = map[string]slog.Level{

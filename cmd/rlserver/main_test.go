@@ -101,6 +101,17 @@ func TestAKubernetesServiceLinkIsNotTakenForThePort(t *testing.T) {
 	assert.Equal(t, 6379, parseFlags(nil).Port)
 }
 
+func TestTheLogNamesAMisspeltVariableAndANewDirectory(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "new")
+	variables := []string{"RLSERVER_DIRR=/secret", "RLSERVER_PORT=0", "RLSERVER_SERVICE_HOST=10.0.0.1", "RLSERVER_PORT_6379_TCP_PORT=6379"}
+	p := launch(t, rlserver(t, variables, "--dir", dir))
+	assert.Equal(t, dir, p.logged(`a new, empty one is made.* dir=(\S+)`))
+	log, err := os.ReadFile(p.logPath)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"RLSERVER_DIRR"}, regexp.MustCompile(`RLSERVER_\w+`).FindAllString(string(log), -1))
+	assert.NotContains(t, string(log), "/secret")
+}
+
 func TestBindTakesCommasOrSpaces(t *testing.T) {
 	f := parseFlags([]string{"--bind", "127.0.0.1 ::1,localhost"})
 	assert.Equal(t, []string{"127.0.0.1", "::1", "localhost"}, f.hosts())

@@ -20,6 +20,9 @@ import (
 // Run serves until a signal.
 func (f *flags) Run() (err error) {
 	logger := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: logLevels[f.LogLevel]}))
+	for _, name := range f.unknownVariables {
+		logger.Warn("an environment variable is no flag's, and is ignored: rlserver --help lists them", "name", name)
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stop()
 	context.AfterFunc(ctx, stop) // so that a second signal ends the process at once

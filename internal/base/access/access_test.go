@@ -127,6 +127,19 @@ func TestGuessingIsSlowHoweverManyConnectionsTry(t *testing.T) {
 	})
 }
 
+func TestTheFirstWrongGuessesAreRefusedAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		users, err := Load("", "secret")
+		require.NoError(t, err)
+		started := time.Now()
+		for i := range 10 * guessBurst {
+			_, err := users.Login(t.Context(), home, []byte(DefaultName), fmt.Append(nil, i/10))
+			require.ErrorIs(t, err, ErrWrongPassword)
+		}
+		assert.Zero(t, time.Since(started))
+	})
+}
+
 func TestAClientWithAnOldPasswordHoldsUpNobody(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		users, err := Load("", "secret")

@@ -12,7 +12,8 @@ import (
 
 // An address gets guessBurst wrong guesses, and then one each guessInterval. Its
 // logins queue for that, right ones too: to answer those at once would tell a
-// guesser all there is to know. A wrong guess is answered no sooner than guessInterval.
+// guesser all there is to know. Until then a wrong one is refused at once, or a
+// client with a short timeout would take it for an outage.
 const (
 	guessInterval = 100 * time.Millisecond
 	guessBurst    = 10
@@ -50,14 +51,13 @@ func newThrottle() *throttle {
 
 // try runs check when it is the address's turn. The guess identifies what is tried.
 func (t *throttle) try(ctx context.Context, from netip.Addr, guess []byte, check func() (bool, error)) error {
-	started, l := time.Now(), &t.lanes[maphash.Comparable(t.seed, networkOf(from))%uint64(len(t.lanes))]
+	l := &t.lanes[maphash.Comparable(t.seed, networkOf(from))%uint64(len(t.lanes))]
 	if last := l.lastWrong.Load(); last == nil || *last != sha256.Sum256(guess) {
 		if isRight, err := l.check(ctx, check); isRight || err != nil {
 			return err
 		}
 		l.lastWrong.Store(new(sha256.Sum256(guess)))
 	}
-	sleepUntil(ctx, started.Add(guessInterval))
 	return ErrWrongPassword
 }
 

@@ -68,7 +68,7 @@ func (c *Check) Fill(r *limiter.Request, h Holder, call *grammar.Call, store *sh
 		return err
 	}
 	mayHaveTerms := mustLook || store.MayHold(termsOf(p.NameHash))
-	if !mayHaveTerms && p.IsSimple() {
+	if !mayHaveTerms && p.Pers == nil && !p.HasMetered && !r.Settles {
 		return nil
 	}
 	c.holder, c.request, c.call, c.records.store, c.Extension = h, r, call, store, c
@@ -132,14 +132,9 @@ func (c *Check) Load(space limiter.Keyspace) error {
 		c.resetMarker.denied = append(c.resetMarker.denied[:0], space.GetHidden(&keys[0], &c.resetMarker.Entry)...)
 		keys = keys[1:]
 	}
-	carries := len(c.terms) > 0 || p.HasPlans() || c.Purpose == ToRefresh
-	for i := range p.Limits {
-		layer := &r.Layers[i]
-		if c.hasResetMarker && p.Limits[i].Per != "" && !p.Limits[i].IsMetered() {
-			c.resetMarker.screen(&layer.Entry)
-		}
-		if kind := layer.Entry.Kind; carries && kind != shards.Kind(layer.Rule.Algorithm) && kind != 0 {
-			carryOver(&layer.Entry, layer.Rule)
+	for i := 0; c.hasResetMarker && i < len(p.Limits); i++ {
+		if own := &p.Limits[i]; own.Per != "" && !own.IsMetered() {
+			c.resetMarker.screen(&r.Layers[i].Entry)
 		}
 	}
 	for i := range c.meters {
@@ -208,6 +203,7 @@ func (c *Check) loadMeter(space limiter.Keyspace, key *shards.Key, m *layerMeter
 
 	if !r.HasAt {
 		m.Open(effectiveRule.quota(), space.Now())
+		layer.CarryOver()
 		m.adopt(&layer.Entry)
 		return nil
 	}
@@ -228,24 +224,6 @@ func (m *meter) adopt(entry *shards.Entry) {
 		m.Decide(algorithms.Call{Mode: algorithms.AtLeast, Cost: entry.State.Spent(algorithms.Fixed)}, new(algorithms.Decision))
 	}
 	*entry = shards.Entry{}
-}
-
-// carryOver keeps what another algorithm has spent, as if that had all been at its last change.
-func carryOver(entry *shards.Entry, rule *algorithms.Rule) {
-	if old := limiter.AlgorithmOf(entry); old != 0 && old != algorithms.Lease && rule.Algorithm != algorithms.Lease {
-		entry.Kind, entry.State = shards.Kind(rule.Algorithm), Converted(&entry.State, old, rule)
-	}
-}
-
-// Converted returns the state that has spent under a rule what one of another algorithm has.
-func Converted(state *algorithms.State, old algorithms.Algorithm, rule *algorithms.Rule) algorithms.State {
-	spent := state.Spent(old)
-	if !rule.Algorithm.IsBucket() && !spent.IsWhole() {
-		spent = algorithms.Units(spent.Floor() + 1)
-	}
-	var converted algorithms.State
-	algorithms.Decide(&converted, rule, &algorithms.Call{Now: state.Time, Cost: spent, Mode: algorithms.Force}, new(algorithms.Decision))
-	return converted
 }
 
 // Store implements limiter.Extension.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/base/fault"
 	"github.com/rlserver/rlserver/internal/base/slot"
 	"github.com/rlserver/rlserver/internal/core/account"
 	"github.com/rlserver/rlserver/internal/core/limiter"
@@ -16,6 +17,9 @@ import (
 
 // ErrCrossSlot refuses keys that may have different owners in a cluster.
 var ErrCrossSlot = errors.New("the keys are in different slots")
+
+var errBlockInTransaction = fault.New(fault.Invalid, "BLOCK cannot wait inside a script or MULTI, which some clients' pipelines send: "+
+	"send the call by itself, or leave out BLOCK and wait for wait_ms")
 
 // worker is the memory that a batch is decided in.
 type worker struct {
@@ -148,6 +152,8 @@ func (w *worker) decide(c *Caller, req *Request, result *Result) error {
 	case len(req.Layers) == 0:
 		exempt(result, c.Now)
 		return nil
+	case c.View != nil && req.Block:
+		return errBlockInTransaction
 	case c.View != nil:
 		w.view.View = c.View
 		return w.limiter.DecideIn(&w.view, c.View.Journal(), &req.Request, &result.Result)
@@ -178,7 +184,7 @@ func (e *Engine) conclude(w *worker, c *Caller, req *Request, result *Result) {
 		result.Granted, result.WaitMs, result.Outcome = 1, 0, policy.WouldDeny
 	case result.Granted == 0:
 		result.Outcome = policy.Denied
-	case req.Block && result.WaitMs > 0 && c.View == nil:
+	case req.Block && result.WaitMs > 0:
 		result.HoldUntil, result.WaitMs = result.Time+algorithms.Micros(result.WaitMs)*algorithms.Millisecond, 0
 	}
 	switch {

@@ -16,6 +16,7 @@ import (
 	"github.com/rlserver/rlserver/internal/core/limiter"
 	"github.com/rlserver/rlserver/internal/core/policy"
 	"github.com/rlserver/rlserver/internal/storage/changelog"
+	"github.com/rlserver/rlserver/shards"
 )
 
 func TestABatchIsDecidedAsItsRequestsWouldBeOneByOne(t *testing.T) {
@@ -132,4 +133,59 @@ func TestAChangeAppliesFromTheNextCheck(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "pro", status.Plan)
 	assert.Equal(t, []int64{21, 9}, []int64{status.Limits[1].Limit, status.Limits[1].Used})
+}
+
+func TestAWaitUnderALongerRuleHolds(t *testing.T) {
+	for _, c := range []struct{ short, long string }{
+		{"LOG 1 1s", "LOG 1 1h"}, {"TOKEN 1 1/s", "TOKEN 1 1/h"}, {"LEAKY 1 1/s", "LEAKY 1 1/h"}, {"SWC 1 1s", "SWC 1 1h"},
+		{"FIXED 1 1s", "FIXED 1 1h"}, {"FIXED 1 1s FROMFIRST", "FIXED 1 1h FROMFIRST"}, {"LOG 1 1s", "LOG 1 1h AND other LOG 9 1s"},
+	} {
+		e := newTestEngine(t)
+		require.Equal(t, "1 0", e.decide("k "+c.short))
+		e.now += 100 * algorithms.Millisecond
+		e.caller.Now = e.now
+		denial, err := e.DecideOne(&e.caller, e.request("k "+c.long))
+		require.NoError(t, err)
+		require.Greater(t, denial.WaitMs, int64(3_000_000), c.long)
+
+		e.now += algorithms.Micros(denial.WaitMs-1) * algorithms.Millisecond
+		assert.Equal(t, "0 0", e.decide("k "+c.long+" PEEK"), c.long)
+		e.now += algorithms.Millisecond
+		assert.Equal(t, "1 0", e.decide("k "+c.long), c.long)
+	}
+}
+
+func TestADenialUnderTheSameRuleWritesNothing(t *testing.T) {
+	for _, rule := range []string{"LOG 1 1h", "TOKEN 1 1/7s", "SWC 1 1h", "FIXED 1 1h"} {
+		e := newTestEngine(t)
+		e.now += 333
+		e.decide("k " + rule)
+		e.Store.TrackChanges()
+		for range 1000 {
+			e.now += 7
+			require.Equal(t, "0 0", e.decide("k "+rule))
+		}
+		var changes shards.Changes
+		e.Store.Cut(&changes)
+		assert.Empty(t, changes.Records, rule)
+	}
+}
+
+func TestACountOutlastsAnEditOfItsAlgorithm(t *testing.T) {
+	rules := []string{"fixed 5 1h", "log 5 1h", "swc 5 1h", "token 5 5/h"}
+	for _, before := range rules {
+		for _, after := range rules {
+			e := newTestEngine(t)
+			use := func(rule string) {
+				set, err := policy.Parse("policies", []byte("p: {limits: {l: "+rule+"}}"))
+				require.NoError(t, err)
+				e.Policies.Store(set)
+			}
+			use(before)
+			require.Equal(t, "1 1", e.decide("check s p 4"))
+			use(after)
+			e.now += algorithms.Second
+			assert.Equal(t, []string{"1 0", "0 0"}, []string{e.decide("check s p"), e.decide("check s p")}, "%s, then %s", before, after)
+		}
+	}
 }

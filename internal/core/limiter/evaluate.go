@@ -37,7 +37,7 @@ func (e *evaluation) evaluate() (err error) {
 		switch {
 		case entry.Kind == shards.Kind(asked) || entry.Kind == 0:
 		case r.Policy != nil:
-			*entry = shards.Entry{}
+			r.Layers[i].CarryOver()
 		default:
 			return WrongTypeError{Holds: AlgorithmOf(entry), Asked: asked}
 		}
@@ -48,10 +48,41 @@ func (e *evaluation) evaluate() (err error) {
 	} else {
 		err = e.evaluateLimits(r.Layers)
 	}
-	if r.isShadow() && err == nil && !r.Peek && e.result.Granted == 0 {
+	if err != nil || e.result.Granted > 0 || r.Peek {
+		return err
+	}
+	for i := range r.limits() {
+		e.noteDenial(&r.Layers[i])
+	}
+	if r.isShadow() {
 		return e.chargeMeters()
 	}
-	return err
+	return nil
+}
+
+// CarryOver makes an entry that something else wrote the layer's algorithm's. What a limit has spent stays spent.
+func (l *Layer) CarryOver() {
+	switch from, to := AlgorithmOf(&l.Entry), l.Rule.Algorithm; {
+	case from == to:
+	case from == 0 || from == algorithms.Lease || to == algorithms.Lease:
+		l.Entry = shards.Entry{}
+	default:
+		l.Entry.Kind, l.Entry.State = shards.Kind(to), l.Entry.State.Convert(from, l.Rule)
+	}
+}
+
+// noteDenial makes a key last as long as the denial says that it does, though it was charged under a shorter rule.
+func (e *evaluation) noteDenial(layer *Layer) {
+	entry, free := &layer.Entry, e.now+algorithms.Micros(layer.ResetMs)*algorithms.Millisecond
+	if entry.Kind == 0 || entry.Replayed || e.request.HasAt || layer.Meter != nil || layer.IsLeftOut {
+		return
+	}
+	if entry.Expires <= min(free, shards.Never)-algorithms.Millisecond { // by which ResetMs is rounded up
+		entry.Expires, layer.Changed = free, true
+		if isAtLimit(&layer.Decision, entry.Weight) {
+			entry.Weight = shards.MaxWeight
+		}
+	}
 }
 
 // chargeMeters bills a call that is let in though it was denied. The answer stays that of the denial.

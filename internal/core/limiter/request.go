@@ -38,7 +38,7 @@ type Request struct {
 }
 
 // FromPolicy is what a policy adds to a request. Its layers may differ from one use of an id to the next,
-// and a key of theirs that holds anything else starts afresh, where it would be a WrongTypeError.
+// and a key of theirs that holds anything else is carried over, where it would be a WrongTypeError.
 type FromPolicy struct {
 	// Ban, unless nil, says that the last layer is not a limit, but a ban.
 	Ban *Ban
