@@ -9,13 +9,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rlserver/rlserver/internal/http/web"
+	"github.com/rlserver/rlserver/internal/http/dashboard"
 	"github.com/rlserver/rlserver/internal/testing/resptest"
 )
 
 const fromThePage = "X-Requested-With: dashboard"
 
-func (s *testServer) overview(headers ...string) (o web.Overview) {
+func (s *testServer) overview(headers ...string) (o dashboard.Overview) {
 	require.NoError(s.t, json.Unmarshal([]byte(s.get("/dashboard/overview", headers...).body), &o))
 	return o
 }
@@ -36,18 +36,18 @@ func TestTop(t *testing.T) {
 	s.playOn(s.dialAs("tenant"), "RL.TOP DENIED 1 -> t:u 5 search 0")
 	startWith(t, func(c *Config) { c.NoTop = true }).play("RL.TOP -> ERR --no-top")
 
-	var total web.Counts
+	var total dashboard.Counts
 	s.await("the next second", func() bool {
-		total = web.Counts{}
+		total = dashboard.Counts{}
 		for _, second := range s.overview(basic("read")).History {
 			total.Add(second)
 		}
 		return total.Allowed+total.Denied+total.WouldDeny == 74
 	})
-	assert.Equal(t, web.Counts{Allowed: 62, Denied: 7, WouldDeny: 5}, total)
+	assert.Equal(t, dashboard.Counts{Allowed: 62, Denied: 7, WouldDeny: 5}, total)
 	overview := s.overview(basic("tenant"))
-	assert.Equal(t, []web.Name{{Text: "t:u", Policy: "search", Count: 5, IsShadow: true}}, overview.MostDenied)
-	assert.Equal(t, web.Counts{Allowed: 60, WouldDeny: 5}, overview.Policies[2].Limits[0].Counts)
+	assert.Equal(t, []dashboard.Name{{Text: "t:u", Policy: "search", Count: 5, IsShadow: true}}, overview.MostDenied)
+	assert.Equal(t, dashboard.Counts{Allowed: 60, WouldDeny: 5}, overview.Policies[2].Limits[0].Counts)
 }
 
 func TestLookingUpAndResettingAnyName(t *testing.T) {

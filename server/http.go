@@ -6,6 +6,8 @@ import (
 
 	"github.com/rlserver/rlserver/internal/base/budget"
 	"github.com/rlserver/rlserver/internal/base/metrics"
+	"github.com/rlserver/rlserver/internal/http/dashboard"
+	"github.com/rlserver/rlserver/internal/http/endpoint"
 	"github.com/rlserver/rlserver/internal/http/web"
 )
 
@@ -19,10 +21,13 @@ func (s *Server) serveHTTP(fail context.CancelCauseFunc) (stop func()) {
 		return func() {}
 	}
 	s.config.Logger.Info("serving HTTP", "http", s.config.HTTP.Addr().String())
+	backend := &endpoint.Backend{
+		Engine: s.engine, Gate: &s.gate, Record: s.commands.Record, Availability: s.availability, Serving: s.serving,
+	}
 	return startWeb(s.config.HTTP, fail, web.Options{
-		Engine: s.engine, Gate: &s.gate, Survey: s.survey, Record: s.commands.Record,
-		Availability: s.availability, Readiness: s.readiness, CheckSettled: s.checkSettled, Serving: s.serving,
-		Metrics: metrics.Collector(s.collectMetrics).Handler(), Profiles: s.config.Profiles, RESPPort: s.commands.Port, Routes: s.config.FrontEnd.Routes(),
+		Backend: backend, Readiness: s.readiness, CheckSettled: s.checkSettled,
+		AddDashboard: dashboard.Dashboard{Backend: backend, Survey: s.survey, RESPPort: s.commands.Port}.AddRoutes,
+		Metrics:      metrics.Collector(s.collectMetrics).Handler(), Profiles: s.config.Profiles, Routes: s.config.FrontEnd.Routes(),
 		TrustedProxies: s.config.TrustedProxies, Clients: s.newClientPool(), Logger: s.config.Logger,
 	})
 }

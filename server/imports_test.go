@@ -25,5 +25,5 @@ func TestImportingAddsNoProfilesOrTracesToAProgram(t *testing.T) {
 func TestOnlyItsFrontEndKnowsRESP(t *testing.T) {
 	const resp = "github.com/rlserver/rlserver/internal/base/resp"
 	assert.Contains(t, dependenciesOf(t, "../internal/resp/command"), resp)
-	assert.NotContains(t, dependenciesOf(t, "../internal/core/engine", "../internal/core/limiter", "../internal/core/policy", "../internal/http/web", "../internal/tools/replay/...", "../internal/envoy"), resp)
+	assert.NotContains(t, dependenciesOf(t, "../internal/core/engine", "../internal/core/limiter", "../internal/core/policy", "../internal/http/...", "../internal/tools/replay/...", "../internal/envoy"), resp)
 }

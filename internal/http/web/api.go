@@ -8,6 +8,7 @@ import (
 
 	"github.com/rlserver/rlserver/internal/base/access"
 	"github.com/rlserver/rlserver/internal/core/engine"
+	"github.com/rlserver/rlserver/internal/http/endpoint"
 )
 
 //go:embed openapi.yaml
@@ -84,24 +85,26 @@ var errCrossSite = errors.New("a browser sent this request from another site's p
 
 func crossSiteProtection() *http.CrossOriginProtection {
 	protection := http.NewCrossOriginProtection()
-	protection.SetDenyHandler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { writeError(w, http.StatusForbidden, errCrossSite) }))
+	protection.SetDenyHandler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		endpoint.WriteError(w, http.StatusForbidden, errCrossSite)
+	}))
 	return protection
 }
 
 // handlerOf answers an error from the route's own function with 400: that has found a mistake in the parameters.
 func (s site) handlerOf(route route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		c := apiCall{w: w, r: r, user: s.admit(w, r, route.needs)}
+		c := apiCall{w: w, r: r, user: s.Admit(w, r, route.needs)}
 		if c.user == nil {
 			return
 		}
-		if !route.isForAnyHost && s.isForeignHost(r, c.user) {
-			writeError(w, http.StatusForbidden, errForeignHost)
+		if !route.isForAnyHost && s.IsForeignHost(r, c.user) {
+			endpoint.WriteError(w, http.StatusForbidden, endpoint.ErrForeignHost)
 			return
 		}
 		parameters, status, err := readParameters(w, r, route.syntax)
 		if err != nil {
-			writeError(w, status, err)
+			endpoint.WriteError(w, status, err)
 			return
 		}
 		c.parameters = parameters
@@ -110,7 +113,7 @@ func (s site) handlerOf(route route) http.HandlerFunc {
 			err = route.serve(s, c)
 		}
 		if err != nil {
-			writeError(w, http.StatusBadRequest, err)
+			endpoint.WriteError(w, http.StatusBadRequest, err)
 		}
 	}
 }

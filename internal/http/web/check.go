@@ -9,6 +9,7 @@ import (
 	"github.com/rlserver/rlserver/internal/core/grammar"
 	"github.com/rlserver/rlserver/internal/core/limiter"
 	"github.com/rlserver/rlserver/internal/core/limitheaders"
+	"github.com/rlserver/rlserver/internal/http/endpoint"
 )
 
 func (s site) check(c apiCall) (err error) {
@@ -41,8 +42,8 @@ type decision struct {
 // decide makes a check, and answers with its decision.
 func (s site) decide(w http.ResponseWriter, user *access.User, request engine.Request, denialStatus int) {
 	request.ForHeaders = true
-	line := commandLine("RL.CHECK", request.Subject, grammar.FormatCheck(&request.Call, &request.Options, false)...)
-	result, ok := ask(s, w, user, engine.PolicyDB, line, func(c *engine.Caller) (*engine.Result, error) { return s.Engine.DecideOne(c, request) })
+	line := endpoint.CommandLine("RL.CHECK", request.Subject, grammar.FormatCheck(&request.Call, &request.Options, false)...)
+	result, ok := endpoint.Ask(s.Backend, w, user, engine.PolicyDB, line, func(c *engine.Caller) (*engine.Result, error) { return s.Engine.DecideOne(c, request) })
 	if !ok {
 		return
 	}
@@ -51,11 +52,11 @@ func (s site) decide(w http.ResponseWriter, user *access.User, request engine.Re
 		Name: result.LimitName(), Limit: d.Limit, Remaining: d.Remaining, WindowMs: result.WindowMs, ResetMs: d.ResetMs, RetryMs: max(0, d.WaitMs),
 	}.Each(func(name, value string) { w.Header()[name] = []string{value} })
 	if d.Allowed {
-		writeJSON(w, http.StatusOK, d)
+		endpoint.WriteJSON(w, http.StatusOK, d)
 		return
 	}
 	if d.WaitMs == algorithms.Never {
 		d.Error = "the cost exceeds the limit"
 	}
-	writeJSON(w, denialStatus, d)
+	endpoint.WriteJSON(w, denialStatus, d)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/rlserver/rlserver/internal/base/access"
 	"github.com/rlserver/rlserver/internal/core/engine"
 	"github.com/rlserver/rlserver/internal/core/policy"
+	"github.com/rlserver/rlserver/internal/http/endpoint"
 )
 
 const authPrefix = "/v1/auth/"
@@ -46,14 +47,14 @@ func (s site) withForwardAuth(others http.Handler) http.Handler {
 func (s site) forwardAuth(w http.ResponseWriter, r proxied, user *access.User, policyName string) {
 	p, err := s.Engine.Policies.Load().Find([]byte(policyName))
 	if err != nil {
-		writeError(w, http.StatusNotFound, err)
+		endpoint.WriteError(w, http.StatusNotFound, err)
 		return
 	}
 	subject, subjectErr := r.subjectIn(p.SubjectHeader)
 	cost, costErr := r.costUnder(p)
 	denialStatus, statusErr := r.denialStatus()
 	if err := cmp.Or(statusErr, subjectErr, costErr); err != nil {
-		writeError(w, http.StatusBadRequest, err)
+		endpoint.WriteError(w, http.StatusBadRequest, err)
 		return
 	}
 	request := engine.Request{IsCheck: true, Subject: engine.Subject{Policy: []byte(p.Name), Name: []byte(subject)}}
@@ -131,7 +132,7 @@ func (r proxied) lastValues(names ...string) (found []string) {
 // clientAddress follows X-Forwarded-For from the right, for as long as it is a
 // trusted proxy that speaks. What lies further left, the client may have written.
 func (s site) clientAddress(r *http.Request) netip.Addr {
-	client := peer(r)
+	client := endpoint.Peer(r)
 	for _, hop := range slices.Backward(strings.Split(strings.Join(r.Header.Values("X-Forwarded-For"), ","), ",")) {
 		addr, ok := access.ParseHop(hop)
 		addr = addr.Unmap().WithZone("")

@@ -8,7 +8,7 @@ func (s site) addFrontEnd(mux *http.ServeMux) {
 		handle := func(w http.ResponseWriter, r *http.Request) {
 			if route.Needs == 0 {
 				route.Handle(w, r, nil)
-			} else if user := s.admit(w, r, route.Needs); user != nil {
+			} else if user := s.Admit(w, r, route.Needs); user != nil {
 				route.Handle(w, r, user)
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/rlserver/rlserver/internal/base/access"
+	"github.com/rlserver/rlserver/internal/http/endpoint"
 )
 
 // proxyLoginHeader takes the place of Authorization, in which a proxy may pass on its visitor's login.
@@ -35,10 +36,10 @@ type proxyLogin struct {
 // admit returns the proxy's user, or answers it and returns nil.
 func (g *proxyGate) admit(w http.ResponseWriter, r *http.Request) *access.User {
 	own, authorization := r.Header[proxyLoginHeader], r.Header.Get("Authorization")
-	hash := maphash.Comparable(g.seed, proxyLogin{peer(r), authorization})
+	hash := maphash.Comparable(g.seed, proxyLogin{endpoint.Peer(r), authorization})
 	remembered := &g.byAuthorization[hash%uint64(len(g.byAuthorization))]
 	if own == nil || authorization != "" && remembered.Load() == hash {
-		user := g.site.admit(w, r, access.Check)
+		user := g.site.Admit(w, r, access.Check)
 		if user != nil {
 			remembered.Store(hash)
 		}
@@ -46,16 +47,16 @@ func (g *proxyGate) admit(w http.ResponseWriter, r *http.Request) *access.User {
 	}
 
 	// The last is the proxy's, should it have passed on a visitor's too.
-	user, _, err := g.site.identifyBy(r, own[len(own)-1], access.Check)
+	user, _, err := g.site.IdentifyBy(r, own[len(own)-1], access.Check)
 	if err == nil {
 		return user
 	}
-	if user, _, _ := g.site.identifyBy(r, authorization, access.Check); user != nil { // it was not remembered yet
+	if user, _, _ := g.site.IdentifyBy(r, authorization, access.Check); user != nil { // it was not remembered yet
 		remembered.Store(hash)
 		return user
 	}
 	// To the proxy this is an outage. Visitors must not see it as a denial, or a demand for a password.
-	g.site.Gate.Warn("a proxy cannot log in, so its requests are not being checked", slog.String("proxy", peer(r).String()), slog.String("error", err.Error()))
-	writeError(w, http.StatusServiceUnavailable, errProxyLogin)
+	g.site.Gate.Warn("a proxy cannot log in, so its requests are not being checked", slog.String("proxy", endpoint.Peer(r).String()), slog.String("error", err.Error()))
+	endpoint.WriteError(w, http.StatusServiceUnavailable, errProxyLogin)
 	return nil
 }

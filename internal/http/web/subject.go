@@ -9,6 +9,7 @@ import (
 	"github.com/rlserver/rlserver/internal/core/engine"
 	"github.com/rlserver/rlserver/internal/core/grammar"
 	"github.com/rlserver/rlserver/internal/core/policy"
+	"github.com/rlserver/rlserver/internal/http/endpoint"
 )
 
 // outcome is the answer to a change, or to a reset.
@@ -22,7 +23,7 @@ type outcome struct {
 
 // line is how a call to a command about a subject shows in MONITOR.
 func (c apiCall) line(command string) []string {
-	return c.withOptions(commandLine(command, c.subject())...)
+	return c.withOptions(endpoint.CommandLine(command, c.subject())...)
 }
 
 func (c apiCall) withOptions(line ...string) []string {
@@ -39,8 +40,8 @@ func (s site) inspect(c apiCall) (err error) {
 		return err
 	}
 	inspect := func(caller *engine.Caller) (*account.SubjectStatus, error) { return s.Engine.Inspect(caller, look) }
-	if standing, ok := ask(s, c.w, c.user, engine.PolicyDB, c.line("RL.INSPECT"), inspect); ok {
-		writeJSON(c.w, http.StatusOK, standing)
+	if standing, ok := endpoint.Ask(s.Backend, c.w, c.user, engine.PolicyDB, c.line("RL.INSPECT"), inspect); ok {
+		endpoint.WriteJSON(c.w, http.StatusOK, standing)
 	}
 	return nil
 }
@@ -79,8 +80,8 @@ func (s site) change(c apiCall, verb grammar.Verb) (err error) {
 }
 
 func (s site) answerChange(c apiCall, command string, change func(*engine.Caller) (engine.Changed, error)) {
-	if changed, ok := ask(s, c.w, c.user, engine.PolicyDB, c.line(command), change); ok {
-		writeJSON(c.w, http.StatusOK, outcome{changed.HadAny, changed.Limit, changed.GrantID})
+	if changed, ok := endpoint.Ask(s.Backend, c.w, c.user, engine.PolicyDB, c.line(command), change); ok {
+		endpoint.WriteJSON(c.w, http.StatusOK, outcome{changed.HadAny, changed.Limit, changed.GrantID})
 	}
 }
 
@@ -89,8 +90,8 @@ func (s site) purge(c apiCall) error {
 	purge := func(caller *engine.Caller) (int, error) { return s.Engine.Purge(caller, []byte(name), []byte(pattern)) }
 	// It may take longer than any other call, and the caller should learn how it ended.
 	_ = http.NewResponseController(c.w).SetWriteDeadline(time.Time{})
-	if subjects, ok := ask(s, c.w, c.user, engine.PolicyDB, []string{"RL.PURGE", name, pattern}, purge); ok {
-		writeJSON(c.w, http.StatusOK, map[string]int{"subjects": subjects})
+	if subjects, ok := endpoint.Ask(s.Backend, c.w, c.user, engine.PolicyDB, []string{"RL.PURGE", name, pattern}, purge); ok {
+		endpoint.WriteJSON(c.w, http.StatusOK, map[string]int{"subjects": subjects})
 	}
 	return nil
 }

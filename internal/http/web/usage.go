@@ -10,6 +10,7 @@ import (
 	"github.com/rlserver/rlserver/internal/core/engine"
 	"github.com/rlserver/rlserver/internal/core/grammar"
 	"github.com/rlserver/rlserver/internal/core/usagefile"
+	"github.com/rlserver/rlserver/internal/http/endpoint"
 )
 
 var usageTypes = map[usagefile.Format]string{usagefile.CSV: "text/csv; charset=utf-8", usagefile.JSONLines: "application/jsonl"}
@@ -27,7 +28,7 @@ func (s site) usage(c apiCall) error {
 	options.Count = grammar.MaxUsageCount
 	q := engine.UsageQuery{Policy: c.r.PathValue("policy"), Limit: c.parameters.Get("limit"), UsageOptions: options}
 	nextPage := func(caller *engine.Caller) (engine.UsagePage, error) { return s.Engine.Usage(caller, q) }
-	page, ok := ask(s, c.w, c.user, engine.PolicyDB, c.withOptions("RL.USAGE", q.Policy, q.Limit, "0"), nextPage)
+	page, ok := endpoint.Ask(s.Backend, c.w, c.user, engine.PolicyDB, c.withOptions("RL.USAGE", q.Policy, q.Limit, "0"), nextPage)
 	if !ok {
 		return nil
 	}
@@ -35,10 +36,10 @@ func (s site) usage(c apiCall) error {
 	if q.IsPrevious {
 		name += "-previous"
 	}
-	setHeaders(c.w, usageTypes[format])
+	endpoint.SetHeaders(c.w, usageTypes[format])
 	c.w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name + "." + string(format)}))
 
-	file, caller := usagefile.NewWriter(c.w, format, page.HasPer), newCaller(c.user, engine.PolicyDB)
+	file, caller := usagefile.NewWriter(c.w, format, page.HasPer), endpoint.NewCaller(c.user, engine.PolicyDB)
 	err = writePage(c.w, file, page)
 	for err == nil && page.Next != 0 {
 		q.Cursor = page.Next

@@ -1,4 +1,4 @@
-// Package web is the server's HTTP side: policies' checks, the dashboard, health, metrics and profiles.
+// Package web is the HTTP server, with the API, forward auth, health, metrics and profiles.
 package web
 
 import (
@@ -12,12 +12,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/base/access"
 	"github.com/rlserver/rlserver/internal/base/budget"
-	"github.com/rlserver/rlserver/internal/cluster/survey"
-	"github.com/rlserver/rlserver/internal/core/engine"
 	"github.com/rlserver/rlserver/internal/core/frontend"
+	"github.com/rlserver/rlserver/internal/http/endpoint"
 )
 
 // The bounds on a request.
@@ -34,28 +32,21 @@ const (
 
 // Options are what to serve.
 type Options struct {
-	Engine *engine.Engine
-	Gate   *access.Gate
-	Survey *survey.Surveyor
-	// Record is told of each call to the engine, as the command that does the same.
-	Record func(c *engine.Caller, began algorithms.Micros, words ...string)
-	// Availability returns why the engine takes no call, and Readiness why the server
-	// should get no traffic, if that is so.
-	Availability, Readiness func() error
+	*endpoint.Backend
+	// Readiness returns why the server should get no traffic, if that is so.
+	Readiness func() error
 	// CheckSettled returns why a rolling restart should wait, if it should.
 	CheckSettled func() error
 	// HealthOnly serves the health routes and no others, and keeps no connection open.
 	HealthOnly bool
-	// Serving ends when shutdown begins, and with it any wait to log in.
-	Serving context.Context
 
-	Metrics http.Handler
+	// AddDashboard adds the dashboard's routes.
+	AddDashboard func(*http.ServeMux)
+	Metrics      http.Handler
 	// Profiles may be nil.
 	Profiles http.Handler
 	// Routes are another front end's.
 	Routes []frontend.Route
-	// RESPPort is for the command that an empty dashboard suggests.
-	RESPPort int
 	// TrustedProxies are the addresses whose X-Forwarded-For is believed.
 	TrustedProxies []netip.Prefix
 	// Clients bounds the connections.
@@ -102,7 +93,7 @@ func (s site) routes() http.Handler {
 	}
 	mux.Handle("GET /metrics", s.guard(access.Read, s.Metrics))
 	s.addAPI(mux)
-	s.addDashboard(mux)
+	s.AddDashboard(mux)
 	s.addFrontEnd(mux)
 	if s.Profiles != nil {
 		mux.Handle("GET /debug/pprof/", s.guard(access.Administer, s.Profiles))
@@ -116,4 +107,13 @@ func writeHealth(w http.ResponseWriter, problem error) {
 		return
 	}
 	_, _ = io.WriteString(w, "ok\n")
+}
+
+// guard lets only users with the permission reach a handler.
+func (s site) guard(needed access.Permission, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if s.Admit(w, r, needed) != nil {
+			next.ServeHTTP(w, r)
+		}
+	})
 }

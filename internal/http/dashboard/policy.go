@@ -1,4 +1,4 @@
-package web
+package dashboard
 
 import (
 	"net/http"
@@ -7,6 +7,7 @@ import (
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/base/access"
 	"github.com/rlserver/rlserver/internal/core/policy"
+	"github.com/rlserver/rlserver/internal/http/endpoint"
 )
 
 // maxOverridesShown keeps the page quick for a file that has one for each customer.
@@ -47,10 +48,10 @@ func viewsOf(limits []policy.Limit) (views []limitView) {
 	return views
 }
 
-func (s site) describePolicy(w http.ResponseWriter, r *http.Request, user *access.User) {
-	p, err := s.Engine.Policies.Load().Find([]byte(r.URL.Query().Get("name")))
+func (d Dashboard) describePolicy(w http.ResponseWriter, r *http.Request, user *access.User) {
+	p, err := d.Engine.Policies.Load().Find([]byte(r.URL.Query().Get("name")))
 	if err != nil {
-		writeError(w, http.StatusNotFound, err)
+		endpoint.WriteError(w, http.StatusNotFound, err)
 		return
 	}
 	view := policyView{Limits: viewsOf(p.Limits)}
@@ -74,5 +75,5 @@ func (s site) describePolicy(w http.ResponseWriter, r *http.Request, user *acces
 	if anonymous := p.Anonymous(); anonymous != nil {
 		view.Anonymous = viewsOf(anonymous.Limits())
 	}
-	writeJSON(w, http.StatusOK, view)
+	endpoint.WriteJSON(w, http.StatusOK, view)
 }

@@ -1,4 +1,4 @@
-package web
+package dashboard
 
 import (
 	"cmp"
@@ -16,6 +16,7 @@ import (
 	"github.com/rlserver/rlserver/internal/core/grammar"
 	"github.com/rlserver/rlserver/internal/core/policy"
 	"github.com/rlserver/rlserver/internal/core/txn"
+	"github.com/rlserver/rlserver/internal/http/endpoint"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -83,24 +84,24 @@ func escapeName(name []byte) string {
 
 // searcher looks for a name as it was typed, as the escapes in it may be meant, and without spaces around it.
 type searcher struct {
-	site
+	Dashboard
 	caller *engine.Caller
 	query  url.Values
 	findings
 }
 
 // search looks in every database and under every policy, or else under the one that is named.
-func (s site) search(w http.ResponseWriter, r *http.Request, user *access.User) {
+func (d Dashboard) search(w http.ResponseWriter, r *http.Request, user *access.User) {
 	query := r.URL.Query()
 	typed := query.Get("name")
-	found, ok := ask(s, w, user, 0, []string{"RL.INSPECT", typed, query.Get("policy")}, func(c *engine.Caller) (findings, error) {
+	found, ok := endpoint.Ask(d.Backend, w, user, 0, []string{"RL.INSPECT", typed, query.Get("policy")}, func(c *engine.Caller) (findings, error) {
 		// The first is the one that is offered a plan, if nothing is stored under any.
 		names := slices.Compact([]string{strings.TrimSpace(typed), typed, unescape(typed)})
 		names = slices.DeleteFunc(names, func(name string) bool { return !user.MayUse([]byte(name)) })
 		if len(names) == 0 {
 			return findings{}, engine.ErrKeyDenied
 		}
-		sr := searcher{site: s, caller: c, query: query}
+		sr := searcher{Dashboard: d, caller: c, query: query}
 		for _, name := range names {
 			if err := sr.find([]byte(name)); err != nil {
 				return findings{}, err
@@ -109,7 +110,7 @@ func (s site) search(w http.ResponseWriter, r *http.Request, user *access.User) 
 		return sr.findings, nil
 	})
 	if ok {
-		writeJSON(w, http.StatusOK, found)
+		endpoint.WriteJSON(w, http.StatusOK, found)
 	}
 }
 

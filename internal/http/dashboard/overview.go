@@ -1,4 +1,4 @@
-package web
+package dashboard
 
 import (
 	"cmp"
@@ -12,6 +12,7 @@ import (
 	"github.com/rlserver/rlserver/internal/cluster/survey"
 	"github.com/rlserver/rlserver/internal/core/engine"
 	"github.com/rlserver/rlserver/internal/core/top"
+	"github.com/rlserver/rlserver/internal/http/endpoint"
 )
 
 // Overview is all that the dashboard shows, over every node.
@@ -50,23 +51,23 @@ type Limit struct {
 	Counts
 }
 
-func (s site) overview(w http.ResponseWriter, _ *http.Request, user *access.User) {
-	report := s.Survey.Report(user)
+func (d Dashboard) overview(w http.ResponseWriter, _ *http.Request, user *access.User) {
+	report := d.Survey.Report(user)
 	overview := Overview{
-		Port: s.RESPPort, MayReset: user.May(access.Write), User: user.Name, History: report.History, Nodes: report.Nodes, Cluster: report.Cluster,
-		HasTop: !s.Engine.NoTop, MostAllowed: namesOf(report.MostAllowed, false),
+		Port: d.RESPPort, MayReset: user.May(access.Write), User: user.Name, History: report.History, Nodes: report.Nodes, Cluster: report.Cluster,
+		HasTop: !d.Engine.NoTop, MostAllowed: namesOf(report.MostAllowed, false),
 		// Each kind has its own places, so that neither crowds the other out.
 		MostDenied: append(namesOf(report.MostDenied, false), namesOf(report.MostShadowed, true)...),
 	}
 	slices.SortStableFunc(overview.MostDenied, func(a, b Name) int { return cmp.Compare(b.Count, a.Count) })
-	for _, p := range s.Engine.Policies.Load().All() {
+	for _, p := range d.Engine.Policies.Load().All() {
 		described := Policy{Name: p.Name, IsShadow: p.Shadow, BanMs: int64(p.FirstBan() / algorithms.Millisecond), Others: report.CountsOf(p.Name, "")}
 		for _, limit := range p.Limits {
 			described.Limits = append(described.Limits, Limit{limit.Name, limit.Text, report.CountsOf(p.Name, limit.Name)})
 		}
 		overview.Policies = append(overview.Policies, described)
 	}
-	writeJSON(w, http.StatusOK, overview)
+	endpoint.WriteJSON(w, http.StatusOK, overview)
 }
 
 // Name is one of the heaviest.

@@ -1,4 +1,4 @@
-package web
+package dashboard
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 	"github.com/rlserver/rlserver/internal/base/access"
 	"github.com/rlserver/rlserver/internal/core/engine"
 	"github.com/rlserver/rlserver/internal/core/txn"
+	"github.com/rlserver/rlserver/internal/http/endpoint"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -27,7 +28,7 @@ func targetOf(w http.ResponseWriter, r *http.Request) (t target, ok bool) {
 	query := r.URL.Query()
 	db, err := strconv.Atoi("0" + query.Get("db"))
 	if err != nil || db >= shards.Databases {
-		writeError(w, http.StatusBadRequest, errDatabase)
+		endpoint.WriteError(w, http.StatusBadRequest, errDatabase)
 		return t, false
 	}
 	subject := engine.Subject{Name: []byte(unescape(query.Get("name"))), Policy: []byte(query.Get("policy")), IsAnonymous: query.Get("anonymous") == "true"}
@@ -53,22 +54,22 @@ type standing struct {
 	ResetMs   int64  `json:"resetMs"`
 }
 
-func (s site) lookUp(w http.ResponseWriter, r *http.Request, user *access.User) {
+func (d Dashboard) lookUp(w http.ResponseWriter, r *http.Request, user *access.User) {
 	t, ok := targetOf(w, r)
 	if !ok {
 		return
 	}
-	line, find := []string{"RL.INFO", string(t.Name)}, s.findKey
+	line, find := []string{"RL.INFO", string(t.Name)}, d.findKey
 	if len(t.Policy) > 0 {
-		line, find = commandLine("RL.INSPECT", t.Subject), s.findSubject
+		line, find = endpoint.CommandLine("RL.INSPECT", t.Subject), d.findSubject
 	}
-	if f, ok := ask(s, w, user, t.db, line, func(c *engine.Caller) (finding, error) { return find(c, t) }); ok {
-		writeJSON(w, http.StatusOK, f)
+	if f, ok := endpoint.Ask(d.Backend, w, user, t.db, line, func(c *engine.Caller) (finding, error) { return find(c, t) }); ok {
+		endpoint.WriteJSON(w, http.StatusOK, f)
 	}
 }
 
-func (s site) findKey(c *engine.Caller, t target) (finding, error) {
-	info, err := s.Engine.Describe(c, engine.KeyQuery{Key: t.Name})
+func (d Dashboard) findKey(c *engine.Caller, t target) (finding, error) {
+	info, err := d.Engine.Describe(c, engine.KeyQuery{Key: t.Name})
 	f := finding{Type: info.Type}
 	if info.Algorithm != "" {
 		f.Fields = append(f.Fields, [2]string{"algorithm", info.Algorithm})
@@ -82,8 +83,8 @@ func (s site) findKey(c *engine.Caller, t target) (finding, error) {
 	return f, err
 }
 
-func (s site) findSubject(c *engine.Caller, t target) (finding, error) {
-	found, err := s.Engine.Inspect(c, engine.SubjectQuery{Subject: t.Subject})
+func (d Dashboard) findSubject(c *engine.Caller, t target) (finding, error) {
+	found, err := d.Engine.Inspect(c, engine.SubjectQuery{Subject: t.Subject})
 	if err != nil {
 		return finding{}, err
 	}
@@ -96,23 +97,23 @@ func (s site) findSubject(c *engine.Caller, t target) (finding, error) {
 
 // reset takes a header that another site's page cannot send, for browsers too old to
 // say where a request is from.
-func (s site) reset(w http.ResponseWriter, r *http.Request, user *access.User) {
+func (d Dashboard) reset(w http.ResponseWriter, r *http.Request, user *access.User) {
 	if r.Header.Get("X-Requested-With") == "" {
-		writeError(w, http.StatusForbidden, errNotFromPage)
+		endpoint.WriteError(w, http.StatusForbidden, errNotFromPage)
 		return
 	}
 	t, ok := targetOf(w, r)
 	if !ok {
 		return
 	}
-	line, reset := []string{"DEL", string(t.Name)}, func(c *engine.Caller) (bool, error) { return s.Engine.Delete(c, t.Name) }
+	line, reset := []string{"DEL", string(t.Name)}, func(c *engine.Caller) (bool, error) { return d.Engine.Delete(c, t.Name) }
 	if len(t.Policy) > 0 {
-		line, reset = commandLine("RL.RESET", t.Subject), func(c *engine.Caller) (bool, error) {
-			changed, err := s.Engine.Reset(c, engine.SubjectQuery{Subject: t.Subject})
+		line, reset = endpoint.CommandLine("RL.RESET", t.Subject), func(c *engine.Caller) (bool, error) {
+			changed, err := d.Engine.Reset(c, engine.SubjectQuery{Subject: t.Subject})
 			return changed.HadAny, err
 		}
 	}
-	if wasThere, ok := ask(s, w, user, t.db, line, reset); ok {
-		writeJSON(w, http.StatusOK, map[string]bool{"wasThere": wasThere})
+	if wasThere, ok := endpoint.Ask(d.Backend, w, user, t.db, line, reset); ok {
+		endpoint.WriteJSON(w, http.StatusOK, map[string]bool{"wasThere": wasThere})
 	}
 }
