@@ -133,7 +133,7 @@ func (s *State) CheckSettled() error {
 		return ErrUnformed
 	case unprotected > 0 && len(s.Members) > 1:
 		return fmt.Errorf("%d partitions have no replica", unprotected)
-	// A leader of an earlier release plans by other rules, and may never make this one's moves.
+	// A leader of an earlier release balances by other rules, and may never make this one's moves.
 	case s.Health().Changing > 0, s.IsUpgraded() && !s.IsSettled():
 		return errRebalancing
 	}

@@ -32,11 +32,11 @@ type command struct {
 	SetPolicies  *Policies `json:",omitempty"`
 
 	// From the leader, or an operator.
-	Expire  *expiry  `json:",omitempty"`
-	Plan    *plan    `json:",omitempty"`
-	Upgrade *upgrade `json:",omitempty"`
-	Remove  string   `json:",omitempty"`
-	Forget  string   `json:",omitempty"`
+	Expire    *expiry    `json:",omitempty"`
+	Rebalance *rebalance `json:"Plan,omitempty"` // stored logs and older nodes have this name
+	Upgrade   *upgrade   `json:",omitempty"`
+	Remove    string     `json:",omitempty"`
+	Forget    string     `json:",omitempty"`
 }
 
 // run is one process of a member.
@@ -93,7 +93,7 @@ type upgrade struct {
 	To      Protocol
 }
 
-type plan struct {
+type rebalance struct {
 	// Version is that of the state which it was made for.
 	Version uint64
 	// ID is for a cluster that has none yet.

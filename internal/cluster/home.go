@@ -30,43 +30,43 @@ func (s *State) mayReturn(name string) bool {
 
 // returnHome takes a partition one step toward its home. From another node of the same zone it goes by
 // way of its replica, so that the two copies are never in one zone.
-func (p *planner) returnHome(i int, partition *Partition) bool {
+func (b *balancer) returnHome(i int, partition *Partition) bool {
 	home, next := partition.Home, partition.Home
-	if !slices.Contains(p.partnersOf(partition.Primary), home) {
+	if !slices.Contains(b.partnersOf(partition.Primary), home) {
 		next = partition.Replica.Member
 	}
-	if !p.isEligible(partition.Primary) || !p.isEligible(home) || !p.isEligible(next) {
+	if !b.isEligible(partition.Primary) || !b.isEligible(home) || !b.isEligible(next) {
 		return false
 	}
-	p.primaries[partition.Primary]--
-	p.primaries[home]++
+	b.primaries[partition.Primary]--
+	b.primaries[home]++
 	switch {
-	case p.isEligible(partition.Learner.Member):
+	case b.isEligible(partition.Learner.Member):
 	case partition.Replica.Member == next:
-		p.add(move{Partition: uint8(i)})
+		b.add(move{Partition: uint8(i)})
 	default:
-		p.add(move{Partition: uint8(i), Follower: next})
+		b.add(move{Partition: uint8(i), Follower: next})
 	}
 	return true
 }
 
 // mayGiveUp has a node that is too full keep its own partitions for as long as it has another's.
-func (p *planner) mayGiveUp(partition *Partition) bool {
-	return partition.Home != "" || !p.hasGuests[partition.Primary] || !p.isEligible(partition.Primary)
+func (b *balancer) mayGiveUp(partition *Partition) bool {
+	return partition.Home != "" || !b.hasGuests[partition.Primary] || !b.isEligible(partition.Primary)
 }
 
-func (p *planner) noteGuest(partition *Partition) {
+func (b *balancer) noteGuest(partition *Partition) {
 	if partition.Home != "" {
-		p.hasGuests[partition.Primary] = true
+		b.hasGuests[partition.Primary] = true
 	}
-	if !p.isEligible(partition.Primary) || partition.Home != "" && partition.IsMoving {
-		p.hasGuests[partition.Replica.Member] = true
+	if !b.isEligible(partition.Primary) || partition.Home != "" && partition.IsMoving {
+		b.hasGuests[partition.Replica.Member] = true
 	}
 }
 
 // destination returns where a partition that is moving will come to rest.
-func (p *planner) destination(partition *Partition) string {
-	if p.isEligible(partition.Home) {
+func (b *balancer) destination(partition *Partition) string {
+	if b.isEligible(partition.Home) {
 		return partition.Home
 	}
 	return partition.Replica.Member

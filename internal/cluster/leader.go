@@ -36,7 +36,7 @@ func (n *Node) lead() {
 		}
 		if s.ID != 0 || n.areAllDescribed(s) || time.Since(leadingSince) >= n.Lease {
 			if moves := nextMoves(s); len(moves) > 0 {
-				_, _ = n.commit(&command{Plan: &plan{Version: s.Version, ID: cmp.Or(n.info.cluster.Load(), rand.Uint64()|1), Moves: moves}}, false)
+				_, _ = n.commit(&command{Rebalance: &rebalance{Version: s.Version, ID: cmp.Or(n.info.cluster.Load(), rand.Uint64()|1), Moves: moves}}, false)
 			}
 		}
 		n.reconcileServers(s, seen)

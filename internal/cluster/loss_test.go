@@ -66,7 +66,7 @@ func TestANodeThatStopsKeepsItsCopyUntilThereIsAnother(t *testing.T) {
 	s := stopped(Partition{Primary: "a", Replica: Copy{"b", 5}}).greetedBy(t, "a", 1, 150).greetedBy(t, "b", 1, 150).greetedBy(t, "c", 1, 150)
 	s, _ = s.apply(&command{From: run{"b", 7}, Goodbye: true}, s.Index+1)
 	assert.True(t, s.Partitions[0].isKeptBy("b"))
-	s, _ = s.apply(&command{Plan: &plan{Version: s.Version, Moves: []move{{Follower: "c"}}}}, s.Index+1)
+	s, _ = s.apply(&command{Rebalance: &rebalance{Version: s.Version, Moves: []move{{Follower: "c"}}}}, s.Index+1)
 	assert.True(t, s.Partitions[0].isKeptBy("b"))
 	s, _ = s.apply(&command{From: run{"a", 7}, Synced: []report{{0, s.Partitions[0].Learner}}}, s.Index+1)
 	assert.False(t, s.Partitions[0].isKeptBy("b"))

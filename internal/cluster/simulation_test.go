@@ -146,7 +146,7 @@ func (w *world) act(n *simulated) {
 		w.send(n, command{Describe: new(n.description())})
 	}
 	if moves := nextMoves(s); len(moves) > 0 {
-		w.send(n, command{Plan: &plan{Version: s.Version, ID: 1, Moves: moves}})
+		w.send(n, command{Rebalance: &rebalance{Version: s.Version, ID: 1, Moves: moves}})
 	}
 	w.report(n, s)
 	switch other := w.nodes[w.random.IntN(len(w.nodes))].self.Member; {

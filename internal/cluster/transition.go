@@ -31,7 +31,7 @@ func (s *State) apply(c *command, index uint64) (*State, error) {
 		next.Members[c.From.Member] = m
 		return &next, nil
 	}
-	if c.Plan != nil && c.Plan.Version != s.Version || c.Upgrade != nil && c.Upgrade.Version != s.Version {
+	if c.Rebalance != nil && c.Rebalance.Version != s.Version || c.Upgrade != nil && c.Upgrade.Version != s.Version {
 		return &next, nil // it was made for another state
 	}
 	if next.Members == nil {
@@ -61,8 +61,8 @@ func (s *State) change(c *command) error {
 			m.IsUp = false
 			s.Members[c.Expire.Member] = m
 		}
-	case c.Plan != nil:
-		s.follow(c.Plan, c.at)
+	case c.Rebalance != nil:
+		s.applyRebalance(c.Rebalance, c.at)
 	case c.Remove != "":
 		return s.remove(c.Remove)
 	case c.Forget != "":
@@ -183,13 +183,13 @@ func (s *State) takeReports(primary string, c *command) {
 	})
 }
 
-// follow carries out a plan.
-func (s *State) follow(plan *plan, at time.Time) {
+// applyRebalance makes the moves that the leader has chosen.
+func (s *State) applyRebalance(r *rebalance, at time.Time) {
 	if s.ID == 0 {
-		s.ID, s.Partitions = plan.ID, make([]Partition, Partitions)
+		s.ID, s.Partitions = r.ID, make([]Partition, Partitions)
 	}
 	loss := Loss{At: at}
-	for _, move := range plan.Moves {
+	for _, move := range r.Moves {
 		p := &s.Partitions[move.Partition]
 		switch {
 		case move.Primary != "":
