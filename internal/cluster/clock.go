@@ -101,19 +101,23 @@ func (n *Node) measureGaps(others []string) (gaps []time.Duration) {
 			if err != nil {
 				return
 			}
-			var gap algorithms.Micros
+			var gap time.Duration
 			if r := codec.NewReader(reply); r.More() { // a node of the last release does not tell
 				theirs := algorithms.Micros(r.Word())
-				gap = max(0, sent-theirs) + min(0, n.Now()-theirs)
+				gap = time.Duration(leastSkew(sent-theirs, n.Now()-theirs)) * time.Microsecond
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			gaps = append(gaps, time.Duration(gap)*time.Microsecond)
+			gaps = append(gaps, gap)
 		})
 	}
 	calls.Wait()
 	return gaps
 }
+
+// leastSkew returns the smallest skew that a round trip leaves possible, given how far this node's time was
+// ahead of the one in the reply when the request left and when the reply came.
+func leastSkew[T ~int64](atRequest, atReply T) T { return max(0, atRequest) + min(0, atReply) }
 
 // judgeClock counts the node itself among those that agree. In a tie, a node stays as it was, so that a
 // newcomer with a wrong clock cannot put another out.

@@ -116,9 +116,9 @@ func (n *Node) keepRecords() {
 	}
 }
 
-// noteSkew takes the least difference that the round trip leaves possible.
+// noteSkew compares wall clocks with the leader, to warn. measureGaps compares the times that decisions use.
 func (n *Node) noteSkew(sent, leaders time.Time) {
-	skew := max(0, sent.Sub(leaders)) + min(0, time.Since(leaders))
+	skew := leastSkew(sent.Sub(leaders), time.Since(leaders))
 	n.skew.Store(int64(skew))
 	if skew.Abs() > maxSkew {
 		n.Warn("this node's clock differs from the leader's; limits will jump by as much when keys move", slog.Duration("ahead_by", skew))
