@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/rlserver/rlserver/internal/base/fault"
 )
 
 var (
@@ -61,10 +63,7 @@ func affectsEveryCall(err error) bool {
 	return err != nil && (!isReply(err) || redis.IsAuthError(err) || redis.IsMaxClientsError(err))
 }
 
-func isReply(err error) bool {
-	_, ok := errors.AsType[redis.Error](err)
-	return ok
-}
+func isReply(err error) bool { return fault.Is[redis.Error](err) }
 
 // isOutageReply reads the reply's code, since go-redis has no type for several of them.
 func isOutageReply(err error) bool {
@@ -73,8 +72,8 @@ func isOutageReply(err error) bool {
 
 // isTLSMismatch reports whether one side refused the other's certificate, or the server has no TLS.
 func isTLSMismatch(err error) bool {
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	_, plain := errors.AsType[tls.RecordHeaderError](err)
+	untrusted := fault.Is[*tls.CertificateVerificationError](err)
+	plain := fault.Is[tls.RecordHeaderError](err)
 	op, ok := errors.AsType[*net.OpError](err)
 	return untrusted || plain || ok && op.Op == "remote error"
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 
+	"github.com/rlserver/rlserver/internal/base/fault"
 	"github.com/rlserver/rlserver/internal/storage/persist"
 )
 
@@ -105,7 +106,7 @@ func (e *raftDamageError) Error() string {
 // meets damage as a fault or a panic.
 func (n *Node) reportDamage(err *error, didPanicOnFault bool) {
 	debug.SetPanicOnFault(didPanicOnFault)
-	_, isSystems := errors.AsType[syscall.Errno](*err)
+	isSystems := fault.Is[syscall.Errno](*err)
 	if cause := recover(); cause != nil {
 		*err = fmt.Errorf("it is cut short or damaged (%v)", cause)
 	}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/rlserver/rlserver/internal/base/fault"
 	"github.com/rlserver/rlserver/internal/base/usertext"
 )
 
@@ -34,7 +35,7 @@ func readParameters(w http.ResponseWriter, r *http.Request, known syntax) (param
 		return nil, http.StatusRequestEntityTooLarge, errBodySize
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodySize))
-	if _, isLarge := errors.AsType[*http.MaxBytesError](err); isLarge {
+	if fault.Is[*http.MaxBytesError](err) {
 		return nil, http.StatusRequestEntityTooLarge, errBodySize
 	}
 	if err != nil {

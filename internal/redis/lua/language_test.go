@@ -1,12 +1,13 @@
 package lua
 
 import (
-	"errors"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/rlserver/rlserver/internal/base/fault"
 )
 
 // The interop suite runs random programs beside Redis. These need no Redis.
@@ -76,7 +77,7 @@ func FuzzAnyProgram(f *testing.F) {
 			require.NotContains(t, err.Error(), "runtime error")
 			return
 		}
-		if _, err := runOn(t, m, source); errors.As(err, new(LimitError)) {
+		if _, err := runOn(t, m, source); fault.Is[LimitError](err) {
 			require.NotContains(t, err.Error(), "the interpreter failed")
 		} else if err == nil {
 			require.Len(t, m.stack, 1, "only the result is left")

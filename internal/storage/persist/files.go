@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/rlserver/rlserver/internal/base/fault"
 	"github.com/rlserver/rlserver/internal/storage/frames"
 )
 
@@ -85,7 +86,7 @@ func (s *Storage) readFile(name string, read func(r *frames.Reader, h frames.Hea
 	defer func() { _ = file.Close() }()
 	r := frames.NewReader(file, 0, info.Size())
 	h, err := r.Header(frames.Storage)
-	if _, isNewer := errors.AsType[frames.NewerFormatError](err); err != nil && !isNewer && !errors.Is(err, frames.ErrHeader) {
+	if err != nil && !fault.Is[frames.NewerFormatError](err) && !errors.Is(err, frames.ErrHeader) {
 		return err
 	}
 	return read(r, h, err)

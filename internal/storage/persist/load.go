@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/base/fault"
 	"github.com/rlserver/rlserver/internal/storage/frames"
 )
 
@@ -90,7 +91,7 @@ func (l *loader) damage(name string, offset int64, cause error) error {
 
 // damagedHeader reports whether the frames after it are worth reading.
 func (l *loader) damagedHeader(name string, cause error) (readOn bool, err error) {
-	if _, isNewer := errors.AsType[frames.NewerFormatError](cause); isNewer {
+	if fault.Is[frames.NewerFormatError](cause) {
 		return false, l.damage(name, frames.MagicSize, cause)
 	}
 	err = l.damage(name, 0, cause)

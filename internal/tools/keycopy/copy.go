@@ -11,6 +11,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/rlserver/rlserver/internal/base/fault"
 	"github.com/rlserver/rlserver/internal/base/glob"
 	"github.com/rlserver/rlserver/internal/base/usertext"
 )
@@ -177,7 +178,4 @@ func (e *Endpoint) exchange(ctx context.Context, keys []*key, take step) error {
 }
 
 // isRefusal tells a server's reply from a failure to reach it.
-func isRefusal(err error) bool {
-	_, ok := errors.AsType[redis.Error](err)
-	return ok
-}
+func isRefusal(err error) bool { return fault.Is[redis.Error](err) }
