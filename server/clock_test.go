@@ -66,6 +66,20 @@ func TestAClockThatIsAheadDeletesNothing(t *testing.T) {
 	expectAll(right)
 }
 
+// watchedClock tells when the server has finished a check of it: the next one has begun.
+type watchedClock struct {
+	clock.Clock
+	checks      atomic.Int64
+	afterACheck func()
+}
+
+func (c *watchedClock) Gap() time.Duration {
+	if c.checks.Add(1) == 2 {
+		c.afterACheck()
+	}
+	return c.Clock.Gap()
+}
+
 func TestAServerStopsOnceAClockThatWasAheadIsPutRight(t *testing.T) {
 	s, expectAll := startWithABill(t)
 	serve := func(now time.Time, gap time.Duration) error {
@@ -76,7 +90,7 @@ func TestAServerStopsOnceAClockThatWasAheadIsPutRight(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		if now.Equal(testEpoch) {
-			time.AfterFunc(500*time.Millisecond, cancel)
+			next.clock = &watchedClock{Clock: fake, afterACheck: cancel}
 		}
 		return next.Serve(ctx, listen(t))
 	}

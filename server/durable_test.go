@@ -119,6 +119,7 @@ func TestOnlyTheDurableRepliesOfAPipelineBecomeErrors(t *testing.T) {
 		assert.Regexp(t, want, client.Receive().String())
 	}
 	assert.Regexp(t, "^IOERR ", held.Receive().String())
+	s.awaitBlocked(1)
 	requireSilence(t, held)
 	s.clock.Advance(time.Second)
 	assert.Equal(t, "1 10 8 0 2000", held.Receive().String())

@@ -21,8 +21,12 @@ func TestKillNineKeepsWholeCommands(t *testing.T) {
 	pairs.Create(p.dial())
 	for round := range 6 {
 		admin, busy := p.dial(), p.dial()
+		before := pairs.FirstCharges(t, admin)
 		var load sync.WaitGroup
 		load.Go(func() { pairs.Churn(busy) })
+		isCharged := func() bool { return pairs.FirstCharges(t, admin) > before }
+		require.Eventually(t, isCharged, time.Minute, time.Millisecond, "a charge for SAVE to keep")
+		// The sleeps only vary where the kill lands.
 		time.Sleep(100 * time.Millisecond)
 		require.Equal(t, "OK", admin.Do("SAVE"))
 		time.Sleep(150 * time.Millisecond)

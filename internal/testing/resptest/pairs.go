@@ -41,16 +41,21 @@ func (n Pairs) Churn(c *Client) {
 func (n Pairs) RequireWhole(t testing.TB, c *Client) (charges int) {
 	t.Helper()
 	require.Equal(t, map[string]int{"1": int(n)}, c.Repeat(int(n), "EXISTS {%d}here {%[1]d}there"), "values, by how many names they have")
-	spent := func(key string) (units int) {
-		var allowed, limit, remaining int
-		_, err := fmt.Sscan(c.Do("RL.FIXED "+key+" 1e9 30d FROMFIRST PEEK"), &allowed, &limit, &remaining)
-		require.NoError(t, err)
-		return limit - remaining
-	}
 	for i := range int(n) {
-		first := spent(fmt.Sprintf("{%d}a", i))
-		require.Equal(t, first, spent(fmt.Sprintf("{%d}b", i)), "the layers of pair %d", i)
+		first := spent(t, c, fmt.Sprintf("{%d}a", i))
+		require.Equal(t, first, spent(t, c, fmt.Sprintf("{%d}b", i)), "the layers of pair %d", i)
 		charges += first
 	}
 	return charges
+}
+
+// FirstCharges returns how often the first pair has been charged, which shows that Churn is under way.
+func (Pairs) FirstCharges(t testing.TB, c *Client) int { return spent(t, c, "{0}a") }
+
+func spent(t testing.TB, c *Client, key string) int {
+	t.Helper()
+	var allowed, limit, remaining int
+	_, err := fmt.Sscan(c.Do("RL.FIXED "+key+" 1e9 30d FROMFIRST PEEK"), &allowed, &limit, &remaining)
+	require.NoError(t, err)
+	return limit - remaining
 }
