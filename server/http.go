@@ -27,7 +27,8 @@ func (s *Server) serveHTTP(fail context.CancelCauseFunc) (stop func()) {
 	return startWeb(s.config.HTTP, fail, web.Options{
 		Backend: backend, Readiness: s.readiness, CheckSettled: s.checkSettled,
 		AddDashboard: dashboard.Dashboard{Backend: backend, Survey: s.survey, RESPPort: s.commands.Port}.AddRoutes,
-		Metrics:      metrics.Collector(s.collectMetrics).Handler(), Profiles: s.config.Profiles, Routes: s.config.FrontEnd.Routes(),
+		Metrics:      metrics.Collector(s.collectMetrics).Handler(), ConfinedMetrics: metrics.Collector(s.collectOwnMetrics).Handler(),
+		Profiles: s.config.Profiles, Routes: s.config.FrontEnd.Routes(),
 		TrustedProxies: s.config.TrustedProxies, Clients: s.newClientPool(), Logger: s.config.Logger,
 	})
 }

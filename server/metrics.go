@@ -19,6 +19,12 @@ func newLatencyHistogram() prometheus.Histogram {
 }
 
 func (s *Server) collectMetrics(m metrics.Scrape) {
+	s.collectOwnMetrics(m)
+	s.config.FrontEnd.CollectMetrics(m)
+}
+
+// collectOwnMetrics leaves out the front end's, whose labels can have any tenant's values.
+func (s *Server) collectOwnMetrics(m metrics.Scrape) {
 	m.Gauge("build_info", "Always 1; the label has the version.", 1, label("version", s.config.Version))
 	m.Flag("ready", "Whether /readyz passes.", s.readiness() == nil)
 	m.Gauge("clock_gap_seconds", "How far the wall clock is ahead of server time.", s.clock.Gap().Seconds())
@@ -62,7 +68,6 @@ func (s *Server) collectMetrics(m metrics.Scrape) {
 	m.Counter("connections_rejected", "RESP connections refused at the bound.", clients.Rejected)
 	m.Counter("failed_logins", "Wrong or throttled logins.", s.gate.FailedLogins())
 
-	s.config.FrontEnd.CollectMetrics(m)
 	if s.cluster != nil {
 		const partitionsHelp = "Partitions of the whole cluster that are not served, have no replica, or are moving."
 		status := s.cluster.Status()

@@ -255,6 +255,22 @@ func TestLogins(t *testing.T) {
 	assert.Regexp(t, "^401 ", s.fetch("POST", "/json", asJSON))
 }
 
+func TestAConfinedUserSeesNoValuesInTheMetrics(t *testing.T) {
+	hash, err := bcrypt.GenerateFromPassword([]byte("pw"), bcrypt.MinCost)
+	require.NoError(t, err)
+	users := fmt.Sprintf("all: {role: write, password: %q}\ntenant: {role: read, password: %[1]q, prefixes: ['a:']}", hash)
+	s := start(t, func(config *server.Config, options *Options) {
+		config.UsersFile = writeFile(t, filepath.Join(t.TempDir(), "users"), users)
+		options.Dir = rulesDir(t, "- {key: u, detailed_metric: true, rate_limit: {unit: year, requests_per_unit: 9}}")
+	})
+	login := func(name string) string { return "Basic " + base64.StdEncoding.EncodeToString([]byte(name+":pw")) }
+	require.Equal(t, "OK 8", s.call("u=globex", "authorization", login("all")))
+	assert.Contains(t, s.fetch("GET", "/metrics", "", "Authorization", login("all")), "globex")
+	page := s.fetch("GET", "/metrics", "", "Authorization", login("tenant"))
+	assert.Contains(t, page, "rlserver_ready 1")
+	assert.NotContains(t, page, "globex")
+}
+
 func TestConnectionsAreBounded(t *testing.T) {
 	s := start(t, func(c *server.Config, _ *Options) { c.MaxClients = 1 })
 	first := s.conn

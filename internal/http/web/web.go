@@ -42,7 +42,8 @@ type Options struct {
 
 	// AddDashboard adds the dashboard's routes.
 	AddDashboard func(*http.ServeMux)
-	Metrics      http.Handler
+	// ConfinedMetrics are for a user who is confined to some prefixes.
+	Metrics, ConfinedMetrics http.Handler
 	// Profiles may be nil.
 	Profiles http.Handler
 	// Routes are another front end's.
@@ -91,7 +92,7 @@ func (s site) routes() http.Handler {
 	if s.HealthOnly {
 		return mux
 	}
-	mux.Handle("GET /metrics", s.guard(access.Read, s.Metrics))
+	mux.HandleFunc("GET /metrics", s.serveMetrics)
 	s.addAPI(mux)
 	s.AddDashboard(mux)
 	s.addFrontEnd(mux)
@@ -107,6 +108,16 @@ func writeHealth(w http.ResponseWriter, problem error) {
 		return
 	}
 	_, _ = io.WriteString(w, "ok\n")
+}
+
+func (s site) serveMetrics(w http.ResponseWriter, r *http.Request) {
+	switch user := s.Admit(w, r, access.Read); {
+	case user == nil:
+	case user.Prefixes != nil:
+		s.ConfinedMetrics.ServeHTTP(w, r)
+	default:
+		s.Metrics.ServeHTTP(w, r)
+	}
 }
 
 // guard lets only users with the permission reach a handler.
