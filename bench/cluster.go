@@ -57,7 +57,7 @@ func (b *bench) clusterWorkloads(ctx context.Context, build program, check workl
 	stored.name += ", --dir"
 	check.name, check.program = "RL.CHECK, --dir", stored.program.with(check.program.args...)
 	node := func(name string, w workload, picks ownership) workload {
-		joiner := w.program.with("--cluster-addr", "127.0.0.1:0", "--cluster-peers", firstAddr)
+		joiner := joinerOf(w.program, firstAddr)
 		w.name, w.program = name, w.program.with("--cluster-addr", firstAddr)
 		w.measure = func(s *process, l *load) ([]float64, error) {
 			return b.measureCluster(ctx, pipeline, s, l, joiner, picks)
@@ -72,18 +72,42 @@ func (b *bench) clusterWorkloads(ctx context.Context, build program, check workl
 	}
 }
 
-// measureCluster has two more nodes join, and asks the first about the keys that are picked.
-func (b *bench) measureCluster(ctx context.Context, pipeline int, first *process, l *load, joiner program, picks ownership) ([]float64, error) {
-	nodes := []*process{first}
-	for range 2 {
+func joinerOf(p program, firstAddr string) program {
+	return p.with("--cluster-addr", "127.0.0.1:0", "--cluster-peers", firstAddr)
+}
+
+// addNodes has two more join the first, and waits for all to have settled. Even if it fails, it returns those that run.
+func (b *bench) addNodes(ctx context.Context, first *process, joiner program) (nodes []*process, err error) {
+	for nodes = append(nodes, first); len(nodes) < 3; {
 		s, err := b.start(ctx, joiner)
 		if err != nil {
-			return nil, err
+			return nodes, err
 		}
-		defer s.stop()
 		nodes = append(nodes, s)
 	}
-	isOwned, err := first.ownSlots(ctx)
+	for info := ""; !strings.Contains(info, "cluster_size:3") || !strings.Contains(info, "cluster_settled:1"); time.Sleep(20 * time.Millisecond) {
+		info, err = redis.String(first.control.Do("CLUSTER", "INFO"))
+		if err != nil || ctx.Err() != nil {
+			return nodes, errors.Join(err, ctx.Err())
+		}
+	}
+	return nodes, nil
+}
+
+func stopAll(nodes []*process) {
+	for _, s := range nodes {
+		s.stop()
+	}
+}
+
+// measureCluster asks the first of three nodes about the keys that are picked.
+func (b *bench) measureCluster(ctx context.Context, pipeline int, first *process, l *load, joiner program, picks ownership) ([]float64, error) {
+	nodes, err := b.addNodes(ctx, first, joiner)
+	defer stopAll(nodes[1:])
+	if err != nil {
+		return nil, err
+	}
+	isOwned, err := first.ownSlots()
 	if err != nil {
 		return nil, err
 	}
@@ -103,14 +127,7 @@ func (b *bench) measureNodes(pipeline int, l *load, nodes ...*process) ([]float6
 	return []float64{perSecond: got.perSecond, cpuMicros: got.cpuMicros, allNodesMicros: got.allNodesMicros}, err
 }
 
-// ownSlots waits for three nodes to have settled.
-func (s *process) ownSlots(ctx context.Context) (isOwned [slot.Count]bool, err error) {
-	for info := ""; !strings.Contains(info, "cluster_size:3") || !strings.Contains(info, "cluster_settled:1"); time.Sleep(20 * time.Millisecond) {
-		info, err = redis.String(s.control.Do("CLUSTER", "INFO"))
-		if err != nil || ctx.Err() != nil {
-			return isOwned, errors.Join(err, ctx.Err())
-		}
-	}
+func (s *process) ownSlots() (isOwned [slot.Count]bool, err error) {
 	nodes, err := redis.String(s.control.Do("CLUSTER", "NODES"))
 	_, own, _ := strings.Cut(nodes, "myself")
 	own, _, _ = strings.Cut(own, "\n")

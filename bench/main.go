@@ -47,6 +47,7 @@ var parts = []part{
 	{"objects", (*bench).smallObjects},
 	{"large", (*bench).large},
 	{"cluster", (*bench).cluster},
+	{"failover", (*bench).failover},
 	{"storage", (*bench).storage},
 	{"ids", (*bench).ids},
 	{"durable", (*bench).durableCalls},
