@@ -62,7 +62,8 @@ func (s *packedLeases) heldAt(now Micros) (held int64) {
 
 func (s *packedLeases) nthLatestEnd(n int64) Micros {
 	for _, end := range s.all() {
-		if n--; n == 0 {
+		n--
+		if n == 0 {
 			return end
 		}
 	}

@@ -83,3 +83,12 @@ func TestASubjectsKeysAndRecordsShareAStripe(t *testing.T) {
 		assert.Equal(t, []int{want, want, want, want}, []int{key.Stripe(), other.Stripe(), id.Stripe(), terms.Stripe()})
 	}
 }
+
+func TestOtherKeysWithThatPrefixSpreadOverTheStripes(t *testing.T) {
+	s, used := New(Options{}), map[int]bool{}
+	for i := range 10_000 {
+		key := s.Key(0, fmt.Appendf(nil, "rl:{user:%d}", i))
+		used[key.Stripe()] = true
+	}
+	assert.Len(t, used, Stripes)
+}

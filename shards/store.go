@@ -157,7 +157,7 @@ func (s *Store) Hash(key *Key, db int) {
 		key.db, key.stripe = hidden+key.db, stripeOfTag(name[len("{"):])
 	case s.IsPartitioned():
 		key.stripe = s.options.StripeOf(name)
-	case len(name) >= len(GroupedPrefix+"tag") && string(name[:len(GroupedPrefix)]) == GroupedPrefix:
+	case isGrouped(name):
 		key.stripe = stripeOfTag(name[len(GroupedPrefix):])
 	default:
 		key.stripe = uint8(key.hash >> stripeShift)
@@ -172,16 +172,18 @@ func (s *Store) Hash(key *Key, db int) {
 	}
 }
 
-// GroupedPrefix, followed by a slot's tag, puts a key in the stripe of that slot's hidden records.
+// GroupedPrefix, followed by a slot's tag and a brace, puts a key in the stripe of that slot's hidden records.
 // So a subject's keys, terms and ids take one lock.
 const GroupedPrefix = "rl:{"
+
+func isGrouped(name []byte) bool {
+	const tagEnd = len(GroupedPrefix + "tag")
+	return len(name) > tagEnd && string(name[:len(GroupedPrefix)]) == GroupedPrefix && name[tagEnd] == '}'
+}
 
 func stripeOfTag(tag []byte) uint8 { return uint8(StripeOfSlot(slot.OfTag(tag))) }
 
 func (k *Key) home() home { return home{k.stripe, k.db} }
-
-// DB returns the key's database.
-func (k *Key) DB() int { return int(k.db % Databases) }
 
 // Stripe returns the key's stripe.
 func (k *Key) Stripe() int { return int(k.stripe) }

@@ -148,7 +148,7 @@ func (tx *Tx) Get(key *Key, entry *Entry) bool {
 // Put sets the key's entry. One that has already expired, or has no kind, deletes the key.
 func (tx *Tx) Put(key *Key, entry *Entry) { tx.PutHidden(key, entry, nil) }
 
-// PutHidden is Put with a value, for a hidden record.
+// PutHidden sets a hidden record. Its value must not lie in the store, as one from GetHidden does.
 func (tx *Tx) PutHidden(key *Key, entry *Entry, value []byte) {
 	if !tx.held.holds(key.stripe) {
 		return

@@ -86,7 +86,8 @@ func (f *Framer) Next(args [][]byte, buf []byte) (longer [][]byte, size int, err
 		return f.nextFromGuest(args, buf)
 	}
 	if f.checked == 0 {
-		if longer, size = scanUsual(args, buf); size > 0 {
+		longer, size = scanUsual(args, buf)
+		if size > 0 {
 			return longer, size, nil
 		}
 	}

@@ -37,6 +37,7 @@ func (UncertainError) Kind() fault.Kind { return fault.Uncertain }
 //	Begin; Add for each call; Send; Next for each call; Release
 type Batch struct {
 	Owner   string
+	slot    int // of the first call
 	request []byte
 	link    *cluster.Link
 	// needsLink says that some call may take longer than a decision.
@@ -62,9 +63,9 @@ const (
 	dropped
 )
 
-// Begin starts a batch for a member.
-func (b *Batch) Begin(owner string, h *Header) {
-	*b = Batch{Owner: owner, request: h.appendTo(b.request[:0]), carried: b.carried}
+// Begin starts a batch for a member, whose first call is in a slot.
+func (b *Batch) Begin(owner string, slot int, h *Header) {
+	*b = Batch{Owner: owner, slot: slot, request: h.appendTo(b.request[:0]), carried: b.carried}
 }
 
 // Add appends a call: the words of its name, and its arguments.
@@ -144,7 +145,7 @@ func (b *Batch) receive(link *cluster.Link) stage {
 
 func (b *Batch) awaitCarrier() { b.awaitCarrierUnless(nil) }
 
-// awaitCarrierUnless reports false if the caller gives up first. The batch is then the carrier's for good.
+// awaitCarrierUnless reports false if the caller gives up first. It must then leave the batch alone.
 func (b *Batch) awaitCarrierUnless(cancelled <-chan struct{}) bool {
 	if b.stage != queued {
 		return true
@@ -153,7 +154,9 @@ func (b *Batch) awaitCarrierUnless(cancelled <-chan struct{}) bool {
 	case b.stage = <-b.carried:
 		return true
 	case <-cancelled:
-		b.queue.withdraw(b)
+		if !b.queue.withdraw(b) {
+			go b.Release()
+		}
 		return false
 	}
 }

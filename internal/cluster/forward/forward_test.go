@@ -3,6 +3,7 @@ package forward
 import (
 	"encoding/json"
 	"errors"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -28,7 +29,7 @@ func TestARequestReadsBackAsItWasWritten(t *testing.T) {
 			h.User.Prefixes = []string{"a:", ""}
 		}
 		var b Batch
-		b.Begin("owner", &h)
+		b.Begin("owner", 0, &h)
 		b.Add([][]byte{[]byte("GET")}, [][]byte{[]byte("k\r\n")}, true)
 
 		r := codec.NewReader(b.request)
@@ -61,9 +62,28 @@ func TestACallerThatGivesUpLeavesTheLine(t *testing.T) {
 	gone := make(chan struct{})
 	close(gone)
 	assert.False(t, leaves.awaitCarrierUnless(gone))
-	taken := q.take(nil)
+	taken := q.takeFrame(nil)
 	require.Len(t, taken, 1)
 	assert.Same(t, stays, taken[0])
+}
+
+func TestABusySlotLeavesCarriersForOthers(t *testing.T) {
+	const busy, other = 7, 8
+	q := queue{perFrame: 1, outFor: map[int]int{}} // with no carriers but the test
+	for range 2 * maxPerSlot {
+		q.add(nil, &Batch{slot: busy})
+	}
+	q.add(nil, &Batch{slot: other})
+	var taken []int
+	for b, slot := q.takeOne(nil); b != nil; b, slot = q.takeOne(nil) {
+		taken = append(taken, slot)
+	}
+	assert.Equal(t, append(slices.Repeat([]int{busy}, maxPerSlot), other), taken)
+
+	b, _ := q.takeOne(new(other))
+	assert.Nil(t, b)
+	_, slot := q.takeOne(new(busy))
+	assert.Equal(t, busy, slot)
 }
 
 func TestABatchThatWasNotAnsweredSaysWhetherItMayHaveRun(t *testing.T) {

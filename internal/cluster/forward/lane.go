@@ -20,8 +20,9 @@ const (
 	maxSharedFrames, maxSharers = 4, 256
 	// maxSharedSize leaves out a batch that is worth a round trip by itself.
 	maxSharedSize = 1 << 10
-	// maxAlone is how many of those may be out with carriers.
-	maxAlone = 160
+	// maxAlone is how many of those may be out with carriers, and maxPerSlot how many of them for one
+	// slot. So the calls that queue for one busy key leave links for other keys.
+	maxAlone, maxPerSlot = 160, 20
 )
 
 // lane is the traffic to one node.
@@ -37,6 +38,8 @@ type queue struct {
 	mu       sync.Mutex
 	waiting  []*Batch
 	carriers int
+	// outFor counts the batches that carriers have, by slot. It is nil where they share frames.
+	outFor map[int]int
 }
 
 func (r *Router) laneTo(member string) *lane {
@@ -44,7 +47,7 @@ func (r *Router) laneTo(member string) *lane {
 	if !ok {
 		known, _ = r.lanes.LoadOrStore(member, &lane{
 			shared: queue{maxCarriers: maxSharedFrames, perFrame: maxSharers},
-			alone:  queue{maxCarriers: maxAlone, perFrame: 1},
+			alone:  queue{maxCarriers: maxAlone, perFrame: 1, outFor: map[int]int{}},
 		})
 	}
 	l, _ := known.(*lane)
@@ -67,37 +70,61 @@ func (q *queue) add(r *Router, b *Batch) {
 	}
 }
 
-// withdraw takes a batch out of the queue, unless it has left already.
-func (q *queue) withdraw(b *Batch) {
+// withdraw takes a batch out of the queue, and reports false if it has left already.
+func (q *queue) withdraw(b *Batch) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if i := slices.Index(q.waiting, b); i >= 0 {
+	i := slices.Index(q.waiting, b)
+	if i >= 0 {
 		q.waiting = slices.Delete(q.waiting, i, i+1)
 	}
+	return i >= 0
 }
 
 func (q *queue) carry(r *Router, member string) {
-	var batches []*Batch
-	var frame []byte
-	for batches = q.take(batches); len(batches) > 0; batches = q.take(batches[:0]) {
-		var outcome stage
-		if q.perFrame == 1 {
-			outcome = batches[0].exchange(r)
-		} else {
-			frame = frame[:0]
-			for _, b := range batches {
-				frame = codec.AppendText(frame, b.request)
-			}
-			outcome = r.exchangeShared(member, frame, batches)
+	if q.outFor != nil {
+		for b, slot := q.takeOne(nil); b != nil; b, slot = q.takeOne(&slot) {
+			b.carried <- r.exchange(member, nil, []*Batch{b})
 		}
+		return
+	}
+	var frame []byte
+	for batches := q.takeFrame(nil); len(batches) > 0; batches = q.takeFrame(batches[:0]) {
+		frame = frame[:0]
+		for _, b := range batches {
+			frame = codec.AppendText(frame, b.request)
+		}
+		outcome := r.exchange(member, frame, batches)
 		for _, b := range batches {
 			b.carried <- outcome
 		}
 	}
 }
 
-// take ends the carrier's turn if there are none.
-func (q *queue) take(batches []*Batch) []*Batch {
+// takeOne returns the first batch whose slot has room, or else ends the carrier's turn. It
+// takes the slot of the carrier's last batch, if it has had one.
+func (q *queue) takeOne(last *int) (_ *Batch, slot int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if last != nil {
+		q.outFor[*last]--
+	}
+	full := NoSlot - 1 // the last slot found to be so, as most in a long queue are for one
+	for i, b := range q.waiting {
+		if b.slot == full || q.outFor[b.slot] == maxPerSlot {
+			full = b.slot
+			continue
+		}
+		q.outFor[b.slot]++
+		q.waiting = slices.Delete(q.waiting, i, i+1)
+		return b, b.slot
+	}
+	q.carriers--
+	return nil, 0
+}
+
+// takeFrame ends the carrier's turn if there are none.
+func (q *queue) takeFrame(batches []*Batch) []*Batch {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	n := min(len(q.waiting), q.perFrame)
@@ -109,40 +136,30 @@ func (q *queue) take(batches []*Batch) []*Batch {
 	return batches
 }
 
-// exchange puts the batch's replies in the place of its request.
-func (b *Batch) exchange(r *Router) stage {
-	link, err := r.Node.Borrow(b.Owner)
-	if err != nil {
-		return unsent
-	}
-	defer link.Release()
-	if link.Forward(b.request, r.deadline()) != nil {
-		return unsent
-	}
-	outcome := b.receive(link)
-	b.request = append(b.request[:0], b.replies.Rest()...)
-	b.replies = codec.NewReader(b.request)
-	return outcome
-}
-
-// exchangeShared puts each batch's replies in the place of its request.
-func (r *Router) exchangeShared(member string, frame []byte, batches []*Batch) stage {
+// exchange makes one round trip, for a batch alone or for a frame that several share. It leaves
+// each one's replies in the place of its request.
+func (r *Router) exchange(member string, sharedFrame []byte, batches []*Batch) stage {
 	link, err := r.Node.Borrow(member)
 	if err != nil {
 		return unsent
 	}
 	defer link.Release()
-	if link.ForwardShared(frame, r.deadline()) != nil {
+	send, request, repliesOfNext := link.ForwardShared, sharedFrame, (*codec.Reader).Text
+	if sharedFrame == nil {
+		send, request, repliesOfNext = link.Forward, batches[0].request, (*codec.Reader).Rest
+	}
+	if send(request, r.deadline()) != nil {
 		return unsent
 	}
-	reply, err := link.Receive()
-	replies := codec.NewReader(reply)
+	first := batches[0]
+	outcome := first.receive(link)
+	all := first.replies
 	for _, b := range batches {
-		b.request = append(b.request[:0], replies.Text()...)
+		b.request = append(b.request[:0], repliesOfNext(&all)...)
 		b.replies = codec.NewReader(b.request)
 	}
-	if err != nil || replies.Err() != nil {
+	if outcome == answered && all.Err() != nil {
 		return lost
 	}
-	return answered
+	return outcome
 }

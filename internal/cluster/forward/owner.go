@@ -26,7 +26,7 @@ type owner struct {
 // call returns the reply to a call. Unless isAlone, it may go in one frame with other callers'.
 func (o owner) call(c *engine.Caller, words [][]byte, isAlone bool) ([]byte, error) {
 	b := new(Batch)
-	b.Begin(o.member, &Header{Slot: o.slot, Client: c.Name, User: c.User, IsUncounted: c.IsUncounted, AsksForKinds: o.router.mayAskForKinds()})
+	b.Begin(o.member, o.slot, &Header{Slot: o.slot, Client: c.Name, User: c.User, IsUncounted: c.IsUncounted, AsksForKinds: o.router.mayAskForKinds()})
 	b.Add(nil, words, true)
 	err := b.Send(o.router, isAlone)
 	if !b.awaitCarrierUnless(c.Cancelled) {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"sync/atomic"
 	"time"
 
@@ -60,17 +61,26 @@ func (e *Engine) Count(c *Caller, req *Request, result *Result) {
 	c.Tally.Decisions[result.Algorithm][told]++
 	sketch := &e.activity.heaviest[deserved]
 	if weight := sketch.Draw(&c.sampler); weight > 0 && !e.NoTop { // seldom, on a busy server
-		addToSketch(sketch, weight, c.DB, req, result)
+		addToSketch(sketch, weight, c, req, result)
 	}
 }
 
-func addToSketch(sketch *top.Sketch, weight int64, db int, req *Request, result *Result) {
+func addToSketch(sketch *top.Sketch, weight int64, c *Caller, req *Request, result *Result) {
+	var scope top.Scope
+	var call top.Call
+	name := req.Subject.Name
 	if req.IsCheck {
-		sketch.Add(top.Scope{Policy: result.policy.Name, IsAnonymous: req.Subject.IsAnonymous}, req.Subject.Name, weight, top.Call{})
+		scope = top.Scope{Policy: result.policy.Name, IsAnonymous: req.Subject.IsAnonymous}
+	} else {
+		layer := &req.Layers[result.Position-1]
+		scope, name, call = top.Scope{DB: c.DB}, layer.Key.Name, top.Call{Rule: *layer.Rule, Time: result.Time}
+	}
+	if c.View == nil {
+		sketch.Add(scope, name, weight, call)
 		return
 	}
-	layer := &req.Layers[result.Position-1]
-	sketch.Add(top.Scope{DB: db}, layer.Key.Name, weight, top.Call{Rule: *layer.Rule, Time: result.Time})
+	laterScope, laterName, laterCall := scope, bytes.Clone(name), call // or every call would allocate them
+	c.View.OnCommit(func() { sketch.Add(laterScope, laterName, weight, laterCall) })
 }
 
 // beginTiming returns the zero time for all but a sample of the batches: to read the clock

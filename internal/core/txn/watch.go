@@ -51,7 +51,7 @@ func (w *Watches) Declare(v *View) {
 	}
 }
 
-// Changed reports whether any key has changed. The view must have claimed them.
+// Changed reports whether any key has changed. The view must hold them.
 func (w *Watches) Changed(v *View) bool {
 	if len(w.keys) == 0 {
 		return false

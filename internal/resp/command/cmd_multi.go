@@ -29,12 +29,14 @@ type multi struct {
 	text     []byte
 	size     int
 	isFailed bool
+	// isPooled is false for another node's, whose calls are not its own.
+	isPooled bool
 }
 
 // keptMultiSize is the most that a queue may have held, for its memory to be used again.
 const keptMultiSize = 4 << 10
 
-var multiPool = sync.Pool{New: func() any { return &multi{text: make([]byte, 0, keptMultiSize)} }}
+var multiPool = sync.Pool{New: func() any { return &multi{text: make([]byte, 0, keptMultiSize), isPooled: true} }}
 
 func (m *multi) add(next *call) {
 	first := len(m.words)
@@ -103,8 +105,8 @@ func (s *Session) queue(next *call) error {
 }
 
 func (s *Session) endMulti() {
-	if m := s.multi; m != nil && 0 < m.size && m.size <= keptMultiSize {
-		*m = multi{calls: m.calls[:0], words: m.words[:0], text: m.text[:0]}
+	if m := s.multi; m != nil && m.isPooled && m.size <= keptMultiSize {
+		*m = multi{calls: m.calls[:0], words: m.words[:0], text: m.text[:0], isPooled: true}
 		multiPool.Put(m)
 	}
 	s.multi = nil

@@ -113,8 +113,8 @@ func (d *decider) run(s *Session, args [][]byte) error {
 	if err := d.read(&s.requestsFor(1)[0], args); err != nil {
 		return err
 	}
-	// Hidden records may lie under other locks, and a durable reply waits for the disk.
-	if req := &s.requests[0]; s.isShortRun && (req.ID != nil || req.IsCheck || req.Durable) {
+	// A receipt may lie under other locks, and a durable reply waits for the disk.
+	if req := &s.requests[0]; s.isShortRun && (req.ID != nil || req.Durable) {
 		return script.ErrNotShort
 	}
 	s.service.Engine.Decide(&s.caller, s.requests[:1], s.results[:1])

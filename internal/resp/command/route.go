@@ -61,9 +61,9 @@ func (r *router) slotOf(next *call, known int) (_ int, err error) {
 	return known, err
 }
 
-// runCall runs a call that has keys: as planned if it can, and otherwise on its own.
+// runCall runs a call that has keys: as scheduled if it can, and otherwise on its own.
 func (r *router) runCall(next *call) error {
-	failure := r.runAsPlanned(next)
+	failure := r.runAsScheduled(next)
 	if errors.Is(failure, shards.ErrNotServed) {
 		failure = nil
 	} else if !forward.IsOwnerLost(failure) || !r.session.mayRunTwice(next) {

@@ -9,7 +9,7 @@ import (
 func (r *router) forwardJob(owner string, j *job, link *cluster.Link) error {
 	var b forward.Batch
 	defer b.Release()
-	r.beginBatch(&b, owner, forward.Header{IsExec: j.isExec, KeepsWatches: link != nil && r.watch.isSet(), Slot: j.slot})
+	r.beginBatch(&b, owner, j.slot, forward.Header{IsExec: j.isExec, KeepsWatches: link != nil && r.watch.isSet(), Slot: j.slot})
 	for i := range j.calls {
 		r.addCall(&b, &j.calls[i])
 	}
@@ -25,10 +25,10 @@ func (r *router) forwardJob(owner string, j *job, link *cluster.Link) error {
 	return r.takeReply(&b)
 }
 
-func (r *router) beginBatch(b *forward.Batch, owner string, h forward.Header) {
+func (r *router) beginBatch(b *forward.Batch, owner string, slot int, h forward.Header) {
 	s := r.session
 	h.IsRESP3, h.Client, h.User = s.isRESP3, s.caller.Name, s.caller.User
-	b.Begin(owner, &h)
+	b.Begin(owner, slot, &h)
 }
 
 func (r *router) addCall(b *forward.Batch, next *call) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/base/access"
+	"github.com/rlserver/rlserver/internal/base/fault"
 	"github.com/rlserver/rlserver/internal/base/resp"
 	"github.com/rlserver/rlserver/internal/cluster/forward"
 	"github.com/rlserver/rlserver/internal/core/engine"
@@ -126,7 +127,7 @@ func (s *Session) Handle(in []byte, mayWait bool) (used int, isQuick bool, err e
 // connection is closing, and before one that would wait if the session must not.
 func (s *Session) runGroup() (ran int) {
 	if s.router != nil {
-		defer s.router.endPlan()
+		defer s.router.endSchedule()
 	}
 	s.prefetch()
 	for ran < len(s.calls) && s.closing == nil && !s.mustYield(ran) {
@@ -197,8 +198,8 @@ func (s *Session) Close(reason error) {
 	s.endTransfer()
 
 	client, cause := slog.String("client", s.caller.Name), slog.String("reason", reason.Error())
-	switch _, isMalformed := errors.AsType[resp.ProtocolError](reason); {
-	case isMalformed, errors.Is(reason, compat.ErrInboxFull):
+	switch {
+	case fault.Is[resp.ProtocolError](reason), errors.Is(reason, compat.ErrInboxFull):
 		s.service.Warn("cut off a client", client, cause)
 	case errors.Is(reason, resp.ErrHTTP):
 		s.service.Warn("dropped an HTTP request: this port speaks RESP", client)

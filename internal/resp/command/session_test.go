@@ -14,6 +14,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/core/engine"
+	"github.com/rlserver/rlserver/internal/core/top"
 	"github.com/rlserver/rlserver/internal/core/txn"
 	"github.com/rlserver/rlserver/internal/storage/changelog"
 	"github.com/rlserver/rlserver/internal/testing/property"
@@ -78,6 +80,15 @@ func TestOnlyAShortTransactionRunsInASessionThatMustNotWait(t *testing.T) {
 		_, _, _ = s.Handle(encode("GET n"), false)
 		assert.Equal(t, "$1\r\n1\r\n", conn.take(), "it has run once: %s", c.lines)
 	}
+}
+
+func TestAnAbandonedShortRunCountsForNothing(t *testing.T) {
+	service := newTestService(t)
+	_, _, err := service.Open(new(recorder)).Handle(encode("MULTI", "RL.TOKEN a 9 1", "RL.TOKEN b 9 1 ID 1", "EXEC"), true)
+	require.NoError(t, err)
+	heaviest := top.Heaviest(service.Engine.Heaviest(engine.Allowed), 9)
+	require.Len(t, heaviest, 2)
+	assert.Equal(t, []int64{1, 1}, []int64{heaviest[0].Count, heaviest[1].Count})
 }
 
 func TestASessionThatMustNotWaitStopsOnceItHasRunForLong(t *testing.T) {

@@ -157,7 +157,8 @@ func (t *commandTable) resolve(c *call, line [][]byte) {
 	}
 	if cmd.subcommands != nil && len(line) > 1 {
 		parent := cmd
-		if cmd, nameSize = parent.subcommand(line[1]), 2; cmd == nil {
+		cmd, nameSize = parent.subcommand(line[1]), 2
+		if cmd == nil {
 			c.cmd, c.args, c.err = nil, nil, unknownSubcommand(parent, line)
 			return
 		}

@@ -59,21 +59,29 @@ func (s *Session) openView() *txn.View {
 }
 
 // A script or an EXEC is first tried as a short run, under its keys' locks and on an event loop, if it
-// has no more words than this, and for as long as its calls could have read no more bytes.
+// has no more words and bytes than these, and for as long as its calls could have read no more bytes.
 const shortRunWords, shortRunBytes = 64, 1 << 20
 
-func mayBeShort(calls []call, isExec bool) bool {
-	words := 0
+func (s *Session) mayBeShort(calls []call, isExec bool) bool {
+	words, size := 0, 0
+	if isExec {
+		words = s.watches.Len()
+	}
 	for i := range calls {
-		words += 1 + len(calls[i].args)
 		if isExec && !calls[i].cmd.suitsShortRun() {
 			return false
 		}
+		words += 1 + len(calls[i].args)
+		for _, arg := range calls[i].args {
+			size += len(arg)
+		}
 	}
-	return words <= shortRunWords
+	return words <= shortRunWords && size <= shortRunBytes
 }
 
-func (cmd *command) suitsShortRun() bool { return cmd.is(flagQuick|flagLight) && !cmd.is(flagNoScript) }
+func (cmd *command) suitsShortRun() bool {
+	return cmd.is(flagQuick|flagLight) && !cmd.is(flagNoScript|flagChecks)
+}
 
 // transact runs calls as one atomic step: a single command, or those of an EXEC.
 //
@@ -83,7 +91,7 @@ func (s *Session) transact(calls []call, isExec bool) error {
 	settings, before, start, monitored := s.settings, s.caller, s.out.Len(), len(s.monitored)
 	durable := len(s.durable.commits)
 	mayBeSlow := isExec || calls[0].cmd.is(flagScript)
-	for s.isShortRun = mayBeSlow && mayBeShort(calls, isExec); ; s.isShortRun = false {
+	for s.isShortRun = mayBeSlow && s.mayBeShort(calls, isExec); ; s.isShortRun = false {
 		if mayBeSlow && !s.isShortRun && s.expectWait() != nil {
 			return limiter.ErrBusy
 		}
@@ -216,7 +224,8 @@ func (s *Session) keysHeldBy(next *call, selected int) (db int, keys [][]byte) {
 func (s *Session) step(next *call) (succeeded bool, err error) {
 	v, cmd := s.openView(), next.cmd
 	if s.isShortRun && !cmd.is(flagScript) {
-		if s.shortRunWork += v.Bytes(); s.shortRunWork > shortRunBytes {
+		s.shortRunWork += v.Bytes()
+		if s.shortRunWork > shortRunBytes {
 			return false, script.ErrNotShort
 		}
 	}

@@ -26,8 +26,8 @@ type workspace struct {
 	calls []call
 	words [][]byte
 	// flags has those of any of the calls.
-	flags commandFlags
-	plan  plan
+	flags    commandFlags
+	schedule schedule
 	// upcoming is the keys that are being prefetched.
 	upcoming []shards.Key
 

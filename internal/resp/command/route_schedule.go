@@ -9,9 +9,9 @@ import (
 	"github.com/rlserver/rlserver/shards"
 )
 
-// plan is where the next calls of a group run. Those that belong to other nodes are sent
+// schedule is where the next calls of a group run. Those that belong to other nodes are sent
 // ahead, a batch to each.
-type plan struct {
+type schedule struct {
 	// The calls before end are local, or are in a batch.
 	end     int
 	via     [groupSize]*forward.Batch // nil for local
@@ -21,33 +21,33 @@ type plan struct {
 	current int
 }
 
-// localCalls returns how many calls in a row, from the one at an index, are planned to run here.
+// localCalls returns how many calls in a row, from the one at an index, are scheduled to run here.
 func (r *router) localCalls(first int) (n int) {
 	r.prepare(first)
-	for p := &r.session.plan; first+n < p.end && p.via[first+n] == nil; {
+	for p := &r.session.schedule; first+n < p.end && p.via[first+n] == nil; {
 		n++
 	}
 	return n
 }
 
 // routeOf returns nil if a call has nowhere to go for now.
-func (r *router) routeOf(next *call) *cluster.Route {
+func (r *router) routeOf(next *call) (_ *cluster.Route, slot int) {
 	s, err := r.slotOf(next, forward.NoSlot)
 	if err != nil || s == forward.NoSlot || !r.session.service.Engine.Store.HasLease(r.session.caller.Now) {
-		return nil
+		return nil, s
 	}
 	if route := r.Node.Routes().OfSlot(s); route.Err == nil {
-		return route
+		return route, s
 	}
-	return nil
+	return nil, s
 }
 
-// prepare is called before a call is dispatched. If that is past the plan, it makes the next.
+// prepare is called before a call is dispatched. If that is past the schedule, it makes the next.
 func (r *router) prepare(i int) {
-	p := &r.session.plan
+	p := &r.session.schedule
 	if i >= p.end {
-		r.endPlan()
-		p.end = r.planCalls(i)
+		r.endSchedule()
+		p.end = r.scheduleCalls(i)
 		for _, b := range p.batches[:p.inUse] {
 			_ = b.Send(r.Router, false) // its calls are then tried one by one, and report why not
 		}
@@ -58,8 +58,8 @@ func (r *router) prepare(i int) {
 	p.current = i
 }
 
-// planCalls goes as far as the next call that may change the session.
-func (r *router) planCalls(from int) (end int) {
+// scheduleCalls goes as far as the next call that may change the session.
+func (r *router) scheduleCalls(from int) (end int) {
 	s := r.session
 	if s.caller.User == nil || s.multi != nil || s.subscriber != nil {
 		return from
@@ -69,16 +69,16 @@ func (r *router) planCalls(from int) (end int) {
 		if next.err != nil || !next.cmd.hasKeys() || next.cmd.is(flagUnqueued) {
 			return i
 		}
-		switch route := r.routeOf(next); {
+		switch route, slot := r.routeOf(next); {
 		case route == nil:
 			return i
 		case route.IsLocal: // the store checks again, under the lock
-			r.session.plan.via[i] = nil
+			r.session.schedule.via[i] = nil
 		case s.service.Redirects || s.authorize(next.cmd, next.args) != nil || s.expectWait() != nil:
 			return i
 		default:
-			r.session.plan.via[i] = r.batchFor(route.Owner)
-			r.addCall(r.session.plan.via[i], next)
+			r.session.schedule.via[i] = r.batchFor(route.Owner, slot)
+			r.addCall(r.session.schedule.via[i], next)
 		}
 		if hasOption(next, "BLOCK") { // the calls after it may have to wait
 			return i + 1
@@ -93,8 +93,8 @@ func hasOption(next *call, name string) bool {
 	return len(next.args) > firstOption && slices.ContainsFunc(next.args[firstOption:], func(arg []byte) bool { return usertext.Is(arg, name) })
 }
 
-func (r *router) batchFor(owner string) *forward.Batch {
-	p := &r.session.plan
+func (r *router) batchFor(owner string, slot int) *forward.Batch {
+	p := &r.session.schedule
 	if i := slices.IndexFunc(p.batches[:p.inUse], func(b *forward.Batch) bool { return b.Owner == owner }); i >= 0 {
 		return p.batches[i]
 	}
@@ -103,13 +103,13 @@ func (r *router) batchFor(owner string) *forward.Batch {
 	}
 	b := p.batches[p.inUse]
 	p.inUse++
-	r.beginBatch(b, owner, forward.Header{Slot: forward.NoSlot})
+	r.beginBatch(b, owner, slot, forward.Header{Slot: forward.NoSlot})
 	return b
 }
 
-// runAsPlanned returns shards.ErrNotServed if the call is in no plan, or its node has declined it.
-func (r *router) runAsPlanned(next *call) error {
-	switch p := &r.session.plan; {
+// runAsScheduled returns shards.ErrNotServed if the call is in no schedule, or its node has declined it.
+func (r *router) runAsScheduled(next *call) error {
+	switch p := &r.session.schedule; {
 	case p.current >= p.end:
 		return shards.ErrNotServed
 	case p.via[p.current] == nil:
@@ -119,8 +119,8 @@ func (r *router) runAsPlanned(next *call) error {
 	}
 }
 
-func (r *router) endPlan() {
-	p := &r.session.plan
+func (r *router) endSchedule() {
+	p := &r.session.schedule
 	for _, b := range p.batches[:p.inUse] {
 		b.Release()
 	}
