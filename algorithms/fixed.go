@@ -30,7 +30,6 @@ func openFixed(s *State, rule *Rule, now Micros, recent *Windows) fixedWindow {
 	return w
 }
 
-
 func (w fixedWindow) until(count int64) Micros {
 	if w.count <= count {
 		return 0

@@ -50,7 +50,6 @@ func openLog(s *State, rule *Rule, now Micros) slidingLog {
 	return l
 }
 
-
 func (l slidingLog) until(count int64) Micros {
 	if l.count <= count {
 		return 0
@@ -83,4 +82,3 @@ func (l slidingLog) refund(s *State, n int64, age Micros, j *Journal) (slidingLo
 	l.count -= taken
 	return l, l.count, true
 }
-

@@ -100,8 +100,10 @@ func converse(conn net.Conn, r request, pipeline, seed int, until time.Time) (an
 			out = r.frame.appendTo(out, nextKey())
 		}
 		_, err = conn.Write(out)
-		for lines, n := 0, 0; lines < pipeline*r.replyLines && err == nil; lines += bytes.Count(in[:n], []byte{'\n'}) {
+		for lines := 0; lines < pipeline*r.replyLines && err == nil; {
+			var n int
 			n, err = conn.Read(in)
+			lines += bytes.Count(in[:n], []byte{'\n'})
 			if at := errorIn(in[:n]); at >= 0 {
 				err = fmt.Errorf("the server replied %.200q", in[at:n])
 			}

@@ -167,8 +167,8 @@ func TestPoliciesReloadHoweverTheFileIsReplaced(t *testing.T) {
 	link := filepath.Join(t.TempDir(), "link")
 	require.NoError(t, os.Symlink(writeFile(t, string(text("token 30 1"))), link))
 	require.NoError(t, os.Rename(link, path))
-	becomes("1 30 30 0 0 1")
-	s.playOn(client, "RL.CHECK u p -> 1 30 29 0 1000 1")
+	becomes("1 30 26 0 4000 1")
+	s.playOn(client, "RL.CHECK u p -> 1 30 25 0 5000 1")
 }
 
 func TestTheCheckRoleCannotLiftALimit(t *testing.T) {

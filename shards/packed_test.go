@@ -21,7 +21,7 @@ func TestPackedObjectsSurviveEveryMove(t *testing.T) {
 		if e.State.Object == nil {
 			return fmt.Sprint(e.Kind)
 		}
-		return fmt.Sprint(e.Kind, e.State.Time, e.State.Object.AppendWhole(nil, nil))
+		return fmt.Sprintf("%d %d %x", e.Kind, e.State.Time, e.State.Object.AppendWhole(nil, nil))
 	}
 	for step := range 60_000 {
 		n := random.IntN([]int{4000, 200}[step/20_000%2])
@@ -31,10 +31,10 @@ func TestPackedObjectsSurviveEveryMove(t *testing.T) {
 			if tx.Get(key, &entry) || model[name] != "" {
 				require.Equal(t, model[name], describe(&entry))
 			}
-			switch choice := random.IntN(40); {
-			case choice == 0:
+			switch choice := random.IntN(40); choice {
+			case 0:
 				entry = Entry{}
-			case choice == 1:
+			case 1:
 				entry = Entry{Kind: 1, Expires: Never}
 			default:
 				entry.State.Time = max(entry.State.Time, testStart)

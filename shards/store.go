@@ -172,7 +172,7 @@ func (s *Store) Hash(key *Key, db int) {
 	}
 }
 
-// GroupedPrefix, followed by a slot's tag and a brace, puts a key in the stripe of that slot's hidden records.
+// GroupedPrefix puts a key in the stripe of a slot's hidden records, when that slot's tag and a brace follow.
 // So a subject's keys, terms and ids take one lock.
 const GroupedPrefix = "rl:{"
 

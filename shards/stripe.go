@@ -113,7 +113,7 @@ func (s *stripe) rewrite(store *Store, key *Key, entry *Entry, value []byte, now
 		r = key.segment.record(key.at)
 	}
 	needed := shapeOf(entry)
-	if r != nil && !(r.holds(needed) && (!key.IsHidden || key.segment.replaceValue(key, value))) {
+	if r != nil && (!r.holds(needed) || key.IsHidden && !key.segment.replaceValue(key, value)) {
 		key.segment.abandon(key.at, key.hash)
 		r = nil
 	}

@@ -4,6 +4,7 @@ package resp
 import (
 	"encoding/binary"
 	"errors"
+	"slices"
 
 	"github.com/rlserver/rlserver/internal/base/usertext"
 )
@@ -146,7 +147,7 @@ func scanUsual(args [][]byte, buf []byte) (longer [][]byte, size int) {
 		return nil, 0
 	}
 	longer = args[:len(args)+int(count)]
-	buf = buf[:len(buf):len(buf)]
+	buf = slices.Clip(buf)
 	// One word holds the CRLF before an argument, and all of its header.
 	const oneDigitHeader, twoDigitHeader = crlf<<32 | '0'<<24 | '$'<<16 | crlf, crlf<<40 | '0'<<32 | '0'<<24 | '$'<<16 | crlf
 	words := longer[len(args):]
