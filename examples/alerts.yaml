@@ -31,6 +31,10 @@ groups:
         expr: increase(rlserver_id_evictions_total[30m]) > 0
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.instance }} has evicted ids, whose repeats are charged again."}
+      - alert: RlserverRefusingForMemory
+        expr: increase(rlserver_memory_refusals_total[5m]) > 0
+        labels: {severity: critical}
+        annotations: {summary: "{{ $labels.instance }} has no more memory for the user {{ $labels.user }} under the policy {{ $labels.policy }}."}
       - alert: RlserverDurableCallsFailing
         expr: increase(rlserver_durable_failures_total[5m]) > 0
         for: 5m

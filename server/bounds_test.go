@@ -82,9 +82,9 @@ func TestUnreadRepliesShareABudget(t *testing.T) {
 
 	hoarder := s.dial()
 	hoarder.Send(large + "\r\n")
-	s.await("the unread reply", func() bool { return s.commands.ReplyMemory.Used() > 63<<20 })
+	s.await("the unread reply", func() bool { return s.commands.ClientMemory.Used() > 63<<20 })
 	assert.Regexp(t, `^OOM .*--max-reply-memory`, client.Do(large))
-	assert.Regexp(t, `^OOM `, client.Call("ECHO", strings.Repeat("x", 1<<20)).Text)
+	assert.Regexp(t, `^OOM `, s.dial().Call("ECHO", strings.Repeat("x", 1<<20)).Text)
 	assert.Regexp(t, `^OOM `, client.Do("LPOP l"))
 	assert.Regexp(t, `^OOM `, client.Call("EVAL", "redis.call('incr', 'n') return #redis.pcall('get', 'k')", "0").Text)
 	assert.Regexp(t, `^EXECABORT .*--max-reply-memory`, transact(client, []string{"INCR", "n"}, []string{"GET", "k"}).Text)
@@ -92,11 +92,14 @@ func TestUnreadRepliesShareABudget(t *testing.T) {
 
 	subscriber := s.dial()
 	subscriber.Do("SUBSCRIBE channel")
-	client.Call("PUBLISH", "channel", strings.Repeat("x", 1<<20))
-	assert.Empty(t, subscriber.Rest(), "a subscriber that misses a message is dropped")
+	var published int
+	for ; published < 24<<20; published += 32 << 10 {
+		client.Call("PUBLISH", "channel", strings.Repeat("x", 32<<10))
+	}
+	assert.Less(t, len(subscriber.Rest()), published, "a subscriber that misses a message is dropped")
 
 	assert.Len(t, hoarder.Receive().Items, 40)
-	s.await("the memory", func() bool { return s.commands.ReplyMemory.Used() == 0 })
+	s.await("the memory", func() bool { return s.commands.ClientMemory.Used() == 0 })
 	assert.Len(t, client.Call(strings.Fields(large)...).Items, 40)
 }
 
@@ -116,7 +119,7 @@ func TestALargeMessageIsPaidForOnceHoweverManyGetIt(t *testing.T) {
 			require.Equal(t, []string{"message", "channel", text}, subscriber.Receive().Strings())
 		}
 	}
-	s.await("the memory", func() bool { return s.commands.ReplyMemory.Used() == 0 })
+	s.await("the memory", func() bool { return s.commands.ClientMemory.Used() == 0 })
 }
 
 func TestForwardedRepliesShareTheBudget(t *testing.T) {
@@ -124,10 +127,10 @@ func TestForwardedRepliesShareTheBudget(t *testing.T) {
 	here, key := nodes[0], tagOn(nodes[1])
 	client, hoarder, large := here.dial(), here.dial(), "MGET"+strings.Repeat(" "+key, 40)
 	client.Call("SET", key, strings.Repeat("x", 1<<20))
-	isAllRepaid := func(s *testServer) func() bool { return func() bool { return s.commands.ReplyMemory.Used() == 0 } }
+	isAllRepaid := func(s *testServer) func() bool { return func() bool { return s.commands.ClientMemory.Used() == 0 } }
 
 	hoarder.Send(large + "\r\n")
-	here.await("the unread reply", func() bool { return here.commands.ReplyMemory.Used() > 39<<20 })
+	here.await("the unread reply", func() bool { return here.commands.ClientMemory.Used() > 39<<20 })
 	here.await("the owner's memory", isAllRepaid(nodes[1]))
 	assert.Regexp(t, `^IOERR .*--max-reply-memory`, client.Do(large))
 	assert.Equal(t, "1", client.Do("EXISTS "+key))

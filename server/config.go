@@ -70,8 +70,8 @@ type Config struct {
 	// MaxConnections bounds those of all protocols together, as a limit on open files may
 	// have to. It defaults to no further bound.
 	MaxConnections int
-	// MaxReplyMemory bounds the bytes of large replies that wait to be read, between all
-	// clients. It defaults to DefaultMaxReplyMemory.
+	// MaxReplyMemory bounds the bytes of replies, and of all else that clients make the server
+	// hold, past a little for each. It defaults to DefaultMaxReplyMemory.
 	MaxReplyMemory int64
 	// ScriptTimeLimit stops a Lua script. It defaults to DefaultScriptTimeLimit.
 	ScriptTimeLimit time.Duration

@@ -128,7 +128,7 @@ func TestOnlyTheDurableRepliesOfAPipelineBecomeErrors(t *testing.T) {
 	s.playOn(client, "RL.FIXED k 10 1h ID r1 DURABLE -> 1 10 9 0 3599000")
 }
 
-func TestDurableKeysAndIdsOutlastAFloodAndInTheEndFillTheStore(t *testing.T) {
+func TestDurableKeysAndIdsOutlastAFlood(t *testing.T) {
 	s := startWith(t, func(c *Config) { c.Dir, c.MaxMemory = t.TempDir(), 2<<20 })
 	const quota = "RL.FIXED quota%d 1000 month"
 	client := s.dial()
@@ -143,10 +143,10 @@ func TestDurableKeysAndIdsOutlastAFloodAndInTheEndFillTheStore(t *testing.T) {
 	assert.Equal(t, map[string]int{"ERR": 500}, client.Repeat(500, quota+" 2 ID r1"), "the ids are still known")
 
 	outcomes := client.Repeat(60_000, "RL.FIXED more%d 1 month DURABLE")
-	require.Greater(t, outcomes["1"], 30_000)
+	require.Greater(t, outcomes["1"], 10_000)
 	require.Equal(t, 60_000-outcomes["1"], outcomes["OOM"])
 	assert.Equal(t, outcomes["1"], client.Repeat(60_000, "RL.FIXED more%d 1 month PEEK")["0"])
-	s.playOn(client, "RL.FIXED new 1 month -> OOM\nSET new 1 -> OOM")
+	s.playOn(client, "RL.FIXED new 1 month DURABLE -> OOM\nSET new 1 -> OK")
 	assert.Regexp(t, `^1 1000 997 `, client.Do(fmt.Sprintf(quota+" ID r2 DURABLE", 0)), "a key that is there goes on")
 }
 

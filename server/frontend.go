@@ -19,7 +19,7 @@ func (noFrontEnd) CollectMetrics(metrics.Scrape) {}
 func (s *Server) attachFrontEnd() {
 	s.config.FrontEnd.Attach(frontend.Host{
 		Engine: s.engine, Gate: &s.gate, Record: s.commands.Record, Availability: s.availability, Readiness: s.readiness,
-		Clients: s.newClientPool(), Logger: s.config.Logger,
+		Clients: s.newClientPool(), ClientMemory: s.commands.ClientMemory, Logger: s.config.Logger,
 	})
 }
 

@@ -110,15 +110,6 @@ func TestIdsOverHTTP(t *testing.T) {
 	assert.Equal(t, 400, startWithPolicies(t, "p: {limits: {l: fixed 10 1d}}").request("POST", "/v1/check/p?subject=u&durable=true").StatusCode)
 }
 
-func TestIdsAreEvictedBeforeAnyKey(t *testing.T) {
-	s := startWith(t, func(c *Config) { c.MaxMemory, c.HTTP = 2<<20, listen(t) })
-	client := s.dial()
-	client.Repeat(5000, "RL.FIXED light%d 1000 month")
-	require.Equal(t, map[string]int{"1": 100_000}, client.Repeat(100_000, "RL.FIXED busy 1e9 month ID r%d"))
-	assert.Equal(t, "5001", client.Do("DBSIZE"))
-	assert.Regexp(t, `rlserver_evictions_total 0\n(.*\n)*rlserver_id_evictions_total \d{5}\n`, s.get("/metrics").body)
-}
-
 func TestIdsInACluster(t *testing.T) {
 	nodes := startCluster(t, 3, func(_ int, c *Config) {
 		c.HTTP, c.PoliciesFile = listen(t), writeFile(t, "p: {limits: {l: fixed 10 1d FROMFIRST}}")

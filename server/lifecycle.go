@@ -106,11 +106,13 @@ func (s *Server) awaitShutdown(stop context.CancelCauseFunc, listeners []net.Lis
 
 // serveRESP returns when serving has ended, and all connections have.
 func (s *Server) serveRESP(listeners []net.Listener, stop context.CancelCauseFunc) {
-	s.transport = transport.Start(transport.Options{Open: s.openSession, Refusal: command.Refusal, MaxInput: command.MaxInput, Tuning: s.tuning.Tuning, Warn: s.warn})
+	s.transport = transport.Start(transport.Options{Open: s.openSession, Refusal: command.Refusal, MaxInput: command.MaxInput, Memory: s.commands.ClientMemory,
+		Tuning: s.tuning.Tuning, Warn: s.warn})
 	var background sync.WaitGroup
 	background.Go(func() { expiry.Run(s.serving, sweptStore{s}) })
 	background.Go(func() { s.engine.Run(s.serving) })
 	background.Go(s.watchPolicies)
+	background.Go(s.watchMemory)
 	background.Go(s.pruneNowAndThen)
 	background.Go(func() { s.watchClock(stop) })
 	s.isLoaded.Store(true)

@@ -20,10 +20,11 @@ func newLatencyHistogram() prometheus.Histogram {
 
 func (s *Server) collectMetrics(m metrics.Scrape) {
 	s.collectOwnMetrics(m)
+	s.collectFillers(m)
 	s.config.FrontEnd.CollectMetrics(m)
 }
 
-// collectOwnMetrics leaves out the front end's, whose labels can have any tenant's values.
+// collectOwnMetrics leaves out those whose labels can have any tenant's name or values.
 func (s *Server) collectOwnMetrics(m metrics.Scrape) {
 	m.Gauge("build_info", "Always 1; the label has the version.", 1, label("version", s.config.Version))
 	m.Flag("ready", "Whether /readyz passes.", s.readiness() == nil)
@@ -54,7 +55,7 @@ func (s *Server) collectOwnMetrics(m metrics.Scrape) {
 
 	m.Gauge("keys", "Keys, with those that have expired in the last second or so.", float64(s.keyCount()))
 	m.Gauge("memory_used_bytes", "Memory of the keys.", float64(s.store.Bytes()))
-	m.Gauge("memory_max_bytes", "The bound on that, or 0.", float64(s.config.MaxMemory))
+	m.Gauge("memory_max_bytes", "The bound on that, or 0.", float64(s.MaxMemory()))
 	m.Counter("evictions", "Keys dropped to stay within the bound.", s.store.Evictions())
 	usage := s.store.Walk(0).Usage()
 	m.Gauge("ids", "Ids that are remembered.", float64(usage.Hidden()))

@@ -138,6 +138,7 @@ func TestTermsShowWhoMadeThem(t *testing.T) {
 	var log syncBuffer
 	s := startWith(t, func(c *Config) {
 		withUsers(t)(c)
+		c.Dir = t.TempDir()
 		c.PoliciesFile, c.Logger = writeFile(t, "p: {limits: {a: fixed 1 1h, b: log 1 1h}, plans: {pro: {a: fixed 5 1h}}}"), slog.New(slog.NewTextHandler(&log, nil))
 	})
 	client := s.dialAs("write")
@@ -408,4 +409,11 @@ func TestEveryChargeIsBilledOnce(t *testing.T) {
 		totals[row[0]] += used
 	}
 	assert.Equal(t, charged, totals)
+}
+
+func TestTermsNeedADirectory(t *testing.T) {
+	startWithPolicies(t, "p: {limits: {l: fixed 10 1h}}").play(`
+		RL.ASSIGN a p LIMIT l "fixed 20 1h" -> ERR --dir
+		RL.GRANT a p l 5 -> ERR --dir
+		RL.UNASSIGN a p -> 0`)
 }

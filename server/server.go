@@ -120,10 +120,10 @@ func (s *Server) assemble(listeners []net.Listener) error {
 	if c.Dir != "" {
 		options.AwaitSafe = s.awaitSafe
 	}
-	replyMemory := budget.New(c.MaxReplyMemory)
+	clientMemory := budget.New(c.MaxReplyMemory)
 	var router *forward.Router
 	if s.cluster != nil {
-		router = &forward.Router{Node: s.cluster, ScriptTimeLimit: c.ScriptTimeLimit, Interrupted: s.interrupted, ReplyMemory: replyMemory}
+		router = &forward.Router{Node: s.cluster, ScriptTimeLimit: c.ScriptTimeLimit, Interrupted: s.interrupted, ClientMemory: clientMemory}
 		options.Router = router
 	}
 	s.engine = engine.New(options)
@@ -134,11 +134,11 @@ func (s *Server) assemble(listeners []net.Listener) error {
 	}
 	s.commands = command.NewService(command.Options{
 		Engine: s.engine, Gate: &s.gate, Scripts: s.scripts, Survey: s.survey, Storage: s.storage.Load, Node: s.cluster, Router: router, Backup: backups,
-		ReplyMemory: replyMemory, Connections: budget.New(int64(c.MaxConnections)),
+		ClientMemory: clientMemory, Connections: budget.New(int64(c.MaxConnections)),
 		Serving: s.serving, Interrupted: s.interrupted, Clock: s.clock, Logger: c.Logger, Warn: s.warn,
 		Settings: command.Settings{
 			Version: c.Version, Started: time.Now(), Hosts: hosts, Port: port, Dir: c.Dir,
-			MaxClients: c.MaxClients, MaxMemory: c.MaxMemory, NoEviction: c.NoEviction,
+			MaxClients: c.MaxClients, NoEviction: c.NoEviction,
 			NoScripts: c.NoScripts, ScriptTimeLimit: c.ScriptTimeLimit,
 			SlowlogThreshold: c.SlowlogThreshold, SlowlogMaxLen: c.SlowlogMaxLen,
 			Redirects: c.Cluster != nil && c.Cluster.Redirect,

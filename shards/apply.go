@@ -13,15 +13,19 @@ var ErrFull = fault.New(fault.Full, "the keys do not fit in the memory allowed")
 // Meanwhile it lets the store grow an eighth past its bound, as a log passes that
 // on the way to a state that fits.
 func (s *Store) Load(now func() algorithms.Micros, apply func() error) error {
-	headroom := s.options.MaxBytes / 8
-	s.options.MaxBytes += headroom
+	bound := s.maxBytes.Load()
+	s.maxBytes.Store(withHeadroom(bound))
 	err := apply()
-	s.options.MaxBytes -= headroom
+	s.maxBytes.Store(bound)
 	for cursor := s.Walk(now()).Sweep(0); cursor != 0; {
 		cursor = s.Walk(now()).Sweep(cursor)
 	}
 	return err
 }
+
+func withHeadroom(bound int64) int64 { return bound + bound/8 }
+
+func (s *Store) isWithinHeadroom() bool { return s.used.Load() <= withHeadroom(s.maxBytes.Load()) }
 
 // Apply takes in records from Cut or a Dump, which were encoded at the time written. If
 // that is after now, the clock has been set back, and each key keeps the life that it then
@@ -37,11 +41,13 @@ func (s *Store) Apply(records []byte, written, now algorithms.Micros) error {
 
 // Restore is Apply for a store that serves, and records that clear nothing. It stops with
 // ErrNotServed at a key that is not the store's to decide on, and with ErrFull if it has no
-// room and can evict nothing. The same records may then be given again.
+// room and can evict nothing. The same records may then be given again. For a while the store has
+// the headroom of Load, as the same records may take more room than they did where they came from.
 //
 // It may wait for a key, so a cut does not wait for it. It drops a part of an object that
 // has expired, so all of an object's parts need the expiry of its last: see Record.
 func (s *Store) Restore(records []byte, written, now algorithms.Micros) error {
+	s.restoringUntil.Store(int64(now + 10*algorithms.Second))
 	return s.applyAll(records, written, now, s.restore)
 }
 
@@ -115,7 +121,7 @@ func (s *Store) restore(d *decoded, key *Key, locks *LockSet, now algorithms.Mic
 		return codec.ErrMalformed
 	case tx.Tenure(key) == 0:
 		return ErrNotServed
-	case s.RefusesKeys():
+	case s.RefusesKeys() && !s.isWithinHeadroom():
 		return ErrFull
 	}
 	return tx.apply(d, key, now)
@@ -152,6 +158,10 @@ func (tx *Tx) apply(d *decoded, key *Key, now algorithms.Micros) error {
 			d.entry.State.Object = algorithms.Pack(object)
 		}
 	}
+	if key.home().isOfIDs() && d.entry.Expires > now+IDLife+IDLife/16 { // format 2 gave one with a KEEP no weight
+		d.entry.Weight = max(d.entry.Weight, MaxWeight)
+	}
+	tx.loadsJunior = d.isJunior
 	tx.PutHidden(key, &d.entry, d.name[len(key.Name):])
 	return nil
 }

@@ -40,8 +40,10 @@ type arena struct {
 	live      int32 // records that are not vacant
 	lasting   int32 // live records that never expire
 
-	weights  [Pinned + 1]uint16 // live records of each weight
-	bytes    int                // of pages, long keys and objects
+	ranks    [pinnedRank + 1]uint16 // live records of each
+	holdsIDs bool
+	tiers    [tierCount]int // the stakes of the live records
+	bytes    int            // of pages, long keys and objects
 	longKeys map[ref][]byte
 	objects  objectTable
 	filled   [maxPages]uint8 // granules in use, in all pages but the last
@@ -114,29 +116,36 @@ func (a *arena) pageBytes() int { return int(a.pageCount) * pageSize }
 // longKeySize allows for the allocator's rounding.
 func longKeySize(name []byte) int { return len(name) + len(name)/8 + mapEntrySize }
 
-func (a *arena) write(at ref, r record, entry *Entry) {
-	isCounted := r.kind() != 0 && r.weight() == entry.Weight && r.expires() != Never && entry.Expires < Never
+// write leaves the record's stake to the caller.
+func (a *arena) write(at ref, r record, entry *Entry, rank rank) {
+	isCounted := r.kind() != 0 && r.rank() == rank && r.expires() != Never && entry.Expires < Never
 	if !isCounted {
 		a.count(r, -1)
 	}
 	if object := entry.State.Object; object != nil && !r.isPacked() {
 		// Whoever takes the records may have evicted the base, before it was pinned.
-		old, isNewlyPinned := a.objects.get(at), entry.Weight == Pinned && r.weight() != Pinned
+		old, isNewlyPinned := a.objects.get(at), rank == pinnedRank && r.rank() != pinnedRank
 		a.replaceObject(at, old, sizedObject{object, object.Size() + mapEntrySize, old.isBase && old.object == object && !isNewlyPinned})
 	} else if r.hasObject() {
 		a.setObject(at, sizedObject{})
 	}
-	r.setEntry(entry)
+	r.setEntry(entry, rank)
 	if !isCounted {
 		a.count(r, 1)
 	}
+}
+
+func (a *arena) setRank(r record, rank rank) {
+	a.count(r, -1)
+	r.setRank(rank)
+	a.count(r, 1)
 }
 
 // count adds a record to the counts, or takes it out of them.
 func (a *arena) count(r record, sign int32) {
 	if r.kind() != 0 {
 		a.live += sign
-		a.weights[r.weight()] += uint16(sign)
+		a.ranks[r.rank()] += uint16(sign)
 	}
 	if r.expires() == Never {
 		a.lasting += sign
@@ -146,6 +155,7 @@ func (a *arena) count(r record, sign int32) {
 // vacate empties a record.
 func (a *arena) vacate(at ref) {
 	r := a.record(at)
+	a.restake(a.stakeOf(at, r), stake{})
 	if r.hasObject() {
 		a.setObject(at, sizedObject{})
 	}
@@ -188,6 +198,6 @@ func (a *arena) recycle() {
 	for _, p := range a.pages[:a.pageCount] {
 		pagePool.Put(p)
 	}
-	a.grow(-a.bytes)
+	a.release()
 	*a = arena{}
 }

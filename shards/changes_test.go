@@ -53,7 +53,9 @@ func dumpWhile(s *Store, now func() micros, meanwhile func()) (records []byte) {
 }
 
 // recount adds up the memory that Store.Bytes keeps a running total of.
+// recount returns -1 if the tiers' counts are wrong.
 func recount(s *Store) (bytes int64) {
+	var tiers [tierCount]int64
 	for i := range s.stripes {
 		for db := range s.stripes[i].tables {
 			table := &s.stripes[i].tables[db]
@@ -65,10 +67,16 @@ func recount(s *Store) (bytes int64) {
 				for _, name := range seg.longKeys {
 					bytes += int64(len(name) + len(name)/8 + mapEntrySize)
 				}
-				for at := range seg.all() {
+				for at, r := range seg.all() {
 					bytes += int64(seg.objects.get(at).size)
+					tiers[seg.stakeOf(at, r).tier] += int64(seg.stakeOf(at, r).bytes)
 				}
 			}
+		}
+	}
+	for t, n := range tiers {
+		if n != s.tiers[t].Load() {
+			return -1
 		}
 	}
 	return bytes
@@ -102,7 +110,7 @@ func TestADumpAndTheChangesSinceRebuildTheStore(t *testing.T) {
 				c.withHidden(random.IntN(1000), func(tx *Tx, key *Key) { tx.PutHidden(key, &entry, randomValue(random)) })
 			default:
 				entry := randomEntry(random, c.now)
-				entry.State.Object, entry.Weight = nil, Weight(random.IntN(int(Pinned)+1))
+				entry.State.Object, entry.Weight = nil, []Weight{0, 1, MaxWeight, Pinned}[random.IntN(4)]
 				c.put(name, entry)
 			}
 		}

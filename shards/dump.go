@@ -86,15 +86,20 @@ func (d *Dump) segment(db int, cursor uint64) uint64 {
 func (d *Dump) slowKey(key Key) {
 	var locks LockSet
 	var entry Entry
+	var ranked rank
 	claim := func() {
 		locks.Reset()
 		locks.Add(&key)
 		d.Store.Claim(&locks)
 		tx := d.Store.Lock(&locks, d.Now())
-		tx.Get(&key, &entry)
+		if tx.Get(&key, &entry) {
+			ranked = key.segment.record(key.at).rank()
+		}
 		tx.Unlock()
 	}
-	begin := func(buf []byte, o op) []byte { return appendFields(appendKey(buf, o, key.db, key.Name), &entry) }
+	begin := func(buf []byte, o op) []byte {
+		return appendFields(appendKey(buf, o, key.db, key.Name), &entry, ranked)
+	}
 	claim()
 	defer d.Store.Release(&locks)
 

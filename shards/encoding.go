@@ -69,7 +69,7 @@ func (s *segment) appendEntry(buf []byte, o op, at ref) []byte {
 	}
 	var e Entry
 	r.entry(&e)
-	return appendFields(appendKey(buf, o, s.db, s.key(at)), &e)
+	return appendFields(appendKey(buf, o, s.db, s.key(at)), &e, r.rank())
 }
 
 // appendNarrow is a short way for most of the changes that are saved.
@@ -84,7 +84,7 @@ func appendNarrow(buf []byte, opAndDB byte, r record) []byte {
 	}
 	first, second := binary.LittleEndian.Uint64(header[:]), binary.LittleEndian.Uint64(header[8:])
 	written := narrowTime(second)
-	putFields((*[fieldsSize]byte)(out[2+n:]), firstField(written+narrowLife(first), narrowKind(first), narrowWeight(first)),
+	putFields((*[fieldsSize]byte)(out[2+n:]), firstField(written+narrowLife(first), narrowKind(first), narrowRank(first)),
 		uint64(written), narrowWord(first, second), binary.LittleEndian.Uint64(header[16:]))
 	return buf
 }
@@ -94,13 +94,13 @@ const (
 	pinnedField = 1 << 55
 )
 
-func appendFields(buf []byte, e *Entry) []byte {
+func appendFields(buf []byte, e *Entry, rank rank) []byte {
 	timeAndFlag := uint64(e.State.Time)
 	if e.Replayed {
 		timeAndFlag |= 1 << 63
 	}
-	first := firstField(e.Expires, e.Kind, min(e.Weight, MaxWeight))
-	if e.Weight == Pinned {
+	first := firstField(e.Expires, e.Kind, min(rank, maxRank))
+	if rank == pinnedRank {
 		first |= pinnedField
 	}
 	var fields [fieldsSize]byte
@@ -108,8 +108,8 @@ func appendFields(buf []byte, e *Entry) []byte {
 	return append(buf, fields[:]...)
 }
 
-func firstField(expires algorithms.Micros, kind Kind, weight Weight) uint64 {
-	return uint64(expires) | uint64(kind)<<56 | uint64(weight)<<60
+func firstField(expires algorithms.Micros, kind Kind, rank rank) uint64 {
+	return uint64(expires) | uint64(kind)<<56 | uint64(rank)<<60
 }
 
 func putFields(out *[fieldsSize]byte, first, timeAndFlag, firstWord, secondWord uint64) {
@@ -138,11 +138,12 @@ func fillInLength(buf []byte, at int) []byte {
 
 // decoded is a record that points into its encoding.
 type decoded struct {
-	op     op
-	db     uint8
-	name   []byte
-	entry  Entry
-	object []byte
+	op       op
+	db       uint8
+	name     []byte
+	entry    Entry
+	isJunior bool
+	object   []byte
 }
 
 func (d *decoded) read(r *codec.Reader) error {
@@ -154,9 +155,10 @@ func (d *decoded) read(r *codec.Reader) error {
 	if d.op.hasEntry() {
 		first, second := r.Word(), r.Word()
 		d.entry = Entry{
-			Expires: algorithms.Micros(first) & Never, Kind: Kind(first >> 56 & 15), Weight: Weight(first >> 60), Replayed: second>>63 != 0,
+			Expires: algorithms.Micros(first) & Never, Kind: Kind(first >> 56 & 15), Weight: rank(first >> 60).weight(), Replayed: second>>63 != 0,
 			State: algorithms.State{Time: algorithms.Micros(second & (1<<timeBits - 1)), Words: [2]uint64{r.Word(), r.Word()}},
 		}
+		d.isJunior = rank(first>>60)&seniorMark == 0
 		if first&pinnedField != 0 {
 			d.entry.Weight = Pinned
 		}

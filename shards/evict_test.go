@@ -42,7 +42,7 @@ func spread(t *testing.T, s *Store, db int, prefix string, n int, weight Weight)
 
 func TestAFloodEvictsOnlyItself(t *testing.T) {
 	s := New(Options{MaxBytes: evictingBytes, Evicts: true})
-	heavy, middling, elsewhere := spread(t, s, 0, "heavy", 10_000, MaxWeight), spread(t, s, 0, "middling", 5000, 9), spread(t, s, 3, "few", 50, 3)
+	heavy, middling, elsewhere := spread(t, s, 0, "heavy", 10_000, MaxWeight), spread(t, s, 0, "middling", 5000, 5), spread(t, s, 3, "few", 50, 3)
 	flood := spread(t, s, 0, "flood", 200_000, 2)
 	assert.Equal(t, []int{10_000, 5000, 50}, []int{heavy(), middling(), elsewhere()})
 	assert.EqualValues(t, 200_000-flood(), s.Evictions())

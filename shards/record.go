@@ -11,13 +11,13 @@ import (
 // any entry:
 //
 //	 0  expiry (53 bits) | kind (4) | key length (7)
-//	 8  replayed (1 bit) | has an object (1) | weight (4) | the state's time (58)
+//	 8  replayed (1 bit) | has an object (1) | rank (4) | the state's time (58)
 //	16  the state's two words
 //	32  the key, padded to a whole granule
 //
 // A narrow record holds most buckets and counters, so that a key of 16 bytes takes 40:
 //
-//	 0  life in ms (32) | the first word's high part (13) | weight (4) | kind (3) | 10000 | key length (7)
+//	 0  life in ms (32) | the first word's high part (13) | rank (4) | kind (3) | 10000 | key length (7)
 //	 8  the first word's low part (13) | the state's time since narrowEpoch (51)
 //	16  the state's second word
 //	24  the key, padded to a whole granule
@@ -25,7 +25,7 @@ import (
 // No wide record has the bits 10000 there: with a kind of 0 it is vacant, and has no expiry.
 //
 // A pinned record is wide. No time begins with the bits 1111, so those mark it, and the
-// time's own four take the place of the weight.
+// time's own four take the place of the rank.
 type record []byte
 
 // form is which of the two a record is, and the size of what comes before its key.
@@ -55,7 +55,7 @@ const (
 	narrowMark = 0b10000 << lengthBits
 
 	narrowKindAt, narrowKindBits = 12, 3
-	narrowWeightAt               = 15
+	narrowRankAt                 = 15
 	narrowHighAt, narrowPartBits = 19, 13
 	narrowLifeAt                 = 32
 	narrowTimeBits               = 51
@@ -96,7 +96,7 @@ func (e *Entry) narrowLife() (ms uint64, fits bool) {
 func (r record) update(e *Entry) bool {
 	header := (*[narrow]byte)(r)
 	lowBits := binary.LittleEndian.Uint64(header[:]) & (1<<narrowHighAt - 1)
-	isAlike := lowBits&^longKey == uint64(e.Weight)<<narrowWeightAt|uint64(e.Kind)<<narrowKindAt|narrowMark
+	isAlike := lowBits&^(longKey|uint64(seniorMark)<<narrowRankAt) == uint64(e.Weight)<<narrowRankAt|uint64(e.Kind)<<narrowKindAt|narrowMark
 	ms, fits := e.narrowLife()
 	if !isAlike || !fits || e.Kind>>narrowKindBits != 0 || e.Replayed || e.State.Object != nil {
 		return false
@@ -178,41 +178,41 @@ func narrowLife(first uint64) algorithms.Micros {
 
 func narrowKind(first uint64) Kind { return Kind(first >> narrowKindAt & (1<<narrowKindBits - 1)) }
 
-func narrowWeight(first uint64) Weight { return Weight(first>>narrowWeightAt) & MaxWeight }
+func narrowRank(first uint64) rank { return rank(first>>narrowRankAt) & maxRank }
 
 func narrowWord(first, second uint64) uint64 {
 	return first>>narrowHighAt&(1<<narrowPartBits-1)<<narrowPartBits | second>>narrowTimeBits
 }
 
-// putNarrow writes a narrow record, whose bits up to the weight are given.
+// putNarrow writes a narrow record, whose bits up to the rank are given.
 func putNarrow(header *[narrow]byte, lowBits, lifeMs uint64, s *algorithms.State) {
 	binary.LittleEndian.PutUint64(header[:], lifeMs<<narrowLifeAt|s.Words[0]>>narrowPartBits<<narrowHighAt|lowBits)
 	binary.LittleEndian.PutUint64(header[8:], s.Words[0]<<narrowTimeBits|uint64(s.Time-narrowEpoch))
 	binary.LittleEndian.PutUint64(header[16:], s.Words[1])
 }
 
-func (r record) weight() Weight {
+func (r record) rank() rank {
 	if r.form() == narrow {
-		return narrowWeight(r.word(0))
+		return narrowRank(r.word(0))
 	}
-	_, weight := wideTimeAndWeight(r.word(1))
-	return weight
+	_, rank := wideTimeAndRank(r.word(1))
+	return rank
 }
 
-func wideTimeAndWeight(second uint64) (algorithms.Micros, Weight) {
-	weight := Weight(second>>timeBits) & MaxWeight
+func wideTimeAndRank(second uint64) (algorithms.Micros, rank) {
+	stored := rank(second>>timeBits) & maxRank
 	if second>>pinAt&0b1111 == 0b1111 {
-		return algorithms.Micros(uint64(weight)<<pinAt | second&(1<<pinAt-1)), Pinned
+		return algorithms.Micros(uint64(stored)<<pinAt | second&(1<<pinAt-1)), pinnedRank
 	}
-	return algorithms.Micros(second & (1<<timeBits - 1)), weight
+	return algorithms.Micros(second & (1<<timeBits - 1)), stored
 }
 
-func (r record) setWeight(weight Weight) {
+func (r record) setRank(rank rank) {
 	i, at := 1, timeBits
 	if r.form() == narrow {
-		i, at = 0, narrowWeightAt
+		i, at = 0, narrowRankAt
 	}
-	r.setWord(i, r.word(i)&^(uint64(MaxWeight)<<at)|uint64(weight)<<at)
+	r.setWord(i, r.word(i)&^(uint64(maxRank)<<at)|uint64(rank)<<at)
 }
 
 func (r record) hasObject() bool { return r.form() == wide && r.word(1)&objectFlag != 0 }
@@ -238,12 +238,13 @@ func (r record) entry(e *Entry) {
 	if first&formMask == narrowMark {
 		e.State.Time, e.Replayed = narrowTime(second), false
 		e.Expires = e.State.Time + narrowLife(first)
-		e.Kind, e.Weight = narrowKind(first), narrowWeight(first)
+		e.Kind, e.Weight = narrowKind(first), narrowRank(first).weight()
 		e.State.Words[0], e.State.Words[1] = narrowWord(first, second), r.word(2)
 		return
 	}
 	r = r[:wide]
-	e.State.Time, e.Weight = wideTimeAndWeight(second)
+	time, rank := wideTimeAndRank(second)
+	e.State.Time, e.Weight = time, rank.weight()
 	e.Expires = algorithms.Micros(first >> (kindBits + lengthBits))
 	e.Kind, e.Replayed = Kind(first>>lengthBits&(1<<kindBits-1)), second&replayedFlag != 0
 	e.State.Words[0], e.State.Words[1] = r.word(2), r.word(3)
@@ -253,15 +254,15 @@ func (r record) entry(e *Entry) {
 }
 
 // setEntry writes an entry that the record's shape holds.
-func (r record) setEntry(e *Entry) {
-	first, weight := r.word(0), uint64(e.Weight&MaxWeight)
+func (r record) setEntry(e *Entry, rank rank) {
+	first, weight := r.word(0), uint64(rank&maxRank)
 	if first&formMask == narrowMark {
 		life, _ := e.narrowLife()
-		putNarrow((*[narrow]byte)(r), weight<<narrowWeightAt|uint64(e.Kind)<<narrowKindAt|first&(formMask|longKey), life, &e.State)
+		putNarrow((*[narrow]byte)(r), weight<<narrowRankAt|uint64(e.Kind)<<narrowKindAt|first&(formMask|longKey), life, &e.State)
 		return
 	}
 	timeAndFlags := min(uint64(e.State.Time), 0b1111<<pinAt-1) | weight<<timeBits
-	if e.Weight == Pinned {
+	if rank == pinnedRank {
 		timeAndFlags = timeAndFlags>>pinAt<<timeBits | 0b1111<<pinAt | timeAndFlags&(1<<pinAt-1)
 	}
 	if e.Replayed {

@@ -41,7 +41,7 @@ type home struct{ stripe, db uint8 }
 const segmentSize = int64(unsafe.Sizeof(segment{}))
 
 func newSegment(store *Store, h home, prefix uint32, depth uint8) *segment {
-	return &segment{arena: arena{store: store}, home: h, prefix: prefix, depth: depth, nextSweep: Never}
+	return &segment{arena: arena{store: store, holdsIDs: h.isOfIDs()}, home: h, prefix: prefix, depth: depth, nextSweep: Never}
 }
 
 // position is the part of a hash that picks a segment. The index uses the rest.
@@ -93,12 +93,12 @@ func (s *segment) sweepBy(due algorithms.Micros) {
 
 func (s *segment) setWeight(at ref, weight Weight) {
 	r := s.record(at)
-	if r.weight() == Pinned {
+	if r.rank() == pinnedRank {
 		return
 	}
-	s.count(r, -1)
-	r.setWeight(min(weight, MaxWeight))
-	s.count(r, 1)
+	old := s.stakeOf(at, r)
+	s.setRank(r, r.rank()&seniorMark|rank(min(weight, MaxWeight)))
+	s.restake(old, s.stakeOf(at, r))
 	s.markChanged(at)
 }
 
@@ -140,6 +140,6 @@ func (s *segment) hasSlack() bool { return 32*s.live <= 31*s.records }
 // drain empties the segment and returns what it held.
 func (s *segment) drain() arena {
 	old := s.arena
-	*s = segment{arena: arena{store: s.store}, home: s.home, isListed: s.isListed, prefix: s.prefix, depth: s.depth, nextSweep: Never}
+	*s = segment{arena: arena{store: s.store, holdsIDs: s.holdsIDs}, home: s.home, isListed: s.isListed, prefix: s.prefix, depth: s.depth, nextSweep: Never}
 	return old
 }

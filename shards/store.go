@@ -7,7 +7,6 @@
 package shards
 
 import (
-	"cmp"
 	"hash/maphash"
 	"math"
 	"sync"
@@ -72,9 +71,14 @@ type Store struct {
 	changes     changes
 	leaseEnd    atomic.Int64
 	// used is the bytes that count against MaxBytes.
-	used        atomic.Int64
-	expirations atomic.Int64
-	evictor     evictor
+	used, maxBytes atomic.Int64
+	// restoringUntil is when the headroom for Restore ends.
+	restoringUntil atomic.Int64
+	evictor        evictor
+	holdings       holdings
+	tiers          [tierCount]atomic.Int64
+	youngIDs       youngIDs
+	expirations    atomic.Int64
 	// seenFamilies is for MayHold.
 	seenFamilies [1<<8 - int(FirstFamily)]atomic.Bool
 	// groups has an index for each stripe, under its lock.
@@ -98,8 +102,8 @@ func hashKey(name []byte) uint64 { return maphash.Bytes(tableSeed, name) }
 
 // New returns an empty store.
 func New(options Options) *Store {
-	options.MaxBytes = cmp.Or(options.MaxBytes, math.MaxInt64/2)
 	s := &Store{options: options, evictor: evictor{freed: math.MaxInt64}}
+	s.SetBound(options.MaxBytes)
 	if !s.IsPartitioned() {
 		s.leaseEnd.Store(math.MaxInt64)
 		return s

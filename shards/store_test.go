@@ -76,7 +76,7 @@ func randomEntry(random *rand.Rand, now micros) Entry {
 		} else {
 			entry.Expires = now + micros(random.IntN(2))*algorithms.Millisecond
 		}
-		entry.Kind, entry.Weight, entry.Replayed = Kind(1+random.IntN(8)), Weight(random.IntN(16)), random.IntN(16) == 0
+		entry.Kind, entry.Weight, entry.Replayed = Kind(1+random.IntN(8)), Weight(random.IntN(int(MaxWeight)+1)), random.IntN(16) == 0
 	}
 	if random.IntN(16) == 0 {
 		entry.Weight = Pinned

@@ -107,15 +107,21 @@ func (s *stripe) search(key *Key) record {
 
 // rewrite gives a key that has just been located its entry, and a hidden record its value, in a new
 // record if need be. Other records may move.
-func (s *stripe) rewrite(store *Store, key *Key, entry *Entry, value []byte, now algorithms.Micros) {
-	var r record
+func (s *stripe) rewrite(tx *Tx, key *Key, entry *Entry, value []byte) {
+	var r, live record
+	var counted, held stake // the first is the tiers' and the second the filler's, which ends with the record's life
 	if key.isFound {
 		r = key.segment.record(key.at)
+		counted = key.segment.stakeOf(key.at, r)
 	}
+	if r != nil && r.expires() > tx.now {
+		live, held = r, counted
+	}
+	store, rank := tx.store, tx.rankFor(key, live, entry)
 	needed := shapeOf(entry)
 	if r != nil && (!r.holds(needed) || key.IsHidden && !key.segment.replaceValue(key, value)) {
 		key.segment.abandon(key.at, key.hash)
-		r = nil
+		r, counted = nil, stake{}
 	}
 	if key.db == families && (r == nil || r.kind() == 0) {
 		store.sawFamily(key.Name)
@@ -125,10 +131,14 @@ func (s *stripe) rewrite(store *Store, key *Key, entry *Entry, value []byte, now
 	}
 	if r == nil {
 		s.layout++
-		key.segment, key.at = s.tables[key.db].insert(store, key, value, needed.withRoomToGrow(), now)
+		key.segment, key.at = s.tables[key.db].insert(store, key, value, needed.withRoomToGrow(), tx.now)
 		key.layout, key.isFound, r = s.layout, true, key.segment.record(key.at)
 	}
-	key.segment.write(key.at, r, entry)
+	key.segment.write(key.at, r, entry, rank)
+	if updated := key.segment.stakeOf(key.at, r); updated != counted || live == nil {
+		key.segment.restake(counted, updated)
+		tx.charge(held, updated, entry.Expires)
+	}
 	if r.hasObject() && entry.State.Object.Size() >= slowObjectSize {
 		s.isSlowToSeal = true
 	}

@@ -116,6 +116,7 @@ func (t *table) refill(old arena, now algorithms.Micros) {
 			s.setObject(at, old.objects.get(from))
 		}
 		s.count(r, 1)
+		s.restake(stake{}, s.stakeOf(at, r))
 		if isChanged {
 			s.markChanged(at)
 		}
@@ -127,7 +128,7 @@ func (t *table) refill(old arena, now algorithms.Micros) {
 // clear lets go of every segment.
 func (t *table) clear() {
 	for s := range t.segments() {
-		s.grow(-s.bytes)
+		s.release()
 		if s != t.directory[0] {
 			s.store.used.Add(-segmentSize)
 		}

@@ -7,6 +7,9 @@ type Tx struct {
 	store *Store
 	held  *LockSet
 	now   algorithms.Micros
+	// filler is nil unless ChargeTo has been called. loadsJunior says what the record is that Apply is writing.
+	filler      *Filler
+	loadsJunior bool
 }
 
 func (l *LockSet) begin(s *Store, now algorithms.Micros) *Tx {
@@ -106,6 +109,9 @@ func (tx *Tx) Unlock() {
 		tx.store.whole.Unlock()
 		tx.store.claiming.Unlock()
 	}
+	if tx.filler != nil {
+		tx.filler = nil
+	}
 	if tx.store.IsFull() && tx.store.options.Evicts {
 		tx.store.evict(tx.now)
 	}
@@ -165,7 +171,7 @@ func (tx *Tx) PutHidden(key *Key, entry *Entry, value []byte) {
 		stripe.search(key)
 	}
 	if !key.isFound || key.IsHidden || !key.segment.record(key.at).update(entry) {
-		stripe.rewrite(tx.store, key, entry, value, tx.now)
+		stripe.rewrite(tx, key, entry, value)
 	}
 	key.segment.markChanged(key.at)
 	key.segment.sweepBy(entry.Expires)

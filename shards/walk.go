@@ -142,8 +142,14 @@ func (w Walker) stepThroughAll(cursor uint64, visit func(*stripe, *segment) uint
 // Sweep frees the expired keys of one segment, and returns the next cursor. A
 // pass over all databases begins and ends at 0.
 func (w Walker) Sweep(cursor uint64) uint64 {
+	if cursor == 0 && !w.store.IsCrowded() {
+		w.store.holdings.forget()
+	}
 	return w.stepThroughAll(cursor, func(stripe *stripe, seg *segment) uint64 {
 		end := seg.end() // before a merge takes in a segment that is yet to be swept
+		if seg.tiers[juniors] > 0 {
+			seg.promote(stripe.now)
+		}
 		if seg.nextSweep <= stripe.now || seg.hasSlack() && w.store.IsFull() {
 			stripe.tables[seg.db].sweep(seg, stripe.now)
 			stripe.layout++
@@ -191,7 +197,7 @@ func (w Walker) Usage() (u Usage) {
 
 func (u *Usage) add(seg *segment, role Role) {
 	live := int(seg.live)
-	u.pinned += int(seg.weights[Pinned])
+	u.pinned += int(seg.ranks[pinnedRank])
 	if !seg.isHidden() {
 		u.stored += live
 	}

@@ -26,7 +26,7 @@ type flags struct {
 	HTTP           string   `group:"Listening" name:"http" placeholder:"ADDR" help:"Serve HTTP here, such as 127.0.0.1:8080, or :8080 for every address."`
 	HealthHTTP     string   `group:"Listening" name:"health-http" placeholder:"ADDR" help:"Also serve the health routes here, and nothing else. This port never has TLS, and stays open at --maxclients."`
 	MaxClients     int      `group:"Listening" name:"maxclients" default:"${maxclients}" help:"Most connections open at once."`
-	MaxReplyMemory string   `group:"Listening" default:"${max_reply_memory}" placeholder:"128mb" help:"Bound on large replies that wait to be read, between all clients."`
+	MaxReplyMemory string   `group:"Listening" default:"${max_reply_memory}" placeholder:"128mb" help:"Bound on all that clients make the server hold: large replies, commands, transactions, subscriptions and scripts."`
 
 	Dir             string `group:"State" placeholder:"PATH" help:"Keep state in this directory. Without it, a restart resets every limit."`
 	Salvage         bool   `group:"State" help:"Start with what is readable in a damaged --dir."`
@@ -115,10 +115,7 @@ func (f *flags) maxMemory() (int64, error) {
 	if f.MaxMemory == "" {
 		return memory.Available() / 2, nil
 	}
-	size, err := memory.ParseSize(f.MaxMemory)
-	if err == nil && 0 < size && size < leastSize {
-		err = errors.New("expected at least 1mb, or 0 for no bound")
-	}
+	size, err := memory.ParseBound(f.MaxMemory)
 	if err != nil {
 		return 0, fmt.Errorf("--maxmemory %q: %w", f.MaxMemory, err)
 	}

@@ -59,10 +59,8 @@ func (f *flags) Run() (err error) {
 			return err
 		}
 	}
-	if config.MaxMemory > 0 {
-		go memory.Confine(ctx, config.MaxMemory)
-	}
 	s := server.New(config)
+	go memory.Confine(ctx, s.MaxMemory)
 	go reloadOn(hangUps, s, certificates, logger)
 	if err := s.Serve(ctx, listeners...); err != nil {
 		return err

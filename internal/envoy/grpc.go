@@ -22,6 +22,8 @@ const (
 	maxStreams       = 1024
 	maxHeaderSize    = 64 << 10
 	handshakeTimeout = 5 * time.Second
+	// messageTimeout is how long a call's message may take to arrive.
+	messageTimeout = 10 * time.Second
 	// drainTime is what calls under way get at shutdown.
 	drainTime = time.Second
 )
@@ -59,7 +61,7 @@ func (s *Service) serveGRPC(ctx context.Context) error {
 	for _, l := range s.options.Listeners {
 		s.host.Logger.Info("serving Envoy's rate-limit service", "grpc", l.Addr().String())
 		serving.Go(func() {
-			if err := server.Serve(guardedListener{l, s.host.Clients}); err != nil {
+			if err := server.Serve(guardedListener{l, s.host.Clients, s.host.ClientMemory}); err != nil {
 				stop(fmt.Errorf("serve gRPC on %s: %w", l.Addr(), err))
 			}
 		})
@@ -85,7 +87,7 @@ func (s *Service) shouldRateLimit(_ any, ctx context.Context, receive func(any) 
 		return nil, err
 	}
 	request := new(rls.RateLimitRequest)
-	if err := receive(request); err != nil {
+	if err := connectionOf(ctx).receive(request, receive); err != nil {
 		return nil, err
 	}
 	defer s.stats.noteCall(time.Now())

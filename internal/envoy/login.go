@@ -64,5 +64,6 @@ func (s *Service) guardStream(server any, stream grpc.ServerStream, info *grpc.S
 			return err
 		}
 	}
+	defer connectionOf(stream.Context()).await()()
 	return handle(server, stream)
 }

@@ -1,9 +1,12 @@
 package envoy
 
 import (
+	"bytes"
 	"context"
 	"encoding/base64"
+	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -15,6 +18,9 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"golang.org/x/net/http2"
+	"golang.org/x/net/http2/hpack"
 
 	rls "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"github.com/stretchr/testify/assert"
@@ -234,6 +240,33 @@ func TestAStrangerCannotMakeTheServerWaitForManyMessages(t *testing.T) {
 	cancel()
 	s.conn = first
 	s.awaitHealth()
+}
+
+func TestUnfinishedMessagesShareTheClientsBudget(t *testing.T) {
+	s := start(t, func(c *server.Config, _ *Options) { c.MaxReplyMemory = 4 << 20 })
+	hoarder, err := new(net.Dialer).DialContext(t.Context(), "tcp", s.options.Listeners[0].Addr().String())
+	require.NoError(t, err)
+	defer hoarder.Close()
+	var headers bytes.Buffer
+	for _, field := range [][2]string{
+		{":method", "POST"}, {":scheme", "http"}, {":authority", "localhost"},
+		{":path", rls.RateLimitService_ShouldRateLimit_FullMethodName}, {"content-type", "application/grpc"},
+	} {
+		require.NoError(t, hpack.NewEncoder(&headers).WriteField(hpack.HeaderField{Name: field[0], Value: field[1], Sensitive: true}))
+	}
+	part, frames := make([]byte, 16<<10), http2.NewFramer(hoarder, hoarder)
+	binary.BigEndian.PutUint32(part[1:], maxRequestSize)
+	_, err = hoarder.Write([]byte(http2.ClientPreface))
+	require.NoError(t, errors.Join(err, frames.WriteSettings()))
+	for call := uint32(0); err == nil; call++ {
+		require.Less(t, call, uint32(maxStreams/2), "the server still takes more")
+		err = frames.WriteHeaders(http2.HeadersFrameParam{StreamID: 2*call + 1, BlockFragment: headers.Bytes(), EndHeaders: true})
+		for i := 0; err == nil && i < 15; i++ {
+			err = frames.WriteData(2*call+1, false, part)
+		}
+	}
+	assert.Equal(t, "OK 1", s.call("u=x"))
+	require.Eventually(t, func() bool { return s.host.ClientMemory.Used() <= 0 }, time.Minute, time.Millisecond)
 }
 
 func TestLogins(t *testing.T) {

@@ -41,6 +41,15 @@ func ParseSize(text string) (int64, error) {
 	return int64(size), nil
 }
 
+// ParseBound reads a bound on the memory of keys, which is 0 for none.
+func ParseBound(text string) (int64, error) {
+	size, err := ParseSize(text)
+	if err == nil && size != 0 && size < 1<<20 {
+		return 0, errors.New("expected at least 1mb, or 0 for no bound")
+	}
+	return size, err
+}
+
 // Available returns the cgroup's limit or the machine's memory, whichever is
 // less, or 0 if neither is known.
 func Available() int64 {
@@ -62,13 +71,13 @@ func read(metric string) int64 {
 	return int64(sample[0].Value.Uint64())
 }
 
-// Confine makes the collector keep the process near what keys of this size need,
-// until the context ends. Left alone, it would let garbage double the heap. It
+// Confine makes the collector keep the process near what keys at their bound need, unless
+// that is 0, until the context ends. Left alone, it would let garbage double the heap. It
 // does nothing if GOMEMLIMIT is set.
 //
 // If connections or scripts really need more, the limit gives way, or the
 // collector would run without pause.
-func Confine(ctx context.Context, keyBytes int64) {
+func Confine(ctx context.Context, bound func() int64) {
 	// Of the promised 48 MB, the rest is for the program's own code and the
 	// collector's overshoot.
 	const allowance = 20 << 20
@@ -78,7 +87,11 @@ func Confine(ctx context.Context, keyBytes int64) {
 	for ticker, inForce := time.NewTicker(250*time.Millisecond), int64(0); ; {
 		notHeap := Held() - read("/memory/classes/heap/objects:bytes") - read("/memory/classes/heap/free:bytes")
 		needed := read("/gc/heap/live:bytes") + notHeap
-		if limit := max(keyBytes+keyBytes/4+allowance, needed+needed/8); limit != inForce { // to set it stops the world
+		limit := int64(math.MaxInt64)
+		if keyBytes := bound(); keyBytes > 0 {
+			limit = max(keyBytes+keyBytes/4+allowance, needed+needed/8)
+		}
+		if limit != inForce { // to set it stops the world
 			debug.SetMemoryLimit(limit)
 			inForce = limit
 		}

@@ -12,8 +12,8 @@ const (
 	ErrNotInteger Error = "ERR value is not an integer or out of range"
 	ErrWrongType  Error = "WRONGTYPE Operation against a key holding the wrong kind of value"
 	ErrReplySize  Error = "ERR the reply would be over 64 MiB: ask for less at a time"
-	// ErrReplyMemory passes once other clients have read their replies.
-	ErrReplyMemory Error = "OOM replies that wait to be read leave no room for this one within --max-reply-memory: try again, or ask for less at a time"
+	// ErrClientMemory passes once other clients have read their replies, or ended what they have begun.
+	ErrClientMemory Error = "OOM what clients have made the server hold leaves no room for this within --max-reply-memory: try again, or send and ask for less at a time"
 )
 
 // ArityError returns the error for a command with too few or too many arguments.

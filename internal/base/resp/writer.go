@@ -24,7 +24,7 @@ func (w *Writer) Len() int { return len(w.buf) }
 // Truncate takes back all but the first n bytes.
 func (w *Writer) Truncate(n int) { w.buf, w.err = w.buf[:n], nil }
 
-// Err returns ErrReplySize or ErrReplyMemory if there is no room for the reply under way.
+// Err returns ErrReplySize or ErrClientMemory if there is no room for the reply under way.
 // Strings are then no longer written, so it must be taken back with Truncate.
 func (w *Writer) Err() error {
 	w.makeRoom(0)
@@ -45,7 +45,7 @@ func (w *Writer) grow(needed int) error {
 		return ErrReplySize
 	}
 	if !w.Loan.Cover(min(2*needed, MaxReplySize)) && !w.Loan.Cover(min(needed+needed/8, MaxReplySize)) {
-		return ErrReplyMemory
+		return ErrClientMemory
 	}
 	w.buf = append(make([]byte, 0, w.Loan.Size()+framing), w.buf...)
 	return nil

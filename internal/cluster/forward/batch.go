@@ -81,7 +81,7 @@ func (b *Batch) Send(r *Router, isAlone bool) error {
 	if !isAlone && !b.needsLink && len(b.request) <= maxSharedSize {
 		q, most = &l.shared, fewDirect
 	}
-	b.loan.Pool = r.ReplyMemory
+	b.loan.Pool = r.ClientMemory
 	if l.direct.Add(1) > most {
 		l.direct.Add(-1)
 		q.add(r, b)
@@ -97,7 +97,7 @@ func (b *Batch) Send(r *Router, isAlone bool) error {
 
 // SendOn uses a link that stays the caller's. If it fails, no call has run.
 func (b *Batch) SendOn(r *Router, link *cluster.Link) error {
-	b.link, b.loan.Pool = link, r.ReplyMemory
+	b.link, b.loan.Pool = link, r.ClientMemory
 	if err := link.Forward(b.request, r.deadline()); err != nil {
 		return unreachable(b.Owner, err)
 	}

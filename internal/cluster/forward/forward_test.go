@@ -42,7 +42,7 @@ func TestARequestReadsBackAsItWasWritten(t *testing.T) {
 
 func TestAnErrorCrossesToAndFromThePreviousRelease(t *testing.T) {
 	for encoded, err := range map[string]error{
-		`"call"`: policy.CallError("wrong"), `"reused id"`: limiter.ErrReusedID, `"memory"`: limiter.ErrOutOfMemory,
+		`"call"`: policy.CallError("wrong"), `"reused id"`: limiter.ErrReusedID, `"memory"`: shards.ErrOutOfMemory,
 	} {
 		sent, _ := json.Marshal(reply{previousError: toPrevious(err)})
 		assert.Contains(t, string(sent), `"Refusal":`+encoded)

@@ -43,8 +43,8 @@ type Router struct {
 	ScriptTimeLimit time.Duration
 	// Interrupted ends a wait if it returns an error.
 	Interrupted func() error
-	// ReplyMemory pays for large replies while they wait here.
-	ReplyMemory *budget.Pool
+	// ClientMemory pays for large replies while they wait here.
+	ClientMemory *budget.Pool
 
 	lanes sync.Map // of *lane, by member
 }

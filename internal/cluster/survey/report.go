@@ -36,11 +36,22 @@ type Node struct {
 	MemoryBytes      int64    `json:"memoryBytes"`
 	MaxMemoryBytes   int64    `json:"maxMemoryBytes"`
 	Evictions        int64    `json:"evictions"`
+	Fillers          []Filler `json:"fillers"`
 	HasStalePolicies bool     `json:"hasStalePolicies"`
 	Storage          *Storage `json:"storage"`
 	IsLeader         bool     `json:"isLeader"`
 	Primaries        int      `json:"primaries"`
 	Replicas         int      `json:"replicas"`
+}
+
+// Filler is one user's calls under a policy, or under none, that are past their share of a node's memory.
+type Filler struct {
+	User   string `json:"user"`
+	Policy string `json:"policy"`
+	// Subject is empty unless one has been refused for a share of its own.
+	Subject  string `json:"subject"`
+	Bytes    int64  `json:"bytes"`
+	Refusals int64  `json:"refusals"`
 }
 
 // Storage is a node's directory.
@@ -74,6 +85,9 @@ func (s *Surveyor) Report(user *access.User) Report {
 	}
 	if s.Cluster != nil {
 		r.Cluster, r.Nodes = s.describeCluster(answers)
+	}
+	for i := 0; user.Prefixes != nil && i < len(r.Nodes); i++ {
+		r.Nodes[i].Fillers = slices.DeleteFunc(r.Nodes[i].Fillers, func(f Filler) bool { return f.User != user.Name })
 	}
 	return r
 }

@@ -145,6 +145,11 @@ func (c *Check) Load(space limiter.Keyspace) error {
 	return nil
 }
 
+// HasRecords implements limiter.Extension.
+func (c *Check) HasRecords() bool {
+	return len(c.terms) > 0 || c.hasResetMarker && c.resetMarker.Kind != 0
+}
+
 // loadTerms finds terms whose bytes last only until the next write to the store, unless it is a view.
 func (c *Check) loadTerms(space limiter.Keyspace, keys []shards.Key) error {
 	c.terms, c.adjustsRules = c.terms[:0], false

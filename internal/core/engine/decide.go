@@ -75,12 +75,18 @@ func IsUndecided(err error) bool {
 func (e *Engine) decideHere(c *Caller, requests []Request, results []Result) int {
 	w, _ := e.workers.Get().(*worker)
 	defer e.release(w)
-	results = results[:len(requests)]
+	results, isCrowded := results[:len(requests)], e.Store.IsCrowded()
 	for i := range requests {
 		req, result := &requests[i], &results[i]
 		result.Err, result.HoldUntil = e.prepare(c, req, result), 0
-		if result.Err == nil {
-			w.limiter.Hash(&req.Request, req.dbFor(c))
+		if result.Err != nil {
+			continue
+		}
+		w.limiter.Hash(&req.Request, req.dbFor(c))
+		if isCrowded {
+			req.nameFiller(c, result.policy)
+		} else if req.Filler != nil {
+			req.Filler = nil
 		}
 	}
 
@@ -156,6 +162,7 @@ func (w *worker) decide(c *Caller, req *Request, result *Result) error {
 		return errBlockInTransaction
 	case c.View != nil:
 		w.view.View = c.View
+		c.View.ChargeTo(req.Filler)
 		return w.limiter.DecideIn(&w.view, c.View.Journal(), &req.Request, &result.Result)
 	case c.MustNotWait && (req.Block || req.Durable):
 		return limiter.ErrBusy

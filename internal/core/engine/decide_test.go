@@ -118,6 +118,7 @@ func TestADurableAnswerWaitsForItsCommit(t *testing.T) {
 
 func TestAChangeAppliesFromTheNextCheck(t *testing.T) {
 	e := newTestEngine(t)
+	e.AwaitSafe = func(context.Context, []changelog.Commit) {}
 	assert.Equal(t, "1 0", e.decide("check s api 5"))
 	e.now += algorithms.Minute
 	assert.Equal(t, "0 3", e.decide("check s api 4"))

@@ -8,6 +8,7 @@ import (
 	"github.com/rlserver/rlserver/internal/core/limiter"
 	"github.com/rlserver/rlserver/internal/core/policy"
 	"github.com/rlserver/rlserver/internal/storage/changelog"
+	"github.com/rlserver/rlserver/shards"
 )
 
 // PolicyDB holds policies' state whatever the caller's database, or SELECT would give a
@@ -38,7 +39,18 @@ type Request struct {
 	Subject Subject
 	grammar.Call
 
-	check account.Check
+	check  account.Check
+	filler shards.Filler
+}
+
+// nameFiller says who adds to a crowded store, once the request has its layers.
+func (r *Request) nameFiller(c *Caller, p *policy.Policy) {
+	r.Filler = &r.filler
+	if r.IsCheck {
+		r.filler = shards.Filler{User: c.User.Name, Policy: p.Name, Subject: r.Subject.Name}
+	} else {
+		r.filler = shards.Filler{User: c.User.Name, Subject: r.Layers[0].Key.Name}
+	}
 }
 
 func (r *Request) dbFor(c *Caller) int {

@@ -36,7 +36,7 @@ func inView[T any](e *Engine, c *Caller, db int, keys [][]byte, step func(*txn.V
 	}
 	v := txn.NewView(e.Store, e.Now)
 	defer v.Close()
-	v.DB = db
+	v.DB, v.User = db, c.User.Name
 	for _, key := range keys {
 		v.Declare(db, key)
 	}

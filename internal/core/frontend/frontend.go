@@ -38,9 +38,9 @@ type Host struct {
 	// Availability returns why the engine takes no call, and Readiness why the server
 	// should get no traffic, if that is so.
 	Availability, Readiness func() error
-	// Clients bounds the connections.
-	Clients *budget.Pool
-	Logger  *slog.Logger
+	// Clients bounds the connections, and ClientMemory what they make the server hold.
+	Clients, ClientMemory *budget.Pool
+	Logger                *slog.Logger
 }
 
 // Route is a handler for HTTP.

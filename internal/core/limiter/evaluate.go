@@ -14,9 +14,11 @@ const replayLife = algorithms.Minute
 
 // evaluation is a request with its keys' entries in hand. It takes no lock.
 type evaluation struct {
-	request *Request
-	now     algorithms.Micros
-	room    room
+	store    *shards.Store
+	request  *Request
+	now      algorithms.Micros
+	room     room
+	shortage shards.Shortage
 	// placeCall is what a call becomes for a layer that caps those in flight.
 	call, placeCall algorithms.Call
 	result          *Result
@@ -35,12 +37,20 @@ func (e *evaluation) evaluate() (err error) {
 	for i := range r.Layers {
 		entry, asked := &r.Layers[i].Entry, r.Layers[i].Rule.Algorithm
 		switch {
-		case entry.Kind == shards.Kind(asked) || entry.Kind == 0:
+		case entry.Kind == shards.Kind(asked):
+		case entry.Kind == 0 && asked.HasObject() && e.call.Journal == nil: // a transaction would keep the object, and a store copies it
+			first := &r.Layers[i].firstObject
+			first.Algorithm, first.Bytes, entry.State.Object = asked, first.Bytes[:0], first
+		case entry.Kind == 0:
 		case r.Policy != nil:
 			r.Layers[i].CarryOver()
 		default:
 			return WrongTypeError{Holds: AlgorithmOf(entry), Asked: asked}
 		}
+	}
+	e.shortage = 0
+	if e.room != roomForAll {
+		e.shortage = e.findShortage()
 	}
 	e.call.Mode, e.call.MaxWait, e.call.Age, e.call.Holder = r.Mode, r.MaxWait, r.Age, r.Holder
 	if r.HasBan() {
@@ -89,8 +99,8 @@ func (e *evaluation) noteDenial(layer *Layer) {
 func (e *evaluation) chargeMeters() error {
 	limits := e.request.limits()
 	isMetered := func(l Layer) bool { return l.Meter != nil }
-	if e.room != roomForAll && slices.ContainsFunc(limits, isMetered) && e.lacksRoom(limits) {
-		return ErrOutOfMemory
+	if e.shortage != 0 && slices.ContainsFunc(limits, isMetered) {
+		return e.refuse()
 	}
 	for i := range limits {
 		if layer := &limits[i]; layer.Meter != nil {
@@ -106,9 +116,9 @@ func (e *evaluation) evaluateLimits(limits []Layer) error {
 	switch r := e.request; {
 	case r.Settles:
 		e.settle()
-	case e.room != roomForAll && e.lacksRoom(limits):
+	case e.shortage != 0:
 		if isAllowed := e.lookAt(limits); isAllowed {
-			return ErrOutOfMemory
+			return e.refuse()
 		}
 	case len(limits) == 1: // which has nothing to take back
 		e.call.Peek = r.Peek

@@ -27,14 +27,13 @@ func AlgorithmOf(entry *shards.Entry) algorithms.Algorithm {
 // Limiter decides requests against a store, one at a time, and allocates nothing once
 // it has been used. Any number of them may share a store.
 type Limiter struct {
-	store *shards.Store
 	locks shards.LockSet
 	evaluation
 }
 
 // New returns a limiter that keeps its state in the store.
 func New(store *shards.Store) *Limiter {
-	l := &Limiter{store: store}
+	l := &Limiter{evaluation: evaluation{store: store}}
 	l.call.Windows = new(algorithms.Windows)
 	return l
 }
@@ -92,7 +91,10 @@ func (l *Limiter) Decide(req *Request, now algorithms.Micros, mayWait bool, resu
 	if tx.Tenure(&req.Layers[0].Key) == 0 { // in a cluster, all are in one stripe
 		return shards.ErrNotServed
 	}
-	l.now, l.room, l.mayWait = tx.Now(), roomIn(l.store), mayWait
+	if req.Filler != nil {
+		tx.ChargeTo(req.Filler)
+	}
+	l.now, l.room, l.mayWait = tx.Now(), roomIn(l.store, req), mayWait
 	return l.decideIn(tx, req, result)
 }
 

@@ -4,13 +4,8 @@ import (
 	"math/bits"
 
 	"github.com/rlserver/rlserver/algorithms"
-	"github.com/rlserver/rlserver/internal/base/fault"
 	"github.com/rlserver/rlserver/shards"
 )
-
-// ErrOutOfMemory refuses a call that needs room in a store that can evict nothing.
-// The words are Redis's, which clients match on.
-var ErrOutOfMemory = fault.New(fault.Full, "command not allowed when used memory > 'maxmemory'.")
 
 // weightAfter is how much a key matters after it has been spent from. It is the most
 // if the same call would now be denied. Otherwise it grows with the share of the
@@ -47,35 +42,46 @@ type room uint8
 
 const (
 	roomForAll    room = iota
+	roomByShare        // for ids and pinned keys
 	roomForGrowth      // of the keys that are there, and for their bans and ids
 	roomForNothing
 )
 
-func roomIn(store *shards.Store) room {
+func roomIn(store *shards.Store, req *Request) room {
 	switch {
-	case !store.RefusesKeys():
+	case !store.RefusesKeys() && req.Filler == nil:
 		return roomForAll
+	case !store.RefusesKeys():
+		return roomByShare
 	case !store.RefusesGrowth():
 		return roomForGrowth
 	}
 	return roomForNothing
 }
 
-// lacksRoom reports whether the layers, if allowed, need more room than there is.
-func (e *evaluation) lacksRoom(limits []Layer) bool {
+// findShortage returns why there is no room for the request if it is allowed, or else 0.
+func (e *evaluation) findShortage() shards.Shortage {
 	r := e.request
-	if r.ID != nil && e.room == roomForNothing {
-		return true
-	}
-	if r.Peek || r.Mode == algorithms.Refund || r.Mode == algorithms.Release {
-		return false
-	}
-	for i := range limits {
-		layer, entry := &limits[i], &limits[i].Entry
-		isNew := entry.Kind == 0 && (layer.Meter == nil || layer.Meter.IsNew())
-		if layer.Cost != (algorithms.Amount{}) && (isNew || entry.State.Object != nil && e.room == roomForNothing) {
-			return true
+	addsKey, addsFirm, grows, isEstablished := false, r.ID != nil, r.ID != nil, false
+	spends := !r.Peek && r.Mode != algorithms.Refund && r.Mode != algorithms.Release
+	for i := range r.limits() {
+		layer, entry := &r.Layers[i], &r.Layers[i].Entry
+		isNew, isPinned, hasObject := entry.Kind == 0 && (layer.Meter == nil || layer.Meter.IsNew()), entry.Weight == shards.Pinned, entry.State.Object != nil
+		isEstablished = isEstablished || !isNew
+		if !spends || layer.Cost == (algorithms.Amount{}) {
+			continue
 		}
+		addsKey, grows = addsKey || isNew, grows || hasObject
+		addsFirm = addsFirm || isPinned && hasObject || !isPinned && e.result.IsDurable && (layer.Meter == nil || isNew)
 	}
-	return false
+	switch {
+	case e.room >= roomForGrowth && addsKey, e.room == roomForNothing && grows:
+		return shards.OfAll
+	case r.Filler == nil || !addsFirm:
+		return 0
+	}
+	isEstablished = isEstablished || r.Policy != nil && r.Policy.Extension != nil && r.Policy.Extension.HasRecords()
+	return e.store.FindShortage(r.Filler, isEstablished, e.now)
 }
+
+func (e *evaluation) refuse() error { return e.store.Refuse(e.request.Filler, e.shortage, e.now) }

@@ -16,9 +16,6 @@ var (
 	ErrReusedID  = fault.New(fault.ReusedID, "the id was used for another call, with other costs, keys or mode")
 )
 
-// receiptWeight has ids evicted first. That may charge a repeat twice, but frees no limit.
-const receiptWeight shards.Weight = 0
-
 // evaluateOnce is evaluate for a request with an id. It also keeps the id's receipt.
 func (e *evaluation) evaluateOnce(space Keyspace, key *shards.Key) error {
 	entry := &e.receiptEntry
@@ -36,11 +33,15 @@ func (e *evaluation) evaluateOnce(space Keyspace, key *shards.Key) error {
 		return ErrUnknownID
 	default:
 		err = e.evaluate()
-		if err != nil || e.result.Granted == 0 && (!e.request.isShadow() || e.room == roomForNothing) {
+		if err != nil || e.result.Granted == 0 && (!e.request.isShadow() || e.shortage != 0) {
 			return err
 		}
 		e.writeReceipt()
-		entry.Expires, entry.Weight = e.now+max(cmp.Or(e.request.Keep, DefaultKeep), e.request.longestLease()), receiptWeight
+		life := max(cmp.Or(e.request.Keep, DefaultKeep), e.request.longestLease())
+		entry.Expires, entry.Weight = e.now+life, 0
+		if e.request.Keep != 0 || life > DefaultKeep {
+			entry.Weight = shards.MaxWeight // so it is never evicted
+		}
 	}
 	if err != nil || e.result.IsRepeat && e.result.IsDurable == wasPinned {
 		return err

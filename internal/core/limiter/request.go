@@ -18,7 +18,7 @@ const (
 	// MaxLimit is the largest that a limit can be.
 	MaxLimit = 1_000_000_000_000_000
 	// An id is remembered for DefaultKeep, unless its call asks for up to MaxKeep.
-	DefaultKeep = 10 * algorithms.Minute
+	DefaultKeep = shards.IDLife
 	MaxKeep     = 7 * algorithms.Day
 )
 
@@ -32,6 +32,8 @@ type Request struct {
 	Options
 	// Policy is nil unless the layers come from one.
 	Policy *FromPolicy
+	// Filler is nil unless the store is crowded.
+	Filler *shards.Filler
 
 	receipt     shards.Key
 	receiptName [shards.HiddenNameSize]byte
@@ -84,6 +86,8 @@ type Meter interface {
 type Extension interface {
 	// Load may change the layers' rules and entries, before they are decided.
 	Load(space Keyspace) error
+	// HasRecords reports whether Load has found any.
+	HasRecords() bool
 	// Store comes after the decision. The entry of each layer that then says Changed is stored.
 	Store(space Keyspace, result *Result) error
 }
@@ -104,6 +108,8 @@ type Layer struct {
 	algorithms.Decision
 	// uncounted is what its last Force left out.
 	uncounted algorithms.Amount
+	// firstObject is a new key's, so that none is allocated.
+	firstObject algorithms.Packed
 }
 
 // Options apply to all of a request's layers. The zero value spends the cost if it fits.

@@ -1,14 +1,16 @@
 package txn
 
 import (
+	"bytes"
 	"errors"
+	"slices"
 
 	"github.com/rlserver/rlserver/internal/core/limiter"
 	"github.com/rlserver/rlserver/shards"
 )
 
 // A key that has been used twice outweighs any limiter that has been called once.
-const firstUseWeight, secondUseWeight shards.Weight = 2, 6
+const firstUseWeight, secondUseWeight shards.Weight = 1, 3
 
 // SetWeight raises the weight of a key that the view holds.
 func (v *View) SetWeight(name []byte, weight shards.Weight) { v.Slot(name).Weight = weight }
@@ -57,6 +59,41 @@ func (v *View) Bytes() (total int) {
 		total += s.size()
 	}
 	return total
+}
+
+// ChargeTo names the policy and the subject that the view's writes are for, unless it is nil. The first stands.
+func (v *View) ChargeTo(f *shards.Filler) {
+	if f != nil && v.filler.Subject == nil {
+		v.filler = shards.Filler{User: f.User, Policy: f.Policy, Subject: bytes.Clone(f.Subject)}
+	}
+}
+
+func (v *View) fillerIfCrowded() *shards.Filler {
+	if !v.store.IsCrowded() || len(v.slots) == 0 {
+		return nil
+	}
+	if v.filler.Subject == nil {
+		v.filler = shards.Filler{User: v.User, Subject: v.slots[0].name}
+	}
+	return &v.filler
+}
+
+// findShortage returns why there is no room for the view's writes, or else 0.
+func (v *View) findShortage() shards.Shortage {
+	if v.lacksRoom() {
+		return shards.OfAll
+	}
+	filler := v.fillerIfCrowded()
+	if filler == nil || v.reach == reachedFlush || !slices.ContainsFunc(v.slots, (*Slot).addsFirm) {
+		return 0
+	}
+	return v.store.FindShortage(filler, slices.ContainsFunc(v.slots, func(s *Slot) bool { return s.loadedSize > 0 }), v.now)
+}
+
+// addsFirm reports whether the slot has gained what cannot be evicted.
+func (s *Slot) addsFirm() bool {
+	isID := s.isHidden() && !shards.HasFamily(s.name)
+	return s.size() > s.loadedSize && (isID || s.Weight == shards.Pinned) || s.Weight == shards.Pinned && s.loadedWeight != shards.Pinned
 }
 
 // lacksRoom reports whether the view, all told, adds what the store refuses. A

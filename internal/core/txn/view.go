@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/rlserver/rlserver/algorithms"
-	"github.com/rlserver/rlserver/internal/core/limiter"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -20,6 +19,8 @@ import (
 type View struct {
 	// DB is the database that names refer to.
 	DB int
+	// User is whose writes they are.
+	User string
 	// Interrupted is polled by slow commands, which stop if it returns an error.
 	Interrupted func() error
 	// MaySee, unless nil, says which keys SCAN and KEYS may list.
@@ -42,6 +43,8 @@ type View struct {
 	afterClose []func()
 	reach      reach
 	copied     int
+	// filler has no subject until the store is found to be crowded.
+	filler shards.Filler
 }
 
 // hold is how a view keeps others from its keys.
@@ -164,8 +167,8 @@ func (v *View) Commit() error {
 	if v.store.IsPartitioned() && !v.isStillServed() {
 		return shards.ErrNotServed
 	}
-	if v.lacksRoom() {
-		return limiter.ErrOutOfMemory
+	if why := v.findShortage(); why != 0 {
+		return v.store.Refuse(v.fillerIfCrowded(), why, v.now)
 	}
 	v.noteUse()
 	v.storeEntries()
@@ -197,6 +200,7 @@ func (v *View) storeEntries() {
 			continue
 		}
 		v.lock()
+		v.tx.ChargeTo(v.fillerIfCrowded())
 		if s.isHidden() {
 			v.tx.PutHidden(&s.key, &s.Entry, s.value)
 		} else {
@@ -228,7 +232,7 @@ func (v *View) Close() {
 		*s = Slot{}
 	}
 	clear(v.replaced[:cap(v.replaced)])
-	v.slots = v.slots[:0]
+	v.slots, v.filler = v.slots[:0], shards.Filler{}
 	v.locks.Reset()
 	for _, action := range v.afterClose {
 		action()

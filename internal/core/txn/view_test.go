@@ -11,7 +11,6 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/rlserver/rlserver/algorithms"
-	"github.com/rlserver/rlserver/internal/core/limiter"
 	"github.com/rlserver/rlserver/internal/testing/property"
 	"github.com/rlserver/rlserver/shards"
 )
@@ -221,8 +220,8 @@ func TestAFullStoreRefusesOnlyWhatAddsToIt(t *testing.T) {
 		change func(v *View, object *blob)
 		want   error
 	}{
-		"a new key": {func(v *View, _ *blob) { v.Put([]byte("new"), numbered(1, shards.Never)) }, limiter.ErrOutOfMemory},
-		"growth":    {func(_ *View, object *blob) { object.size++ }, limiter.ErrOutOfMemory},
+		"a new key": {func(v *View, _ *blob) { v.Put([]byte("new"), numbered(1, shards.Never)) }, shards.ErrOutOfMemory},
+		"growth":    {func(_ *View, object *blob) { object.size++ }, shards.ErrOutOfMemory},
 		"shrinking": {func(_ *View, object *blob) { object.size-- }, nil},
 		"a rename": {func(v *View, _ *blob) {
 			v.Put([]byte("new"), v.Get(key))
@@ -250,11 +249,11 @@ func TestAFullStoreRefusesOnlyWhatAddsToIt(t *testing.T) {
 func TestUseMakesAKeyHeavierButNeverTheHeaviest(t *testing.T) {
 	w := newWorld(shards.Options{MaxBytes: 1 << 30, Evicts: true})
 	var weights []shards.Weight
-	for range 12 {
+	for range 7 {
 		require.NoError(t, w.put("k", numbered(1, shards.Never)))
 		weights = append(weights, w.get("k").Weight)
 	}
-	assert.Equal(t, []shards.Weight{2, 6, 7, 8, 9, 10, 11, 12, 13, 14, 14, 14}, weights)
+	assert.Equal(t, []shards.Weight{1, 3, 4, 5, 6, 6, 6}, weights)
 }
 
 func TestCommitFailsIfTheKeyWasNotServedThroughout(t *testing.T) {

@@ -13,7 +13,22 @@ const maxWatches = 10_000
 var errTooManyWatches = fmt.Errorf("a connection may watch at most %d keys", maxWatches)
 
 // Watches are the keys that a connection has sent WATCH for. The zero value has none.
-type Watches struct{ keys map[slotName]watch }
+type Watches struct {
+	keys  map[slotName]watch
+	bytes int
+}
+
+// WatchBytes returns about what it takes to watch keys.
+func WatchBytes(names ...[]byte) (bytes int) {
+	const overhead = 300
+	for _, name := range names {
+		bytes += len(name) + overhead
+	}
+	return bytes
+}
+
+// Bytes returns about what the watches take.
+func (w *Watches) Bytes() int { return w.bytes }
 
 type watch struct {
 	shards.Watch
@@ -36,6 +51,7 @@ func (w *Watches) Add(v *View, names [][]byte) error {
 		id, s := slotName{v.DB, string(name)}, v.Slot(name)
 		if _, known := w.keys[id]; !known {
 			w.keys[id] = watch{v.store.Watch(&s.key), s.Exists()}
+			w.bytes += WatchBytes(name)
 		}
 	}
 	return nil
@@ -74,5 +90,5 @@ func (w *Watches) Clear(store *shards.Store) {
 	for _, watch := range w.keys {
 		store.Unwatch(watch.Watch)
 	}
-	w.keys = nil
+	w.keys, w.bytes = nil, 0
 }

@@ -62,6 +62,7 @@ type Subscriber struct {
 	broker   *Broker
 	wake     func()
 	channels map[string]struct{}
+	bytes    int
 
 	mu    sync.Mutex
 	inbox []message
@@ -79,6 +80,18 @@ func (b *Broker) NewSubscriber(wake func()) *Subscriber {
 
 // Channels counts the channels.
 func (s *Subscriber) Channels() int { return len(s.channels) }
+
+// ChannelBytes returns about what it takes to subscribe to channels.
+func ChannelBytes[T string | []byte](names ...T) (bytes int) {
+	const overhead = 400
+	for _, name := range names {
+		bytes += len(name) + len(name)/8 + overhead
+	}
+	return bytes
+}
+
+// Bytes returns about what the subscriptions take.
+func (s *Subscriber) Bytes() int { return s.bytes }
 
 // Subscribe joins channels, and confirms each.
 func (s *Subscriber) Subscribe(out *resp.Writer, names [][]byte) error {
@@ -133,6 +146,10 @@ func (s *Subscriber) confirm(out *resp.Writer, what string, channel []byte) {
 }
 
 func (s *Subscriber) join(channel string) {
+	if _, isIn := s.channels[channel]; isIn {
+		return
+	}
+	s.bytes += ChannelBytes(channel)
 	b := s.broker
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -146,10 +163,17 @@ func (s *Subscriber) join(channel string) {
 }
 
 func (s *Subscriber) leave(channel string) {
+	if _, isIn := s.channels[channel]; !isIn {
+		return
+	}
+	s.bytes -= ChannelBytes(channel)
 	b := s.broker
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	delete(s.channels, channel)
+	if len(s.channels) == 0 {
+		s.channels = map[string]struct{}{} // as a map does not shrink
+	}
 	delete(b.channels[channel], s)
 	if len(b.channels[channel]) == 0 {
 		delete(b.channels, channel)

@@ -46,7 +46,7 @@ type memory struct {
 func newMemory() memory {
 	return memory{
 		bytes: slab[byte]{items: make([]byte, 8<<10)}, values: slab[Value]{items: make([]Value, 512)}, nodes: slab[node]{items: make([]node, 128)},
-		tables: slab[Table]{items: make([]Table, 64)}, functions: slab[function]{items: make([]function, 32)}, measureAt: maxMemory,
+		tables: slab[Table]{items: make([]Table, 64)}, functions: slab[function]{items: make([]function, 32)}, measureAt: measureEvery,
 	}
 }
 
@@ -56,8 +56,14 @@ func (m *memory) reset() {
 	m.nodes.reset()
 	m.tables.reset()
 	m.functions.reset()
-	m.held, m.measureAt, m.building = 0, maxMemory, 0
+	m.held, m.measureAt, m.building = 0, measureEvery, 0
 }
+
+// measureEvery is the least that a run allocates between measurements.
+const measureEvery = 4 << 20
+
+// Held returns at least what the run can reach, and at most twice that and a few megabytes.
+func (m *Machine) Held() int { return m.held }
 
 // charge comes before an allocation.
 func (m *Machine) charge(size int) {
@@ -67,7 +73,7 @@ func (m *Machine) charge(size int) {
 		if m.held > maxMemory {
 			m.Stop(ErrMemory)
 		}
-		m.measureAt = max(maxMemory, m.held+maxMemory/8)
+		m.measureAt = min(m.held+max(measureEvery, m.held), max(maxMemory, m.held+maxMemory/32))
 	}
 	m.Spend(ItemSteps + size/BytesPerStep)
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rlserver/rlserver/internal/base/budget"
 	"github.com/rlserver/rlserver/internal/base/resp"
 	"github.com/rlserver/rlserver/internal/redis/lua"
 )
@@ -33,6 +34,8 @@ type Job struct {
 	IsShort bool
 	// SharedTime, unless nil, is how long a transaction's scripts have run. This one's time is added.
 	SharedTime *time.Duration
+	// Memory pays for what a large run holds and has written.
+	Memory *budget.Pool
 }
 
 // ErrNotShort ends a short run that must be made again as an ordinary one.
@@ -97,6 +100,7 @@ type run struct {
 	started               time.Time // zero in a short run
 	stopped               error     // by a poll within a command
 	writes, written, logs int
+	loan                  budget.Loan
 }
 
 // environment has KEYS and ARGV, in that order.
@@ -118,7 +122,7 @@ func newRunner(e *Engine) *runner {
 }
 
 func (r *runner) execute(job *Job, out *resp.Writer) error {
-	r.Job = *job
+	r.Job, r.loan.Pool = *job, job.Memory
 	if !job.IsShort {
 		r.started = time.Now()
 	}
@@ -138,6 +142,7 @@ func (r *runner) execute(job *Job, out *resp.Writer) error {
 	if job.SharedTime != nil {
 		*job.SharedTime += time.Since(r.started)
 	}
+	r.loan.Repay()
 	r.run = run{}
 	return err
 }

@@ -28,6 +28,7 @@ const (
 // Why a script is stopped.
 var (
 	errWrites    error = lua.LimitError{Cause: errors.New("it made over 100000 writes, or wrote over 64 MiB")}
+	errMemory    error = lua.LimitError{Cause: errors.New("it took more memory than is left of --max-reply-memory")}
 	errReplySize error = lua.LimitError{Cause: errors.New("its reply is over 64 MiB")}
 )
 
@@ -49,6 +50,8 @@ func (r *runner) findLimitPassed() error {
 	switch {
 	case elapsed >= limit && (isShared || r.Steps() >= int64(limit/stepTime) || elapsed/MostOvertime >= limit):
 		return lua.LimitError{Cause: fmt.Errorf("it ran for over %v", limit)}
+	case !r.loan.Resize(r.Held() + r.written):
+		return errMemory
 	case isShared && elapsed+*r.SharedTime >= limit:
 		return lua.LimitError{Cause: fmt.Errorf("it and the transaction's earlier scripts ran for over %v", limit)}
 	}

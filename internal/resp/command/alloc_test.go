@@ -3,6 +3,7 @@
 package command
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rlserver/rlserver/internal/storage/changelog"
 	"github.com/rlserver/rlserver/internal/testing/resptest"
 )
 
@@ -35,6 +37,7 @@ func TestADecisionOnALiveKeyAllocatesNothing(t *testing.T) {
 		service, conn := newTestService(t), new(recorder)
 		s, frames := service.Open(conn), encode(slices.Repeat([]string{line}, groupSize)...)
 		if strings.Contains(line, "assigned") {
+			service.Engine.AwaitSafe = func(context.Context, []changelog.Commit) {}
 			_, _, _ = s.Handle([]byte(resptest.Encode("RL.ASSIGN", "assigned", "api", "LIMIT", "hourly", "fixed 1e6 day@Asia/Tokyo")), true)
 			require.Equal(t, "+OK\r\n", conn.take())
 		}

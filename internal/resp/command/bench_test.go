@@ -1,6 +1,7 @@
 package command
 
 import (
+	"context"
 	"crypto/sha1"
 	"fmt"
 	"math/rand/v2"
@@ -12,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rlserver/rlserver/internal/core/policy"
+	"github.com/rlserver/rlserver/internal/storage/changelog"
 )
 
 const benchPolicies = `
@@ -64,6 +66,7 @@ func BenchmarkPipeline(b *testing.B) {
 				require.NoError(b, err)
 			}
 			service.Engine.Policies.Store(set)
+			service.Engine.AwaitSafe = func(context.Context, []changelog.Commit) {}
 			for key := 0; bench.name == "plan" && key < keys; key++ {
 				_, _, _ = s.Handle(encode(fmt.Sprintf("RL.ASSIGN key:%012d assigned PLAN pro", key)), true)
 			}

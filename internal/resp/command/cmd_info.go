@@ -107,7 +107,7 @@ func memoryInfo(s *Session) []setting {
 		number("used_memory", used),
 		{"used_memory_human", fmt.Sprintf("%.2fM", float64(used)/(1<<20))},
 		number("used_memory_dataset", s.service.Engine.Store.Bytes()),
-		number("maxmemory", s.service.MaxMemory),
+		number("maxmemory", s.service.Engine.Store.Bound()),
 		{"maxmemory_policy", s.service.memoryPolicy()},
 		number("number_of_cached_scripts", s.service.Scripts.Len()),
 		number("total_allocations", samples[0].Value.Uint64()+samples[1].Value.Uint64()),

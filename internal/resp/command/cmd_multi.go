@@ -8,6 +8,7 @@ import (
 
 	"github.com/rlserver/rlserver/internal/base/resp"
 	"github.com/rlserver/rlserver/internal/core/limiter"
+	"github.com/rlserver/rlserver/internal/core/txn"
 )
 
 const (
@@ -92,9 +93,12 @@ func (s *Session) queue(next *call) error {
 		err = errNotInMulti
 	case m.size > maxMultiSize:
 		err = errMultiSize
+	default:
+		err = s.keep(0)
 	}
 	if err != nil {
 		m.calls, m.words, m.isFailed = nil, nil, true
+		s.letGo()
 		return err
 	}
 	if !m.isFailed {
@@ -115,6 +119,7 @@ func (s *Session) endMulti() {
 
 func (s *Session) clearWatches() {
 	s.watches.Clear(s.service.Engine.Store)
+	s.letGo()
 	if s.router != nil {
 		s.router.watch.clear()
 	}
@@ -152,6 +157,10 @@ func watch(s *Session, names [][]byte) error {
 	if s.multi != nil {
 		return errWatchInMulti
 	}
+	if err := s.keep(txn.WatchBytes(names...)); err != nil {
+		return err
+	}
+	defer s.letGo()
 	v := s.openView()
 	defer v.Close()
 	for _, name := range names {

@@ -11,10 +11,17 @@ import (
 func pubSubCommands() []*command {
 	const subscribes = flagNoScript | flagNoMulti | flagWhileSubscribed | flagChannels
 	return inGroup("pubsub", []*command{
-		{name: "subscribe", arity: -2, flags: subscribes, run: subscription((*compat.Subscriber).Subscribe), usage: "channel ...", summary: "Listens for messages on channels."},
+		{name: "subscribe", arity: -2, flags: subscribes, run: subscribe, usage: "channel ...", summary: "Listens for messages on channels."},
 		{name: "unsubscribe", arity: -1, flags: subscribes, run: subscription((*compat.Subscriber).Unsubscribe), usage: "[channel ...]", summary: "Stops listening on channels, or on all."},
 		{name: "publish", arity: 3, flags: flagView | flagPublishes | flagChannels, run: publish, usage: "channel message", summary: "Sends a message, and counts its subscribers."},
 	})
+}
+
+func subscribe(s *Session, channels [][]byte) error {
+	if err := s.keep(compat.ChannelBytes(channels...)); err != nil {
+		return err
+	}
+	return subscription((*compat.Subscriber).Subscribe)(s, channels)
 }
 
 func subscription(change func(*compat.Subscriber, *resp.Writer, [][]byte) error) func(*Session, [][]byte) error {
@@ -23,6 +30,7 @@ func subscription(change func(*compat.Subscriber, *resp.Writer, [][]byte) error)
 			s.subscriber = s.service.broker.NewSubscriber(s.conn.Wake)
 		}
 		err := change(s.subscriber, &s.out, channels)
+		s.letGo()
 		if errors.Is(err, compat.ErrInboxFull) {
 			s.closing = err
 		}
@@ -34,6 +42,7 @@ func (s *Session) endSubscriptions() {
 	if s.subscriber != nil {
 		s.subscriber.Close()
 		s.subscriber = nil
+		s.letGo()
 	}
 }
 

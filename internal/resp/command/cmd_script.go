@@ -78,7 +78,7 @@ func evaluate(find func(*Session, []byte) (*script.Script, error), isReadOnly bo
 		if err != nil {
 			return err
 		}
-		job := script.Job{Server: scriptHost{s}, Keys: keys, Args: args[2+len(keys):], IsReadOnly: isReadOnly, IsShort: s.isShortRun}
+		job := script.Job{Server: scriptHost{s}, Keys: keys, Args: args[2+len(keys):], IsReadOnly: isReadOnly, IsShort: s.isShortRun, Memory: s.service.ClientMemory}
 		job.Script, err = find(s, args[0])
 		if err != nil {
 			return err

@@ -1,14 +1,17 @@
 package command
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/base/glob"
+	"github.com/rlserver/rlserver/internal/base/memory"
 	"github.com/rlserver/rlserver/internal/base/resp"
 	"github.com/rlserver/rlserver/internal/base/usertext"
+	"github.com/rlserver/rlserver/internal/core/limiter"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -18,8 +21,9 @@ func serverCommands() []*command {
 	return inGroup("server", []*command{
 		{name: "time", arity: 1, flags: flagFast | flagQuick, run: serverTime, summary: "Gives server time, in Unix seconds and microseconds."},
 		{name: "info", arity: -1, run: info, usage: "[section ...]", summary: "Reports the server's state and counters."},
-		{name: "config", arity: -2, flags: flagNoScript, summary: "Reads the settings.", subcommands: []*command{
+		{name: "config", arity: -2, flags: flagNoScript, summary: "Reads or changes the settings.", subcommands: []*command{
 			{name: "get", arity: -3, flags: flagAdmin, run: configGet, usage: "parameter ...", summary: "Gives the settings that match the patterns."},
+			{name: "set", arity: 4, flags: flagAdmin | flagNoMulti, run: configSet, usage: "maxmemory size", summary: "Changes this server's bound on memory, until it stops."},
 		}},
 		{name: "command", arity: -1, run: commandInfo, subcommands: commandSubcommands(), summary: "Describes the commands."},
 	})
@@ -53,7 +57,7 @@ func (service *Service) parameters() []setting {
 		number("client-query-buffer-limit", resp.MaxCommandSize),
 		number("lua-time-limit", service.ScriptTimeLimit.Milliseconds()),
 		{"timeout", "0"},
-		number("maxmemory", service.MaxMemory),
+		number("maxmemory", service.Engine.Store.Bound()),
 		{"maxmemory-policy", service.memoryPolicy()},
 		{"dir", service.Dir},
 		{"save", ""},
@@ -101,5 +105,19 @@ func configGet(s *Session, patterns [][]byte) error {
 	for _, p := range found {
 		s.out.Pair(p.name, p.value)
 	}
+	return nil
+}
+
+func configSet(s *Session, args [][]byte) error {
+	if !bytes.EqualFold(args[0], []byte("maxmemory")) {
+		return fmt.Errorf("CONFIG SET changes only maxmemory: for %s, restart the server with a flag", usertext.Quote(args[0]))
+	}
+	size, err := memory.ParseBound(string(args[1]))
+	if err != nil {
+		return limiter.Invalid("maxmemory", args[1], err)
+	}
+	s.service.Engine.Store.SetBound(size)
+	s.service.Logger.Info("changed maxmemory", "bytes", size, "user", s.caller.User.Name, "client", s.caller.Name)
+	s.out.OK()
 	return nil
 }

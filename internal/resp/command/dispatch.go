@@ -25,7 +25,7 @@ func (s *Session) dispatch(i int) error {
 	if err == nil {
 		return nil
 	}
-	if errors.Is(err, resp.ErrReplyMemory) && s.caller.MustNotWait {
+	if errors.Is(err, resp.ErrClientMemory) && s.caller.MustNotWait {
 		err = s.expectWait()
 	}
 	s.out.Truncate(start)

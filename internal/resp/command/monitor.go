@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/base/budget"
 )
 
 const (
@@ -27,15 +28,17 @@ type monitors struct {
 }
 
 type monitor struct {
-	session *Session
-	mu      sync.Mutex
-	lines   []byte
+	session   *Session
+	mu        sync.Mutex
+	lines     []byte
+	loan      budget.Loan
+	isDropped bool
 }
 
 func beginMonitor(s *Session, _ [][]byte) error {
 	if s.monitor == nil {
 		m := &s.service.monitors
-		s.monitor = &monitor{session: s}
+		s.monitor = &monitor{session: s, loan: budget.Loan{Pool: s.service.ClientMemory}}
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		m.all = append(m.all, s.monitor)
@@ -52,6 +55,7 @@ func (s *Session) endMonitor() {
 		defer m.mu.Unlock()
 		m.all = slices.DeleteFunc(m.all, func(other *monitor) bool { return other == s.monitor })
 		m.count.Add(-1)
+		s.monitor.take()
 		s.monitor = nil
 	}
 }
@@ -120,12 +124,13 @@ func (m *monitor) add(lines []byte) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	waiting := len(m.lines)
-	if waiting > maxMonitorBacklog {
+	if m.isDropped {
 		return
 	}
 	m.lines = append(m.lines, lines...)
-	if len(m.lines) > maxMonitorBacklog {
-		m.session.service.Warn("dropped a MONITOR client that fell 8 MiB behind", slog.String("client", m.session.caller.Name))
+	m.isDropped = len(m.lines) > maxMonitorBacklog || !m.loan.Cover(len(m.lines))
+	if m.isDropped {
+		m.session.service.Warn("dropped a MONITOR client that fell behind by 8 MiB, or by all that is left of --max-reply-memory", slog.String("client", m.session.caller.Name))
 		m.session.conn.Abort()
 	} else if waiting == 0 {
 		m.session.conn.Wake()
@@ -142,5 +147,6 @@ func (m *monitor) take() (lines []byte) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	lines, m.lines = m.lines, nil
+	m.loan.Repay()
 	return lines
 }

@@ -27,7 +27,7 @@ type peer struct {
 
 // NewPeer returns what runs the commands that arrive over one link.
 func (service *Service) NewPeer() cluster.Session {
-	return &peer{session: service.newSession("", nil), unsent: budget.Loan{Pool: service.ReplyMemory}}
+	return &peer{session: service.newSession("", nil), unsent: budget.Loan{Pool: service.ClientMemory}}
 }
 
 // Close implements cluster.Session.

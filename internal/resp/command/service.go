@@ -33,7 +33,9 @@ const (
 	// MaxInput holds the largest command, and the header that would exceed it.
 	MaxInput = resp.MaxCommandSize + 64
 
-	maxMultiSize  = 64 << 20
+	maxMultiSize = 64 << 20
+	// ownKeptSize is enough for a limiter's transaction, so that others cannot deny a client that.
+	ownKeptSize   = 16 << 10
 	maxNameSize   = 1 << 10 // of a client, or its library
 	maxNamesAsked = 1024    // by one COMMAND or CONFIG GET
 )
@@ -50,9 +52,9 @@ type Options struct {
 	// Node and Router are nil on a server that is on its own.
 	Node   *cluster.Node
 	Router *forward.Router
-	// ReplyMemory is for large replies and messages, until they are read. Connections is
-	// shared with the other front ends.
-	ReplyMemory, Connections *budget.Pool
+	// ClientMemory is for all that clients make the server hold, past a little for each. It and Connections
+	// are shared with the other front ends.
+	ClientMemory, Connections *budget.Pool
 	// Serving ends when shutdown begins. Interrupted returns an error once that can wait
 	// no longer, and is polled by slow commands.
 	Serving     context.Context
@@ -72,7 +74,6 @@ type Settings struct {
 	Port                  int
 	Dir                   string
 	MaxClients            int
-	MaxMemory             int64
 	NoEviction, NoScripts bool
 	ScriptTimeLimit       time.Duration
 	SlowlogThreshold      time.Duration
@@ -105,7 +106,7 @@ func NewService(options Options) *Service {
 		slowlog: slowlog{threshold: options.SlowlogThreshold, maxLen: options.SlowlogMaxLen},
 	}
 	service.runID = fmt.Sprintf("%x", sha1.Sum([]byte(rand.Text())))
-	service.broker.Memory = options.ReplyMemory
+	service.broker.Memory = options.ClientMemory
 	service.missing.calls = map[string]int64{}
 	service.traffic.makeRoom(len(service.table.byIndex))
 	service.workspaces.New = func() any { return &workspace{counter: callCounter{traffic: service.traffic.nextPart()}} }

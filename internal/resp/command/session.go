@@ -9,6 +9,7 @@ import (
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/base/access"
+	"github.com/rlserver/rlserver/internal/base/budget"
 	"github.com/rlserver/rlserver/internal/base/fault"
 	"github.com/rlserver/rlserver/internal/base/resp"
 	"github.com/rlserver/rlserver/internal/cluster/forward"
@@ -62,6 +63,8 @@ type Session struct {
 	subscriber *compat.Subscriber
 	monitor    *monitor
 	transfer   *transfer
+	// kept pays for the first three.
+	kept budget.Loan
 	// interrupted is checkProgress, bound once.
 	interrupted func() error
 
@@ -85,9 +88,27 @@ type settings struct {
 
 func (service *Service) newSession(name string, user *access.User) *Session {
 	s := &Session{service: service, caller: engine.NewCaller(name, user), slotHint: forward.NoSlot}
-	s.caller.Now = service.Engine.Now()
+	s.caller.Now, s.kept = service.Engine.Now(), budget.Loan{Pool: service.ClientMemory, Own: ownKeptSize}
 	return s
 }
+
+// keep pays for the session's queued commands, watches and subscriptions, and for so many bytes more.
+func (s *Session) keep(more int) error {
+	size := more + s.watches.Bytes()
+	if s.multi != nil && !s.multi.isFailed {
+		size += s.multi.size
+	}
+	if s.subscriber != nil {
+		size += s.subscriber.Bytes()
+	}
+	if !s.kept.Resize(size) {
+		return resp.ErrClientMemory
+	}
+	return nil
+}
+
+// letGo comes after any of those have become fewer.
+func (s *Session) letGo() { _ = s.keep(0) }
 
 // Handle runs the whole commands at the start of in, sends their replies at once, and
 // returns how many bytes they took. An error says to close the connection.

@@ -41,7 +41,7 @@ func endsTransaction(err error) bool {
 }
 
 func isOverload(err error) bool {
-	return errors.Is(err, errOverdue) || errors.Is(err, resp.ErrReplyMemory)
+	return errors.Is(err, errOverdue) || errors.Is(err, resp.ErrClientMemory)
 }
 
 func (s *Session) inTransaction() bool { return s.caller.View != nil }
@@ -51,7 +51,7 @@ func (s *Session) openView() *txn.View {
 	if s.view == nil {
 		s.view = txn.NewView(s.service.Engine.Store, s.service.Engine.Now)
 	}
-	s.view.DB, s.view.MaySee = s.caller.DB, nil
+	s.view.DB, s.view.User, s.view.MaySee = s.caller.DB, s.caller.User.Name, nil
 	if user := s.caller.User; user.Prefixes != nil {
 		s.view.MaySee = user.MayUse
 	}

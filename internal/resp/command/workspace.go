@@ -56,15 +56,15 @@ type workspace struct {
 	scriptCall call
 }
 
-// noReplyMemory is the pool of a session that must not wait, as a large reply would make it.
-var noReplyMemory = budget.New(0)
+// noClientMemory is the pool of a session that must not wait, as a large reply would make it.
+var noClientMemory = budget.New(0)
 
 // begin borrows a workspace, and reads the clock once for a batch of quick commands.
 func (s *Session) begin(mayWait bool) {
 	s.workspace, _ = s.service.workspaces.Get().(*workspace)
-	s.caller.MustNotWait, s.out.Loan.Pool = !mayWait, noReplyMemory
+	s.caller.MustNotWait, s.out.Loan.Pool = !mayWait, noClientMemory
 	if mayWait {
-		s.out.Loan.Pool = s.service.ReplyMemory
+		s.out.Loan.Pool = s.service.ClientMemory
 	}
 	s.out.RESP3, s.caller.Now = s.isRESP3, s.service.Engine.Now()
 	s.began = s.caller.Now

@@ -9,6 +9,9 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/rlserver/rlserver/internal/base/budget"
+	"github.com/rlserver/rlserver/internal/base/resp"
 )
 
 // Reasons to close a connection.
@@ -41,6 +44,8 @@ type Conn struct {
 	// unsent is replies that a loop could not write, for the goroutine that takes over.
 	unsent []byte
 	in     input
+	// inLoan pays for a buffer that is larger than a batch.
+	inLoan budget.Loan
 	// quickBatches counts those in a row that a loop could have run.
 	quickBatches int
 	// Of the command that is still arriving: when it last made headway, and how
@@ -51,6 +56,7 @@ type Conn struct {
 
 func newConn(s *Server, netConn net.Conn) *Conn {
 	c := &Conn{server: s, socket: newSocket(s, netConn), quickBatches: s.QuickBatches * 3 / 4}
+	c.inLoan = budget.Loan{Pool: s.Memory, Own: BatchSize}
 	_, c.usesTLS = netConn.(*tls.Conn)
 	if unix, ok := netConn.LocalAddr().(*net.UnixAddr); ok {
 		c.remote, c.local = unix.Name+":0", unix.Name+":0"
@@ -77,7 +83,7 @@ func (c *Conn) Send(replies []byte) error {
 
 // WatchForHangUp calls gone, from another goroutine, if the client leaves before stop is
 // called. It is for a handler that may wait.
-func (c *Conn) WatchForHangUp(gone func()) (stop func()) { return c.socket.readAhead(0, gone) }
+func (c *Conn) WatchForHangUp(gone func()) (stop func()) { return c.socket.readAhead(false, gone) }
 
 // Wake has the connection ask its handler whether it HasOutput.
 func (c *Conn) Wake() {
@@ -147,7 +153,13 @@ func (c *Conn) join() bool {
 	if c.wasWoken || c.isAborted.Load() {
 		return false
 	}
+	c.dropInput()
 	return c.joinLoop()
+}
+
+func (c *Conn) dropInput() {
+	c.in = input{}
+	c.inLoan.Repay()
 }
 
 func (c *Conn) close(reason error) {
@@ -155,9 +167,10 @@ func (c *Conn) close(reason error) {
 	switch {
 	case errors.Is(reason, errHandshake) && !errors.Is(reason, io.EOF):
 		c.server.Warn("refused a client", client, cause)
-	case errors.Is(reason, errStalled), errors.Is(reason, errNotReading):
+	case errors.Is(reason, errStalled), errors.Is(reason, errNotReading), errors.Is(reason, resp.ErrClientMemory):
 		c.server.Warn("cut off a client", client, cause)
 	}
+	c.dropInput()
 	c.socket.linger()
 	c.socket.close()
 	c.handler.Close(reason)

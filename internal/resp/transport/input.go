@@ -13,15 +13,21 @@ func (in *input) consume(n int) { in.start += n }
 
 func (in *input) arrived(n int) { in.end += n }
 
-// space returns room to read into, in a buffer of at most maxSize.
-func (in *input) space(maxSize int) []byte {
-	size, pending := len(in.buf), in.pending()
-	switch {
-	case len(pending) == size, in.end == size && size < BatchSize:
-		size = min(max(2*size, idleBufferSize), maxSize)
-	case size > BatchSize && len(pending) < BatchSize/2:
-		size = BatchSize
+// nextSize returns what the buffer's size should be for the next read.
+func (in *input) nextSize(maxSize int) int {
+	switch size, pending := len(in.buf), len(in.pending()); {
+	case pending == size, in.end == size && size < BatchSize:
+		return min(max(2*size, idleBufferSize), maxSize)
+	case size > BatchSize && pending < BatchSize/2:
+		return BatchSize
+	default:
+		return size
 	}
+}
+
+// space returns room to read into, in a buffer of a size.
+func (in *input) space(size int) []byte {
+	pending := in.pending()
 	isReplaced := size != len(in.buf)
 	if isReplaced {
 		in.buf = make([]byte, size)

@@ -31,7 +31,7 @@ func (c *Conn) joinLoop() bool {
 		return false
 	}
 	_ = c.socket.stream.Close()
-	c.loop, c.fd, c.socket, c.in = l, fd, socket{}, input{}
+	c.loop, c.fd, c.socket = l, fd, socket{}
 	l.conns[int32(fd)] = c
 	l.members.Add(1)
 	return true

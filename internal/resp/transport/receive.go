@@ -1,6 +1,11 @@
 package transport
 
-import "time"
+import (
+	"errors"
+	"time"
+
+	"github.com/rlserver/rlserver/internal/base/resp"
+)
 
 // receive waits for more input, or for the handler to have output.
 func (c *Conn) receive() error {
@@ -14,7 +19,11 @@ func (c *Conn) receive() error {
 		if drainEnd == nil && (isIdle || c.quickBatches >= c.server.QuickBatches) && c.join() {
 			return errJoined
 		}
-		room := c.in.space(c.server.MaxInput)
+		size := c.in.nextSize(c.server.MaxInput)
+		if !c.inLoan.Resize(size) {
+			return errors.Join(resp.ErrClientMemory, c.socket.write([]byte("-"+resp.ErrClientMemory+"\r\n")))
+		}
+		room := c.in.space(size)
 		var deadline time.Time
 		if !isIdle || drainEnd != nil {
 			now := time.Now()
@@ -27,7 +36,8 @@ func (c *Conn) receive() error {
 				return overdue
 			}
 			if now.After(deadline) {
-				c.in, isIdle = input{}, true
+				c.dropInput()
+				isIdle = true
 				continue
 			}
 		}

@@ -20,6 +20,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rlserver/rlserver/internal/base/budget"
 	"github.com/rlserver/rlserver/internal/base/periodic"
 )
 
@@ -46,6 +47,8 @@ type Options struct {
 	Refusal string
 	// MaxInput is the most that a handler may leave unused.
 	MaxInput int
+	// Memory pays for large commands as they arrive, and for input that waits behind unread replies.
+	Memory *budget.Pool
 	Tuning
 	Warn periodic.Warn
 }
@@ -54,8 +57,8 @@ type Options struct {
 type Server struct {
 	Options
 	loops []*loop
-	// readAhead is the bytes held against SharedReadAhead.
-	readAhead atomic.Int64
+	// readAhead is the part of Memory that is for input which waits.
+	readAhead *budget.Pool
 	// drainEnd is nil until shutdown begins.
 	drainEnd atomic.Pointer[time.Time]
 
@@ -66,7 +69,7 @@ type Server struct {
 
 // Start starts the event loops. Drain must be called to end them.
 func Start(options Options) *Server {
-	s := &Server{Options: options, conns: map[*Conn]struct{}{}}
+	s := &Server{Options: options, conns: map[*Conn]struct{}{}, readAhead: options.Memory.Part(SharedReadAhead)}
 	for range options.Loops {
 		l, err := startLoop()
 		if err != nil {
@@ -129,7 +132,7 @@ func (s *Server) list() []*Conn {
 }
 
 // ReadAhead returns how much of SharedReadAhead is in use.
-func (s *Server) ReadAhead() int64 { return s.readAhead.Load() }
+func (s *Server) ReadAhead() int64 { return s.readAhead.Used() }
 
 // Drain tells the connections to finish, and waits for them. It must come after every
 // Accept has returned. If they outlast the time for that, it calls abort and cuts them off.

@@ -10,8 +10,9 @@ import (
 	"net"
 	"os"
 	"slices"
-	"sync/atomic"
 	"time"
+
+	"github.com/rlserver/rlserver/internal/base/budget"
 )
 
 var (
@@ -39,15 +40,14 @@ type socket struct {
 
 	readDeadline, writeDeadline time.Time
 
-	// backlog is input that was read ahead. Past ownReadAhead, its size counts
-	// against the budget that all sockets share.
+	// backlog is input that was read ahead.
 	backlog     net.Buffers
 	backlogSize int
-	budget      *atomic.Int64
+	backlogLoan budget.Loan
 }
 
 func newSocket(s *Server, stream stream) socket {
-	return socket{stream: stream, tuning: &s.Tuning, budget: &s.readAhead}
+	return socket{stream: stream, tuning: &s.Tuning, backlogLoan: budget.Loan{Pool: s.readAhead}}
 }
 
 func isTimeout(err error) bool { return errors.Is(err, os.ErrDeadlineExceeded) }
@@ -73,9 +73,8 @@ func (s *socket) read(p []byte, deadline time.Time) (int, error) {
 }
 
 func (s *socket) growBacklog(by int) {
-	borrowed := max(0, s.backlogSize-ownReadAhead)
 	s.backlogSize += by
-	s.budget.Add(int64(max(0, s.backlogSize-ownReadAhead) - borrowed))
+	s.backlogLoan.Resize(s.backlogSize) // which readAhead has seen to if it is more
 }
 
 func (s *socket) setReadDeadline(t time.Time) error {
@@ -124,7 +123,7 @@ func (s *socket) write(p []byte) error {
 		}
 		// Many clients send a whole pipeline before they read any reply. If we did
 		// not read meanwhile, each side would wait for the other.
-		stop := s.readAhead(SharedReadAhead, func() {})
+		stop := s.readAhead(true, func() {})
 		p = p[n:]
 		n, err = s.writeBriefly(p)
 		stop()
@@ -138,7 +137,7 @@ func (s *socket) write(p []byte) error {
 // writeSecurely is write for TLS, which does not survive a write that times out.
 func (s *socket) writeSecurely(p []byte) error {
 	reading := make(chan func(), 1)
-	impatience := time.AfterFunc(s.tuning.WritePatience, func() { reading <- s.readAhead(SharedReadAhead, func() {}) })
+	impatience := time.AfterFunc(s.tuning.WritePatience, func() { reading <- s.readAhead(true, func() {}) })
 	defer func() {
 		if !impatience.Stop() {
 			(<-reading)()
@@ -168,15 +167,19 @@ func (s *socket) writeBriefly(p []byte) (int, error) {
 }
 
 // readAhead moves input to the backlog until stop is called, or the socket has
-// its own share and the shared budget is at budgetLimit. If the client hangs up,
+// its own share and can borrow no more, if it mayBorrow. If the client hangs up,
 // it calls gone.
-func (s *socket) readAhead(budgetLimit int64, gone func()) (stop func()) {
+func (s *socket) readAhead(mayBorrow bool, gone func()) (stop func()) {
 	_ = s.setReadDeadline(time.Time{}) // if this fails, so will the read
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		buf := make([]byte, idleBufferSize)
-		for s.backlogSize < ownReadAhead || s.budget.Load() < budgetLimit {
+		defer s.growBacklog(0)
+		for {
+			if size := s.backlogSize + len(buf) + chunkOverhead; size > s.backlogLoan.Size() && (!mayBorrow || !s.backlogLoan.Cover(size)) {
+				return
+			}
 			n, err := s.stream.Read(buf)
 			if n > 0 {
 				s.backlog = append(s.backlog, bytes.Clone(buf[:n]))

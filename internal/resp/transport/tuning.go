@@ -12,9 +12,8 @@ const (
 	// BatchSize is the most that is read at once, but for a single larger command.
 	BatchSize = 64 << 10
 
-	// While its replies cannot be sent, a connection may have ownReadAhead of input waiting.
-	ownReadAhead = 1 << 20
-	// SharedReadAhead is what all connections share beyond that.
+	// SharedReadAhead is the most input that all connections may have waiting while their replies cannot be sent,
+	// beyond a little for each.
 	SharedReadAhead = 64 << 20
 )
 

@@ -15,9 +15,15 @@ export function alertsOf({ nodes, cluster }) {
       node.problem && [cluster ? "warn" : "bad", `${who} is out of service: ${node.problem}.`],
       node.storage?.error && ["bad", `${who} cannot save its state: ${node.storage.error}.`],
       node.hasStalePolicies && ["warn", `${who} has a mistake in its policies file. The old policies are in force; its log names the line.`],
-      isNearlyFull(node) && ["warn", `${who} is at its memory bound, or near it.`]);
+      isNearlyFull(node) && ["warn", `${who} is at its memory bound, or near it.`],
+      ...(node.fillers ?? []).map((filler) => ["warn", `${who} is being filled by ${describeFiller(filler)}.`]));
   }
   return alerts.filter(Boolean);
+}
+
+function describeFiller({ user, policy, subject, refusals }) {
+  const calls = `the user ${user}${policy && ` under the policy ${policy}`}${subject && `, for ${subject}`}`;
+  return `${calls}. ${refusals > 0 ? `${count(refusals)} of those calls have been refused` : "Those calls' new keys are evicted first"}`;
 }
 
 // showAlerts sums them up in a word or two, unless it is given those.
