@@ -10,7 +10,6 @@ import (
 	"github.com/rlserver/rlserver/internal/base/fault"
 	"github.com/rlserver/rlserver/internal/cluster"
 	"github.com/rlserver/rlserver/internal/core/engine"
-	"github.com/rlserver/rlserver/internal/core/policy"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -112,17 +111,18 @@ func (h clusterHost) Answer(request []byte) ([]byte, error) { return h.server.su
 
 func (h clusterHost) SetPolicies(policies cluster.Policies) {
 	source := policies.Source()
-	if set, err := policy.Parse(source, policies.Text); err != nil {
+	if set, err := h.server.policyFile.parse(source, policies.Text); err != nil {
 		h.server.policyFile.isBroken.Store(true)
 		h.server.config.Logger.Error("cannot use the cluster's policies; is that node a newer release?", "error", err.Error())
 	} else {
+		h.server.policyFile.parsed.CompareAndSwap(set, nil) // a set is put in force only once
 		h.server.usePolicies(set, source)
 	}
 }
 
 func (h clusterHost) VetPolicies(text []byte) (isFit bool, err error) {
 	s := h.server
-	set, err := policy.Parse(s.config.PoliciesFile, text)
+	set, err := s.policyFile.parse(s.config.PoliciesFile, text)
 	if err == nil {
 		err = s.vetPolicies(set, s.config.PoliciesFile)
 	}

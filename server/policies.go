@@ -20,6 +20,8 @@ type policyFile struct {
 	isBroken atomic.Bool
 	// digest is that of the last version that had no mistake.
 	digest atomic.Pointer[string]
+	// parsed is a node's latest version, until that comes back as the cluster's.
+	parsed atomic.Pointer[policy.Set]
 	// differed is since when that has not been in force, and wasWarnedOf the policies that
 	// then were. They are for watchPolicies.
 	differed    time.Time
@@ -27,6 +29,14 @@ type policyFile struct {
 }
 
 func (f *policyFile) lastDigest() string { return *cmp.Or(f.digest.Load(), new(string)) }
+
+// parse spares a node the work for a text that is its own file's.
+func (f *policyFile) parse(source string, text []byte) (*policy.Set, error) {
+	if own := f.parsed.Load(); own != nil && bytes.Equal(own.Source(), text) {
+		return own, nil
+	}
+	return policy.Parse(source, text)
+}
 
 // hasOtherPolicies reports whether the server has a file that differs from what is in force.
 func (s *Server) hasOtherPolicies() bool {
@@ -67,6 +77,9 @@ func (s *Server) adoptPolicies(r periodic.Reading[[]byte]) error {
 		s.usePolicies(set, s.config.PoliciesFile)
 	}
 	if s.cluster != nil {
+		if !isUsed {
+			s.policyFile.parsed.Store(set)
+		}
 		var modified time.Time
 		if info, err := os.Stat(s.config.PoliciesFile); err == nil {
 			modified = info.ModTime()

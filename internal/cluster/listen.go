@@ -136,7 +136,11 @@ func (n *Node) answer(k kind, body []byte) ([]byte, error) {
 	case kindAsk:
 		return n.Host.Answer(body)
 	case kindAwait:
-		err := n.awaitIndex(uint64(r.Number()))
+		index := uint64(r.Number())
+		err := n.awaitIndex(index)
+		if index != 0 { // which asks only for the time
+			n.awaitPolicies()
+		}
 		return codec.AppendWord(nil, uint64(n.Now())), err
 	case kindPublish:
 		for r.More() {

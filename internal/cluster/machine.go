@@ -129,9 +129,15 @@ func (n *Node) adoptShared(next *State) {
 	for _, source := range next.Scripts[known:] {
 		n.Host.LoadScript(source)
 	}
-	if !bytes.Equal(next.Policies.Text, last.Policies.Text) {
-		n.Host.SetPolicies(next.Policies)
+	if bytes.Equal(next.Policies.Text, last.Policies.Text) {
+		return
 	}
+	policies := new(next.Policies)
+	if last.Version == 0 { // it serves nothing yet, and must not before it has them
+		n.Host.SetPolicies(*policies)
+		n.loadedPolicies.Store(policies)
+	}
+	n.wantedPolicies.Store(policies)
 }
 
 func (n *Node) logLosses(old, next *State) {

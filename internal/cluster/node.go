@@ -121,7 +121,9 @@ type Node struct {
 	feeds       feeds
 	unsubscribe func()
 	outbox      outbox
-	offered     atomic.Pointer[offer]
+	// wantedPolicies are the latest state's, and loadedPolicies the host's.
+	wantedPolicies, loadedPolicies atomic.Pointer[Policies]
+	offered                        atomic.Pointer[offer]
 	// refused is the offer that the host last refused.
 	refused      atomic.Pointer[offer]
 	skew         atomic.Int64
@@ -200,7 +202,7 @@ func (n *Node) Start(a Arrival, failed context.CancelCauseFunc) (err error) {
 	renewing, n.stopRenewing = context.WithCancel(n.running)
 	n.workers.Go(func() { n.runMembership(renewing, &greeting) })
 	for _, work := range []func(){
-		n.accept, n.watchClock, n.lead, n.upgradeWhenAble, n.keepRecords, n.keepReserve, n.offerPolicies, n.sendMessages,
+		n.accept, n.watchClock, n.lead, n.upgradeWhenAble, n.keepRecords, n.keepReserve, n.offerPolicies, n.loadPolicies, n.sendMessages,
 		n.feeds.cutSteadily, n.feeds.reportAndDrain, n.feeds.fillLearners,
 	} {
 		n.workers.Go(work)

@@ -48,6 +48,7 @@ func (n *Node) offerPolicies() {
 		}
 		isFit, err := true, error(nil)
 		if s := n.State(); s.isSupersededBy(&o, s.Members[n.Addr]) {
+			n.awaitPolicies()
 			isFit, err = n.Host.VetPolicies(o.Text)
 		}
 		if err == nil && isFit {
@@ -61,6 +62,28 @@ func (n *Node) offerPolicies() {
 	}
 }
 
+// loadPolicies gives the host each change. A large file takes it seconds, for which raft must not wait, as leases would end.
+func (n *Node) loadPolicies() {
+	for n.running.Err() == nil {
+		if n.await(time.Hour, func(*State) bool { return !n.hasLoadedPolicies() }) {
+			policies := n.wantedPolicies.Load()
+			n.Host.SetPolicies(*policies)
+			n.loadedPolicies.Store(policies)
+			n.changed.broadcast()
+		}
+	}
+}
+
+func (n *Node) hasLoadedPolicies() bool {
+	wanted := n.wantedPolicies.Load()
+	return wanted == nil || wanted == n.loadedPolicies.Load()
+}
+
+// awaitPolicies waits until the host has those of the node's state.
+func (n *Node) awaitPolicies() {
+	n.await(time.Minute, func(*State) bool { return n.hasLoadedPolicies() })
+}
+
 // hasOffered reports whether the cluster has heard of the node's present file, if it has one.
 func (n *Node) hasOffered(s *State) bool {
 	o := n.offered.Load()
@@ -69,5 +92,6 @@ func (n *Node) hasOffered(s *State) bool {
 
 // RestorePolicies puts policies in force, until a node's file changes.
 func (n *Node) RestorePolicies(text []byte) error {
+	defer n.awaitPolicies()
 	return n.share(command{SetPolicies: &Policies{Text: text, From: FromBackup, Modified: time.Now()}})
 }
