@@ -43,7 +43,8 @@ func (b *bench) calls(ctx context.Context) error {
 	}
 	const key = " key:" + keyNumber + " "
 	call := func(name, command string) workload { return workload{name: name, program: server, command: command} }
-	withPlan := call("RL.CHECK, two limits and an assigned plan", "RL.CHECK"+key+"two")
+	withPlan := call("RL.CHECK, two limits and an assigned plan, with --dir", "RL.CHECK"+key+"two")
+	withPlan.program = server.with("--dir", "data") // which an assignment needs
 	withPlan.setUp = func(s *process) error { return s.forSubjects(speedKeys, "RL.ASSIGN"+key+"two PLAN pro", 1) }
 	fullLog := call("RL.LOG, denied at 20", "RL.LOG"+key+"20 1h")
 	fullLog.denied, fullLog.setUp = true, func(s *process) (err error) {

@@ -55,9 +55,9 @@ func (b *bench) plans(ctx context.Context) error {
 	if err := errors.Join(err, writeErr); err != nil {
 		return err
 	}
-	old.name = "RL.CHECK, no new field"
+	old.name, old.program = "RL.CHECK, no new field", old.program.with("--dir", "data")
 	unassigned := func(name, policy string) workload {
-		return workload{name: name, program: b.ours.with("--policies", path), command: "RL.CHECK key:" + keyNumber + " " + policy}
+		return workload{name: name, program: b.ours.with("--policies", path, "--dir", "data"), command: "RL.CHECK key:" + keyNumber + " " + policy}
 	}
 	assigned := func(name, policy, terms, lastWord string) workload {
 		w := unassigned(name, policy)

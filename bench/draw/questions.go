@@ -78,7 +78,7 @@ func commands(r *reader) (table, chart) {
 	t := table{corner: "In a pipeline of 64", columns: []string{"CPU µs per call", "In floors", "Allocations per call"}}
 	for _, name := range []string{
 		token, "RL.SWC", "CL.THROTTLE", "RL.ALL, TOKEN and SWC", "RL.CHECK, one limit", "RL.CHECK, two limits",
-		"RL.CHECK, two limits and an assigned plan", "RL.CHECK, five limits", "RL.CHECK, two limits and a new ID",
+		"RL.CHECK, two limits and an assigned plan, with --dir", "RL.CHECK, five limits", "RL.CHECK, two limits and a new ID",
 		"RL.LOG, allowed 20 in 100 ms", "RL.LOG, denied at 20", "RL.ACQUIRE",
 	} {
 		command, rest, hasMore := strings.Cut(name, ",")

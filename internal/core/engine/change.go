@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"strings"
 
+	"github.com/rlserver/rlserver/internal/base/fault"
 	"github.com/rlserver/rlserver/internal/base/usertext"
 	"github.com/rlserver/rlserver/internal/core/account"
 	"github.com/rlserver/rlserver/internal/core/grammar"
@@ -15,6 +16,8 @@ import (
 	"github.com/rlserver/rlserver/internal/storage/changelog"
 	"github.com/rlserver/rlserver/shards"
 )
+
+var errTermsNeedDirectory = fault.New(fault.Invalid, "a restart would lose an assignment or a grant, since the server saves no state: start it with --dir")
 
 // SubjectChange is an assignment, the end of some, or a grant.
 type SubjectChange struct {
@@ -34,7 +37,7 @@ type Changed struct {
 	Commit *changelog.Commit `json:"-"`
 }
 
-// Change changes a subject's terms. That is durable, if the server saves anything.
+// Change changes a subject's terms. That is durable, so a server that saves nothing takes none.
 func (e *Engine) Change(c *Caller, sc SubjectChange) (Changed, error) {
 	h, err := e.holderOf(c, &sc.Subject, authorizeChange)
 	switch {
@@ -42,6 +45,8 @@ func (e *Engine) Change(c *Caller, sc SubjectChange) (Changed, error) {
 		return Changed{}, err
 	case len(h.Subject) > limiter.MaxKeySize:
 		return Changed{}, policy.ErrSubjectSize
+	case e.AwaitSafe == nil && sc.Change.Verb != grammar.Unassign:
+		return Changed{}, errTermsNeedDirectory
 	case !e.Store.IsUpgraded() && needsUpgrade(&sc.Change):
 		return Changed{}, shards.ErrNotUpgraded
 	case e.forwards(c):
