@@ -34,7 +34,7 @@ groups:
       - alert: RlserverRefusingForMemory
         expr: increase(rlserver_memory_refusals_total[5m]) > 0
         labels: {severity: critical}
-        annotations: {summary: "{{ $labels.instance }} has no more memory for the user {{ $labels.user }} under the policy {{ $labels.policy }}."}
+        annotations: {summary: "{{ $labels.instance }} is refusing calls for want of memory: its log says whose."}
       - alert: RlserverDurableCallsFailing
         expr: increase(rlserver_durable_failures_total[5m]) > 0
         for: 5m

@@ -91,7 +91,7 @@ func TestEachRoleAgainstEachCommand(t *testing.T) {
 		zrange zrevrange zrangebyscore zrevrangebyscore llen lindex lrange watch subscribe unsubscribe script|exists lastsave
 		expiretime pexpiretime strlen getrange hscan zscan zmscore zrank zrevrank zrangebylex zrevrangebylex zlexcount
 		scard sismember smismember smembers srandmember sscan sinter sunion sdiff`)
-	admins := strings.Fields(`rl.purge flushdb flushall script|flush config|get save bgsave monitor client|list client|kill slowlog slowlog|get slowlog|len slowlog|reset slowlog|help
+	admins := strings.Fields(`rl.purge flushdb flushall script|flush config|get config|set save bgsave monitor client|list client|kill slowlog slowlog|get slowlog|len slowlog|reset slowlog|help
 		rl.backup|info rl.backup|begin rl.backup|next rl.backup|help rl.restore|hold rl.restore|apply rl.restore|help`)
 
 	s := startWith(t, withUsers(t))

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,17 +19,17 @@ func TestAllThatClientsMakeTheServerHoldSharesOneBudget(t *testing.T) {
 		"subscriptions": {"PING", "SUBSCRIBE %d" + name, "QUIT"},
 	} {
 		t.Run(kind, func(t *testing.T) {
-			s := startWith(t, func(c *Config) { c.MaxReplyMemory = 4 << 20 })
+			s := startWith(t, func(c *Config) { withUsers(t)(c); c.MaxReplyMemory = 8 << 20 })
 			var hoarders []*resptest.Client
 			for i := range 3 {
-				hoarder := s.dial()
+				hoarder := s.dialAs("write")
 				hoarder.Do(hoard.first)
 				refusals := hoarder.Repeat(400, hoard.each)["OOM"]
 				require.Equal(t, i == 2, refusals > 0, i)
 				hoarders = append(hoarders, hoarder)
 			}
-			client := s.dial()
-			assert.Equal(t, "1 1", transact(client, []string{"INCR", "n"}, []string{"EXPIRE", "n", "5"}).String())
+			assert.Equal(t, "1 1", transact(s.dialAs("write"), []string{"INCR", "n"}, []string{"EXPIRE", "n", "5"}).String())
+			assert.Len(t, transact(s.dialAs("admin"), slices.Repeat([][]string{{"GET", name}}, 100)...).Items, 100, "another user has a part of its own")
 			hoarders[0].Do(hoard.last)
 			require.NoError(t, hoarders[1].Close())
 			require.NoError(t, hoarders[2].Close())
@@ -41,14 +42,14 @@ func TestUnfinishedCommandsAndScriptsShareThatBudgetToo(t *testing.T) {
 	s := startWith(t, func(c *Config) { c.MaxReplyMemory = 4 << 20 })
 	hoarder, refused := s.dial(), s.dial()
 	hoarder.Do("MULTI")
-	require.Equal(t, map[string]int{"QUEUED": 1000}, hoarder.Repeat(1000, "GET %d"+strings.Repeat("x", 4000)))
-	refused.Send("*2\r\n$4\r\nECHO\r\n$1000000\r\n" + strings.Repeat("x", 900_000))
+	require.Equal(t, map[string]int{"QUEUED": 500}, hoarder.Repeat(500, "GET %d"+strings.Repeat("x", 4000)))
+	refused.Send(resptest.Encode("MGET", strings.Repeat("x", 1<<20), strings.Repeat("x", 1<<20), "k"))
 	assert.Regexp(t, `^-OOM .*--max-reply-memory`, refused.Rest())
 
-	const hoards = "local t = {} for i = 1, 2000 do t[i] = string.rep('x', 1000) end return #t"
+	const hoards = "local t = {} for i = 1, 3000 do t[i] = string.rep('x', 1000) end return #t"
 	client := s.dial()
 	assert.Contains(t, client.Call("EVAL", hoards, "0").Text, "--max-reply-memory")
 	hoarder.Do("DISCARD")
 	s.await("the memory", func() bool { return s.commands.ClientMemory.Used() == 0 })
-	assert.Equal(t, "2000", client.Call("EVAL", hoards, "0").Text)
+	assert.Equal(t, "3000", client.Call("EVAL", hoards, "0").Text)
 }

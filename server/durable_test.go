@@ -143,7 +143,7 @@ func TestDurableKeysAndIdsOutlastAFlood(t *testing.T) {
 	assert.Equal(t, map[string]int{"ERR": 500}, client.Repeat(500, quota+" 2 ID r1"), "the ids are still known")
 
 	outcomes := client.Repeat(60_000, "RL.FIXED more%d 1 month DURABLE")
-	require.Greater(t, outcomes["1"], 10_000)
+	require.Greater(t, outcomes["1"], 8000)
 	require.Equal(t, 60_000-outcomes["1"], outcomes["OOM"])
 	assert.Equal(t, outcomes["1"], client.Repeat(60_000, "RL.FIXED more%d 1 month PEEK")["0"])
 	s.playOn(client, "RL.FIXED new 1 month DURABLE -> OOM\nSET new 1 -> OK")

@@ -60,7 +60,7 @@ func TestOneTenantsIdsLeaveRoomForAnother(t *testing.T) {
 			requireAllAllowed(t, other, 100, "RL.CHECK newcomer%d llm ID first")
 			assert.Regexp(t, `^OOM memory is short`, transact(tenant, strings.Fields(fmt.Sprintf(flood, 1e6))).Text)
 
-			assert.Regexp(t, `rlserver_memory_refusals_total\{policy="\w*",user="tenant"\} \d{4}`, s.get("/metrics", basic("read")).body)
+			assert.Regexp(t, `rlserver_memory_filler_refusals_total\{policy="\w*",user="tenant"\} \d{4}`, s.get("/metrics", basic("read")).body)
 			assert.Contains(t, s.get("/dashboard/overview", basic("read")).body, `"fillers":[{"user":"tenant"`)
 			s.await("the warning", func() bool { return strings.Contains(log.String(), `may be refused" user=tenant`) })
 		})
@@ -98,6 +98,39 @@ func TestCountsOutliveAnyFloodThatComesAfterThem(t *testing.T) {
 	}
 }
 
+func TestNoRoundaboutFloodHarmsAnotherUser(t *testing.T) {
+	inTurns := func(turns, n int, calls ...string) func(*testServer, *resptest.Client) {
+		return func(s *testServer, tenant *resptest.Client) {
+			for turn := range turns {
+				for _, call := range calls {
+					tenant.Repeat(n, strings.ReplaceAll(call, "#", fmt.Sprint(turn, ":")))
+				}
+				s.clock.Advance(5 * time.Second)
+			}
+		}
+	}
+	for name, flood := range map[string]func(*testServer, *resptest.Client){
+		"one transaction": func(s *testServer, tenant *resptest.Client) {
+			tenant.Do("MULTI")
+			tenant.Repeat(60_000, "RL.CHECK t:1 llm 0 ID n%d KEEP 7d")
+			assert.Regexp(s.t, "^OOM ", tenant.Do("EXEC"))
+		},
+		"keys that grow":             inTurns(60, 6000, "RL.LOG t:%d 1000 1d"),
+		"keys that are pinned later": inTurns(80, 1000, "RL.CHECK t:#%d login", "RL.CHECK t:#%d login 0 DURABLE"),
+		"keys that a repeat pins":    inTurns(60, 1000, "RL.CHECK t:#%d login ID r", "RL.CHECK t:#%d login ID r DURABLE"),
+		"lives that grow":            inTurns(80, 1000, "RL.TOKEN t:#%d 1e6 1/s 1 DURABLE", "RL.TOKEN t:#%d 1e6 1/s 900000"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := startWith(t, func(c *Config) { withLittleMemory(t)(c); withUsers(t)(c) }, unhurried)
+			other := s.dialAs("write")
+			requireAllAllowed(t, other, 500, "RL.FIXED quota%d 1000 month")
+			flood(s, s.dialAs("tenant"))
+			assert.Equal(t, map[string]int{"0": 500}, other.Repeat(500, "RL.FIXED quota%d 1000 month 1000 PEEK"))
+			requireAllAllowed(t, other, 100, "RL.CHECK newcomer%d llm ID first")
+		})
+	}
+}
+
 func TestAnotherPolicysNewCountsOutliveAFloodThatIsUnderWay(t *testing.T) {
 	client := startWith(t, withLittleMemory(t)).dial()
 	requireAllAllowed(t, client, 100_000, "RL.CHECK flood%d once")
@@ -123,6 +156,15 @@ func TestIdsGoOldestFirstButNeitherInTheirFirstMinuteNorBeforeTheirKeep(t *testi
 	assert.Equal(t, []int{500, 500}, []int{remembered("kept"), remembered("young")})
 	s.clock.Advance(70 * time.Second)
 	requireAllAllowed(t, client, 1000, "RL.FIXED later%d 1e9 month ID r")
+}
+
+func TestARestartGivesAFloodNoNewShare(t *testing.T) {
+	s := startWith(t, withLittleMemory(t))
+	for run := range 8 {
+		requireRefusedInTheEnd(t, s.dial(), max(8000, 32_000>>run), fmt.Sprintf("RL.CHECK one llm 0 ID %%d-%d KEEP 7d", run))
+		s = s.restart(time.Minute)
+	}
+	requireAllAllowed(t, s.dial(), 100, "RL.CHECK newcomer%d team PER member a")
 }
 
 func TestAnOperatorRecoversFromAFloodWithoutARestart(t *testing.T) {

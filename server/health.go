@@ -43,7 +43,7 @@ func (s *Server) describeNode() survey.Node {
 	node := survey.Node{
 		State: "up", Version: s.config.Version, UptimeSeconds: int64(time.Since(s.commands.Started).Seconds()),
 		Keys: s.keyCount(), Accounts: usage.InFamilies(), Connections: s.commands.Stats().Open, HasStalePolicies: s.policyFile.isBroken.Load(),
-		MemoryBytes: s.store.Bytes(), MaxMemoryBytes: s.MaxMemory(), Evictions: s.store.Evictions(), Fillers: s.fillersGivingWay(),
+		MemoryBytes: s.store.Bytes(), MaxMemoryBytes: s.MaxMemory(), Evictions: s.store.Evictions(), Fillers: s.largestFillers(),
 	}
 	if err := s.readiness(); err != nil {
 		node.Problem = err.Error()

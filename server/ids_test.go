@@ -107,7 +107,8 @@ func TestIdsOverHTTP(t *testing.T) {
 	for _, want := range []string{"9", "8"} {
 		assert.Equal(t, want, s.get("/v1/auth/p?id=r1", "Idempotency-Key: r1").Header.Get("RateLimit-Remaining"), "forward auth takes no id")
 	}
-	assert.Equal(t, 400, startWithPolicies(t, "p: {limits: {l: fixed 10 1d}}").request("POST", "/v1/check/p?subject=u&durable=true").StatusCode)
+	assert.Equal(t, 400, startWith(t, func(c *Config) { c.HTTP, c.PoliciesFile = listen(t), writeFile(t, "p: {limits: {l: fixed 10 1d}}") }).
+		request("POST", "/v1/check/p?subject=u&durable=true").StatusCode)
 }
 
 func TestIdsInACluster(t *testing.T) {

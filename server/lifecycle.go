@@ -62,6 +62,7 @@ func (s *Server) run(listeners []net.Listener, stop context.CancelCauseFunc) err
 		if err := s.vetPoliciesAtStart(); err != nil {
 			return err
 		}
+		s.loadHoldings()
 		return s.withCluster(stop, func() {
 			s.serveRESP(listeners, stop)
 			stopFrontEnd()

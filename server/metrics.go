@@ -57,6 +57,7 @@ func (s *Server) collectOwnMetrics(m metrics.Scrape) {
 	m.Gauge("memory_used_bytes", "Memory of the keys.", float64(s.store.Bytes()))
 	m.Gauge("memory_max_bytes", "The bound on that, or 0.", float64(s.MaxMemory()))
 	m.Counter("evictions", "Keys dropped to stay within the bound.", s.store.Evictions())
+	m.Counter("memory_refusals", "Calls that got OOM for want of room for keys or ids.", s.store.Refusals())
 	usage := s.store.Walk(0).Usage()
 	m.Gauge("ids", "Ids that are remembered.", float64(usage.Hidden()))
 	m.Counter("id_evictions", "Ids forgotten early to stay within the bound, whose repeats are charged again.", s.store.HiddenEvictions())

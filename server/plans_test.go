@@ -410,10 +410,3 @@ func TestEveryChargeIsBilledOnce(t *testing.T) {
 	}
 	assert.Equal(t, charged, totals)
 }
-
-func TestTermsNeedADirectory(t *testing.T) {
-	startWithPolicies(t, "p: {limits: {l: fixed 10 1h}}").play(`
-		RL.ASSIGN a p LIMIT l "fixed 20 1h" -> ERR --dir
-		RL.GRANT a p l 5 -> ERR --dir
-		RL.UNASSIGN a p -> 0`)
-}

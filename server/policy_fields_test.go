@@ -92,13 +92,15 @@ func TestCallsInFlight(t *testing.T) {
 		EVAL return(redis.call('rl.check','a','p','SETTLE','r4')) 0 -> 1 2 2 0 0 1`)
 }
 
-func TestADurableLimitNeedsADirectory(t *testing.T) {
+func TestADurableLimitAndTermsNeedADirectory(t *testing.T) {
 	file := writeFile(t, `p: {limits: {calls: log 3 1m, quota: {rule: fixed 9 month, unit: u, durable: true}}}`)
 	startWith(t, func(c *Config) { c.PoliciesFile = file }).play(`
 		RL.CHECK a p UNIT u 1 -> ERR --dir
 		RL.CHECK a p UNIT u 0 -> 1 3 2 0 60000 1
 		RL.CHECK a p UNIT u 1 PEEK -> 1 3 2 0 60000 1
-		RL.ASSIGN a p CYCLE 3 -> OK`)
+		RL.ASSIGN a p CYCLE 3 -> ERR --dir
+		RL.GRANT a p quota 5 -> ERR --dir
+		RL.UNASSIGN a p -> 0`)
 }
 
 func TestBansGrowLonger(t *testing.T) {

@@ -35,9 +35,7 @@ func withAllExamples(t *testing.T) func(*Config) {
 func startWithPolicies(t *testing.T, text string) *testServer {
 	return startWith(t, func(c *Config) {
 		c.PoliciesFile, c.HTTP, c.Logger = writeFile(t, text), listen(t), slog.New(slog.DiscardHandler)
-		if strings.Contains(text, "durable") || strings.Contains(text, "plans:") {
-			c.Dir = t.TempDir()
-		}
+		c.Dir = t.TempDir()
 	},
 		func(s *Server) { s.tuning.policyPoll = time.Millisecond })
 }

@@ -102,7 +102,7 @@ func TestAScriptIsStoppedAtItsTimeLimit(t *testing.T) {
 }
 
 func TestAScriptIsStoppedAtEachBound(t *testing.T) {
-	s := start(t, unhurried)
+	s := startWith(t, func(c *Config) { c.MaxReplyMemory = 1 << 30 }, unhurried)
 	for source, cause := range map[string]string{
 		"pcall(string.rep, 'x', 1e18)":                                                      "a string of over 4 MiB",
 		"local s = 'x' while true do s = s .. s end":                                        "a string of over 4 MiB",

@@ -159,9 +159,10 @@ func (tx *Tx) apply(d *decoded, key *Key, now algorithms.Micros) error {
 		}
 	}
 	if key.home().isOfIDs() && d.entry.Expires > now+IDLife+IDLife/16 { // format 2 gave one with a KEEP no weight
-		d.entry.Weight = max(d.entry.Weight, MaxWeight)
+		d.entry.Weight = max(d.entry.Weight, KeptID)
 	}
 	tx.loadsJunior = d.isJunior
 	tx.PutHidden(key, &d.entry, d.name[len(key.Name):])
+	tx.loadsJunior = false
 	return nil
 }

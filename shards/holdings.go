@@ -43,7 +43,7 @@ type FillerReport struct {
 	Refusals, Juniors int64
 	// IsGivingWay says that either has risen in the last minute.
 	IsGivingWay bool
-	// Subject is the start of the latest one that was refused for a share of its own.
+	// Subject is the start of the one that was refused last, if that was for a share of its own.
 	Subject string
 }
 
@@ -75,7 +75,7 @@ func (h *holdings) of(f *Filler, now algorithms.Micros) (subject [2]*holding, po
 		user = new(holding)
 		h.users[f.User] = user
 	}
-	hash := hashKey(f.Subject) + maphash.String(tableSeed, f.Policy)
+	hash := hashKey(f.Subject) + maphash.Comparable(tableSeed, userAndPolicy{f.User, f.Policy})
 	return [2]*holding{&h.subjects[0][hash%1024], &h.subjects[1][hash>>32%1024]}, policy, user
 }
 
@@ -110,18 +110,26 @@ func (h *holdings) add(f *Filler, bytes int, life, now algorithms.Micros) {
 	}
 }
 
-// compare returns who is past their share of the free room, if anyone is. Nobody holds over the most.
-func (h *holdings) compare(f *Filler, s shares, free, most int64, now algorithms.Micros) Shortage {
+// claim is bytes that a filler would add, with the room that would then be free. Nobody would hold over the most.
+type claim struct {
+	shares
+	bytes, free, most int64
+}
+
+// judge returns who would be past their share, if anyone would.
+func (h *holdings) judge(f *Filler, c claim, now algorithms.Micros) Shortage {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	subject, policy, user := h.of(f, now)
-	isOver := func(held, share float64) bool { return min(held, float64(most)) > share*float64(free) }
+	isOver := func(held, share float64) bool {
+		return min(held+float64(c.bytes), float64(c.most)) > share*float64(c.free)
+	}
 	switch {
-	case isOver(min(subject[0].bytes(), subject[1].bytes()), s.subject):
+	case isOver(min(subject[0].bytes(), subject[1].bytes()), c.subject):
 		return OfSubject
-	case isOver(policy.bytes(), s.policy):
+	case isOver(policy.bytes(), c.policy):
 		return OfPolicy
-	case isOver(user.bytes(), s.user):
+	case isOver(user.bytes(), c.user):
 		return OfUser
 	}
 	return 0
@@ -138,7 +146,9 @@ func (h *holdings) noteGivingWay(f *Filler, why Shortage, isRefused bool, now al
 		return
 	}
 	policy.Refusals++
-	if shown := f.Subject[:min(len(f.Subject), shownSize)]; why == OfSubject && policy.Subject != string(shown) {
+	if shown := f.Subject[:min(len(f.Subject), shownSize)]; why != OfSubject {
+		policy.Subject = ""
+	} else if policy.Subject != string(shown) {
 		policy.Subject = string(shown)
 	}
 }
@@ -160,6 +170,38 @@ func (s *Store) Fillers(now algorithms.Micros) (reports []FillerReport) {
 	}
 	slices.SortFunc(reports, func(a, b FillerReport) int { return cmp.Compare(b.Bytes, a.Bytes) })
 	return reports
+}
+
+// Holding is what one user's calls under one policy held at some time, in a form that can be saved.
+type Holding struct {
+	User, Policy string
+	Time         algorithms.Micros
+	BytesByLife  holding
+}
+
+// Holdings returns what a restart must not forget, or a flood would get a new share at each.
+func (s *Store) Holdings() (all []Holding) {
+	h := &s.holdings
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, policy := range h.policies {
+		all = append(all, Holding{policy.User, policy.Policy, h.faded, policy.holding})
+	}
+	return all
+}
+
+// LoadHoldings takes those of an earlier run, before any call.
+func (s *Store) LoadHoldings(all []Holding, now algorithms.Micros) {
+	h := &s.holdings
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, saved := range all {
+		_, policy, user := h.of(&Filler{User: saved.User, Policy: saved.Policy}, min(saved.Time, now))
+		policy.holding = saved.BytesByLife
+		for i, bytes := range saved.BytesByLife {
+			user[i] += bytes
+		}
+	}
 }
 
 // forget is for a store that is no longer crowded.

@@ -255,13 +255,13 @@ func (r record) entry(e *Entry) {
 
 // setEntry writes an entry that the record's shape holds.
 func (r record) setEntry(e *Entry, rank rank) {
-	first, weight := r.word(0), uint64(rank&maxRank)
+	first, stored := r.word(0), uint64(rank&maxRank)
 	if first&formMask == narrowMark {
 		life, _ := e.narrowLife()
-		putNarrow((*[narrow]byte)(r), weight<<narrowRankAt|uint64(e.Kind)<<narrowKindAt|first&(formMask|longKey), life, &e.State)
+		putNarrow((*[narrow]byte)(r), stored<<narrowRankAt|uint64(e.Kind)<<narrowKindAt|first&(formMask|longKey), life, &e.State)
 		return
 	}
-	timeAndFlags := min(uint64(e.State.Time), 0b1111<<pinAt-1) | weight<<timeBits
+	timeAndFlags := min(uint64(e.State.Time), 0b1111<<pinAt-1) | stored<<timeBits
 	if rank == pinnedRank {
 		timeAndFlags = timeAndFlags>>pinAt<<timeBits | 0b1111<<pinAt | timeAndFlags&(1<<pinAt-1)
 	}

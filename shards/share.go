@@ -1,6 +1,8 @@
 package shards
 
 import (
+	"math/rand/v2"
+
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/base/fault"
 )
@@ -19,9 +21,10 @@ type Filler struct {
 // Shortage is why there is no room for something, unless it is 0.
 type Shortage uint8
 
-// The store is full, or else one of these has had its share.
+// The store is full, or too full for any new subject, or else one of the others has had its share.
 const (
 	OfAll Shortage = iota + 1
+	OfNewSubjects
 	OfSubject
 	OfPolicy
 	OfUser
@@ -31,24 +34,30 @@ const (
 var ErrOutOfMemory = fault.New(fault.Full, "command not allowed when used memory > 'maxmemory'.")
 
 var shortageErrors = [...]error{
-	OfAll:     ErrOutOfMemory,
-	OfSubject: fault.New(fault.Full, "memory is short, and this subject or key has had its share of --maxmemory for ids and durable state"),
-	OfPolicy:  fault.New(fault.Full, "memory is short, and calls like this one, by this user, have had their share of --maxmemory for ids and durable state"),
-	OfUser:    fault.New(fault.Full, "memory is short, and this user has had its share of --maxmemory for ids and durable state"),
+	OfAll:         ErrOutOfMemory,
+	OfNewSubjects: fault.New(fault.Full, "memory is short, and what is left of --maxmemory for ids and durable state is kept for established subjects"),
+	OfSubject:     fault.New(fault.Full, "memory is short, and this subject or key has had its share of --maxmemory for ids and durable state"),
+	OfPolicy:      fault.New(fault.Full, "memory is short, and calls like this one, by this user, have had their share of --maxmemory for ids and durable state"),
+	OfUser:        fault.New(fault.Full, "memory is short, and this user has had its share of --maxmemory for ids and durable state"),
 }
 
-// shares are the most that each may hold, in multiples of the free room. A user's is above its
+// shares are the most that each may hold, in multiples of the free room. A user's is above any
 // policy's, so that one policy leaves some to the same user's others.
 type shares struct{ subject, policy, user float64 }
 
 var (
 	seniorShares      = shares{1. / 64, 1. / 8, 1. / 4}
-	newSubjectShares  = shares{1, 3, 7}
-	establishedShares = shares{1, 15, 31}
+	newSubjectShares  = shares{1, 2, 11}
+	establishedShares = shares{1, 7, 19}
 )
 
 // IsCrowded reports whether those who add to the store must say who they are: see Tx.ChargeTo.
-func (s *Store) IsCrowded() bool { return s.used.Load() > s.maxBytes.Load()/2 && s.options.Evicts }
+func (s *Store) IsCrowded() bool { return s.WouldBeCrowded(0) }
+
+// WouldBeCrowded is IsCrowded with so many bytes more.
+func (s *Store) WouldBeCrowded(bytes int) bool {
+	return s.used.Load()+int64(bytes) > s.maxBytes.Load()/2 && s.options.Evicts
+}
 
 // freeRoom leaves a sixteenth to the juniors, or each would be evicted before its second call.
 func (s *Store) freeRoom(o *occupancy) int64 { return s.maxBytes.Load()/16*15 - o.secure() }
@@ -62,18 +71,21 @@ func (s *Store) hasRoomForSeniors(now algorithms.Micros) bool {
 	return o[seniors] <= s.freeRoom(&o)
 }
 
-// FindShortage returns why a filler may add no id and nothing pinned, if it may not. An established
-// subject is one that has something in the store.
-func (s *Store) FindShortage(f *Filler, isEstablished bool, now algorithms.Micros) Shortage {
+// FindShortage returns why a filler may add no ids and nothing pinned, if it may not. It takes their bytes, unless
+// those are few. An established subject is one that has something in the store.
+func (s *Store) FindShortage(f *Filler, bytes int, isEstablished bool, now algorithms.Micros) Shortage {
 	o, maxBytes := s.occupancyAt(now), s.maxBytes.Load()
-	switch free := s.freeRoom(&o); {
+	o[firm] += int64(bytes)
+	c := claim{bytes: int64(bytes), free: s.freeRoom(&o), most: s.crowding(&o)}
+	switch {
 	case isEstablished: // which goes on even in a store that was loaded nearly full
-		return s.holdings.compare(f, establishedShares, max(free, maxBytes/512), s.crowding(&o), now)
-	case free < maxBytes/64:
-		return OfAll
+		c.shares, c.free = establishedShares, max(c.free, maxBytes/512)
+	case c.free < maxBytes/128:
+		return OfNewSubjects
 	default:
-		return s.holdings.compare(f, newSubjectShares, free, s.crowding(&o), now)
+		c.shares = newSubjectShares
 	}
+	return s.holdings.judge(f, c, now)
 }
 
 // crowding is the most that anyone can be said to hold: what is secure past half of the store.
@@ -81,49 +93,80 @@ func (s *Store) crowding(o *occupancy) int64 { return o.secure() - s.maxBytes.Lo
 
 // Refuse returns the error for a shortage, and counts that against the filler unless it is nil.
 func (s *Store) Refuse(f *Filler, why Shortage, now algorithms.Micros) error {
+	s.refusals.Add(1)
 	if f != nil {
 		s.holdings.noteGivingWay(f, why, true, now)
 	}
 	return shortageErrors[why]
 }
 
+// Refusals counts the calls of Refuse.
+func (s *Store) Refusals() int64 { return s.refusals.Load() }
+
 // ChargeTo says who the transaction's writes are for. The filler must last until Unlock.
 func (tx *Tx) ChargeTo(f *Filler) { tx.filler = f }
 
-// makesSenior reports whether a new key is to be one.
-func (tx *Tx) makesSenior() bool {
+// admitsSenior reports whether a senior may add so many bytes. Whoever adds them, seniors may take so many times the free room.
+func (tx *Tx) admitsSenior(bytes int, timesFree int64) bool {
 	s := tx.store
-	if tx.filler == nil {
-		return !tx.loadsJunior
-	}
 	o := s.occupancyAt(tx.now)
+	o[seniors] += int64(bytes)
 	free := s.freeRoom(&o)
-	if o[seniors] <= free {
+	if o[seniors] <= timesFree*free {
 		return true
 	}
-	why := s.holdings.compare(tx.filler, seniorShares, free, s.crowding(&o), tx.now)
+	why := s.holdings.judge(tx.filler, claim{seniorShares, int64(bytes), free, s.crowding(&o)}, tx.now)
 	if why != 0 && s.used.Load() > s.maxBytes.Load()/16*15 {
 		s.holdings.noteGivingWay(tx.filler, why, false, tx.now)
 	}
 	return why == 0
 }
 
-// rankFor returns the rank that a key is to have, given its live record or nil. It keeps its
-// seniority unless it is large and growing, since a few such keys could fill the store.
+// rankFor returns the rank that a key is to have, given its live record or nil. A senior that grows is
+// judged again, but has room to grow in that a flood of new keys cannot take.
 func (tx *Tx) rankFor(key *Key, live record, entry *Entry) rank {
-	const large = 4 << 10
 	weight := rank(entry.Weight)
 	if weight == pinnedRank || key.home().isOfIDs() {
 		return weight
 	}
-	isSenior := live != nil && live.rank() >= seniorMark
-	if object := entry.State.Object; isSenior && tx.filler != nil && object != nil && object.Size() >= large {
-		isSenior = object.Size() <= key.segment.outside(key.at, live) || tx.makesSenior()
+	isSenior := live == nil && !tx.loadsJunior || live != nil && live.rank() >= seniorMark
+	if isSenior && tx.filler != nil {
+		size := 0
+		if entry.State.Object != nil {
+			size = entry.State.Object.Size()
+		}
+		if live == nil {
+			isSenior = tx.admitsSenior(len(key.Name)+size, 1)
+		} else if growth := size - live.room() - key.segment.objects.get(key.at).size; growth > 0 || growth > -mapEntrySize && live.hasObject() {
+			isSenior = tx.admitsSenior(max(0, growth), 2)
+		}
 	}
-	if isSenior || live == nil && tx.makesSenior() {
+	if isSenior {
 		return weight | seniorMark
 	}
 	return weight
+}
+
+// chargeLongerLife comes before a write to a key that has been located. Holdings fade as if no record's life grew, so
+// that is charged too. Most writes in a crowded store are such, so only a sample of the small ones is.
+func (tx *Tx) chargeLongerLife(key *Key, expires algorithms.Micros) {
+	const sampled, small = 16, 1 << 10
+	if !key.isFound {
+		return
+	}
+	r := key.segment.record(key.at)
+	if r.expires() >= expires || r.kind() == 0 {
+		return
+	}
+	held := key.segment.stakeOf(key.at, r)
+	if held.tier == juniors || held.bytes < small && rand.IntN(sampled) != 0 {
+		return
+	}
+	if held.bytes < small {
+		held.bytes *= sampled
+	}
+	part := float64(expires-max(r.expires(), tx.now)) / float64(expires-tx.now)
+	tx.store.holdings.add(tx.filler, int(part*float64(held.bytes)), expires-tx.now, tx.now)
 }
 
 // charge notes what a write has added.

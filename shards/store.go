@@ -73,12 +73,12 @@ type Store struct {
 	// used is the bytes that count against MaxBytes.
 	used, maxBytes atomic.Int64
 	// restoringUntil is when the headroom for Restore ends.
-	restoringUntil atomic.Int64
-	evictor        evictor
-	holdings       holdings
-	tiers          [tierCount]atomic.Int64
-	youngIDs       youngIDs
-	expirations    atomic.Int64
+	restoringUntil        atomic.Int64
+	evictor               evictor
+	holdings              holdings
+	tiers                 [tierCount]atomic.Int64
+	youngIDs              youngIDs
+	expirations, refusals atomic.Int64
 	// seenFamilies is for MayHold.
 	seenFamilies [1<<8 - int(FirstFamily)]atomic.Bool
 	// groups has an index for each stripe, under its lock.

@@ -109,15 +109,15 @@ func (s *stripe) search(key *Key) record {
 // record if need be. Other records may move.
 func (s *stripe) rewrite(tx *Tx, key *Key, entry *Entry, value []byte) {
 	var r, live record
-	var counted, held stake // the first is the tiers' and the second the filler's, which ends with the record's life
+	var counted stake
 	if key.isFound {
 		r = key.segment.record(key.at)
 		counted = key.segment.stakeOf(key.at, r)
 	}
 	if r != nil && r.expires() > tx.now {
-		live, held = r, counted
+		live = r
 	}
-	store, rank := tx.store, tx.rankFor(key, live, entry)
+	old, store, rank := counted, tx.store, tx.rankFor(key, live, entry)
 	needed := shapeOf(entry)
 	if r != nil && (!r.holds(needed) || key.IsHidden && !key.segment.replaceValue(key, value)) {
 		key.segment.abandon(key.at, key.hash)
@@ -135,10 +135,12 @@ func (s *stripe) rewrite(tx *Tx, key *Key, entry *Entry, value []byte) {
 		key.layout, key.isFound, r = s.layout, true, key.segment.record(key.at)
 	}
 	key.segment.write(key.at, r, entry, rank)
-	if updated := key.segment.stakeOf(key.at, r); updated != counted || live == nil {
-		key.segment.restake(counted, updated)
-		tx.charge(held, updated, entry.Expires)
+	updated := key.segment.stakeOf(key.at, r)
+	key.segment.restake(counted, updated)
+	if live == nil && key.home().isOfIDs() { // as it is young again
+		old = stake{}
 	}
+	tx.charge(old, updated, entry.Expires)
 	if r.hasObject() && entry.State.Object.Size() >= slowObjectSize {
 		s.isSlowToSeal = true
 	}

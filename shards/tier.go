@@ -22,11 +22,14 @@ const (
 )
 
 // A hidden record that has no Family is an id. One with no weight lives for IDLife, and may be evicted after
-// the first minute of that. One with any weight is never evicted.
+// the first minute of that.
 const (
 	IDLife    = 10 * algorithms.Minute
 	oldIDLife = IDLife - algorithms.Minute
 )
+
+// KeptID is the weight of an id that is never evicted, though it is not Pinned.
+const KeptID = MaxWeight
 
 // rank is a weight as it is stored, with a senior's mark.
 type rank Weight

@@ -109,9 +109,7 @@ func (tx *Tx) Unlock() {
 		tx.store.whole.Unlock()
 		tx.store.claiming.Unlock()
 	}
-	if tx.filler != nil {
-		tx.filler = nil
-	}
+	tx.filler = nil
 	if tx.store.IsFull() && tx.store.options.Evicts {
 		tx.store.evict(tx.now)
 	}
@@ -169,6 +167,9 @@ func (tx *Tx) PutHidden(key *Key, entry *Entry, value []byte) {
 	}
 	if key.layout != stripe.layout || !key.isLocated {
 		stripe.search(key)
+	}
+	if tx.filler != nil {
+		tx.chargeLongerLife(key, entry.Expires)
 	}
 	if !key.isFound || key.IsHidden || !key.segment.record(key.at).update(entry) {
 		stripe.rewrite(tx, key, entry, value)

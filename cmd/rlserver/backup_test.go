@@ -106,7 +106,8 @@ func TestARestoreIsRefusedBeforeAnythingChanges(t *testing.T) {
 }
 
 func TestARestoreDoesNotReplaceAssignmentsUnasked(t *testing.T) {
-	s := launch(t, rlserver(t, nil, "--port", "0", "--policies", tempFile(t, "p: {limits: {l: log 1 1h}, plans: {old: {l: log 2 1h}, new: {l: log 3 1h}}}")))
+	policies := tempFile(t, "p: {limits: {l: log 1 1h}, plans: {old: {l: log 2 1h}, new: {l: log 3 1h}}}")
+	s := launch(t, rlserver(t, nil, "--port", "0", "--dir", t.TempDir(), "--policies", policies))
 	client, file := s.dial(), filepath.Join(t.TempDir(), "backup")
 	require.Equal(t, "OK", client.Do("RL.ASSIGN u p PLAN old"))
 	assert.Contains(t, succeed(t, "backup", "--addr", s.addr(), file), "0 keys and 1 record of assignments, usage or per limits")

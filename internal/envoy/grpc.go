@@ -15,6 +15,8 @@ import (
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/status"
+
+	"github.com/rlserver/rlserver/internal/base/access"
 )
 
 // The bounds on a connection.
@@ -82,12 +84,15 @@ func (s *Service) serveGRPC(ctx context.Context) error {
 // a caller that is not let in, and decode it.
 func (s *Service) shouldRateLimit(_ any, ctx context.Context, receive func(any) error, _ grpc.UnaryServerInterceptor) (_ any, err error) { //nolint:revive // gRPC's signature
 	defer s.survivePanic(&err)
-	user, err := s.admit(ctx)
-	if err != nil {
-		return nil, err
-	}
+	var user *access.User
 	request := new(rls.RateLimitRequest)
-	if err := connectionOf(ctx).receive(request, receive); err != nil {
+	err = connectionOf(ctx).receive(func() (err error) { // the message may arrive while a login waits
+		if user, err = s.admit(ctx); err != nil {
+			return err
+		}
+		return receive(request)
+	})
+	if err != nil {
 		return nil, err
 	}
 	defer s.stats.noteCall(time.Now())

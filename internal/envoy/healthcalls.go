@@ -23,7 +23,7 @@ func boundedHealth() *grpc.ServiceDesc {
 			if err := admitHealthCall(ctx); err != nil {
 				return nil, err
 			}
-			return method.Handler(server, ctx, func(message any) error { return connectionOf(ctx).receive(message, receive) }, next)
+			return method.Handler(server, ctx, guardReceiving(ctx, receive), next)
 		}
 	}
 	for i, method := range service.Streams {
@@ -31,10 +31,21 @@ func boundedHealth() *grpc.ServiceDesc {
 			if err := admitHealthCall(stream.Context()); err != nil {
 				return err
 			}
-			return method.Handler(server, stream)
+			return method.Handler(server, watchStream{stream})
 		}
 	}
 	return &service
+}
+
+func guardReceiving(call context.Context, receive func(any) error) func(any) error {
+	return func(message any) error { return connectionOf(call).receive(func() error { return receive(message) }) }
+}
+
+// watchStream is a call that has one message, and many replies.
+type watchStream struct{ grpc.ServerStream }
+
+func (s watchStream) RecvMsg(message any) error {
+	return guardReceiving(s.Context(), s.ServerStream.RecvMsg)(message)
 }
 
 // admitHealthCall counts a call until it ends.

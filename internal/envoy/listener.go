@@ -2,6 +2,7 @@ package envoy
 
 import (
 	"context"
+	"errors"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -10,8 +11,9 @@ import (
 	"google.golang.org/grpc/peer"
 
 	"github.com/rlserver/rlserver/internal/base/budget"
-	"github.com/rlserver/rlserver/internal/base/resp"
 )
+
+var errNoMemory = errors.New("unfinished messages fill --max-reply-memory")
 
 // guardedListener closes each connection that its pool has no room for.
 type guardedListener struct {
@@ -62,7 +64,7 @@ func connectionOf(call context.Context) *connection {
 func (c *connection) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
 	if !c.note(0, n) {
-		return 0, resp.ErrClientMemory
+		return 0, errNoMemory
 	}
 	return n, err
 }
@@ -83,10 +85,10 @@ func (c *connection) await() (end func()) {
 }
 
 // receive closes the connection if a call's only message stalls.
-func (c *connection) receive(message any, receive func(any) error) error {
+func (c *connection) receive(wait func() error) error {
 	defer c.await()()
 	defer time.AfterFunc(messageTimeout, func() { _ = c.Close() }).Stop()
-	return receive(message)
+	return wait()
 }
 
 func (c *connection) Close() error {

@@ -60,10 +60,10 @@ func clientOf(ctx context.Context) netip.Addr {
 // guardStream puts reflection behind the login. Health needs none, as over HTTP.
 func (s *Service) guardStream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
 	if info.FullMethod != healthpb.Health_Watch_FullMethodName {
+		defer connectionOf(stream.Context()).await()()
 		if _, err := s.admit(stream.Context()); err != nil {
 			return err
 		}
 	}
-	defer connectionOf(stream.Context()).await()()
 	return handle(server, stream)
 }

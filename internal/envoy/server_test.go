@@ -246,7 +246,7 @@ func TestUnfinishedMessagesShareTheClientsBudget(t *testing.T) {
 	s := start(t, func(c *server.Config, _ *Options) { c.MaxReplyMemory = 4 << 20 })
 	hoarder, err := new(net.Dialer).DialContext(t.Context(), "tcp", s.options.Listeners[0].Addr().String())
 	require.NoError(t, err)
-	defer hoarder.Close()
+	t.Cleanup(func() { _ = hoarder.Close() })
 	var headers bytes.Buffer
 	for _, field := range [][2]string{
 		{":method", "POST"}, {":scheme", "http"}, {":authority", "localhost"},

@@ -2,7 +2,10 @@
 // for replies, or open files.
 package budget
 
-import "sync/atomic"
+import (
+	"math"
+	"sync/atomic"
+)
 
 // Pool is an amount to share. A nil Pool has no bound. It is safe for concurrent use.
 type Pool struct {
@@ -45,6 +48,14 @@ func (p *Pool) Return(n int) {
 		p.whole.Return(n)
 		p.used.Add(-int64(n))
 	}
+}
+
+// Size returns how much there is to take.
+func (p *Pool) Size() int64 {
+	if p == nil {
+		return math.MaxInt64
+	}
+	return p.size
 }
 
 // Used returns how much is taken.

@@ -44,7 +44,7 @@ type Node struct {
 	Replicas         int      `json:"replicas"`
 }
 
-// Filler is one user's calls under a policy, or under none, that are past their share of a node's memory.
+// Filler is one user's calls under a policy, or under none, that fill a node's memory.
 type Filler struct {
 	User   string `json:"user"`
 	Policy string `json:"policy"`

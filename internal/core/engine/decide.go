@@ -83,9 +83,9 @@ func (e *Engine) decideHere(c *Caller, requests []Request, results []Result) int
 			continue
 		}
 		w.limiter.Hash(&req.Request, req.dbFor(c))
-		if isCrowded {
+		if isCrowded || c.View != nil { // which may crowd it all at once
 			req.nameFiller(c, result.policy)
-		} else if req.Filler != nil {
+		} else {
 			req.Filler = nil
 		}
 	}

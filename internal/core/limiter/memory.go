@@ -68,11 +68,12 @@ func (e *evaluation) findShortage() shards.Shortage {
 		layer, entry := &r.Layers[i], &r.Layers[i].Entry
 		isNew, isPinned, hasObject := entry.Kind == 0 && (layer.Meter == nil || layer.Meter.IsNew()), entry.Weight == shards.Pinned, entry.State.Object != nil
 		isEstablished = isEstablished || !isNew
+		addsFirm = addsFirm || e.result.IsDurable && entry.Kind != 0 && !isPinned // whatever it costs
 		if !spends || layer.Cost == (algorithms.Amount{}) {
 			continue
 		}
 		addsKey, grows = addsKey || isNew, grows || hasObject
-		addsFirm = addsFirm || isPinned && hasObject || !isPinned && e.result.IsDurable && (layer.Meter == nil || isNew)
+		addsFirm = addsFirm || isPinned && hasObject || isNew && e.result.IsDurable
 	}
 	switch {
 	case e.room >= roomForGrowth && addsKey, e.room == roomForNothing && grows:
@@ -81,7 +82,7 @@ func (e *evaluation) findShortage() shards.Shortage {
 		return 0
 	}
 	isEstablished = isEstablished || r.Policy != nil && r.Policy.Extension != nil && r.Policy.Extension.HasRecords()
-	return e.store.FindShortage(r.Filler, isEstablished, e.now)
+	return e.store.FindShortage(r.Filler, 0, isEstablished, e.now)
 }
 
 func (e *evaluation) refuse() error { return e.store.Refuse(e.request.Filler, e.shortage, e.now) }

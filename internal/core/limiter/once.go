@@ -23,6 +23,11 @@ func (e *evaluation) evaluateOnce(space Keyspace, key *shards.Key) error {
 	wasPinned := entry.Weight == shards.Pinned
 	e.result.IsDurable = e.result.IsDurable || wasPinned
 
+	if entry.Kind != 0 && e.result.IsDurable && !wasPinned && e.room != roomForAll && e.mayWait { // it would pin what an earlier call did not
+		if e.shortage = e.findShortage(); e.shortage != 0 {
+			return e.refuse()
+		}
+	}
 	var err error
 	switch {
 	case e.result.IsDurable && !e.mayWait:
@@ -40,7 +45,7 @@ func (e *evaluation) evaluateOnce(space Keyspace, key *shards.Key) error {
 		life := max(cmp.Or(e.request.Keep, DefaultKeep), e.request.longestLease())
 		entry.Expires, entry.Weight = e.now+life, 0
 		if e.request.Keep != 0 || life > DefaultKeep {
-			entry.Weight = shards.MaxWeight // so it is never evicted
+			entry.Weight = shards.KeptID
 		}
 	}
 	if err != nil || e.result.IsRepeat && e.result.IsDurable == wasPinned {

@@ -1,9 +1,7 @@
 package txn
 
 import (
-	"bytes"
 	"errors"
-	"slices"
 
 	"github.com/rlserver/rlserver/internal/core/limiter"
 	"github.com/rlserver/rlserver/shards"
@@ -64,12 +62,18 @@ func (v *View) Bytes() (total int) {
 // ChargeTo names the policy and the subject that the view's writes are for, unless it is nil. The first stands.
 func (v *View) ChargeTo(f *shards.Filler) {
 	if f != nil && v.filler.Subject == nil {
-		v.filler = shards.Filler{User: f.User, Policy: f.Policy, Subject: bytes.Clone(f.Subject)}
+		v.subject = append(v.subject[:0], f.Subject...)
+		v.filler = shards.Filler{User: f.User, Policy: f.Policy, Subject: v.subject}
 	}
 }
 
+// fillerIfCrowded returns nil unless the store is, with the view's writes.
 func (v *View) fillerIfCrowded() *shards.Filler {
-	if !v.store.IsCrowded() || len(v.slots) == 0 {
+	gain := 0
+	for _, s := range v.slots {
+		gain += s.gain()
+	}
+	if len(v.slots) == 0 || !v.store.WouldBeCrowded(gain) {
 		return nil
 	}
 	if v.filler.Subject == nil {
@@ -79,21 +83,41 @@ func (v *View) fillerIfCrowded() *shards.Filler {
 }
 
 // findShortage returns why there is no room for the view's writes, or else 0.
-func (v *View) findShortage() shards.Shortage {
+func (v *View) findShortage(filler *shards.Filler) shards.Shortage {
 	if v.lacksRoom() {
 		return shards.OfAll
 	}
-	filler := v.fillerIfCrowded()
-	if filler == nil || v.reach == reachedFlush || !slices.ContainsFunc(v.slots, (*Slot).addsFirm) {
+	if filler == nil || v.reach == reachedFlush {
 		return 0
 	}
-	return v.store.FindShortage(filler, slices.ContainsFunc(v.slots, func(s *Slot) bool { return s.loadedSize > 0 }), v.now)
+	firm, isEstablished := 0, false
+	for _, s := range v.slots {
+		isID, isPinned := s.isHidden() && !shards.HasFamily(s.name), s.Weight == shards.Pinned
+		if isPinned && s.loadedWeight != shards.Pinned {
+			firm += s.bytes()
+		} else if isID || isPinned {
+			firm += s.gain()
+		}
+		isEstablished = isEstablished || s.loadedSize > 0
+	}
+	if firm == 0 {
+		return 0
+	}
+	return v.store.FindShortage(filler, firm, isEstablished, v.now)
 }
 
-// addsFirm reports whether the slot has gained what cannot be evicted.
-func (s *Slot) addsFirm() bool {
-	isID := s.isHidden() && !shards.HasFamily(s.name)
-	return s.size() > s.loadedSize && (isID || s.Weight == shards.Pinned) || s.Weight == shards.Pinned && s.loadedWeight != shards.Pinned
+// bytes returns about what the store takes for a key that is there.
+func (s *Slot) bytes() int {
+	const overhead = 48
+	return overhead + len(s.name) + len(s.value) + s.size()
+}
+
+// gain returns about what the slot adds to the store.
+func (s *Slot) gain() int {
+	if s.loadedSize == 0 && s.Exists() {
+		return s.bytes()
+	}
+	return max(0, s.size()-s.loadedSize)
 }
 
 // lacksRoom reports whether the view, all told, adds what the store refuses. A

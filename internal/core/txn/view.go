@@ -43,8 +43,9 @@ type View struct {
 	afterClose []func()
 	reach      reach
 	copied     int
-	// filler has no subject until the store is found to be crowded.
-	filler shards.Filler
+	// filler has no subject until one is named or needed. subject is room for that.
+	filler  shards.Filler
+	subject []byte
 }
 
 // hold is how a view keeps others from its keys.
@@ -167,11 +168,12 @@ func (v *View) Commit() error {
 	if v.store.IsPartitioned() && !v.isStillServed() {
 		return shards.ErrNotServed
 	}
-	if why := v.findShortage(); why != 0 {
-		return v.store.Refuse(v.fillerIfCrowded(), why, v.now)
+	filler := v.fillerIfCrowded()
+	if why := v.findShortage(filler); why != 0 {
+		return v.store.Refuse(filler, why, v.now)
 	}
 	v.noteUse()
-	v.storeEntries()
+	v.storeEntries(filler)
 	v.replaced = v.replaced[:0]
 	v.journal.Forget()
 	for _, action := range v.onCommit {
@@ -189,7 +191,7 @@ func (v *View) isStillServed() bool {
 	return !slices.ContainsFunc(v.slots, func(s *Slot) bool { return s.tenure == 0 || s.tenure != present.Tenure(&s.key) })
 }
 
-func (v *View) storeEntries() {
+func (v *View) storeEntries(filler *shards.Filler) {
 	for _, s := range v.slots {
 		if !s.isDirty {
 			if s.Weight > s.loadedWeight {
@@ -200,7 +202,7 @@ func (v *View) storeEntries() {
 			continue
 		}
 		v.lock()
-		v.tx.ChargeTo(v.fillerIfCrowded())
+		v.tx.ChargeTo(filler)
 		if s.isHidden() {
 			v.tx.PutHidden(&s.key, &s.Entry, s.value)
 		} else {
@@ -214,7 +216,7 @@ func (v *View) storeEntries() {
 // then be used again.
 func (v *View) Close() {
 	v.RollBack(Savepoint{})
-	v.storeEntries()
+	v.storeEntries(nil)
 	if mayBeSlow := v.hold >= claimed || v.hold == locked && v.HoldsAll(); mayBeSlow {
 		v.lock()
 		v.tx.Advance(v.clock())
@@ -286,7 +288,7 @@ func (v *View) Walk() shards.Walker {
 	if !v.HoldsAll() {
 		return v.store.Walk(v.now)
 	}
-	v.storeEntries()
+	v.storeEntries(v.fillerIfCrowded())
 	return v.tx.Walk()
 }
 
@@ -299,7 +301,7 @@ func (v *View) WouldFlushAccounts() bool {
 // Flush deletes the keys of the databases from first up to end. The view must hold all
 // keys. It is always quick, as it only lets go of the tables, and cannot be rolled back.
 func (v *View) Flush(first, end int) {
-	v.storeEntries() // for those who watch them
+	v.storeEntries(nil) // for those who watch them
 	for db := first; db < end; db++ {
 		v.tx.Clear(db)
 	}

@@ -3,6 +3,7 @@ package script
 import (
 	"bytes"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/rlserver/rlserver/internal/base/resp"
@@ -32,9 +33,18 @@ func (s *Script) SHA() []byte { return s.sha[:] }
 // Source returns the script as it was sent.
 func (s *Script) Source() []byte { return s.source }
 
+// compilingLarge has large scripts take turns, since to compile one takes a hundred times its size.
+var compilingLarge sync.Mutex
+
+const largeSourceSize = 8 << 10
+
 func compile(source []byte, sha digest) (*Script, error) {
 	if len(source) > maxSourceSize {
 		return nil, errSourceSize
+	}
+	if len(source) > largeSourceSize {
+		compilingLarge.Lock()
+		defer compilingLarge.Unlock()
 	}
 	s := &Script{sha: sha, source: bytes.Clone(source), size: 2 * len(source), mayWrite: true}
 	if bytes.HasPrefix(source, []byte("#!")) {

@@ -93,6 +93,9 @@ type Service struct {
 	monitors monitors
 	traffic  allTraffic
 	missing  missingCommands
+	// keptMemory is the part of ClientMemory for what a client can keep while it is idle. keptByUser has a part of that for each user.
+	keptMemory *budget.Pool
+	keptByUser sync.Map
 	// workspaces are kept for each core rather than for each session, so that they stay
 	// in its cache, and an idle session has none.
 	workspaces          sync.Pool
@@ -107,10 +110,17 @@ func NewService(options Options) *Service {
 	}
 	service.runID = fmt.Sprintf("%x", sha1.Sum([]byte(rand.Text())))
 	service.broker.Memory = options.ClientMemory
+	service.keptMemory = options.ClientMemory.Part(options.ClientMemory.Size() / 4 * 3)
 	service.missing.calls = map[string]int64{}
 	service.traffic.makeRoom(len(service.table.byIndex))
 	service.workspaces.New = func() any { return &workspace{counter: callCounter{traffic: service.traffic.nextPart()}} }
 	return service
+}
+
+func (service *Service) keptMemoryOf(user string) *budget.Pool {
+	known, _ := service.keptByUser.LoadOrStore(user, service.keptMemory.Part(service.ClientMemory.Size()/2))
+	pool, _ := known.(*budget.Pool)
+	return pool
 }
 
 // Stats are counts of clients, and of what they have done.

@@ -63,7 +63,7 @@ type Session struct {
 	subscriber *compat.Subscriber
 	monitor    *monitor
 	transfer   *transfer
-	// kept pays for the first three.
+	// kept pays for multi, watches and subscriber.
 	kept budget.Loan
 	// interrupted is checkProgress, bound once.
 	interrupted func() error
@@ -88,7 +88,7 @@ type settings struct {
 
 func (service *Service) newSession(name string, user *access.User) *Session {
 	s := &Session{service: service, caller: engine.NewCaller(name, user), slotHint: forward.NoSlot}
-	s.caller.Now, s.kept = service.Engine.Now(), budget.Loan{Pool: service.ClientMemory, Own: ownKeptSize}
+	s.caller.Now, s.kept = service.Engine.Now(), budget.Loan{Own: ownKeptSize}
 	return s
 }
 
@@ -100,6 +100,9 @@ func (s *Session) keep(more int) error {
 	}
 	if s.subscriber != nil {
 		size += s.subscriber.Bytes()
+	}
+	if size > ownKeptSize && s.kept.Size() == ownKeptSize {
+		s.kept.Pool = s.service.keptMemoryOf(s.caller.User.Name)
 	}
 	if !s.kept.Resize(size) {
 		return resp.ErrClientMemory

@@ -13,13 +13,15 @@ import (
 
 func TestEachGuaranteeNamesATestThatExists(t *testing.T) {
 	module := os.DirFS("../../..")
-	var tests strings.Builder
+	tests, declaration := map[string]bool{}, regexp.MustCompile(`(?m)^func (Test\w+)`)
 	require.NoError(t, fs.WalkDir(module, ".", func(path string, _ fs.DirEntry, err error) error {
 		if err != nil || !strings.HasSuffix(path, "_test.go") {
 			return err
 		}
 		source, err := fs.ReadFile(module, path)
-		tests.Write(source)
+		for _, match := range declaration.FindAllSubmatch(source, -1) {
+			tests[string(match[1])] = true
+		}
 		return err
 	}))
 	page, err := fs.ReadFile(module, "docs/guarantees.md")
@@ -30,6 +32,6 @@ func TestEachGuaranteeNamesATestThatExists(t *testing.T) {
 		assert.Regexp(t, "`Test\\w+`|\\| Test \\|$", promise)
 	}
 	for _, name := range regexp.MustCompile("`(Test\\w+)`").FindAllStringSubmatch(string(page), -1) {
-		assert.True(t, strings.Contains(tests.String(), "func "+name[1]+"("), name[1])
+		assert.True(t, tests[name[1]], name[1])
 	}
 }
