@@ -40,7 +40,8 @@ func (s *Server) watchMemory() {
 	ticks := 0
 	periodic.Every(s.serving, time.Second, func() {
 		s.warnOfFillers()
-		if ticks++; ticks%savedEvery == 0 {
+		ticks++
+		if ticks%savedEvery == 0 {
 			s.saveHoldings()
 		}
 	})

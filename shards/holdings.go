@@ -146,7 +146,8 @@ func (h *holdings) noteGivingWay(f *Filler, why Shortage, isRefused bool, now al
 		return
 	}
 	policy.Refusals++
-	if shown := f.Subject[:min(len(f.Subject), shownSize)]; why != OfSubject {
+	shown := f.Subject[:min(len(f.Subject), shownSize)]
+	if why != OfSubject {
 		policy.Subject = ""
 	} else if policy.Subject != string(shown) {
 		policy.Subject = string(shown)

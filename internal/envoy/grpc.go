@@ -87,7 +87,8 @@ func (s *Service) shouldRateLimit(_ any, ctx context.Context, receive func(any) 
 	var user *access.User
 	request := new(rls.RateLimitRequest)
 	err = connectionOf(ctx).receive(func() (err error) { // the message may arrive while a login waits
-		if user, err = s.admit(ctx); err != nil {
+		user, err = s.admit(ctx)
+		if err != nil {
 			return err
 		}
 		return receive(request)

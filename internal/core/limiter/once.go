@@ -24,7 +24,8 @@ func (e *evaluation) evaluateOnce(space Keyspace, key *shards.Key) error {
 	e.result.IsDurable = e.result.IsDurable || wasPinned
 
 	if entry.Kind != 0 && e.result.IsDurable && !wasPinned && e.room != roomForAll && e.mayWait { // it would pin what an earlier call did not
-		if e.shortage = e.findShortage(); e.shortage != 0 {
+		e.shortage = e.findShortage()
+		if e.shortage != 0 {
 			return e.refuse()
 		}
 	}
