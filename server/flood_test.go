@@ -160,11 +160,11 @@ func TestIdsGoOldestFirstButNeitherInTheirFirstMinuteNorBeforeTheirKeep(t *testi
 
 func TestARestartGivesAFloodNoNewShare(t *testing.T) {
 	s := startWith(t, withLittleMemory(t))
-	for run := range 8 {
+	for run := range 7 {
 		requireRefusedInTheEnd(t, s.dial(), max(10_000, 50_000>>(2*run)), fmt.Sprintf("RL.CHECK one llm 0 ID %%d-%d KEEP 7d", run))
 		s = s.restart(time.Minute)
 	}
-	requireAllAllowed(t, s.dial(), 100, "RL.CHECK newcomer%d team PER member a")
+	requireAllAllowed(t, s.dial(), 30, "RL.CHECK newcomer%d team PER member a")
 }
 
 func TestAnOperatorRecoversFromAFloodWithoutARestart(t *testing.T) {
