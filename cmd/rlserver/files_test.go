@@ -15,18 +15,18 @@ import (
 	"github.com/rlserver/rlserver/internal/testing/resptest"
 )
 
-func launchWithFiles(t *testing.T, limit string, args ...string) process {
-	cmd := exec.CommandContext(t.Context(), "/bin/sh", append([]string{"-c", "ulimit -n " + limit + ` && exec "$0" "$@"`, os.Args[0]}, args...)...)
+func launchWithLimit(t *testing.T, limit string, args ...string) process {
+	cmd := exec.CommandContext(t.Context(), "/bin/sh", append([]string{"-c", "ulimit " + limit + ` && exec "$0" "$@"`, os.Args[0]}, args...)...)
 	cmd.Env = []string{runMain + "=1", "GOMAXPROCS=2"}
 	return launch(t, cmd)
 }
 
 func TestMaxClientsIsLoweredToFitTheLimitOnFiles(t *testing.T) {
-	assert.Equal(t, "maxclients 32", launchWithFiles(t, "64", "--port", "0").dial().Do("CONFIG GET maxclients"))
+	assert.Equal(t, "maxclients 32", launchWithLimit(t, "-n 64", "--port", "0").dial().Do("CONFIG GET maxclients"))
 }
 
 func TestTheProtocolsShareTheFiles(t *testing.T) {
-	p := launchWithFiles(t, "256", "--port", "0", "--http", "127.0.0.1:0", "--dir", t.TempDir())
+	p := launchWithLimit(t, "-n 256", "--port", "0", "--http", "127.0.0.1:0", "--dir", t.TempDir())
 	admin, httpAddr := p.dial(), p.logged(`http=(\S+)`)
 	require.Equal(t, "PONG", admin.Do("PING"))
 	askHTTP := func() (*resptest.Client, string) {

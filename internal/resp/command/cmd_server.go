@@ -2,6 +2,7 @@ package command
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,7 +24,7 @@ func serverCommands() []*command {
 		{name: "info", arity: -1, run: info, usage: "[section ...]", summary: "Reports the server's state and counters."},
 		{name: "config", arity: -2, flags: flagNoScript, summary: "Reads or changes the settings.", subcommands: []*command{
 			{name: "get", arity: -3, flags: flagAdmin, run: configGet, usage: "parameter ...", summary: "Gives the settings that match the patterns."},
-			{name: "set", arity: 4, flags: flagAdmin | flagNoMulti, run: configSet, usage: "maxmemory size", summary: "Changes this server's bound on memory, until it stops."},
+			{name: "set", arity: -4, flags: flagAdmin | flagNoMulti, run: configSet, usage: "maxmemory size", summary: "Changes this server's bound on memory, until it stops."},
 		}},
 		{name: "command", arity: -1, run: commandInfo, subcommands: commandSubcommands(), summary: "Describes the commands."},
 	})
@@ -109,8 +110,8 @@ func configGet(s *Session, patterns [][]byte) error {
 }
 
 func configSet(s *Session, args [][]byte) error {
-	if !bytes.EqualFold(args[0], []byte("maxmemory")) {
-		return fmt.Errorf("CONFIG SET changes only maxmemory: for %s, restart the server with a flag", usertext.Quote(args[0]))
+	if len(args) != 2 || !bytes.EqualFold(args[0], []byte("maxmemory")) {
+		return errors.New("CONFIG SET changes only maxmemory: for any other setting, restart the server with a flag")
 	}
 	size, err := memory.ParseBound(string(args[1]))
 	if err != nil {
