@@ -121,7 +121,7 @@ func TestNoRoundaboutFloodHarmsAnotherUser(t *testing.T) {
 		"lives that grow":            inTurns(80, 1000, "RL.TOKEN t:#%d 1e6 1/s 1 DURABLE", "RL.TOKEN t:#%d 1e6 1/s 900000"),
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := startWith(t, func(c *Config) { withLittleMemory(t)(c); withUsers(t)(c) }, unhurried)
+			s := startWith(t, func(c *Config) { withLittleMemory(t)(c); withUsers(t)(c); c.ScriptTimeLimit = time.Minute }, unhurried)
 			other := s.dialAs("write")
 			requireAllAllowed(t, other, 500, "RL.FIXED quota%d 1000 month")
 			flood(s, s.dialAs("tenant"))
