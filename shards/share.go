@@ -59,8 +59,10 @@ func (s *Store) WouldBeCrowded(bytes int) bool {
 	return s.used.Load()+int64(bytes) > s.maxBytes.Load()/2 && s.options.Evicts
 }
 
-// freeRoom leaves a sixteenth to the juniors, or each would be evicted before its second call.
-func (s *Store) freeRoom(o *occupancy) int64 { return s.maxBytes.Load()/16*15 - o.secure() }
+// secureBound leaves a sixteenth to the juniors, or each would be evicted before its second call.
+func (s *Store) secureBound() int64 { return s.maxBytes.Load() / 16 * 15 }
+
+func (s *Store) freeRoom(o *occupancy) int64 { return s.secureBound() - o.secure() }
 
 // hasRoomForSeniors reports whether they take under half of what firm records leave.
 func (s *Store) hasRoomForSeniors(now algorithms.Micros) bool {
@@ -116,7 +118,7 @@ func (tx *Tx) admitsSenior(bytes int, timesFree int64) bool {
 		return true
 	}
 	why := s.holdings.judge(tx.filler, claim{seniorShares, int64(bytes), free, s.crowding(&o)}, tx.now)
-	if why != 0 && s.used.Load() > s.maxBytes.Load()/16*15 {
+	if why != 0 && s.used.Load() > s.secureBound() {
 		s.holdings.noteGivingWay(tx.filler, why, false, tx.now)
 	}
 	return why == 0

@@ -23,7 +23,10 @@ func (e *evaluation) evaluateOnce(space Keyspace, key *shards.Key) error {
 	wasPinned := entry.Weight == shards.Pinned
 	e.result.IsDurable = e.result.IsDurable || wasPinned
 
-	if entry.Kind != 0 && e.result.IsDurable && !wasPinned && e.room != roomForAll && e.mayWait { // it would pin what an earlier call did not
+	if e.result.IsDurable && !e.mayWait {
+		return ErrBusy
+	}
+	if entry.Kind != 0 && e.result.IsDurable && !wasPinned && e.room != roomForAll { // it would pin what an earlier call did not
 		e.shortage = e.findShortage()
 		if e.shortage != 0 {
 			return e.refuse()
@@ -31,8 +34,6 @@ func (e *evaluation) evaluateOnce(space Keyspace, key *shards.Key) error {
 	}
 	var err error
 	switch {
-	case e.result.IsDurable && !e.mayWait:
-		return ErrBusy
 	case entry.Kind != 0 && (e.request.Settles || !isCancelled(entry, value)):
 		err = e.evaluateAgain(entry, value)
 	case e.request.Settles:
