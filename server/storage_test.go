@@ -203,6 +203,12 @@ func TestDecisionsGoOnOnAFullDiskAndTheServerSaysSo(t *testing.T) {
 	s.restart(0).play("RL.FIXED k 5 1h -> 1 5 1 0 3600000")
 }
 
+func TestWithoutADirectoryARestartResetsEveryLimit(t *testing.T) {
+	s := start(t)
+	s.play("RL.FIXED k 1 1h -> 1 1 0 0 3600000")
+	s.restart(0).play("DBSIZE -> 0\nRL.FIXED k 1 1h -> 1 1 0 0 3600000")
+}
+
 func TestSaveNeedsADirectory(t *testing.T) { start(t).play("SAVE -> ERR --dir") }
 
 var newFixture = flag.String("new-fixture", "", "write a data directory in today's format under testdata/storage/NAME")
