@@ -82,6 +82,8 @@ func nearestAmount(quanta uint128) Amount {
 }
 
 // wholeUnits rounds quanta down to whole units.
+func amountAbove(quanta uint128) Amount { return amountOfNanos(quanta.shiftUp(-quantumBits)) }
+
 func wholeUnits(quanta uint128) int64 {
 	const twos = 9 // in nanosPerUnit, whose removal leaves most amounts in one word
 	n := quanta.right(quantumBits + twos)

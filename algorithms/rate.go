@@ -106,6 +106,11 @@ func (r Rate) Refills(capacity Amount) error {
 	return nil
 }
 
+// Drain returns what is left of a bucket's level after a time, rounded up.
+func (r Rate) Drain(level Amount, d Micros) Amount {
+	return amountAbove(level.inQuanta().minus(r.flow(d)))
+}
+
 // roundUp returns the slowest rate that is at least n × 2^exponent.
 func roundUp(n uint128, exponent int) Rate {
 	excess := n.bitLen() - 64

@@ -48,15 +48,20 @@ func (s *State) Spent(a Algorithm) Amount {
 	return Amount{}
 }
 
+// Level returns what a bucket held at its last change, rounded up.
+func (s *State) Level() Amount { return amountAbove(storedLevel(s)) }
+
 // Convert returns the state that has spent under a rule what this one has under another
 // algorithm, as if that had all been at its last change. Neither may be Lease.
-func (s *State) Convert(from Algorithm, to *Rule) (converted State) {
-	spent := s.Spent(from)
-	if !to.Algorithm.IsBucket() && !spent.IsWhole() {
+func (s *State) Convert(from Algorithm, to *Rule) State { return StateAfter(s.Spent(from), s.Time, to) }
+
+// StateAfter returns the state that has spent an amount under a rule, all at one time. The rule may not be a Lease.
+func StateAfter(spent Amount, at Micros, rule *Rule) (s State) {
+	if !rule.Algorithm.IsBucket() && !spent.IsWhole() {
 		spent = Units(spent.Floor() + 1)
 	}
-	Decide(&converted, to, &Call{Now: s.Time, Cost: spent, Mode: Force}, new(Decision))
-	return converted
+	Decide(&s, rule, &Call{Now: at, Cost: spent, Mode: Force}, new(Decision))
+	return s
 }
 
 // Field is one named number of a state, for people to read.

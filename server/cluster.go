@@ -115,7 +115,6 @@ func (h clusterHost) SetPolicies(policies cluster.Policies) {
 		h.server.policyFile.isBroken.Store(true)
 		h.server.config.Logger.Error("cannot use the cluster's policies; is that node a newer release?", "error", err.Error())
 	} else {
-		h.server.policyFile.parsed.CompareAndSwap(set, nil) // a set is put in force only once
 		h.server.usePolicies(set, source)
 	}
 }

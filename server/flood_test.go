@@ -149,7 +149,7 @@ func TestIdsGoOldestFirstButNeitherInTheirFirstMinuteNorBeforeTheirKeep(t *testi
 		requireAllAllowed(t, client, 500, spend+"ID "+id)
 		requireAllAllowed(t, client, 10_000, "RL.FIXED busy 1e9 month ID %d"+id)
 	}
-	requireAllAllowed(t, client, 13_000, "RL.FIXED more%d 1e9 month ID r")
+	requireAllAllowed(t, client, 9000, "RL.FIXED more%d 1e9 month ID r")
 	assert.Equal(t, []int{500, 0, 500}, []int{remembered("kept"), remembered("old"), remembered("young")})
 
 	requireRefusedInTheEnd(t, client, 80_000, "RL.FIXED flood%d 1e9 month ID r")

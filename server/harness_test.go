@@ -212,6 +212,8 @@ func (s *testServer) playOn(client *resptest.Client, script string) (commands in
 		if code, words, _ := strings.Cut(want, " "); got.Type == '-' && strings.HasPrefix(got.Text, code+" ") {
 			assert.Contains(s.t, strings.ToLower(got.Text), strings.ToLower(words), command)
 			assert.NotRegexp(s.t, "^ERR (ERR|WRONGTYPE|NO[A-Z]+|OOM) ", got.Text, "one code is enough")
+		} else if start, isCut := strings.CutSuffix(want, "..."); isCut {
+			assert.Equal(s.t, start, got.String()[:min(len(start), len(got.String()))], command)
 		} else {
 			assert.Equal(s.t, want, strings.TrimSpace(got.String()), command)
 		}

@@ -21,6 +21,15 @@ import (
 // MaxMemory returns the bound on the bytes that keys take, or 0 if there is none. CONFIG SET can change it.
 func (s *Server) MaxMemory() int64 { return s.store.Bound() }
 
+// DataMemory returns the most that keys and the loading of policies should take, or 0 if keys have no bound.
+func (s *Server) DataMemory() int64 {
+	const timesItsSize = 96
+	if s.MaxMemory() == 0 {
+		return 0
+	}
+	return s.MaxMemory() + timesItsSize*s.policyFile.size.Load()
+}
+
 // largestFillers returns those who hold most of the memory, with the largest first, if anyone has lately had to give way.
 func (s *Server) largestFillers() (fillers []survey.Filler) {
 	all := s.store.Fillers(s.now())

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"os"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -20,8 +21,10 @@ type policyFile struct {
 	isBroken atomic.Bool
 	// digest is that of the last version that had no mistake.
 	digest atomic.Pointer[string]
-	// parsed is a node's latest version, until that comes back as the cluster's.
-	parsed atomic.Pointer[policy.Set]
+	// parsed is the last text that was read, until it is put in force. It may come again as the cluster's.
+	parsing sync.Mutex
+	size    atomic.Int64
+	parsed  atomic.Pointer[policy.Set]
 	// differed is since when that has not been in force, and wasWarnedOf the policies that
 	// then were. They are for watchPolicies.
 	differed    time.Time
@@ -30,12 +33,17 @@ type policyFile struct {
 
 func (f *policyFile) lastDigest() string { return *cmp.Or(f.digest.Load(), new(string)) }
 
-// parse spares a node the work for a text that is its own file's.
+// parse reads a large text once, though it comes both from the node's own file and from the cluster.
 func (f *policyFile) parse(source string, text []byte) (*policy.Set, error) {
-	if own := f.parsed.Load(); own != nil && bytes.Equal(own.Source(), text) {
-		return own, nil
+	f.parsing.Lock()
+	defer f.parsing.Unlock()
+	if last := f.parsed.Load(); last != nil && bytes.Equal(last.Source(), text) {
+		return last, nil
 	}
-	return policy.Parse(source, text)
+	f.size.Store(int64(len(text)))
+	set, err := policy.Parse(source, text)
+	f.parsed.Store(set)
+	return set, err
 }
 
 // hasOtherPolicies reports whether the server has a file that differs from what is in force.
@@ -59,7 +67,7 @@ func (s *Server) adoptPolicies(r periodic.Reading[[]byte]) error {
 	var set *policy.Set
 	err := r.Err
 	if err == nil {
-		set, err = policy.Parse(s.config.PoliciesFile, r.Contents)
+		set, err = s.policyFile.parse(s.config.PoliciesFile, r.Contents)
 	}
 	isChanged := err == nil && set.Digest() != s.policyFile.lastDigest()
 	// A node uses its own file only until it hears what the cluster has. Restored policies
@@ -77,9 +85,6 @@ func (s *Server) adoptPolicies(r periodic.Reading[[]byte]) error {
 		s.usePolicies(set, s.config.PoliciesFile)
 	}
 	if s.cluster != nil {
-		if !isUsed {
-			s.policyFile.parsed.Store(set)
-		}
 		var modified time.Time
 		if info, err := os.Stat(s.config.PoliciesFile); err == nil {
 			modified = info.ModTime()
@@ -92,6 +97,7 @@ func (s *Server) adoptPolicies(r periodic.Reading[[]byte]) error {
 }
 
 func (s *Server) usePolicies(set *policy.Set, source string) {
+	s.policyFile.parsed.CompareAndSwap(set, nil) // a set is put in force only once
 	s.rememberPolicies(set)
 	set.Succeed(s.policies.Load())
 	s.policies.Store(set)
@@ -135,7 +141,7 @@ func (s *Server) warnIfPoliciesDiffer() {
 		f.differed, f.wasWarnedOf = time.Time{}, ""
 	case f.differed.IsZero():
 		f.differed = time.Now()
-	case time.Since(f.differed) > 4*s.tuning.policyPoll && f.wasWarnedOf != both:
+	case time.Since(f.differed) > 16*s.tuning.policyPoll && f.wasWarnedOf != both:
 		f.wasWarnedOf = both
 		s.config.Logger.Warn("the policies file differs from the policies in force, which stay until a file changes", "file", s.config.PoliciesFile)
 	}

@@ -139,7 +139,7 @@ func (tx *Tx) apply(d *decoded, key *Key, now algorithms.Micros) error {
 		// Without its base, the key was gone or replaced by the time of the dump.
 		var base Entry
 		tx.Get(key, &base)
-		if _, isPacked := base.State.Object.(*algorithms.Packed); isPacked || base.Kind != d.entry.Kind || base.State.Object == nil {
+		if base.packed() != nil || base.Kind != d.entry.Kind || base.State.Object == nil {
 			return nil
 		}
 		d.entry.State.Object = base.State.Object

@@ -122,7 +122,7 @@ func (a *arena) write(at ref, r record, entry *Entry, rank rank) {
 	if !isCounted {
 		a.count(r, -1)
 	}
-	if object := entry.State.Object; object != nil && !r.isPacked() {
+	if object := entry.State.Object; object != nil && entry.packed() == nil {
 		// Whoever takes the records may have evicted the base, before it was pinned.
 		old, isNewlyPinned := a.objects.get(at), rank == pinnedRank && r.rank() != pinnedRank
 		a.replaceObject(at, old, sizedObject{object, object.Size() + mapEntrySize, old.isBase && old.object == object && !isNewlyPinned})

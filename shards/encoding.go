@@ -91,6 +91,7 @@ func appendNarrow(buf []byte, opAndDB byte, r record) []byte {
 
 const (
 	fieldsSize  = 32
+	extrasField = 1 << 54
 	pinnedField = 1 << 55
 )
 
@@ -103,9 +104,16 @@ func appendFields(buf []byte, e *Entry, rank rank) []byte {
 	if rank == pinnedRank {
 		first |= pinnedField
 	}
+	if e.hasExtras() {
+		first |= extrasField
+	}
 	var fields [fieldsSize]byte
 	putFields(&fields, first, timeAndFlag, e.State.Words[0], e.State.Words[1])
-	return append(buf, fields[:]...)
+	buf = append(buf, fields[:]...)
+	if e.hasExtras() {
+		buf = codec.AppendText(codec.AppendNumber(buf, uint64(e.Incarnation)), e.Note)
+	}
+	return buf
 }
 
 func firstField(expires algorithms.Micros, kind Kind, rank rank) uint64 {
@@ -158,6 +166,9 @@ func (d *decoded) read(r *codec.Reader) error {
 			Expires: algorithms.Micros(first) & Never, Kind: Kind(first >> 56 & 15), Weight: rank(first >> 60).weight(), Replayed: second>>63 != 0,
 			State: algorithms.State{Time: algorithms.Micros(second & (1<<timeBits - 1)), Words: [2]uint64{r.Word(), r.Word()}},
 		}
+		if first&extrasField != 0 {
+			d.entry.Incarnation, d.entry.Note = uint32(r.Number()), string(r.Text())
+		}
 		d.isJunior = rank(first>>60)&seniorMark == 0
 		if first&pinnedField != 0 {
 			d.entry.Weight = Pinned
@@ -165,7 +176,7 @@ func (d *decoded) read(r *codec.Reader) error {
 		if d.entry.Weight == Pinned && d.db >= hidden && HasFamily(d.name) { // format 2 gave them an expiry
 			d.entry.Expires = Never
 		}
-		if d.entry.Kind == 0 || d.entry.Kind == packedMark {
+		if d.entry.Kind == 0 || d.entry.Kind == extendedMark || len(d.entry.Note) > MaxNoteSize {
 			r.Fail()
 		}
 	}
@@ -198,6 +209,7 @@ func (r Record) SetExpires(t algorithms.Micros) {
 // EachRecord visits records in order, until it meets a malformed one.
 func EachRecord(records []byte, visit func(Record)) error {
 	var d decoded
+	var length [binary.MaxVarintLen64]byte
 	for len(records) > 0 {
 		r := codec.NewReader(records)
 		if err := d.read(&r); err != nil {
@@ -206,7 +218,7 @@ func EachRecord(records []byte, visit func(Record)) error {
 		size := len(records) - len(r.Rest())
 		visit(Record{
 			DB: int(d.db % hidden), Name: d.name, Encoded: records[:size], IsPart: d.op == opBase || d.op == opPatch,
-			Expires: d.entry.Expires, fieldsAt: size - len(d.object) - 8 - fieldsSize,
+			Expires: d.entry.Expires, fieldsAt: 1 + len(codec.AppendNumber(length[:0], len(d.name))) + len(d.name),
 		})
 		records = records[size:]
 	}

@@ -63,7 +63,7 @@ const (
 	narrowEpoch = 1_735_689_600 * algorithms.Second
 )
 
-// shape is a record's form, and the room that it has for an algorithms.Packed.
+// shape is a record's form, and the room that it has if it is extended.
 type shape struct {
 	form form
 	room int
@@ -71,10 +71,12 @@ type shape struct {
 
 // shapeOf returns the smallest that holds an entry.
 func shapeOf(e *Entry) shape {
-	if e.State.Object != nil {
-		if p, ok := e.State.Object.(*algorithms.Packed); ok {
-			return shape{wide, max(1, len(p.Bytes))}
-		}
+	switch p := e.packed(); {
+	case p != nil:
+		return shape{wide, max(1, len(e.Note)+len(p.Bytes))}
+	case e.hasExtras():
+		return shape{wide, len(e.Note) + wordsSize}
+	case e.State.Object != nil:
 		return shape{form: wide}
 	}
 	if _, fits := e.narrowLife(); !fits || e.Kind>>narrowKindBits != 0 || e.Replayed || e.Weight == Pinned {
@@ -98,7 +100,7 @@ func (r record) update(e *Entry) bool {
 	lowBits := binary.LittleEndian.Uint64(header[:]) & (1<<narrowHighAt - 1)
 	isAlike := lowBits&^(longKey|uint64(seniorMark)<<narrowRankAt) == uint64(e.Weight)<<narrowRankAt|uint64(e.Kind)<<narrowKindAt|narrowMark
 	ms, fits := e.narrowLife()
-	if !isAlike || !fits || e.Kind>>narrowKindBits != 0 || e.Replayed || e.State.Object != nil {
+	if !isAlike || !fits || e.Kind>>narrowKindBits != 0 || e.Replayed || e.State.Object != nil || e.hasExtras() {
 		return false
 	}
 	putNarrow(header, lowBits, ms, &e.State)
@@ -108,7 +110,7 @@ func (r record) update(e *Entry) bool {
 func (r record) shape() shape { return shape{r.form(), r.room()} }
 
 func (r record) holds(needed shape) bool {
-	if r.isPacked() {
+	if r.isExtended() {
 		return 0 < needed.room && needed.room <= r.room()
 	}
 	return needed.room == 0 && needed.form <= r.form()
@@ -151,7 +153,7 @@ func (r record) kind() Kind {
 	switch {
 	case r.form() == narrow:
 		return narrowKind(r.word(0))
-	case r.isPacked():
+	case r.isExtended():
 		return Kind(r.word(2))
 	}
 	return Kind(r.word(0) >> lengthBits & (1<<kindBits - 1))
@@ -234,7 +236,7 @@ func (r record) vacate(s shape, keyLength int) {
 func (r record) entry(e *Entry) {
 	r = r[:narrow:cap(r)]
 	first, second := r.word(0), r.word(1)
-	e.State.Object = nil
+	e.State.Object, e.Incarnation, e.Note = nil, 0, ""
 	if first&formMask == narrowMark {
 		e.State.Time, e.Replayed = narrowTime(second), false
 		e.Expires = e.State.Time + narrowLife(first)
@@ -242,14 +244,14 @@ func (r record) entry(e *Entry) {
 		e.State.Words[0], e.State.Words[1] = narrowWord(first, second), r.word(2)
 		return
 	}
-	r = r[:wide]
+	r = r[:cap(r)]
 	time, rank := wideTimeAndRank(second)
 	e.State.Time, e.Weight = time, rank.weight()
 	e.Expires = algorithms.Micros(first >> (kindBits + lengthBits))
 	e.Kind, e.Replayed = Kind(first>>lengthBits&(1<<kindBits-1)), second&replayedFlag != 0
 	e.State.Words[0], e.State.Words[1] = r.word(2), r.word(3)
-	if e.Kind == packedMark {
-		e.Kind, e.State.Words = Kind(r.word(2)), [2]uint64{}
+	if e.Kind == extendedMark {
+		r.readExtension(e)
 	}
 }
 
@@ -268,16 +270,16 @@ func (r record) setEntry(e *Entry, rank rank) {
 	if e.Replayed {
 		timeAndFlags |= replayedFlag
 	}
+	if e.State.Object != nil && e.packed() == nil {
+		timeAndFlags |= objectFlag
+	}
 	kind := e.Kind
-	if p, isPacked := e.State.Object.(*algorithms.Packed); isPacked {
-		kind = packedMark
-		r.setPacked(e.Kind, p)
+	if r.isExtended() {
+		kind = extendedMark
+		r.writeExtension(e)
 	} else {
 		r.setWord(2, e.State.Words[0])
 		r.setWord(3, e.State.Words[1])
-		if e.State.Object != nil {
-			timeAndFlags |= objectFlag
-		}
 	}
 	r.setWord(0, uint64(min(e.Expires, Never))<<(kindBits+lengthBits)|uint64(kind)<<lengthBits|first&longKey)
 	r.setWord(1, timeAndFlags)

@@ -43,7 +43,14 @@ type Entry struct {
 	Weight  Weight
 	// Replayed marks a state whose times were given by a caller, not the server.
 	Replayed bool
+	// Incarnation, unless 0, tells the key from earlier and later ones of its name.
+	Incarnation uint32
+	// Note is the caller's, of up to MaxNoteSize bytes. It and Incarnation need a store that IsUpgraded.
+	Note string
 }
+
+// MaxNoteSize bounds Entry.Note.
+const MaxNoteSize = 255
 
 // Options are a store's settings. The zero value has no bound on memory.
 type Options struct {

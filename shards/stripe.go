@@ -118,8 +118,7 @@ func (s *stripe) rewrite(tx *Tx, key *Key, entry *Entry, value []byte) {
 		live = r
 	}
 	old, store, rank := counted, tx.store, tx.rankFor(key, live, entry)
-	needed := shapeOf(entry)
-	if r != nil && (!r.holds(needed) || key.IsHidden && !key.segment.replaceValue(key, value)) {
+	if r != nil && (!r.holds(shapeOf(entry)) || key.IsHidden && !key.segment.replaceValue(key, value)) {
 		key.segment.abandon(key.at, key.hash)
 		r, counted = nil, stake{}
 	}
@@ -131,7 +130,7 @@ func (s *stripe) rewrite(tx *Tx, key *Key, entry *Entry, value []byte) {
 	}
 	if r == nil {
 		s.layout++
-		key.segment, key.at = s.tables[key.db].insert(store, key, value, needed.withRoomToGrow(), tx.now)
+		key.segment, key.at = s.tables[key.db].insert(store, key, value, shapeToGrowIn(entry), tx.now)
 		key.layout, key.isFound, r = s.layout, true, key.segment.record(key.at)
 	}
 	key.segment.write(key.at, r, entry, rank)

@@ -60,7 +60,7 @@ func (f *flags) Run() (err error) {
 		}
 	}
 	s := server.New(config)
-	go memory.Confine(ctx, s.MaxMemory)
+	go memory.Confine(ctx, s.DataMemory)
 	go reloadOn(hangUps, s, certificates, logger)
 	if err := s.Serve(ctx, listeners...); err != nil {
 		return err

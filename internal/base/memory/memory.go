@@ -71,7 +71,7 @@ func read(metric string) int64 {
 	return int64(sample[0].Value.Uint64())
 }
 
-// Confine makes the collector keep the process near what keys at their bound need, unless
+// Confine makes the collector keep the process near what its data may need, unless
 // that is 0, until the context ends. Left alone, it would let garbage double the heap. It
 // does nothing if GOMEMLIMIT is set.
 //
@@ -88,8 +88,8 @@ func Confine(ctx context.Context, bound func() int64) {
 		notHeap := Held() - read("/memory/classes/heap/objects:bytes") - read("/memory/classes/heap/free:bytes")
 		needed := read("/gc/heap/live:bytes") + notHeap
 		limit := int64(math.MaxInt64)
-		if keyBytes := bound(); keyBytes > 0 {
-			limit = max(keyBytes+keyBytes/4+allowance, needed+needed/8)
+		if data := bound(); data > 0 {
+			limit = max(data+data/4+allowance, needed+needed/8)
 		}
 		if limit != inForce { // to set it stops the world
 			debug.SetMemoryLimit(limit)

@@ -199,7 +199,7 @@ func (n Node) entries(what string, depth int) (entries []Entry, err error) {
 	case depth > maxMergeDepth:
 		return nil, n.Errorf("merges with << are nested too deeply")
 	}
-	lines := map[string]int{}
+	lines, entries := make(map[string]int, len(n.node.Content)/2), make([]Entry, 0, len(n.node.Content)/2)
 	var merged []Entry
 	for pair := range slices.Chunk(n.node.Content, 2) {
 		e := Entry{Key: n.at(pair[0]), Value: n.at(pair[1])}
@@ -221,7 +221,7 @@ func (n Node) entries(what string, depth int) (entries []Entry, err error) {
 		}
 	}
 	merged = slices.DeleteFunc(merged, func(e Entry) bool { return lines[e.Name] != 0 })
-	return append(merged, entries...), n.visit(len(merged) + len(entries))
+	return slices.Insert(entries, 0, merged...), n.visit(len(merged) + len(entries))
 }
 
 // merged reads what follows "<<": a mapping, or a list of them in which the first to have a name wins.

@@ -21,12 +21,11 @@ type evaluation struct {
 	shortage shards.Shortage
 	// placeCall is what a call becomes for a layer that caps those in flight.
 	call, placeCall algorithms.Call
+	lookCall        algorithms.Call
 	result          *Result
 	mayWait         bool
 	receipt         receipt
 	receiptEntry    shards.Entry
-	// keepsSubjects says that all who read the store's receipts know of those.
-	keepsSubjects bool
 	// unspent has entries as they were before spendAll.
 	unspent [MaxLayers]shards.Entry
 }
@@ -37,6 +36,8 @@ func (e *evaluation) evaluate() (err error) {
 	for i := range r.Layers {
 		entry, asked := &r.Layers[i].Entry, r.Layers[i].Rule.Algorithm
 		switch {
+		case r.Policy != nil && r.Policy.SwitchesRules && e.mayDisplace(&r.Layers[i]):
+			e.switchRule(&r.Layers[i])
 		case entry.Kind == shards.Kind(asked):
 		case entry.Kind == 0 && asked.HasObject() && e.call.Journal == nil: // a transaction would keep the object, and a store copies it
 			first := &r.Layers[i].firstObject

@@ -135,6 +135,9 @@ func (l *Limiter) decideIn(space Keyspace, req *Request, result *Result) (err er
 		switch {
 		case err != nil:
 		case layer.Changed:
+			if layer.Entry.Note != "" {
+				l.keepDisplaced(layer)
+			}
 			space.Put(&layer.Key, &layer.Entry)
 		case layer.Entry.Kind != 0 && isAtLimit(&layer.Decision, layer.Entry.Weight):
 			space.SetWeight(&layer.Key, shards.MaxWeight)
@@ -167,7 +170,6 @@ func (l *Limiter) evaluateIn(space Keyspace) (err error) {
 	if req := l.request; req.ID == nil {
 		err = l.evaluate()
 	} else {
-		l.keepsSubjects = l.store.IsUpgraded()
 		err = l.evaluateOnce(space, &req.receipt)
 		req.receipt.Forget()
 	}

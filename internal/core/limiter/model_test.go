@@ -28,6 +28,7 @@ type modelKey struct {
 	algorithm string
 	limit     *big.Rat
 	time      int64 // of the last change
+	life      int   // counts the times that it has expired
 }
 
 type modelCall struct {

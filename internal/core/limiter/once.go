@@ -2,6 +2,7 @@ package limiter
 
 import (
 	"cmp"
+	"math/rand/v2"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -57,7 +58,7 @@ func (e *evaluation) evaluateOnce(space Keyspace, key *shards.Key) error {
 		entry.Weight = shards.Pinned
 	}
 	var subject Subject
-	if e.request.Policy != nil && e.keepsSubjects {
+	if e.request.Policy != nil && e.store.IsUpgraded() {
 		subject = e.request.Policy.Subject
 	}
 	value = e.receipt.encode(entry, subject)
@@ -145,10 +146,25 @@ func (e *evaluation) noteCharge(i int, amount algorithms.Amount) {
 		amount = amount.Minus(uncounted)
 	}
 	if amount != (algorithms.Amount{}) {
-		r.charges = append(r.charges, charge{name, e.layerTime(i), amount})
+		r.charges = append(r.charges, charge{layer: name, time: e.layerTime(i), amount: amount})
+		e.tieToKey(&r.charges[len(r.charges)-1], &e.request.Layers[i])
 	}
 	if uncounted != (algorithms.Amount{}) {
-		r.charges = append(r.charges, charge{name, neverCounted, uncounted})
+		r.charges = append(r.charges, charge{layer: name, time: neverCounted, amount: uncounted})
+	}
+}
+
+// tieToKey notes what a settle needs to tell a charge from what others spend on a key of the same name.
+func (e *evaluation) tieToKey(c *charge, layer *Layer) {
+	if layer.Meter != nil || !e.store.IsUpgraded() {
+		return
+	}
+	if layer.Entry.Incarnation == 0 {
+		layer.Entry.Incarnation = 1 + rand.Uint32N(1<<28-1) // which takes four bytes as a varint
+	}
+	c.incarnation = layer.Entry.Incarnation
+	if layer.Rule.Algorithm.IsBucket() {
+		c.ahead = layer.Entry.State.Level().Minus(c.amount)
 	}
 }
 

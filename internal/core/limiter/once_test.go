@@ -31,6 +31,15 @@ type modelCharge struct {
 	at     int64
 	// isCounted is false for what was past the most debt.
 	isCounted bool
+	// life is the key's at the time, and ahead what the key held before.
+	life  int
+	ahead *big.Rat
+}
+
+// inBillionths rounds up.
+func inBillionths(a *big.Rat) *big.Rat {
+	down := floor(mul(a, whole(-1e9)))
+	return new(big.Rat).SetFrac(down, big.NewInt(-1e9))
 }
 
 type modelIDs struct {
@@ -43,7 +52,7 @@ func (k *modelKey) usedAt(at int64) *big.Rat { return k.used(max(at, k.time)) }
 
 func (r *modelReceipt) note(layer int, k *modelKey, asked, usedBefore *big.Rat, at int64) {
 	counted := minus(k.usedAt(at), usedBefore)
-	r.charges[layer] = append(r.charges[layer], modelCharge{counted, max(at, k.time), true}, modelCharge{minus(asked, counted), 0, false})
+	r.charges[layer] = append(r.charges[layer], modelCharge{counted, max(at, k.time), true, k.life, usedBefore}, modelCharge{amount: minus(asked, counted)})
 }
 
 func (m *modelIDs) decide(id string, calls []modelCall, now, keep int64) (reply, int, error) {
@@ -95,8 +104,12 @@ func (m *modelIDs) settle(id string, calls []modelCall, now int64) (reply, int, 
 		excess := minus(total, call.cost)
 		for j, c := range slices.Backward(r.charges[i]) {
 			back := least(excess, c.amount)
-			if c.isCounted {
-				k.decide(modelCall{cost: back, mode: "REFUND", span: max(call.at, k.time) - c.at, at: call.at})
+			if age := max(call.at, k.time) - c.at; c.isCounted && c.life == k.life {
+				counting := c.amount
+				if b, isBucket := k.meter.(*bucketMeter); isBucket {
+					counting = inBillionths(minus(plus(inBillionths(c.ahead), c.amount), mul(b.perMicro, whole(age))))
+				}
+				k.decide(modelCall{cost: least(back, counting), mode: "REFUND", span: age, at: call.at})
 			}
 			r.charges[i][j].amount, excess = minus(c.amount, back), minus(excess, back)
 		}
@@ -137,6 +150,11 @@ func TestIdsAndSettlingEqualTheModel(t *testing.T) {
 			} else {
 				at += step
 				f.now = at
+				for _, k := range keys {
+					if k.usedAt(at).Sign() == 0 {
+						k.life++
+					}
+				}
 			}
 			id, action := fmt.Sprint("r", i/6+pick(t, "id", 0, 1)), pick(t, "action", "ID", "ID", "repeat", "SETTLE", "SETTLE")
 			shared := leader.drawCall(t, everyMode...)

@@ -2,6 +2,7 @@ package limiter
 
 import (
 	"crypto/sha256"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -42,13 +43,17 @@ const (
 )
 
 // These flags are stored in the byte of the standing.
-const hasMemo, wasCancelled = 0x80, 0x40
+const hasMemo, wasCancelled, hasIncarnations = 0x80, 0x40, 0x20
 
 // charge is an amount that a layer was charged at one time, and has not been refunded.
 type charge struct {
 	layer  uint32
 	time   algorithms.Micros
 	amount algorithms.Amount
+	// incarnation is that of the key which took it. It is 0 for a meter, and in a receipt of format 2.
+	incarnation uint32
+	// ahead is what a bucket held before it, which drains first.
+	ahead algorithms.Amount
 }
 
 // neverCounted is the time of a charge that was past the most debt. To refund it would
@@ -96,6 +101,10 @@ func appendAmount(buf []byte, a algorithms.Amount) []byte {
 	return codec.AppendNumber(codec.AppendNumber(buf, a.Floor()), a.Billionths())
 }
 
+func readAmount(in *codec.Reader) algorithms.Amount {
+	return algorithms.NewAmount(in.Number(), in.Number())
+}
+
 // encode fills in an entry but for its expiry and weight, and returns the value to go with it.
 func (r *receipt) encode(entry *shards.Entry, subject Subject) []byte {
 	entry.Kind, entry.State.Time, entry.State.Words = receiptKind, r.time, [2]uint64{subject.Scope, uint64(r.keys)<<32 | uint64(r.terms)}
@@ -111,6 +120,10 @@ func (r *receipt) encode(entry *shards.Entry, subject Subject) []byte {
 	if r.isCancelled {
 		buf[flagsAt] |= wasCancelled
 	}
+	knowsKeys := slices.ContainsFunc(r.charges, func(c charge) bool { return c.incarnation != 0 })
+	if knowsKeys {
+		buf[flagsAt] |= hasIncarnations
+	}
 	if len(r.memo) > 0 {
 		buf[flagsAt] |= hasMemo
 		buf = codec.AppendText(buf, r.memo)
@@ -121,6 +134,9 @@ func (r *receipt) encode(entry *shards.Entry, subject Subject) []byte {
 	for i := range r.charges {
 		c := &r.charges[i]
 		buf = appendAmount(codec.AppendNumber(codec.AppendNumber(buf, uint64(c.layer)), c.time-r.time), c.amount)
+		if knowsKeys {
+			buf = appendAmount(codec.AppendNumber(buf, uint64(c.incarnation)), c.ahead)
+		}
 	}
 	r.encoded = buf
 	return buf
@@ -151,7 +167,7 @@ func (r *receipt) decode(entry *shards.Entry, value []byte) error {
 	readSubject(entry, &in)
 	r.time, r.keys, r.terms = entry.State.Time, uint32(entry.State.Words[1]>>32), uint32(entry.State.Words[1])
 	flags := in.Byte()
-	r.standing, r.isCancelled, r.position = standing(flags&^(hasMemo|wasCancelled)), flags&wasCancelled != 0, int(in.Byte())
+	r.standing, r.isCancelled, r.position = standing(flags&^(hasMemo|wasCancelled|hasIncarnations)), flags&wasCancelled != 0, int(in.Byte())
 	r.memo = r.memo[:0]
 	if flags&hasMemo != 0 {
 		r.memo = append(r.memo, in.Text()...)
@@ -159,8 +175,11 @@ func (r *receipt) decode(entry *shards.Entry, value []byte) error {
 	a.Granted, a.Limit = in.Number(), in.Number()
 	a.Remaining, a.WaitMs, a.ResetMs = a.Limit-in.Number(), in.Number(), in.Number()
 	for r.charges = r.charges[:0]; in.More(); {
-		layer, after := uint32(in.Number()), algorithms.Micros(in.Number())
-		r.charges = append(r.charges, charge{layer, r.time + after, algorithms.NewAmount(in.Number(), in.Number())})
+		c := charge{layer: uint32(in.Number()), time: r.time + algorithms.Micros(in.Number()), amount: readAmount(&in)}
+		if flags&hasIncarnations != 0 {
+			c.incarnation, c.ahead = uint32(in.Number()), readAmount(&in)
+		}
+		r.charges = append(r.charges, c)
 	}
 	return in.Err()
 }

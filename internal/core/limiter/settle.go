@@ -57,7 +57,7 @@ func (e *evaluation) refundLatest(i int, amount algorithms.Amount) {
 		left := c.amount.Minus(amount)
 		refund := c.amount.Minus(left)
 		if c.time != neverCounted {
-			e.refund(i, refund, c.time)
+			e.refund(i, refund, c)
 			hasChanged = hasChanged || e.request.Layers[i].Changed
 		}
 		c.amount, amount = left, amount.Minus(refund)
@@ -65,14 +65,28 @@ func (e *evaluation) refundLatest(i int, amount algorithms.Amount) {
 	e.request.Layers[i].Changed = hasChanged
 }
 
-func (e *evaluation) refund(i int, amount algorithms.Amount, chargedAt algorithms.Micros) {
+func (e *evaluation) refund(i int, amount algorithms.Amount, c *charge) {
 	layer := &e.request.Layers[i]
 	if layer.Meter != nil {
-		layer.Meter.Lower(amount.Floor(), chargedAt, e.receipt.time, &layer.Decision)
+		layer.Meter.Lower(amount.Floor(), c.time, e.receipt.time, &layer.Decision)
 		return
 	}
-	e.call.Mode, e.call.Age = algorithms.Refund, max(0, e.layerTime(i)-chargedAt)
-	e.decideLayer(layer, amount, &e.call)
+	e.call.Mode, e.call.Age = algorithms.Refund, max(0, e.layerTime(i)-c.time)
+	e.decideLayer(layer, c.stillCounting(amount, layer, e.call.Age), &e.call)
+}
+
+// stillCounting returns as much of an amount as the layer's key has of the charge. A window sees to its own part of that.
+func (c *charge) stillCounting(amount algorithms.Amount, layer *Layer, age algorithms.Micros) algorithms.Amount {
+	switch {
+	case c.incarnation == 0:
+	case c.incarnation != layer.Entry.Incarnation:
+		return algorithms.Amount{}
+	case layer.Rule.Algorithm.IsBucket():
+		if left := layer.Rule.Rate.Drain(c.ahead.Plus(c.amount), age); left.Less(amount) {
+			return left
+		}
+	}
+	return amount
 }
 
 func (r *receipt) totalOf(layer uint32) (total algorithms.Amount) {
@@ -92,7 +106,9 @@ func (r *receipt) mergeOldest(layer uint32) {
 		}
 	}
 	for ; len(own) > maxCharges; own = own[1:] {
-		*own[1] = charge{layer, min(own[0].time, own[1].time), own[0].amount.Plus(own[1].amount)}
+		merged := *own[0]
+		merged.time, merged.amount = min(own[0].time, own[1].time), own[0].amount.Plus(own[1].amount)
+		*own[1] = merged
 		own[0].amount = algorithms.Amount{}
 	}
 }

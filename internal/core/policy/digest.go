@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/rlserver/rlserver/internal/base/access"
@@ -19,11 +20,12 @@ func (s *Set) Digest() string { return s.digest }
 func (s *Set) Source() []byte { return s.source }
 
 func sumOf(parts ...string) string {
-	sum := sha256.New()
+	text := make([]byte, 0, 512)
 	for _, part := range parts {
-		_, _ = fmt.Fprintf(sum, "%d:%s", len(part), part)
+		text = append(append(strconv.AppendInt(text, int64(len(part)), 10), ':'), part...)
 	}
-	return hex.EncodeToString(sum.Sum(nil))
+	sum := sha256.Sum256(text)
+	return string(hex.AppendEncode(text[:0], sum[:]))
 }
 
 // sums remembers those of the parts that policies share.
@@ -45,7 +47,7 @@ func digestOf(s *Set) string {
 			each = append(each, limits.of(limit, limit.sum))
 		}
 		slices.Sort(each)
-		return fmt.Sprint(r != nil) + strings.Join(each, "")
+		return strconv.FormatBool(r != nil) + strings.Join(each, "")
 	}
 	planned := sums[*plans]{}
 	var all []string
@@ -122,7 +124,10 @@ func (p *patterns[T]) sum(sumOfValue func(T) string) string {
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.plain)) {
 		earlier, _ := slices.BinarySearchFunc(p.wildcards, p.plain[name], func(w wildcard, index int) int { return w.index - index })
-		parts = append(parts, sumOf(name, fmt.Sprint(earlier), sumOfValue(p.values[p.plain[name]])))
+		parts = append(parts, sumOf(name, strconv.Itoa(earlier), sumOfValue(p.values[p.plain[name]])))
+		if len(p.networks) == 0 {
+			continue
+		}
 		if network, ok := access.ParseNetwork(name); ok && p.firstAround(network) < p.plain[name] {
 			parts = append(parts, "within an earlier network")
 		}

@@ -37,6 +37,7 @@ func (f *RequestBuilder) Fill(r *limiter.Request, p *Policy, subject []byte, isA
 	added := &f.FromPolicy
 	r.Layers, added.Records = r.Layers[:0], added.Records[:0]
 	r.Policy, added.Ban, added.Extension, added.Memo, added.IsShadow = added, nil, nil, call.Plan, p.Shadow
+	added.SwitchesRules = p.HasPlans()
 	if len(subject) > limiter.MaxKeySize {
 		return ErrSubjectSize
 	}

@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -24,9 +25,6 @@ const (
 	maxLimits      = 64
 	maxFormerPlans = 1000
 )
-
-// Names become labels of metrics, and parts of URLs.
-var validName = regexp.MustCompile(`^[^\p{Cc}]{1,128}$`)
 
 // Load reads a policies file.
 func Load(path string) (*Set, error) {
@@ -75,8 +73,9 @@ func Parse(name string, data []byte) (*Set, error) {
 	return set, nil
 }
 
+// checkName is strict, since names become labels of metrics, and parts of URLs.
 func checkName(name string, at yamlfile.Node) error {
-	if !validName.MatchString(name) {
+	if name == "" || utf8.RuneCountInString(name) > 128 || strings.ContainsFunc(name, unicode.IsControl) {
 		return at.Errorf("a name has from 1 to 128 characters, and no control characters")
 	}
 	return nil
@@ -114,6 +113,7 @@ func (p reader) readLimits(n yamlfile.Node) error {
 	if err != nil {
 		return err
 	}
+	p.Limits = make([]Limit, 0, min(len(limits), limiter.MaxLayers))
 	for i, limit := range limits {
 		switch twin := p.LimitStoredAs(limit.StoredName()); {
 		case twin != nil:
