@@ -74,7 +74,11 @@ func (l slidingLog) refund(s *State, n int64, age Micros, j *Journal) (slidingLo
 		return l, l.count, false
 	}
 	entries := logIn(s.Object)
-	taken := entries.takeFrom(entries.firstAfter(l.now-age-1), n, j)
+	since := l.now - age
+	if age == 0 { // which is what a caller gives who does not know
+		since = entries.timeOfLastAbove(min(n, l.count) - 1)
+	}
+	taken := entries.takeFrom(entries.firstAfter(since-1), n, j)
 	if taken == 0 {
 		return l, l.count, false
 	}

@@ -118,7 +118,7 @@ func (s *Server) assemble(listeners []net.Listener) error {
 		Observe: func(took time.Duration) { s.latency.Observe(took.Seconds()) },
 	}
 	if c.Dir != "" {
-		options.AwaitSafe = s.awaitSafe
+		options.AwaitSafe, options.AfterPurge = s.awaitSafe, func() { s.survey.SaveEverywhere() }
 	}
 	clientMemory := budget.New(c.MaxReplyMemory)
 	var router *forward.Router
@@ -127,7 +127,7 @@ func (s *Server) assemble(listeners []net.Listener) error {
 		options.Router = router
 	}
 	s.engine = engine.New(options)
-	s.survey = &survey.Surveyor{Engine: s.engine, Cluster: s.cluster, Describe: s.describeNode}
+	s.survey = &survey.Surveyor{Engine: s.engine, Cluster: s.cluster, Describe: s.describeNode, SaveSoon: s.saveSoon}
 	hosts, port := firstPort(listeners)
 	backups := &backup.Service{
 		Engine: s.engine, Log: s.changes, Scripts: s.scripts, Survey: s.survey, Storage: s.storage.Load, Node: s.cluster, RestorePolicies: s.restorePolicies,

@@ -90,3 +90,9 @@ func (t sweptStore) Sweep(cursor uint64) uint64 {
 }
 
 func (t sweptStore) Bytes() int { return int(t.server.store.Bytes()) }
+
+func (s *Server) saveSoon() {
+	if storage := s.storage.Load(); storage != nil {
+		storage.SaveSoon()
+	}
+}

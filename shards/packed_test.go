@@ -19,9 +19,9 @@ func TestPackedObjectsSurviveEveryMove(t *testing.T) {
 	c.now = testStart
 	describe := func(e *Entry) string {
 		if e.State.Object == nil {
-			return fmt.Sprint(e.Kind)
+			return fmt.Sprint(e.Kind, e.Incarnation, e.Note)
 		}
-		return fmt.Sprintf("%d %d %x", e.Kind, e.State.Time, e.State.Object.AppendWhole(nil, nil))
+		return fmt.Sprintf("%d %d %s %d %x", e.Kind, e.Incarnation, e.Note, e.State.Time, e.State.Object.AppendWhole(nil, nil))
 	}
 	for step := range 60_000 {
 		n := random.IntN([]int{4000, 200}[step/20_000%2])
@@ -36,6 +36,10 @@ func TestPackedObjectsSurviveEveryMove(t *testing.T) {
 				entry = Entry{}
 			case 1:
 				entry = Entry{Kind: 1, Expires: Never}
+			case 2:
+				if entry.Kind != 0 {
+					entry.Incarnation, entry.Note = random.Uint32N(3), strings.Repeat("n", random.IntN(2)*random.IntN(MaxNoteSize+1))
+				}
 			default:
 				entry.State.Time = max(entry.State.Time, testStart)
 				spendFromLog(&entry, 1+choice%3)

@@ -82,6 +82,9 @@ func randomEntry(random *rand.Rand, now micros) Entry {
 		entry.Weight = Pinned
 	}
 	if random.IntN(8) == 0 {
+		entry.Incarnation, entry.Note = random.Uint32(), strings.Repeat("n", random.IntN(2)*random.IntN(MaxNoteSize+1))
+	}
+	if random.IntN(8) == 0 {
 		entry.State.Object = &blob{size: random.IntN(1000)}
 	}
 	return entry

@@ -20,6 +20,8 @@ type Surveyor struct {
 	Cluster *cluster.Node
 	// Describe returns this node's health.
 	Describe func() Node
+	// SaveSoon has this node write a snapshot.
+	SaveSoon func()
 }
 
 // question and answer go between nodes, as JSON.
@@ -30,6 +32,7 @@ type question struct {
 	// Prefixes are the asker's.
 	Prefixes      []string
 	WantsOverview bool
+	WantsSnapshot bool
 }
 
 type answer struct {
@@ -51,6 +54,9 @@ func (s *Surveyor) Answer(request []byte) ([]byte, error) {
 }
 
 func (s *Surveyor) answer(q question) (a answer) {
+	if q.WantsSnapshot {
+		s.SaveSoon()
+	}
 	asker := access.User{Prefixes: q.Prefixes}
 	heaviest := func(verdicts ...engine.Verdict) []top.Entry {
 		var entries []top.Entry
@@ -97,6 +103,9 @@ func (s *Surveyor) ask(q question) map[string]answer {
 	}
 	return answers
 }
+
+// SaveEverywhere has every node that answers write a snapshot, and does not wait for those.
+func (s *Surveyor) SaveEverywhere() { s.ask(question{WantsSnapshot: true}) }
 
 // Heaviest returns the names that a user may see with the most of some verdicts, heaviest first.
 func (s *Surveyor) Heaviest(user *access.User, verdicts []engine.Verdict, count int) []top.Entry {

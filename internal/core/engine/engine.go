@@ -54,6 +54,8 @@ type Options struct {
 	NoTop bool
 	// Observe, unless nil, is told how long a sample of the decisions took.
 	Observe func(time.Duration)
+	// AfterPurge, unless nil, rids the files of what has been deleted.
+	AfterPurge func()
 }
 
 // Engine is safe for concurrent use.

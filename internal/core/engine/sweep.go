@@ -51,6 +51,9 @@ func (e *Engine) Purge(c *Caller, policyName, pattern []byte) (subjects int, err
 	}
 	slices.Sort(purged)
 	subjects = len(slices.Compact(purged))
+	if subjects > 0 && e.AfterPurge != nil {
+		e.AfterPurge()
+	}
 	if e.Logger != nil {
 		e.Logger.LogAttrs(context.Background(), slog.LevelInfo, "purged subjects", slog.String("policy", string(policyName)),
 			slog.String("pattern", usertext.EscapeAll(string(pattern))), slog.Int("subjects", subjects), slog.Bool("complete", err == nil),
