@@ -81,9 +81,10 @@ func nearestAmount(quanta uint128) Amount {
 	return amountOfNanos(quanta.plus(wide(1 << (quantumBits - 1))).shift(-quantumBits))
 }
 
-// wholeUnits rounds quanta down to whole units.
+// amountAbove rounds them up.
 func amountAbove(quanta uint128) Amount { return amountOfNanos(quanta.shiftUp(-quantumBits)) }
 
+// wholeUnits rounds quanta down to whole units.
 func wholeUnits(quanta uint128) int64 {
 	const twos = 9 // in nanosPerUnit, whose removal leaves most amounts in one word
 	n := quanta.right(quantumBits + twos)

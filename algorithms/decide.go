@@ -40,6 +40,12 @@ type Rule struct {
 	Calendar  Calendar // Fixed only: replaces Window unless it is zero
 }
 
+// CountsLike reports whether two rules differ in nothing but their limits.
+func (r *Rule) CountsLike(other *Rule) bool {
+	return r.Algorithm == other.Algorithm && r.Rate == other.Rate && r.Window == other.Window &&
+		r.FromFirst == other.FromFirst && r.Calendar == other.Calendar
+}
+
 // Mode says what a call does with its cost.
 type Mode uint8
 

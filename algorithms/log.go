@@ -74,11 +74,12 @@ func (l slidingLog) refund(s *State, n int64, age Micros, j *Journal) (slidingLo
 		return l, l.count, false
 	}
 	entries := logIn(s.Object)
-	since := l.now - age
+	since, taken := l.now-age, int64(0)
 	if age == 0 { // which is what a caller gives who does not know
 		since = entries.timeOfLastAbove(min(n, l.count) - 1)
+		taken = entries.takeFrom(entries.firstAfter(since), n, j)
 	}
-	taken := entries.takeFrom(entries.firstAfter(since-1), n, j)
+	taken += entries.takeFrom(entries.firstAfter(since-1), n-taken, j)
 	if taken == 0 {
 		return l, l.count, false
 	}

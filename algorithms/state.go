@@ -53,15 +53,52 @@ func (s *State) Level() Amount { return amountAbove(storedLevel(s)) }
 
 // Convert returns the state that has spent under a rule what this one has under another
 // algorithm, as if that had all been at its last change. Neither may be Lease.
-func (s *State) Convert(from Algorithm, to *Rule) State { return StateAfter(s.Spent(from), s.Time, to) }
+func (s *State) Convert(from Algorithm, to *Rule) State {
+	return StateAfter(to, Spent{s.Time, s.Spent(from)})
+}
 
-// StateAfter returns the state that has spent an amount under a rule, all at one time. The rule may not be a Lease.
-func StateAfter(spent Amount, at Micros, rule *Rule) (s State) {
-	if !rule.Algorithm.IsBucket() && !spent.IsWhole() {
-		spent = Units(spent.Floor() + 1)
+// Spent is an amount that was spent at one time.
+type Spent struct {
+	Time   Micros
+	Amount Amount
+}
+
+// StateAfter returns the state that has spent some amounts in turn, under a rule that is not a Lease.
+func StateAfter(rule *Rule, spends ...Spent) (s State) {
+	for _, spent := range spends {
+		if !rule.Algorithm.IsBucket() && !spent.Amount.IsWhole() {
+			spent.Amount = Units(spent.Amount.Floor() + 1)
+		}
+		Decide(&s, rule, &Call{Now: spent.Time, Cost: spent.Amount, Mode: Force}, new(Decision))
 	}
-	Decide(&s, rule, &Call{Now: at, Cost: spent, Mode: Force}, new(Decision))
 	return s
+}
+
+// summarySteps is how finely a summary divides the window of a long log.
+const summarySteps = 10
+
+// Summarize returns up to a dozen spends from which StateAfter makes the state again. A long log's come out a little later.
+func (s *State) Summarize(rule *Rule) (spends []Spent) {
+	switch {
+	case rule.Algorithm == SWC:
+		return []Spent{{max(0, s.Time-rule.Window), Units(int64(s.Words[1]))}, {s.Time, Units(int64(s.Words[0]))}}
+	case rule.FromFirst:
+		return []Spent{{Micros(s.Words[1]), s.Spent(Fixed)}}
+	case rule.Algorithm != Log:
+		return []Spent{{s.Time, s.Spent(rule.Algorithm)}}
+	}
+	log := logIn(s.Object)
+	i, step := log.firstAfter(s.Time-rule.Window), Micros(1)
+	if log.end()-i > summarySteps+2 {
+		step = rule.Window / summarySteps
+	}
+	for i < log.end() {
+		first, _ := log.at(i)
+		last := min(s.Time, (first+step-1)/step*step)
+		next := log.firstAfter(last)
+		spends, i = append(spends, Spent{last, Units(log.sumFrom(i) - log.sumFrom(next))}), next
+	}
+	return spends
 }
 
 // Field is one named number of a state, for people to read.

@@ -52,11 +52,11 @@ func setLimitHeaders(h http.Header, d Decision, facts *headerFacts) {
 	if !d.Allowed && d.Wait != Never {
 		l.RetryMs = toMillis(d.Wait)
 	}
-	l.Each(func(name, value string) {
-		if knowsNumbers := !d.Fallback || d.Limit != 0; knowsNumbers || name == "Retry-After" {
-			h.Set(name, value)
+	for _, name := range l.Names() {
+		if knowsNumbers := !d.Fallback || d.Limit != 0; knowsNumbers || name == limitheaders.RetryAfter {
+			h.Set(string(name), string(l.AppendValue(nil, name)))
 		}
-	})
+	}
 }
 
 type denial struct {

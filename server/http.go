@@ -29,7 +29,7 @@ func (s *Server) serveHTTP(fail context.CancelCauseFunc) (stop func()) {
 		AddDashboard: dashboard.Dashboard{Backend: backend, Survey: s.survey, RESPPort: s.commands.Port}.AddRoutes,
 		Metrics:      metrics.Collector(s.collectMetrics).Handler(), ConfinedMetrics: metrics.Collector(s.collectOwnMetrics).Handler(),
 		Profiles: s.config.Profiles, Routes: s.config.FrontEnd.Routes(),
-		TrustedProxies: s.config.TrustedProxies, Clients: s.newClientPool(), Logger: s.config.Logger,
+		TrustedProxies: s.config.TrustedProxies, Unaddressed: &s.unaddressed, Clients: s.newClientPool(), Logger: s.config.Logger,
 	})
 }
 

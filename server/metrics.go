@@ -68,6 +68,7 @@ func (s *Server) collectOwnMetrics(m metrics.Scrape) {
 	m.Gauge("connections_max", "The bound on those.", float64(s.config.MaxClients))
 	m.Counter("connections_accepted", "RESP connections accepted.", clients.Accepted)
 	m.Counter("connections_rejected", "RESP connections refused at the bound.", clients.Rejected)
+	m.Counter("unaddressed_visitors", "Visitors for whom a proxy gave no usable address.", s.unaddressed.Load())
 	m.Counter("failed_logins", "Wrong or throttled logins.", s.gate.FailedLogins())
 
 	if s.cluster != nil {

@@ -20,11 +20,12 @@ type policyFile struct {
 	watcher  periodic.Watcher[[]byte]
 	isBroken atomic.Bool
 	// digest is that of the last version that had no mistake.
-	digest atomic.Pointer[string]
-	// parsed is the last text that was read, until it is put in force. It may come again as the cluster's.
+	digest  atomic.Pointer[string]
 	parsing sync.Mutex
-	size    atomic.Int64
-	parsed  atomic.Pointer[policy.Set]
+	// parsed is the last text that was read, until it is put in force. It may come again as the cluster's.
+	parsed atomic.Pointer[policy.Set]
+	// size is that text's, which says how much memory the next change will take.
+	size atomic.Int64
 	// differed is since when that has not been in force, and wasWarnedOf the policies that
 	// then were. They are for watchPolicies.
 	differed    time.Time

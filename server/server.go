@@ -62,6 +62,8 @@ type Server struct {
 	transport        *transport.Server
 
 	isLoaded, isAborted atomic.Bool
+	// unaddressed counts the visitors for whom a proxy gave no usable address.
+	unaddressed atomic.Int64
 
 	reloading  sync.Mutex
 	policyFile policyFile

@@ -72,7 +72,9 @@ func (s *Service) answer(user *access.User, cancelled <-chan struct{}, request *
 	began := s.host.Engine.Now()
 	c.caller.User, c.caller.Now, c.caller.Forwards, c.caller.Cancelled = user, began, true, cancelled
 	response, err := c.answer(request)
-	s.host.Record(&c.caller, began, "ShouldRateLimit", request.Domain)
+	if show := s.host.Record(&c.caller, began); show != nil {
+		show("ShouldRateLimit", request.Domain)
+	}
 	if err != nil && !errors.Is(err, engine.ErrCancelled) {
 		s.stats.noteError(err)
 	}

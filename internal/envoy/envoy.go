@@ -68,7 +68,7 @@ func (s *Service) Attach(host frontend.Host) { s.host = host }
 // Routes implements frontend.FrontEnd.
 func (s *Service) Routes() []frontend.Route {
 	return []frontend.Route{
-		{Pattern: "/json", Needs: access.Check, Handle: s.serveJSON},
+		{Pattern: "/json", Needs: access.Check, Handle: s.serveJSON, MaxBodySize: maxRequestSize},
 		{Pattern: http.MethodGet + " /healthcheck", Handle: s.serveHealth},
 	}
 }

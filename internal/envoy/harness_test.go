@@ -65,7 +65,7 @@ func startOffline(t *testing.T, options Options, policies string) *offline {
 	isUp := func() error { return nil }
 	s.Attach(frontend.Host{
 		Engine: e, Availability: isUp, Readiness: isUp, Logger: slog.New(slog.NewTextHandler(&s.log, nil)),
-		Record: func(c *engine.Caller, _ algorithms.Micros, _ ...string) { e.Report(c) },
+		Record: func(c *engine.Caller, _ algorithms.Micros) func(...string) { e.Report(c); return nil },
 	})
 	require.NoError(t, s.Reload())
 	return s

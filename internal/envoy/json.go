@@ -1,46 +1,42 @@
 package envoy
 
 import (
-	"io"
 	"net/http"
 
 	rls "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
+	"github.com/valyala/fasthttp"
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/rlserver/rlserver/internal/base/access"
 )
 
 // serveJSON is ShouldRateLimit in protobuf's JSON.
-func (s *Service) serveJSON(w http.ResponseWriter, r *http.Request, user *access.User) {
+func (s *Service) serveJSON(ctx *fasthttp.RequestCtx, user *access.User) {
+	defer ctx.Response.Header.Set("X-Content-Type-Options", "nosniff")
 	var request rls.RateLimitRequest
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestSize))
-	if err == nil {
-		err = protojson.Unmarshal(body, &request)
-	}
-	if err != nil {
-		http.Error(w, err.Error(), http.StatusBadRequest)
+	if err := protojson.Unmarshal(ctx.PostBody(), &request); err != nil {
+		ctx.Error(err.Error()+"\n", http.StatusBadRequest)
 		return
 	}
+	var body []byte
 	response, err := s.answer(user, nil, &request)
 	if err == nil {
 		body, err = protojson.Marshal(response)
 	}
 	if err != nil {
-		http.Error(w, err.Error(), codesOf(err).status)
+		ctx.Error(err.Error()+"\n", codesOf(err).status)
 		return
 	}
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
+	ctx.Success("application/json", body)
 	if response.OverallCode == rls.RateLimitResponse_OVER_LIMIT {
-		w.WriteHeader(http.StatusTooManyRequests)
+		ctx.SetStatusCode(http.StatusTooManyRequests)
 	}
-	_, _ = w.Write(body) // it fails only if the client has gone
 }
 
-func (s *Service) serveHealth(w http.ResponseWriter, _ *http.Request, _ *access.User) {
+func (s *Service) serveHealth(ctx *fasthttp.RequestCtx, _ *access.User) {
 	if err := s.host.Readiness(); err != nil {
-		http.Error(w, err.Error(), http.StatusInternalServerError)
+		ctx.Error(err.Error()+"\n", http.StatusInternalServerError)
 		return
 	}
-	_, _ = io.WriteString(w, "OK")
+	ctx.SetBodyString("OK")
 }

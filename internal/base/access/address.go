@@ -38,8 +38,13 @@ func networkOf(addr netip.Addr) netip.Prefix {
 	return network
 }
 
-// SubjectOf names the client at an address: 203.0.113.7, or 2001:db8:1:2::/64.
-func SubjectOf(addr netip.Addr) string { return NameOf(networkOf(addr)) }
+// AppendSubject appends the name of the client at an address: 203.0.113.7, or 2001:db8:1:2::/64.
+func AppendSubject(buf []byte, addr netip.Addr) []byte {
+	if network := networkOf(addr); !network.IsSingleIP() {
+		return network.AppendTo(buf)
+	}
+	return Unwrap(addr).AppendTo(buf)
+}
 
 // NameOf writes a network, or just its address if it has only one.
 func NameOf(network netip.Prefix) string {

@@ -180,6 +180,7 @@ func (c *Check) applyTerms() error {
 			c.rules[i].decide(own, own.ValueIn(c.call), layer.Rule, c.terms, c.now)
 			layer.Rule = c.rules[i].rule
 		}
+		layer.OwnRule = c.DisplacedBy(own, layer.Rule)
 		if !layer.Cost.IsWhole() {
 			if err := own.CheckCost(layer); err != nil {
 				return err

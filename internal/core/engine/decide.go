@@ -47,14 +47,13 @@ func (e *Engine) Decide(c *Caller, requests []Request, results []Result) int {
 }
 
 // DecideOne answers a request, and waits for as long as its answer must be held for safety.
-func (e *Engine) DecideOne(c *Caller, req Request) (*Result, error) {
-	results := make([]Result, 1)
-	e.Decide(c, []Request{req}, results)
+func (e *Engine) DecideOne(c *Caller, requests *[1]Request, results *[1]Result) error {
+	e.Decide(c, requests[:], results[:])
 	result := &results[0]
 	if result.Err != nil || !result.IsDurable {
-		return result, result.Err
+		return result.Err
 	}
-	return result, e.AwaitCommit(result.Commit)
+	return e.AwaitCommit(result.Commit)
 }
 
 func (e *Engine) decideTimed(c *Caller, requests []Request, results []Result) int {

@@ -75,7 +75,7 @@ func TestWhoMayAskWhat(t *testing.T) {
 func TestAShadowPolicyAllowsWhatItWouldDeny(t *testing.T) {
 	e := newTestEngine(t)
 	e.decide("check s shadow")
-	result, err := e.DecideOne(&e.caller, e.request("check s shadow"))
+	result, err := e.decideOne("check s shadow")
 	require.NoError(t, err)
 	assert.EqualValues(t, 1, result.Granted)
 	assert.Equal(t, policy.WouldDeny, result.Outcome)
@@ -112,7 +112,7 @@ func TestADurableAnswerWaitsForItsCommit(t *testing.T) {
 	assert.Equal(t, "1 7", e.decide("check s billed 2 ID r"), "its repeat charges nothing")
 
 	e.caller.MustNotWait = true
-	_, err := e.DecideOne(&e.caller, e.request("check s billed"))
+	_, err := e.decideOne("check s billed")
 	assert.ErrorIs(t, err, limiter.ErrBusy)
 }
 
@@ -145,7 +145,7 @@ func TestAWaitUnderALongerRuleHolds(t *testing.T) {
 		require.Equal(t, "1 0", e.decide("k "+c.short))
 		e.now += 100 * algorithms.Millisecond
 		e.caller.Now = e.now
-		denial, err := e.DecideOne(&e.caller, e.request("k "+c.long))
+		denial, err := e.decideOne("k " + c.long)
 		require.NoError(t, err)
 		require.Greater(t, denial.WaitMs, int64(3_000_000), c.long)
 

@@ -61,7 +61,7 @@ func (e *testEngine) request(line string) (req Request) {
 
 func (e *testEngine) decide(line string) string {
 	e.caller.Now = e.now
-	result, err := e.DecideOne(&e.caller, e.request(line))
+	result, err := e.decideOne(line)
 	result.Err = err
 	return summary(result)
 }
@@ -78,4 +78,9 @@ func (e *testEngine) change(verb grammar.Verb, subject, policyName, terms string
 	change, _, err := grammar.ReadChange(verb, bytes.Fields([]byte(terms)))
 	require.NoError(e.t, err, terms)
 	return e.Change(&e.caller, SubjectChange{Subject{Name: []byte(subject), Policy: []byte(policyName)}, change})
+}
+
+func (e *testEngine) decideOne(line string) (*Result, error) {
+	var results [1]Result
+	return &results[0], e.DecideOne(&e.caller, &[1]Request{e.request(line)}, &results)
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/rlserver/rlserver/internal/core/account"
 	"github.com/rlserver/rlserver/internal/core/grammar"
 	"github.com/rlserver/rlserver/internal/core/limiter"
+	"github.com/rlserver/rlserver/internal/core/limitheaders"
 	"github.com/rlserver/rlserver/internal/core/policy"
 	"github.com/rlserver/rlserver/internal/storage/changelog"
 	"github.com/rlserver/rlserver/shards"
@@ -86,4 +87,13 @@ func (r *Result) LimitName() string {
 		return r.policy.Name
 	}
 	return r.policy.Limits[r.Position-1].Name
+}
+
+// ForHeaders returns the limit that binds a check which IsForHeaders.
+func (r *Result) ForHeaders() limitheaders.Limit {
+	l := limitheaders.Limit{Name: r.LimitName(), Limit: r.Limit, Remaining: r.Remaining, WindowMs: r.WindowMs, ResetMs: r.ResetMs}
+	if r.Granted == 0 {
+		l.RetryMs = max(0, r.WaitMs)
+	}
+	return l
 }

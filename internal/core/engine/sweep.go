@@ -51,7 +51,7 @@ func (e *Engine) Purge(c *Caller, policyName, pattern []byte) (subjects int, err
 	}
 	slices.Sort(purged)
 	subjects = len(slices.Compact(purged))
-	if subjects > 0 && e.AfterPurge != nil {
+	if e.AfterPurge != nil { // even if it found nothing, for the files may have what has expired
 		e.AfterPurge()
 	}
 	if e.Logger != nil {
@@ -102,7 +102,7 @@ func (e StrandingError) Error() string { return string(e) }
 func (e *Engine) CheckSuccessor(old, next *policy.Set) error {
 	const maxNamed = 5
 	drops := next.Drops(old)
-	if (len(drops) > 0 || next.UsesStoredNames()) && !e.Store.IsUpgraded() {
+	if (len(drops) > 0 || next.NeedsUpgrade()) && !e.Store.IsUpgraded() {
 		return shards.ErrNotUpgraded
 	}
 	c, found := NewCaller("policies", access.Anyone), make([]account.Stranded, len(drops))

@@ -7,7 +7,8 @@ package frontend
 import (
 	"context"
 	"log/slog"
-	"net/http"
+
+	"github.com/valyala/fasthttp"
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/base/access"
@@ -33,8 +34,7 @@ type FrontEnd interface {
 type Host struct {
 	Engine *engine.Engine
 	Gate   *access.Gate
-	// Record is told of each call, for the counts, MONITOR and SLOWLOG.
-	Record func(c *engine.Caller, began algorithms.Micros, words ...string)
+	Record Record
 	// Availability returns why the engine takes no call, and Readiness why the server
 	// should get no traffic, if that is so.
 	Availability, Readiness func() error
@@ -43,10 +43,16 @@ type Host struct {
 	Logger                *slog.Logger
 }
 
+// Record is told of each call, for the counts. If MONITOR or SLOWLOG wants the call, it returns a function
+// that takes the words of the command that does the same.
+type Record func(c *engine.Caller, began algorithms.Micros) (show func(words ...string))
+
 // Route is a handler for HTTP.
 type Route struct {
 	Pattern string
 	// Needs is what the user must be allowed. If it is 0, anyone may ask, and the user is nil.
 	Needs  access.Permission
-	Handle func(http.ResponseWriter, *http.Request, *access.User)
+	Handle func(*fasthttp.RequestCtx, *access.User)
+	// MaxBodySize is for a route whose pattern has no method.
+	MaxBodySize int
 }

@@ -1,113 +1,109 @@
 package limiter
 
 import (
-	"cmp"
-	"slices"
-
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/base/codec"
 	"github.com/rlserver/rlserver/shards"
 )
 
-// Under a policy with plans, calls bring different rules to one key. A rule that forgets sooner than the last one
-// would free what was spent under that. So the key keeps such a count in its note, until it would have been free,
-// and gives it back to the next rule that remembers for as long.
+// A call's plan may bring a rule that forgets sooner than the subject's own. So that this frees nothing, a key
+// that such a rule has changed says so in its note, and keeps there what the subject's own rule had counted.
 
-// maxDisplaced bounds the counts in a note. Past it, the one that is free first goes.
-const maxDisplaced = 4
+// planMark begins such a note. The format is in docs/storage.md.
+const planMark = "p"
 
-// displacedCount is what a key had spent, as of its last change, and when that would have been free.
+// displacedCount is what a subject's own rule had counted at one time, and when that would be free.
 type displacedCount struct {
-	spent       algorithms.Amount
 	time, until algorithms.Micros
+	spends      []algorithms.Spent
 }
 
-// keyNote is a key's note. Its format is in docs/storage.md.
-type keyNote struct {
-	// until is when the key's own state is free.
-	until  algorithms.Micros
-	counts []displacedCount
-}
-
-// readNote leaves out the counts that are free by now.
-func readNote(entry *shards.Entry, now algorithms.Micros) keyNote {
-	if entry.Note == "" {
-		return keyNote{until: entry.Expires}
+// readDisplaced reports false if the note has none, or it is free by now.
+func readDisplaced(note string, now algorithms.Micros) (c displacedCount, ok bool) {
+	if len(note) <= len(planMark) {
+		return c, false
 	}
-	in := codec.NewReader([]byte(entry.Note))
-	note := keyNote{until: algorithms.Micros(in.Number())}
+	in := codec.NewReader([]byte(note[len(planMark):]))
+	c.time, c.until = algorithms.Micros(in.Number()), algorithms.Micros(in.Number())
 	for in.More() {
-		c := displacedCount{readAmount(&in), algorithms.Micros(in.Number()), algorithms.Micros(in.Number())}
-		if c.until > now {
-			note.counts = append(note.counts, c)
-		}
+		c.spends = append(c.spends, algorithms.Spent{Time: c.time - algorithms.Micros(in.Number()), Amount: readAmount(&in)})
 	}
-	return note
+	return c, in.Err() == nil && c.until > now
 }
 
-func (n *keyNote) encode() string {
-	if len(n.counts) == 0 {
-		return ""
+// noteOf returns the note for a state of the subject's own rule, which was displaced at a time.
+func (e *evaluation) noteOf(state *algorithms.State, own *algorithms.Rule, displacedAt algorithms.Micros) string {
+	_, until := e.look(state, own)
+	if until <= e.now {
+		return planMark
 	}
-	slices.SortFunc(n.counts, func(a, b displacedCount) int { return cmp.Compare(b.until, a.until) })
-	buf := codec.AppendNumber(nil, n.until)
-	for _, c := range n.counts[:min(len(n.counts), maxDisplaced)] {
-		buf = codec.AppendNumber(codec.AppendNumber(appendAmount(buf, c.spent), c.time), c.until)
+	buf := codec.AppendNumber(codec.AppendNumber([]byte(planMark), displacedAt), until)
+	for _, spent := range state.Summarize(own) {
+		buf = appendAmount(codec.AppendNumber(buf, max(0, displacedAt-spent.Time)), spent.Amount)
 	}
 	return string(buf)
 }
 
-func (e *evaluation) mayDisplace(layer *Layer) bool {
-	held := AlgorithmOf(&layer.Entry)
-	isCount := held != 0 && held != algorithms.Lease && !layer.isPlace()
-	isBan := e.request.HasBan() && layer == &e.request.Layers[len(e.request.Layers)-1]
-	return isCount && !isBan && !layer.Entry.Replayed && !e.request.HasAt && e.store.IsUpgraded()
+// displace comes before a key is carried over to the rule of a call's plan.
+func (e *evaluation) displace(layer *Layer) {
+	entry, held := &layer.Entry, AlgorithmOf(&layer.Entry)
+	switch {
+	case layer.Meter != nil || e.request.HasAt || entry.Replayed || !e.store.IsUpgraded():
+	case entry.Note != "":
+	case entry.Kind == 0:
+		entry.Note = planMark
+	case held == 0 || held == algorithms.Lease:
+		layer.CarryOver()
+		entry.Note = planMark
+	case held == layer.OwnRule.Algorithm:
+		entry.Note = e.noteOf(&entry.State, layer.OwnRule, entry.State.Time)
+	default:
+		entry.Note = e.noteOf(new(entry.State.Convert(held, layer.OwnRule)), layer.OwnRule, entry.State.Time)
+	}
 }
 
-// switchRule carries a key over to its layer's rule. It sets aside what that would forget, and takes back what it would not.
-func (e *evaluation) switchRule(layer *Layer) {
+// restore comes after a key has been carried back. It takes the displaced count, if that is the greater.
+func (e *evaluation) restore(layer *Layer) {
 	entry := &layer.Entry
-	note, held, before := readNote(entry, e.now), AlgorithmOf(entry), entry.State
-	layer.CarryOver()
-	remaining, free := e.look(&entry.State, layer.Rule)
-	if entry.Note == "" && !isSooner(free, note.until) {
+	count, ok := readDisplaced(entry.Note, e.now)
+	entry.Note = ""
+	if !ok || layer.isPlace() {
 		return
 	}
-	note.counts = slices.DeleteFunc(note.counts, func(c displacedCount) bool {
-		restored := algorithms.StateAfter(c.spent, c.time, layer.Rule)
-		left, until := e.look(&restored, layer.Rule)
-		if isSooner(until, c.until) {
-			return false
-		}
-		if left < remaining || left == remaining && until > free {
-			entry.State, remaining, free = restored, left, until
-		}
-		return true
-	})
-	if isSooner(free, note.until) {
-		note.counts = append(note.counts, displacedCount{before.Spent(held), before.Time, note.until})
+	restored := algorithms.StateAfter(layer.Rule, count.spends...)
+	left, free := e.look(&entry.State, layer.Rule)
+	if restoredLeft, restoredFree := e.look(&restored, layer.Rule); restoredLeft < left || restoredLeft == left && restoredFree > free {
+		entry.State = restored
 	}
-	entry.Note = note.encode()
+}
+
+// refundDisplaced gives back to a displaced count too, if that may have the charge.
+func (e *evaluation) refundDisplaced(layer *Layer, amount algorithms.Amount, age algorithms.Micros) {
+	count, ok := readDisplaced(layer.Entry.Note, e.now)
+	if !ok || layer.OwnRule == nil || e.request.Settles && e.now-age > count.time {
+		return
+	}
+	state := algorithms.StateAfter(layer.OwnRule, count.spends...)
+	if !layer.OwnRule.Algorithm.IsBucket() {
+		amount = algorithms.Units(amount.Floor())
+	}
+	algorithms.Decide(&state, layer.OwnRule, &algorithms.Call{Now: e.now, Mode: algorithms.Refund, Cost: amount, Age: age}, new(algorithms.Decision))
+	layer.Entry.Note = e.noteOf(&state, layer.OwnRule, max(count.time, state.Time))
+	layer.Entry.Expires, layer.Changed = e.now+algorithms.Micros(layer.ResetMs)*algorithms.Millisecond, true
 }
 
 // look returns what a state leaves of a rule's limit, and when all of that is free.
 func (e *evaluation) look(state *algorithms.State, rule *algorithms.Rule) (remaining int64, free algorithms.Micros) {
 	var d algorithms.Decision
-	e.lookCall.Now, e.lookCall.Peek, e.lookCall.Windows = e.now, true, e.call.Windows
-	algorithms.Decide(state, rule, &e.lookCall, &d)
+	algorithms.Decide(state, rule, &algorithms.Call{Now: e.now, Peek: true}, &d)
 	return d.Remaining, e.now + algorithms.Micros(d.ResetMs)*algorithms.Millisecond
 }
 
-// isSooner allows for times that were rounded up to whole milliseconds from different moments.
-func isSooner(a, b algorithms.Micros) bool { return a+algorithms.Millisecond <= b }
-
-// keepDisplaced makes a key that has changed last as long as its note's counts do.
-func (e *evaluation) keepDisplaced(layer *Layer) {
-	entry := &layer.Entry
-	note := readNote(entry, e.now)
-	note.until = e.now + algorithms.Micros(layer.ResetMs)*algorithms.Millisecond
-	for _, c := range note.counts {
-		entry.Expires, entry.Weight = max(entry.Expires, c.until), max(entry.Weight, shards.MaxWeight)
+// keepDisplaced makes a key that has changed last as long as the count in its note does.
+func (e *evaluation) keepDisplaced(entry *shards.Entry) {
+	if count, ok := readDisplaced(entry.Note, e.now); ok {
+		entry.Expires, entry.Weight = max(entry.Expires, count.until), max(entry.Weight, shards.MaxWeight)
+	} else {
+		entry.Note = planMark
 	}
-	entry.Note = note.encode()
 }

@@ -21,7 +21,6 @@ type evaluation struct {
 	shortage shards.Shortage
 	// placeCall is what a call becomes for a layer that caps those in flight.
 	call, placeCall algorithms.Call
-	lookCall        algorithms.Call
 	result          *Result
 	mayWait         bool
 	receipt         receipt
@@ -35,9 +34,10 @@ func (e *evaluation) evaluate() (err error) {
 	r := e.request
 	for i := range r.Layers {
 		entry, asked := &r.Layers[i].Entry, r.Layers[i].Rule.Algorithm
+		if r.Layers[i].OwnRule != nil {
+			e.displace(&r.Layers[i])
+		}
 		switch {
-		case r.Policy != nil && r.Policy.SwitchesRules && e.mayDisplace(&r.Layers[i]):
-			e.switchRule(&r.Layers[i])
 		case entry.Kind == shards.Kind(asked):
 		case entry.Kind == 0 && asked.HasObject() && e.call.Journal == nil: // a transaction would keep the object, and a store copies it
 			first := &r.Layers[i].firstObject
@@ -47,6 +47,9 @@ func (e *evaluation) evaluate() (err error) {
 			r.Layers[i].CarryOver()
 		default:
 			return WrongTypeError{Holds: AlgorithmOf(entry), Asked: asked}
+		}
+		if entry.Note != "" && r.Layers[i].OwnRule == nil && r.Policy != nil {
+			e.restore(&r.Layers[i])
 		}
 	}
 	e.shortage = 0
@@ -126,6 +129,9 @@ func (e *evaluation) evaluateLimits(limits []Layer) error {
 		e.decideLayer(&limits[0], limits[0].Cost, &e.call)
 	case r.Peek || !e.spendAll(limits):
 		e.lookAt(limits)
+	}
+	for i := 0; e.request.Mode == algorithms.Refund && !e.request.Settles && !e.request.Peek && i < len(limits); i++ {
+		e.refundDisplaced(&limits[i], limits[i].Cost, e.request.Age)
 	}
 	e.bind(limits)
 	return nil

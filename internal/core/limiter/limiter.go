@@ -135,8 +135,8 @@ func (l *Limiter) decideIn(space Keyspace, req *Request, result *Result) (err er
 		switch {
 		case err != nil:
 		case layer.Changed:
-			if layer.Entry.Note != "" {
-				l.keepDisplaced(layer)
+			if len(layer.Entry.Note) > len(planMark) {
+				l.keepDisplaced(&layer.Entry)
 			}
 			space.Put(&layer.Key, &layer.Entry)
 		case layer.Entry.Kind != 0 && isAtLimit(&layer.Decision, layer.Entry.Weight):

@@ -316,10 +316,9 @@ func (l *logMeter) spend(amount *big.Rat, at int64) {
 }
 
 func (l *logMeter) refund(amount *big.Rat, age, at int64) (gave bool) {
-	if age == 0 { // it reaches back as far as it must
-		for i, found := len(l.times)-1, whole(0); i >= 0 && l.times[i] > at-l.length && !atMost(amount, found); i-- {
-			age, found = at-l.times[i], plus(found, l.amounts[i])
-		}
+	for i := len(l.times) - 1; age == 0 && i >= 0 && l.times[i] > at-l.length; i-- { // the latest go first
+		taken := least(amount, l.amounts[i])
+		amount, l.amounts[i], gave = minus(amount, taken), minus(l.amounts[i], taken), gave || taken.Sign() > 0
 	}
 	for i, t := range l.times {
 		if taken := least(amount, l.amounts[i]); age < l.length && t >= at-age && taken.Sign() > 0 {

@@ -49,8 +49,6 @@ type FromPolicy struct {
 	Records   []shards.Key
 	// IsShadow says that a denial will not be enforced, so its meters are charged and its id is remembered.
 	IsShadow bool
-	// SwitchesRules says that the subject's next call may bring other rules, and the one after it these again.
-	SwitchesRules bool
 
 	// The rest is for a request with an id. OwnKey is what that belongs to, in place of the first
 	// layer's key. It begins with shards.GroupedPrefix and a tag.
@@ -99,6 +97,8 @@ type Layer struct {
 	Key  shards.Key
 	Rule *algorithms.Rule
 	Cost algorithms.Amount
+	// OwnRule is the subject's, if the call's plan has replaced that with one which counts in another way.
+	OwnRule *algorithms.Rule
 	// Meter is nil unless an extension has set it.
 	Meter Meter
 	// IsLeftOut marks a layer that only holds a position. It costs nothing, and does not bind.
@@ -171,7 +171,7 @@ func (r *Request) Add(key []byte, rule *algorithms.Rule, cost algorithms.Amount)
 	}
 	r.Layers = r.Layers[:n+1]
 	l := &r.Layers[n]
-	l.Key.Name, l.Rule, l.Cost, l.Meter, l.IsLeftOut = key, rule, cost, nil, false
+	l.Key.Name, l.Rule, l.Cost, l.OwnRule, l.Meter, l.IsLeftOut = key, rule, cost, nil, nil, false
 	return l
 }
 

@@ -73,6 +73,9 @@ func (e *evaluation) refund(i int, amount algorithms.Amount, c *charge) {
 	}
 	e.call.Mode, e.call.Age = algorithms.Refund, max(0, e.layerTime(i)-c.time)
 	e.decideLayer(layer, c.stillCounting(amount, layer, e.call.Age), &e.call)
+	if c.incarnation == layer.Entry.Incarnation {
+		e.refundDisplaced(layer, amount, e.call.Age)
+	}
 }
 
 // stillCounting returns as much of an amount as the layer's key has of the charge. A window sees to its own part of that.

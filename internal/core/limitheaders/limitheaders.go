@@ -4,7 +4,6 @@ package limitheaders
 
 import (
 	"cmp"
-	"fmt"
 	"net/url"
 	"strconv"
 
@@ -23,26 +22,59 @@ type Limit struct {
 
 func seconds(ms int64) int64 { return (ms + 999) / 1000 }
 
-// Each gives the headers' names and values. A name is as its standard spells it, which
-// is not as http.Header.Set does.
-func (l Limit) Each(set func(name, value string)) {
-	set("RateLimit-Limit", strconv.FormatInt(l.Limit, 10))
-	set("RateLimit-Remaining", strconv.FormatInt(l.Remaining, 10))
-	set("RateLimit-Reset", strconv.FormatInt(seconds(l.ResetMs), 10))
+// Name is a header's, as its standard spells it, which is not as http.Header.Set does.
+type Name string
 
-	// These two are the IETF's draft-ietf-httpapi-ratelimit-headers-11. Its strings are ASCII, its integers
-	// have 15 digits at most, and it asks that Retry-After be no earlier than t.
-	const maxInteger = 999_999_999_999_999
-	name := `"` + url.PathEscape(l.Name) + `"`
-	policy := fmt.Sprintf("%s;q=%d", name, min(l.Limit, maxInteger))
-	if l.WindowMs > 0 {
-		policy += fmt.Sprintf(";w=%d", seconds(l.WindowMs))
-	}
-	set("RateLimit-Policy", policy)
-	set("RateLimit", fmt.Sprintf("%s;r=%d;t=%d", name, min(l.Remaining, maxInteger), seconds(cmp.Or(l.RetryMs, l.ResetMs))))
+// The headers.
+const (
+	limit      Name = "RateLimit-Limit"
+	remaining  Name = "RateLimit-Remaining"
+	reset      Name = "RateLimit-Reset"
+	policy     Name = "RateLimit-Policy"
+	standing   Name = "RateLimit"
+	RetryAfter Name = "Retry-After"
+)
+
+var names = []Name{limit, remaining, reset, policy, standing, RetryAfter}
+
+// Names returns those of the headers that the limit has.
+func (l *Limit) Names() []Name {
 	if l.RetryMs > 0 {
-		set("Retry-After", strconv.FormatInt(seconds(l.RetryMs), 10))
+		return names
 	}
+	return names[:len(names)-1]
+}
+
+// AppendValue appends that of one of them.
+func (l *Limit) AppendValue(buf []byte, name Name) []byte {
+	switch name {
+	case limit:
+		return strconv.AppendInt(buf, l.Limit, 10)
+	case remaining:
+		return strconv.AppendInt(buf, l.Remaining, 10)
+	case reset:
+		return strconv.AppendInt(buf, seconds(l.ResetMs), 10)
+	case RetryAfter:
+		return strconv.AppendInt(buf, seconds(l.RetryMs), 10)
+	}
+	// The others are the IETF's draft-ietf-httpapi-ratelimit-headers, whose strings are ASCII.
+	buf = append(append(append(buf, '"'), url.PathEscape(l.Name)...), '"')
+	if name == policy {
+		buf = appendParameter(buf, 'q', l.Limit)
+		if l.WindowMs > 0 {
+			buf = appendParameter(buf, 'w', seconds(l.WindowMs))
+		}
+		return buf
+	}
+	// Draft 11 has r and t, and draft 12 calls them a and w. Each ignores the other's. Retry-After must be no earlier.
+	until := seconds(cmp.Or(l.RetryMs, l.ResetMs))
+	buf = appendParameter(appendParameter(buf, 'r', l.Remaining), 't', until)
+	return appendParameter(appendParameter(buf, 'a', l.Remaining), 'w', until)
+}
+
+func appendParameter(buf []byte, name byte, n int64) []byte {
+	const maxInteger = 999_999_999_999_999
+	return strconv.AppendInt(append(buf, ';', name, '='), min(n, maxInteger), 10)
 }
 
 // WindowMs returns how long the rule's present window is. For a bucket, that is how long it takes to refill.

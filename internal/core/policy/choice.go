@@ -2,6 +2,7 @@ package policy
 
 import (
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/base/access"
 )
 
 // Replacement is rules that take the place of a policy's own of the same names: a plan, an
@@ -93,6 +94,9 @@ func (p *Policy) Choose(subject []byte, isAnonymous bool) (c Choice) {
 func (c *Choice) choose(p *Policy, subject []byte, isAnonymous bool) {
 	c.CallPlan, c.AssignedPlan, c.anonymous = nil, nil, nil
 	c.override, c.IsExempt = nil, false
+	if len(p.exempt.values)+len(p.overrides.values) > 0 && p.VisitorsNameThemselves && !isAnonymous && p.listsAsNetwork(subject) {
+		return
+	}
 	if len(p.exempt.values) > 0 {
 		_, c.IsExempt = p.exempt.match(subject, isAnonymous)
 	}
@@ -102,6 +106,16 @@ func (c *Choice) choose(p *Policy, subject []byte, isAnonymous bool) {
 	} else if len(p.overrides.values) > 0 {
 		c.override, _ = p.overrides.match(subject, isAnonymous)
 	}
+}
+
+// listsAsNetwork reports whether a subject spells one of the policy's addresses, whose terms a visitor must not get that way.
+func (p *Policy) listsAsNetwork(subject []byte) bool {
+	_, isExempt := p.exempt.plain[string(subject)]
+	if _, hasOverride := p.overrides.plain[string(subject)]; !isExempt && !hasOverride {
+		return false
+	}
+	_, isNetwork := access.ParseNetwork(string(subject))
+	return isNetwork
 }
 
 // Of returns the limit whose rule applies in place of one of the policy's own, and its scope.
@@ -126,4 +140,17 @@ func (c *Choice) Of(own *Limit) (*Limit, string) {
 func (c *Choice) RuleOf(own *Limit) *algorithms.Rule {
 	chosen, _ := c.Of(own)
 	return &chosen.Rule
+}
+
+// DisplacedBy returns the rule that a subject's calls have without their plan, if the one that is in force is
+// the plan's and counts in another way. Otherwise it returns nil.
+func (c *Choice) DisplacedBy(own *Limit, inForce *algorithms.Rule) *algorithms.Rule {
+	if named := c.CallPlan.find(own); named == nil || c.AssignedPlan != nil || own.IsConcurrent() || !named.Rule.CountsLike(inForce) {
+		return nil
+	}
+	without := Choice{override: c.override, anonymous: c.anonymous}
+	if rule := without.RuleOf(own); !rule.CountsLike(inForce) {
+		return rule
+	}
+	return nil
 }

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"net/http"
 	"strings"
 
 	"github.com/rlserver/rlserver/algorithms"
@@ -18,15 +19,38 @@ func (p *Policy) CostOf(method, target string) (cost algorithms.Amount) {
 	if len(p.costs) == 0 {
 		return algorithms.Units(1)
 	}
-	readings := readingsOf(pathOf(target))
+	path := pathOf(target)
+	if hasOneReading(path) {
+		return p.costOfReading(method, path)
+	}
+	readings := readingsOf(path)
 	if readings == nil {
 		return p.highestCost()
 	}
 	for _, reading := range readings {
-		price, _ := p.priceOf(method, reading)
-		cost = cost.Max(price).Max(p.priceWithOtherEnding(method, reading))
+		cost = cost.Max(p.costOfReading(method, reading))
 	}
 	return cost
+}
+
+func (p *Policy) costOfReading(method, path string) algorithms.Amount {
+	price, _ := p.priceOf(method, path)
+	return price.Max(p.priceWithOtherEnding(method, path))
+}
+
+// CostOfPreflight returns what a browser's preflight costs, which is nothing unless an entry for OPTIONS matches it.
+func (p *Policy) CostOfPreflight(target string) algorithms.Amount {
+	var preflights Policy
+	for i := range p.costs {
+		if strings.EqualFold(p.costs[i].method, http.MethodOptions) {
+			preflights.costs = append(preflights.costs, p.costs[i])
+		}
+	}
+	if preflights.costs == nil {
+		return algorithms.Amount{}
+	}
+	preflights.costs = append(preflights.costs, routeCost{}) // which makes all others free
+	return preflights.CostOf(http.MethodOptions, target)
 }
 
 func (p *Policy) highestCost() algorithms.Amount {

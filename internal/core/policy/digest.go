@@ -70,6 +70,9 @@ func digestOf(s *Set) string {
 		if p.isHeaderNull {
 			parts = append(parts, "null header")
 		}
+		if p.AddressHeader != "" || p.saysIfSecret {
+			parts = append(parts, p.AddressHeader, fmt.Sprint(p.saysIfSecret, p.IsSecret))
+		}
 		if p.HasPlans() {
 			parts = append(parts, "plans", planned.of(p.plans, func() string { return p.plans.sum(replaced) }))
 		}

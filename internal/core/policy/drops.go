@@ -81,10 +81,11 @@ func (p *Policy) droppedPlans(was *Policy) (drops []Drop) {
 	return drops
 }
 
-// UsesStoredNames reports whether the set renames or retires anything.
-func (s *Set) UsesStoredNames() bool {
+// NeedsUpgrade reports whether the set has a field that the previous release cannot read.
+func (s *Set) NeedsUpgrade() bool {
 	return slices.ContainsFunc(s.WithRetired(), func(p *Policy) bool {
-		return p.renamesOrRetires() || slices.ContainsFunc(p.Limits, func(l Limit) bool { return l.StoredAs != "" })
+		return p.renamesOrRetires() || p.AddressHeader != "" || p.saysIfSecret ||
+			slices.ContainsFunc(p.Limits, func(l Limit) bool { return l.StoredAs != "" })
 	})
 }
 

@@ -37,7 +37,6 @@ func (f *RequestBuilder) Fill(r *limiter.Request, p *Policy, subject []byte, isA
 	added := &f.FromPolicy
 	r.Layers, added.Records = r.Layers[:0], added.Records[:0]
 	r.Policy, added.Ban, added.Extension, added.Memo, added.IsShadow = added, nil, nil, call.Plan, p.Shadow
-	added.SwitchesRules = p.HasPlans()
 	if len(subject) > limiter.MaxKeySize {
 		return ErrSubjectSize
 	}
@@ -51,6 +50,9 @@ func (f *RequestBuilder) Fill(r *limiter.Request, p *Policy, subject []byte, isA
 		own := &p.Limits[i]
 		chosen, _ := f.Of(own)
 		layer := r.Add(f.addKey(own, call), &chosen.Rule, call.Cost)
+		if f.CallPlan != nil {
+			layer.OwnRule = f.DisplacedBy(own, layer.Rule)
+		}
 		if own.Unit != "" || own.Per != "" || own.IsDurable || own.IsConcurrent() {
 			err = own.price(layer, &r.Options, call)
 		}

@@ -9,8 +9,6 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"golang.org/x/net/http/httpguts"
-
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/base/yamlfile"
 	"github.com/rlserver/rlserver/internal/core/limiter"
@@ -96,8 +94,10 @@ func parsePolicy(e yamlfile.Entry, shared *parts) (*Policy, error) {
 		{Name: "overrides", Read: p.readOverrides},
 		{Name: "anonymous", Read: p.readAnonymous},
 		{Name: "costs", Read: p.readCosts},
-		{Name: "exempt", Read: p.readExempt},
 		{Name: "subject_header", Read: p.readSubjectHeader},
+		{Name: "address_header", Read: p.readAddressHeader},
+		{Name: "secret", Read: p.readSecret},
+		{Name: "exempt", Read: p.readExempt},
 		{Name: "ban", Read: p.readBan},
 		switchField("shadow", &p.Shadow), nameField("stored_as", &p.StoredAs), switchField("retired", &p.IsRetired),
 	}))
@@ -207,21 +207,8 @@ func (p reader) readExempt(n yamlfile.Node) (err error) {
 	p.exempt, err = p.shared.exemptions.Read(n, p.shared.readExemptions)
 	if err == nil {
 		p.shared.checkExempt(n, p.Policy)
+		p.shared.checkGuessable(n, p.Policy)
 	}
-	return err
-}
-
-func (p reader) readSubjectHeader(n yamlfile.Node) (err error) {
-	p.SubjectHeader, err = n.Spelling("subject_header")
-	if err == nil && n.IsEmpty() {
-		p.SubjectHeader, p.isHeaderNull = "", true
-		p.shared.warn(n, "subject_header", "is null, so no header is read: put it in quotes if you mean that text")
-		return nil
-	}
-	if err == nil && !httpguts.ValidHeaderFieldName(p.SubjectHeader) {
-		return n.Errorf("subject_header must be the name of a header, such as X-Api-Key")
-	}
-	p.shared.checkSubjectHeader(n, p.SubjectHeader)
 	return err
 }
 

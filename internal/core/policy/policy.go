@@ -106,8 +106,14 @@ type Policy struct {
 	Bans []algorithms.Micros
 	// Shadow says to count denials, and not to enforce them.
 	Shadow bool
-	// SubjectHeader, unless empty, is where forward auth finds the subject.
-	SubjectHeader string
+	// SubjectHeader, unless empty, is where forward auth finds the subject. It is as the file spells it.
+	SubjectHeader, CanonicalSubjectHeader string
+	// VisitorsNameThemselves says that there is such a header, and that it is neither the site's name nor an address.
+	VisitorsNameThemselves bool
+	// AddressHeader, unless empty, is where it finds a visitor's address. It is in canonical form.
+	AddressHeader string
+	// IsSecret says that its subjects are credentials, of which only fingerprints are kept.
+	IsSecret, saysIfSecret bool
 
 	// Units and Pers are those that its limits have, each once.
 	Units, Pers []string

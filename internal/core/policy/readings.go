@@ -18,12 +18,19 @@ var (
 
 // pathOf returns the path of a request's target, which may have a query, or be a whole URL.
 func pathOf(target string) string {
-	sent := target[:strings.IndexAny(target+"?", "?#")]
+	sent := target
+	if end := strings.IndexAny(target, "?#"); end >= 0 {
+		sent = target[:end]
+	}
 	if scheme, rest, ok := strings.Cut(sent, "://"); ok && !strings.Contains(scheme, "/") {
 		_, sent, _ = strings.Cut(rest, "/")
 		return "/" + sent
 	}
 	return sent
+}
+
+func hasOneReading(sent string) bool {
+	return len(sent) <= maxReadingBytes && !strings.ContainsAny(sent, `%;\`) && !strings.Contains(sent, "/.") && !strings.Contains(sent, "//")
 }
 
 // readingsOf returns what servers may take a path for, or nil if that is too much.
@@ -32,9 +39,6 @@ func readingsOf(sent string) []string {
 		return nil
 	}
 	readings := []string{sent}
-	if !strings.ContainsAny(sent, `%;\`) && !strings.Contains(sent, "/.") && !strings.Contains(sent, "//") {
-		return readings
-	}
 	for _, ways := range readingSteps {
 		var next []string
 		for _, reading := range readings {

@@ -86,6 +86,9 @@ func decode(path string) string {
 
 // lower changes only ASCII letters, as a pattern's bytes may not be UTF-8.
 func lower(text string) string {
+	if !strings.ContainsFunc(text, func(r rune) bool { return 'A' <= r && r <= 'Z' }) {
+		return text
+	}
 	lowered := []byte(text)
 	for i, b := range lowered {
 		lowered[i] = usertext.Lower(b)

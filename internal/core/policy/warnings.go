@@ -111,10 +111,22 @@ func (w *warner) checkExempt(at yamlfile.Node, p *Policy) {
 	}
 }
 
+// checkGuessable is for a policy whose header and exemptions have been read.
+func (w *warner) checkGuessable(at yamlfile.Node, p *Policy) {
+	const shortestKey = 16
+	for i := 0; p.IsSecret && p.VisitorsNameThemselves && i < len(p.exempt.written) && w.compared < maxComparing; i++ {
+		name := p.exempt.written[i]
+		w.compared += 64
+		if _, isNetwork := access.ParseNetwork(name); !isNetwork && len(name) < shortestKey {
+			w.warn(at, name, "is exempt, and so is any visitor who guesses it as "+p.SubjectHeader+": exempt an address, or a long random key")
+		}
+	}
+}
+
 // unforwardedHeaders are about one connection, or are the proxy's own.
 var unforwardedHeaders = strings.Fields("connection content-length keep-alive proxy-authorization te trailer transfer-encoding upgrade x-rlserver-authorization")
 
-func (w *warner) checkSubjectHeader(at yamlfile.Node, name string) {
+func (w *warner) checkHeader(at yamlfile.Node, name string) {
 	if slices.Contains(unforwardedHeaders, strings.ToLower(name)) {
 		w.warn(at, name, "is not a header that a proxy passes on from its client")
 	}

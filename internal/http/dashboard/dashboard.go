@@ -3,7 +3,6 @@ package dashboard
 
 import (
 	"embed"
-	"io"
 	"io/fs"
 	"net/http"
 
@@ -18,8 +17,6 @@ var static embed.FS
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 
-type userHandler func(http.ResponseWriter, *http.Request, *access.User)
-
 // Dashboard is what the page shows and acts on.
 type Dashboard struct {
 	*endpoint.Backend
@@ -29,43 +26,44 @@ type Dashboard struct {
 }
 
 // AddRoutes adds the page, its assets and the routes under /dashboard/.
-func (d Dashboard) AddRoutes(mux *http.ServeMux) {
+func (d Dashboard) AddRoutes(routes *endpoint.Routes) {
 	files, _ := fs.Sub(static, "static")
-	serveFile := func(w http.ResponseWriter, r *http.Request, _ *access.User) { http.FileServerFS(files).ServeHTTP(w, r) }
-	mux.Handle("GET /{$}", d.page(access.Read, serveFile, writeRefusal))
-	mux.Handle("GET /assets/{file}", d.page(access.Read, serveFile, endpoint.WriteError))
-	mux.Handle("GET /dashboard/overview", d.page(access.Read, d.overview, endpoint.WriteError))
-	mux.Handle("GET /dashboard/policy", d.page(access.Read, d.describePolicy, endpoint.WriteError))
-	mux.Handle("GET /dashboard/search", d.page(access.Read, d.search, endpoint.WriteError))
-	mux.Handle("GET /dashboard/lookup", d.page(access.Read, d.lookUp, endpoint.WriteError))
-	mux.Handle("POST /dashboard/reset", http.NewCrossOriginProtection().Handler(d.page(access.Write, d.reset, endpoint.WriteError)))
+	serveFile, writeError := endpoint.Adapt(http.FileServerFS(files)), (*endpoint.Exchange).WriteError
+	routes.Add("GET /", page(access.Read, serveFile, writeRefusal))
+	routes.Add("GET /assets/{file}", page(access.Read, serveFile, writeError))
+	routes.Add("GET /dashboard/overview", page(access.Read, d.overview, writeError))
+	routes.Add("GET /dashboard/policy", page(access.Read, d.describePolicy, writeError))
+	routes.Add("GET /dashboard/search", page(access.Read, d.search, writeError))
+	routes.Add("GET /dashboard/lookup", page(access.Read, d.lookUp, writeError))
+	routes.Add("POST /dashboard/reset", page(access.Write, d.reset, writeError))
 }
 
 // page guards a route that a browser may be led to.
-func (d Dashboard) page(needed access.Permission, serve userHandler, refuse func(http.ResponseWriter, int, error)) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Security-Policy", contentPolicy)
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		w.Header().Set("Cache-Control", "no-store")
-		switch user, status, err := d.Identify(r, needed); {
-		case err != nil:
-			endpoint.Challenge(w, r, status)
-			refuse(w, status, err)
-		case d.IsForeignHost(r, user):
-			refuse(w, http.StatusForbidden, endpoint.ErrForeignHost)
-		default:
-			serve(w, r, user)
+func page(needed access.Permission, serve func(*endpoint.Exchange), refuse func(*endpoint.Exchange, int, error)) func(*endpoint.Exchange) {
+	return func(x *endpoint.Exchange) {
+		x.Response.Header.Set("Content-Security-Policy", contentPolicy)
+		x.SetHeaders("text/plain; charset=utf-8")
+		if x.CheckOrigin() != nil {
+			refuse(x, http.StatusForbidden, endpoint.ErrCrossSite)
+			return
 		}
-	})
+		switch status, err := x.Identify(x.Header("Authorization"), needed); {
+		case err != nil:
+			x.Challenge(status)
+			refuse(x, status, err)
+		case x.IsForeignHost():
+			refuse(x, http.StatusForbidden, endpoint.ErrForeignHost)
+		default:
+			serve(x)
+		}
+	}
 }
 
 // writeRefusal answers in plain text, since a person reads it in a browser.
-func writeRefusal(w http.ResponseWriter, status int, err error) {
+func writeRefusal(x *endpoint.Exchange, status int, err error) {
 	text := "The dashboard cannot be shown: " + err.Error() + "."
 	if status == http.StatusUnauthorized {
 		text = "Please log in to see the dashboard. Reload this page, and give the name and password of an rlserver user. With no users file, the name is default."
 	}
-	endpoint.SetHeaders(w, "text/plain; charset=utf-8")
-	w.WriteHeader(status)
-	_, _ = io.WriteString(w, text+"\n")
+	x.WriteText(status, text)
 }

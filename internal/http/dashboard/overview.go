@@ -51,10 +51,10 @@ type Limit struct {
 	Counts
 }
 
-func (d Dashboard) overview(w http.ResponseWriter, _ *http.Request, user *access.User) {
-	report := d.Survey.Report(user)
+func (d Dashboard) overview(x *endpoint.Exchange) {
+	report := d.Survey.Report(x.User)
 	overview := Overview{
-		Port: d.RESPPort, MayReset: user.May(access.Write), User: user.Name, History: report.History, Nodes: report.Nodes, Cluster: report.Cluster,
+		Port: d.RESPPort, MayReset: x.User.May(access.Write), User: x.User.Name, History: report.History, Nodes: report.Nodes, Cluster: report.Cluster,
 		HasTop: !d.Engine.NoTop, MostAllowed: namesOf(report.MostAllowed, false),
 		// Each kind has its own places, so that neither crowds the other out.
 		MostDenied: append(namesOf(report.MostDenied, false), namesOf(report.MostShadowed, true)...),
@@ -67,7 +67,7 @@ func (d Dashboard) overview(w http.ResponseWriter, _ *http.Request, user *access
 		}
 		overview.Policies = append(overview.Policies, described)
 	}
-	endpoint.WriteJSON(w, http.StatusOK, overview)
+	endpoint.WriteJSON(x, http.StatusOK, overview)
 }
 
 // Name is one of the heaviest.

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/rlserver/rlserver/algorithms"
-	"github.com/rlserver/rlserver/internal/base/access"
 	"github.com/rlserver/rlserver/internal/core/policy"
 	"github.com/rlserver/rlserver/internal/http/endpoint"
 )
@@ -48,10 +47,10 @@ func viewsOf(limits []policy.Limit) (views []limitView) {
 	return views
 }
 
-func (d Dashboard) describePolicy(w http.ResponseWriter, r *http.Request, user *access.User) {
-	p, err := d.Engine.Policies.Load().Find([]byte(r.URL.Query().Get("name")))
+func (d Dashboard) describePolicy(x *endpoint.Exchange) {
+	p, err := d.Engine.Policies.Load().Find([]byte(x.Query("name")))
 	if err != nil {
-		endpoint.WriteError(w, http.StatusNotFound, err)
+		x.WriteError(http.StatusNotFound, err)
 		return
 	}
 	view := policyView{Limits: viewsOf(p.Limits)}
@@ -63,17 +62,17 @@ func (d Dashboard) describePolicy(w http.ResponseWriter, r *http.Request, user *
 	}
 	for _, override := range p.Overrides() {
 		switch {
-		case !user.MayUse([]byte(override.Name)): // it names another tenant's subject
+		case !x.User.MayUse([]byte(override.Name)): // it names another tenant's subject
 		case len(view.Overrides) < maxOverridesShown:
 			view.Overrides = append(view.Overrides, replacementView{override.Name, viewsOf(override.Limits())})
 		default:
 			view.MoreOverrides++
 		}
 	}
-	exempt := slices.DeleteFunc(slices.Clone(p.Exemptions()), func(pattern string) bool { return !user.MayUse([]byte(pattern)) })
+	exempt := slices.DeleteFunc(slices.Clone(p.Exemptions()), func(pattern string) bool { return !x.User.MayUse([]byte(pattern)) })
 	view.Exempt, view.MoreExempt = exempt[:min(len(exempt), maxOverridesShown)], max(0, len(exempt)-maxOverridesShown)
 	if anonymous := p.Anonymous(); anonymous != nil {
 		view.Anonymous = viewsOf(anonymous.Limits())
 	}
-	endpoint.WriteJSON(w, http.StatusOK, view)
+	endpoint.WriteJSON(x, http.StatusOK, view)
 }

@@ -91,13 +91,13 @@ type searcher struct {
 }
 
 // search looks in every database and under every policy, or else under the one that is named.
-func (d Dashboard) search(w http.ResponseWriter, r *http.Request, user *access.User) {
-	query := r.URL.Query()
+func (d Dashboard) search(x *endpoint.Exchange) {
+	query, _ := url.ParseQuery(string(x.URI().QueryString()))
 	typed := query.Get("name")
-	found, ok := endpoint.Ask(d.Backend, w, user, 0, []string{"RL.INSPECT", typed, query.Get("policy")}, func(c *engine.Caller) (findings, error) {
+	found, ok := endpoint.Ask(x, 0, endpoint.Line("RL.INSPECT", typed, query.Get("policy")), func(c *engine.Caller) (findings, error) {
 		// The first is the one that is offered a plan, if nothing is stored under any.
 		names := slices.Compact([]string{strings.TrimSpace(typed), typed, unescape(typed)})
-		names = slices.DeleteFunc(names, func(name string) bool { return !user.MayUse([]byte(name)) })
+		names = slices.DeleteFunc(names, func(name string) bool { return !x.User.MayUse([]byte(name)) })
 		if len(names) == 0 {
 			return findings{}, engine.ErrKeyDenied
 		}
@@ -110,7 +110,7 @@ func (d Dashboard) search(w http.ResponseWriter, r *http.Request, user *access.U
 		return sr.findings, nil
 	})
 	if ok {
-		endpoint.WriteJSON(w, http.StatusOK, found)
+		endpoint.WriteJSON(x, http.StatusOK, found)
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"strconv"
 
-	"github.com/rlserver/rlserver/internal/base/access"
 	"github.com/rlserver/rlserver/internal/core/engine"
 	"github.com/rlserver/rlserver/internal/core/txn"
 	"github.com/rlserver/rlserver/internal/http/endpoint"
@@ -24,14 +23,13 @@ type target struct {
 	db int
 }
 
-func targetOf(w http.ResponseWriter, r *http.Request) (t target, ok bool) {
-	query := r.URL.Query()
-	db, err := strconv.Atoi("0" + query.Get("db"))
+func targetOf(x *endpoint.Exchange) (t target, ok bool) {
+	db, err := strconv.Atoi("0" + x.Query("db"))
 	if err != nil || db >= shards.Databases {
-		endpoint.WriteError(w, http.StatusBadRequest, errDatabase)
+		x.WriteError(http.StatusBadRequest, errDatabase)
 		return t, false
 	}
-	subject := engine.Subject{Name: []byte(unescape(query.Get("name"))), Policy: []byte(query.Get("policy")), IsAnonymous: query.Get("anonymous") == "true"}
+	subject := engine.Subject{Name: []byte(unescape(x.Query("name"))), Policy: []byte(x.Query("policy")), IsAnonymous: x.Query("anonymous") == "true"}
 	return target{subject, db}, true
 }
 
@@ -54,8 +52,8 @@ type standing struct {
 	ResetMs   int64  `json:"resetMs"`
 }
 
-func (d Dashboard) lookUp(w http.ResponseWriter, r *http.Request, user *access.User) {
-	t, ok := targetOf(w, r)
+func (d Dashboard) lookUp(x *endpoint.Exchange) {
+	t, ok := targetOf(x)
 	if !ok {
 		return
 	}
@@ -63,8 +61,8 @@ func (d Dashboard) lookUp(w http.ResponseWriter, r *http.Request, user *access.U
 	if len(t.Policy) > 0 {
 		line, find = endpoint.CommandLine("RL.INSPECT", t.Subject), d.findSubject
 	}
-	if f, ok := endpoint.Ask(d.Backend, w, user, t.db, line, func(c *engine.Caller) (finding, error) { return find(c, t) }); ok {
-		endpoint.WriteJSON(w, http.StatusOK, f)
+	if f, ok := endpoint.Ask(x, t.db, endpoint.Line(line...), func(c *engine.Caller) (finding, error) { return find(c, t) }); ok {
+		endpoint.WriteJSON(x, http.StatusOK, f)
 	}
 }
 
@@ -97,12 +95,12 @@ func (d Dashboard) findSubject(c *engine.Caller, t target) (finding, error) {
 
 // reset takes a header that another site's page cannot send, for browsers too old to
 // say where a request is from.
-func (d Dashboard) reset(w http.ResponseWriter, r *http.Request, user *access.User) {
-	if r.Header.Get("X-Requested-With") == "" {
-		endpoint.WriteError(w, http.StatusForbidden, errNotFromPage)
+func (d Dashboard) reset(x *endpoint.Exchange) {
+	if x.Header("X-Requested-With") == nil {
+		x.WriteError(http.StatusForbidden, errNotFromPage)
 		return
 	}
-	t, ok := targetOf(w, r)
+	t, ok := targetOf(x)
 	if !ok {
 		return
 	}
@@ -113,7 +111,7 @@ func (d Dashboard) reset(w http.ResponseWriter, r *http.Request, user *access.Us
 			return changed.HadAny, err
 		}
 	}
-	if wasThere, ok := endpoint.Ask(d.Backend, w, user, t.db, line, reset); ok {
-		endpoint.WriteJSON(w, http.StatusOK, map[string]bool{"wasThere": wasThere})
+	if wasThere, ok := endpoint.Ask(x, t.db, endpoint.Line(line...), reset); ok {
+		endpoint.WriteJSON(x, http.StatusOK, map[string]bool{"wasThere": wasThere})
 	}
 }

@@ -3,23 +3,39 @@ package endpoint
 import (
 	"encoding/json"
 	"net/http"
+
+	"github.com/valyala/fasthttp/fasthttpadaptor"
 )
 
 // SetHeaders gives a reply its type, and keeps browsers from guessing another or caching it.
-func SetHeaders(w http.ResponseWriter, contentType string) {
-	w.Header().Set("Content-Type", contentType)
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.Header().Set("Cache-Control", "no-store")
+func (x *Exchange) SetHeaders(contentType string) {
+	header := &x.Response.Header
+	header.SetContentType(contentType)
+	header.SetCanonical([]byte("X-Content-Type-Options"), []byte("nosniff"))
+	header.SetCanonical([]byte("Cache-Control"), []byte("no-store"))
 }
 
 // WriteJSON sends a whole reply.
-func WriteJSON[T any](w http.ResponseWriter, status int, body T) {
-	SetHeaders(w, "application/json")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // it fails only if the client has gone
+func WriteJSON[T any](x *Exchange, status int, body T) {
+	x.SetHeaders("application/json")
+	x.SetStatusCode(status)
+	_ = json.NewEncoder(x).Encode(body) // into memory, and of types that have an encoding
 }
 
 // WriteError replies with {"error": text}.
-func WriteError(w http.ResponseWriter, status int, err error) {
-	WriteJSON(w, status, map[string]string{"error": err.Error()})
+func (x *Exchange) WriteError(status int, err error) {
+	WriteJSON(x, status, map[string]string{"error": err.Error()})
+}
+
+// WriteText replies with one line of plain text.
+func (x *Exchange) WriteText(status int, line string) {
+	x.SetHeaders("text/plain; charset=utf-8")
+	x.SetStatusCode(status)
+	x.SetBodyString(line + "\n")
+}
+
+// Adapt serves a route with a handler of net/http.
+func Adapt(handler http.Handler) func(*Exchange) {
+	serve := fasthttpadaptor.NewFastHTTPHandler(handler)
+	return func(x *Exchange) { serve(x.RequestCtx) }
 }

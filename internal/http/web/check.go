@@ -2,61 +2,75 @@ package web
 
 import (
 	"net/http"
+	"strconv"
 
 	"github.com/rlserver/rlserver/algorithms"
-	"github.com/rlserver/rlserver/internal/base/access"
 	"github.com/rlserver/rlserver/internal/core/engine"
 	"github.com/rlserver/rlserver/internal/core/grammar"
 	"github.com/rlserver/rlserver/internal/core/limiter"
-	"github.com/rlserver/rlserver/internal/core/limitheaders"
 	"github.com/rlserver/rlserver/internal/http/endpoint"
 )
 
-func (s site) check(c apiCall) (err error) {
-	request := engine.Request{IsCheck: true, Subject: c.subject()}
-	request.Subject.IsAnonymous, err = grammar.Check(&request.Call, &request.Options, c.options)
+func (s *site) check(c *call) (err error) {
+	request := c.beginCheck()
+	request.Subject = c.subject()
+	request.Subject.IsAnonymous, err = grammar.Check(&request.Call, &request.Options, c.parameters.options)
 	if err != nil {
 		return err
 	}
-	if c.parameters.Has("cost") {
-		cost := []byte(c.parameters.Get("cost"))
+	if cost, isGiven := c.parameters.find("cost"); isGiven {
 		request.Cost, err = algorithms.ParseAmount(cost)
 		if err != nil {
 			return limiter.Invalid("cost", cost, err)
 		}
 	}
-	s.decide(c.w, c.user, request, http.StatusTooManyRequests)
+	s.decide(c, http.StatusTooManyRequests)
 	return nil
 }
 
-// decision is the body of an answer.
-type decision struct {
-	Allowed   bool   `json:"allowed"`
-	Limit     int64  `json:"limit"`
-	Remaining int64  `json:"remaining"`
-	WaitMs    int64  `json:"wait_ms"`
-	ResetMs   int64  `json:"reset_ms"`
-	Error     string `json:"error,omitempty"`
+// beginCheck returns the call's request, with nothing left of the last.
+func (c *call) beginCheck() *engine.Request {
+	request := &c.requests[0]
+	request.Reset()
+	request.IsCheck, request.Call = true, grammar.Call{Units: request.Units[:0], Pers: request.Pers[:0]}
+	return request
 }
 
-// decide makes a check, and answers with its decision.
-func (s site) decide(w http.ResponseWriter, user *access.User, request engine.Request, denialStatus int) {
+// decide makes the call's check, and answers with its decision.
+func (s *site) decide(c *call, denialStatus int) {
+	request, result := &c.requests[0], &c.results[0]
 	request.ForHeaders = true
-	line := endpoint.CommandLine("RL.CHECK", request.Subject, grammar.FormatCheck(&request.Call, &request.Options, false)...)
-	result, ok := endpoint.Ask(s.Backend, w, user, engine.PolicyDB, line, func(c *engine.Caller) (*engine.Result, error) { return s.Engine.DecideOne(c, request) })
-	if !ok {
+	line := func() []string {
+		return endpoint.CommandLine("RL.CHECK", request.Subject, grammar.FormatCheck(&request.Call, &request.Options, false)...)
+	}
+	decide := func(caller *engine.Caller) (*engine.Result, error) {
+		return result, s.Engine.DecideOne(caller, &c.requests, &c.results)
+	}
+	if _, ok := endpoint.Ask(&c.Exchange, engine.PolicyDB, line, decide); !ok {
 		return
 	}
-	d := decision{Allowed: result.Granted > 0, Limit: result.Limit, Remaining: result.Remaining, WaitMs: result.WaitMs, ResetMs: result.ResetMs}
-	limitheaders.Limit{
-		Name: result.LimitName(), Limit: d.Limit, Remaining: d.Remaining, WindowMs: result.WindowMs, ResetMs: d.ResetMs, RetryMs: max(0, d.WaitMs),
-	}.Each(func(name, value string) { w.Header()[name] = []string{value} })
-	if d.Allowed {
-		endpoint.WriteJSON(w, http.StatusOK, d)
-		return
+	c.SetHeaders("application/json")
+	limit := result.ForHeaders()
+	for _, name := range limit.Names() {
+		c.text = limit.AppendValue(c.text[:0], name)
+		c.Response.Header.SetCanonical([]byte(name), c.text)
 	}
-	if d.WaitMs == algorithms.Never {
-		d.Error = "the cost exceeds the limit"
+	if result.Granted == 0 {
+		c.SetStatusCode(denialStatus)
 	}
-	endpoint.WriteJSON(w, denialStatus, d)
+	c.text = appendDecision(c.text[:0], &result.Decision)
+	c.SetBody(c.text)
+}
+
+// appendDecision writes the JSON itself, since encoding/json would take longer than the decision did.
+func appendDecision(buf []byte, d *algorithms.Decision) []byte {
+	buf = strconv.AppendBool(append(buf, `{"allowed":`...), d.Granted > 0)
+	buf = strconv.AppendInt(append(buf, `,"limit":`...), d.Limit, 10)
+	buf = strconv.AppendInt(append(buf, `,"remaining":`...), d.Remaining, 10)
+	buf = strconv.AppendInt(append(buf, `,"wait_ms":`...), d.WaitMs, 10)
+	buf = strconv.AppendInt(append(buf, `,"reset_ms":`...), d.ResetMs, 10)
+	if d.Granted == 0 && d.WaitMs == algorithms.Never {
+		buf = append(buf, `,"error":"the cost exceeds the limit"`...)
+	}
+	return append(buf, "}\n"...)
 }

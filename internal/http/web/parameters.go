@@ -17,7 +17,6 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/rlserver/rlserver/internal/base/fault"
 	"github.com/rlserver/rlserver/internal/base/usertext"
 )
 
@@ -28,53 +27,64 @@ var compressions = regexp.MustCompile(`(?i)\b(gzip|deflate|compress|br|zstd)\b`)
 
 var errBodySize = fmt.Errorf("a body is at most %d bytes", maxBodySize)
 
-// readParameters returns those of the query and the body together, or else the status
-// for why not. No body is passed over: the cost that it may hold would go uncharged.
-func readParameters(w http.ResponseWriter, r *http.Request, known syntax) (parameters url.Values, status int, err error) {
-	if r.ContentLength > maxBodySize { // without waiting for any of it
-		return nil, http.StatusRequestEntityTooLarge, errBodySize
+// readParameters takes those of the query and the body together. The status is for any error from here on.
+// No body is passed over: the cost that it may hold would go uncharged.
+func (c *call) readParameters(known syntax) (status int, err error) {
+	if c.isBodyTooLarge {
+		return http.StatusRequestEntityTooLarge, errBodySize
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodySize))
-	if fault.Is[*http.MaxBytesError](err) {
-		return nil, http.StatusRequestEntityTooLarge, errBodySize
-	}
-	if err != nil {
-		return nil, http.StatusBadRequest, fmt.Errorf("the body cannot be read: %w", err)
-	}
-	parameters, err = url.ParseQuery(r.URL.RawQuery)
+	p, body := &c.parameters, c.PostBody()
+	p.reset()
+	err = p.readQuery(c.URI().QueryString())
 	if err != nil || len(body) == 0 {
-		return parameters, http.StatusBadRequest, err
+		return http.StatusBadRequest, cmp.Or(err, p.check(known))
 	}
 
-	if encoding := r.Header.Get("Content-Encoding"); compressions.MatchString(encoding) {
-		return nil, http.StatusUnsupportedMediaType, fmt.Errorf("a body cannot have the Content-Encoding %s", usertext.Quote([]byte(encoding)))
+	if encoding := c.Header("Content-Encoding"); encoding != nil && compressions.Match(encoding) {
+		return http.StatusUnsupportedMediaType, fmt.Errorf("a body cannot have the Content-Encoding %s", usertext.Quote(encoding))
 	}
-	contentType := r.Header.Get("Content-Type")
-	switch mediaType, options, _ := mime.ParseMediaType(contentType); {
+	contentType := c.Request.Header.ContentType()
+	mediaType, _, _ := bytes.Cut(contentType, []byte(";"))
+	switch mediaType := strings.ToLower(string(bytes.TrimSpace(mediaType))); {
 	case mediaType == "application/json" || strings.HasSuffix(mediaType, "+json"):
-		err = readJSON(parameters, body, known)
+		err = p.readJSON(body, known)
+	case mediaType == "application/x-www-form-urlencoded" && bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")): // as curl -d sends it
+		err = errors.New("the body is sent as a form, but looks like JSON: add Content-Type: application/json")
 	case mediaType == "application/x-www-form-urlencoded":
-		err = readForm(parameters, body)
+		err = p.readQuery(body)
 	case mediaType == "multipart/form-data":
-		err = readMultipart(parameters, body, options["boundary"])
+		_, options, _ := mime.ParseMediaType(string(contentType))
+		err = p.readMultipart(body, options["boundary"])
 	default:
-		return nil, http.StatusUnsupportedMediaType, fmt.Errorf("a body needs the Content-Type %s, and this has %s", bodyTypes, usertext.Quote([]byte(contentType)))
+		return http.StatusUnsupportedMediaType, fmt.Errorf("a body needs the Content-Type %s, and this has %s", bodyTypes, usertext.Quote(contentType))
 	}
-	return parameters, http.StatusBadRequest, err
+	return http.StatusBadRequest, cmp.Or(err, p.check(known))
 }
 
-func readForm(parameters url.Values, body []byte) error {
-	if bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")) { // as curl -d sends it
-		return errors.New("the body is sent as a form, but looks like JSON: add Content-Type: application/json")
+// readQuery is as strict as url.ParseQuery, which fasthttp is not, and keeps the order.
+func (p *parameters) readQuery(query []byte) (err error) {
+	unescape := func(part []byte) []byte {
+		if !bytes.ContainsAny(part, "%+") {
+			return part
+		}
+		text, invalid := url.QueryUnescape(string(part))
+		err = cmp.Or(err, invalid)
+		return p.keep(text)
 	}
-	form, err := url.ParseQuery(string(body))
-	for name, values := range form {
-		parameters[name] = append(parameters[name], values...)
+	if bytes.IndexByte(query, ';') >= 0 {
+		return errors.New("invalid semicolon separator in query")
+	}
+	for pair := range bytes.SplitSeq(query, []byte("&")) {
+		if name, value, hasValue := bytes.Cut(pair, []byte("=")); hasValue {
+			p.add(unescape(name), unescape(value))
+		} else if len(name) > 0 {
+			p.add(unescape(name), p.keep(""))
+		}
 	}
 	return err
 }
 
-func readMultipart(parameters url.Values, body []byte, boundary string) error {
+func (p *parameters) readMultipart(body []byte, boundary string) error {
 	for parts := multipart.NewReader(bytes.NewReader(body), boundary); ; {
 		part, err := parts.NextPart()
 		if err == io.EOF { //nolint:errorlint // one that is wrapped says that the body is cut short
@@ -87,15 +97,15 @@ func readMultipart(parameters url.Values, body []byte, boundary string) error {
 		if err != nil {
 			return fmt.Errorf("the body is not valid multipart/form-data: %w", err)
 		}
-		parameters.Add(part.FormName(), string(value))
+		p.add([]byte(part.FormName()), value)
 	}
 }
 
 // readJSON keeps a number as it is written, and a name that is given twice.
-func readJSON(parameters url.Values, body []byte, known syntax) (err error) {
+func (p *parameters) readJSON(body []byte, known syntax) (err error) {
 	body = bytes.TrimPrefix(body, []byte("\ufeff"))
-	if err := json.Unmarshal(body, new(json.RawMessage)); err != nil {
-		return fmt.Errorf("the body is not valid JSON: %w", err)
+	if !gjson.ValidBytes(body) {
+		return fmt.Errorf("the body is not valid JSON: %w", json.Unmarshal(body, new(json.RawMessage)))
 	}
 	object := gjson.ParseBytes(body)
 	if !object.IsObject() || !utf8.Valid(body) {
@@ -105,33 +115,33 @@ func readJSON(parameters url.Values, body []byte, known syntax) (err error) {
 		switch form := known.formOf(name.Str); {
 		case form == pairs && value.IsObject():
 			value.ForEach(func(inner, value gjson.Result) bool {
-				err = addJSON(parameters, name.Str+"["+inner.Str+"]", value)
+				err = p.addJSON(name.Str+"["+inner.Str+"]", value)
 				return err == nil
 			})
 		case form == list && value.IsArray():
 			for _, item := range value.Array() {
-				err = cmp.Or(err, addJSON(parameters, name.Str, item))
+				err = cmp.Or(err, p.addJSON(name.Str, item))
 			}
-			if !parameters.Has(name.Str) {
+			if !p.has(name.Str) {
 				err = cmp.Or(err, fmt.Errorf("%s is an empty list", name.Str))
 			}
 		default:
-			err = addJSON(parameters, name.Str, value)
+			err = p.addJSON(name.Str, value)
 		}
 		return err == nil
 	})
 	return err
 }
 
-func addJSON(parameters url.Values, name string, value gjson.Result) error {
+func (p *parameters) addJSON(name string, value gjson.Result) error {
 	switch value.Type {
 	case gjson.String:
-		if hasLoneSurrogate(value) {
+		if strings.Contains(value.Raw, `\`) && hasLoneSurrogate(value) {
 			return fmt.Errorf("%s has half of a surrogate pair", usertext.Quote([]byte(name)))
 		}
-		parameters.Add(name, value.Str)
+		p.add(p.keep(name), p.keep(value.Str))
 	case gjson.Number, gjson.True, gjson.False:
-		parameters.Add(name, value.Raw)
+		p.add(p.keep(name), p.keep(value.Raw))
 	default:
 		return fmt.Errorf("%s must be a string, a number, true or false", usertext.Quote([]byte(name)))
 	}

@@ -5,7 +5,6 @@ import (
 	"hash/maphash"
 	"log/slog"
 	"net/http"
-	"net/netip"
 	"sync/atomic"
 
 	"github.com/rlserver/rlserver/internal/base/access"
@@ -22,41 +21,38 @@ var errProxyLogin = errors.New("the rate limiter is not available to this proxy:
 // A visitor's must not be tried first. Wrong guesses would slow the logins from the proxy's address,
 // until the proxy gave up and failed open. So the gate remembers who logs in by Authorization.
 type proxyGate struct {
-	site site
 	seed maphash.Seed
 	// byAuthorization has hashes of proxyLogins. They only choose the header that is then verified.
 	byAuthorization [4096]atomic.Uint64
 }
 
-type proxyLogin struct {
-	from          netip.Addr
-	authorization string
-}
-
-// admit returns the proxy's user, or answers it and returns nil.
-func (g *proxyGate) admit(w http.ResponseWriter, r *http.Request) *access.User {
-	own, authorization := r.Header[proxyLoginHeader], r.Header.Get("Authorization")
-	hash := maphash.Comparable(g.seed, proxyLogin{endpoint.Peer(r), authorization})
+// admit sets the exchange's user to the proxy's, or else answers it and reports false.
+func (g *proxyGate) admit(x *endpoint.Exchange, r *proxied) bool {
+	authorization := x.Header("Authorization")
+	var hash uint64
+	if len(authorization) > 0 {
+		hash = maphash.Bytes(g.seed, authorization) ^ maphash.Comparable(g.seed, x.Client.Addr.As16())
+	}
 	remembered := &g.byAuthorization[hash%uint64(len(g.byAuthorization))]
-	if own == nil || authorization != "" && remembered.Load() == hash {
-		user := g.site.Admit(w, r, access.Check)
-		if user != nil {
+	isRemembered := hash != 0 && remembered.Load() == hash
+	if !r.hasLogin || isRemembered {
+		isAdmitted := x.Admit(access.Check)
+		if isAdmitted && hash != 0 && !isRemembered {
 			remembered.Store(hash)
 		}
-		return user
+		return isAdmitted
 	}
 
-	// The last is the proxy's, should it have passed on a visitor's too.
-	user, _, err := g.site.IdentifyBy(r, own[len(own)-1], access.Check)
+	_, err := x.Identify(r.login, access.Check)
 	if err == nil {
-		return user
+		return true
 	}
-	if user, _, _ := g.site.IdentifyBy(r, authorization, access.Check); user != nil { // it was not remembered yet
+	if _, err := x.Identify(authorization, access.Check); err == nil { // it was not remembered yet
 		remembered.Store(hash)
-		return user
+		return true
 	}
 	// To the proxy this is an outage. Visitors must not see it as a denial, or a demand for a password.
-	g.site.Gate.Warn("a proxy cannot log in, so its requests are not being checked", slog.String("proxy", endpoint.Peer(r).String()), slog.String("error", err.Error()))
-	endpoint.WriteError(w, http.StatusServiceUnavailable, errProxyLogin)
-	return nil
+	x.Backend.Gate.Warn("a proxy cannot log in, so its requests are not being checked", slog.String("proxy", x.Client.Addr.String()), slog.String("error", err.Error()))
+	x.WriteError(http.StatusServiceUnavailable, errProxyLogin)
+	return false
 }

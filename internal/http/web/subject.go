@@ -3,7 +3,6 @@ package web
 import (
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/rlserver/rlserver/internal/core/account"
 	"github.com/rlserver/rlserver/internal/core/engine"
@@ -22,54 +21,54 @@ type outcome struct {
 }
 
 // line is how a call to a command about a subject shows in MONITOR.
-func (c apiCall) line(command string) []string {
+func (c *call) line(command string) func() []string {
 	return c.withOptions(endpoint.CommandLine(command, c.subject())...)
 }
 
-func (c apiCall) withOptions(line ...string) []string {
-	for _, word := range c.options {
+func (c *call) withOptions(line ...string) func() []string {
+	for _, word := range c.parameters.options {
 		line = append(line, string(word))
 	}
-	return line
+	return endpoint.Line(line...)
 }
 
-func (s site) inspect(c apiCall) (err error) {
+func (s *site) inspect(c *call) (err error) {
 	look := engine.SubjectQuery{Subject: c.subject()}
-	look.Subject.IsAnonymous, err = grammar.Look(&look.Call, c.options)
+	look.Subject.IsAnonymous, err = grammar.Look(&look.Call, c.parameters.options)
 	if err != nil {
 		return err
 	}
 	inspect := func(caller *engine.Caller) (*account.SubjectStatus, error) { return s.Engine.Inspect(caller, look) }
-	if standing, ok := endpoint.Ask(s.Backend, c.w, c.user, engine.PolicyDB, c.line("RL.INSPECT"), inspect); ok {
-		endpoint.WriteJSON(c.w, http.StatusOK, standing)
+	if standing, ok := endpoint.Ask(&c.Exchange, engine.PolicyDB, c.line("RL.INSPECT"), inspect); ok {
+		endpoint.WriteJSON(&c.Exchange, http.StatusOK, standing)
 	}
 	return nil
 }
 
-func (s site) resetSubject(c apiCall) (err error) {
+func (s *site) resetSubject(c *call) (err error) {
 	look := engine.SubjectQuery{Subject: c.subject()}
-	look.Subject.IsAnonymous, err = grammar.Reset(&look.Call, c.options)
+	look.Subject.IsAnonymous, err = grammar.Reset(&look.Call, c.parameters.options)
 	if err == nil {
 		s.answerChange(c, "RL.RESET", func(caller *engine.Caller) (engine.Changed, error) { return s.Engine.Reset(caller, look) })
 	}
 	return err
 }
 
-func (s site) assign(c apiCall) error { return s.change(c, grammar.Assign) }
+func (s *site) assign(c *call) error { return s.change(c, grammar.Assign) }
 
 const errAllFalse policy.CallError = "nothing is named: leave out plan, cycle and grants to end every assignment"
 
-func (s site) unassign(c apiCall) error { return s.change(c, grammar.Unassign) }
+func (s *site) unassign(c *call) error { return s.change(c, grammar.Unassign) }
 
-func (s site) grant(c apiCall) error {
-	c.options = append([][]byte{[]byte(c.parameters.Get("limit")), []byte(c.parameters.Get("amount"))}, c.options...)
+func (s *site) grant(c *call) error {
+	c.parameters.options = append([][]byte{c.parameters.get("limit"), c.parameters.get("amount")}, c.parameters.options...)
 	return s.change(c, grammar.Grant)
 }
 
-func (s site) change(c apiCall, verb grammar.Verb) (err error) {
+func (s *site) change(c *call, verb grammar.Verb) (err error) {
 	sc := engine.SubjectChange{Subject: c.subject()}
-	sc.Change, sc.Subject.IsAnonymous, err = grammar.ReadChange(verb, c.options)
-	switch has := c.parameters.Has; {
+	sc.Change, sc.Subject.IsAnonymous, err = grammar.ReadChange(verb, c.parameters.options)
+	switch has := c.parameters.has; {
 	case err != nil:
 		return err
 	case verb == grammar.Unassign && !sc.Change.NamesAnything() && (has("plan") || has("cycle") || has("grants")): // "plan": false must not end the plan
@@ -79,19 +78,17 @@ func (s site) change(c apiCall, verb grammar.Verb) (err error) {
 	return nil
 }
 
-func (s site) answerChange(c apiCall, command string, change func(*engine.Caller) (engine.Changed, error)) {
-	if changed, ok := endpoint.Ask(s.Backend, c.w, c.user, engine.PolicyDB, c.line(command), change); ok {
-		endpoint.WriteJSON(c.w, http.StatusOK, outcome{changed.HadAny, changed.Limit, changed.GrantID})
+func (s *site) answerChange(c *call, command string, change func(*engine.Caller) (engine.Changed, error)) {
+	if changed, ok := endpoint.Ask(&c.Exchange, engine.PolicyDB, c.line(command), change); ok {
+		endpoint.WriteJSON(&c.Exchange, http.StatusOK, outcome{changed.HadAny, changed.Limit, changed.GrantID})
 	}
 }
 
-func (s site) purge(c apiCall) error {
-	name, pattern := c.r.PathValue("policy"), c.parameters.Get("pattern")
-	purge := func(caller *engine.Caller) (int, error) { return s.Engine.Purge(caller, []byte(name), []byte(pattern)) }
-	// It may take longer than any other call, and the caller should learn how it ended.
-	_ = http.NewResponseController(c.w).SetWriteDeadline(time.Time{})
-	if subjects, ok := endpoint.Ask(s.Backend, c.w, c.user, engine.PolicyDB, []string{"RL.PURGE", name, pattern}, purge); ok {
-		endpoint.WriteJSON(c.w, http.StatusOK, map[string]int{"subjects": subjects})
+func (s *site) purge(c *call) error {
+	name, pattern := c.Name, c.parameters.get("pattern")
+	purge := func(caller *engine.Caller) (int, error) { return s.Engine.Purge(caller, name, pattern) }
+	if subjects, ok := endpoint.Ask(&c.Exchange, engine.PolicyDB, endpoint.Line("RL.PURGE", string(name), string(pattern)), purge); ok {
+		endpoint.WriteJSON(&c.Exchange, http.StatusOK, map[string]int{"subjects": subjects})
 	}
 	return nil
 }

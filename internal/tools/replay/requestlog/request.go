@@ -111,7 +111,7 @@ func (c *columns) client(f *format) (subject string, isAnonymous bool, err error
 		isAnonymous = true
 		subject = cmp.Or(subject, c.address.read(f))
 		if addr, ok := parseAddress(subject); ok {
-			subject = access.SubjectOf(addr)
+			subject = string(access.AppendSubject(nil, addr))
 		}
 	}
 	switch {
