@@ -2,6 +2,7 @@ package algorithms
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -41,6 +42,21 @@ func ParseCycle(text string) (c Calendar, err error) {
 		c.Months, c.Days, err = parseDayOfYear(start)
 	}
 	return c, err
+}
+
+// Cycle returns what ParseCycle reads as this calendar, less its zone.
+func (c Calendar) Cycle() string {
+	name := periodNames[c.Period]
+	switch {
+	case c.Days == 0 && c.Months == 0:
+		return name
+	case c.Period == Weekly:
+		return name + ":" + strings.ToLower(((time.Monday + time.Weekday(c.Days)) % 7).String()[:3])
+	case c.Period == Monthly:
+		return fmt.Sprintf("%s:%d", name, c.Days+1)
+	default:
+		return fmt.Sprintf("%s:%02d-%02d", name, c.Months+1, c.Days+1)
+	}
 }
 
 func parseWeekday(text string) (afterMonday uint8, err error) {

@@ -5,7 +5,6 @@ package main
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"time"
 
@@ -113,8 +112,8 @@ func (l *load) poll(timeout time.Duration, group int, arrived func(i, groups int
 		if n <= 0 {
 			return errors.Join(errors.New("the server closed a connection"), err)
 		}
-		if at := errorIn(l.in[:n]); at >= 0 {
-			return fmt.Errorf("the server replied %.200q", l.in[at:n])
+		if err := l.request.checkReplies(l.in[:n]); err != nil {
+			return err
 		}
 		l.lines[i] += bytes.Count(l.in[:n], []byte{'\n'})
 		if groups := l.lines[i] / (group * l.request.replyLines); groups > 0 {

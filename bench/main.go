@@ -63,6 +63,7 @@ var parts = []part{
 	{"formats", (*bench).formats},
 	{"scale", (*bench).scale},
 	{"churn", (*bench).churn},
+	{"http", (*bench).overHTTP},
 	{"envoy", (*bench).envoy},
 	{"cores", (*bench).cores},
 }
@@ -71,6 +72,7 @@ type options struct {
 	Peer         string        `help:"The redis-server or valkey-server to compare with." default:"redis-server" placeholder:"PATH"`
 	Valkey       string        `help:"The Valkey for the peers part." default:"valkey-server" placeholder:"PATH"`
 	Throttlecrab string        `help:"The throttlecrab for the peers part." default:"throttlecrab-server" placeholder:"PATH"`
+	Nginx        string        `help:"The nginx for the http part." default:"nginx" placeholder:"PATH"`
 	Server       string        `help:"The rlserver to measure. By default, it is built from this checkout." placeholder:"PATH"`
 	Baseline     string        `help:"Another rlserver, which the storage, cluster, ids and plans parts measure in the same rounds." type:"existingfile" placeholder:"PATH"`
 	Ratelimit    string        `help:"The envoyproxy/ratelimit to compare with. By default, it is downloaded and built." type:"existingfile" placeholder:"PATH"`

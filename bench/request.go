@@ -17,6 +17,21 @@ type request struct {
 	command    string
 	frame      frame
 	replyLines int
+	isHTTP     bool
+}
+
+// checkReplies returns an error for the first reply that is one. Over HTTP, so is a denial.
+func (r *request) checkReplies(replies []byte) error {
+	at := -1
+	if !r.isHTTP {
+		at = errorIn(replies)
+	} else if bytes.HasPrefix(replies, []byte("HTTP/")) && !bytes.HasPrefix(replies, []byte("HTTP/1.1 200")) {
+		at = 0
+	}
+	if at >= 0 {
+		return fmt.Errorf("the server replied %.200q", replies[at:])
+	}
+	return nil
 }
 
 // then parts the commands of a request that has several, such as a transaction.
@@ -112,9 +127,12 @@ func (f *frame) appendTo(batch []byte, key int) []byte {
 	return batch
 }
 
-// writeNumber overwrites the end of a text.
+// writeNumber overwrites the end of a text, around the colons of an address.
 func writeNumber(text []byte, n int) {
 	for i := len(text) - 1; n > 0; i, n = i-1, n/10 {
+		if text[i] == ':' {
+			i--
+		}
 		text[i] = byte('0' + n%10)
 	}
 }

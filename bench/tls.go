@@ -4,6 +4,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/ed25519"
 	"crypto/rand"
@@ -104,9 +105,7 @@ func converse(conn net.Conn, r request, pipeline, seed int, until time.Time) (an
 			var n int
 			n, err = conn.Read(in)
 			lines += bytes.Count(in[:n], []byte{'\n'})
-			if at := errorIn(in[:n]); at >= 0 {
-				err = fmt.Errorf("the server replied %.200q", in[at:n])
-			}
+			err = cmp.Or(err, r.checkReplies(in[:n]))
 		}
 	}
 	return answered, err

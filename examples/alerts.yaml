@@ -59,6 +59,21 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations: {summary: "The policies file of {{ $labels.instance }} is not what is in force."}
+      - alert: RlserverEnvoyRulesStale
+        expr: rlserver_envoy_rules_stale == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} has older rules for Envoy: the new ones have a mistake, or their control plane is out of reach."}
+      - alert: RlserverEnvoyDomainUnknown
+        expr: rate(ratelimit_service_rate_limit_domain_not_found[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "Envoy asks {{ $labels.instance }} about a domain that has no rules, so its requests pass."}
+      - alert: RlserverVisitorsWithoutAddress
+        expr: rate(rlserver_unaddressed_visitors_total[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "A proxy tells {{ $labels.instance }} no address of its visitors, so they share one limit."}
       - alert: RlserverLoginsFailing
         expr: rate(rlserver_failed_logins_total[5m]) > 0.1
         for: 10m

@@ -6,7 +6,7 @@ api:
     hourly: swc 1000 1h
   overrides:
     "partner:*": {hourly: swc 50000 1h}
-  exempt: [monitor]
+  exempt: [10.9.0.0/16]
   subject_header: X-Api-Key
   anonymous: {hourly: swc 60 1h}
   costs: {"POST /search": 10, "GET /health": 0}

@@ -7,6 +7,7 @@ import (
 	"net"
 	"strconv"
 
+	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/base/fault"
 	"github.com/rlserver/rlserver/internal/cluster"
 	"github.com/rlserver/rlserver/internal/core/engine"
@@ -124,6 +125,9 @@ func (h clusterHost) VetPolicies(text []byte) (isFit bool, err error) {
 	set, err := s.policyFile.parse(s.config.PoliciesFile, text)
 	if err == nil {
 		err = s.vetPolicies(set, s.config.PoliciesFile)
+	}
+	if errors.Is(err, shards.ErrNotUpgraded) && set.DeclinesFingerprints() { // it is tried again, until it is in force
+		s.engine.HoldFingerprints(10 * algorithms.Second)
 	}
 	switch {
 	case fault.Is[engine.StrandingError](err):

@@ -64,11 +64,11 @@ func TestLookingUpAndResettingAnyName(t *testing.T) {
 	}
 	s.playOn(client, "DBSIZE -> 0\nRL.CHECK u login 6 -> 0 5 0 -1 900000 0\nSELECT 3 -> OK\nSET s v -> OK")
 	for query, want := range map[string]string{
-		"name=u&policy=login":     `{"banMs":900000,"limits":[{"name":"tries","text":"log 5 1m","limit":5,"remaining":5,"resetMs":0}]}`,
-		"name=monitor&policy=api": `{"isExempt":true}`,
-		"name=s&db=3":             `{"type":"string","fields":[["ttl_ms","-1"]]}`,
-		"name=s":                  `{"type":"none"}`,
-		"name=s&db=-1":            `{"error":"db must be from 0 to 15"}`,
+		"name=u&policy=login":                     `{"banMs":900000,"limits":[{"name":"tries","text":"log 5 1m","limit":5,"remaining":5,"resetMs":0}]}`,
+		"name=10.9.0.1&policy=api&anonymous=true": `{"isExempt":true}`,
+		"name=s&db=3":                             `{"type":"string","fields":[["ttl_ms","-1"]]}`,
+		"name=s":                                  `{"type":"none"}`,
+		"name=s&db=-1":                            `{"error":"db must be from 0 to 15"}`,
 	} {
 		assert.JSONEq(t, want, s.get("/dashboard/lookup?"+query).body, query)
 	}

@@ -3,9 +3,11 @@ package server
 import (
 	"context"
 	"net"
+	"slices"
 
 	"github.com/rlserver/rlserver/internal/base/budget"
 	"github.com/rlserver/rlserver/internal/base/metrics"
+	"github.com/rlserver/rlserver/internal/core/frontend"
 	"github.com/rlserver/rlserver/internal/http/dashboard"
 	"github.com/rlserver/rlserver/internal/http/endpoint"
 	"github.com/rlserver/rlserver/internal/http/web"
@@ -46,6 +48,7 @@ func (s *Server) serveHealth(fail context.CancelCauseFunc) (stop func()) {
 	s.config.Logger.Info("serving health checks", "health", s.config.HealthHTTP.Addr().String())
 	return startWeb(&evictingListener{Listener: s.config.HealthHTTP}, fail, web.Options{
 		HealthOnly: true, Readiness: s.readiness, CheckSettled: s.checkSettled, Logger: s.config.Logger,
+		Routes: slices.DeleteFunc(s.config.FrontEnd.Routes(), func(r frontend.Route) bool { return r.Needs != 0 }),
 	})
 }
 

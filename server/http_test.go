@@ -128,8 +128,8 @@ func TestMonitorShowsChecksOverHTTP(t *testing.T) {
 	s := startWith(t, withExamplePolicies(t))
 	monitor := s.dial()
 	monitor.Do("MONITOR")
-	s.request("POST", "/v1/check/api?subject=u&cost=2&peek=1")
-	assert.Equal(t, `1800000000.000000 [0 http] "RL.CHECK" "u" "api" "2" "PEEK"`, monitor.Receive().Text)
+	s.request("POST", "/v1/check/search?subject=u&cost=2&peek=1")
+	assert.Equal(t, `1800000000.000000 [0 http] "RL.CHECK" "u" "search" "2" "PEEK"`, monitor.Receive().Text)
 }
 
 func TestForwardAuthFindsTheSubjectAndTheCost(t *testing.T) {
@@ -145,13 +145,97 @@ func TestForwardAuthFindsTheSubjectAndTheCost(t *testing.T) {
 	assert.Equal(t, 404, s.get("/v1/auth/nope").StatusCode)
 
 	s.play("RL.CHECK 127.0.0.1 api 60 FORCE ANONYMOUS -> 1 20 0 0 6000 1\n+ 1m")
-	assert.Equal(t, "429 retry=3541 60 0 7081", s.get("/v1/auth/api", "X-Forwarded-For: 203.0.113.7").summary())
+	assert.Equal(t, "429 retry=3541 60 0 7081", s.get("/v1/auth/api").summary())
 	assert.Equal(t, 200, s.get("/v1/auth/api", "X-Api-Key: 127.0.0.1").StatusCode)
 	s.play("RL.RESET 127.0.0.1 api -> 1")
 	assert.Equal(t, 200, s.get("/v1/auth/api").StatusCode)
 }
 
-func TestXForwardedForCountsOnlyFromTrustedProxies(t *testing.T) {
+func TestTheLastHopIsBelievedByDefault(t *testing.T) {
+	var log syncBuffer
+	s := startWith(t, func(c *Config) {
+		withExamplePolicies(t)(c)
+		c.Logger = slog.New(slog.NewTextHandler(&log, nil))
+	})
+	for i := range 7 {
+		assert.Equal(t, "200 retry= 5 4 60", s.get("/v1/auth/login", fmt.Sprint("X-Forwarded-For: 192.0.2.1, 203.0.113.", i)).summary())
+	}
+	assert.Contains(t, s.get("/metrics").body, "rlserver_unaddressed_visitors_total 0\n")
+	s.get("/v1/auth/login")
+	assert.Equal(t, "200 retry= 5 3 60", s.get("/v1/auth/login", "X-Forwarded-For: 192.0.2.1, unknown").summary())
+	assert.Contains(t, s.get("/metrics").body, "rlserver_unaddressed_visitors_total 2\n")
+	assert.Contains(t, log.String(), "no usable address")
+}
+
+func TestAPolicyNamesTheHeaderWithTheAddress(t *testing.T) {
+	s := startWithPolicies(t, `
+cdn: {limits: {l: log 5 1m}, address_header: cf-connecting-ip, exempt: [10.0.0.0/8]}
+rfc: {limits: {l: log 5 1m}, address_header: Forwarded}`)
+	for _, c := range []struct{ policy, header, subject string }{
+		{"cdn", "CF-Connecting-IP: 2001:db8:1:2::9", "2001:db8:1:2::/64"},
+		{"cdn", "CF-Connecting-IP: nobody", "198.51.100.1"},
+		{"cdn", "X-Real-IP: 192.0.2.1", "198.51.100.1"},
+		{"rfc", `Forwarded: for=192.0.2.1, proto=https;For="[2001:db8:1:2::9]:4711";by=10.0.0.1`, "2001:db8:1:2::/64"},
+		{"rfc", `Forwarded: host="a;for=192.0.2.1;b";for=203.0.113.7`, "203.0.113.7"},
+		{"rfc", "Forwarded: for=192.0.2.1, for=_hidden", "198.51.100.1"},
+	} {
+		s.get("/v1/auth/"+c.policy, c.header, "X-Forwarded-For: 198.51.100.1")
+		s.play(fmt.Sprintf("RL.RESET %s %s ANONYMOUS -> 1", c.subject, c.policy))
+	}
+	assert.Equal(t, "200 retry= 5 5 0", s.get("/v1/auth/cdn", "CF-Connecting-IP: 10.1.2.3").summary())
+	assert.Contains(t, s.get("/metrics").body, "rlserver_unaddressed_visitors_total 3\n")
+}
+
+func TestEachSpellingOfALoginHasOneQuota(t *testing.T) {
+	s := startWithPolicies(t, `p: {limits: {l: log 9 1m}, subject_header: authorization}`)
+	for _, spellings := range [][]string{{"Bearer k1", "bearer k1", "BEARER \t k1"}, {"Basic dTpwdw==", "basic dTpwdw", "Basic dTpwdx=="}, {"Token k1", "tOKEN  k1"}} {
+		for i, spelling := range spellings {
+			assert.Equal(t, fmt.Sprint(8-i), s.get("/v1/auth/p", "Authorization: "+spelling).Header.Get("RateLimit-Remaining"), spelling)
+		}
+		s.play(fmt.Sprintf(`RL.RESET "%s" p -> 1`, spellings[0]))
+	}
+}
+
+func TestOnlyATruePreflightIsFree(t *testing.T) {
+	s := startWithPolicies(t, `p: {limits: {l: log 9 1m}, subject_header: X-Api-Key, ban: 1h, costs: {OPTIONS /dear: 3, /search: 2}}`)
+	const options, origin, asks = "X-Forwarded-Method: OPTIONS", "Origin: https://a.example", "Access-Control-Request-Method: POST"
+	for i, c := range []struct {
+		cost    int
+		headers []string
+	}{
+		{0, []string{options, origin, asks}},
+		{0, []string{options, origin, asks, "X-Forwarded-Uri: /search"}},
+		{3, []string{options, origin, asks, "X-Forwarded-Uri: /x/../dear"}},
+		{1, []string{options, origin}},
+		{1, []string{options, origin, asks, "X-Api-Key: k"}},
+		{1, []string{options, origin, asks, "X-Original-Method: POST"}},
+		{1, []string{options, origin, asks, "X-HTTP-Method-Override: POST"}},
+	} {
+		r := s.get("/v1/auth/p", append(c.headers, fmt.Sprint("X-Forwarded-For: 192.0.2.", i))...)
+		assert.Equal(t, fmt.Sprint(9-c.cost), r.Header.Get("RateLimit-Remaining"), c.headers)
+	}
+	s.play("RL.CHECK 127.0.0.1 p 10 ANONYMOUS -> 0 ...")
+	assert.Equal(t, 200, s.get("/v1/auth/p", options, origin, asks).StatusCode, "a ban on an address must not shut out its customers")
+}
+
+func TestAVisitorCannotSpellAnExemptNetwork(t *testing.T) {
+	s := startWithPolicies(t, `
+key: {limits: {l: log 5 1m}, subject_header: X-Api-Key, exempt: [10.0.0.0/8], overrides: {192.0.2.1: {l: log 50 1m}}}
+user: {limits: {l: log 5 1m}, subject_header: X-User, exempt: [10.0.0.0/8], overrides: {192.0.2.1: {l: log 50 1m}}}`)
+	for _, name := range []string{"10.0.0.0/8", "192.0.2.1"} {
+		assert.Equal(t, "200 retry= 5 4 60", s.get("/v1/auth/key", "X-Api-Key: "+name).summary())
+		assert.Equal(t, "200 retry= 5 4 60", s.get("/v1/auth/user", "X-User: "+name).summary())
+	}
+}
+
+func TestForwardAuthPassesOverABodyOfAnySize(t *testing.T) {
+	s := startWith(t, withExamplePolicies(t))
+	for i, size := range []int{10, 100_000, 5_000_000} {
+		assert.Equal(t, fmt.Sprintf("200 retry= 5 %d 60", 4-i), s.requestWithBody("POST", "/v1/auth/login", strings.Repeat("x", size)).summary())
+	}
+}
+
+func TestOnlyATrustedHopSpeaksForTheOneBeforeIt(t *testing.T) {
 	s := startWith(t, func(c *Config) {
 		withExamplePolicies(t)(c)
 		c.TrustedProxies = []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32"), netip.MustParsePrefix("10.0.0.0/8")}

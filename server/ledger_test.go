@@ -1,7 +1,6 @@
 package server
 
 import (
-	"bytes"
 	"fmt"
 	"log/slog"
 	"os"
@@ -617,12 +616,6 @@ func TestTheLedgerInACluster(t *testing.T) {
 	assert.Len(t, rows, 79)
 	assert.Equal(t, "subject,start,end,used,limit,per\n", nodes[0].get("/v1/usage/org?limit=member").body)
 	for _, node := range nodes {
-		node.await("its files to lose what was purged", func() bool {
-			paths, _ := filepath.Glob(filepath.Join(node.config.Dir, "*"))
-			return !slices.ContainsFunc(paths, func(path string) bool {
-				contents, _ := os.ReadFile(path)
-				return bytes.Contains(contents, []byte("b:m:s13"))
-			})
-		})
+		node.await("its files to lose what was purged", func() bool { return !node.filesHold("b:m:s13") })
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/rlserver/rlserver/expiry"
+	"github.com/rlserver/rlserver/internal/base/periodic"
 	"github.com/rlserver/rlserver/internal/cluster"
 	"github.com/rlserver/rlserver/internal/resp/command"
 	"github.com/rlserver/rlserver/internal/resp/transport"
@@ -113,6 +114,8 @@ func (s *Server) serveRESP(listeners []net.Listener, stop context.CancelCauseFun
 	background.Go(func() { expiry.Run(s.serving, sweptStore{s}) })
 	background.Go(func() { s.engine.Run(s.serving) })
 	background.Go(s.watchPolicies)
+	s.conceal()
+	background.Go(func() { periodic.Every(s.serving, concealInterval, s.conceal) })
 	background.Go(s.watchMemory)
 	background.Go(s.pruneNowAndThen)
 	background.Go(func() { s.watchClock(stop) })

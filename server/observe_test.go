@@ -46,6 +46,9 @@ func TestEachMetricThatTheExamplesAndDocsNameExists(t *testing.T) {
 		selectors := regexp.MustCompile(`(rlserver_\w+)(\{[^}]*\})?`).FindAllStringSubmatch(strings.ReplaceAll(text, `\"`, `"`), -1)
 		require.NotEmpty(t, selectors, file)
 		for _, selector := range selectors {
+			if strings.HasPrefix(selector[1], "rlserver_envoy_") { // that front end's tests look for it
+				continue
+			}
 			assert.Regexp(t, `(?m)^`+selector[1]+`[{ ]`, metrics, file)
 			for _, label := range regexp.MustCompile(`\w+="\w+"`).FindAllString(selector[2], -1) {
 				assert.Regexp(t, `(?m)^`+selector[1]+`\{.*`+label, metrics, file)

@@ -102,6 +102,9 @@ func (s *Server) usePolicies(set *policy.Set, source string) {
 	s.rememberPolicies(set)
 	set.Succeed(s.policies.Load())
 	s.policies.Store(set)
+	if s.engine != nil {
+		s.engine.HoldFingerprints(0)
+	}
 	s.config.Logger.Info("loaded the policies", "from", source, "policies", len(set.All()))
 	for _, warning := range set.Warnings() {
 		s.config.Logger.Warn("a rule in the policies may not do what was meant", "warning", warning)
@@ -145,5 +148,16 @@ func (s *Server) warnIfPoliciesDiffer() {
 	case time.Since(f.differed) > 16*s.tuning.policyPoll && f.wasWarnedOf != both:
 		f.wasWarnedOf = both
 		s.config.Logger.Warn("the policies file differs from the policies in force, which stay until a file changes", "file", s.config.PoliciesFile)
+	}
+}
+
+// concealInterval is how soon after a policy has become secret, or a stripe this node's, its subjects get fingerprints.
+const concealInterval = 100 * time.Millisecond
+
+// conceal also rids the files of the secrets that it has replaced.
+func (s *Server) conceal() {
+	if s.engine.ConcealAll(s.serving) {
+		s.config.Logger.Info("replaced stored secrets with their fingerprints")
+		s.survey.SaveEverywhere()
 	}
 }

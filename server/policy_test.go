@@ -45,7 +45,7 @@ func TestACheckIsAllOfItsLimits(t *testing.T) {
 	s.play(`
 		RL.POLICIES -> api login search
 		RL.POLICIES login -> limits tries log 5 1m ban_ms 900000 shadow 0
-		RL.CHECK monitor api 1e9 -> 1 20 20 0 0 0
+		RL.CHECK 10.9.0.1 api 1e9 ANONYMOUS -> 1 20 20 0 0 0
 		RL.CHECK u api PEEK -> 1 20 20 0 0 1
 		RL.CHECK u api 21 -> 0 20 20 -1 0 1
 		DBSIZE -> 0

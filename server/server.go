@@ -115,7 +115,7 @@ func (s *Server) assemble(listeners []net.Listener) error {
 	s.beginTrust(clock.TrustFrom(s.clock.Now()))
 	c := &s.config
 	options := engine.Options{
-		Store: s.store, Now: s.now, Policies: &s.policies, NoTop: c.NoTop, Logger: c.Logger,
+		Store: s.store, Now: s.now, Policies: &s.policies, NoTop: c.NoTop, Logger: c.Logger, Users: s.gate.Users,
 		TrustedNow: s.trustedNow, UsageKeep: algorithms.Micros(c.UsageKeep.Microseconds()),
 		Observe: func(took time.Duration) { s.latency.Observe(took.Seconds()) },
 	}

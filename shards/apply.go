@@ -48,6 +48,7 @@ func (s *Store) Apply(records []byte, written, now algorithms.Micros) error {
 // has expired, so all of an object's parts need the expiry of its last: see Record.
 func (s *Store) Restore(records []byte, written, now algorithms.Micros) error {
 	s.restoringUntil.Store(int64(now + 10*algorithms.Second))
+	defer s.restores.Add(1)
 	return s.applyAll(records, written, now, s.restore)
 }
 
@@ -166,3 +167,6 @@ func (tx *Tx) apply(d *decoded, key *Key, now algorithms.Micros) error {
 	tx.loadsJunior = false
 	return nil
 }
+
+// Restores counts the calls of Restore that have ended.
+func (s *Store) Restores() uint64 { return s.restores.Load() }

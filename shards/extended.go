@@ -85,7 +85,8 @@ func (r record) readExtension(e *Entry) {
 }
 
 func (r record) writeExtension(e *Entry) {
-	header, used := uint64(e.Incarnation)<<32|uint64(len(e.Note))<<16|uint64(e.Kind), append(r.afterKey()[:0], e.Note...)
+	header, used := uint64(e.Incarnation)<<32|uint64(len(e.Note))<<16|uint64(e.Kind), r.afterKey()[:0]
+	used = append(used, e.Note...)
 	if p := e.packed(); p != nil {
 		header, used = header|uint64(p.Algorithm)<<8, append(used, p.Bytes...)
 	} else {

@@ -81,6 +81,7 @@ type Store struct {
 	used, maxBytes atomic.Int64
 	// restoringUntil is when the headroom for Restore ends.
 	restoringUntil        atomic.Int64
+	restores              atomic.Uint64
 	evictor               evictor
 	holdings              holdings
 	tiers                 [tierCount]atomic.Int64

@@ -28,6 +28,7 @@ var questions = []struct {
 	{"ledger-export", ledgerExport},
 	{"storage", storage},
 	{"cluster", cluster},
+	{"http", overHTTP},
 	{"envoy", envoy},
 	{"replay", replay},
 	{"rest", rest},
@@ -292,6 +293,16 @@ func envoy(r *reader) (table, chart) {
 	add(ratelimit, ratelimit, "as it comes")
 	add(ratelimit+", batching", ratelimit, "REDIS_PIPELINE_WINDOW=150us")
 	return t, chart{"Answering Envoy (less is better)", t.columnPanels(1, 2, 3)}
+}
+
+func overHTTP(r *reader) (table, chart) {
+	t := table{corner: "CPU µs per request", columns: []string{"Plain", "With TLS"}}
+	plain, secure := r.from("http", "HTTP,"), r.from("http", "HTTPS,")
+	t.add("nginx with `limit_req`", plain.figure("nginx", "limit_req", cpu), secure.figure("nginx", "limit_req", cpu))
+	for _, name := range []string{"Forward auth", "Forward auth, by address", "Forward auth, with costs and a login", "A JSON check"} {
+		t.add(name, plain.ours(name, cpu), secure.ours(name, cpu))
+	}
+	return t, chart{"CPU µs per request over HTTP (less is better)", t.columnPanels(0, 1)}
 }
 
 func replay(r *reader) (table, chart) {

@@ -12,7 +12,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/status"
 
 	"github.com/rlserver/rlserver/internal/testing/tlstest"
 )
@@ -24,6 +26,7 @@ func TestGRPCHasTheServersTLS(t *testing.T) {
 	files, first, second := tlstest.In(t.TempDir()), tlstest.NewAuthority(t), tlstest.NewAuthority(t)
 	first.Write(files)
 	p := launch(t, rlserver(t, nil, "--port", "0", "--grpc", "0", "--envoy-config", exampleRules, "--envoy-headers", "--envoy-header-names", "A,B,C",
+		"--grpc-client-name", "127.0.0.1",
 		"--tls-cert-file", files.Cert, "--tls-key-file", files.Key, "--tls-ca-cert-file", files.CA))
 	p.addr()
 	ask := func(config *tls.Config) (firstHeader string) {
@@ -67,7 +70,12 @@ func TestEnvoysFlagsAndFilesAreChecked(t *testing.T) {
 		{[]string{"check", t.TempDir()}, 1, `has no files`},
 		{[]string{"--port", "0", "--grpc", "0", "--envoy-config", broken}, 1, `f.yaml:2: a descriptor has no key`},
 		{[]string{"--port", "0", "--grpc", "0"}, 2, `--grpc needs --envoy-config`},
-		{[]string{"--port", "0", "--envoy-config", exampleRules}, 2, `--envoy-config needs --grpc`},
+		{[]string{"--port", "0", "--envoy-config", exampleRules}, 2, `--envoy-xds need --grpc`},
+		{[]string{"--grpc", "0", "--envoy-xds", "gateway"}, 2, `--envoy-xds takes an address`},
+		{[]string{"--grpc", "0", "--envoy-xds", "127.0.0.1:1", "--envoy-config", exampleRules}, 2, `not both`},
+		{[]string{"--envoy-calendar", "month,month:15"}, 2, `names the unit of "month:15" twice`},
+		{[]string{"--envoy-near-limit-ratio", "80"}, 2, `at most 1`},
+		{[]string{"--grpc-client-name", "envoy"}, 2, `needs --tls-ca-cert-file`},
 		{[]string{"--port", "0", "--grpc", "70000", "--envoy-config", exampleRules}, 2, `--grpc takes a port`},
 		{[]string{"--port", "0", "--envoy-header-names", "A,B"}, 2, `three headers`},
 	} {
@@ -76,4 +84,17 @@ func TestEnvoysFlagsAndFilesAreChecked(t *testing.T) {
 		assert.Regexp(t, c.output, string(output))
 		assert.Equal(t, c.exit, cmd.ProcessState.ExitCode(), c.args)
 	}
+}
+
+func TestGRPCRefusesACertificateForAnotherName(t *testing.T) {
+	files, authority := tlstest.In(t.TempDir()), tlstest.NewAuthority(t)
+	authority.Write(files)
+	p := launch(t, rlserver(t, nil, "--port", "0", "--grpc", "0", "--envoy-config", exampleRules, "--grpc-client-name", "spiffe://mesh/envoy",
+		"--tls-cert-file", files.Cert, "--tls-key-file", files.Key, "--tls-ca-cert-file", files.CA))
+	p.addr()
+	conn, err := grpc.NewClient(p.logged(`grpc=(\S+)`), grpc.WithTransportCredentials(credentials.NewTLS(authority.Client(authority))))
+	require.NoError(t, err)
+	defer func() { _ = conn.Close() }()
+	_, err = rls.NewRateLimitServiceClient(conn).ShouldRateLimit(t.Context(), new(rls.RateLimitRequest))
+	assert.Equal(t, codes.Unavailable, status.Code(err), "the handshake fails before the empty request can")
 }

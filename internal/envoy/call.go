@@ -3,6 +3,7 @@ package envoy
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"math"
 	"slices"
 
@@ -11,6 +12,7 @@ import (
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/base/access"
+	"github.com/rlserver/rlserver/internal/base/usertext"
 	"github.com/rlserver/rlserver/internal/core/engine"
 	"github.com/rlserver/rlserver/internal/envoy/rules"
 )
@@ -47,6 +49,7 @@ type call struct {
 // descriptor is one of a request's, and what has been found out about it.
 type descriptor struct {
 	rules.Match
+	given      *common.RateLimitDescriptor
 	hits       int64
 	isNegative bool
 	status     *rls.RateLimitResponse_DescriptorStatus
@@ -103,8 +106,14 @@ func (c *call) answer(request *rls.RateLimitRequest) (*rls.RateLimitResponse, er
 	default:
 		response.OverallCode = rls.RateLimitResponse_OVER_LIMIT
 	}
+	if options.SendsUnitHeaders {
+		response.ResponseHeadersToAdd = c.unitHeaders()
+	}
 	if options.Headers != nil {
-		response.ResponseHeadersToAdd = c.headers(options.Headers)
+		response.ResponseHeadersToAdd = append(response.ResponseHeadersToAdd, c.headers(options.Headers)...)
+	}
+	if options.RequestHeaders != nil {
+		response.RequestHeadersToAdd = c.headers(options.RequestHeaders)
 	}
 	if options.SendsMetadata {
 		response.DynamicMetadata = c.metadata(request)
@@ -124,11 +133,18 @@ func (c *call) match(request *rls.RateLimitRequest) error {
 		return errDescriptors
 	}
 	set, statuses := c.service.rules.Load(), make([]rls.RateLimitResponse_DescriptorStatus, n)
+	if set == nil {
+		return errNoRules
+	}
+	if !set.Has(request.Domain) {
+		c.service.stats.noteUnknownDomain(request.Domain, n)
+		c.service.warn("Envoy asks about a domain that has no rules, so its requests pass", slog.String("domain", usertext.Escape([]byte(request.Domain))))
+	}
 	var replacing []*rules.Rule
 	c.descriptors = slices.Grow(c.descriptors[:0], n)[:n]
 	for i, given := range request.Descriptors {
 		d := &c.descriptors[i]
-		*d = descriptor{Match: d.Match, hits: hitsOf(request, given), isNegative: given.GetIsNegativeHits(), status: &statuses[i]}
+		*d = descriptor{Match: d.Match, given: given, hits: hitsOf(request, given), isNegative: given.GetIsNegativeHits(), status: &statuses[i]}
 		d.status.Code = rls.RateLimitResponse_OK
 		if err := set.Find(&d.Match, request.Domain, given); err != nil {
 			return requestError{err}
@@ -169,22 +185,4 @@ func (c *call) authorize() error {
 	}
 	c.caller.User = &access.User{Name: user.Name, Permissions: access.Read | access.Check | access.Write, Prefixes: user.Prefixes}
 	return nil
-}
-
-// isDenied reports whether any ordinary descriptor is over its limit, or all in quota mode are.
-func (c *call) isDenied() bool {
-	quotas, spentQuotas := 0, 0
-	for i := range c.descriptors {
-		d := &c.descriptors[i]
-		isQuota := d.hasLimit() && d.Rule.IsQuota
-		if isQuota {
-			quotas++
-		}
-		if d.isOver() && !isQuota {
-			return true
-		} else if d.isOver() {
-			spentQuotas++
-		}
-	}
-	return quotas > 0 && spentQuotas == quotas
 }

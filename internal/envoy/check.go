@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/base/fingerprint"
 	"github.com/rlserver/rlserver/internal/core/engine"
 	"github.com/rlserver/rlserver/internal/core/grammar"
 	"github.com/rlserver/rlserver/internal/core/limiter"
@@ -42,7 +43,7 @@ func (c *call) ask(ch *check, a action) error {
 	}
 	ch.report(&c.request[0], result)
 	if a == spend {
-		c.seriesOf(ch.descriptor).addVerdict(ch.hits, result)
+		c.seriesOf(ch.descriptor).addVerdict(ch.hits, c.service.options.NearShare, result)
 	}
 	return nil
 }
@@ -53,6 +54,9 @@ func (c *call) fillCheck(ch *check, a action) {
 	req.IsCheck, req.Subject.Policy = true, append(req.Subject.Policy[:0], use.Name...)
 	req.Subject.Name, req.Subject.IsAnonymous = ch.AppendSubject(req.Subject.Name[:0])
 	req.Subject.Name = shorten(req.Subject.Name, limiter.MaxKeySize)
+	if ch.policy.IsSecret {
+		req.Subject.Name = fingerprint.AsSecret(req.Subject.Name)
+	}
 	// Envoy makes headers of the status. After more hits, the limit that is free last may not be the one with least left.
 	req.ForHeaders = ch.hits <= 1
 

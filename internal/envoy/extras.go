@@ -1,7 +1,10 @@
 package envoy
 
 import (
+	"fmt"
 	"math"
+	"net/http"
+	"slices"
 	"strconv"
 
 	core "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
@@ -19,7 +22,7 @@ func (c *call) headers(names *[3]string) []*core.HeaderValue {
 		if d.status.CurrentLimit != nil && d.status.LimitRemaining < least {
 			tightest, least = d.status, d.status.LimitRemaining
 		}
-		if d.isOver() && !d.Rule.IsQuota {
+		if d.isOver() && !c.isQuota(d) {
 			tightest, least = d.status, 0
 		}
 	}
@@ -33,18 +36,53 @@ func (c *call) headers(names *[3]string) []*core.HeaderValue {
 	return headers
 }
 
+// unitHeaders give, for each unit, the limit with the least remaining.
+func (c *call) unitHeaders() (headers []*core.HeaderValue) {
+	var tightest []*rls.RateLimitResponse_DescriptorStatus
+	for i := range c.descriptors {
+		status := c.descriptors[i].status
+		unit := status.CurrentLimit.GetUnit()
+		known := slices.IndexFunc(tightest, func(s *rls.RateLimitResponse_DescriptorStatus) bool { return s.CurrentLimit.Unit == unit })
+		switch {
+		case unit == rls.RateLimitResponse_RateLimit_UNKNOWN:
+		case known < 0:
+			tightest = append(tightest, status)
+		case status.LimitRemaining < tightest[known].LimitRemaining:
+			tightest[known] = status
+		}
+	}
+	for _, status := range tightest {
+		unit := http.CanonicalHeaderKey(status.CurrentLimit.Unit.String()) + "s"
+		headers = append(headers,
+			&core.HeaderValue{Key: "RateLimit-Limit-" + unit, Value: fmt.Sprint(status.CurrentLimit.RequestsPerUnit)},
+			&core.HeaderValue{Key: "RateLimit-Remaining-" + unit, Value: fmt.Sprint(status.LimitRemaining)})
+	}
+	return headers
+}
+
 // metadata repeats the request, with the metadata of the rules that it passed.
 func (c *call) metadata(request *rls.RateLimitRequest) *structpb.Struct {
 	descriptors, passed := new(structpb.ListValue), &structpb.Struct{Fields: map[string]*structpb.Value{}}
+	isSpent, isListed, backends := c.spentGroups(), map[quotaGroup]bool{}, new(structpb.ListValue)
 	for i, given := range request.Descriptors {
 		descriptors.Values = append(descriptors.Values, describe(given))
-		if d := &c.descriptors[i]; (d.hasLimit() || d.hasPolicy()) && !d.isOver() {
+		d, group := &c.descriptors[i], groupOf(given)
+		if d.isOver() || c.isQuota(d) && isSpent[group] {
+			continue
+		}
+		if d.hasLimit() || d.hasPolicy() {
 			merge(passed, d.Rule.Metadata)
+		}
+		if group.backend+group.model != "" && !isListed[group] {
+			isListed[group], backends.Values = true, append(backends.Values, group.describeBackend())
 		}
 	}
 	fields := map[string]*structpb.Value{"domain": structpb.NewStringValue(request.Domain), "descriptors": structpb.NewListValue(descriptors)}
 	if request.HitsAddend != 0 {
 		fields["hitsAddend"] = structpb.NewNumberValue(float64(request.HitsAddend))
+	}
+	if isSpent != nil { // an empty list says that no backend has quota left
+		fields["passedBackends"] = structpb.NewListValue(backends)
 	}
 	if len(passed.Fields) > 0 {
 		fields["metadata"] = structpb.NewStructValue(passed)

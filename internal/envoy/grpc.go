@@ -2,11 +2,16 @@ package envoy
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"net/url"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"time"
+
+	"google.golang.org/grpc/encoding"
 
 	rls "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"google.golang.org/grpc"
@@ -26,6 +31,8 @@ const (
 	handshakeTimeout = 5 * time.Second
 	// messageTimeout is how long a call's message may take to arrive.
 	messageTimeout = 10 * time.Second
+	// connectionGrace is what calls get on a connection that is too old.
+	connectionGrace = time.Minute
 	// drainTime is what calls under way get at shutdown.
 	drainTime = time.Second
 )
@@ -41,12 +48,41 @@ func (s *Service) serverOptions() []grpc.ServerOption {
 		grpc.StaticStreamWindowSize(maxRequestSize), grpc.StaticConnWindowSize(4 * maxRequestSize),
 		// gRPC's default drops a gateway that pings more than once in five minutes.
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 100 * time.Millisecond, PermitWithoutStream: true}),
-		grpc.StreamInterceptor(s.guardStream),
+		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionAge: s.options.MaxConnectionAge, MaxConnectionAgeGrace: connectionGrace}),
+		grpc.StreamInterceptor(s.guardStream), grpc.ForceServerCodecV2(lenientCodec{encoding.GetCodecV2("proto"), s}),
 	}
 	if s.options.TLS != nil {
-		options = append(options, grpc.Creds(credentials.NewTLS(s.options.TLS)))
+		options = append(options, grpc.Creds(credentials.NewTLS(s.checkingName(s.options.TLS))))
 	}
 	return options
+}
+
+// checkingName returns settings that also refuse a client whose certificate is for another name.
+func (s *Service) checkingName(config *tls.Config) *tls.Config {
+	if s.options.ClientName == "" {
+		return config
+	}
+	checked := config.Clone()
+	checked.VerifyConnection = func(state tls.ConnectionState) error {
+		if len(state.VerifiedChains) == 0 {
+			return errors.New("the client has no certificate")
+		}
+		certificate := state.VerifiedChains[0][0]
+		if slices.ContainsFunc(certificate.URIs, func(uri *url.URL) bool { return uri.String() == s.options.ClientName }) {
+			return nil
+		}
+		return certificate.VerifyHostname(s.options.ClientName)
+	}
+	if present := config.GetConfigForClient; present != nil {
+		checked.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+			config, err := present(hello)
+			if config == nil {
+				return nil, err
+			}
+			return s.checkingName(config), err
+		}
+	}
+	return checked
 }
 
 func (s *Service) serveGRPC(ctx context.Context) error {
@@ -55,7 +91,7 @@ func (s *Service) serveGRPC(ctx context.Context) error {
 	service.Methods = []grpc.MethodDesc{{MethodName: "ShouldRateLimit", Handler: s.shouldRateLimit}}
 	server.RegisterService(&service, nil)
 	reflection.Register(server)
-	health := newHealth(server, s.host.Readiness)
+	health := newHealth(server, s.readiness)
 
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)

@@ -29,7 +29,9 @@ import (
 	"github.com/rlserver/rlserver/shards"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/valyala/fasthttp.updateServerDate.func1")) // one for the process
+}
 
 // offline is a service on an engine, with no sockets and a clock that the test moves.
 type offline struct {

@@ -14,6 +14,14 @@ import (
 // healthNames are the whole server's, the one that envoyproxy/ratelimit answers to, and the service's own.
 var healthNames = [...]string{"", "ratelimit", rls.RateLimitService_ServiceDesc.ServiceName}
 
+// readiness keeps calls from a node that has no rules yet.
+func (s *Service) readiness() error {
+	if s.rules.Load() == nil {
+		return errNoRules
+	}
+	return s.host.Readiness()
+}
+
 // healthService reports the server's readiness.
 type healthService struct {
 	*health.Server

@@ -2,6 +2,7 @@ package envoy
 
 import (
 	"net/http"
+	"unicode/utf8"
 
 	rls "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"github.com/valyala/fasthttp"
@@ -14,11 +15,15 @@ import (
 func (s *Service) serveJSON(ctx *fasthttp.RequestCtx, user *access.User) {
 	defer ctx.Response.Header.Set("X-Content-Type-Options", "nosniff")
 	var request rls.RateLimitRequest
-	if err := protojson.Unmarshal(ctx.PostBody(), &request); err != nil {
+	body := ctx.PostBody()
+	if !utf8.Valid(body) {
+		body = escapeStrayBytes(body)
+		s.warnOfStrayBytes()
+	}
+	if err := protojson.Unmarshal(body, &request); err != nil {
 		ctx.Error(err.Error()+"\n", http.StatusBadRequest)
 		return
 	}
-	var body []byte
 	response, err := s.answer(user, nil, &request)
 	if err == nil {
 		body, err = protojson.Marshal(response)
@@ -34,7 +39,7 @@ func (s *Service) serveJSON(ctx *fasthttp.RequestCtx, user *access.User) {
 }
 
 func (s *Service) serveHealth(ctx *fasthttp.RequestCtx, _ *access.User) {
-	if err := s.host.Readiness(); err != nil {
+	if err := s.readiness(); err != nil {
 		ctx.Error(err.Error()+"\n", http.StatusInternalServerError)
 		return
 	}

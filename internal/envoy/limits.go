@@ -65,9 +65,9 @@ func (c *call) countLimit(d *descriptor) error {
 	if err != nil {
 		return err
 	}
-	result, limit, seconds := &c.result[0], int64(d.Rule.Limit.RequestsPerUnit), rules.Seconds(d.Rule.Limit)
+	result, limit := &c.result[0], int64(d.Rule.Limit.RequestsPerUnit)
 	d.status.CurrentLimit, d.status.LimitRemaining = d.Rule.Limit, uint32(max(0, limit-count))
-	d.status.DurationUntilReset = &durationpb.Duration{Seconds: seconds - int64(result.Time/algorithms.Second)%seconds}
+	d.status.DurationUntilReset = &durationpb.Duration{Seconds: secondsLeft(&c.rule, result.Time)}
 	if d.isNegative {
 		return nil
 	}
@@ -82,20 +82,24 @@ func (c *call) countLimit(d *descriptor) error {
 		result.Outcome, d.status.Code = policy.Denied, rls.RateLimitResponse_OVER_LIMIT
 	}
 	c.service.host.Engine.Count(&c.caller, &c.request[0], result)
-	c.seriesOf(d).add(d.hits, count, limit, d.Rule.IsShadow)
+	c.seriesOf(d).add(d.hits, count, limit, c.service.options.NearShare, d.Rule.IsShadow)
 	return nil
 }
 
 // add adds hits to a descriptor's count, and returns that. Of a count that was over the limit
 // before, it tells only that it is over.
 func (c *call) add(d *descriptor, hits int64) (count int64, err error) {
-	window := rules.Seconds(d.Rule.Limit)
-	c.text = d.AppendCounter(append(c.text[:0], keyPrefix...))
-	c.text = shorten(append(strconv.AppendInt(c.text, window, 10), 's'), limiter.MaxKeySize)
-
 	// The limiter reports nothing below 0 as remaining, so it is given room past the limit.
 	room := int64(d.Rule.Limit.RequestsPerUnit) + max(1, hits)
-	c.rule = algorithms.Rule{Algorithm: algorithms.Fixed, Limit: algorithms.Units(room), Window: algorithms.Micros(window) * algorithms.Second}
+	c.rule = algorithms.Rule{Algorithm: algorithms.Fixed, Limit: algorithms.Units(room)}
+	c.text = d.AppendCounter(append(c.text[:0], keyPrefix...))
+	if calendar, ok := rules.CalendarOf(d.Rule.Limit, c.service.options.Calendars); ok {
+		c.rule.Calendar, c.text = calendar, append(c.text, calendar.Cycle()...)
+	} else {
+		window := rules.Seconds(d.Rule.Limit)
+		c.rule.Window, c.text = algorithms.Micros(window)*algorithms.Second, append(strconv.AppendInt(c.text, window, 10), 's')
+	}
+	c.text = shorten(c.text, limiter.MaxKeySize)
 	req := &c.request[0]
 	req.Reset()
 	req.IsCheck, req.Mode = false, algorithms.Force
@@ -105,6 +109,16 @@ func (c *call) add(d *descriptor, hits int64) (count int64, err error) {
 	req.Add(c.text, &c.rule, algorithms.Units(hits))
 	c.service.host.Engine.Decide(&c.caller, c.request[:], c.result[:])
 	return room - c.result[0].Remaining, c.result[0].Err
+}
+
+// secondsLeft counts from the start of the present second, as that service does.
+func secondsLeft(rule *algorithms.Rule, now algorithms.Micros) int64 {
+	now -= now % algorithms.Second
+	if rule.Calendar.Period == 0 {
+		return int64((rule.Window - now%rule.Window) / algorithms.Second)
+	}
+	_, end := rule.Calendar.WindowAt(now)
+	return int64((end - now) / algorithms.Second)
 }
 
 // shorten replaces the end of a long name with a digest of it all. To refuse the name would let

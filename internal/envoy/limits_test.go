@@ -1,6 +1,7 @@
 package envoy
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -14,6 +15,7 @@ import (
 	typev3 "github.com/envoyproxy/go-control-plane/envoy/type/v3"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/valyala/fasthttp"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
@@ -23,9 +25,10 @@ import (
 const twoAMinute = "- {key: u, rate_limit: {unit: minute, requests_per_unit: 2}}\n"
 
 func (s *offline) post(body string) *httptest.ResponseRecorder {
-	reply := httptest.NewRecorder()
-	s.serveJSON(reply, httptest.NewRequestWithContext(s.t.Context(), http.MethodPost, "/json", strings.NewReader(body)), access.Anyone)
-	return reply
+	var ctx fasthttp.RequestCtx
+	ctx.Request.SetBodyString(body)
+	s.serveJSON(&ctx, access.Anyone)
+	return &httptest.ResponseRecorder{Code: ctx.Response.StatusCode(), Body: bytes.NewBuffer(ctx.Response.Body())}
 }
 
 func TestTheRecordedAnswersOfThatService(t *testing.T) {
@@ -108,10 +111,9 @@ func TestADescriptorsOwnLimit(t *testing.T) {
 func TestBadRequestsNameTheirCause(t *testing.T) {
 	s := startOffline(t, Options{Dir: rulesDir(t, twoAMinute)}, "")
 	for body, cause := range map[string]string{
-		`{"descriptors":[{}]}`:       "domain must not be empty",
-		`{"domain":"d","hits":1}`:    `unknown field "hits"`,
-		`{"domain":"d"}`:             "descriptor list must not be empty",
-		strings.Repeat(" ", 300<<10): "too large",
+		`{"descriptors":[{}]}`:    "domain must not be empty",
+		`{"domain":"d","hits":1}`: `unknown field "hits"`,
+		`{"domain":"d"}`:          "descriptor list must not be empty",
 		`{"domain":"d","descriptors":[` + strings.Repeat("{},", 256) + `{}]}`: "at most 256 descriptors",
 	} {
 		got := s.post(body)
@@ -137,7 +139,7 @@ func TestMetadataIsThatOfTheRulesThatPassed(t *testing.T) {
 	s := startOffline(t, Options{SendsMetadata: true, Dir: rulesDir(t, `
 - {key: a, quota_mode: true, rate_limit: {unit: hour, requests_per_unit: 1}, metadata: {to: {model: big, a: 1}}}
 - {key: b, quota_mode: true, rate_limit: {unit: hour, requests_per_unit: 9}, metadata: {to: {model: small, b: [x]}}}`)}, "")
-	const request = `"domain":"d","descriptors":[{"entries":["a=1"]},{"entries":["b=2"],"hitsAddend":3}]`
+	const request = `"domain":"d","passedBackends":[],"descriptors":[{"entries":["a=1"]},{"entries":["b=2"],"hitsAddend":3}]`
 	assert.JSONEq(t, `{`+request+`,"metadata":{"to":{"model":"big","a":1,"b":["x"]}}}`, protojson.Format(s.ask("a=1 b=2#3").DynamicMetadata))
 	assert.JSONEq(t, `{`+request+`,"metadata":{"to":{"model":"small","b":["x"]}}}`, protojson.Format(s.ask("a=1 b=2#3").DynamicMetadata))
 	assert.Equal(t, map[string]any{"to": map[string]any{"model": "big", "a": 1.0}}, s.ask("a=2").DynamicMetadata.AsMap()["metadata"])

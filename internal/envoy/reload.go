@@ -26,6 +26,9 @@ func newRulesWatcher(dir string) periodic.Watcher[[]rules.File] {
 
 // Reload implements frontend.FrontEnd. After a mistake, the old rules stay in force.
 func (s *Service) Reload() error {
+	if s.options.XDS != nil {
+		return nil
+	}
 	s.files.mu.Lock()
 	defer s.files.mu.Unlock()
 	return s.adopt(s.files.watcher.Take())
@@ -43,10 +46,13 @@ func (s *Service) adopt(r periodic.Reading[[]rules.File]) error {
 		return err
 	}
 	s.rules.Store(set)
-	log := s.host.Logger
-	log.Info("loaded Envoy's rules", "from", s.options.Dir, "domains", set.Domains(), "rules", len(set.Rules))
+	log, from := s.host.Logger, s.options.Dir
+	if s.options.XDS != nil {
+		from = s.options.XDS.Addr
+	}
+	log.Info("loaded Envoy's rules", "from", from, "domains", set.Domains(), "rules", len(set.Rules))
 	if len(set.Rules) == 0 {
-		log.Warn("Envoy's rules have no limit, so every request will pass", "from", s.options.Dir)
+		log.Warn("Envoy's rules have no limit, so every request will pass", "from", from)
 	}
 	for _, warning := range set.Warnings {
 		log.Warn("a part of Envoy's rules has no effect", "warning", warning.Error())

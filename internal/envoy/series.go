@@ -17,9 +17,9 @@ const (
 	maxSeriesName     = 512
 )
 
-// nearShare is how much of a limit must be spent for hits to be near it. It is a float32 in
+// usualNearShare is how much of a limit must be spent for hits to be near it. It is a float32 in
 // that service too, which shows in the rounding.
-const nearShare float32 = 0.8
+const usualNearShare float32 = 0.8
 
 // The counters of a series.
 const (
@@ -40,7 +40,7 @@ type series struct {
 }
 
 // add counts hits that have brought a count to this.
-func (s *series) add(hits, count, limit int64, isShadow bool) {
+func (s *series) add(hits, count, limit int64, nearShare float32, isShadow bool) {
 	before, near := count-hits, int64(float32(limit)*nearShare)
 	over := min(hits, max(0, count-limit))
 	s.addTo(totalHits, hits)
@@ -54,11 +54,11 @@ func (s *series) add(hits, count, limit int64, isShadow bool) {
 }
 
 // addVerdict counts hits on a policy, which pass or fail together.
-func (s *series) addVerdict(hits int64, result *engine.Result) {
+func (s *series) addVerdict(hits int64, nearShare float32, result *engine.Result) {
 	if result.Outcome == policy.Allowed {
-		s.add(hits, result.Limit-result.Remaining, result.Limit, false)
+		s.add(hits, result.Limit-result.Remaining, result.Limit, nearShare, false)
 	} else {
-		s.add(hits, result.Limit+hits, result.Limit, result.Outcome == policy.WouldDeny)
+		s.add(hits, result.Limit+hits, result.Limit, nearShare, result.Outcome == policy.WouldDeny)
 	}
 }
 

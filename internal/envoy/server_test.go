@@ -81,7 +81,7 @@ func start(t *testing.T, configure func(*server.Config, *Options)) *online {
 	go func() { done <- server.New(config).Serve(ctx, resp) }()
 	t.Cleanup(func() { assert.NoError(t, <-done) })
 	s.conn = s.dial()
-	if config.Cluster == nil {
+	if config.Cluster == nil && options.XDS == nil {
 		s.awaitHealth()
 	}
 	return s
@@ -154,6 +154,7 @@ func TestAServer(t *testing.T) {
 	assert.Regexp(t, `^403 `, s.fetch("POST", "/json", asJSON, "Sec-Fetch-Site", "cross-site"))
 	assert.Equal(t, "Unknown", s.call(""))
 	assert.Equal(t, "ResourceExhausted", s.call("u="+strings.Repeat("x", maxRequestSize)))
+	assert.Regexp(t, `^4\d\d .*(large|at most)`, s.fetch("POST", "/json", strings.Repeat(" ", 300<<10)))
 	assert.Equal(t, "200 OK", s.fetch("GET", "/healthcheck", ""))
 	assert.Equal(t, []string{"SERVING", "NotFound"}, []string{s.health(""), s.health("other")})
 	assert.Contains(t, s.reflect(), "ShouldRateLimit")

@@ -1,6 +1,8 @@
 package envoy
 
 import (
+	"maps"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -21,11 +23,14 @@ type stats struct {
 
 	calls, shadowed, requestErrors, outages, loads, failedLoads atomic.Int64
 	isStale                                                     atomic.Bool
+
+	mu             sync.Mutex
+	unknownDomains map[string]int
 }
 
 func newStats() *stats {
 	// Prometheus's usual buckets, which alerts may name, and three below them.
-	return &stats{latency: prometheus.NewHistogram(prometheus.HistogramOpts{
+	return &stats{unknownDomains: map[string]int{}, latency: prometheus.NewHistogram(prometheus.HistogramOpts{
 		Name: metricPrefix + "response_time_seconds", Help: "How long they took.", ConstLabels: prometheus.Labels{method.Name: method.Value},
 		Buckets: []float64{.0001, .0005, .001, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10},
 	})}
@@ -40,6 +45,24 @@ func (s *stats) noteLoad(set *rules.Set) {
 	}
 	s.loads.Add(1)
 	s.series.follow(set)
+}
+
+// maxUnknownDomains bounds those that have a series of their own. The rest share the empty name.
+const maxUnknownDomains = 100
+
+func (s *stats) noteUnknownDomain(domain string, descriptors int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, isKnown := s.unknownDomains[domain]; !isKnown && len(s.unknownDomains) >= maxUnknownDomains || len(domain) > maxSeriesName {
+		domain = ""
+	}
+	s.unknownDomains[domain] += descriptors
+}
+
+func (s *stats) countsOfUnknownDomains() map[string]int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return maps.Clone(s.unknownDomains)
 }
 
 func (s *stats) noteCall(began time.Time) {
@@ -58,7 +81,7 @@ func (s *stats) noteError(err error) {
 var counterTexts = [counterCount]struct{ name, help string }{
 	totalHits:   {"rate_limit_total_hits", "Hits on one of Envoy's rules."},
 	overLimit:   {"rate_limit_over_limit", "Those that were over its limit."},
-	nearLimit:   {"rate_limit_near_limit", "Those that were within its limit, and above 80% of it."},
+	nearLimit:   {"rate_limit_near_limit", "Those that were within its limit, and near it."},
 	withinLimit: {"rate_limit_within_limit", "Hits of the calls that stayed within its limit."},
 	shadowMode:  {"rate_limit_shadow_mode", "Hits over its limit that shadow mode let pass."},
 }
@@ -76,6 +99,9 @@ func (s *Service) CollectMetrics(m metrics.Scrape) {
 			m.ForeignCounter(metricPrefix+text.name, text.help, sums[i], labels...)
 		}
 	}
+	for domain, n := range s.stats.countsOfUnknownDomains() {
+		m.ForeignCounter(metricPrefix+"rate_limit_domain_not_found", "Descriptors of a domain that has no rules.", float64(n), metrics.Label{Name: "domain", Value: domain})
+	}
 	count := func(name, help string, n *atomic.Int64, labels ...metrics.Label) {
 		m.ForeignCounter(metricPrefix+name, help, float64(n.Load()), labels...)
 	}
@@ -87,5 +113,5 @@ func (s *Service) CollectMetrics(m metrics.Scrape) {
 	count("global_shadow_mode", "Denials that --envoy-shadow let pass.", &s.stats.shadowed)
 	count("config_load_success", "Loads of Envoy's rules.", &s.stats.loads)
 	count("config_load_error", "Loads that met a mistake.", &s.stats.failedLoads)
-	m.Flag("envoy_rules_stale", "Whether Envoy's rules have a mistake, so that older ones are in force.", s.stats.isStale.Load())
+	m.Flag("envoy_rules_stale", "Whether Envoy's rules have a mistake, or their control plane is out of reach, so that older ones are in force.", s.stats.isStale.Load())
 }

@@ -16,12 +16,15 @@ import (
 type Users struct {
 	byName   map[string]*User
 	throttle *throttle
+	// prefixes has those of all users, and prefixSizes their lengths, longest first.
+	prefixes    map[string]bool
+	prefixSizes []int
 }
 
 // Load returns the users in a file, and the default user, an admin, if it has a
 // password. Either may be empty, and with neither the server is open.
 func Load(path, defaultPassword string) (*Users, error) {
-	users := &Users{byName: map[string]*User{}}
+	users := &Users{byName: map[string]*User{}, prefixes: map[string]bool{}}
 	if len(defaultPassword) > MaxPasswordSize {
 		return nil, fmt.Errorf("a password is at most %d bytes", MaxPasswordSize)
 	} else if defaultPassword != "" {
@@ -67,8 +70,23 @@ func (u *Users) read(path string) error {
 		if err != nil {
 			return err
 		}
+		for _, prefix := range u.byName[e.Name].Prefixes {
+			u.prefixes[prefix], u.prefixSizes = true, append(u.prefixSizes, len(prefix))
+		}
 	}
+	slices.SortFunc(u.prefixSizes, func(a, b int) int { return b - a })
+	u.prefixSizes = slices.Compact(u.prefixSizes)
 	return nil
+}
+
+// LongestPrefixOf returns the length of the longest of all users' prefixes that a name has, or 0.
+func (u *Users) LongestPrefixOf(name []byte) int {
+	for _, size := range u.prefixSizes {
+		if size <= len(name) && u.prefixes[string(name[:size])] {
+			return size
+		}
+	}
+	return 0
 }
 
 func parseUser(e yamlfile.Entry) (*User, error) {

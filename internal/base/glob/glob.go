@@ -79,3 +79,17 @@ func matchClass(class []byte, b byte) (rest []byte, ok bool) {
 	}
 	return class[min(1, len(class)):], ok != negated
 }
+
+// Literal returns the one text that a pattern matches, if it has no wildcard.
+func Literal(pattern []byte) (text []byte, ok bool) {
+	for i := 0; i < len(pattern); i++ {
+		switch b := pattern[i]; {
+		case b == '*' || b == '?' || b == '[':
+			return nil, false
+		case b == '\\' && i+1 < len(pattern):
+			i++
+		}
+		text = append(text, pattern[i])
+	}
+	return text, true
+}

@@ -51,24 +51,30 @@ type file struct {
 // Parse reads one document, in UTF-8, or in UTF-16 with a byte order mark. The
 // name is for errors.
 func Parse(name string, data []byte) (Node, error) {
+	documents, err := ParseAll(name, data)
+	if err == nil && len(documents) > 1 {
+		err = documents[1].Errorf("a second document begins here: remove the --- before it")
+	}
+	return documents[0], err
+}
+
+// ParseAll reads the documents that are not empty. If there are none, it gives one that is.
+func ParseAll(name string, data []byte) (documents []Node, err error) {
 	f, decoder := &file{name: name}, yaml.NewDecoder(bytes.NewReader(data))
-	root := Node{f, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Line: 1}}
-	for {
+	for err == nil {
 		var document yaml.Node
-		err := decoder.Decode(&document)
-		if errors.Is(err, io.EOF) {
-			return root, nil
-		}
-		if err != nil {
-			return root, syntaxError(name, data, err)
-		}
-		next := f.at(document.Content[0])
-		if root.IsEmpty() {
-			root = next
-		} else if !next.IsEmpty() {
-			return root, next.Errorf("a second document begins here: remove the --- before it")
+		err = decoder.Decode(&document)
+		if err == nil && !f.at(document.Content[0]).IsEmpty() {
+			documents = append(documents, f.at(document.Content[0]))
 		}
 	}
+	if documents == nil {
+		documents = []Node{{f, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Line: 1}}}
+	}
+	if errors.Is(err, io.EOF) {
+		return documents, nil
+	}
+	return documents, syntaxError(name, data, err)
 }
 
 var syntaxErrorLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)

@@ -37,12 +37,13 @@ type Check struct {
 	call    *grammar.Call
 	records byName
 
-	// names has those of the Records: the terms of each of termValues, the reset marker if it has one, and each meter.
+	// names has those of the Records: the terms of each of termValues, the reset marker if it has one, each meter, and any label.
 	names []byte
 	// termValues has nil for the subject and then the call's per values, unless nobody has terms under the policy.
-	termValues     [][]byte
-	hasResetMarker bool
-	meters         []layerMeter
+	termValues               [][]byte
+	hasResetMarker, hasLabel bool
+	labelText                []byte
+	meters                   []layerMeter
 
 	terms terms
 	// adjustsRules says that some term is more than a plan.
@@ -61,17 +62,19 @@ type layerMeter struct {
 
 // Fill gives a request its layers. Unless mustLook, it does not look for terms under a policy for which
 // the store has never had any, so a call that comes while the first are assigned may go without.
-func (c *Check) Fill(r *limiter.Request, h Holder, call *grammar.Call, store *shards.Store, mustLook bool) error {
+func (c *Check) Fill(r *limiter.Request, h *Holder, call *grammar.Call, store *shards.Store, mustLook bool) error {
 	p := h.Policy
 	c.names, c.termValues, c.meters = c.names[:0], c.termValues[:0], c.meters[:0]
+	h.choose(&c.Choice)
+	c.Secret, c.hasLabel = h.Secret, h.Secret != nil && !h.Label.isEmpty()
 	if err := c.RequestBuilder.Fill(r, p, h.Subject, h.IsAnonymous, call); err != nil || c.IsExempt {
 		return err
 	}
 	mayHaveTerms := mustLook || store.MayHold(termsOf(p.NameHash))
-	if !mayHaveTerms && p.Pers == nil && !p.HasMetered && !r.Settles {
+	if !mayHaveTerms && p.Pers == nil && !p.HasMetered && !r.Settles && !c.hasLabel {
 		return nil
 	}
-	c.holder, c.request, c.call, c.records.store, c.Extension = h, r, call, store, c
+	c.holder, c.request, c.call, c.records.store, c.Extension = *h, r, call, store, c
 	if mayHaveTerms {
 		c.termValues = appendValues(c.termValues, call)
 	}
@@ -88,6 +91,11 @@ func (c *Check) Fill(r *limiter.Request, h Holder, call *grammar.Call, store *sh
 			c.meters = slices.Grow(c.meters, 1)[:len(c.meters)+1]
 			c.meters[len(c.meters)-1].layer = i
 		}
+	}
+	if c.hasLabel {
+		start := len(c.names)
+		c.names = appendLabelName(c.names, c.Tag, h.text())
+		c.Records = append(c.Records, shards.Key{Name: c.names[start:], IsHidden: true})
 	}
 	// Calls with different per values may share no layer, yet must take turns with the subject's records.
 	if c.hasResetMarker && c.Ban == nil {
@@ -259,6 +267,9 @@ func (c *Check) Store(space limiter.Keyspace, result *limiter.Result) error {
 		}
 		c.entry = entry
 		space.PutHidden(&keys[i], &c.entry, value)
+	}
+	if c.hasLabel {
+		c.storeLabel(space, &keys[len(c.meters)])
 	}
 	return nil
 }

@@ -25,6 +25,8 @@ func (s *Sweep) Prune(trustedNow, keep algorithms.Micros) error {
 		case termsKind:
 			var ts terms
 			return ts.appendRecord(value, nil) == nil && !slices.ContainsFunc(ts, func(t term) bool { return t.keptUntil() > trustedNow })
+		case labelKind:
+			return entry.Weight == shards.Pinned && entry.State.Time+keep+labelSlack <= trustedNow
 		case grantIDKind:
 			if !readGrantID(value).isMetered {
 				return entry.State.Time+limiter.MaxKeep <= trustedNow

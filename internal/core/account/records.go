@@ -10,6 +10,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/rlserver/rlserver/internal/base/fingerprint"
 	"github.com/rlserver/rlserver/internal/core/limiter"
 	"github.com/rlserver/rlserver/internal/core/policy"
 	"github.com/rlserver/rlserver/shards"
@@ -23,9 +24,10 @@ const (
 	ledgerKind
 	pageKind
 	grantIDKind
+	labelKind
 )
 
-// The families, other than those of terms.
+// The families, other than those of terms. Labels are among the reset markers.
 const resetMarkers, ledgers shards.Family = 0xfe, 0xff
 
 // pageMark begins the text of a page's name, and grantMark takes the place of a limit in that of a grant's id.
@@ -58,6 +60,26 @@ type Holder struct {
 	Policy      *policy.Policy
 	Subject     []byte
 	IsAnonymous bool
+	// Secret is the subject as the call gave it, if Subject has been made its fingerprint.
+	Secret []byte
+	Label  Label
+}
+
+// Conceal replaces the subject with its fingerprint, which it appends to buf.
+func (h *Holder) Conceal(buf, prefix []byte) {
+	h.Secret, h.Subject = h.Subject, fingerprint.Append(buf, h.Subject)
+	h.Label = Label{h.Policy.WildcardOf(h.Secret), prefix}
+}
+
+func (h *Holder) choose(c *policy.Choice) {
+	switch {
+	case h.IsAnonymous && h.Secret != nil:
+		c.Make(h.Policy, h.Secret, true)
+	case h.Secret != nil, h.Policy.IsSecret && fingerprint.Is(h.Subject):
+		*c = h.Policy.ChooseConcealed(h.Subject, h.Secret, h.Label.Pattern)
+	default:
+		c.Make(h.Policy, h.Subject, h.IsAnonymous)
+	}
 }
 
 func (h *Holder) text() policy.KeyText { return h.Policy.SubjectText(h.Subject, h.IsAnonymous) }

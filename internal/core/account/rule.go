@@ -57,7 +57,8 @@ func (r *effectiveRule) decide(own *policy.Limit, value []byte, chosen *algorith
 // decideFor is decide where there is no check to have chosen a rule from the file.
 func (r *effectiveRule) decideFor(h *Holder, own *policy.Limit, value, callPlan []byte, ts terms, now algorithms.Micros) {
 	p := h.Policy
-	choice := p.Choose(h.Subject, h.IsAnonymous)
+	var choice policy.Choice
+	h.choose(&choice)
 	choice.CallPlan = p.Plan(callPlan)
 	r.decideAhead(p, choice, own, value, ts, now)
 }

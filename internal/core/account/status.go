@@ -13,7 +13,9 @@ import (
 
 // SubjectStatus is where a subject stands under a policy. As JSON, it is what HTTP answers with.
 type SubjectStatus struct {
-	IsExempt bool `json:"exempt"`
+	// Fingerprint is empty unless the policy is secret.
+	Fingerprint string `json:"fingerprint,omitempty"`
+	IsExempt    bool   `json:"exempt"`
 	// IsStored says that anything at all is kept of the subject.
 	IsStored bool  `json:"stored"`
 	BanMs    int64 `json:"ban_ms"`
@@ -119,7 +121,7 @@ func (c *Check) describe(look *limiter.Result) {
 		own, layer := &c.Policy.Limits[i], &c.request.Layers[i]
 		chosen, scope := c.Of(own)
 		l := LimitStatus{
-			Name: own.Name, Rule: chosen.Text, Source: cmp.Or(scope, "policy"), Unit: own.Unit, Per: own.Per, IsLeftOut: layer.IsLeftOut,
+			Name: own.Name, Rule: chosen.Text, Source: cmp.Or(c.Policy.ShownScope(scope), "policy"), Unit: own.Unit, Per: own.Per, IsLeftOut: layer.IsLeftOut,
 			Limit: layer.Rule.Limit.Floor(), Use: UseOf(&layer.Entry.State, *layer.Rule, look.Time), isFixed: layer.Rule.Algorithm == algorithms.Fixed,
 		}
 		if own.Per != "" {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/base/fingerprint"
 	"github.com/rlserver/rlserver/internal/core/policy"
 	"github.com/rlserver/rlserver/shards"
 )
@@ -42,6 +43,7 @@ func (s *Sweep) FindStranded(drops []policy.Drop) ([]Stranded, error) {
 			drop := &drops[i]
 			ts = ts[:0]
 			switch {
+			case drop.OnlyFingerprints && !fingerprint.Is(text.Subject):
 			case isLedger(entry) && drop.Plan == "" && (drop.Limit == "" || drop.Limit == string(policy.Unescape(text.Limit))):
 				found[i].Add(Stranded{Usage: 1, Example: text.Subject})
 			case entry.Kind == termsKind && ts.appendRecord(value, nil) == nil && ts.dependOn(drop, s.Now()):
@@ -55,6 +57,9 @@ func (s *Sweep) FindStranded(drops []policy.Drop) ([]Stranded, error) {
 			return false
 		}
 		for _, i := range byPolicy[string(text.Policy)] {
+			if drops[i].OnlyFingerprints && !fingerprint.Is(text.Subject) {
+				continue
+			}
 			if !drops[i].OnlyUsage && slices.Contains(drops[i].Durable, string(policy.Unescape(text.Limit))) {
 				found[i].Add(Stranded{Usage: 1, Example: text.Subject})
 			}

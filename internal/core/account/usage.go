@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/base/fingerprint"
 	"github.com/rlserver/rlserver/internal/base/usertext"
 	"github.com/rlserver/rlserver/internal/core/grammar"
 	"github.com/rlserver/rlserver/internal/core/ledger"
@@ -121,7 +122,15 @@ func (x *Export) visit(name []byte, entry *shards.Entry, value []byte) {
 	if x.err != nil || !isLedger(entry) || !text.Read(shards.FamilyText(name)) {
 		return
 	}
-	if !text.IsUnder(x.policy) || !text.IsFor(x.limit) || !x.MayList(text.Subject) {
+	if !text.IsUnder(x.policy) || !text.IsFor(x.limit) {
+		return
+	}
+	h, matched := Holder{Policy: x.policy, Subject: text.Subject}, text.Subject
+	if x.policy.IsSecret && fingerprint.Is(text.Subject) {
+		h.ReadLabel(&x.reader)
+		matched = h.Label.Prefix
+	}
+	if !x.MayList(matched) {
 		return
 	}
 	x.err = x.meter.load(&x.reader, name, entry, value, x.limit.Rule.Calendar)
@@ -134,7 +143,7 @@ func (x *Export) visit(name []byte, entry *shards.Entry, value []byte) {
 	}
 	var quota func() ledger.Quota
 	if !x.policy.IsRetired && !x.limit.IsRetired {
-		quota = func() ledger.Quota { return x.quotaOf(&row) }
+		quota = func() ledger.Quota { return x.quotaOf(&row, h.Label) }
 	}
 	err := x.meter.Rows(&x.query, quota, func(r ledger.Row) { x.rows = append(x.rows, Usage{row.Subject, row.Per, r}) })
 	x.err = cmp.Or(x.err, err)
@@ -150,8 +159,8 @@ func (x *Export) keep(text []byte) []byte {
 }
 
 // quotaOf finds the one that holds now, which may have changed since the subject's last call.
-func (x *Export) quotaOf(row *Usage) ledger.Quota {
-	h, family := Holder{x.policy, row.Subject, x.meter.IsAnonymous}, termsOf(x.policy.NameHash)
+func (x *Export) quotaOf(row *Usage, label Label) ledger.Quota {
+	h, family := Holder{Policy: x.policy, Subject: row.Subject, IsAnonymous: x.meter.IsAnonymous, Label: label}, termsOf(x.policy.NameHash)
 	x.terms = x.terms[:0]
 	if x.store.MayHold(family) {
 		x.appendTerms(&h, nil)

@@ -4,8 +4,10 @@ import (
 	"context"
 	"crypto/rand"
 	"log/slog"
+	"slices"
 	"strings"
 
+	"github.com/rlserver/rlserver/internal/base/access"
 	"github.com/rlserver/rlserver/internal/base/fault"
 	"github.com/rlserver/rlserver/internal/base/usertext"
 	"github.com/rlserver/rlserver/internal/core/account"
@@ -39,7 +41,7 @@ type Changed struct {
 
 // Change changes a subject's terms. That is durable, so a server that saves nothing takes none.
 func (e *Engine) Change(c *Caller, sc SubjectChange) (Changed, error) {
-	h, err := e.holderOf(c, &sc.Subject, authorizeChange)
+	h, err := e.holderOf(c, &sc.Subject, access.Write)
 	switch {
 	case err != nil:
 		return Changed{}, err
@@ -50,7 +52,7 @@ func (e *Engine) Change(c *Caller, sc SubjectChange) (Changed, error) {
 	case !e.Store.IsUpgraded() && needsUpgrade(&sc.Change):
 		return Changed{}, shards.ErrNotUpgraded
 	case e.forwards(c):
-		a, err := e.askOwner(c, h.Subject, sc.Change.Verb == grammar.Assign || sc.Change.ID != nil, PeerRequest{Change: &sc})
+		a, err := e.askOwner(c, policy.TagOf(h.Subject), sc.Change.Verb == grammar.Assign || sc.Change.ID != nil, PeerRequest{Change: &sc})
 		return a.Changed, err
 	}
 	keys := h.Policy.Keys(h.Subject, new(sc.Change.Call()))
@@ -117,7 +119,7 @@ func (e *Engine) logChange(v *txn.View, c *Caller, what string, h account.Holder
 // Reset clears what a subject has spent, and any ban; or with per values, what those have spent. Unless
 // the subject is anonymous, it does so too for the address that it may spell.
 func (e *Engine) Reset(c *Caller, l SubjectQuery) (Changed, error) {
-	h, err := e.holderOf(c, &l.Subject, authorizeChange)
+	h, err := e.holderOf(c, &l.Subject, access.Write)
 	if err == nil {
 		err = h.Policy.CheckPers(&l.Call)
 	}
@@ -125,14 +127,14 @@ func (e *Engine) Reset(c *Caller, l SubjectQuery) (Changed, error) {
 	case err != nil || len(h.Subject) > limiter.MaxKeySize:
 		return Changed{}, err
 	case e.forwards(c):
-		a, err := e.askOwner(c, h.Subject, false, PeerRequest{Reset: &l})
+		a, err := e.askOwner(c, policy.TagOf(h.Subject), false, PeerRequest{Reset: &l})
 		return a.Changed, err
 	}
-	return inView(e, c, PolicyDB, h.Policy.Keys(h.Subject, &l.Call), func(v *txn.View) (changed Changed, err error) {
+	return inView(e, c, PolicyDB, slices.Concat(h.Policy.Keys(h.Subject, &l.Call), h.Policy.Keys(l.Subject.Name, &l.Call)), func(v *txn.View) (changed Changed, err error) {
 		changed.HadAny, err = resetIn(v, h, &l.Call)
 		if err == nil && !h.IsAnonymous && h.Policy.SeparatesAddresses() {
 			var hadMore bool
-			hadMore, err = resetIn(v, account.Holder{Policy: h.Policy, Subject: h.Subject, IsAnonymous: true}, &l.Call)
+			hadMore, err = resetIn(v, account.Holder{Policy: h.Policy, Subject: l.Subject.Name, IsAnonymous: true}, &l.Call)
 			changed.HadAny = changed.HadAny || hadMore
 		}
 		// Some programs reset a subject at each login, so only what frees a durable limit is logged.

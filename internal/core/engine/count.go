@@ -68,7 +68,7 @@ func (e *Engine) Count(c *Caller, req *Request, result *Result) {
 func addToSketch(sketch *top.Sketch, weight int64, c *Caller, req *Request, result *Result) {
 	var scope top.Scope
 	var call top.Call
-	name := req.Subject.Name
+	name := req.holder.Subject
 	if req.IsCheck {
 		scope = top.Scope{Policy: result.policy.Name, IsAnonymous: req.Subject.IsAnonymous}
 	} else {

@@ -77,7 +77,11 @@ func (e *Engine) decideHere(c *Caller, requests []Request, results []Result) int
 	results, isCrowded := results[:len(requests)], e.Store.IsCrowded()
 	for i := range requests {
 		req, result := &requests[i], &results[i]
-		result.Err, result.HoldUntil = e.prepare(c, req, result), 0
+		result.Err, result.HoldUntil = e.prepare(c, req, result, false), 0
+		if IsUndecided(result.Err) {
+			requests = requests[:i+1]
+			break
+		}
 		if result.Err != nil {
 			continue
 		}
@@ -117,8 +121,8 @@ func (e *Engine) decideHere(c *Caller, requests []Request, results []Result) int
 }
 
 // prepare does all that needs no lock: it refuses what the caller may not ask, and gives
-// a check its layers.
-func (e *Engine) prepare(c *Caller, req *Request, result *Result) (err error) {
+// a check its layers. One that isOnlyVetted is prepared again by its owner.
+func (e *Engine) prepare(c *Caller, req *Request, result *Result, isOnlyVetted bool) (err error) {
 	if req.IsCheck {
 		req.Subject.Identify()
 	}
@@ -130,7 +134,7 @@ func (e *Engine) prepare(c *Caller, req *Request, result *Result) (err error) {
 	if req.IsCheck {
 		result.policy, err = e.PoliciesFor(c).Find(req.Subject.Policy)
 		if err == nil {
-			err = e.fill(c, req, result.policy)
+			err = e.fill(c, req, result.policy, isOnlyVetted)
 		}
 	} else if len(req.Layers) > 1 && e.Store.IsPartitioned() && !isInOneSlot(req.Layers) {
 		err = ErrCrossSlot
@@ -142,8 +146,14 @@ func (e *Engine) prepare(c *Caller, req *Request, result *Result) (err error) {
 }
 
 // fill gives a check its layers. A transaction may have terms that the store has yet to see.
-func (e *Engine) fill(c *Caller, req *Request, p *policy.Policy) error {
-	h := account.Holder{Policy: p, Subject: req.Subject.Name, IsAnonymous: req.Subject.IsAnonymous}
+func (e *Engine) fill(c *Caller, req *Request, p *policy.Policy, isOnlyVetted bool) error {
+	h := &req.holder
+	*h = account.Holder{Policy: p, Subject: req.Subject.Name, IsAnonymous: req.Subject.IsAnonymous}
+	if (p.IsSecret || c.User.Prefixes != nil) && len(h.Subject) <= limiter.MaxKeySize && !isOnlyVetted {
+		if err := e.conceal(c, h, req.fingerprint[:0]); err != nil {
+			return err
+		}
+	}
 	return req.check.Fill(&req.Request, h, &req.Call, e.Store, c.View != nil)
 }
 

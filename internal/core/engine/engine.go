@@ -54,6 +54,8 @@ type Options struct {
 	NoTop bool
 	// Observe, unless nil, is told how long a sample of the decisions took.
 	Observe func(time.Duration)
+	// Users, unless nil, returns those whose prefixes a fingerprint's label must know of.
+	Users func() *access.Users
 	// AfterPurge, unless nil, rids the files of what has been deleted.
 	AfterPurge func()
 }
@@ -63,6 +65,7 @@ type Engine struct {
 	Options
 	counters counters
 	activity activity
+	secrets  secrets
 
 	deadline      atomic.Pointer[sharedDeadline]
 	unsafeCommits atomic.Int64
@@ -94,7 +97,7 @@ type Caller struct {
 	MustNotWait bool
 	// Forwards has the engine take what belongs to another node there, where it would
 	// otherwise fail with shards.ErrNotServed. Its requests must then each be a check, or one
-	// fixed window that is aligned to the epoch.
+	// fixed window that grammar.FormatFixed can write.
 	Forwards bool
 	// Cancelled, unless nil, is closed once the caller has gone. That ends a wait for another node.
 	Cancelled <-chan struct{}

@@ -1,12 +1,17 @@
 package engine
 
 import (
+	"cmp"
+	"errors"
+
 	"github.com/rlserver/rlserver/internal/base/access"
+	"github.com/rlserver/rlserver/internal/base/fingerprint"
 	"github.com/rlserver/rlserver/internal/core/account"
 	"github.com/rlserver/rlserver/internal/core/grammar"
 	"github.com/rlserver/rlserver/internal/core/limiter"
 	"github.com/rlserver/rlserver/internal/core/policy"
 	"github.com/rlserver/rlserver/internal/core/txn"
+	"github.com/rlserver/rlserver/shards"
 )
 
 // SubjectQuery is a subject, and perhaps the per values and the plan to look at it with.
@@ -15,14 +20,18 @@ type SubjectQuery struct {
 	Call    grammar.Call
 }
 
-// holderOf identifies a subject, and finds its policy.
-func (e *Engine) holderOf(c *Caller, s *Subject, authorize func(*access.User, []byte) error) (h account.Holder, err error) {
+// holderOf identifies a subject, and finds its policy. A caller who forwards leaves any fingerprint to the owner.
+func (e *Engine) holderOf(c *Caller, s *Subject, needed access.Permission) (h account.Holder, err error) {
 	s.Identify()
-	if err := authorize(c.User, s.Name); err != nil {
+	if err := cmp.Or(authorizeRole(c.User, needed), authorizeSubject(c.User, s.Name)); err != nil {
 		return h, err
 	}
 	h.Subject, h.IsAnonymous = s.Name, s.IsAnonymous
 	h.Policy, err = e.PoliciesFor(c).Find(s.Policy)
+	if err != nil || e.forwards(c) || len(s.Name) > limiter.MaxKeySize {
+		return h, err
+	}
+	err = e.conceal(c, &h, nil)
 	return h, err
 }
 
@@ -34,19 +43,26 @@ func (e *Engine) KeysOf(c *Caller, l SubjectQuery) [][]byte {
 	if err != nil || len(l.Subject.Name) > limiter.MaxKeySize {
 		return nil
 	}
-	return p.Keys(l.Subject.Name, &l.Call)
+	keys := p.Keys(l.Subject.Name, &l.Call)
+	if p.IsSecret {
+		if c.View == nil { // which could not wait for that
+			_ = e.concealIfAny(c, shards.StripeOfSlot(fingerprint.SlotOf(l.Subject.Name)))
+		}
+		return append(keys, p.Keys(fingerprint.Of(l.Subject.Name), &l.Call)...)
+	}
+	return keys
 }
 
 // Inspect looks at each of a subject's limits, and at its terms. It changes nothing, and is not counted.
 func (e *Engine) Inspect(c *Caller, l SubjectQuery) (*account.SubjectStatus, error) {
-	h, err := e.holderOf(c, &l.Subject, authorizeLook)
+	h, err := e.holderOf(c, &l.Subject, access.Read)
 	switch {
 	case err != nil:
 		return nil, err
 	case len(h.Subject) > limiter.MaxKeySize:
 		return nil, policy.ErrSubjectSize
 	case e.forwards(c):
-		a, err := e.askOwner(c, h.Subject, true, PeerRequest{Inspect: &l})
+		a, err := e.askOwner(c, policy.TagOf(h.Subject), true, PeerRequest{Inspect: &l})
 		return a.Status, err
 	}
 	return inView(e, c, PolicyDB, h.Policy.Keys(h.Subject, &l.Call), func(v *txn.View) (*account.SubjectStatus, error) {
@@ -61,13 +77,16 @@ func (e *Engine) statusIn(v *txn.View, h account.Holder, call grammar.Call) (*ac
 		return nil, err
 	}
 	s.IsExempt = look.check.IsExempt
+	if h.Policy.IsSecret && fingerprint.Is(h.Subject) {
+		s.Fingerprint = string(h.Subject)
+	}
 	return s, s.AddTerms(v, h, &call, v.Now())
 }
 
 // lookIn makes a check that costs nothing.
 func (e *Engine) lookIn(v *txn.View, h account.Holder, look *Request) error {
 	look.IsCheck, look.Peek = true, true
-	if err := look.check.Fill(&look.Request, h, &look.Call, e.Store, true); err != nil {
+	if err := look.check.Fill(&look.Request, &h, &look.Call, e.Store, true); err != nil {
 		return err
 	}
 	w, _ := e.workers.Get().(*worker)
@@ -88,7 +107,7 @@ const maxFindings = 50
 // Search inspects a subject under its policy. If it names none, it does so under each that exempts it or has something stored of it.
 func (e *Engine) Search(c *Caller, s Subject) (found []Finding, err error) {
 	s.Identify()
-	switch err := authorizeLook(c.User, s.Name); {
+	switch err := cmp.Or(authorizeRole(c.User, access.Read), authorizeSubject(c.User, s.Name)); {
 	case err != nil:
 		return nil, err
 	case len(s.Policy) > 0:
@@ -100,12 +119,15 @@ func (e *Engine) Search(c *Caller, s Subject) (found []Finding, err error) {
 	case len(s.Name) > limiter.MaxKeySize:
 		return nil, policy.ErrSubjectSize
 	case e.forwards(c):
-		a, err := e.askOwner(c, s.Name, true, PeerRequest{Search: &s})
+		a, err := e.askOwner(c, policy.TagOf(s.Name), true, PeerRequest{Search: &s})
 		return a.Found, err
 	}
 	for _, p := range e.PoliciesFor(c).All() {
 		s.Policy = []byte(p.Name)
 		status, err := e.Inspect(c, SubjectQuery{Subject: s})
+		if errors.Is(err, ErrKeyDenied) { // a fingerprint is the user's under some policies only
+			continue
+		}
 		if err != nil {
 			return nil, err
 		}

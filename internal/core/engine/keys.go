@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/base/access"
 	"github.com/rlserver/rlserver/internal/base/fault"
 	"github.com/rlserver/rlserver/internal/core/account"
 	"github.com/rlserver/rlserver/internal/core/grammar"
@@ -40,7 +41,7 @@ type KeyInfo struct {
 
 // Describe looks at a key of any type.
 func (e *Engine) Describe(c *Caller, l KeyQuery) (KeyInfo, error) {
-	switch err := cmp.Or(authorizeLook(c.User, l.Key), e.checkDatabase(c)); {
+	switch err := cmp.Or(authorizeRole(c.User, access.Read), authorizeName(c.User, l.Key), e.checkDatabase(c)); {
 	case err != nil:
 		return KeyInfo{}, err
 	case e.forwards(c):
@@ -86,7 +87,7 @@ func (e *Engine) ruleFor(c *Caller, l KeyQuery, algorithm algorithms.Algorithm) 
 
 // Delete removes a key of any type, and reports whether it was there.
 func (e *Engine) Delete(c *Caller, key []byte) (bool, error) {
-	switch err := cmp.Or(authorizeChange(c.User, key), e.checkDatabase(c)); {
+	switch err := cmp.Or(authorizeRole(c.User, access.Write), authorizeName(c.User, key), e.checkDatabase(c)); {
 	case err != nil:
 		return false, err
 	case e.forwards(c):

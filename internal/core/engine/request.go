@@ -40,15 +40,17 @@ type Request struct {
 	Subject Subject
 	grammar.Call
 
-	check  account.Check
-	filler shards.Filler
+	holder      account.Holder
+	fingerprint [48]byte
+	check       account.Check
+	filler      shards.Filler
 }
 
 // nameFiller says who adds to a crowded store, once the request has its layers.
 func (r *Request) nameFiller(c *Caller, p *policy.Policy) {
 	r.Filler = &r.filler
 	if r.IsCheck {
-		r.filler = shards.Filler{User: c.User.Name, Policy: p.Name, Subject: r.Subject.Name}
+		r.filler = shards.Filler{User: c.User.Name, Policy: p.Name, Subject: r.holder.Subject}
 	} else {
 		r.filler = shards.Filler{User: c.User.Name, Subject: r.Layers[0].Key.Name}
 	}

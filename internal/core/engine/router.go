@@ -5,6 +5,7 @@ import (
 
 	"github.com/rlserver/rlserver/internal/base/slot"
 	"github.com/rlserver/rlserver/internal/core/account"
+	"github.com/rlserver/rlserver/internal/core/policy"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -107,11 +108,11 @@ func (e *Engine) askAboutStripe(c *Caller, stripe int, q PeerRequest) (PeerRespo
 func (e *Engine) decideAtOwner(c *Caller, requests []Request, results []Result) {
 	req, result := &requests[0], &results[0]
 	// What is wrong with a request is found here, where its error has a type.
-	result.Err, result.HoldUntil = e.prepare(c, req, result), 0
+	result.Err, result.HoldUntil = e.prepare(c, req, result, true), 0
 	if result.Err != nil {
 		return
 	}
-	name, decideThere := req.Subject.Name, Owner.Check
+	name, decideThere := policy.TagOf(req.Subject.Name), Owner.Check
 	if !req.IsCheck {
 		name, decideThere = req.Layers[0].Key.Name, Owner.DecideFixed
 	}

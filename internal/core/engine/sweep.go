@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/rlserver/rlserver/internal/base/access"
+	"github.com/rlserver/rlserver/internal/base/fingerprint"
 	"github.com/rlserver/rlserver/internal/base/glob"
 	"github.com/rlserver/rlserver/internal/base/usertext"
 	"github.com/rlserver/rlserver/internal/core/account"
@@ -23,6 +25,8 @@ func (e *Engine) sweepOf(c *Caller, stripe uint8) *account.Sweep {
 	return &account.Sweep{Store: e.Store, Stripe: int(stripe), Now: e.Now, Pause: func() { e.pause(c) }}
 }
 
+const errPurgeByPattern policy.CallError = "the policy keeps only fingerprints, which a pattern cannot see into: give one subject, its fingerprint, or *"
+
 // PurgeQuery asks for a purge of one stripe.
 type PurgeQuery struct {
 	Policy, Pattern []byte
@@ -32,7 +36,7 @@ type PurgeQuery struct {
 // Purge deletes all that is stored about a policy's subjects that match a pattern, on whichever nodes have
 // it, and returns how many those were. That is durable, if the server saves anything. After an error it may be run again.
 func (e *Engine) Purge(c *Caller, policyName, pattern []byte) (subjects int, err error) {
-	_, err = e.PoliciesFor(c).FindStored(policyName)
+	p, err := e.PoliciesFor(c).FindStored(policyName)
 	switch patternErr := glob.Check(pattern); {
 	case !c.User.May(access.Administer):
 		return 0, Forbid(c.User, "purge")
@@ -51,6 +55,14 @@ func (e *Engine) Purge(c *Caller, policyName, pattern []byte) (subjects int, err
 	}
 	slices.Sort(purged)
 	subjects = len(slices.Compact(purged))
+	literal, isLiteral := glob.Literal(pattern)
+	isForSecrets := p.IsSecret && !isLiteral && string(pattern) != "*" && !bytes.HasPrefix(pattern, []byte(fingerprint.Prefix))
+	if err == nil && subjects == 0 && isForSecrets {
+		return 0, errPurgeByPattern
+	}
+	if isLiteral {
+		pattern = e.Shown(policyName, literal)
+	}
 	if e.AfterPurge != nil { // even if it found nothing, for the files may have what has expired
 		e.AfterPurge()
 	}
@@ -67,8 +79,13 @@ func (e *Engine) purgeStripe(c *Caller, q *PurgeQuery) (purged []uint64, err err
 	if err != nil {
 		return nil, err
 	}
-	began := e.Now()
-	purged, err = e.sweepOf(c, q.Stripe).Purge(p, func(subject []byte) bool { return glob.Match(q.Pattern, subject) && c.User.MayUse(subject) })
+	began, concealed := e.Now(), []byte(nil)
+	if literal, ok := glob.Literal(q.Pattern); ok && p.IsSecret {
+		concealed = fingerprint.Of(literal)
+	}
+	purged, err = e.sweepOf(c, q.Stripe).Purge(p, func(subject []byte) bool {
+		return glob.Match(q.Pattern, subject) || concealed != nil && bytes.Equal(subject, concealed)
+	})
 	if err == nil && len(purged) > 0 && e.AwaitSafe != nil {
 		err = e.AwaitCommit(changelog.Commit{Stripe: int(q.Stripe), Time: began})
 	}

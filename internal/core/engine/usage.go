@@ -2,7 +2,7 @@ package engine
 
 import (
 	"github.com/rlserver/rlserver/internal/base/access"
-	"github.com/rlserver/rlserver/internal/base/slot"
+	"github.com/rlserver/rlserver/internal/base/fingerprint"
 	"github.com/rlserver/rlserver/internal/core/account"
 	"github.com/rlserver/rlserver/internal/core/grammar"
 	"github.com/rlserver/rlserver/internal/core/policy"
@@ -45,7 +45,7 @@ type UsageQuery struct {
 
 func (q *UsageQuery) stripe() int {
 	if q.Subject != nil {
-		return shards.StripeOfSlot(slot.Of(q.Subject))
+		return shards.StripeOfSlot(fingerprint.SlotOf(q.Subject))
 	}
 	return q.Cursor.stripe()
 }
@@ -95,7 +95,7 @@ func (e *Engine) newExport(c *Caller, q *UsageQuery) (*account.Export, error) {
 	switch {
 	case !c.User.May(access.Read):
 		return nil, Forbid(c.User, "read")
-	case q.Subject != nil && !c.User.MayUse(q.Subject):
+	case q.Subject != nil && authorizeSubject(c.User, q.Subject) != nil:
 		return nil, ErrKeyDenied
 	case isOfLedger && !e.Store.IsUpgraded():
 		return nil, shards.ErrNotUpgraded
@@ -104,7 +104,11 @@ func (e *Engine) newExport(c *Caller, q *UsageQuery) (*account.Export, error) {
 	if err != nil {
 		return nil, err
 	}
-	return account.NewExport(e.Store, p, q.Limit, &q.UsageOptions, e.Now(), e.UsageKeep)
+	options := q.UsageOptions
+	if q.Subject != nil && p.IsSecret && e.usesFingerprints() {
+		options.Subject = p.StoredName(q.Subject)
+	}
+	return account.NewExport(e.Store, p, q.Limit, &options, e.Now(), e.UsageKeep)
 }
 
 // usageOfStripe goes no further than the end of the cursor's stripe.
@@ -113,6 +117,9 @@ func (e *Engine) usageOfStripe(c *Caller, q UsageQuery) (page UsagePage, err err
 	stripe, place := q.stripe(), q.Cursor.place()
 	if err == nil && q.Cursor != 0 && q.Cursor != e.cursorAt(stripe, place) {
 		err = ErrStaleCursor
+	}
+	if err == nil {
+		err = e.concealIfAny(c, stripe)
 	}
 	if err != nil {
 		return page, err

@@ -25,6 +25,7 @@ type evaluation struct {
 	mayWait         bool
 	receipt         receipt
 	receiptEntry    shards.Entry
+	keyAsGiven      []byte
 	// unspent has entries as they were before spendAll.
 	unspent [MaxLayers]shards.Entry
 }

@@ -173,7 +173,8 @@ func (e *evaluation) layerName(i int) uint32 {
 	if e.request.Policy == nil {
 		return uint32(i)
 	}
-	return uint32(xxhash.Sum64(e.request.Layers[i].Key.Name))
+	e.keyAsGiven = e.request.Policy.appendAsGiven(e.keyAsGiven[:0], e.request.Layers[i].Key.Name)
+	return uint32(xxhash.Sum64(e.keyAsGiven))
 }
 
 func (e *evaluation) callTime() algorithms.Micros { return e.request.TimeAt(e.now) }

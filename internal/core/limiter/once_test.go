@@ -104,7 +104,8 @@ func (m *modelIDs) settle(id string, calls []modelCall, now int64) (reply, int, 
 		excess := minus(total, call.cost)
 		for j, c := range slices.Backward(r.charges[i]) {
 			back := least(excess, c.amount)
-			if age := max(call.at, k.time) - c.at; c.isCounted && c.life == k.life {
+			age := max(call.at, k.time) - c.at
+			if c.isCounted && c.life == k.life {
 				counting := c.amount
 				if b, isBucket := k.meter.(*bucketMeter); isBucket {
 					counting = inBillionths(minus(plus(inBillionths(c.ahead), c.amount), mul(b.perMicro, whole(age))))

@@ -63,14 +63,14 @@ const neverCounted algorithms.Micros = -1
 // nameFor puts a request's id in the slot of the key that it belongs to. The rest of the name
 // is a digest, so that its size is fixed and nobody can choose a key whose ids collide.
 func (r *receipt) nameFor(req *Request) []byte {
-	var owner, tag []byte
-	if req.Policy != nil {
-		owner, tag = req.Policy.OwnKey, req.Policy.OwnKey[len(shards.GroupedPrefix):]
+	var tag []byte
+	r.encoded = codec.AppendText(r.encoded[:0], req.ID)
+	if p := req.Policy; p != nil {
+		r.encoded, tag = p.appendAsGiven(r.encoded, p.OwnKey), p.OwnKey[len(shards.GroupedPrefix):]
 	} else {
-		owner = req.Layers[0].Key.Name
-		tag = slot.Tag(slot.Of(owner))
+		owner := req.Layers[0].Key.Name
+		r.encoded, tag = append(r.encoded, owner...), slot.Tag(slot.Of(owner))
 	}
-	r.encoded = append(codec.AppendText(r.encoded[:0], req.ID), owner...)
 	digest := sha256.Sum256(r.encoded)
 	name := append(req.receiptName[:0], '{', tag[0], tag[1], tag[2], '}')
 	return append(name, digest[:cap(name)-len(name)]...)
@@ -182,4 +182,19 @@ func (r *receipt) decode(entry *shards.Entry, value []byte) error {
 		r.charges = append(r.charges, c)
 	}
 	return in.Err()
+}
+
+// WithSubject returns a stored receipt that has a subject, with another name for that.
+func WithSubject(value, name []byte) []byte {
+	in := codec.NewReader(value)
+	in.Text()
+	return append(codec.AppendText(nil, name), in.Rest()...)
+}
+
+// appendAsGiven appends one of the policy's keys, with the subject as the call gave it.
+func (p *FromPolicy) appendAsGiven(buf, key []byte) []byte {
+	if p.Secret == nil {
+		return append(buf, key...)
+	}
+	return append(append(buf, key[:len(key)-len(p.Subject.Name)]...), p.Secret...)
 }

@@ -59,6 +59,9 @@ type FromPolicy struct {
 	// memo gets that of its call.
 	Subject Subject
 	Memo    []byte
+	// Secret, unless nil, is what the call gave for the subject whose fingerprint ends its keys. A receipt's digests go by
+	// that, so that they are the same as before there was a fingerprint.
+	Secret []byte
 }
 
 // Subject is whom an id is about, by which it can be found and deleted.

@@ -3,6 +3,7 @@ package policy
 import (
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/base/access"
+	"github.com/rlserver/rlserver/internal/base/fingerprint"
 )
 
 // Replacement is rules that take the place of a policy's own of the same names: a plan, an
@@ -86,14 +87,18 @@ type Choice struct {
 
 // Choose finds what the file says of a subject.
 func (p *Policy) Choose(subject []byte, isAnonymous bool) (c Choice) {
-	c.choose(p, subject, isAnonymous)
+	c.Make(p, subject, isAnonymous)
 	return c
 }
 
-// choose is Choose in place, which is quicker than to copy one.
-func (c *Choice) choose(p *Policy, subject []byte, isAnonymous bool) {
+// Make is Choose in place, which is quicker than to copy one.
+func (c *Choice) Make(p *Policy, subject []byte, isAnonymous bool) {
 	c.CallPlan, c.AssignedPlan, c.anonymous = nil, nil, nil
 	c.override, c.IsExempt = nil, false
+	if p.IsSecret && !isAnonymous && len(p.exempt.values)+len(p.overrides.values) > 0 {
+		*c = p.ChooseConcealed(fingerprint.Of(subject), subject, p.WildcardOf(subject))
+		return
+	}
 	if len(p.exempt.values)+len(p.overrides.values) > 0 && p.VisitorsNameThemselves && !isAnonymous && p.listsAsNetwork(subject) {
 		return
 	}

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/rlserver/rlserver/algorithms"
@@ -65,7 +66,7 @@ func (p *Policy) highestCost() algorithms.Amount {
 // "/static/" is no trick to be charged as an unlisted "/static", nor "/users" as "/users/*".
 func (p *Policy) priceWithOtherEnding(method, path string) (price algorithms.Amount) {
 	other, hadSlash := strings.CutSuffix(path, "/")
-	if other == "" {
+	if other == "" || !hadSlash && !slices.ContainsFunc(p.costs, routeCost.hasFinalSlash) {
 		return price
 	}
 	if !hadSlash {

@@ -48,6 +48,7 @@ func (p *Policy) Counts() iter.Seq2[string, *Counters] {
 // Succeed takes over the counters of the set that this one replaces, wherever the
 // names are the same. Call it before the set is used.
 func (s *Set) Succeed(old *Set) {
+	s.inheritSecretsEpoch(old)
 	for name, p := range s.byName {
 		if old.byName[name] == nil {
 			continue

@@ -15,6 +15,8 @@ type Drop struct {
 	// limits whose keys do.
 	OnlyUsage bool
 	Durable   []string
+	// OnlyFingerprints says that other subjects stay within reach.
+	OnlyFingerprints bool `json:",omitempty"`
 	// What says what the newer set does, and Remedy what to write in its place.
 	What, Remedy string
 }
@@ -28,6 +30,13 @@ func (s *Set) Drops(old *Set) (drops []Drop) {
 	for _, was := range old.WithRetired() {
 		if p := byStoredName[was.StoredAs]; p != nil {
 			drops = append(append(drops, p.droppedLimits(was)...), p.droppedPlans(was)...)
+			if was.IsSecret && !p.IsSecret {
+				drops = append(drops, Drop{
+					Policy: was.StoredAs, Durable: durableAmong(was.Limits), OnlyFingerprints: true,
+					What:   fmt.Sprintf("stops keeping fingerprints under the policy %q", was.Name),
+					Remedy: "A fingerprint cannot be turned back, so keep secret: true",
+				})
+			}
 			continue
 		}
 		drops = append(drops, Drop{

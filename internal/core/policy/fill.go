@@ -32,7 +32,7 @@ type RequestBuilder struct {
 	keyText []byte
 }
 
-// Fill gives a request a layer for each of the policy's limits, or none if the subject is exempt.
+// Fill gives a request a layer for each of the policy's limits, or none if the subject is exempt. The choice must have been made.
 func (f *RequestBuilder) Fill(r *limiter.Request, p *Policy, subject []byte, isAnonymous bool, call *grammar.Call) (err error) {
 	added := &f.FromPolicy
 	r.Layers, added.Records = r.Layers[:0], added.Records[:0]
@@ -42,7 +42,6 @@ func (f *RequestBuilder) Fill(r *limiter.Request, p *Policy, subject []byte, isA
 	}
 	f.Policy, f.Tag, f.keyText = p, TagOf(subject), f.keyText[:0]
 	f.subjectText = p.SubjectText(subject, isAnonymous)
-	f.choose(p, subject, isAnonymous)
 	if call.Plan != nil || len(call.Units)+len(call.Pers) > 0 {
 		err = f.checkNames(call)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/rlserver/rlserver/internal/base/fingerprint"
 	"github.com/rlserver/rlserver/internal/base/slot"
 	"github.com/rlserver/rlserver/internal/core/grammar"
 	"github.com/rlserver/rlserver/shards"
@@ -22,7 +23,7 @@ const (
 )
 
 // TagOf returns what puts a key in a subject's slot, whatever braces the subject has.
-func TagOf(subject []byte) []byte { return slot.Tag(slot.Of(subject)) }
+func TagOf(subject []byte) []byte { return slot.Tag(fingerprint.SlotOf(subject)) }
 
 // BeginKey appends what comes before a key's text.
 func BeginKey(buf, tag []byte) []byte {

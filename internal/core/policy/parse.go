@@ -63,6 +63,9 @@ func Parse(name string, data []byte) (*Set, error) {
 			set.byName[p.Name] = p
 		}
 		byStoredName[p.StoredAs] = p.Name
+		if p.IsSecret {
+			set.secret = append(set.secret, p)
+		}
 	}
 	for _, limit := range shared.limits {
 		limit.key = yamlfile.Node{} // which would keep all of the file's tree in memory

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/rlserver/rlserver/internal/base/access"
 	"github.com/rlserver/rlserver/internal/base/glob"
@@ -13,6 +14,8 @@ import (
 
 // maxWildcards bounds the patterns of one list that have to be tried one by one.
 const maxWildcards = 1000
+
+const wildcardMarks = `*?[\`
 
 var errWildcards = errors.New("a list has at most 1000 patterns with *, ?, [ or \\; plain names are not bounded")
 
@@ -26,6 +29,9 @@ type patterns[T any] struct {
 	// networks has the names that are addresses or CIDR blocks, and sizes their prefixes' lengths.
 	networks map[netip.Prefix]int
 	sizes    []int
+	// byFingerprint has the plain names, once a secret policy has needed them.
+	byFingerprint       map[string]int
+	indexesFingerprints sync.Once
 }
 
 type wildcard struct {
@@ -40,7 +46,7 @@ func (p *patterns[T]) add(pattern string, value T) error {
 	p.addNetwork(pattern)
 	_, isKnown := p.plain[pattern]
 	switch {
-	case !strings.ContainsAny(pattern, `*?[\`):
+	case !strings.ContainsAny(pattern, wildcardMarks):
 		if p.plain == nil {
 			p.plain = map[string]int{}
 		}

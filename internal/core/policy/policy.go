@@ -53,6 +53,9 @@ type Set struct {
 	source   []byte
 	digest   string
 	warnings []string
+
+	secret       []*Policy
+	secretsEpoch uint64
 }
 
 // SetOf returns a set of one policy.

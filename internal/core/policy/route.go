@@ -37,11 +37,11 @@ func newCasedPattern(text string) casedPattern {
 }
 
 // matches needs the text in lower case, if it ignores case.
-func (p casedPattern) matches(text string, ignoresCase bool) bool {
+func (p casedPattern) matches(text []byte, ignoresCase bool) bool {
 	if ignoresCase {
-		return glob.Match(p.lowered, []byte(text))
+		return glob.Match(p.lowered, text)
 	}
-	return glob.Match(p.exact, []byte(text))
+	return glob.Match(p.exact, text)
 }
 
 const parameterMark = "\x00"
@@ -96,7 +96,7 @@ func lower(text string) string {
 	return string(lowered)
 }
 
-func (r *routeCost) hasFinalSlash() bool { return strings.HasSuffix(r.path, "/") }
+func (r routeCost) hasFinalSlash() bool { return strings.HasSuffix(r.path, "/") }
 
 func (r *routeCost) takesMethod(method string) bool {
 	return r.method == "" || strings.EqualFold(r.method, method)
@@ -104,15 +104,21 @@ func (r *routeCost) takesMethod(method string) bool {
 
 // takesPath needs the path in lower case, if it ignores case.
 func (r *routeCost) takesPath(path string, ignoresCase bool) bool {
-	if r.parameters != nil {
-		segments := strings.SplitN(path, "/", r.parameters[len(r.parameters)-1].segment+2)
-		for _, p := range r.parameters {
-			if p.segment >= len(segments) || !p.pattern.matches(segments[p.segment], ignoresCase) {
+	var room [128]byte
+	marked, segment := room[:0], 0
+	for _, p := range r.parameters {
+		for ; segment < p.segment; segment++ {
+			slash := strings.IndexByte(path, '/')
+			if slash < 0 {
 				return false
 			}
-			segments[p.segment] = parameterMark
+			marked, path = append(marked, path[:slash+1]...), path[slash+1:]
 		}
-		path = strings.Join(segments, "/")
+		value, _, _ := strings.Cut(path, "/")
+		if !p.pattern.matches([]byte(value), ignoresCase) {
+			return false
+		}
+		marked, path = append(marked, parameterMark...), path[len(value):]
 	}
-	return r.path == "" || r.pattern.matches(path, ignoresCase)
+	return r.path == "" || r.pattern.matches(append(marked, path...), ignoresCase)
 }

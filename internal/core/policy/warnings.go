@@ -37,10 +37,9 @@ func (w *warner) warn(at yamlfile.Node, name, problem string) {
 
 // hides reports true only if the earlier pattern surely matches all that the later one does.
 func (w *warner) hides(earlier, later []byte, earlierMatches func(text []byte) bool) bool {
-	const special = `*?[\`
 	w.compared += (1 + len(earlier)) * (1 + len(later))
 	fixed := later
-	if i := bytes.IndexAny(later, special); i >= 0 {
+	if i := bytes.IndexAny(later, wildcardMarks); i >= 0 {
 		fixed = later[:i]
 	}
 	isOpenEnded := bytes.HasSuffix(earlier, []byte("*")) && !bytes.HasSuffix(earlier, []byte(`\*`))
@@ -105,8 +104,8 @@ func (w *warner) checkExempt(at yamlfile.Node, p *Policy) {
 		if w.compared >= maxComparing {
 			return
 		}
-		if _, isExempt := p.exempt.match([]byte(override.Name), true); isExempt && !strings.ContainsAny(override.Name, `*?[\`) {
-			w.warn(at, override.Name, "is exempt, so its override never applies")
+		if _, isExempt := p.exempt.match([]byte(override.Name), true); isExempt && !strings.ContainsAny(override.Name, wildcardMarks) {
+			w.warn(at, p.Shown(override.Name), "is exempt, so its override never applies")
 		}
 	}
 }

@@ -37,12 +37,13 @@ type View struct {
 	slots []*Slot
 	index map[slotName]*Slot // nil while a search of slots is quicker
 
-	replaced   []replacedEntry
-	journal    algorithms.Journal
-	onCommit   []func()
-	afterClose []func()
-	reach      reach
-	copied     int
+	replaced    []replacedEntry
+	journal     algorithms.Journal
+	onCommit    []func()
+	afterClose  []func()
+	reach       reach
+	copied      int
+	isAbandoned bool
 	// filler has no subject until one is named or needed. subject is room for that.
 	filler  shards.Filler
 	subject []byte
@@ -165,7 +166,7 @@ func (v *View) Unlock() {
 // Commit makes the view's writes stand, unless there is no room for them. With
 // shards.ErrNotServed, what it has read is not to be trusted either.
 func (v *View) Commit() error {
-	if v.store.IsPartitioned() && !v.isStillServed() {
+	if v.store.IsPartitioned() && (v.isAbandoned || !v.isStillServed()) {
 		return shards.ErrNotServed
 	}
 	filler := v.fillerIfCrowded()
@@ -181,6 +182,9 @@ func (v *View) Commit() error {
 	}
 	return nil
 }
+
+// Abandon makes Commit in a cluster fail as if the keys were changing hands, so that all of the view is soon tried again.
+func (v *View) Abandon() { v.isAbandoned = true }
 
 // isStillServed reports whether the keys have been this node's all along. It leaves
 // them locked, so that they stay so.
@@ -234,7 +238,7 @@ func (v *View) Close() {
 		*s = Slot{}
 	}
 	clear(v.replaced[:cap(v.replaced)])
-	v.slots, v.filler = v.slots[:0], shards.Filler{}
+	v.slots, v.filler, v.isAbandoned = v.slots[:0], shards.Filler{}, false
 	v.locks.Reset()
 	for _, action := range v.afterClose {
 		action()

@@ -14,10 +14,10 @@ import (
 // The bounds on a directory. Its own directories count as files.
 const (
 	maxFiles     = 4096
-	maxTotalSize = 16 << 20
+	MaxTotalSize = 16 << 20
 )
 
-// File is one domain's YAML.
+// File is YAML with a document for each domain.
 type File struct {
 	Path string
 	Data []byte
@@ -46,8 +46,8 @@ func (r *reader) read(path string) error {
 	switch {
 	case err != nil:
 		return err
-	case r.seen > maxFiles || r.size > maxTotalSize:
-		return fmt.Errorf("%s has over %d files, or over %d MiB", r.root, maxFiles, maxTotalSize>>20)
+	case r.seen > maxFiles || r.size > MaxTotalSize:
+		return fmt.Errorf("%s has over %d files, or over %d MiB", r.root, maxFiles, MaxTotalSize>>20)
 	case info.IsDir():
 		return r.readDirectory(path)
 	case !info.Mode().IsRegular(): // a pipe would never end
@@ -76,8 +76,8 @@ func AreAt(path string) bool {
 		return err == nil && info.IsDir()
 	}
 	data, _ := yamlfile.ReadFile(path)
-	root, _ := yamlfile.Parse(path, data)
-	entries, _ := root.Entries("the file")
+	documents, _ := yamlfile.ParseAll(path, data)
+	entries, _ := documents[0].Entries("the file")
 	return slices.ContainsFunc(entries, func(e yamlfile.Entry) bool {
 		return (e.Name == "domain" || e.Name == "descriptors") && !e.Value.IsMapping() // a policy may have either name
 	})

@@ -45,13 +45,17 @@ func (p *parser) warn(warning error) {
 }
 
 func (p *parser) file(file File) error {
-	root, err := yamlfile.Parse(file.Path, file.Data)
-	if err != nil {
-		return err
+	documents, err := yamlfile.ParseAll(file.Path, file.Data)
+	for i := 0; i < len(documents) && err == nil; i++ {
+		err = p.document(documents[i])
 	}
+	return err
+}
+
+func (p *parser) document(root yamlfile.Node) error {
 	var domain string
 	var descriptors []yamlfile.Node
-	err = p.fields(root, "the top of the file", text(&domain, "domain"), list(&descriptors, "descriptors"))
+	err := p.fields(root, "the top of the file", text(&domain, "domain"), text(new(string), "name"), list(&descriptors, "descriptors"))
 	switch {
 	case err != nil:
 		return err
@@ -60,7 +64,7 @@ func (p *parser) file(file File) error {
 	case p.set.domains[domain] == nil:
 		p.set.domains[domain] = &node{name: domain}
 	case !p.mergesDomains:
-		return root.Errorf("another file has the domain %q: join the two, or use --envoy-merge-domains", domain)
+		return root.Errorf("another file or document has the domain %q: join the two, or use --envoy-merge-domains", domain)
 	}
 	return p.children(p.set.domains[domain], descriptors, nil, []string{domain})
 }

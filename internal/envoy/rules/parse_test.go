@@ -84,7 +84,7 @@ func TestADirectory(t *testing.T) {
 	files, err := Read(dir)
 	require.NoError(t, err)
 	_, err = Parse(files, false)
-	assert.ErrorContains(t, err, `b:1: another file has the domain "d"`)
+	assert.ErrorContains(t, err, `b:1: another file or document has the domain "d"`)
 	set, err := Parse(files, true)
 	require.NoError(t, err)
 	assert.Equal(t, "[d.a (policy p) d.b (policy p)]", fmt.Sprint(set.Rules))
@@ -99,4 +99,14 @@ func TestRulesAreToldFromPolicies(t *testing.T) {
 		assert.Equal(t, want, AreAt(path), text)
 	}
 	assert.True(t, AreAt(filepath.Dir(path)))
+}
+
+func TestEachDocumentOfAFileIsLoaded(t *testing.T) {
+	const text = "---\nname: first\ndomain: a\ndescriptors: [{key: k, policy: p}]\n---\n# empty\n---\ndomain: b\ndescriptors: [{key: k, policy: p}]\n"
+	set, err := Parse([]File{{"f", []byte(text)}}, false)
+	require.NoError(t, err)
+	assert.Equal(t, "[a.k (policy p) b.k (policy p)]", fmt.Sprint(set.Rules))
+	assert.Empty(t, set.Warnings)
+	_, err = Parse([]File{{"f", []byte(text + "---\ndomain: c\ndescriptors: [{}]")}}, false)
+	assert.ErrorContains(t, err, "f:12: a descriptor has no key")
 }

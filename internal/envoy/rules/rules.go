@@ -22,6 +22,9 @@ type Set struct {
 // Domains counts them.
 func (s *Set) Domains() int { return len(s.domains) }
 
+// Has reports whether it has a domain.
+func (s *Set) Has(domain string) bool { return s.domains[domain] != nil }
+
 // node is a domain, or a descriptor in a file.
 type node struct {
 	// name is "key_value", or the key alone.

@@ -64,3 +64,13 @@ func checkWindow(limit *rls.RateLimitResponse_RateLimit) error {
 	}
 	return nil
 }
+
+// CalendarOf returns the one among some that is for a limit's window of one unit.
+func CalendarOf(limit *rls.RateLimitResponse_RateLimit, calendars []algorithms.Calendar) (algorithms.Calendar, bool) {
+	for _, c := range calendars {
+		if periodUnits[c.Period] == limit.Unit && limit.UnitMultiplier.GetValue() <= 1 {
+			return c, true
+		}
+	}
+	return algorithms.Calendar{}, false
+}

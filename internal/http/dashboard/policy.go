@@ -64,13 +64,16 @@ func (d Dashboard) describePolicy(x *endpoint.Exchange) {
 		switch {
 		case !x.User.MayUse([]byte(override.Name)): // it names another tenant's subject
 		case len(view.Overrides) < maxOverridesShown:
-			view.Overrides = append(view.Overrides, replacementView{override.Name, viewsOf(override.Limits())})
+			view.Overrides = append(view.Overrides, replacementView{p.Shown(override.Name), viewsOf(override.Limits())})
 		default:
 			view.MoreOverrides++
 		}
 	}
 	exempt := slices.DeleteFunc(slices.Clone(p.Exemptions()), func(pattern string) bool { return !x.User.MayUse([]byte(pattern)) })
 	view.Exempt, view.MoreExempt = exempt[:min(len(exempt), maxOverridesShown)], max(0, len(exempt)-maxOverridesShown)
+	for i, pattern := range view.Exempt {
+		view.Exempt[i] = p.Shown(pattern)
+	}
 	if anonymous := p.Anonymous(); anonymous != nil {
 		view.Anonymous = viewsOf(anonymous.Limits())
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/rlserver/rlserver/internal/base/access"
+	"github.com/rlserver/rlserver/internal/base/fingerprint"
 	"github.com/rlserver/rlserver/internal/base/usertext"
 	"github.com/rlserver/rlserver/internal/core/account"
 	"github.com/rlserver/rlserver/internal/core/engine"
@@ -97,7 +98,7 @@ func (d Dashboard) search(x *endpoint.Exchange) {
 	found, ok := endpoint.Ask(x, 0, endpoint.Line("RL.INSPECT", typed, query.Get("policy")), func(c *engine.Caller) (findings, error) {
 		// The first is the one that is offered a plan, if nothing is stored under any.
 		names := slices.Compact([]string{strings.TrimSpace(typed), typed, unescape(typed)})
-		names = slices.DeleteFunc(names, func(name string) bool { return !x.User.MayUse([]byte(name)) })
+		names = slices.DeleteFunc(names, func(name string) bool { return !x.User.MayUse([]byte(name)) && !fingerprint.Is([]byte(name)) })
 		if len(names) == 0 {
 			return findings{}, engine.ErrKeyDenied
 		}
@@ -123,7 +124,7 @@ func (s *searcher) find(name []byte) error {
 			return err
 		}
 	}
-	for db := 0; db < shards.Databases && s.query.Get("policy") == "" && (db == 0 || s.Engine.Router == nil); db++ {
+	for db := 0; db < shards.Databases && s.query.Get("policy") == "" && s.caller.User.MayUse(name) && (db == 0 || s.Engine.Router == nil); db++ {
 		if err := s.findKey(name, db); err != nil {
 			return err
 		}
@@ -159,6 +160,9 @@ func (s *searcher) findSubject(subject engine.Subject) error {
 }
 
 func (s *searcher) addSubject(p *policy.Policy, subject engine.Subject, standing *account.SubjectStatus) error {
+	if standing.Fingerprint != "" {
+		subject.Name = []byte(standing.Fingerprint)
+	}
 	label := labelOf(subject.Name)
 	isShown := func(f foundSubject) bool {
 		return f.Policy == p.Name && (f.Standing.IsExempt && standing.IsExempt || !p.SeparatesAddresses() && f.Label == label && f.Standing.IsStored)

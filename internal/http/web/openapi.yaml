@@ -235,7 +235,7 @@ components:
         RateLimit-Limit: {schema: {type: integer, format: int64}}
         RateLimit-Remaining: {schema: {type: integer, format: int64}}
         RateLimit-Reset: {schema: {type: integer}, description: Seconds until the whole limit is free.}
-        RateLimit: {schema: {type: string}, example: '"burst";r=18;t=1'}
+        RateLimit: {schema: {type: string}, example: '"burst";r=18;t=1;a=18;w=1'}
         RateLimit-Policy: {schema: {type: string}, example: '"burst";q=20;w=2'}
         Retry-After: {schema: {type: integer}, description: Seconds until a denied call would pass.}
       content: {application/json: {schema: {$ref: "#/components/schemas/Decision"}}}
@@ -293,6 +293,7 @@ components:
       properties:
         exempt: {type: boolean}
         stored: {type: boolean, description: "False if nothing at all is kept of the subject, as for a mistyped one."}
+        fingerprint: {type: string, description: "What the subject is stored as, under a secret policy."}
         ban_ms: {$ref: "#/components/schemas/Count"}
         plan: {type: string, description: "The assigned plan, or empty."}
         limits: {type: array, items: {$ref: "#/components/schemas/Limit"}}

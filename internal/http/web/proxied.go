@@ -12,6 +12,7 @@ import (
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/base/access"
+	"github.com/rlserver/rlserver/internal/base/fingerprint"
 	"github.com/rlserver/rlserver/internal/core/policy"
 	"github.com/rlserver/rlserver/internal/http/endpoint"
 )
@@ -114,6 +115,9 @@ func (r *proxied) subjectUnder(p *policy.Policy) (subject []byte, err error) {
 	case "Authorization":
 		r.text = access.AppendCredentials(r.text[:0], subject)
 		subject = r.text
+	}
+	if p.IsSecret {
+		return fingerprint.AsSecret(subject), nil
 	}
 	return subject, nil
 }

@@ -109,8 +109,8 @@ func newSite(options Options) *site {
 		s.AddDashboard(&s.routes)
 		s.addMetrics()
 		s.addProfiles()
-		s.addFrontEnd()
 	}
+	s.addFrontEnd()
 	return s
 }
 
@@ -167,7 +167,8 @@ const chunked = -1
 func (s *site) refuse(ctx *fasthttp.RequestCtx, err error) {
 	conn, _ := ctx.Conn().(*connection)
 	conn.hasUnreadInput = true
-	switch x := (&endpoint.Exchange{RequestCtx: ctx}); {
+	x := &endpoint.Exchange{RequestCtx: ctx}
+	switch {
 	case errors.Is(err, fasthttp.ErrBodyTooLarge): // which forward auth has no use for
 		s.answer(ctx, true)
 	case fault.Is[*fasthttp.ErrSmallBuffer](err):

@@ -41,6 +41,7 @@ func TestADecisionOnALiveKeyAllocatesNothing(t *testing.T) {
 			_, _, _ = s.Handle([]byte(resptest.Encode("RL.ASSIGN", "assigned", "api", "LIMIT", "hourly", "fixed 1e6 day@Asia/Tokyo")), true)
 			require.Equal(t, "+OK\r\n", conn.take())
 		}
+		service.Engine.ConcealAll(t.Context())
 		decideMany := func() {
 			for range 100 {
 				service.now, conn.sent = service.now+1000, conn.sent[:0]

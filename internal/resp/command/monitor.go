@@ -71,20 +71,18 @@ func (s *Session) showMonitors(next *call, source string) {
 	if next.cmd.is(flagLogsIn) {
 		args = slices.Repeat([][]byte{redacted}, len(args))
 	}
-	s.monitored = appendMonitorLine(s.monitored, s.caller.Now, s.caller.DB, source, next.cmd.words, args)
+	s.monitored = appendMonitorLine(s.monitored, s.caller.Now, s.caller.DB, source, s.service.withoutSecrets(slices.Concat(next.cmd.words, args)))
 }
 
-func appendMonitorLine(line []byte, now algorithms.Micros, db int, source string, parts ...[][]byte) []byte {
+func appendMonitorLine(line []byte, now algorithms.Micros, db int, source string, words [][]byte) []byte {
 	line = strconv.AppendInt(append(line, '+'), int64(now/algorithms.Second), 10)
 	point := len(line)
 	line = strconv.AppendInt(line, int64(algorithms.Second+now%algorithms.Second), 10)
 	line[point] = '.'
 	line = strconv.AppendInt(append(line, " ["...), int64(db), 10)
 	line = append(append(append(line, ' '), source...), ']')
-	for _, words := range parts {
-		for _, word := range words {
-			line = appendQuoted(line, word)
-		}
+	for _, word := range words {
+		line = appendQuoted(line, word)
 	}
 	return append(line, "\r\n"...)
 }

@@ -4,12 +4,14 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/rlserver/rlserver/internal/base/fingerprint"
 	"github.com/rlserver/rlserver/internal/base/resp"
 	"github.com/rlserver/rlserver/internal/base/slot"
 	"github.com/rlserver/rlserver/internal/cluster"
 	"github.com/rlserver/rlserver/internal/cluster/forward"
 	"github.com/rlserver/rlserver/internal/core/engine"
 	"github.com/rlserver/rlserver/internal/core/grammar"
+	"github.com/rlserver/rlserver/internal/core/policy"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -32,8 +34,10 @@ type job struct {
 }
 
 // joinSlot adds a key to what is known of a command's slot.
-func joinSlot(known int, key []byte) (int, error) {
-	if s := slot.Of(key); known == forward.NoSlot || s == known {
+func joinSlot(known int, key []byte) (int, error) { return joinSlots(known, slot.Of(key)) }
+
+func joinSlots(known, s int) (int, error) {
+	if known == forward.NoSlot || s == known {
 		return s, nil
 	}
 	return known, engine.ErrCrossSlot
@@ -51,7 +55,9 @@ func (r *router) slotOf(next *call, known int) (_ int, err error) {
 	case next.cmd.subjectOf != nil && hasOption(next, "ANONYMOUS"):
 		subject := next.cmd.subjectOf(next.args).Subject
 		subject.Identify()
-		add(subject.Name)
+		add(policy.TagOf(subject.Name))
+	case next.cmd.subjectOf != nil:
+		return joinSlots(known, fingerprint.SlotOf(next.args[0]))
 	default:
 		keys, _ := next.cmd.keysIn(next.args)
 		for _, key := range keys {

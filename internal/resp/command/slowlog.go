@@ -41,7 +41,7 @@ func (l *slowlog) keeps(took algorithms.Micros) bool {
 
 func (s *Session) noteIfSlow(done *call, began, ended algorithms.Micros) {
 	if l := &s.service.slowlog; l.keeps(ended-began) && !done.cmd.is(flagLogsIn) {
-		l.add(slowEntry{began: began, took: ended - began, words: abridge(done.line()), address: s.caller.Name, clientName: s.name})
+		l.add(slowEntry{began: began, took: ended - began, words: abridge(s.service.withoutSecrets(done.line())), address: s.caller.Name, clientName: s.name})
 	}
 }
 

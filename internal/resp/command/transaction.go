@@ -123,13 +123,14 @@ func (s *Session) attempt(calls []call, isExec bool) error {
 		s.interrupted = s.checkProgress
 	}
 	v.Interrupted, s.scriptTime, s.shortRunWork = s.interrupted, 0, 0
-	s.caller.View, s.caller.Policies, s.transactionSlot = v, s.service.Engine.Policies.Load(), s.slotHint
+	s.caller.Policies, s.transactionSlot = s.service.Engine.Policies.Load(), s.slotHint
 	defer func() {
 		s.caller.View, s.caller.Policies, s.deadline = nil, nil, time.Time{}
 		v.Close()
 	}()
 
 	s.declareKeys(calls, isExec)
+	s.caller.View = v
 	hasDeadline := !s.isShortRun && (isExec || calls[0].cmd.is(flagHeavy))
 	switch {
 	case hasDeadline || !s.isShortRun && calls[0].cmd.is(flagScript):

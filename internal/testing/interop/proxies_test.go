@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -17,6 +18,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -34,17 +36,25 @@ type proxyExample struct {
 	isPlain bool
 }
 
+// balancerAddress is where the proxy in front of an example connects from.
+const balancerAddress = "127.0.0.2"
+
 var proxyExamples = []proxyExample{
 	{files: []string{"nginx.conf"}, command: "nginx -p . -e stderr -c nginx.conf"},
 	{files: []string{"Caddyfile"}, command: "caddy run --config Caddyfile"},
 	{files: []string{"haproxy.cfg", "haproxy.lua"}, command: "haproxy -f haproxy.cfg"},
-	{files: []string{"traefik-routes.yaml"}, isPlain: true, command: "traefik --entrypoints.web.address=127.0.0.1:8000 --providers.file.filename=traefik-routes.yaml --global.checknewversion=false"},
+	{files: []string{"traefik-routes.yaml"}, isPlain: true, command: "traefik --entrypoints.web.address=127.0.0.1:8000 --providers.file.filename=traefik-routes.yaml --global.checknewversion=false" +
+		" --entrypoints.web.forwardedHeaders.trustedIPs=" + balancerAddress},
 }
 
 // proxy is an example that runs on other ports, in front of an application that says what it got.
 type proxy struct {
 	*testing.T
-	url, limiterPort string
+	url, limiterPort, dir string
+	// from is the visitor's address, or nil for 127.0.0.1.
+	from net.IP
+	// accepted counts the limiter's connections.
+	accepted *atomic.Int64
 }
 
 func startProxy(t *testing.T, example proxyExample) proxy {
@@ -54,26 +64,57 @@ func startProxy(t *testing.T, example proxyExample) proxy {
 	}))
 	t.Cleanup(app.Close)
 	port, dir := reservePort(t), t.TempDir()
-	p := proxy{t, "http://127.0.0.1:" + port, reservePort(t)}
-	adapt := strings.NewReplacer(":8000", ":"+port, ":8080", ":"+p.limiterPort, "127.0.0.1:3000", app.Listener.Addr().String(),
+	p := proxy{T: t, url: "http://127.0.0.1:" + port, limiterPort: reservePort(t), dir: dir, accepted: new(atomic.Int64)}
+	adapt := strings.NewReplacer(":8000", ":"+port, "8080", p.limiterPort, "127.0.0.1:3000", app.Listener.Addr().String(),
 		`"none"`, `"Basic `+base64.StdEncoding.EncodeToString([]byte("proxy:secret"))+`"`,
-		"250ms", "1s", "= 0.25", "= 1").Replace // a longer timeout, for a busy test machine
+		"250ms", "1s").Replace // a longer timeout, for a busy test machine
 	for _, name := range example.files {
 		config, err := os.ReadFile("../../../examples/" + name)
 		require.NoError(t, err)
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(adapt(string(config))), 0o600))
 	}
-	words := strings.Fields(adapt(example.command))
-	cmd := exec.CommandContext(t.Context(), words[0], words[1:]...)
-	cmd.Dir, cmd.Stderr, cmd.Env = dir, t.Output(), append(os.Environ(), "XDG_CONFIG_HOME="+dir, "XDG_DATA_HOME="+dir)
+	p.launch(adapt(example.command))
+	return p
+}
+
+// launch returns once the proxy finds that there is no limiter.
+func (p proxy) launch(command string) {
+	words := strings.Fields(command)
+	cmd := exec.CommandContext(p.Context(), words[0], words[1:]...)
+	cmd.Dir, cmd.Stderr, cmd.Env = p.dir, p.Output(), append(os.Environ(), "XDG_CONFIG_HOME="+p.dir, "XDG_DATA_HOME="+p.dir)
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) } // so that nginx ends its workers
-	require.NoError(t, cmd.Start())
-	t.Cleanup(func() { _ = cmd.Wait() })
-	require.Eventually(t, func() bool {
+	require.NoError(p, cmd.Start())
+	p.Cleanup(func() { _ = cmd.Wait() })
+	require.Eventually(p, func() bool {
 		reply, err := p.send("POST", "/login")
 		return err == nil && reply.StatusCode >= 500 // Traefik answers 404 until it has read its file
 	}, time.Minute, 10*time.Millisecond)
+}
+
+// behindBalancer starts HAProxy in front, which adds each visitor's address to X-Forwarded-For.
+func (p proxy) behindBalancer() proxy {
+	port := reservePort(p.T)
+	config := fmt.Sprintf("listen balancer\n mode http\n timeout connect 9s\n timeout client 9s\n timeout server 9s\n"+
+		" bind 127.0.0.1:%s\n option forwardfor\n server example %s source %s\n", port, strings.TrimPrefix(p.url, "http://"), balancerAddress)
+	require.NoError(p, os.WriteFile(filepath.Join(p.dir, "balancer.cfg"), []byte(config), 0o600))
+	p.url = "http://127.0.0.1:" + port
+	p.launch("haproxy -f balancer.cfg")
 	return p
+}
+
+func (p proxy) visitor(n byte) proxy {
+	p.from = net.IPv4(127, 0, 1, n)
+	return p
+}
+
+type countingListener struct {
+	net.Listener
+	accepted *atomic.Int64
+}
+
+func (l countingListener) Accept() (net.Conn, error) {
+	defer l.accepted.Add(1)
+	return l.Listener.Accept()
 }
 
 // startLimiter has the example's policies, with a refill too slow to show, and one user.
@@ -83,7 +124,7 @@ func (p proxy) startLimiter(role, password string) (stop func()) {
 	dir := p.TempDir()
 	config := server.Config{
 		PoliciesFile: filepath.Join(dir, "policies"), UsersFile: filepath.Join(dir, "users"), HTTP: p.listenAsLimiter(),
-		TrustedProxies: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}, Logger: slog.New(slog.DiscardHandler),
+		TrustedProxies: []netip.Prefix{netip.MustParsePrefix(balancerAddress + "/32")}, Logger: slog.New(slog.DiscardHandler),
 	}
 	require.NoError(p, os.WriteFile(config.PoliciesFile, []byte(strings.Replace(string(policies), "10/s", "1/h", 1)), 0o600))
 	require.NoError(p, os.WriteFile(config.UsersFile, fmt.Appendf(nil, "proxy: {role: %s, password: 'sha256:%x'}", role, sha256.Sum256([]byte(password))), 0o600))
@@ -104,7 +145,7 @@ func (p proxy) startLimiter(role, password string) (stop func()) {
 func (p proxy) listenAsLimiter() net.Listener {
 	listener, err := new(net.ListenConfig).Listen(p.Context(), "tcp", "127.0.0.1:"+p.limiterPort)
 	require.NoError(p, err)
-	return listener
+	return countingListener{listener, p.accepted}
 }
 
 type proxyReply struct {
@@ -122,7 +163,8 @@ func (p proxy) send(method, target string, headers ...string) (proxyReply, error
 		request.Header.Add(name, value)
 	}
 	request.Close = true
-	reply, err := http.DefaultClient.Do(request)
+	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: p.from}}
+	reply, err := (&http.Transport{DialContext: dialer.DialContext}).RoundTrip(request)
 	if err != nil {
 		return proxyReply{}, err
 	}
@@ -141,7 +183,7 @@ func (p proxy) expect(pattern, method, target string, headers ...string) {
 	assert.Regexp(p, "^"+pattern+"$", fmt.Sprintf("%d %s %t %s", reply.StatusCode, remaining, reply.Header.Get("Retry-After") != "", answer), reply.body)
 	assert.Empty(p, reply.Header.Get("WWW-Authenticate"))
 	if remaining != "" {
-		assert.Regexp(p, `^"\w+";r=`+remaining+`;t=\d+ "\w+";q=\d+;w=\d+$`, reply.Header.Get("RateLimit")+" "+reply.Header.Get("RateLimit-Policy"))
+		assert.Regexp(p, `^"\w+";r=`+remaining+`;t=\d+;a=`+remaining+`;w=\d+ "\w+";q=\d+;w=\d+$`, reply.Header.Get("RateLimit")+" "+reply.Header.Get("RateLimit-Policy"))
 	}
 }
 
@@ -149,7 +191,9 @@ func TestTheProxyExamples(t *testing.T) {
 	for _, example := range proxyExamples {
 		t.Run(example.files[0], func(t *testing.T) {
 			p := startProxy(t, example)
+			balanced := p.behindBalancer()
 			p.expectLimits(example)
+			balanced.expectVisitorsApart()
 			p.expectOutages(example)
 		})
 	}
@@ -176,6 +220,38 @@ func (p proxy) expectLimits(example proxyExample) {
 	for _, spelling := range []string{"/login", "//login", "/%6cogin", "/x/../login", "/./login"} {
 		p.expect("429 0 true ", "POST", spelling)
 	}
+}
+
+func (p proxy) expectVisitorsApart() {
+	defer p.startLimiter("check", "secret")()
+	const passes = `200 \d* false .*`
+	before := p.accepted.Load()
+	for n := range byte(7) {
+		p.visitor(n+1).expect(passes, "POST", "/login")
+	}
+	for i := range 4 {
+		p.visitor(1).expect(passes, "POST", "/login", fmt.Sprint("X-Forwarded-For: 192.0.2.", i))
+	}
+	p.visitor(1).expect("429 0 true ", "POST", "/login", "X-Forwarded-For: 192.0.2.9, "+balancerAddress)
+	p.visitor(2).expect(passes, "POST", "/login")
+
+	for range 25 {
+		p.visitor(3).expect(passes, "OPTIONS", "/search", "Origin: https://app.example", "Access-Control-Request-Method: POST")
+	}
+	p.visitor(3).expect(passes, "POST", "/search", "X-Forwarded-Uri: /health", "X-Forwarded-Method: GET")
+	p.visitor(3).expect(passes, "POST", "/search", "X-Forwarded-Uri: /health", "X-Forwarded-Method: GET")
+	p.visitor(3).expect("429 0 true ", "GET", "/")
+	assert.Less(p, p.accepted.Load()-before, int64(10), "the proxy keeps its connections")
+}
+
+func TestNginxKeepsItsOwnRefusalsAndChargesOnce(t *testing.T) {
+	p := startProxy(t, proxyExamples[0])
+	defer p.startLimiter("check", "secret")()
+	p.expect("200 19 false GET /missing/static/a body", "GET", "/static/a", "X-Api-Key: k")
+	require.NoError(t, os.Mkdir(filepath.Join(p.dir, "static"), 0o755))
+	require.NoError(t, os.WriteFile(filepath.Join(p.dir, "static", "locked"), nil, 0))
+	require.NoError(t, errors.Join(os.Chmod(p.dir, 0o755), os.Chmod(filepath.Dir(p.dir), 0o755))) // for workers that are not root
+	p.expect("403 18 false ", "GET", "/static/locked", "X-Api-Key: k")
 }
 
 func (p proxy) expectOutages(example proxyExample) {

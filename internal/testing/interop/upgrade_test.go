@@ -4,8 +4,10 @@ package interop
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -89,4 +91,48 @@ func TestAReleasedClusterUpgradesUnderLoad(t *testing.T) {
 	last.start()
 	c.settle(c.nodes...)
 	l.expectExact(last)
+}
+
+func TestAnUpgradeGivesKeysFingerprintsUnlessToldNotTo(t *testing.T) {
+	released, policies := buildRelease(t, lastRelease), filepath.Join(t.TempDir(), "policies.yaml")
+	write := func(more string) {
+		const body = "{subject_header: X-Api-Key, limits: {r: log 50 1h, m: {rule: fixed 10 year, durable: true}}, plans: {pro: {m: fixed 40 year}}"
+		require.NoError(t, os.WriteFile(policies, []byte("hidden: "+body+"}\nplain: "+body+more+"}"), 0o600))
+	}
+	write("")
+	c := newCluster(t, 3, "--policies", policies)
+	for _, n := range c.nodes {
+		n.program = released
+	}
+	c.startAll()
+	require.Eventually(t, func() bool { return c.nodes[0].dial().Do("RL.ASSIGN s3cret-0 hidden PLAN pro") == "OK" }, time.Minute, 20*time.Millisecond)
+	spent := 0
+	spend := func(n *node) {
+		spent++
+		for _, policy := range []string{"hidden", "plain"} {
+			if spent == 1 {
+				require.Equal(t, map[string]int{"OK": 30}, n.dial().Repeat(30, "RL.ASSIGN s3cret-%d "+policy+" PLAN pro"))
+			}
+			for i := range 30 {
+				require.Regexp(t, fmt.Sprintf("^1 40 %d ", 40-spent), n.dial().Do(fmt.Sprintf("RL.CHECK s3cret-%d %s", i, policy)))
+			}
+		}
+	}
+	spend(c.nodes[0])
+	write(", secret: false")
+	for _, n := range c.nodes {
+		n.stop()
+		n.program = binary
+		n.start()
+		c.settle(c.nodes...)
+		spend(n)
+	}
+	export := func(policy string) string {
+		return run(t, binary, "usage", "--policy", policy, "--limit", "m", "--addr", c.nodes[1].addr())
+	}
+	require.Eventually(t, func() bool { return strings.Contains(c.nodes[0].dial().Do("KEYS *"), "sha256:") }, time.Minute, 50*time.Millisecond)
+	spend(c.nodes[0])
+	assert.NotContains(t, export("hidden"), "s3cret")
+	assert.Len(t, regexp.MustCompile(`(?m)^sha256:.*,5,40`).FindAllString(export("hidden"), -1), 30)
+	assert.Len(t, regexp.MustCompile(`(?m)^s3cret-.*,5,40`).FindAllString(export("plain"), -1), 30)
 }

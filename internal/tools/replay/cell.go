@@ -47,6 +47,25 @@ func (c *cell) convert(from algorithms.Algorithm, to *algorithms.Rule) {
 	c.expires = c.state.Time + algorithms.Micros(account.UseOf(&c.state, *to, c.state.Time).ResetMs)*algorithms.Millisecond
 }
 
+// summary returns what a rule would have counted, in as little as the server keeps of a displaced count.
+func (c *cell) summary(from algorithms.Algorithm, rule *algorithms.Rule) cell {
+	counted := *c
+	if from != rule.Algorithm {
+		counted.convert(from, rule)
+	}
+	return cell{state: algorithms.StateAfter(rule, counted.state.Summarize(rule)...), expires: counted.expires}
+}
+
+// restore takes a displaced count if that is the greater, and empties it.
+func (c *cell) restore(displaced *cell, rule algorithms.Rule, now algorithms.Micros) {
+	rule.Limit = algorithms.Units(maxLimitSize)
+	own, other := c.spend(&rule, charge{time: now}), displaced.spend(&rule, charge{time: now})
+	if other.Remaining < own.Remaining || other.Remaining == own.Remaining && other.ResetMs > own.ResetMs {
+		*c = *displaced
+	}
+	*displaced = cell{}
+}
+
 // sweep empties a cell that has expired, and returns the bytes of any log in one that has not.
 func (c *cell) sweep(now algorithms.Micros) int64 {
 	if now >= c.expires {

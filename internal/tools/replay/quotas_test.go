@@ -117,7 +117,7 @@ func TestPerValuesCountTowardTheBoundUntilTheyExpire(t *testing.T) {
 	u, err := set.findUse(s, 0)
 	require.NoError(t, err)
 	before := set.bytes
-	require.NoError(t, set.findTrack(s, 0, []byte("k1")).add(u, charge{time: 0, amount: u.limit.Rule.Limit}))
+	require.NoError(t, set.findTrack(s, 0, []byte("k1")).add(u, charge{time: 0, amount: u.limit.Rule.Limit}, nil))
 
 	assert.Positive(t, set.sweep(999_999))
 	assert.Greater(t, set.bytes, before)

@@ -117,7 +117,7 @@ func (set *subjects) record(q *request, counted Point, cause int) error {
 			u.limit.denied++
 			u.hasDenied = true
 		}
-		if err := set.findTrack(s, i, value).add(u, charge{q.time, amount}); err != nil {
+		if err := set.findTrack(s, i, value).add(u, charge{q.time, amount}, s.choice.DisplacedBy(own, &u.limit.Rule)); err != nil {
 			return err
 		}
 	}

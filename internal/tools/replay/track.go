@@ -12,18 +12,29 @@ type track struct {
 	// limit is the one that it last ran under.
 	limit  *limit
 	demand cell
-	trials *trials // nil unless they are compared
+	// displaced is what the subject's own rule had counted, while a call's plan counts in another way.
+	displaced   cell
+	isDisplaced bool
+	trials      *trials // nil unless they are compared
 }
 
-func (t *track) add(u *use, q charge) error {
+// add takes the subject's own rule if the call's plan displaces that, and otherwise nil.
+func (t *track) add(u *use, q charge, own *algorithms.Rule) error {
 	if t.limit != nil && t.limit != u.limit {
 		t.sweep(q.time) // what has expired under the old rule is gone
+		if own != nil && !t.isDisplaced && t.demand.expires != 0 {
+			t.displaced = t.demand.summary(t.limit.Rule.Algorithm, own)
+		}
 		if from := t.limit.Rule.Algorithm; from != u.limit.Rule.Algorithm && t.demand.expires != 0 {
 			t.demand.convert(from, &u.limit.Rule)
 		}
 	}
-	t.limit = u.limit
+	if own == nil && t.isDisplaced {
+		t.demand.restore(&t.displaced, u.limit.Rule, q.time)
+	}
+	t.limit, t.isDisplaced = u.limit, own != nil
 	u.demand = max(u.demand, t.demand.measure(u.limit.Rule, q))
+	t.demand.expires = max(t.demand.expires, t.displaced.expires) // which shares its key
 	switch {
 	case u.limit.comparison.candidates == nil:
 		return nil
@@ -38,7 +49,7 @@ func (t *track) add(u *use, q charge) error {
 
 // cells yields all that it has.
 func (t *track) cells(yield func(*cell) bool) {
-	if !yield(&t.demand) || t.trials == nil {
+	if !yield(&t.demand) || !yield(&t.displaced) || t.trials == nil {
 		return
 	}
 	for i := range t.trials {

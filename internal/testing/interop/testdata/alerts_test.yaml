@@ -221,3 +221,28 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: rlserver, extent: all}
             exp_annotations: {summary: "Partitions have lost all changes with a node's directory: see rlserver cluster status."}
+  - name: A gateway that is set up wrongly
+    interval: 1m
+    input_series:
+      - {series: 'rlserver_envoy_rules_stale{instance="a"}', values: 0x4 1x20}
+      - {series: 'ratelimit_service_rate_limit_domain_not_found{instance="a",domain="typo"}', values: 0x4 1+60x20}
+      - {series: 'rlserver_unaddressed_visitors_total{instance="a"}', values: 0x4 1+60x20}
+    alert_rule_test:
+      - {alertname: RlserverEnvoyRulesStale, eval_time: 4m}
+      - {alertname: RlserverEnvoyDomainUnknown, eval_time: 4m}
+      - {alertname: RlserverVisitorsWithoutAddress, eval_time: 4m}
+      - alertname: RlserverEnvoyRulesStale
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "a has older rules for Envoy: the new ones have a mistake, or their control plane is out of reach."}
+      - alertname: RlserverEnvoyDomainUnknown
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, domain: typo}
+            exp_annotations: {summary: "Envoy asks a about a domain that has no rules, so its requests pass."}
+      - alertname: RlserverVisitorsWithoutAddress
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "A proxy tells a no address of its visitors, so they share one limit."}
