@@ -32,6 +32,7 @@ type Charge struct {
 	keep      time.Duration
 	isDurable bool
 	details
+	place
 }
 
 type layer struct {
@@ -44,13 +45,14 @@ type layer struct {
 func (l Limit) For(key string) Charge { return Charge{layers: []layer{{key, &l, 1}}} }
 
 // All joins up to 16 charges on different keys, so that all are spent or none is. Each
-// keeps its cost. None may be for a policy or a leaky bucket. The first id holds for all, and
+// keeps its cost. None may be for a policy or a leaky bucket. The first id and place in line hold for all, and
 // so do the longest Keep, and Durable.
 func All(charges ...Charge) Charge {
 	var all Charge
 	for _, c := range charges {
 		all.layers = append(all.layers, c.layers...)
 		all.id, all.keep, all.isDurable = cmp.Or(all.id, c.id), max(all.keep, c.keep), all.isDurable || c.isDurable
+		all.place = cmp.Or(all.place, c.place)
 		if !c.isEmpty() {
 			all.details = c.details
 		}

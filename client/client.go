@@ -59,6 +59,7 @@ func (o *Options) check() error {
 // decides, the default [slog] logger gets a warning a minute.
 type Client struct {
 	conn     *connection
+	turns    *turns
 	retries  int
 	fallback Fallback
 	local    *localLimiter // nil except under FailLocal
@@ -81,7 +82,7 @@ func Connect(ctx context.Context, o Options) (*Client, error) {
 	case err != nil:
 		return nil, errors.Join(err, conn.close())
 	}
-	c := &Client{conn: conn, retries: o.Retries, fallback: o.OnOutage, warnings: rate.Sometimes{Interval: warningInterval}}
+	c := &Client{conn: conn, turns: newTurns(conn), retries: o.Retries, fallback: o.OnOutage, warnings: rate.Sometimes{Interval: warningInterval}}
 	if o.OnOutage.kind == failLocal {
 		c.local = newLocalLimiter(o.OnOutage.share)
 	}

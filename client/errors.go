@@ -18,7 +18,7 @@ var (
 	// fallback can stand in: [Client.Reset], [Client.Release], [Client.Settle],
 	// [Client.AtLeast], [Leaser.Close], and those that manage subjects and export usage.
 	ErrUnavailable = errors.New("rlserver: the server is unavailable")
-	// ErrExceedsLimit is from [Client.Wait], for a cost that no wait would let through.
+	// ErrExceedsLimit is from [Client.Wait] and [Client.Queue], for a cost that no wait would let through.
 	ErrExceedsLimit = errors.New("rlserver: the cost exceeds the limit")
 	// ErrUnknownID is from [Client.Settle], for a charge that was denied, never reached the server,
 	// or is no longer remembered.

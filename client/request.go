@@ -16,6 +16,9 @@ type request struct {
 	// delay is the longest wait of a reservation, or the age of a refund.
 	delay  time.Duration
 	holder string
+	// queue, unless 0, is how long it waits in line, and channel what is told of its turn.
+	queue   time.Duration
+	channel string
 }
 
 func (r *request) check() (err error) {
@@ -115,5 +118,5 @@ func (r *request) appendOptions(args []any) []any {
 	if !r.at.IsZero() {
 		args = append(args, "AT", r.at.UnixMilli())
 	}
-	return args
+	return r.appendPlace(args)
 }

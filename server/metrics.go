@@ -18,6 +18,13 @@ func newLatencyHistogram() prometheus.Histogram {
 	})
 }
 
+func newWaitHistogram() prometheus.Histogram {
+	return prometheus.NewHistogram(prometheus.HistogramOpts{
+		Namespace: metrics.Namespace, Name: "wait_duration_seconds", Help: "How long calls waited in line for their turn.",
+		Buckets: []float64{.01, .1, .5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 3600},
+	})
+}
+
 func (s *Server) collectMetrics(m metrics.Scrape) {
 	s.collectOwnMetrics(m)
 	s.collectFillers(m)
@@ -45,6 +52,11 @@ func (s *Server) collectOwnMetrics(m metrics.Scrape) {
 					label("policy", p.Name), label("limit", limit), label("outcome", o.String()))
 			}
 		}
+	}
+	m.Gauge("waiting_calls", "Calls that are in line at this node.", float64(s.engine.Waiting()))
+	s.waits.Collect(m)
+	for o := range engine.WaitOutcomes {
+		m.Counter("waits", "Waits in line that have ended, and turns that were not collected.", s.engine.WaitsEnded(o), label("outcome", o.String()))
 	}
 	m.Flag("policies_stale", "Whether the policies file has a mistake, so that older policies are in force.", s.policyFile.isBroken.Load())
 	m.Flag("policies_file_differs", "Whether the policies file differs from the policies in force.", s.hasOtherPolicies())

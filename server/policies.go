@@ -104,6 +104,7 @@ func (s *Server) usePolicies(set *policy.Set, source string) {
 	s.policies.Store(set)
 	if s.engine != nil {
 		s.engine.HoldFingerprints(0)
+		s.engine.NoteRoomInAll()
 	}
 	s.config.Logger.Info("loaded the policies", "from", source, "policies", len(set.All()))
 	for _, warning := range set.Warnings() {

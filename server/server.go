@@ -36,16 +36,16 @@ import (
 
 // Server is a rate limiter that speaks RESP. It serves once.
 type Server struct {
-	config   Config
-	tuning   tuning
-	clock    clock.Clock
-	store    *shards.Store
-	changes  *changelog.Log
-	scripts  *script.Engine
-	gate     access.Gate
-	policies atomic.Pointer[policy.Set]
-	latency  prometheus.Histogram
-	warn     periodic.Warn
+	config         Config
+	tuning         tuning
+	clock          clock.Clock
+	store          *shards.Store
+	changes        *changelog.Log
+	scripts        *script.Engine
+	gate           access.Gate
+	policies       atomic.Pointer[policy.Set]
+	latency, waits prometheus.Histogram
+	warn           periodic.Warn
 
 	// storage is nil without a directory, and until that is loaded.
 	storage atomic.Pointer[persist.Storage]
@@ -93,6 +93,7 @@ func New(config Config) *Server {
 		store:   shards.New(options),
 		scripts: script.NewEngine(config.ScriptTimeLimit, config.Logger),
 		latency: newLatencyHistogram(),
+		waits:   newWaitHistogram(),
 		warn:    periodic.Warnings(config.Logger),
 	}
 	s.policyFile.watcher = newPoliciesWatcher(config.PoliciesFile)
@@ -123,6 +124,8 @@ func (s *Server) assemble(listeners []net.Listener) error {
 		options.AwaitSafe, options.AfterPurge = s.awaitSafe, func() { s.survey.SaveEverywhere() }
 	}
 	clientMemory := budget.New(c.MaxReplyMemory)
+	options.LineMemory, options.Publish = clientMemory.Part(c.MaxReplyMemory/4*3), s.publish
+	options.ObserveWait = func(took time.Duration) { s.waits.Observe(took.Seconds()) }
 	var router *forward.Router
 	if s.cluster != nil {
 		router = &forward.Router{Node: s.cluster, ScriptTimeLimit: c.ScriptTimeLimit, Interrupted: s.interrupted, ClientMemory: clientMemory}
@@ -148,6 +151,13 @@ func (s *Server) assemble(listeners []net.Listener) error {
 	})
 	s.attachFrontEnd()
 	return nil
+}
+
+func (s *Server) publish(channel, payload []byte) {
+	s.commands.Publish(channel, payload)
+	if s.cluster != nil {
+		s.cluster.Publish(channel, payload)
+	}
 }
 
 // firstPort returns the first TCP port, and the addresses that it is open on.

@@ -25,6 +25,15 @@ type SubjectStatus struct {
 	Limits      []LimitStatus `json:"limits"`
 	Assignments []Assignment  `json:"assignments"`
 	Grants      []Grant       `json:"grants"`
+	// Line is nil unless calls wait, or a pause lasts.
+	Line *LineStatus `json:"line,omitempty"`
+}
+
+// LineStatus is how many calls wait for a subject's limits, and how long the first of them has.
+type LineStatus struct {
+	Waiting   int   `json:"waiting"`
+	LongestMs int64 `json:"longest_ms"`
+	PausedMs  int64 `json:"paused_ms"`
 }
 
 // LimitStatus is what is left of one limit.

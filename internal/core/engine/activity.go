@@ -34,9 +34,11 @@ type activity struct {
 	total   Counts
 }
 
-// Run moves the history and the sketches on each second, until the context ends.
+// Run moves the history and the sketches on each second. When the context ends, so does all waiting in line.
 func (e *Engine) Run(ctx context.Context) {
 	periodic.Every(ctx, time.Second, func() { e.activity.tick(e.Total()) })
+	close(e.lines.stopped)
+	e.NoteRoomInAll()
 }
 
 func (a *activity) tick(t Tally) {

@@ -57,6 +57,7 @@ func (e *Engine) Change(c *Caller, sc SubjectChange) (Changed, error) {
 	}
 	keys := h.Policy.Keys(h.Subject, new(sc.Change.Call()))
 	changed, err := inView(e, c, PolicyDB, keys, func(v *txn.View) (Changed, error) {
+		e.noteRoomFor(&h)
 		changed, err := e.changeIn(v, c, h, &sc.Change)
 		if e.AwaitSafe != nil {
 			key := e.Store.Key(PolicyDB, keys[0])
@@ -131,10 +132,10 @@ func (e *Engine) Reset(c *Caller, l SubjectQuery) (Changed, error) {
 		return a.Changed, err
 	}
 	return inView(e, c, PolicyDB, slices.Concat(h.Policy.Keys(h.Subject, &l.Call), h.Policy.Keys(l.Subject.Name, &l.Call)), func(v *txn.View) (changed Changed, err error) {
-		changed.HadAny, err = resetIn(v, h, &l.Call)
+		changed.HadAny, err = e.resetIn(v, h, &l.Call)
 		if err == nil && !h.IsAnonymous && h.Policy.SeparatesAddresses() {
 			var hadMore bool
-			hadMore, err = resetIn(v, account.Holder{Policy: h.Policy, Subject: l.Subject.Name, IsAnonymous: true}, &l.Call)
+			hadMore, err = e.resetIn(v, account.Holder{Policy: h.Policy, Subject: l.Subject.Name, IsAnonymous: true}, &l.Call)
 			changed.HadAny = changed.HadAny || hadMore
 		}
 		// Some programs reset a subject at each login, so only what frees a durable limit is logged.
@@ -145,7 +146,8 @@ func (e *Engine) Reset(c *Caller, l SubjectQuery) (Changed, error) {
 	})
 }
 
-func resetIn(v *txn.View, h account.Holder, call *grammar.Call) (hadAny bool, err error) {
+func (e *Engine) resetIn(v *txn.View, h account.Holder, call *grammar.Call) (hadAny bool, err error) {
+	e.noteRoomFor(&h)
 	editor := account.Editor{Holder: h, Records: v, Now: v.Now()}
 	hadAny, err = editor.Reset(call)
 	for _, key := range editor.KeysToReset(call) {

@@ -23,9 +23,10 @@ var errBlockInTransaction = fault.New(fault.Invalid, "BLOCK cannot wait inside a
 
 // worker is the memory that a batch is decided in.
 type worker struct {
-	limiter *limiter.Limiter
-	view    viewKeys
-	checks  checkCounter
+	limiter  *limiter.Limiter
+	view     viewKeys
+	checks   checkCounter
+	lineName []byte
 }
 
 func (e *Engine) release(w *worker) {
@@ -102,7 +103,14 @@ func (e *Engine) decideHere(c *Caller, requests []Request, results []Result) int
 			continue
 		}
 		req, result := &requests[i], &results[i]
-		if err := w.decide(c, req, result); err != nil {
+		var err error
+		result.isUncounted = false
+		if req.Line != nil || e.lines.count.Load() != 0 {
+			err = e.decideBesideLines(w, c, req, result)
+		} else {
+			err = w.decide(c, req, result)
+		}
+		if err != nil {
 			result.Err = err
 			if IsUndecided(err) {
 				return i + 1
@@ -204,7 +212,7 @@ func (e *Engine) conclude(w *worker, c *Caller, req *Request, result *Result) {
 		result.HoldUntil, result.WaitMs = result.Time+algorithms.Micros(result.WaitMs)*algorithms.Millisecond, 0
 	}
 	switch {
-	case c.IsUncounted:
+	case c.IsUncounted, result.isUncounted, c.isLine && result.Granted == 0:
 	case result.IsRepeat:
 		c.Tally.Repeats++
 	case req.Mode != algorithms.Release && !req.Settles: // which are no verdicts on a caller

@@ -16,6 +16,7 @@ import (
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/base/access"
+	"github.com/rlserver/rlserver/internal/base/budget"
 	"github.com/rlserver/rlserver/internal/core/limiter"
 	"github.com/rlserver/rlserver/internal/core/policy"
 	"github.com/rlserver/rlserver/internal/core/top"
@@ -58,6 +59,12 @@ type Options struct {
 	Users func() *access.Users
 	// AfterPurge, unless nil, rids the files of what has been deleted.
 	AfterPurge func()
+	// LineMemory pays for the calls that wait in line.
+	LineMemory *budget.Pool
+	// Publish, unless nil, sends a message to a channel's subscribers on every node.
+	Publish func(channel, payload []byte)
+	// ObserveWait, unless nil, is told how long each call has waited for its turn.
+	ObserveWait func(time.Duration)
 }
 
 // Engine is safe for concurrent use.
@@ -66,6 +73,7 @@ type Engine struct {
 	counters counters
 	activity activity
 	secrets  secrets
+	lines    lines
 
 	deadline      atomic.Pointer[sharedDeadline]
 	unsafeCommits atomic.Int64
@@ -76,6 +84,7 @@ type Engine struct {
 // New returns an engine. To keep a history of its decisions, call Run too.
 func New(options Options) *Engine {
 	e := &Engine{Options: options}
+	e.lines.stopped = make(chan struct{})
 	if e.TrustedNow == nil {
 		e.TrustedNow = e.Now
 	}
@@ -115,6 +124,8 @@ type Caller struct {
 	// Tally is what the caller has done since its last Report.
 	Tally Tally
 
+	// isLine says that it is a line, which gives a call its turn.
+	isLine  bool
 	lane    uint32
 	sampler top.Sampler
 	// untimed is how many decisions may pass before some are timed.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 
+	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/base/access"
 	"github.com/rlserver/rlserver/internal/base/fingerprint"
 	"github.com/rlserver/rlserver/internal/core/account"
@@ -76,7 +77,7 @@ func (e *Engine) statusIn(v *txn.View, h account.Holder, call grammar.Call) (*ac
 	if err := e.lookIn(v, h, &look); err != nil {
 		return nil, err
 	}
-	s.IsExempt = look.check.IsExempt
+	s.IsExempt, s.Line = look.check.IsExempt, e.lineStatus(&h, v.Now())
 	if h.Policy.IsSecret && fingerprint.Is(h.Subject) {
 		s.Fingerprint = string(h.Subject)
 	}
@@ -85,14 +86,23 @@ func (e *Engine) statusIn(v *txn.View, h account.Holder, call grammar.Call) (*ac
 
 // lookIn makes a check that costs nothing.
 func (e *Engine) lookIn(v *txn.View, h account.Holder, look *Request) error {
-	look.IsCheck, look.Peek = true, true
-	if err := look.check.Fill(&look.Request, &h, &look.Call, e.Store, true); err != nil {
+	look.Peek = true
+	return e.decideIn(v, h, look, nil)
+}
+
+// decideIn makes a check that is not counted, with a cost for each limit or for none.
+func (e *Engine) decideIn(v *txn.View, h account.Holder, req *Request, costs []int64) error {
+	req.IsCheck = true
+	if err := req.check.Fill(&req.Request, &h, &req.Call, e.Store, true); err != nil {
 		return err
+	}
+	for i, cost := range costs {
+		req.Layers[i].Cost = algorithms.Units(cost)
 	}
 	w, _ := e.workers.Get().(*worker)
 	defer e.release(w)
-	w.limiter.Hash(&look.Request, PolicyDB)
-	return w.decide(&Caller{View: v}, look, &Result{policy: h.Policy})
+	w.limiter.Hash(&req.Request, PolicyDB)
+	return w.decide(&Caller{View: v}, req, &Result{policy: h.Policy})
 }
 
 // Finding is a subject's status under one policy.
@@ -131,7 +141,7 @@ func (e *Engine) Search(c *Caller, s Subject) (found []Finding, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if (status.IsStored || status.IsExempt) && len(found) < maxFindings {
+		if (status.IsStored || status.IsExempt || status.Line != nil) && len(found) < maxFindings {
 			found = append(found, Finding{p.Name, status})
 		}
 	}

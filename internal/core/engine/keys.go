@@ -94,6 +94,7 @@ func (e *Engine) Delete(c *Caller, key []byte) (bool, error) {
 		a, err := e.askOwner(c, key, false, PeerRequest{Delete: &KeyQuery{Key: key}})
 		return a.Changed.HadAny, err
 	}
+	defer e.NoteRoom(c.DB, key)
 	return inView(e, c, c.DB, [][]byte{key}, func(v *txn.View) (bool, error) { return remove(v, key), nil })
 }
 

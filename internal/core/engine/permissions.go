@@ -28,6 +28,11 @@ func authorize(user *access.User, req *Request) error {
 	if req.IsCheck {
 		toSpend = access.Check
 	}
+	if req.Line != nil {
+		if err := authorizeChannel(user, req.Line.Notify); err != nil {
+			return err
+		}
+	}
 	switch {
 	case !req.Peek && !user.May(toSpend):
 		return Forbid(user, "spend: it may only PEEK")

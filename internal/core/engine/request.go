@@ -81,6 +81,8 @@ type Result struct {
 	Commit changelog.Commit
 
 	policy *policy.Policy // a check's
+	// isUncounted is for a call in line, which is counted once: at its turn, or when it gives up.
+	isUncounted bool
 }
 
 // LimitName returns that of a check's limit that binds, or if none does, of its policy.

@@ -36,6 +36,9 @@ type PeerRequest struct {
 	Delete   *KeyQuery      `json:",omitempty"`
 	Purge    *PurgeQuery    `json:",omitempty"`
 	Stranded *StrandedQuery `json:",omitempty"`
+	Report   *SubjectReport `json:",omitempty"`
+	// Leave is the channel of a ticket.
+	Leave string `json:",omitempty"`
 }
 
 // PeerResponse has the field that suits its request.
@@ -72,6 +75,10 @@ func (e *Engine) Answer(c *Caller, q *PeerRequest) (a PeerResponse, err error) {
 		a.Purged, err = e.purgeStripe(c, q.Purge)
 	case q.Stranded != nil:
 		a.Stranded, err = e.sweepOf(c, q.Stranded.Stripe).FindStranded(q.Stranded.Drops)
+	case q.Report != nil:
+		err = e.TakeReport(c, *q.Report)
+	case q.Leave != "":
+		e.leave(q.Leave)
 	default:
 		err = errPeerRequest
 	}

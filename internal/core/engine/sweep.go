@@ -86,6 +86,9 @@ func (e *Engine) purgeStripe(c *Caller, q *PurgeQuery) (purged []uint64, err err
 	purged, err = e.sweepOf(c, q.Stripe).Purge(p, func(subject []byte) bool {
 		return glob.Match(q.Pattern, subject) || concealed != nil && bytes.Equal(subject, concealed)
 	})
+	if len(purged) > 0 {
+		e.NoteRoomInAll()
+	}
 	if err == nil && len(purged) > 0 && e.AwaitSafe != nil {
 		err = e.AwaitCommit(changelog.Commit{Stripe: int(q.Stripe), Time: began})
 	}

@@ -26,14 +26,14 @@ func FormatCheck(call *Call, o *limiter.Options, isAnonymous bool) []string {
 	add(o.Peek, optionPeek)
 	add(o.HasAt, optionAt, inMs(o.At))
 	add(o.Mode == algorithms.Force, optionForce)
-	add(o.Mode == algorithms.Refund, optionRefund, inMs(o.Age)+"ms")
+	add(o.Mode == algorithms.Refund, optionRefund, FormatDelay(o.Age))
 	add(o.Mode == algorithms.AtLeast, optionAtLeast)
 	add(o.ID != nil && !o.Settles, optionID, string(o.ID))
 	add(o.Settles, optionSettle, string(o.ID))
-	add(o.Keep != 0, optionKeep, inMs(o.Keep)+"ms")
+	add(o.Keep != 0, optionKeep, FormatDelay(o.Keep))
 	add(o.Durable, optionDurable)
 	add(isAnonymous, optionAnonymous)
-	return words
+	return append(words, formatLine(o.Line)...)
 }
 
 func inMs(t algorithms.Micros) string {

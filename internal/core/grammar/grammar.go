@@ -130,7 +130,7 @@ func countFromFirst(layer *limiter.Layer, numbers [][]byte) (err error) {
 	return err
 }
 
-// Acquire reads "key limit lease holder [AT ms]", at least four arguments.
+// Acquire reads "key limit lease holder [option ...]", at least four arguments.
 func Acquire(r *limiter.Request, args [][]byte) (err error) {
 	if err := addLease(r, args[0], args[3]); err != nil {
 		return err
@@ -139,7 +139,7 @@ func Acquire(r *limiter.Request, args [][]byte) (err error) {
 	if err != nil {
 		return err
 	}
-	return parseOptions(r, args[4:], optionAt, nil)
+	return parseOptions(r, args[4:], optionAt|optionBlock|lineOptions, nil)
 }
 
 // Release reads "key holder [AT ms]", at least two arguments.

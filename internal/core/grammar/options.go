@@ -1,6 +1,7 @@
 package grammar
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/bits"
@@ -27,25 +28,37 @@ const (
 	optionKeep
 	optionSettle
 	optionDurable
+	optionQueue
+	optionPriority
+	optionShare
+	optionWeight
+	optionNotify
+	optionTicket
 	optionFromFirst
 	optionAnonymous
 	optionUnit
 	optionPer
 	optionPlan
 	optionHeaders
+	optionPause
+	optionLeft
 
 	limitOptions = optionAnonymous - 1
-	checkOptions = limitOptions&^(optionMaxWait|optionBlock|optionUpTo|optionFromFirst) | callOptions | optionHeaders
+	checkOptions = limitOptions&^(optionMaxWait|optionUpTo|optionFromFirst) | callOptions | optionHeaders
 	// callOptions go into a Call.
 	callOptions = optionAnonymous | optionUnit | optionPer | optionPlan
 	// pairOptions take a name and a value, and may be given once for each name.
-	pairOptions = optionUnit | optionPer
+	pairOptions = optionUnit | optionPer | optionLeft | optionTicket
+	lineOptions = optionQueue | optionPriority | optionShare | optionWeight | optionNotify | optionTicket
 	// modeOptions each say what to do with the cost, so there can be only one.
 	modeOptions  = optionMaxWait | optionForce | optionRefund | optionUpTo | optionAtLeast
-	valueOptions = optionAt | optionMaxWait | optionRefund | optionID | optionKeep | optionSettle | optionPlan
+	valueOptions = optionAt | optionMaxWait | optionRefund | optionID | optionKeep | optionSettle | optionPlan | optionPause | lineOptions
 )
 
-var optionNames = [...]string{"PEEK", "AT", "MAXWAIT", "BLOCK", "FORCE", "REFUND", "UPTO", "ATLEAST", "ID", "KEEP", "SETTLE", "DURABLE", "FROMFIRST", "ANONYMOUS", "UNIT", "PER", "PLAN", "HEADERS"}
+var optionNames = [...]string{
+	"PEEK", "AT", "MAXWAIT", "BLOCK", "FORCE", "REFUND", "UPTO", "ATLEAST", "ID", "KEEP", "SETTLE", "DURABLE",
+	"QUEUE", "PRIORITY", "SHARE", "WEIGHT", "NOTIFY", TicketOption, "FROMFIRST", "ANONYMOUS", "UNIT", "PER", "PLAN", "HEADERS", "PAUSE", "LEFT",
+}
 
 var (
 	errIDSize = errors.New("an id is 1 to 128 bytes")
@@ -108,7 +121,7 @@ func readOptions(options *limiter.Options, args [][]byte, accepted option, other
 		o, values := optionNamed(args[0])&accepted, 0
 		switch {
 		case o == 0:
-			return 0, fmt.Errorf("unknown option %s: expected %s", usertext.Quote(args[0]), accepted)
+			return 0, fmt.Errorf("unknown option %s: expected %s", usertext.Quote(args[0]), accepted&^optionTicket)
 		case o.has(pairOptions) && len(args) < 3:
 			return 0, fmt.Errorf("%s needs a name and a value after it", o)
 		case o.has(pairOptions):
@@ -120,9 +133,12 @@ func readOptions(options *limiter.Options, args [][]byte, accepted option, other
 		case o.has(valueOptions):
 			values = 1
 		}
-		if o.has(optionFromFirst | callOptions) {
+		switch {
+		case o.has(optionFromFirst | callOptions | optionPause | optionLeft):
 			err = other(o, args[1:1+values])
-		} else {
+		case o.has(lineOptions):
+			err = o.setInLine(options, args[1:1+values])
+		default:
 			err = o.set(options, args[values])
 		}
 		if err != nil {
@@ -130,7 +146,10 @@ func readOptions(options *limiter.Options, args [][]byte, accepted option, other
 		}
 		given, args = given|o, args[1+values:]
 	}
-	return given, given.checkCombination()
+	if given.has(lineOptions) {
+		err = given.checkLine(options)
+	}
+	return given, cmp.Or(err, given.checkCombination())
 }
 
 func (o option) set(options *limiter.Options, value []byte) (err error) {
@@ -190,8 +209,8 @@ func (o option) checkCombination() error {
 		return fmt.Errorf("SETTLE does not go with %s", o&notSettled)
 	case o.has(optionKeep) && !o.has(optionID|optionSettle):
 		return errors.New("KEEP needs an ID to keep")
-	case o.has(optionBlock) && !o.has(optionMaxWait):
-		return errors.New("BLOCK needs MAXWAIT, to bound the wait")
+	case o.has(optionBlock) && !o.has(optionMaxWait|optionQueue):
+		return errors.New("BLOCK needs QUEUE or MAXWAIT, to bound the wait")
 	case o.has(optionBlock) && o.has(optionAt):
 		return errors.New("BLOCK does not go with AT: it waits in real time")
 	}

@@ -44,7 +44,7 @@ func (u *use) add(other use) {
 }
 
 // day is one day's calls. What it bills differs from what they were charged by the refunds that came once
-// their day was final.
+// their day was final, and by what was withheld.
 type day struct {
 	Span
 	billed int64

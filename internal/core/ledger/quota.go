@@ -85,6 +85,14 @@ func (l *Ledger) Raise(amount int64, calledAt algorithms.Micros, d *algorithms.D
 	l.conclude(d)
 }
 
+// Withhold counts up to an amount against the allowance, and bills none of it. It leaves credit, which was paid for.
+func (l *Ledger) Withhold(amount int64, d *algorithms.Decision) {
+	amount = min(amount, l.allowanceLeft())
+	l.count(use{charged: amount})
+	*d = algorithms.Decision{Granted: 1, Changed: amount > 0}
+	l.conclude(d)
+}
+
 // Lower takes back part of what an earlier call was charged at one time.
 func (l *Ledger) Lower(amount int64, chargedAt, calledAt algorithms.Micros, d *algorithms.Decision) {
 	*d = algorithms.Decision{Granted: 1, Changed: l.refund(amount, chargedAt, calledAt)}

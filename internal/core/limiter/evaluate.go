@@ -121,6 +121,9 @@ func (e *evaluation) evaluateLimits(limits []Layer) error {
 	switch r := e.request; {
 	case r.Settles:
 		e.settle()
+	case r.YieldMs != 0 && e.mustYield(limits):
+		e.yield(limits)
+		return nil
 	case e.shortage != 0:
 		if isAllowed := e.lookAt(limits); isAllowed {
 			return e.refuse()
@@ -184,6 +187,9 @@ func (e *evaluation) decideLayer(layer *Layer, cost algorithms.Amount, call *alg
 	entry, isReplayed := &layer.Entry, true
 	call.Cost = cost
 	switch {
+	case layer.Meter != nil && e.request.IsUnbilled && !call.Peek:
+		layer.Meter.Withhold(cost.Floor(), &layer.Decision)
+		return
 	case layer.Meter != nil:
 		layer.Meter.Decide(*call, &layer.Decision)
 		layer.uncounted = algorithms.Amount{}

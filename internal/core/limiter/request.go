@@ -79,6 +79,8 @@ type Meter interface {
 	// Raise charges more for an earlier call, and Lower takes back part of one of its charges.
 	Raise(amount int64, calledAt algorithms.Micros, d *algorithms.Decision)
 	Lower(amount int64, chargedAt, calledAt algorithms.Micros, d *algorithms.Decision)
+	// Withhold counts an amount as spent, and does not bill it.
+	Withhold(amount int64, d *algorithms.Decision)
 	// ChargedAt returns the time of the latest charge, for Lower.
 	ChargedAt() algorithms.Micros
 	// IsNew reports whether a charge would add a record to the store.
@@ -122,7 +124,7 @@ type Options struct {
 	Mode algorithms.Mode
 	// Peek answers, but changes nothing.
 	Peek bool
-	// Block asks for an allowed answer to be held back until its wait is over.
+	// Block asks for an allowed answer to be held back until its wait is over. See also NeedsTicket.
 	Block bool
 	// HasAt says to decide at the time At, and not at the server's.
 	HasAt bool
@@ -140,6 +142,12 @@ type Options struct {
 	Durable bool
 	// ForHeaders breaks ties between exhausted layers in favour of the one that resets last.
 	ForHeaders bool
+	// IsUnbilled keeps a Force off the bill.
+	IsUnbilled bool
+	// Line is nil unless one of its options is given.
+	Line *LineOptions
+	// YieldMs, unless 0, denies a new spend with at least that wait, since others are in line before it.
+	YieldMs int64
 }
 
 // Reset empties the request, and keeps its memory.

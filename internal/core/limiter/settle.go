@@ -25,11 +25,11 @@ func (e *evaluation) settle() {
 		}
 	}
 	e.receipt.charges = slices.DeleteFunc(e.receipt.charges, func(c charge) bool { return c.amount == algorithms.Amount{} })
-	e.receipt.isCancelled = e.request.costsNothing()
+	e.receipt.isCancelled = e.request.CostsNothing()
 }
 
-// costsNothing goes by the places in flight only if there is no other limit. A settle frees its place at any cost.
-func (r *Request) costsNothing() bool {
+// CostsNothing goes by the places in flight only if there is no other limit. A settle frees its place at any cost.
+func (r *Request) CostsNothing() bool {
 	limits := r.limits()
 	onlyPlaces := !slices.ContainsFunc(limits, func(l Layer) bool { return !l.isPlace() })
 	return !slices.ContainsFunc(limits, func(l Layer) bool { return l.Cost != algorithms.Amount{} && (onlyPlaces || !l.isPlace()) })

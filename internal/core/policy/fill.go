@@ -117,6 +117,24 @@ func (p *Policy) CheckPers(call *grammar.Call) error {
 	return nil
 }
 
+// FindReported returns the index of a limit of which a report says what is left.
+func (p *Policy) FindReported(name []byte, call *grammar.Call) (int, error) {
+	var names []string
+	for i := range p.Limits {
+		switch l := &p.Limits[i]; {
+		case l.Name != string(name):
+			names = append(names, l.Name)
+		case l.IsConcurrent():
+			return 0, CallError(fmt.Sprintf("the limit %s is concurrent, so only calls can take its places", usertext.Quote(name)))
+		case l.Per != "" && l.ValueIn(call) == nil:
+			return 0, CallError(fmt.Sprintf("the limit %s needs PER %s and a value", usertext.Quote(name), l.Per))
+		default:
+			return i, nil
+		}
+	}
+	return 0, p.Unknown("limit", name, names)
+}
+
 // price sets what a call costs in the limit's layer, or says what the call lacks for that.
 func (l *Limit) price(layer *limiter.Layer, options *limiter.Options, call *grammar.Call) error {
 	var nothing algorithms.Amount

@@ -191,7 +191,7 @@ func (s *searcher) addSubject(p *policy.Policy, subject engine.Subject, standing
 	return nil
 }
 
-func isTelling(s *account.SubjectStatus) bool { return s.IsStored || s.IsExempt }
+func isTelling(s *account.SubjectStatus) bool { return s.IsStored || s.IsExempt || s.Line != nil }
 
 // chosenCall has the plan and the per values that are chosen. A per with none takes that of the latest denial.
 func chosenCall(p *policy.Policy, standing *account.SubjectStatus, choices url.Values) (call grammar.Call) {

@@ -33,6 +33,10 @@ var apiRoutes = []route{
 	{pattern: "POST /v1/check/{policy}", needs: access.Read | access.Check, serve: (*site).check, isForAnyHost: true, refusesSitesInText: true, syntax: syntax{
 		subjectParameter, {"cost", optional}, {"peek", flag}, {"force", flag}, {"atleast", flag}, {"durable", flag},
 		{"refund", value}, {"id", value}, {"keep", value}, {"settle", value}, {"unit", pairs}, {"per", pairs}, {"plan", value}, anonymousParameter,
+		{"queue", value}, {"block", flag}, {"priority", value}, {"share", value}, {"weight", value}, {"notify", value},
+	}},
+	{pattern: "POST /v1/report/{policy}", needs: access.Check, serve: (*site).report, isForAnyHost: true, syntax: syntax{
+		subjectParameter, {"pause", value}, {"left", pairs}, {"per", pairs}, {"plan", value}, anonymousParameter,
 	}},
 	{pattern: "GET /v1/inspect/{policy}", needs: access.Read, serve: (*site).inspect, syntax: syntax{subjectParameter, {"per", pairs}, {"plan", value}, anonymousParameter}},
 	{pattern: "POST /v1/reset/{policy}", needs: access.Write, serve: (*site).resetSubject, syntax: syntax{subjectParameter, {"per", pairs}, anonymousParameter}},

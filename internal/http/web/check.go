@@ -44,6 +44,9 @@ func (s *site) decide(c *call, denialStatus int) {
 		return endpoint.CommandLine("RL.CHECK", request.Subject, grammar.FormatCheck(&request.Call, &request.Options, false)...)
 	}
 	decide := func(caller *engine.Caller) (*engine.Result, error) {
+		if request.NeedsTicket() {
+			return result, s.block(c, caller)
+		}
 		return result, s.Engine.DecideOne(caller, &c.requests, &c.results)
 	}
 	if _, ok := endpoint.Ask(&c.Exchange, engine.PolicyDB, line, decide); !ok {
@@ -60,6 +63,17 @@ func (s *site) decide(c *call, denialStatus int) {
 	}
 	c.text = appendDecision(c.text[:0], &result.Decision)
 	c.SetBody(c.text)
+}
+
+func (s *site) block(c *call, caller *engine.Caller) error {
+	request, result := &c.requests[0], &c.results[0]
+	ask := func(ticket []byte, left algorithms.Micros) (isWaiting bool, err error) {
+		request.SetTicket(ticket, left)
+		err = s.Engine.DecideOne(caller, &c.requests, &c.results)
+		return result.Granted == 0 && result.WaitMs != algorithms.Never, err
+	}
+	conn, _ := c.Conn().(*connection)
+	return s.Engine.Block(caller, request, engine.Blocked{Ask: ask, Watch: conn.watchForHangUp})
 }
 
 // appendDecision writes the JSON itself, since encoding/json would take longer than the decision did.

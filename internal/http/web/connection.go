@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -128,6 +129,22 @@ func (c *connection) Close() error {
 		_, _ = io.Copy(io.Discard, c.Conn)
 	}
 	return c.Conn.Close()
+}
+
+// watchForHangUp calls gone if the client leaves before stop is called. One that sends more cannot be watched.
+func (c *connection) watchForHangUp(gone func()) (stop func()) {
+	_ = c.Conn.SetReadDeadline(time.Time{})
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		if _, err := c.in.Peek(1); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+			gone()
+		}
+	})
+	return func() {
+		c.readBy = time.Unix(1, 0)
+		_ = c.Conn.SetReadDeadline(c.readBy)
+		watching.Wait()
+	}
 }
 
 // drain ends the connection after the request that is being answered, if there is one.

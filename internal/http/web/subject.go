@@ -54,6 +54,19 @@ func (s *site) resetSubject(c *call) (err error) {
 	return err
 }
 
+func (s *site) report(c *call) (err error) {
+	sr := engine.SubjectReport{Subject: c.subject()}
+	sr.Report, sr.Subject.IsAnonymous, err = grammar.ReadReport(c.parameters.options)
+	if err != nil {
+		return err
+	}
+	report := func(caller *engine.Caller) (struct{}, error) { return struct{}{}, s.Engine.TakeReport(caller, sr) }
+	if nothing, ok := endpoint.Ask(&c.Exchange, engine.PolicyDB, c.line("RL.REPORT"), report); ok {
+		endpoint.WriteJSON(&c.Exchange, http.StatusOK, nothing)
+	}
+	return nil
+}
+
 func (s *site) assign(c *call) error { return s.change(c, grammar.Assign) }
 
 const errAllFalse policy.CallError = "nothing is named: leave out plan, cycle and grants to end every assignment"

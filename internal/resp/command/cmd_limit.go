@@ -13,7 +13,8 @@ import (
 
 const (
 	groupLimit   = "ratelimit"
-	quotaOptions = " [ID id [KEEP duration]|SETTLE id] [DURABLE]"
+	quotaOptions = " [ID id [KEEP duration]|SETTLE id] [DURABLE]" + lineOptions
+	lineOptions  = " [PRIORITY n] [QUEUE duration [BLOCK|NOTIFY channel] [SHARE name] [WEIGHT n]]"
 )
 
 func limitCommands() []*command {
@@ -61,7 +62,7 @@ func limitCommands() []*command {
 		{
 			name: "rl.acquire", arity: -5, flags: decides, keys: firstArgument, decider: &decider{parseAcquire, replyDecision},
 			summary: "Takes or renews one of limit places, until it is released or the lease ends.",
-			usage:   "key limit lease holder [AT ms]",
+			usage:   "key limit lease holder [AT ms]" + lineOptions,
 			example: "RL.ACQUIRE exports:1 3 30s job-42",
 		},
 		{

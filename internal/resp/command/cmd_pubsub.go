@@ -68,4 +68,8 @@ func publish(s *Session, args [][]byte) error {
 }
 
 // Publish delivers another node's message to the subscribers here.
-func (service *Service) Publish(channel, payload []byte) { service.broker.Prepare(channel, payload)() }
+func (service *Service) Publish(channel, payload []byte) {
+	if !service.Engine.WakeTicket(channel) {
+		service.broker.Prepare(channel, payload)()
+	}
+}

@@ -40,6 +40,11 @@ func subjectCommands() []*command {
 			usage:   "subject policy limit amount [FOR duration] [PER name value] [ID id] [NOTE text] [ANONYMOUS]", example: "RL.GRANT acme llm monthly 50000",
 		},
 		{
+			name: "rl.report", arity: -5, flags: flagWrite | flagChecks | flagNoMulti | flagNoScript, keys: firstArgument, subjectOf: subjectOfReport, run: takeReport,
+			summary: "Passes on what the API that a subject calls has said: to pause, or how much is left of a limit.",
+			usage:   "subject policy [PAUSE duration] [LEFT limit amount ...] [PER name value ...] [PLAN name] [ANONYMOUS]", example: "RL.REPORT acme llm PAUSE 2s",
+		},
+		{
 			name: "rl.usage", arity: -4, flags: flagReveals | flagNoMulti | flagNoScript, run: listUsage,
 			summary: "Lists what each subject has used of a durable calendar limit, a page at a time.",
 			usage:   "policy limit cursor [PREVIOUS] [FROM date] [TO date] [BY unit] [SUBJECT name] [COUNT n] [WITHCOLUMNS]", example: "RL.USAGE llm monthly 0",
@@ -78,6 +83,25 @@ func resetSubject(s *Session, args [][]byte) error {
 	return err
 }
 
+func parseReport(args [][]byte) (sr engine.SubjectReport, err error) {
+	sr.Subject = subjectIn(args)
+	sr.Report, sr.Subject.IsAnonymous, err = grammar.ReadReport(args[2:])
+	return sr, err
+}
+
+func subjectOfReport(args [][]byte) engine.SubjectQuery {
+	sr, _ := parseReport(args) // the command itself reports a mistake
+	return engine.SubjectQuery{Subject: sr.Subject, Call: sr.Report.Call}
+}
+
+func takeReport(s *Session, args [][]byte) error {
+	sr, err := parseReport(args)
+	if err != nil {
+		return err
+	}
+	return s.okUnless(s.service.Engine.TakeReport(&s.caller, sr))
+}
+
 func inspectSubject(s *Session, args [][]byte) error {
 	p, err := s.service.Engine.PoliciesFor(&s.caller).Find(args[1])
 	if err != nil {
@@ -96,7 +120,7 @@ func inspectSubject(s *Session, args [][]byte) error {
 
 // writeSubjectStatus has a short form, which is all that there is to say of most subjects.
 func writeSubjectStatus(out *resp.Writer, s *account.SubjectStatus, isFull bool) {
-	out.Map(3 + 3*countTrue(isFull))
+	out.Map(3 + 3*countTrue(isFull) + 3*countTrue(s.Line != nil))
 	out.IntPair("exempt", int64(countTrue(s.IsExempt)))
 	out.IntPair("ban_ms", s.BanMs)
 	out.String("limits")
@@ -119,6 +143,11 @@ func writeSubjectStatus(out *resp.Writer, s *account.SubjectStatus, isFull bool)
 	}
 	if isFull {
 		writeTerms(out, s)
+	}
+	if s.Line != nil {
+		out.IntPair("waiting", int64(s.Line.Waiting))
+		out.IntPair("longest_ms", s.Line.LongestMs)
+		out.IntPair("paused_ms", s.Line.PausedMs)
 	}
 }
 

@@ -76,7 +76,7 @@ func (s *Session) parseRequests(calls []call) int {
 	requests, user := s.requestsFor(len(calls)), s.caller.User
 	for i := range calls {
 		c := &calls[i]
-		if c.err != nil || c.cmd.decider == nil || !user.May(c.cmd.needs) || c.cmd.decider.read(&requests[i], c.args) != nil {
+		if c.err != nil || c.cmd.decider == nil || !user.May(c.cmd.needs) || c.cmd.decider.read(&requests[i], c.args) != nil || requests[i].NeedsTicket() {
 			return i
 		}
 	}

@@ -65,6 +65,9 @@ func (s *Session) admitAndRun(next *call) error {
 		return next.err
 	case s.isOnlyListening() && !cmd.is(flagWhileSubscribed):
 		return subscribedError(cmd)
+	case s.needsTicket(next):
+		defer s.counter.count(cmd)
+		return s.block(next)
 	}
 
 	// A fast command is not worth two readings of the clock, which moves if it waits.

@@ -1,7 +1,9 @@
 package command
 
 import (
+	"bytes"
 	"errors"
+	"slices"
 
 	"github.com/rlserver/rlserver/internal/base/access"
 	"github.com/rlserver/rlserver/internal/base/resp"
@@ -68,6 +70,8 @@ func (cmd *command) permission() access.Permission {
 	return 0
 }
 
+func isOtherChannel(channel []byte) bool { return !bytes.HasPrefix(channel, []byte(engine.TurnPrefix)) }
+
 // authorize returns nil if the session's user may make the call. For a decision, the
 // engine checks the rest: it depends on the keys and options.
 func (s *Session) authorize(cmd *command, args [][]byte) error {
@@ -77,6 +81,8 @@ func (s *Session) authorize(cmd *command, args [][]byte) error {
 		return nil
 	case user == nil:
 		return errNoAuth
+	case cmd.is(flagChannels) && !cmd.is(flagPublishes) && user.May(access.Check) && !slices.ContainsFunc(args, isOtherChannel):
+		return nil
 	case !user.May(cmd.needs):
 		return engine.Forbid(user, "run the '"+cmd.name+"' command")
 	case user.Prefixes == nil || cmd.decider != nil:

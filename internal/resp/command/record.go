@@ -42,7 +42,7 @@ func (service *Service) withoutSecrets(line [][]byte) [][]byte {
 	}
 	policyName, subjectAt := line[policyAt], 0
 	switch strings.ToUpper(string(line[0])) {
-	case "RL.CHECK", "RL.INSPECT", "RL.RESET", "RL.ASSIGN", "RL.UNASSIGN", "RL.GRANT":
+	case "RL.CHECK", "RL.INSPECT", "RL.RESET", "RL.ASSIGN", "RL.UNASSIGN", "RL.GRANT", "RL.REPORT":
 		policyName, subjectAt = line[afterSubject], 1
 	case "RL.PURGE":
 		if _, isOne := glob.Literal(line[2]); isOne {

@@ -66,7 +66,7 @@ func (r *router) scheduleCalls(from int) (end int) {
 	}
 	for i := from; i < len(s.calls); i++ {
 		next := &s.calls[i]
-		if next.err != nil || !next.cmd.hasKeys() || next.cmd.is(flagUnqueued) {
+		if next.err != nil || !next.cmd.hasKeys() || next.cmd.is(flagUnqueued) || s.needsTicket(next) {
 			return i
 		}
 		switch route, slot := r.routeOf(next); {

@@ -256,6 +256,7 @@ func (s *Session) step(next *call) (succeeded bool, err error) {
 		err = s.out.Err()
 	}
 	if err == nil {
+		s.noteRoom(cmd, keys)
 		return true, nil
 	}
 	v.RollBack(savepoint)

@@ -1,5 +1,5 @@
 import { button, element, form, input, isConfirmed, isolated, keyed, nameOf, select } from "./dom.js";
-import { exact, fromNow, moment } from "./format.js";
+import { duration, exact, fromNow, moment } from "./format.js";
 import { routeOf } from "./server.js";
 import { describeUse, nextCall } from "./use.js";
 
@@ -18,7 +18,7 @@ export function describeSubject(subject, context) {
     element("h3", nameOf(subject.label),
       element("small", subject.isAnonymous ? "address under " : "under ", isolated(subject.policy)),
       standing.plan && element("span.pill", "plan ", isolated(standing.plan)), verdictOf(subject)),
-    element("p", explain(subject)),
+    element("p", standing.line ? describeLine(standing.line) : explain(subject)),
     standing.stored && !standing.exempt && subject.plans && !standing.plan && describeCallPlan(subject, choose),
     standing.stored && keyed("limits", element("div.limits", standing.limits.map((limit) => describeLimit(limit, subject, choose, mayChange && change)))),
     describeTerms(subject, context.mayWrite && change),
@@ -32,6 +32,11 @@ function verdictOf({ standing, isShadow }) {
   const verdict = (standing.ban_ms > 0 && "banned") || (standing.stored && exhaustedIn(standing).length > 0 && "blocked");
   return verdict && (isShadow ? element("span.pill.warn", `would be ${verdict}, not enforced`) : element("span.pill.bad", verdict));
 }
+
+const describeLine = ({ waiting, longest_ms, paused_ms }) => [
+  paused_ms > 0 && `It is paused, and the pause ends ${fromNow(paused_ms)}. `,
+  waiting > 0 && `${exact(waiting)} ${waiting === 1 ? "call is" : "calls are"} waiting in line, for up to ${duration(longest_ms)} so far.`,
+];
 
 const perValueOf = (per, pers) => ["the ", isolated(per), " ", nameOf(pers[per].label)];
 

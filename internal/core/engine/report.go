@@ -1,0 +1,78 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/base/access"
+	"github.com/rlserver/rlserver/internal/core/account"
+	"github.com/rlserver/rlserver/internal/core/grammar"
+	"github.com/rlserver/rlserver/internal/core/limiter"
+	"github.com/rlserver/rlserver/internal/core/policy"
+	"github.com/rlserver/rlserver/internal/core/txn"
+	"github.com/rlserver/rlserver/shards"
+)
+
+// SubjectReport is what the provider that a subject calls has said of its limits.
+type SubjectReport struct {
+	Subject Subject
+	Report  grammar.Report
+}
+
+// TakeReport only ever tightens a subject's limits, so it is safe to make twice.
+func (e *Engine) TakeReport(c *Caller, sr SubjectReport) error {
+	if !c.User.May(access.Check) {
+		return Forbid(c.User, "report")
+	}
+	h, err := e.holderOf(c, &sr.Subject, access.Check)
+	switch {
+	case err != nil:
+		return err
+	case len(h.Subject) > limiter.MaxKeySize:
+		return policy.ErrSubjectSize
+	case !e.Store.IsUpgraded():
+		return shards.ErrNotUpgraded
+	case e.forwards(c):
+		_, err := e.askOwner(c, policy.TagOf(h.Subject), true, PeerRequest{Report: &sr})
+		return err
+	}
+	report := &sr.Report
+	now, err := inView(e, c, PolicyDB, h.Policy.Keys(h.Subject, &report.Call), func(v *txn.View) (algorithms.Micros, error) {
+		return v.Now(), e.withhold(v, h, report)
+	})
+	if err != nil || report.Pause == 0 {
+		return err
+	}
+	q, err := e.openQueue(appendSubjectLine(nil, &h))
+	if err != nil {
+		return err
+	}
+	defer q.unlock()
+	q.Pause(now + report.Pause)
+	q.run()
+	return nil
+}
+
+// withhold spends what each limit has left over the report's amount.
+func (e *Engine) withhold(v *txn.View, h account.Holder, report *grammar.Report) error {
+	status, err := e.statusIn(v, h, report.Call)
+	if err != nil {
+		return err
+	}
+	excess := make([]int64, len(h.Policy.Limits))
+	for _, left := range report.Lefts {
+		i, err := h.Policy.FindReported(left.Name, &report.Call)
+		if err != nil {
+			return err
+		}
+		if !status.IsExempt {
+			excess[i] = max(excess[i], status.Limits[i].Remaining-left.Amount.Floor())
+		}
+	}
+	if slices.Max(excess) == 0 {
+		return nil
+	}
+	spend := Request{Call: report.Call}
+	spend.Mode, spend.IsUnbilled = algorithms.Force, true
+	return e.decideIn(v, h, &spend, excess)
+}
