@@ -29,6 +29,9 @@ func (s *Server) restoredPoliciesPath() string {
 func (s *Server) restorePolicies(text []byte) error {
 	set, err := policy.Parse(cluster.FromBackup, text)
 	if err == nil {
+		err = set.CheckConsent(s.policies.Load())
+	}
+	if err == nil {
 		err = s.vetPolicies(set, "the backup's file of policies")
 	}
 	if err != nil {

@@ -17,6 +17,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rlserver/rlserver/internal/base/slot"
+	"github.com/rlserver/rlserver/internal/storage/frames"
+	"github.com/rlserver/rlserver/internal/testing/resptest"
 )
 
 const (
@@ -153,4 +155,49 @@ func TestFingerprintsInACluster(t *testing.T) {
 		assert.Contains(t, node.get("/v1/inspect/api?subject="+fingerprintOf("s3cret-1")).body, `"plan":"pro"`)
 		node.await("its files to lose the secrets", func() bool { return !node.filesHold("s3cret") })
 	}
+}
+
+func TestWhatAConfinedUserSeesOfFingerprints(t *testing.T) {
+	user := func(name, prefix string) string {
+		return fmt.Sprintf("%s: {role: write, prefixes: [%q], password: 'sha256:%x'}\n", name, prefix, sha256.Sum256([]byte("p")))
+	}
+	users := writeFile(t, user("shop", "shop:"))
+	s := startWith(t, func(c *Config) { c.Dir, c.PoliciesFile, c.UsersFile = t.TempDir(), writeFile(t, secretPolicies), users })
+	s.playWithFingerprints("AUTH shop p -> OK\nRL.CHECK shop:eu:1 api 7 -> 1 ...\nRL.TOP ALLOWED -> <shop:eu:1> 1 ...")
+	require.NoError(t, os.WriteFile(users, []byte(user("eu", "shop:eu:")), 0o600))
+	require.NoError(t, s.Reload())
+	s.playWithFingerprints("AUTH eu p -> OK\nRL.USAGE api monthly 0 SUBJECT shop:eu:1 -> 0 <shop:eu:1> 1798761600000 1801440000000 7 1000")
+}
+
+func TestAHeaderIsTheSubjectAsItWasSent(t *testing.T) {
+	s := startWithPolicies(t, `
+cookie: {subject_header: Cookie, limits: {l: log 5 1h}}
+bearer: {subject_header: Authorization, limits: {l: {rule: fixed 5 month, durable: true}}}`)
+	s.get("/v1/auth/cookie", `Cookie: sid="abc";b=2`)
+	assert.Equal(t, "1 5 4 0 3600000 1", s.dial().Call("RL.CHECK", `sid="abc";b=2`, "cookie", "0").String())
+	assert.Equal(t, 400, s.get("/v1/auth/cookie", "Cookie: a=1", "Cookie: b=2").StatusCode)
+	s.play(`RL.ASSIGN "token k" bearer LIMIT l "fixed 9 month" -> ERR as in Bearer or Token`)
+
+	old := resptest.Dial(t, s.config.HTTP.Addr().String())
+	old.Send("POST /v1/check/bearer?subject=a#b HTTP/1.1\r\nHost: x\r\n\r\nGET /v1/usage/bearer?limit=l HTTP/1.0\r\nHost: localhost\r\n\r\n")
+	export := old.Rest()
+	export = export[strings.LastIndex(export, "HTTP/1."):]
+	assert.Regexp(t, `\r\n\r\nsubject,.*\n`+fingerprintOf("a#b")+`,.*,1,5\r?\n$`, export)
+	assert.NotRegexp(t, "Content-Length|Transfer-Encoding", export)
+}
+
+func TestABackupHasNoSecretAndOverridesNoRefusalOfFingerprints(t *testing.T) {
+	s := startWith(t, func(c *Config) { c.Dir, c.PoliciesFile = t.TempDir(), writeFile(t, plainPolicies) })
+	s.dial().Repeat(2000, "RL.CHECK s3cret-%d api")
+	require.ErrorContains(t, s.restorePolicies([]byte(secretPolicies)), "--keep-policies")
+
+	require.NoError(t, os.WriteFile(s.config.PoliciesFile, []byte(secretPolicies+"  secret: true"), 0o600))
+	require.NoError(t, s.Reload())
+	for part := range 2 {
+		for frame, err := range s.commands.Backup.Part(part) {
+			require.NoError(t, err)
+			assert.False(t, frame.Kind == frames.Records && bytes.Contains(frame.Body, []byte("s3cret")))
+		}
+	}
+	assert.NotContains(t, s.dial().Do("RL.TOP ALLOWED"), "s3cret")
 }

@@ -36,7 +36,7 @@ type flags struct {
 	MaxMemoryPolicy string `group:"State" name:"maxmemory-policy" default:"evict" enum:"evict,noeviction" help:"At the bound, evict drops the keys that matter least, and noeviction refuses new ones."`
 
 	Policies       string   `group:"Policies" placeholder:"FILE" help:"Named limits, in YAML. The file is reloaded when it changes."`
-	TrustedProxies []string `group:"Policies" placeholder:"CIDR" help:"Addresses or networks whose X-Forwarded-For is believed, separated by commas."`
+	TrustedProxies []string `group:"Policies" placeholder:"CIDR" help:"Addresses or networks of the balancers in front of the proxy that asks, separated by commas."`
 
 	RequirePass     string `group:"Access" name:"requirepass" xor:"password" placeholder:"PASSWORD" help:"The default user's password."`
 	RequirePassFile string `group:"Access" name:"requirepass-file" xor:"password" placeholder:"FILE" help:"A file that holds it, which keeps it out of ps."`

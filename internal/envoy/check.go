@@ -43,7 +43,7 @@ func (c *call) ask(ch *check, a action) error {
 	}
 	ch.report(&c.request[0], result)
 	if a == spend {
-		c.seriesOf(ch.descriptor).addVerdict(ch.hits, c.service.options.NearShare, result)
+		c.seriesOfCheck(ch).addVerdict(ch.hits, c.service.options.NearShare, result)
 	}
 	return nil
 }
@@ -53,7 +53,7 @@ func (c *call) fillCheck(ch *check, a action) {
 	req.Reset()
 	req.IsCheck, req.Subject.Policy = true, append(req.Subject.Policy[:0], use.Name...)
 	req.Subject.Name, req.Subject.IsAnonymous = ch.AppendSubject(req.Subject.Name[:0])
-	req.Subject.Name = shorten(req.Subject.Name, limiter.MaxKeySize)
+	req.Subject.Name = shorten(ch.policy.AppendSubject(nil, req.Subject.Name), limiter.MaxKeySize)
 	if ch.policy.IsSecret {
 		req.Subject.Name = fingerprint.AsSecret(req.Subject.Name)
 	}

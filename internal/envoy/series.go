@@ -80,6 +80,14 @@ func (c *call) seriesOf(d *descriptor) *series {
 	return c.service.stats.series.find(c.text, d.Rule)
 }
 
+// seriesOfCheck shows no value that may be a secret.
+func (c *call) seriesOfCheck(ch *check) *series {
+	if ch.policy.IsSecret {
+		return c.service.stats.series.find([]byte(ch.Rule.Metric()), ch.Rule)
+	}
+	return c.seriesOf(ch.descriptor)
+}
+
 // find returns the rule's own series if there is no room for one of this name.
 func (s *seriesSet) find(name []byte, rule *rules.Rule) *series {
 	s.mu.RLock()

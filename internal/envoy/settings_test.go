@@ -114,3 +114,13 @@ func TestAnOldConnectionIsAskedToLeave(t *testing.T) {
 	assert.True(t, s.conn.WaitForStateChange(ctx, connectivity.Ready))
 	assert.Equal(t, "OK 0", s.call("u=x"))
 }
+
+func TestACredentialHasOneSpellingAndNoMetric(t *testing.T) {
+	s := startOffline(t, Options{Dir: rulesDir(t, "- {key: k, policy: p, detailed_metric: true}")}, "p: {subject_header: Authorization, limits: {l: log 3 1h}}")
+	request := requestOf("k=x")
+	for i, spelling := range []string{"Bearer k1", "bearer k1", "Bearer  k1"} {
+		request.Descriptors[0].Entries[0].Value = spelling
+		assert.Equal(t, fmt.Sprint("OK ", 2-i), summary(s.answer(access.Anyone, nil, request)))
+	}
+	assert.Equal(t, map[string]float64{"d k": 3}, s.metric("rate_limit_total_hits"))
+}

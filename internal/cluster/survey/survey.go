@@ -63,7 +63,7 @@ func (s *Surveyor) answer(q question) (a answer) {
 		for _, v := range verdicts {
 			entries = append(entries, s.Engine.Heaviest(v)...)
 		}
-		return top.Heaviest(slices.DeleteFunc(entries, func(e top.Entry) bool { return !asker.MayUse(e.Name) }), q.Count)
+		return top.Heaviest(slices.DeleteFunc(entries, func(e top.Entry) bool { return !asker.MayUse(e.Name) && !asker.MayUse([]byte(e.Prefix)) }), q.Count)
 	}
 	for _, verdicts := range q.Lists {
 		if slices.Contains(verdicts, engine.Denied) && !q.WantsOverview {

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rlserver/rlserver/internal/base/fingerprint"
 	"github.com/rlserver/rlserver/internal/base/periodic"
 	"github.com/rlserver/rlserver/internal/core/top"
 )
@@ -61,4 +62,9 @@ func (e *Engine) History() []Counts {
 }
 
 // Heaviest returns what is known of the names with the most of a verdict, unmerged.
-func (e *Engine) Heaviest(v Verdict) []top.Entry { return e.activity.heaviest[v].Entries() }
+func (e *Engine) Heaviest(v Verdict) []top.Entry {
+	return slices.DeleteFunc(e.activity.heaviest[v].Entries(), func(entry top.Entry) bool { // counted before its policy was secret
+		p, err := e.Policies.Load().Find([]byte(entry.Policy))
+		return err == nil && p.IsSecret && e.usesFingerprints() && !entry.IsAnonymous && !fingerprint.Is(entry.Name)
+	})
+}

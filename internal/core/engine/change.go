@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"log/slog"
@@ -20,6 +21,8 @@ import (
 )
 
 var errTermsNeedDirectory = fault.New(fault.Invalid, "a restart would lose an assignment or a grant, since the server saves no state: start it with --dir")
+
+var errSpelling = fault.New(fault.Invalid, "no request has that subject: write its scheme as in Bearer or Token, and then one space")
 
 // SubjectChange is an assignment, the end of some, or a grant.
 type SubjectChange struct {
@@ -47,6 +50,8 @@ func (e *Engine) Change(c *Caller, sc SubjectChange) (Changed, error) {
 		return Changed{}, err
 	case len(h.Subject) > limiter.MaxKeySize:
 		return Changed{}, policy.ErrSubjectSize
+	case sc.Change.Verb != grammar.Unassign && !bytes.Equal(h.Policy.AppendSubject(nil, sc.Subject.Name), sc.Subject.Name):
+		return Changed{}, errSpelling
 	case e.AwaitSafe == nil && sc.Change.Verb != grammar.Unassign:
 		return Changed{}, errTermsNeedDirectory
 	case !e.Store.IsUpgraded() && needsUpgrade(&sc.Change):

@@ -70,7 +70,7 @@ func addToSketch(sketch *top.Sketch, weight int64, c *Caller, req *Request, resu
 	var call top.Call
 	name := req.holder.Subject
 	if req.IsCheck {
-		scope = top.Scope{Policy: result.policy.Name, IsAnonymous: req.Subject.IsAnonymous}
+		scope = top.Scope{Policy: result.policy.Name, IsAnonymous: req.Subject.IsAnonymous, Prefix: string(req.holder.Label.Prefix)}
 	} else {
 		layer := &req.Layers[result.Position-1]
 		scope, name, call = top.Scope{DB: c.DB}, layer.Key.Name, top.Call{Rule: *layer.Rule, Time: result.Time}

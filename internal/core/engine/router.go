@@ -37,6 +37,8 @@ type PeerRequest struct {
 	Purge    *PurgeQuery    `json:",omitempty"`
 	Stranded *StrandedQuery `json:",omitempty"`
 	Report   *SubjectReport `json:",omitempty"`
+	// Conceal is a stripe.
+	Conceal *int `json:",omitempty"`
 	// Leave is the channel of a ticket.
 	Leave string `json:",omitempty"`
 }
@@ -77,6 +79,8 @@ func (e *Engine) Answer(c *Caller, q *PeerRequest) (a PeerResponse, err error) {
 		a.Stranded, err = e.sweepOf(c, q.Stranded.Stripe).FindStranded(q.Stranded.Drops)
 	case q.Report != nil:
 		err = e.TakeReport(c, *q.Report)
+	case q.Conceal != nil:
+		err = e.concealIfAny(c, *q.Conceal%shards.Stripes)
 	case q.Leave != "":
 		e.leave(q.Leave)
 	default:

@@ -147,6 +147,15 @@ func (e *Engine) ConcealAll(ctx context.Context) (hasRenamed bool) {
 	return commits != nil
 }
 
+// AwaitFingerprints returns once no node stores a secret.
+func (e *Engine) AwaitFingerprints() (err error) {
+	c := NewBriefCaller("backup", access.Anyone)
+	for stripe := 0; stripe < shards.Stripes && err == nil && len(e.Policies.Load().Secret()) > 0 && e.usesFingerprints(); stripe++ {
+		_, err = e.askAboutStripe(&c, stripe, PeerRequest{Conceal: &stripe})
+	}
+	return err
+}
+
 // Shown returns a subject as it may be logged. With no policy, it goes by whether any is secret.
 func (e *Engine) Shown(policyName, subject []byte) []byte {
 	set := e.Policies.Load()

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -30,6 +31,25 @@ func (s *Set) inheritSecretsEpoch(old *Set) {
 // DeclinesFingerprints reports whether any policy says that it is not secret.
 func (s *Set) DeclinesFingerprints() bool {
 	return slices.ContainsFunc(s.WithRetired(), func(p *Policy) bool { return p.saysIfSecret && !p.IsSecret })
+}
+
+// CheckConsent refuses a backup's policies that would make one secret which says that it is not. That cannot be undone.
+func (s *Set) CheckConsent(inForce *Set) error {
+	for _, p := range inForce.WithRetired() {
+		isTheSame := func(other *Policy) bool { return other.StoredAs == p.StoredAs }
+		if p.saysIfSecret && !p.IsSecret && slices.ContainsFunc(s.secret, isTheSame) {
+			return fmt.Errorf("the backup's policies would keep only fingerprints under %q, which has secret: false here: restore with --keep-policies", p.Name)
+		}
+	}
+	return nil
+}
+
+// AppendSubject appends a value of the policy's header in the one form that it is counted under.
+func (p *Policy) AppendSubject(buf, value []byte) []byte {
+	if p.CanonicalSubjectHeader == "Authorization" {
+		return access.AppendCredentials(buf, value)
+	}
+	return append(buf, value...)
 }
 
 // Shown returns one of the policy's patterns as it may be shown. A plain name may be a secret.

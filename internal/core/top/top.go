@@ -33,6 +33,8 @@ type Scope struct {
 	Policy      string
 	DB          int
 	IsAnonymous bool
+	// Prefix is the longest of the users' that a fingerprint's secret has.
+	Prefix string `json:",omitempty"`
 }
 
 // Call is the latest that was counted for a key.

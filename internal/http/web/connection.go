@@ -131,6 +131,18 @@ func (c *connection) Close() error {
 	return c.Conn.Close()
 }
 
+// reset closes the connection so that the client cannot take that for the end of a body.
+func (c *connection) reset() {
+	raw := c.Conn
+	if secure, ok := raw.(*tls.Conn); ok {
+		raw = secure.NetConn()
+	}
+	if tcp, ok := raw.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(0)
+	}
+	_ = raw.Close()
+}
+
 // watchForHangUp calls gone if the client leaves before stop is called. One that sends more cannot be watched.
 func (c *connection) watchForHangUp(gone func()) (stop func()) {
 	_ = c.Conn.SetReadDeadline(time.Time{})

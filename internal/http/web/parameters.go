@@ -35,7 +35,8 @@ func (c *call) readParameters(known syntax) (status int, err error) {
 	}
 	p, body := &c.parameters, c.PostBody()
 	p.reset()
-	err = p.readQuery(c.URI().QueryString())
+	_, query, _ := bytes.Cut(c.Request.Header.RequestURI(), []byte("?")) // which the parsed URI would end at a #
+	err = p.readQuery(query)
 	if err != nil || len(body) == 0 {
 		return http.StatusBadRequest, cmp.Or(err, p.check(known))
 	}

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/rlserver/rlserver/algorithms"
-	"github.com/rlserver/rlserver/internal/base/access"
 	"github.com/rlserver/rlserver/internal/base/fingerprint"
 	"github.com/rlserver/rlserver/internal/core/policy"
 	"github.com/rlserver/rlserver/internal/http/endpoint"
@@ -50,11 +49,8 @@ func (r *proxied) read(x *endpoint.Exchange, p *policy.Policy, path []byte) {
 	if subjectHeader == "Host" && len(path) == 0 {
 		subjectHeader = "X-Forwarded-Host"
 	}
-	if subjectHeader != "Cookie" && x.Header("Cookie") != nil { // which would be parsed
-		x.Request.Header.Del("Cookie")
-	}
-	var methods, targets [3][]byte // the last line of each header
-	for name, value := range x.Request.Header.All() {
+	var methods, targets [3][]byte                           // the last line of each header
+	for name, value := range x.Request.Header.AllInOrder() { // as they were sent, where All would rewrite cookies
 		switch string(name) {
 		case forwardedFor:
 			r.forwardedFor = append(r.forwardedFor, value)
@@ -108,18 +104,15 @@ func (r *proxied) subjectUnder(p *policy.Policy) (subject []byte, err error) {
 	case len(r.subjects) == 1:
 		subject = r.subjects[0]
 	}
-	switch p.CanonicalSubjectHeader {
-	case "Host":
+	if p.CanonicalSubjectHeader == "Host" {
 		site := url.URL{Host: cmp.Or(string(subject), string(r.host))}
 		subject = []byte(strings.TrimSuffix(strings.ToLower(site.Hostname()), "."))
-	case "Authorization":
-		r.text = access.AppendCredentials(r.text[:0], subject)
-		subject = r.text
 	}
+	r.text = p.AppendSubject(r.text[:0], subject)
 	if p.IsSecret {
-		return fingerprint.AsSecret(subject), nil
+		return fingerprint.AsSecret(r.text), nil
 	}
-	return subject, nil
+	return r.text, nil
 }
 
 // costUnder charges the dearest request that the headers could mean. It also reports whether that is a free preflight.

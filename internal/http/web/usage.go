@@ -6,6 +6,8 @@ import (
 	"errors"
 	"io"
 	"mime"
+	"net"
+	"net/http"
 	"slices"
 	"time"
 
@@ -47,8 +49,26 @@ func (s *site) usage(c *call) error {
 	e := &export{Backend: s.Backend, caller: endpoint.NewCaller(c.User), query: q}
 	e.file = usagefile.NewWriter(&e.unread, format, page.HasPer)
 	e.err = e.write(page)
-	c.SetBodyStream(e, chunked)
+	if c.Request.Header.IsHTTP11() {
+		c.SetBodyStream(e, chunked)
+	} else {
+		c.streamUntilClose(e)
+	}
 	return nil
+}
+
+// streamUntilClose is for HTTP/1.0, which nginx speaks by default, and which has no chunks.
+func (c *call) streamUntilClose(body io.Reader) {
+	c.SetConnectionClose()
+	c.HijackSetNoResponse(true)
+	c.Hijack(func(net.Conn) {})
+	if c.IsHead() {
+		body = http.NoBody
+	}
+	_, err := io.Copy(c.Conn(), io.MultiReader(bytes.NewReader(c.Response.Header.Header()), body))
+	if conn, _ := c.Conn().(*connection); err != nil {
+		conn.reset()
+	}
 }
 
 // export is a file that is fetched a page at a time, as it is read. An error breaks the transfer, so

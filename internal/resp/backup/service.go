@@ -3,6 +3,7 @@
 package backup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -102,7 +103,7 @@ func (s *Service) writePart(i int, write func(frames.Frame) error) error {
 	}
 	switch {
 	case i == 0:
-		return s.writeShared(write)
+		return cmp.Or(passing(s.Engine.AwaitFingerprints()), s.writeShared(write))
 	case i == 1 && s.Node == nil:
 		return passing(s.Log.Copy(0, shards.Stripes, writeRecords))
 	case 0 < i && i <= cluster.Partitions && s.Node != nil:
