@@ -63,6 +63,8 @@ var parts = []part{
 	{"formats", (*bench).formats},
 	{"scale", (*bench).scale},
 	{"churn", (*bench).churn},
+	{"outbound", (*bench).outbound},
+	{"line", (*bench).line},
 	{"http", (*bench).overHTTP},
 	{"envoy", (*bench).envoy},
 	{"cores", (*bench).cores},

@@ -109,9 +109,9 @@ func TestEachRoleAgainstEachCommand(t *testing.T) {
 		switch {
 		case slices.Contains(admins, name):
 			want = []string{"admin"}
-		case slices.Contains(anyone, name), strings.HasSuffix(name, "|help"):
+		case slices.Contains(anyone, name), strings.HasSuffix(name, "|help"), name == "unsubscribe":
 			want = []string{"read", "check", "write", "admin"}
-		case name == "rl.check":
+		case name == "rl.check", name == "rl.report":
 			want = []string{"check", "write", "admin"}
 		case slices.Contains(readers, name):
 			want = []string{"read", "write", "admin"}

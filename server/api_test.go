@@ -89,7 +89,7 @@ func TestTheExamplesInOpenAPIRun(t *testing.T) {
 		assert.Equal(t, 200, r.StatusCode, r.body)
 		assert.NotContains(t, r.body, `"changed":false`)
 	}
-	assert.Len(t, api.file.Get("paths").Map(), 8)
+	assert.Len(t, api.file.Get("paths").Map(), 9)
 }
 
 func TestTheAPI(t *testing.T) {

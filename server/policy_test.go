@@ -24,7 +24,7 @@ func withExamplePolicies(t *testing.T) func(*Config) {
 // withAllExamples adds the policy of the example service, which needs a directory.
 func withAllExamples(t *testing.T) func(*Config) {
 	var text []byte
-	for _, path := range []string{examplePolicies, "../examples/llm/policies.yaml"} {
+	for _, path := range []string{examplePolicies, "../examples/llm/policies.yaml", "../examples/outbound/policies.yaml"} {
 		part, err := os.ReadFile(path)
 		require.NoError(t, err)
 		text = append(text, part...)

@@ -28,6 +28,7 @@ var questions = []struct {
 	{"ledger-export", ledgerExport},
 	{"storage", storage},
 	{"cluster", cluster},
+	{"outbound", outbound},
 	{"http", overHTTP},
 	{"envoy", envoy},
 	{"replay", replay},
@@ -295,6 +296,18 @@ func envoy(r *reader) (table, chart) {
 	return t, chart{"Answering Envoy (less is better)", t.columnPanels(1, 2, 3)}
 }
 
+func outbound(r *reader) (table, chart) {
+	s, t := r.from("outbound", "Calling a provider"), table{corner: "How the workers wait", columns: []string{"% of tokens used", "% of calls with 429", "Calls to the limiter per job"}}
+	add := func(label, server, workload string) {
+		t.add(label, s.figure(server, workload, t.columns[0]), s.figure(server, workload, t.columns[1]), s.figure(server, workload, "limiter calls per job"))
+	}
+	for _, name := range []string{"BLOCK", "NOTIFY", "NOTIFY and RL.REPORT, beside another team", "Polling"} {
+		add(name, "rlserver", name)
+	}
+	add("bottleneck, on Redis", "Redis", "bottleneck")
+	return t, chart{"Calling a provider", t.columnPanels(0, 1, 2)}
+}
+
 func overHTTP(r *reader) (table, chart) {
 	t := table{corner: "CPU µs per request", columns: []string{"Plain", "With TLS"}}
 	plain, secure := r.from("http", "HTTP,"), r.from("http", "HTTPS,")
@@ -341,6 +354,9 @@ func rest(r *reader) (table, chart) {
 	}
 	add("CPU µs per pipelined decision without the counts for `RL.TOP`, then with them", top.ours("RL.TOKEN, --no-top", cpu), top.ours(token, cpu))
 	add("CPU ms a second for 10,000 idle connections on Redis, then on rlserver", idle.redis("INCR", "CPU ms a second"), idle.ours(token, "CPU ms a second"))
+	woken, turn := r.from("line", "From making room"), r.from("line", "A turn")
+	add("p99 µs of a plain call, then from making room to a waiting call's reply", woken.ours("A plain call", "p99 µs"), woken.ours("A waiting call", "p99 µs"))
+	add("CPU µs to join a line, have a turn and settle, among 100 calls and then 100,000", turn.ours("100 wait", cpu), turn.ours("100,000 wait", cpu))
 	plain := leasing.ours(token, "x/time/rate ns")
 	add("Nanoseconds per decision by `x/time/rate`, then by the Go client's leaser", plain, leasing.ours(token, "local ns"))
 	add("The same, when the leaser asks the server for 100 tokens at a time", plain, leasing.ours(token, "with renewals ns"))

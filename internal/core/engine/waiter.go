@@ -158,7 +158,8 @@ func (w *waiter) Try() line.Verdict {
 
 // Notice implements line.Request.
 func (w *waiter) Notice(state line.State) {
-	switch e := w.queue.engine; state {
+	e := w.queue.engine
+	switch state {
 	case line.Admitted:
 		w.endWait(HadTurn)
 		if e.ObserveWait != nil {

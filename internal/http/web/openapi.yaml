@@ -34,6 +34,12 @@ paths:
                 keep: {type: string, minLength: 1, description: "How long the id is remembered: 10m unless given, and at most 7d."}
                 settle: {type: string, minLength: 1, description: The id of an earlier call. It is corrected to these costs.}
                 durable: {type: boolean, description: Answer only once the spend is on disk.}
+                queue: {type: string, minLength: 1, description: "How long to wait in line, at most 1h. It needs block or an id."}
+                block: {type: boolean, description: Hold the answer while the call waits in line.}
+                priority: {type: integer, minimum: 0, maximum: 9, default: 5, description: A lower number goes first.}
+                share: {type: string, minLength: 1, description: Whose part of the limits the call waits for.}
+                weight: {type: integer, minimum: 1, maximum: 1000, default: 1, description: How many parts that share gets.}
+                notify: {type: string, minLength: 1, description: The channel on which the id is published at its turn.}
                 peek: {type: boolean, description: "Answer, but spend nothing."}
                 force: {type: boolean, description: "Spend, into debt if need be."}
                 atleast: {type: boolean, description: "Raise what is spent to the cost, if it is less. It needs the write role."}
@@ -46,6 +52,34 @@ paths:
             application/json: {schema: {$ref: "#/components/schemas/Error"}}
             text/plain: {schema: {type: string}}
         "429": {$ref: "#/components/responses/Decision"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/report/{policy}:
+    post:
+      operationId: report
+      summary: Pass on what the API that a subject calls has said of its limits. It needs the check role.
+      parameters: [{$ref: "#/components/parameters/policy"}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            example: {subject: acme, pause: 1ms, left: {monthly: 900000}}
+            schema:
+              type: object
+              required: [subject]
+              additionalProperties: false
+              anyOf: [{required: [pause]}, {required: [left], properties: {left: {minProperties: 1}}}]
+              properties:
+                subject: {$ref: "#/components/schemas/Subject"}
+                pause: {type: string, minLength: 1, description: "How long nothing passes, at most 7d."}
+                left: {type: object, additionalProperties: {type: number, minimum: 0, maximum: 1000000000000000}, description: The most that each limit has left.}
+                per: {$ref: "#/components/schemas/Per"}
+                plan: {type: string, minLength: 1}
+                anonymous: {$ref: "#/components/schemas/Anonymous"}
+      responses:
+        "200":
+          description: The report has been taken.
+          content: {application/json: {schema: {type: object, additionalProperties: false}}}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/inspect/{policy}:
@@ -293,6 +327,13 @@ components:
       properties:
         exempt: {type: boolean}
         stored: {type: boolean, description: "False if nothing at all is kept of the subject, as for a mistyped one."}
+        line:
+          type: object
+          description: It is there while calls wait, or a pause lasts.
+          properties:
+            waiting: {$ref: "#/components/schemas/Count"}
+            longest_ms: {$ref: "#/components/schemas/Count"}
+            paused_ms: {$ref: "#/components/schemas/Count"}
         fingerprint: {type: string, description: "What the subject is stored as, under a secret policy."}
         ban_ms: {$ref: "#/components/schemas/Count"}
         plan: {type: string, description: "The assigned plan, or empty."}

@@ -66,7 +66,8 @@ func (c *call) streamUntilClose(body io.Reader) {
 		body = http.NoBody
 	}
 	_, err := io.Copy(c.Conn(), io.MultiReader(bytes.NewReader(c.Response.Header.Header()), body))
-	if conn, _ := c.Conn().(*connection); err != nil {
+	if err != nil {
+		conn, _ := c.Conn().(*connection)
 		conn.reset()
 	}
 }
