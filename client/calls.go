@@ -74,6 +74,7 @@ func (c *Client) Reset(ctx context.Context, charge Charge) error {
 	if err := charge.check(); err != nil {
 		return err
 	}
+	defer c.denials.forget()
 	if c.local != nil {
 		c.local.reset(charge)
 	}

@@ -10,6 +10,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/time/rate"
+
+	"github.com/rlserver/rlserver/algorithms"
 )
 
 const (
@@ -60,6 +62,7 @@ func (o *Options) check() error {
 type Client struct {
 	conn     *connection
 	turns    *turns
+	denials  denials
 	retries  int
 	fallback Fallback
 	local    *localLimiter // nil except under FailLocal
@@ -113,17 +116,28 @@ func (c *Client) decide(ctx context.Context, r *request) (outcome, error) {
 // ask has the server decide a request that has been checked. It does not wait for a server
 // that is known to be away.
 func (c *Client) ask(ctx context.Context, r *request) (outcome, error) {
+	facts, wantsFacts := ctx.Value(headersKey{}).(*atomic.Pointer[headerFacts])
+	original, asked := *r, time.Now()
+	if known, ok := c.denials.recall(r); ok && r.mayBeRemembered() {
+		if wantsFacts {
+			facts.Store(&known)
+		}
+		return outcome{Decision: known.decision}, nil
+	}
+	if r.settles || r.mode == algorithms.Refund || r.mode == algorithms.Release {
+		defer c.denials.forget()
+	}
 	if c.retries > 0 && r.needsID() {
 		r.Charge = r.withID()
 	}
-	if facts, ok := ctx.Value(headersKey{}).(*atomic.Pointer[headerFacts]); ok {
-		return c.askForHeaders(ctx, r, facts)
+	o, found, err := c.askServer(ctx, r, wantsFacts)
+	if wantsFacts && err == nil {
+		facts.Store(&found)
 	}
-	reply, err := c.send(ctx, r)
-	if err != nil {
-		return outcome{}, err
+	if err == nil && !o.Allowed && original.mayBeRemembered() {
+		c.denials.remember(original.name(), found, asked)
 	}
-	return readOutcome(reply)
+	return o, err
 }
 
 func (c *Client) send(ctx context.Context, r *request, options ...any) (*redis.Cmd, error) {

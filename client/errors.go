@@ -60,7 +60,7 @@ func isOutage(err error) bool { return errors.Is(err, ErrUnavailable) }
 // reply such as OOM or CLUSTERDOWN may be about one key, and must not take the
 // server away from the others.
 func affectsEveryCall(err error) bool {
-	return err != nil && (!isReply(err) || redis.IsAuthError(err) || redis.IsMaxClientsError(err))
+	return err != nil && (!isReply(err) || redis.IsAuthError(err) || strings.Contains(err.Error(), "max number of clients"))
 }
 
 func isReply(err error) bool { return fault.Is[redis.Error](err) }

@@ -3,7 +3,6 @@ package client
 import (
 	"cmp"
 	"context"
-	"sync/atomic"
 	"time"
 
 	"github.com/rlserver/rlserver/algorithms"
@@ -20,23 +19,25 @@ type headerFacts struct {
 	windowMs int64
 }
 
-// askForHeaders is ask for a request under Middleware.
-func (c *Client) askForHeaders(ctx context.Context, r *request, facts *atomic.Pointer[headerFacts]) (outcome, error) {
+// askServer finds out the window of a limit that only the server knows, if that is wanted.
+func (c *Client) askServer(ctx context.Context, r *request, wantsWindow bool) (outcome, headerFacts, error) {
 	var options []any
-	if r.only() == nil {
+	if wantsWindow && r.only() == nil {
 		options = append(options, "HEADERS")
 	}
 	reply, err := c.send(ctx, r, options...)
 	if err != nil {
-		return outcome{}, err
+		return outcome{}, headerFacts{}, err
 	}
 	o, err := readOutcome(reply)
 	found := headerFacts{decision: o.Decision, policy: r.layers[0].limit.policy}
+	if !wantsWindow {
+		return o, found, err
+	}
 	if n, _ := reply.Int64Slice(); len(n) > 6 {
 		found.windowMs = n[6]
 	} else if l := r.only(); l != nil {
 		found.windowMs = limitheaders.WindowMs(&l.limit.rule, algorithms.Micros(cmp.Or(r.at, time.Now()).UnixMicro()))
 	}
-	facts.Store(&found)
-	return o, err
+	return o, found, err
 }

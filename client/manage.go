@@ -80,6 +80,7 @@ func (c Charge) checkSubject() error {
 
 // manage sends a command that is safe to run twice.
 func (c *Client) manage(ctx context.Context, command []any) (*redis.Cmd, error) {
+	defer c.denials.forget()
 	return c.resend(ctx, max(manageTimeout, c.conn.timeout), time.Now().Add(defaultKeep), command)
 }
 
@@ -143,6 +144,7 @@ func (c *Client) Grant(ctx context.Context, subject Charge, g Grant) (Decision, 
 // Purge deletes all that is stored about a policy's subjects that match a pattern, such as "test:*": their counts,
 // ids, assignments, grants and usage. It returns how many those were, and needs the admin role.
 func (c *Client) Purge(ctx context.Context, policy, pattern string) (subjects int, err error) {
+	defer c.denials.forget()
 	reply, err := c.conn.doWithin(ctx, purgeTimeout, []any{"RL.PURGE", policy, pattern})
 	if err != nil {
 		return 0, err

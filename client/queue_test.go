@@ -3,6 +3,8 @@ package client_test
 import (
 	"context"
 	"fmt"
+	"regexp"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -12,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rlserver/rlserver/client"
+	"github.com/rlserver/rlserver/internal/testing/resptest"
 )
 
 func TestManyCallsWaitTheirTurnOnFewConnections(t *testing.T) {
@@ -46,4 +49,17 @@ func TestManyCallsWaitTheirTurnOnFewConnections(t *testing.T) {
 	_, err = c.Queue(ctx, account.Unit("tokens", 1))
 	require.ErrorIs(t, err, context.DeadlineExceeded)
 	assert.EqualValues(t, 5, noError(t)(c.Peek(t.Context(), account.Unit("tokens", 6))).Remaining)
+}
+
+func TestABlockedCallerHardlyReachesTheServer(t *testing.T) {
+	s := start(t)
+	c, charge := connect(t, s.addr, client.FailClosed()), client.SlidingLog(1, time.Hour).For("k")
+	began := time.Now()
+	for i := range 5000 {
+		require.Equal(t, i == 0, noError(t)(c.Allow(t.Context(), charge)).Allowed)
+	}
+	denied, _ := strconv.Atoi(regexp.MustCompile(`decisions_denied:(\d+)`).FindStringSubmatch(resptest.Dial(t, s.addr).Do("INFO"))[1])
+	assert.LessOrEqual(t, denied, 1+int(time.Since(began).Seconds()))
+	require.NoError(t, c.Reset(t.Context(), charge))
+	assert.True(t, noError(t)(c.Allow(t.Context(), charge)).Allowed)
 }

@@ -67,5 +67,5 @@ func TestShutdownFailsABlockedCall(t *testing.T) {
 	client.Send(blockingCall + blockingCall + "PING\r\n")
 	client.Receive()
 	s.shutDown()
-	assert.Equal(t, "-ERR the server is shutting down before this call's turn: do not act on it\r\n", client.Rest())
+	assert.Equal(t, "-IOERR the server is shutting down before this call's turn: do not act on it\r\n", client.Rest())
 }

@@ -172,7 +172,7 @@ func TestEveryExampleInTheHelpRuns(t *testing.T) {
 	client := startWith(t, withAllExamples(t)).dial()
 	help := client.Call("RL.HELP").Strings()
 	assert.Equal(t, "RL.TOKEN key capacity rate [cost] [PEEK] [AT ms] [MAXWAIT duration [BLOCK]|FORCE|REFUND age|UPTO|ATLEAST] [ID id [KEEP duration]|SETTLE id] [DURABLE]"+
-		" [PRIORITY n] [QUEUE duration [BLOCK|NOTIFY channel] [SHARE name] [WEIGHT n]]", help[0])
+		" [PRIORITY n] [QUEUE duration [BLOCK|NOTIFY channel] [SHARE name] [WEIGHT n]] [VERBOSE]", help[0])
 	examples := 0
 	for _, line := range help {
 		if example, ok := strings.CutPrefix(line, "    Example: "); ok {

@@ -158,7 +158,7 @@ func TestMaxClients(t *testing.T) {
 	s := start(t, func(s *Server) { s.config.MaxClients = 1 })
 	first := s.dial()
 	first.Do("PING")
-	assert.Equal(t, "-ERR max number of clients reached\r\n", s.dial().Rest())
+	assert.Equal(t, "-TRYAGAIN max number of clients reached\r\n", s.dial().Rest())
 	require.NoError(t, first.Close())
 	s.awaitConnections(0)
 	assert.Contains(t, s.dial().Do("INFO stats"), "rejected_connections:1\r\n")

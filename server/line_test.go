@@ -215,6 +215,26 @@ func TestAReportOnlyTightens(t *testing.T) {
 	assert.Contains(t, s.get("/v1/inspect/one?subject=b").body, `"line":{"waiting":0,"longest_ms":0,"paused_ms":5000}`)
 }
 
+func TestWhatLiftsAPause(t *testing.T) {
+	s := startWithPolicies(t, linePolicies)
+	for _, lift := range []string{"RL.RESET a one", "RL.PURGE one a", "FLUSHALL"} {
+		s.play("RL.REPORT a one PAUSE 7d -> OK\nRL.CHECK a one PEEK -> 0 ...\n" + lift + " -> ...\nRL.CHECK a one PEEK -> 1 ...")
+	}
+}
+
+func TestARepeatInLineMustBeTheSameCall(t *testing.T) {
+	s := startWithPolicies(t, linePolicies)
+	s.play(`
+		RL.CHECK a provider UNIT tokens 1000 QUEUE 1s BLOCK -> ERR needs an ID
+		RL.CHECK a provider UNIT tokens 1000 ID x -> 1 ...
+		RL.CHECK a provider UNIT tokens 5 ID y QUEUE 1s -> 0 1000 0 500 60000 2
+		RL.CHECK a provider UNIT tokens 6 ID y QUEUE 1s -> ERR used for another call
+		RL.CHECK a provider UNIT tokens 0 SETTLE y -> ERR still in line`)
+	blocked := s.block("RL.CHECK a provider UNIT tokens 5 ID z QUEUE 1h BLOCK VERBOSE", s, 2)
+	s.play("RL.CHECK a provider 0 SETTLE z -> 1 ...")
+	assert.Regexp(t, "^allowed 0 ", blocked.Receive().String())
+}
+
 func TestBadOptionsOfALineNameTheirCause(t *testing.T) {
 	s := startWith(t, func(c *Config) { c.MaxReplyMemory = 1 << 20 })
 	s.play(`
@@ -232,6 +252,10 @@ func TestBadOptionsOfALineNameTheirCause(t *testing.T) {
 	assert.Greater(t, answers["0"], 900)
 	assert.Equal(t, 2000, answers["1"]+answers["0"]+answers["OOM"])
 	assert.Greater(t, answers["OOM"], 900)
+
+	s = startWith(t, func(c *Config) { c.MaxReplyMemory, c.PoliciesFile = 1<<20, writeFile(t, linePolicies) })
+	assert.Positive(t, s.dial().Repeat(1000, "RL.REPORT %d one PAUSE 7d")["OOM"])
+	s.play("RL.LOG k 1 1h -> 1 ...\nRL.LOG k 1 1h QUEUE 1h ID x -> 0 ...")
 }
 
 func TestALineInACluster(t *testing.T) {

@@ -50,7 +50,7 @@ func TestTheProtocolsShareTheFiles(t *testing.T) {
 		}
 	}
 	assert.Equal(t, map[string]int{"200": 256 - 32 - 150, "503": 76}, statuses)
-	assert.Equal(t, "ERR max number of clients reached", p.dial().Receive().Text)
+	assert.Equal(t, "TRYAGAIN max number of clients reached", p.dial().Receive().Text)
 	assert.Equal(t, "OK", admin.Do("SAVE"))
 	p.logged("raise ulimit -n")
 

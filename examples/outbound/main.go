@@ -38,14 +38,15 @@ type worker struct {
 // complete waits for its turn, and tries again for as long as the provider says 429.
 func (w worker) complete(ctx context.Context, tenant, prompt string) (string, error) {
 	for {
-		hold, err := w.limiter.Queue(ctx, account.Unit("tokens", float64(len(prompt)+longestAnswer)).Share(tenant, 1))
+		estimate := float64(len(prompt) + longestAnswer)
+		hold, err := w.limiter.Queue(ctx, account.Unit("tokens", estimate).Share(tenant, 1))
 		if err != nil {
 			return "", err
 		}
 		answer, header, err := w.post(ctx, prompt)
 		used, _ := strconv.ParseFloat(header.Get("X-Used-Tokens"), 64)
-		// The pause comes first, since the settle lets the next call go.
-		reportErr := w.limiter.Report(ctx, account, reportOf(header))
+		// The report comes first, since the settle lets the next call go.
+		reportErr := w.limiter.Report(ctx, account, reportOf(header, max(0, estimate-used)))
 		_, settleErr := hold.SettleUnits(ctx, map[string]float64{"tokens": used})
 		if problem := errors.Join(reportErr, settleErr); problem != nil {
 			log.Print(problem)
@@ -56,12 +57,13 @@ func (w worker) complete(ctx context.Context, tenant, prompt string) (string, er
 	}
 }
 
-func reportOf(header http.Header) (r client.Report) {
+// reportOf takes off what the settle will give back.
+func reportOf(header http.Header, refund float64) (r client.Report) {
 	if seconds, err := strconv.Atoi(header.Get("Retry-After")); err == nil {
 		r.Pause = time.Duration(seconds) * time.Second
 	}
 	if left, err := strconv.ParseFloat(header.Get("X-Ratelimit-Remaining-Tokens"), 64); err == nil {
-		r.Left = map[string]float64{"tokens": left - margin}
+		r.Left = map[string]float64{"tokens": left - refund - margin}
 	}
 	return r
 }

@@ -34,7 +34,7 @@ type Blocked struct {
 // Block returns once the last answer that Ask got is the one to give.
 func (e *Engine) Block(c *Caller, req *Request, b Blocked) error {
 	ticket, deadline, home := rand.Text(), e.Now()+req.Line.Queue, req.home()
-	channel, woken := limiter.TicketPrefix+ticket, make(chan struct{}, 1)
+	channel, woken := limiter.TicketPrefix+ticket, make(chan bool, 2)
 	e.lines.blocked.Store(channel, woken)
 	defer e.lines.blocked.Delete(channel)
 	present, gone := context.WithCancel(context.Background())
@@ -50,7 +50,10 @@ func (e *Engine) Block(c *Caller, req *Request, b Blocked) error {
 			defer b.Watch(gone)()
 		}
 		select {
-		case <-woken:
+		case hasLeft := <-woken:
+			if hasLeft {
+				deadline = 0
+			}
 		case <-present.Done():
 		case <-e.lines.stopped:
 		case <-time.After(time.Duration(min(left, recheck)) * time.Microsecond): // its owner may have failed
@@ -106,20 +109,20 @@ func (e *Engine) leave(channel string) {
 func isTicket(channel string) bool { return strings.HasPrefix(channel, limiter.TicketPrefix) }
 
 func (e *Engine) notify(channel, name string) {
-	if channel != "" && !e.WakeTicket([]byte(channel)) && e.Publish != nil {
+	if channel != "" && !e.WakeTicket([]byte(channel), []byte(name)) && e.Publish != nil {
 		e.Publish([]byte(channel), []byte(name))
 	}
 }
 
-// WakeTicket reports whether a message is for a call that is blocked at this node.
-func (e *Engine) WakeTicket(channel []byte) bool {
+// WakeTicket reports whether a message is for a call that is blocked at this node. An empty one says that it has been settled at 0.
+func (e *Engine) WakeTicket(channel, message []byte) bool {
 	if !isTicket(string(channel)) {
 		return false
 	}
 	found, ok := e.lines.blocked.Load(string(channel))
-	woken, _ := found.(chan struct{})
+	woken, _ := found.(chan bool)
 	select {
-	case woken <- struct{}{}:
+	case woken <- len(message) == 0:
 	default:
 	}
 	return ok

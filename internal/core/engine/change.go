@@ -125,7 +125,11 @@ func (e *Engine) logChange(v *txn.View, c *Caller, what string, h account.Holder
 // Reset clears what a subject has spent, and any ban; or with per values, what those have spent. Unless
 // the subject is anonymous, it does so too for the address that it may spell.
 func (e *Engine) Reset(c *Caller, l SubjectQuery) (Changed, error) {
-	h, err := e.holderOf(c, &l.Subject, access.Write)
+	needed := access.Write
+	if p, err := e.PoliciesFor(c).Find(l.Subject.Policy); err == nil && p.CheckMayReset {
+		needed |= access.Check
+	}
+	h, err := e.holderOf(c, &l.Subject, needed)
 	if err == nil {
 		err = h.Policy.CheckPers(&l.Call)
 	}
@@ -153,6 +157,9 @@ func (e *Engine) Reset(c *Caller, l SubjectQuery) (Changed, error) {
 
 func (e *Engine) resetIn(v *txn.View, h account.Holder, call *grammar.Call) (hadAny bool, err error) {
 	e.noteRoomFor(&h)
+	if q := e.lines.find(appendSubjectLine(nil, &h)); q != nil && len(call.Pers) == 0 {
+		v.OnCommit(q.resume)
+	}
 	editor := account.Editor{Holder: h, Records: v, Now: v.Now()}
 	hadAny, err = editor.Reset(call)
 	for _, key := range editor.KeysToReset(call) {

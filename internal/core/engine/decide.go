@@ -199,7 +199,10 @@ func exempt(result *Result, now algorithms.Micros) {
 // conclude turns the limiter's decision into the caller's answer, and counts it.
 func (e *Engine) conclude(w *worker, c *Caller, req *Request, result *Result) {
 	c.Now = max(c.Now, result.Time) // it may have waited for a script
-	result.Outcome, result.IsForHeaders = policy.Allowed, req.ForHeaders
+	result.Outcome, result.IsForHeaders, result.IsVerbose = policy.Allowed, req.ForHeaders, req.IsVerbose
+	if req.IsVerbose {
+		result.listLimits(req)
+	}
 	if req.ForHeaders {
 		result.WindowMs = limitheaders.WindowMs(result.Rule, req.TimeAt(result.Time))
 	}

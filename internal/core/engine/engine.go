@@ -17,6 +17,7 @@ import (
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/base/access"
 	"github.com/rlserver/rlserver/internal/base/budget"
+	"github.com/rlserver/rlserver/internal/base/fault"
 	"github.com/rlserver/rlserver/internal/core/limiter"
 	"github.com/rlserver/rlserver/internal/core/policy"
 	"github.com/rlserver/rlserver/internal/core/top"
@@ -27,8 +28,8 @@ import (
 
 // Why a server takes no request.
 var (
-	ErrLoading  = errors.New("the server is loading its state")
-	ErrShutdown = errors.New("the server is shutting down")
+	ErrLoading  = fault.New(fault.TryAgain, "the server is loading its state")
+	ErrShutdown = fault.New(fault.TryAgain, "the server is shutting down")
 )
 
 // ErrCancelled ends a request whose caller has gone. It may or may not have run.
@@ -84,7 +85,7 @@ type Engine struct {
 // New returns an engine. To keep a history of its decisions, call Run too.
 func New(options Options) *Engine {
 	e := &Engine{Options: options}
-	e.lines.stopped = make(chan struct{})
+	e.lines.stopped, e.lines.pauseMemory = make(chan struct{}), budget.New(e.LineMemory.Size()/4)
 	if e.TrustedNow == nil {
 		e.TrustedNow = e.Now
 	}

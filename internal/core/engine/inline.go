@@ -19,13 +19,19 @@ const (
 
 var (
 	errQueueInTransaction = fault.New(fault.Invalid, "QUEUE does not work inside a script or MULTI, which some clients' pipelines send: send the call by itself")
+	errStillWaiting       = fault.New(fault.Invalid, "the call is still in line: to leave that, settle it with a cost of 0 and no amounts")
 	errLineFull           = fault.New(fault.Full, "the line is full: it holds at most 100000 calls")
 )
 
 // decideBesideLines is what a decision goes through if it may join a line, or there are any.
 func (e *Engine) decideBesideLines(w *worker, c *Caller, req *Request, result *Result) error {
 	switch {
-	case len(req.Layers) == 0 || c.isLine || req.IsCheck && result.policy.Shadow:
+	case c.isLine:
+		return w.decide(c, req, result)
+	case len(req.Layers) == 0 || req.IsCheck && result.policy.Shadow: // which it may have become since its turn
+		if q := e.lines.find(req.appendLine(nil, c)); q != nil && req.ID != nil {
+			go q.noteCollected(bytes.Clone(req.ID))
+		}
 		return w.decide(c, req, result)
 	case !req.Joins():
 	case !e.Store.IsUpgraded():
@@ -92,7 +98,13 @@ func (q *queue) decide(w *worker, c *Caller, req *Request, result *Result) error
 	c.Now = max(c.Now, now)
 	isWaiting := own != nil && own.State == line.Waiting
 	leaves := isWaiting && (req.Settles && req.CostsNothing() || req.Mode == algorithms.Release)
-	if leaves && req.Settles { // it has nothing to settle
+	switch {
+	case !isWaiting || req.Mode == algorithms.Release:
+	case req.Settles && !leaves:
+		return errStillWaiting
+	case !req.Settles && !own.isFor(req):
+		return limiter.ErrReusedID
+	case req.Settles: // it has nothing to settle
 		req.ID, req.Settles, result.isUncounted = nil, false, true
 	}
 	ownLimits := req.ownLimits(result.policy)
@@ -107,6 +119,9 @@ func (q *queue) decide(w *worker, c *Caller, req *Request, result *Result) error
 	case wouldWait(req, result):
 		return q.keepPlace(own, c, req, result)
 	case leaves:
+		if isTicket(own.channel) {
+			q.engine.notify(own.channel, "")
+		}
 		own.leave(Left)
 	case isWaiting && req.Joins():
 		own.leave(TimedOut)
@@ -156,7 +171,7 @@ func (q *queue) keepPlace(own *waiter, c *Caller, req *Request, result *Result) 
 	default:
 		result.WaitMs = min(max(result.WaitMs, msForEachAhead*int64(q.Len()-1)), longestPollMs)
 	}
-	result.WaitMs = min(result.WaitMs, msUntil(req.Line.Queue, 0))
+	result.WaitMs = min(result.WaitMs, msUntil(req.Line.Queue/2, 0)) // so that it asks while it still has its place
 	return nil
 }
 

@@ -7,9 +7,11 @@ import (
 	"time"
 
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/base/budget"
 	"github.com/rlserver/rlserver/internal/base/fault"
 	"github.com/rlserver/rlserver/internal/core/account"
 	"github.com/rlserver/rlserver/internal/core/line"
+	"github.com/rlserver/rlserver/internal/core/policy"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -28,6 +30,9 @@ type lines struct {
 	groups [64]lineGroup
 	// byTicket has the *waiter of each ticket whose line is here, and blocked the channel that wakes each whose client is.
 	byTicket, blocked sync.Map
+
+	// pauseMemory is a bound within LineMemory, so that pauses leave room for calls.
+	pauseMemory *budget.Pool
 
 	waiting atomic.Int64
 	ended   [WaitOutcomes]atomic.Int64
@@ -48,13 +53,16 @@ func (l *lines) groupOf(name []byte) *lineGroup {
 	return &l.groups[maphash.Bytes(lineSeed, name)%uint64(len(l.groups))]
 }
 
+// subjectLine begins the name of a subject's line, where that of a key's has its database.
+const subjectLine = shards.Databases
+
 func appendKeyLine(name []byte, db int, key []byte) []byte {
 	return append(append(name, byte(db)), key...)
 }
 
 func appendSubjectLine(name []byte, h *account.Holder) []byte {
 	text := h.Policy.SubjectText(h.Subject, h.IsAnonymous)
-	return text.Append(append(name, shards.Databases))
+	return text.Append(append(name, subjectLine))
 }
 
 func (l *lines) find(name []byte) *queue {
@@ -118,12 +126,27 @@ func (e *Engine) noteRoomFor(h *account.Holder) {
 }
 
 // NoteRoomInAll is for a change that may concern any line, as of the policies.
-func (e *Engine) NoteRoomInAll() {
-	for i := 0; i < len(e.lines.groups) && e.lines.count.Load() > 0; i++ {
-		g := &e.lines.groups[i]
+func (e *Engine) NoteRoomInAll() { e.lines.each((*queue).wake) }
+
+// ResumeAll ends every pause, as a flush does.
+func (e *Engine) ResumeAll() { e.lines.each((*queue).resume) }
+
+// resumeMatching does so for some of a policy's subjects.
+func (e *Engine) resumeMatching(p *policy.Policy, matches func(subject []byte) bool) {
+	e.lines.each(func(q *queue) {
+		var text policy.KeyText
+		if q.name[0] == subjectLine && text.Read([]byte(q.name[1:])) && text.IsUnder(p) && matches(text.Subject) {
+			q.resume()
+		}
+	})
+}
+
+func (l *lines) each(visit func(*queue)) {
+	for i := 0; i < len(l.groups) && l.count.Load() > 0; i++ {
+		g := &l.groups[i]
 		g.mu.Lock()
 		for _, q := range g.queues {
-			q.wake()
+			visit(q)
 		}
 		g.mu.Unlock()
 	}
@@ -143,8 +166,11 @@ type queue struct {
 	// watched, unless empty, is the name that it is among the watchers of.
 	watched string
 
-	isWoken atomic.Bool
-	summary atomic.Pointer[lineSummary]
+	// hasPaused says that it counts against the memory for pauses.
+	hasPaused bool
+
+	isWoken, isResumed atomic.Bool
+	summary            atomic.Pointer[lineSummary]
 }
 
 // lineSummary is what may be known of a line without its lock.
@@ -162,6 +188,9 @@ func (q *queue) lock() bool {
 		return false
 	}
 	if q.isWoken.Swap(false) {
+		if q.isResumed.Swap(false) {
+			q.Resume()
+		}
 		q.NoteRoomInAll()
 		q.due = 0
 	}
@@ -183,6 +212,11 @@ func (q *queue) wake() {
 	if !q.isWoken.Swap(true) {
 		go q.look()
 	}
+}
+
+func (q *queue) resume() {
+	q.isResumed.Store(true)
+	q.wake()
 }
 
 func (q *queue) look() {
@@ -227,6 +261,9 @@ func (q *queue) close() {
 	delete(g.queues, q.name)
 	e.lines.count.Add(-1)
 	e.LineMemory.Return(queueSize + len(q.name))
+	if q.hasPaused {
+		e.lines.pauseMemory.Return(queueSize + len(q.name))
+	}
 }
 
 // watch has the queue woken for one more name than its own, or for "" none.

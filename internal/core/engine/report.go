@@ -48,6 +48,10 @@ func (e *Engine) TakeReport(c *Caller, sr SubjectReport) error {
 		return err
 	}
 	defer q.unlock()
+	if !q.hasPaused && !e.lines.pauseMemory.Take(queueSize+len(q.name)) {
+		return errLinesFull
+	}
+	q.hasPaused = true
 	q.Pause(now + report.Pause)
 	q.run()
 	return nil

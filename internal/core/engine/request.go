@@ -72,6 +72,9 @@ type Result struct {
 	// IsForHeaders says that the request was. WindowMs is then the length of the binding limit's window, or 0 if it has none.
 	IsForHeaders bool
 	WindowMs     int64
+	// IsVerbose says that the request was. Limits then has each of them that it met, in order.
+	IsVerbose bool
+	Limits    []LimitUse
 	// Outcome is WouldDeny if a shadow policy has turned a denial into Granted.
 	Outcome policy.Outcome
 	// HoldUntil, unless 0, is the server time before which the answer must not be given.
@@ -85,8 +88,38 @@ type Result struct {
 	isUncounted bool
 }
 
-// LimitName returns that of a check's limit that binds, or if none does, of its policy.
+// LimitUse is where one limit stands after a decision.
+type LimitUse struct {
+	// Name is a policy's for it, or else its key.
+	Name                      string
+	Limit, Remaining, ResetMs int64
+}
+
+func (r *Result) listLimits(req *Request) {
+	r.Limits = r.Limits[:0]
+	if !req.IsCheck {
+		r.policy = nil
+	}
+	for i := range req.Layers {
+		layer := &req.Layers[i]
+		use := LimitUse{Limit: layer.Limit, Remaining: layer.Remaining, ResetMs: layer.ResetMs}
+		switch {
+		case !req.IsCheck:
+			use.Name = string(layer.Key.Name)
+		case i < len(r.policy.Limits) && !layer.IsLeftOut:
+			use.Name = r.policy.Limits[i].Name
+		default:
+			continue
+		}
+		r.Limits = append(r.Limits, use)
+	}
+}
+
+// LimitName returns that of a check's limit that binds, or if none does, of its policy. It goes into headers, so it is never a key.
 func (r *Result) LimitName() string {
+	if r.policy == nil {
+		return "default"
+	}
 	if r.Position < 1 || r.Position > len(r.policy.Limits) { // another node's policies can differ for a moment
 		return r.policy.Name
 	}

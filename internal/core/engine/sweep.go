@@ -83,12 +83,13 @@ func (e *Engine) purgeStripe(c *Caller, q *PurgeQuery) (purged []uint64, err err
 	if literal, ok := glob.Literal(q.Pattern); ok && p.IsSecret {
 		concealed = fingerprint.Of(literal)
 	}
-	purged, err = e.sweepOf(c, q.Stripe).Purge(p, func(subject []byte) bool {
+	matches := func(subject []byte) bool {
 		return glob.Match(q.Pattern, subject) || concealed != nil && bytes.Equal(subject, concealed)
-	})
-	if len(purged) > 0 {
-		e.NoteRoomInAll()
 	}
+	purged, err = e.sweepOf(c, q.Stripe).Purge(p, matches)
+	e.resumeMatching(p, func(subject []byte) bool {
+		return shards.StripeOfSlot(fingerprint.SlotOf(subject)) == int(q.Stripe) && matches(subject)
+	})
 	if err == nil && len(purged) > 0 && e.AwaitSafe != nil {
 		err = e.AwaitCommit(changelog.Commit{Stripe: int(q.Stripe), Time: began})
 	}

@@ -86,6 +86,21 @@ func (w *waiter) save(req *Request) {
 	w.check = &SubjectQuery{Subject{keep(req.Subject.Policy), keep(req.Subject.Name), req.Subject.IsAnonymous}, call}
 }
 
+// isFor reports whether a request with the call's name costs the same.
+func (w *waiter) isFor(req *Request) bool {
+	if w.check == nil {
+		return slices.EqualFunc(w.layers, req.Layers, func(saved savedLayer, l limiter.Layer) bool {
+			return saved.cost == l.Cost && bytes.Equal(saved.key, l.Key.Name)
+		})
+	}
+	differs := func(unit grammar.Unit) bool {
+		amount, _ := req.AmountOf(string(unit.Name))
+		return amount != unit.Amount
+	}
+	isOther := func(per grammar.Per) bool { return !bytes.Equal(req.ValueOf(string(per.Name)), per.Value) }
+	return w.check.Call.Cost == req.Cost && !slices.ContainsFunc(w.check.Call.Units, differs) && !slices.ContainsFunc(w.check.Call.Pers, isOther)
+}
+
 // attempt is the memory in which a line makes a request.
 type attempt struct {
 	caller   Caller

@@ -139,7 +139,7 @@ func Acquire(r *limiter.Request, args [][]byte) (err error) {
 	if err != nil {
 		return err
 	}
-	return parseOptions(r, args[4:], optionAt|optionBlock|lineOptions, nil)
+	return parseOptions(r, args[4:], optionAt|optionBlock|optionVerbose|lineOptions, nil)
 }
 
 // Release reads "key holder [AT ms]", at least two arguments.

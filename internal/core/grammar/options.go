@@ -28,6 +28,7 @@ const (
 	optionKeep
 	optionSettle
 	optionDurable
+	optionVerbose
 	optionQueue
 	optionPriority
 	optionShare
@@ -56,7 +57,7 @@ const (
 )
 
 var optionNames = [...]string{
-	"PEEK", "AT", "MAXWAIT", "BLOCK", "FORCE", "REFUND", "UPTO", "ATLEAST", "ID", "KEEP", "SETTLE", "DURABLE",
+	"PEEK", "AT", "MAXWAIT", "BLOCK", "FORCE", "REFUND", "UPTO", "ATLEAST", "ID", "KEEP", "SETTLE", "DURABLE", "VERBOSE",
 	"QUEUE", "PRIORITY", "SHARE", "WEIGHT", "NOTIFY", TicketOption, "FROMFIRST", "ANONYMOUS", "UNIT", "PER", "PLAN", "HEADERS", "PAUSE", "LEFT",
 }
 
@@ -185,6 +186,8 @@ func (o option) set(options *limiter.Options, value []byte) (err error) {
 		}
 	case optionDurable:
 		options.Durable = true
+	case optionVerbose:
+		options.IsVerbose, options.ForHeaders = true, true
 	case optionHeaders:
 		options.ForHeaders = true
 	}

@@ -25,6 +25,8 @@ type LineOptions struct {
 	Share            []byte
 	// Notify, unless nil, is the channel that is told of its turn.
 	Notify []byte
+	// IsIDMade says that the caller does not know the call's id.
+	IsIDMade bool
 }
 
 // Joins reports whether the call would wait in line.
@@ -59,7 +61,7 @@ func (o *Options) NeedsTicket() bool {
 func (o *Options) SetTicket(ticket []byte, left algorithms.Micros) {
 	o.Line.Queue, o.Line.Notify = left, append([]byte(TicketPrefix), ticket...)
 	if o.NameInLine() == nil {
-		o.ID = ticket
+		o.ID, o.Line.IsIDMade = ticket, true
 	}
 }
 

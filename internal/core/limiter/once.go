@@ -98,6 +98,9 @@ func (e *evaluation) repeat() {
 	for i := range e.request.Layers {
 		e.request.Layers[i].Decision = algorithms.Decision{}
 	}
+	if e.request.IsVerbose {
+		e.lookAt(e.request.limits())
+	}
 	result.Decision, result.Position, result.Cause = r.answer, r.position, r.position
 	result.WaitMs, result.ResetMs = max(0, result.WaitMs-elapsedMs), max(0, result.ResetMs-elapsedMs)
 	result.Rule = e.request.Layers[min(max(r.position, 1), len(e.request.limits()))-1].Rule

@@ -142,6 +142,8 @@ type Options struct {
 	Durable bool
 	// ForHeaders breaks ties between exhausted layers in favour of the one that resets last.
 	ForHeaders bool
+	// IsVerbose gives each layer a decision, even for a repeat.
+	IsVerbose bool
 	// IsUnbilled keeps a Force off the bill.
 	IsUnbilled bool
 	// Line is nil unless one of its options is given.

@@ -159,6 +159,9 @@ func (l *Line) endWait(c *Call) {
 // Pause lets nothing pass before a time, unless a later one has been given.
 func (l *Line) Pause(until algorithms.Micros) { l.pausedUntil = max(l.pausedUntil, until) }
 
+// Resume ends any pause.
+func (l *Line) Resume() { l.pausedUntil = 0 }
+
 // NoteRoom says that one of the calls' own limits may have room sooner than it said.
 func (l *Line) NoteRoom(ownLimit string) { l.holds.release(l.holds.byLimit[ownLimit]) }
 

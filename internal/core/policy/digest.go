@@ -67,6 +67,9 @@ func digestOf(s *Set) string {
 		if len(p.costs) > 0 {
 			parts = append(parts, priced.of(&p.costs[0], func() string { return sumOfCosts(p.costs) }))
 		}
+		if p.CheckMayReset {
+			parts = append(parts, "check may reset")
+		}
 		if p.isHeaderNull {
 			parts = append(parts, "null header")
 		}

@@ -93,7 +93,7 @@ func (p *Policy) droppedPlans(was *Policy) (drops []Drop) {
 // NeedsUpgrade reports whether the set has a field that the previous release cannot read.
 func (s *Set) NeedsUpgrade() bool {
 	return slices.ContainsFunc(s.WithRetired(), func(p *Policy) bool {
-		return p.renamesOrRetires() || p.AddressHeader != "" || p.saysIfSecret ||
+		return p.renamesOrRetires() || p.AddressHeader != "" || p.saysIfSecret || p.CheckMayReset ||
 			slices.ContainsFunc(p.Limits, func(l Limit) bool { return l.StoredAs != "" })
 	})
 }

@@ -171,7 +171,7 @@ func placesFor(options *limiter.Options, call *grammar.Call) (places algorithms.
 	switch {
 	case !spends || options.Mode == algorithms.Refund || options.Mode == algorithms.AtLeast:
 		return places, ""
-	case options.ID == nil && !options.Peek:
+	case options.ID == nil && !options.Peek, options.Line != nil && options.Line.IsIDMade:
 		return places, "an ID, which holds a place until it is settled"
 	}
 	return algorithms.Units(1), ""

@@ -102,7 +102,8 @@ func parsePolicy(e yamlfile.Entry, shared *parts) (*Policy, error) {
 		{Name: "secret", Read: p.readSecret},
 		{Name: "exempt", Read: p.readExempt},
 		{Name: "ban", Read: p.readBan},
-		switchField("shadow", &p.Shadow), nameField("stored_as", &p.StoredAs), switchField("retired", &p.IsRetired),
+		switchField("shadow", &p.Shadow), switchField("check_may_reset", &p.CheckMayReset),
+		nameField("stored_as", &p.StoredAs), switchField("retired", &p.IsRetired),
 	}))
 	for range len(p.Limits) + 1 {
 		p.counters = append(p.counters, new(Counters))

@@ -109,6 +109,8 @@ type Policy struct {
 	Bans []algorithms.Micros
 	// Shadow says to count denials, and not to enforce them.
 	Shadow bool
+	// CheckMayReset lets whoever may check a subject reset it too, as after a good login.
+	CheckMayReset bool
 	// SubjectHeader, unless empty, is where forward auth finds the subject. It is as the file spells it.
 	SubjectHeader, CanonicalSubjectHeader string
 	// VisitorsNameThemselves says that there is such a header, and that it is neither the site's name nor an address.

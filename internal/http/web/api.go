@@ -39,7 +39,7 @@ var apiRoutes = []route{
 		subjectParameter, {"pause", value}, {"left", pairs}, {"per", pairs}, {"plan", value}, anonymousParameter,
 	}},
 	{pattern: "GET /v1/inspect/{policy}", needs: access.Read, serve: (*site).inspect, syntax: syntax{subjectParameter, {"per", pairs}, {"plan", value}, anonymousParameter}},
-	{pattern: "POST /v1/reset/{policy}", needs: access.Write, serve: (*site).resetSubject, syntax: syntax{subjectParameter, {"per", pairs}, anonymousParameter}},
+	{pattern: "POST /v1/reset/{policy}", needs: access.Check, serve: (*site).resetSubject, syntax: syntax{subjectParameter, {"per", pairs}, anonymousParameter}},
 	{pattern: "POST /v1/assign/{policy}", needs: access.Write, serve: (*site).assign, syntax: syntax{
 		subjectParameter, {"plan", value}, {"cycle", value}, {"limit", pairs}, {"per", pairs}, {"for", value}, {"note", value}, anonymousParameter,
 	}},

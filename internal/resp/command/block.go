@@ -3,8 +3,8 @@ package command
 import (
 	"errors"
 	"slices"
-
-	"github.com/tidwall/redcon"
+	"strconv"
+	"strings"
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/core/engine"
@@ -46,22 +46,23 @@ func (s *Session) block(next *call) error {
 	return nil
 }
 
-// isDenialWithWait reads a reply, since it may be another node's.
+// isDenialWithWait reads a reply, since it may be another node's. In any form, a decision's first integers are the same.
 func isDenialWithWait(reply []byte) bool {
 	const granted, waitMs = 0, 3
-	var numbers []int64
-	if _, decision := redcon.ReadNextRESP(reply); decision.Type == redcon.Array {
-		decision.ForEach(func(item redcon.RESP) bool {
-			numbers = append(numbers, item.Int())
-			return true
-		})
+	var numbers []string
+	for line := range strings.Lines(string(reply)) {
+		if line[0] == ':' {
+			numbers = append(numbers, strings.TrimSpace(line[1:]))
+		}
 	}
-	return len(numbers) > waitMs && numbers[granted] == 0 && numbers[waitMs] != algorithms.Never
+	return len(numbers) > waitMs && reply[0] != '-' && numbers[granted] == "0" && numbers[waitMs] != strconv.Itoa(algorithms.Never)
 }
 
 // noteRoom tells the lines of what a step of a transaction may have deleted. The limiter's own commands do so themselves.
 func (s *Session) noteRoom(cmd *command, keys [][]byte) {
 	switch {
+	case cmd.name == "flushall":
+		s.service.Engine.ResumeAll()
 	case cmd.is(flagClears):
 		s.service.Engine.NoteRoomInAll()
 	case cmd.is(flagWrite) && cmd.group != groupLimit:

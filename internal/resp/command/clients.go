@@ -13,7 +13,7 @@ import (
 )
 
 // Refusal is the reply to a client for whom Open has no room.
-const Refusal = "-ERR max number of clients reached\r\n"
+const Refusal = "-TRYAGAIN max number of clients reached\r\n"
 
 // Why a client is refused.
 var (

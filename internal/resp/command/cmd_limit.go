@@ -14,7 +14,7 @@ import (
 const (
 	groupLimit   = "ratelimit"
 	quotaOptions = " [ID id [KEEP duration]|SETTLE id] [DURABLE]" + lineOptions
-	lineOptions  = " [PRIORITY n] [QUEUE duration [BLOCK|NOTIFY channel] [SHARE name] [WEIGHT n]]"
+	lineOptions  = " [PRIORITY n] [QUEUE duration [BLOCK|NOTIFY channel] [SHARE name] [WEIGHT n]] [VERBOSE]"
 )
 
 func limitCommands() []*command {

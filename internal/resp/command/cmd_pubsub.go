@@ -69,7 +69,7 @@ func publish(s *Session, args [][]byte) error {
 
 // Publish delivers another node's message to the subscribers here.
 func (service *Service) Publish(channel, payload []byte) {
-	if !service.Engine.WakeTicket(channel) {
+	if !service.Engine.WakeTicket(channel, payload) {
 		service.broker.Prepare(channel, payload)()
 	}
 }

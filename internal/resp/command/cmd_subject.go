@@ -19,7 +19,7 @@ func subjectCommands() []*command {
 			usage:   "subject policy [PER name value ...] [PLAN name] [ANONYMOUS]", example: "RL.INSPECT user:1 api",
 		},
 		{
-			name: "rl.reset", arity: -3, flags: changes, keys: firstArgument, subjectOf: resetting.subjectOf, run: resetSubject,
+			name: "rl.reset", arity: -3, flags: changes | flagChecks, keys: firstArgument, subjectOf: resetting.subjectOf, run: resetSubject,
 			summary: "Clears what a subject has spent under a policy, and any ban, but not its bill. Replies 1 if there was anything, else 0.",
 			usage:   "subject policy [PER name value ...] [ANONYMOUS]", example: "RL.RESET user:1 api",
 		},

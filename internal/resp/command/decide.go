@@ -102,7 +102,11 @@ func (s *Session) writeResult(d *decider, result *engine.Result) {
 		return
 	}
 	s.held = heldReply{s.out.Len(), result.HoldUntil}
-	d.reply(&s.out, result)
+	if result.IsVerbose {
+		replyVerbose(&s.out, result)
+	} else {
+		d.reply(&s.out, result)
+	}
 	if result.IsDurable {
 		s.durable.add(result.Commit, s.held.start, s.out.Len())
 	}
@@ -143,4 +147,30 @@ func replyWithPosition(out *resp.Writer, r *engine.Result) {
 		return
 	}
 	out.Ints(r.Granted, r.Limit, r.Remaining, r.WaitMs, r.ResetMs, int64(r.Position))
+}
+
+func replyVerbose(out *resp.Writer, r *engine.Result) {
+	binding := r.ForHeaders()
+	out.Map(8)
+	out.IntPair("allowed", r.Granted)
+	out.IntPair("limit", r.Limit)
+	out.IntPair("remaining", r.Remaining)
+	out.IntPair("wait_ms", r.WaitMs)
+	out.IntPair("reset_ms", r.ResetMs)
+	out.Pair("name", binding.Name)
+	out.String("limits")
+	out.Array(len(r.Limits))
+	for _, use := range r.Limits {
+		out.Map(4)
+		out.Pair("name", use.Name)
+		out.IntPair("limit", use.Limit)
+		out.IntPair("remaining", use.Remaining)
+		out.IntPair("reset_ms", use.ResetMs)
+	}
+	out.String("headers")
+	out.Map(len(binding.Names()))
+	var value [128]byte
+	for _, name := range binding.Names() {
+		out.Pair(string(name), string(binding.AppendValue(value[:0], name)))
+	}
 }

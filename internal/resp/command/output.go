@@ -95,7 +95,7 @@ func (s *Session) hold() {
 	}
 	s.out.Reset()
 	if errors.Is(s.closing, engine.ErrShutdown) {
-		s.out.Error("ERR the server is shutting down before this call's turn: do not act on it")
+		s.out.Error("IOERR the server is shutting down before this call's turn: do not act on it")
 	}
 }
 

@@ -39,6 +39,9 @@ func (s *Session) logIn(name, password []byte) error {
 	if errors.Is(err, access.ErrWrongPassword) {
 		return errWrongPassword
 	}
+	if errors.Is(err, access.ErrThrottled) {
+		return resp.Error("WRONGPASS " + err.Error())
+	}
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ package interop
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -45,33 +46,41 @@ func TestTheSnippetsInTheDocs(t *testing.T) {
 	page, err := os.ReadFile("../../../docs/clients.md")
 	require.NoError(t, err)
 	for _, language := range []struct{ name, file, runner string }{
-		{"go", "main.go", "go run"}, {"python", "main.py", "python"}, {"js", "main.cjs", "node"}, {"ruby", "main.rb", "ruby"},
+		{"go", "main.go", "go run"}, {"python", "main.py", "python"}, {"js", "main.cjs", "node"}, {"ruby", "main.rb", "ruby"}, {"java", "Limiter.java", "java"},
 	} {
 		t.Run(language.name, func(t *testing.T) {
+			t.Parallel()
 			match := regexp.MustCompile("(?s)```" + language.name + "\n(.*?)```").FindSubmatch(page)
 			require.NotNil(t, match)
 			// Longer timeouts, for a busy test machine.
 			snippet := strings.NewReplacer("250", "2000", "0.25", "2.0").Replace(string(match[1]))
-			allowed := func(port string) bool {
+			runnerFor := func(port string) []string {
 				file := filepath.Join(t.TempDir(), language.file)
 				require.NoError(t, os.WriteFile(file, []byte(strings.ReplaceAll(snippet, "6379", port)), 0o600))
-				runner := append(strings.Fields(language.runner), file)
+				return append(strings.Fields(language.runner), file)
+			}
+			allowed := func(port string) bool {
+				runner := runnerFor(port)
 				answer := strings.ToLower(run(t, runner[0], runner[1:]...))
 				require.Contains(t, []string{"true", "false"}, answer)
 				return answer == "true"
 			}
 
-			port := startServer(t)
+			runner := runnerFor(startServer(t))
+			output, err := exec.CommandContext(t.Context(), runner[0], runner[1:]...).CombinedOutput()
+			require.Error(t, err, "a mistake is no outage")
+			assert.Contains(t, string(output), "unknown policy")
+
+			port := startWithPolicies(t, "../../../examples/policies.yaml")
 			assert.True(t, allowed(port), "a first call")
-			run(t, "redis-cli", "-p", port, "FLUSHALL")
-			lossy := startLossyProxy(t, port)
+			lossy, resends := startLossyProxy(t, port), language.name != "java"
 			lossy.dropNextReply()
-			assert.True(t, allowed(lossy.port), "a call whose reply is dropped")
-			assert.EqualValues(t, 2, lossy.calls.Load(), "it is sent again")
+			assert.Equal(t, resends, allowed(lossy.port), "a call whose reply is dropped")
+			assert.Equal(t, resends, lossy.calls.Load() == 2, "it is sent again")
 			assert.Regexp(t, `decisions_allowed:2\b`, run(t, "redis-cli", "-p", port, "INFO"), "and charged once, as the first call was")
 
-			run(t, "redis-cli", "-p", port, "RL.TOKEN", "api:42", "10", "1", "1e9", "FORCE")
-			run(t, "redis-cli", "-p", port, "RL.LOG", "login:42", "10", "1h", "1e9", "FORCE")
+			run(t, "redis-cli", "-p", port, "RL.CHECK", "42", "api", "1e9", "FORCE")
+			run(t, "redis-cli", "-p", port, "RL.CHECK", "42", "login", "1e9", "FORCE")
 			assert.False(t, allowed(port), "a call over the limit")
 
 			failsOpen := strings.Contains(snippet, "Fail open")

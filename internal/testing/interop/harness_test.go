@@ -28,11 +28,13 @@ func listen(t *testing.T) (net.Listener, string) {
 }
 
 // startServer returns the port of a new rlserver.
-func startServer(t *testing.T) string {
+func startServer(t *testing.T) string { return startWithPolicies(t, "") }
+
+func startWithPolicies(t *testing.T, path string) string {
 	listener, port := listen(t)
 	done := make(chan error)
 	go func() {
-		done <- server.New(server.Config{Logger: slog.New(slog.DiscardHandler)}).Serve(t.Context(), listener)
+		done <- server.New(server.Config{PoliciesFile: path, Logger: slog.New(slog.DiscardHandler)}).Serve(t.Context(), listener)
 	}()
 	t.Cleanup(func() { assert.NoError(t, <-done) })
 	return port
