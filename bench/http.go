@@ -114,21 +114,30 @@ func (s site) onOurs(name string, p program, text string) workload {
 	}}
 }
 
-// measure starts a server, sends it every key once, and then times it.
-func (s site) measure(ctx context.Context, cmd *exec.Cmd, port int, text string) ([]float64, error) {
+// start returns once a server allows the request.
+func (s site) start(ctx context.Context, cmd *exec.Cmd, port int, text string) (*process, request, error) {
 	if err := s.startOnServerCore(cmd); err != nil {
-		return nil, err
+		return nil, request{}, err
 	}
 	server := &process{cmd: cmd, program: program{onlyCall: text}}
-	defer server.kill()
 	r, err := s.probe(ctx, port, text)
 	for deadline := time.Now().Add(time.Minute); err != nil && ctx.Err() == nil && time.Now().Before(deadline); {
 		time.Sleep(10 * time.Millisecond)
 		r, err = s.probe(ctx, port, text)
 	}
 	if err != nil {
+		server.kill()
+	}
+	return server, r, err
+}
+
+// measure starts a server, warms it up, and then times it.
+func (s site) measure(ctx context.Context, cmd *exec.Cmd, port int, text string) ([]float64, error) {
+	server, r, err := s.start(ctx, cmd, port, text)
+	if err != nil {
 		return nil, err
 	}
+	defer server.kill()
 	if s.trusting != nil {
 		dialer := &tls.Dialer{Config: s.trusting}
 		if _, err := s.timeTLS(ctx, server, r, dialer, port, 1); err != nil {

@@ -65,6 +65,7 @@ var parts = []part{
 	{"churn", (*bench).churn},
 	{"outbound", (*bench).outbound},
 	{"line", (*bench).line},
+	{"apps", (*bench).apps},
 	{"http", (*bench).overHTTP},
 	{"envoy", (*bench).envoy},
 	{"cores", (*bench).cores},

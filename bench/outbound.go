@@ -11,7 +11,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -212,12 +211,11 @@ func (o outbound) poll(ctx context.Context, j job, _ int) error {
 }
 
 func runBottleneck(ctx context.Context, o outbound) error {
-	cache, err := os.UserCacheDir()
-	installed, _ := filepath.Glob(cache + "/rlserver-interop/*/node_modules")
-	if len(installed) == 0 {
-		return errors.Join(errors.New("bottleneck is missing: run internal/testing/interop/run --install"), err)
+	tools, err := interopTools()
+	if err != nil {
+		return err
 	}
-	node := exec.CommandContext(ctx, installed[0]+"/../conda/bin/node", "-", o.URL, strconv.Itoa(o.server.port), strconv.FormatInt(providerWindow.Milliseconds(), 10))
-	node.Stdin, node.Stderr, node.Env = strings.NewReader(bottleneckScript), os.Stderr, []string{"NODE_PATH=" + installed[0]}
+	node := exec.CommandContext(ctx, tools+"/conda/bin/node", "-", o.URL, strconv.Itoa(o.server.port), strconv.FormatInt(providerWindow.Milliseconds(), 10))
+	node.Stdin, node.Stderr, node.Env = strings.NewReader(bottleneckScript), os.Stderr, []string{"NODE_PATH=" + tools + "/node_modules"}
 	return node.Run()
 }

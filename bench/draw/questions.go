@@ -29,6 +29,7 @@ var questions = []struct {
 	{"storage", storage},
 	{"cluster", cluster},
 	{"outbound", outbound},
+	{"apps", apps},
 	{"http", overHTTP},
 	{"envoy", envoy},
 	{"replay", replay},
@@ -306,6 +307,14 @@ func outbound(r *reader) (table, chart) {
 	}
 	add("bottleneck, on Redis", "Redis", "bottleneck")
 	return t, chart{"Calling a provider", t.columnPanels(0, 1, 2)}
+}
+
+func apps(r *reader) (table, chart) {
+	s, t := r.from("apps", "A protected app"), table{corner: "Requests a second", columns: []string{"With rlserver", "With Redis", "% of a flood that reaches rlserver"}}
+	for _, pair := range [][2]string{{"Express", "rate-limiter-flexible"}, {"Starlette", "slowapi"}} {
+		t.add(pair[0]+", against "+pair[1], s.ours(pair[0], "requests/s"), s.redis(pair[1], "requests/s"), s.ours(pair[0], "% of a flood that reaches the server"))
+	}
+	return t, chart{}
 }
 
 func overHTTP(r *reader) (table, chart) {

@@ -94,6 +94,7 @@ func TestAReleasedClusterUpgradesUnderLoad(t *testing.T) {
 }
 
 func TestAnUpgradeGivesKeysFingerprintsUnlessToldNotTo(t *testing.T) {
+	t.Parallel()
 	released, policies := buildRelease(t, lastRelease), filepath.Join(t.TempDir(), "policies.yaml")
 	write := func(more string) {
 		const body = "{subject_header: X-Api-Key, limits: {r: log 50 1h, m: {rule: fixed 10 year, durable: true}}, plans: {pro: {m: fixed 40 year}}"
