@@ -23,6 +23,8 @@ type denials struct {
 
 	mu     sync.Mutex
 	byCall map[string]rememberedDenial
+	// forgotten also outdates the denials that were on their way then.
+	forgotten time.Time
 }
 
 type rememberedDenial struct {
@@ -63,6 +65,9 @@ func (d *denials) remember(name string, denial headerFacts, asked time.Time) {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if !asked.After(d.forgotten) {
+		return
+	}
 	if d.byCall == nil || len(d.byCall) >= maxDenials || asked.UnixNano() >= d.lastEnd.Load() {
 		d.byCall = map[string]rememberedDenial{}
 	}
@@ -71,4 +76,9 @@ func (d *denials) remember(name string, denial headerFacts, asked time.Time) {
 }
 
 // forget comes after anything that may have made room.
-func (d *denials) forget() { d.lastEnd.Store(0) }
+func (d *denials) forget() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.forgotten = time.Now()
+	d.lastEnd.Store(0)
+}

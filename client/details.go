@@ -64,6 +64,11 @@ func (d *details) check(isPolicy bool) error {
 	if !isPolicy && !d.isEmpty() {
 		return errors.New("rlserver: Unit, Per, Plan and Anonymous go only with a policy")
 	}
+	// The server would cut off a huge command, which must not pass for an outage.
+	isTooLong := func(word string) bool { return len(word) > maxKeyBytes }
+	if isTooLong(d.plan) || d.pers != nil && slices.ContainsFunc(slices.Collect(maps.Values(d.pers)), isTooLong) {
+		return fmt.Errorf("rlserver: a plan or a per value may have at most %d bytes", maxKeyBytes)
+	}
 	for name, amount := range d.units {
 		if _, err := parse("amount of "+name, formatNumber(amount), algorithms.ParseAmount); err != nil {
 			return err

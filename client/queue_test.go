@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -41,7 +42,9 @@ func TestManyCallsWaitTheirTurnOnFewConnections(t *testing.T) {
 	assert.Zero(t, most.Load())
 	assert.EqualValues(t, 100_000-3000, noError(t)(c.Peek(t.Context(), account.Unit("tokens", 99_999))).Remaining)
 
-	_, err := c.Queue(t.Context(), account.Unit("tokens", 100_001))
+	_, err := c.Allow(t.Context(), account.Plan(strings.Repeat("x", 2<<20)))
+	require.ErrorContains(t, err, "at most 4096 bytes")
+	_, err = c.Queue(t.Context(), account.Unit("tokens", 100_001))
 	require.ErrorIs(t, err, client.ErrExceedsLimit)
 	require.NoError(t, c.Report(t.Context(), account, client.Report{Pause: time.Hour, Left: map[string]float64{"tokens": 5}}))
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)

@@ -10,7 +10,7 @@ import (
 	"github.com/rlserver/rlserver/internal/core/line"
 )
 
-// TicketOption, with a ticket and a time, makes a call what limiter.Options.SetTicket does. Only the server adds it.
+// TicketOption takes a ticket and a time, for limiter.Options.SetTicket. Only the server adds it.
 const TicketOption = "TICKET"
 
 // MaxPause bounds that of a report.

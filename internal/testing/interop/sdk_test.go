@@ -168,9 +168,10 @@ func (s scenario) play(t *testing.T, c *testCluster, drivers map[string]driver) 
 			owner.kill()
 		}
 		for name, do := range drivers {
-			if next.Fault == "drop a reply" {
+			switch next.Fault {
+			case "drop a reply":
 				lossy[name].dropNextReply()
-			} else if next.Fault == "" {
+			case "":
 				next.Subject = fmt.Sprintf("{%d}%s %s", tag, name, s.Name)
 				next.Port, _ = strconv.Atoi(lossy[name].port)
 				next.expect(t, name, do)

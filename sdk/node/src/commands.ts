@@ -1,4 +1,4 @@
-import { SubjectTooLongError } from "./errors.js";
+import { MistakeError, SubjectTooLongError } from "./errors.js";
 
 /** What a call spends. */
 export interface Amounts {
@@ -52,6 +52,14 @@ type Argument = string | number;
 export type Command = readonly [name: string, ...args: Argument[]];
 
 const MAX_SUBJECT_BYTES = 4096;
+const MAX_ARGUMENTS = 256;
+
+/** The server cuts off a connection for a huge command, which would be an outage for every call that shares it. */
+export function assertBounded(command: Command): void {
+  if (command.length > MAX_ARGUMENTS || command.some((word) => String(word).length > MAX_SUBJECT_BYTES)) {
+    throw new MistakeError(`a call has at most ${MAX_ARGUMENTS} arguments of ${MAX_SUBJECT_BYTES} characters`);
+  }
+}
 
 export function checkCommand(call: Call, ...extra: Argument[]): Command {
   const { cost = 1, units, priority } = call.options;

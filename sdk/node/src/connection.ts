@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Redis } from "ioredis";
-import type { Command } from "./commands.js";
+import { assertBounded, type Command } from "./commands.js";
 import { type Dialer, REDIAL_AFTER_MS } from "./dialer.js";
 import { classify, MistakeError, OutageError } from "./errors.js";
 
@@ -24,6 +24,7 @@ export class Connection {
   send(command: Command): Promise<unknown> {
     if (this.#isClosed) return Promise.reject(new MistakeError("the limiter is closed"));
     return new Promise((resolve, reject) => {
+      assertBounded(command);
       const deadline = { hasPassed: false };
       const timer = setTimeout(() => {
         deadline.hasPassed = true;

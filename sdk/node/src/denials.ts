@@ -13,6 +13,8 @@ interface Denial {
 /** Remembers each denial until its wait ends, for a second at most, so that a flood stays off the server. */
 export class Denials {
   readonly #bySubject = new Map<string, Map<string, Denial>>();
+  /** Rises with each `forget`, which also outdates the denials that are on their way. */
+  generation = 0;
 
   recall(call: Call): Decision | undefined {
     const denial = this.#bySubject.get(call.subject)?.get(callKey(call));
@@ -32,6 +34,7 @@ export class Denials {
   }
 
   forget(subject: string): void {
+    this.generation++;
     this.#bySubject.delete(subject);
   }
 }

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { type Amounts, type Call, type Command, checkCommand } from "./commands.js";
 import { type Decision, parseDecision } from "./decision.js";
-import { isUnknownId } from "./errors.js";
+import { isUnknownId, MistakeError } from "./errors.js";
 
 /** A decision on an estimate. If it is allowed, the estimate stays spent until it is settled or cancelled. */
 export interface Hold extends Decision {
@@ -44,6 +44,10 @@ export class Reservation {
     try {
       return parseDecision(await this.#send(settle));
     } catch (error) {
+      if (error instanceof MistakeError && !isUnknownId(error)) {
+        // The amounts are wrong, but the work is done: the estimate stands, and its place is freed.
+        await this.#send(checkCommand(this.#withAmounts({ cost, units }), "SETTLE", this.id)).catch(() => {});
+      }
       if (!isUnknownId(error) || performance.now() >= this.#mayBeUnchargedUntil) throw error;
     }
     // The fallback let the work run and the server never heard of it, so charge it now.

@@ -25,13 +25,14 @@ export interface LimiterOptions extends ServerOptions {
   onOutage: "allow" | "deny";
   /** The deadline for a whole call, connecting and resending included. The default is 250. */
   timeoutMs?: number;
-  /** Hears of each outage that `onOutage` decided, for logs and metrics. */
+  /** Hears of each outage that `onOutage` decided, in place of a warning a minute. */
   onFallback?: (error: OutageError) => void;
 }
 
 const DEFAULT_TIMEOUT_MS = 250;
 const MAX_TIMEOUT_MS = 300_000;
 const MIN_KEEP_MS = 10_000;
+const WARN_EVERY_MS = 60_000;
 
 /** A client of rlserver's policies. Only an outage falls back: a mistake or a wrong login rejects. */
 export class Limiter {
@@ -40,6 +41,7 @@ export class Limiter {
   readonly #turns: Turns;
   readonly #denials = new Denials();
   readonly #keep: string;
+  #quietUntil = 0;
 
   /** Connects in the background, so the server need not be up. */
   constructor(options: LimiterOptions) {
@@ -96,8 +98,10 @@ export class Limiter {
     const remembered = this.#denials.recall(call);
     if (remembered) return remembered;
 
+    const { generation } = this.#denials;
     const decision = await this.#decide(checkCommand(call, ...idOptions));
-    if (!decision.allowed && !decision.fallback) this.#denials.remember(call, decision);
+    const isCurrent = generation === this.#denials.generation;
+    if (!decision.allowed && !decision.fallback && isCurrent) this.#denials.remember(call, decision);
     return decision;
   }
 
@@ -106,9 +110,16 @@ export class Limiter {
       return parseDecision(await this.#connection.send(command));
     } catch (error) {
       if (!(error instanceof OutageError)) throw error;
-      this.#options.onFallback?.(error);
+      if (this.#options.onFallback) this.#options.onFallback(error);
+      else this.#warn(error);
       return fallbackDecision(this.#options.onOutage === "allow");
     }
+  }
+
+  #warn(error: OutageError): void {
+    if (performance.now() < this.#quietUntil) return;
+    this.#quietUntil = performance.now() + WARN_EVERY_MS;
+    process.emitWarning(`rlserver is unavailable, so calls fall back to "${this.#options.onOutage}": ${error.message}`);
   }
 
   #newReservation(call: Call): Reservation {

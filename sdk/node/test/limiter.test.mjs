@@ -116,3 +116,18 @@ test("a call whose reply is lost is resent, and charged once", async (t) => {
   assert.equal((await limiter.check("three", "ada")).remaining, 1);
   assert.equal(relay.count("RL.CHECK"), 3);
 });
+
+test("a huge argument fails only its own call", async (t) => {
+  const limiter = newLimiter(t, await startServer(t));
+  const huge = limiter.check("three", "eve", { plan: "x".repeat(2e6) });
+  const other = limiter.check("three", "ada");
+  await assert.rejects(huge, MistakeError);
+  assert.equal((await other).fallback, false);
+});
+
+test("a reset outdates a denial that is on its way", async (t) => {
+  const limiter = newLimiter(t, await startServer(t));
+  await limiter.check("three", "ada", { cost: 3 });
+  await Promise.all([limiter.check("three", "ada"), limiter.reset("three", "ada")]);
+  assert.equal((await limiter.check("three", "ada")).allowed, true);
+});

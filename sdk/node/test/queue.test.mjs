@@ -64,3 +64,10 @@ test('in an outage, "allow" ends the wait and "deny" goes on with it', async (t)
   const strict = newLimiter(t, nowhere, { onOutage: "deny" });
   await assert.rejects(strict.queue("jobs", "ada", { ...job, timeoutMs: 100 }), QueueTimeoutError);
 });
+
+test("a refused settle still frees the place", async (t) => {
+  const limiter = newLimiter(t, await startServer(t));
+  const hold = await limiter.queue("jobs", "ada", { units: { tokens: 10 } });
+  await assert.rejects(hold.settle({ cost: Number.NaN }), /invalid cost/);
+  assert.equal((await limiter.check("jobs", "ada", { units: { tokens: 10 } })).allowed, true);
+});

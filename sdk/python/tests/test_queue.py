@@ -3,7 +3,7 @@ import asyncio
 import pytest
 from servers import PATIENCE, Server
 
-from rlserver import AsyncLimiter, ExceedsLimitError, Limiter, QueueTimeoutError
+from rlserver import AsyncLimiter, ExceedsLimitError, Limiter, MistakeError, QueueTimeoutError
 
 
 def test_leaving_the_block_frees_the_place(limiter: Limiter) -> None:
@@ -69,3 +69,35 @@ def test_a_thousand_jobs_use_two_connections(server: Server) -> None:
     before = server.info("total_connections_received")
     assert not any(asyncio.run(main()))
     assert server.info("total_connections_received") - before == 3  # The third asks for this figure.
+
+
+def test_a_refused_settle_still_frees_the_place(limiter: Limiter) -> None:
+    with pytest.raises(MistakeError), limiter.queue("single", "ada") as hold:
+        hold.settle(cost=-1)
+    assert limiter.reserve("single", "ada")
+
+
+def test_a_huge_argument_is_a_mistake(limiter: Limiter) -> None:
+    with pytest.raises(MistakeError, match="at most"):
+        limiter.check("single", "ada", plan="x" * 2_000_000)
+
+
+def test_a_cancelled_reservation_and_a_closed_limiter_leave_nothing_behind(server: Server) -> None:
+    async def main() -> None:
+        limiter = AsyncLimiter(server.address, on_outage="deny", timeout=PATIENCE)
+        await limiter.check("tokens", "ada", cost=0)
+        reserving = asyncio.create_task(limiter.reserve("single", "ada"))
+        await asyncio.sleep(0)
+        reserving.cancel()
+        await asyncio.wait([reserving])
+        assert await limiter.reserve("single", "ada")
+
+        waiting = asyncio.create_task(limiter.queue("single", "ada").__aenter__())
+        await asyncio.sleep(0)
+        await limiter.check("tokens", "ada", cost=0)
+        await limiter.aclose()
+        with pytest.raises(MistakeError, match="closed"):
+            await waiting
+        await limiter.aclose()
+
+    asyncio.run(main())

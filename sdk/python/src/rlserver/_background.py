@@ -1,6 +1,7 @@
 """The event loop that the blocking form runs on: one for each process."""
 
 import asyncio
+import atexit
 import os
 import selectors
 import sys
@@ -30,8 +31,22 @@ class _BackgroundLoop:
                 self._loop = loop
             return self._loop
 
+    def cancel_tasks(self) -> None:
+        """End those of limiters that were never closed, which would complain as the interpreter goes."""
+        if self._loop is not None:
+            asyncio.run_coroutine_threadsafe(_cancel_others(), self._loop).result()
+
+
+async def _cancel_others() -> None:
+    others = asyncio.all_tasks() - {asyncio.current_task()}
+    for task in others:
+        task.cancel()
+    if others:
+        await asyncio.wait(others, timeout=1)
+
 
 _background = _BackgroundLoop()
+atexit.register(_background.cancel_tasks)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_background.forget)  # The thread does not survive a fork.
 

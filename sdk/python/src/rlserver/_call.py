@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import TypedDict
 
-from ._errors import SubjectTooLongError
+from ._errors import MistakeError, SubjectTooLongError
 
 MAX_SUBJECT_BYTES = 4096
+MAX_ARGUMENTS = 256
 ENCODING_ERRORS = "backslashreplace"  # Never fails, in either direction, whatever a visitor sends.
 
 Command = list[str | float]
@@ -92,6 +93,12 @@ class Call:
         if self.anonymous:
             words.append("ANONYMOUS")
         return words
+
+
+def check_bounds(command: Command) -> None:
+    """Refuse what the server would cut off the connection for, an outage for every call that shares it."""
+    if len(command) > MAX_ARGUMENTS or any(isinstance(w, str) and len(w) > MAX_SUBJECT_BYTES for w in command):
+        raise MistakeError(f"a call has at most {MAX_ARGUMENTS} arguments of {MAX_SUBJECT_BYTES} characters")
 
 
 def format_duration(seconds: float) -> str:

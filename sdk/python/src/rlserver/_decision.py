@@ -28,7 +28,7 @@ class Decision:
     limit: int
     remaining: int
     wait_ms: int
-    """If denied, how long until a retry can pass, or -1 for never. If allowed, how long to wait before acting."""
+    """If denied, how long until a retry can pass, or -1 for never."""
     reset_ms: int
     name: str
     """The limit that binds, which the numbers above describe."""

@@ -1,5 +1,7 @@
 """Remembers denials, so that a blocked caller costs the server almost nothing."""
 
+import math
+import time
 from collections import OrderedDict
 from dataclasses import replace
 
@@ -17,6 +19,7 @@ class DenialCache:
     def __init__(self) -> None:
         # Grouped by policy and subject, so that forgetting one needs no scan.
         self._subjects: OrderedDict[tuple[str, str], OrderedDict[Call, tuple[float, Decision]]] = OrderedDict()
+        self._forgotten_at = -math.inf
 
     def recall(self, call: Call, now: float) -> Decision | None:
         calls = self._subjects.get((call.policy, call.subject))
@@ -30,6 +33,8 @@ class DenialCache:
         return replace(denial, wait_ms=wait_ms, reset_ms=max(0, denial.reset_ms - age_ms))
 
     def remember(self, call: Call, denial: Decision, asked_at: float) -> None:
+        if asked_at < self._forgotten_at:  # It was on its way while room was made.
+            return
         calls = self._subjects.setdefault((call.policy, call.subject), OrderedDict())
         calls[call] = asked_at, denial
         if len(calls) > MAX_CALLS_PER_SUBJECT:
@@ -39,4 +44,5 @@ class DenialCache:
 
     def forget(self, call: Call) -> None:
         """Drop every denial of the call's subject under its policy."""
+        self._forgotten_at = time.monotonic()
         self._subjects.pop((call.policy, call.subject), None)

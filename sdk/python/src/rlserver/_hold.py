@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from ._call import Call
 from ._decision import Decision, parse_decision
-from ._errors import OutageError, UnknownHoldError
+from ._errors import MistakeError, OutageError, UnknownHoldError
 from ._server import Server
 
 SERVER_KEEPS_IDS_FOR = 600.0
@@ -37,12 +37,15 @@ class AsyncHold:
         """
         self._is_used = True
         self._is_settled = False
-        self._call = self._call.corrected(cost, units)
+        estimate, self._call = self._call, self._call.corrected(cost, units)
         try:
             return await self._send_settle()
         except UnknownHoldError:
             if not (self.decision.fallback and self.decision.allowed and time.monotonic() < self._forgotten_at):
                 raise
+        except MistakeError:
+            self._call = estimate  # So that leaving a block can still free its place.
+            raise
         # The work went ahead in an outage, and the server never heard of it. Charge it now.
         await self._server.execute(self._call.check_command("FORCE", "ID", self._id))
         return await self._send_settle()

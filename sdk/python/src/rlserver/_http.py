@@ -1,6 +1,5 @@
 """What to do with an HTTP request, for the ASGI and WSGI middleware alike."""
 
-import asyncio
 import json
 from collections.abc import Mapping
 from http import HTTPStatus
@@ -39,8 +38,6 @@ async def screen(limiter: AsyncLimiter, policy: str, subject: str | None, addres
     except SubjectTooLongError as error:
         return _refusal(HTTPStatus.BAD_REQUEST, {}, {"error": str(error)})
     if decision.allowed:
-        if decision.wait_ms > 0:  # A leaky bucket spaces out the calls that it allows.
-            await asyncio.sleep(decision.wait_ms / 1000)
         return Admission(list(decision.headers.items()))
     denial = {
         "allowed": False,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import secrets
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING
 from ._call import Call, CallOptions, Command, SubjectOptions, format_duration
 from ._decision import Decision, OnOutage
 from ._hold import AsyncHold
-from ._queue import wait_in_line
+from ._queue import wait_in_line, withdraw
 from ._server import Server
 
 if TYPE_CHECKING:
@@ -51,7 +52,11 @@ class AsyncLimiter:
     async def reserve(self, policy: str, subject: str, **options: Unpack[CallOptions]) -> AsyncHold:
         """Spend an estimate if it fits. One that is never settled stays spent."""
         call, call_id = Call.of(policy, subject, **options), _new_id()
-        return AsyncHold(self._server, call, call_id, await self._server.decide_or_recall(call, "ID", call_id))
+        try:
+            return AsyncHold(self._server, call, call_id, await self._server.decide_or_recall(call, "ID", call_id))
+        except asyncio.CancelledError:
+            await withdraw(self._server, call, call_id)
+            raise
 
     @asynccontextmanager
     async def queue(

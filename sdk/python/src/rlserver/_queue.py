@@ -4,11 +4,10 @@ import asyncio
 import math
 import time
 from contextlib import suppress
-from dataclasses import replace
 
 from ._call import Call, Command, format_duration
 from ._decision import NEVER, Decision
-from ._errors import ExceedsLimitError, LimiterError, QueueTimeoutError
+from ._errors import ExceedsLimitError, LimiterError, MistakeError, QueueTimeoutError
 from ._server import Server
 from ._tasks import time_limit
 
@@ -21,17 +20,16 @@ async def wait_in_line(server: Server, call: Call, call_id: str, place: Command,
     """Return once the call is allowed. If it times out or is cancelled first, it leaves the line."""
     deadline = math.inf if timeout is None else time.monotonic() + timeout
     try:
-        decision = await _ask_until_allowed(server, call, call_id, place, deadline)
-        if decision.wait_ms > 0:  # A leaky bucket spaces out the calls that it allows.
-            if time.monotonic() + decision.wait_ms / 1000 > deadline:
-                raise QueueTimeoutError("the call's turn would come after its timeout")
-            await asyncio.sleep(decision.wait_ms / 1000)
-        return replace(decision, wait_ms=0)
+        return await _ask_until_allowed(server, call, call_id, place, deadline)
     except (asyncio.CancelledError, QueueTimeoutError):
-        # If this fails, the server cancels the turn that nobody collects.
-        with suppress(LimiterError):
-            await server.execute(call.cancelled().check_command("SETTLE", call_id))
+        await withdraw(server, call, call_id)  # If this fails, the server cancels the turn that nobody collects.
         raise
+
+
+async def withdraw(server: Server, call: Call, call_id: str) -> None:
+    """Take back a call that may or may not have been charged, for a caller who has given up."""
+    with suppress(LimiterError):
+        await server.execute(call.cancelled().check_command("SETTLE", call_id))
 
 
 async def _ask_until_allowed(server: Server, call: Call, call_id: str, place: Command, deadline: float) -> Decision:
@@ -49,5 +47,7 @@ async def _ask_until_allowed(server: Server, call: Call, call_id: str, place: Co
             with suppress(asyncio.TimeoutError):
                 async with time_limit(min(decision.wait_ms / 1000, deadline - time.monotonic(), MAX_SILENCE)):
                     await woken.wait()
+            if turns.is_closed:
+                raise MistakeError("the limiter was closed while the call was waiting")
             if time.monotonic() >= deadline:
                 raise QueueTimeoutError("the call's turn did not come in time")

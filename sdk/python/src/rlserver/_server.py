@@ -8,7 +8,7 @@ from typing import NamedTuple
 from redis.asyncio import ConnectionPool
 from redis.asyncio.connection import AbstractConnection
 
-from ._call import ENCODING_ERRORS, Call, Command
+from ._call import ENCODING_ERRORS, Call, Command, check_bounds
 from ._decision import FALLBACKS, Decision, OnOutage, parse_decision
 from ._denials import DenialCache
 from ._errors import OutageError
@@ -59,6 +59,7 @@ class Server:
         return self._connections().turns
 
     async def execute(self, command: Command) -> object:
+        check_bounds(command)
         return await self._connections().pipeline.execute(command)
 
     async def decide(self, call: Call, *options: str | float) -> Decision:

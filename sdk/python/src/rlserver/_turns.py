@@ -23,6 +23,7 @@ class Turns:
     def __init__(self, connection: AbstractConnection) -> None:
         self.channel: str | None = None
         """None while there is no subscription. The server then has a call ask again sooner."""
+        self.is_closed = False
         self._connection = connection
         self._waiters: dict[str, asyncio.Event] = {}
         self._listener: BackgroundTask | None = None
@@ -39,6 +40,9 @@ class Turns:
             del self._waiters[call_id]
 
     async def close(self) -> None:
+        self.is_closed = True
+        for waiter in self._waiters.values():
+            waiter.set()
         if self._listener is not None:
             await self._listener.stop()
 
