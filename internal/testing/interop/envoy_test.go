@@ -244,6 +244,9 @@ func TestEnvoysServiceAgainstTheRealOne(t *testing.T) {
 
 			got := ours.series(t, interrupted)
 			assert.Greater(t, len(got), 100)
+			const notFound = `ratelimit_service_rate_limit_domain_not_found{domain="unknown"}`
+			assert.Positive(t, got[notFound])
+			delete(got, notFound) // this version of that service has no such series for Prometheus
 			assert.EventuallyWithT(t, func(c *assert.CollectT) {
 				want := theirs.series(t, interrupted)
 				if interrupted != nil { // it has no domain

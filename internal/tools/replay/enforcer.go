@@ -2,6 +2,7 @@ package replay
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/base/access"
@@ -27,7 +28,10 @@ func newEnforcer(p *policy.Policy) *enforcer {
 	e.store.RaiseFormat(shards.LatestFormat)
 	// Nothing outlives a replay, so a durable limit has nothing to wait for.
 	atOnce := func(context.Context, []changelog.Commit) {}
-	e.engine, e.caller.Policies = engine.New(engine.Options{Store: e.store, NoTop: true, AwaitSafe: atOnce}), policy.SetOf(p)
+	e.engine = engine.New(engine.Options{
+		Store: e.store, NoTop: true, AwaitSafe: atOnce, Policies: new(atomic.Pointer[policy.Set]), Now: func() algorithms.Micros { return e.caller.Now },
+	})
+	e.engine.Policies.Store(policy.SetOf(p))
 	e.requests[0].IsCheck, e.requests[0].Subject.Policy = true, []byte(p.Name)
 	return e
 }

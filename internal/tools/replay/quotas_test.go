@@ -124,3 +124,9 @@ func TestPerValuesCountTowardTheBoundUntilTheyExpire(t *testing.T) {
 	assert.Zero(t, set.sweep(2_000_000)) // the sliding counter remembers a second window
 	assert.Equal(t, before, set.bytes)
 }
+
+func TestASecretPolicyDeniesAsAnyOther(t *testing.T) {
+	plain, secret := runQuotas(t, quotaLimits, quotaLog, withQuotas), runQuotas(t, quotaLimits+", secret: true", quotaLog, withQuotas)
+	assert.Positive(t, plain.Denied)
+	assert.Equal(t, rows(plain), rows(secret))
+}
