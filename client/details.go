@@ -2,6 +2,7 @@ package client
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
