@@ -62,7 +62,7 @@ func (e *Engine) Change(c *Caller, sc SubjectChange) (Changed, error) {
 	}
 	keys := h.Policy.Keys(h.Subject, new(sc.Change.Call()))
 	changed, err := inView(e, c, PolicyDB, keys, func(v *txn.View) (Changed, error) {
-		e.noteRoomFor(&h)
+		v.AfterClose(func() { e.noteRoomFor(&h) }) // or a check might not yet look for the first terms
 		changed, err := e.changeIn(v, c, h, &sc.Change)
 		if e.AwaitSafe != nil {
 			key := e.Store.Key(PolicyDB, keys[0])

@@ -9,6 +9,7 @@ import (
 )
 
 func TestJavasClientsAndLimiters(t *testing.T) {
+	t.Parallel()
 	for mode, port := range map[string]string{"single": startServer(t), "cluster": startCluster(t).nodes[0].port} {
 		assert.Equal(t, "Jedis 24\nLettuce 24\nBucket4j 24\nRedisson 24", run(t, "java", "testdata/Libraries.java", mode, port), mode)
 	}
