@@ -118,7 +118,7 @@ func (c *Client) decide(ctx context.Context, r *request) (outcome, error) {
 func (c *Client) ask(ctx context.Context, r *request) (outcome, error) {
 	facts, wantsFacts := ctx.Value(headersKey{}).(*atomic.Pointer[headerFacts])
 	original, asked := *r, time.Now()
-	if known, ok := c.denials.recall(r); ok && r.mayBeRemembered() {
+	if known, ok := c.denials.recall(r); ok {
 		if wantsFacts {
 			facts.Store(&known)
 		}

@@ -42,7 +42,7 @@ func (r *request) name() string { return fmt.Sprintf("%q", r.command()) }
 // recall returns a denial with its times as they are by now.
 func (d *denials) recall(r *request) (_ headerFacts, ok bool) {
 	now := time.Now()
-	if now.UnixNano() >= d.lastEnd.Load() {
+	if now.UnixNano() >= d.lastEnd.Load() || !r.mayBeRemembered() {
 		return headerFacts{}, false
 	}
 	name := r.name()

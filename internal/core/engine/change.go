@@ -156,9 +156,11 @@ func (e *Engine) Reset(c *Caller, l SubjectQuery) (Changed, error) {
 }
 
 func (e *Engine) resetIn(v *txn.View, h account.Holder, call *grammar.Call) (hadAny bool, err error) {
-	e.noteRoomFor(&h)
-	if q := e.lines.find(appendSubjectLine(nil, &h)); q != nil && len(call.Pers) == 0 {
-		v.OnCommit(q.resume)
+	if q := e.lines.find(appendSubjectLine(nil, &h)); q != nil {
+		q.wake()
+		if len(call.Pers) == 0 {
+			v.OnCommit(q.resume)
+		}
 	}
 	editor := account.Editor{Holder: h, Records: v, Now: v.Now()}
 	hadAny, err = editor.Reset(call)

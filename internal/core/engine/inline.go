@@ -29,7 +29,8 @@ func (e *Engine) decideBesideLines(w *worker, c *Caller, req *Request, result *R
 	case c.isLine:
 		return w.decide(c, req, result)
 	case len(req.Layers) == 0 || req.IsCheck && result.policy.Shadow: // which it may have become since its turn
-		if q := e.lines.find(req.appendLine(nil, c)); q != nil && req.ID != nil {
+		w.lineName = req.appendLine(w.lineName[:0], c)
+		if q := e.lines.find(w.lineName); q != nil && req.ID != nil {
 			go q.noteCollected(bytes.Clone(req.ID))
 		}
 		return w.decide(c, req, result)
