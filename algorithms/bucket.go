@@ -57,7 +57,7 @@ func decideBucket(state *State, rule *Rule, call *Call, now Micros, d *Decision)
 	}
 	d.Remaining = b.remaining()
 	if !b.level.isZero() {
-		d.ResetMs = (b.rate.timeFor(b.stored) - b.elapsed).ceilMs()
+		d.ResetMs = (b.rate.timeFor(b.stored) - b.elapsed).CeilMs()
 	}
 }
 
@@ -80,9 +80,9 @@ func (b *bucket) admit(cost uint128, isQueue bool, call *Call) (allowed bool, wa
 		retry = max(b.until(Units(maxSpent).inQuanta().minus(cost)), hold-call.MaxWait)
 	}
 	if retry > 0 {
-		return false, retry.ceilMs()
+		return false, retry.CeilMs()
 	}
-	return true, hold.ceilMs()
+	return true, hold.CeilMs()
 }
 
 // until returns how long the level takes to fall to target. It counts from the

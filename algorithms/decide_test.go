@@ -72,7 +72,7 @@ func TestAWaitTooLongToCountSaturates(t *testing.T) {
 
 	k.rule.Limit, k.rule.Rate = Units(1), slow
 	d := k.decide(Call{Cost: Units(1)})
-	assert.Equal(t, Decision{Limit: 1, WaitMs: longestWait.ceilMs(), ResetMs: longestWait.ceilMs()}, d)
+	assert.Equal(t, Decision{Limit: 1, WaitMs: longestWait.CeilMs(), ResetMs: longestWait.CeilMs()}, d)
 }
 
 func TestAFromFirstCountStaysWithItsLastSpendWhenTheWindowShortens(t *testing.T) {

@@ -50,11 +50,11 @@ func decideLease(state *State, rule *Rule, call *Call, now Micros, d *Decision) 
 	case limit == 0:
 		d.WaitMs = Never
 	default:
-		d.WaitMs = (leases.nthLatestEnd(limit) - now).ceilMs()
+		d.WaitMs = (leases.nthLatestEnd(limit) - now).CeilMs()
 	}
 
 	d.Remaining = max(0, limit-held)
 	if held > 0 {
-		d.ResetMs = (leases.nthLatestEnd(1) - now).ceilMs()
+		d.ResetMs = (leases.nthLatestEnd(1) - now).CeilMs()
 	}
 }

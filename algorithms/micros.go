@@ -97,5 +97,5 @@ func duration(count decimal, unit Micros) (Micros, bool) {
 	return Micros(micros.lo), true
 }
 
-// ceilMs returns a duration that is not negative in whole ms, rounded up.
-func (m Micros) ceilMs() int64 { return int64(uint64(m+Millisecond-1) / uint64(Millisecond)) }
+// CeilMs returns a duration that is not negative in whole ms, rounded up.
+func (m Micros) CeilMs() int64 { return int64(uint64(m+Millisecond-1) / uint64(Millisecond)) }

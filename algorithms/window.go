@@ -40,7 +40,7 @@ func decideWindow[W window[W]](w W, used int64, state *State, call *Call, d *Dec
 	case requested.whole > limit:
 		d.Granted, d.WaitMs = 0, Never
 	default:
-		d.Granted, d.WaitMs = 0, w.until(limit-requested.whole).ceilMs()
+		d.Granted, d.WaitMs = 0, w.until(limit-requested.whole).CeilMs()
 	}
-	d.Remaining, d.ResetMs = max(0, limit-used), w.until(0).ceilMs()
+	d.Remaining, d.ResetMs = max(0, limit-used), w.until(0).CeilMs()
 }

@@ -198,13 +198,14 @@ func TestACluster(t *testing.T) {
 		for i, node := range nodes {
 			check := node.requestWithBody("POST", "/v1/check/p?"+subject, `{"cost":1}`, basic("check"), "Content-Type: application/json")
 			assert.Equal(t, fmt.Sprintf("200 retry= 3 %d 3600", 2-i), check.summary())
-			for query, want := range map[string]string{
-				"policy=p&name=" + far:   fmt.Sprintf(`^{"limits":\[{"name":"l","text":"log 3 1h","limit":3,"remaining":%d,"resetMs":3\d+}]}`, 2-i),
-				bucket:                   `^{"type":"ratelimit","fields":\[\["algorithm","token"],\["ttl_ms","216\d+"],\["updated_at_ms","1000"],\["level","2.5"]]}`,
-				text:                     `^{"type":"string","fields":\[\["ttl_ms","-1"]]}`,
-				"name=" + far + "absent": `^{"type":"none"}`,
+			for name, want := range map[string]string{
+				far:            fmt.Sprintf(`[[{"rule":"log 3 1h","remaining":%d}],"1"]`, 2-i),
+				far + "bucket": `["ratelimit","token"]`,
+				far + "text":   `["string",""]`,
+				far + "absent": `[]`,
 			} {
-				assert.Regexp(t, want, node.get("/dashboard/lookup?"+query, basic("read")).body)
+				const fields = "[subjects.0.standing.limits.#.{rule,remaining},subjects.0.standing.call.cost,keys.0.type,keys.0.algorithm]"
+				assert.Equal(t, want, node.search(name, basic("read")).Get(fields).Raw)
 			}
 		}
 		monitor := here.dialAs("admin")
@@ -216,11 +217,11 @@ func TestACluster(t *testing.T) {
 		status := func(path, login string) int { return here.request("POST", path, basic(login), fromThePage).StatusCode }
 		assert.Equal(t, []int{429, 403, 403, 400, 404, 400}, []int{
 			status("/v1/check/p?"+subject, "check"), status("/v1/check/p?"+subject, "read"), status("/v1/check/p?"+subject, "tenant"),
-			status("/v1/check/p?cost=0.5&"+subject, "check"), status("/v1/check/nope?"+subject, "check"), status("/dashboard/reset?db=1&"+text, "write"),
+			status("/v1/check/p?cost=0.5&"+subject, "check"), status("/v1/check/nope?"+subject, "check"), status("/dashboard/delete?db=1&"+text, "write"),
 		})
-		for _, query := range []string{"policy=p&name=" + far, bucket} {
-			for _, want := range []string{`{"wasThere":true}`, `{"wasThere":false}`} {
-				assert.JSONEq(t, want, here.request("POST", "/dashboard/reset?"+query, basic("write"), fromThePage).body)
+		for _, path := range []string{"/v1/reset/p?" + subject, "/dashboard/delete?" + bucket} {
+			for _, want := range []string{`{"changed":true}`, `{"changed":false}`} {
+				assert.JSONEq(t, want, here.request("POST", path, basic("write"), fromThePage).body)
 			}
 		}
 	})

@@ -51,6 +51,8 @@ type Config struct {
 
 	// HTTP, unless nil, serves checks, the dashboard, metrics and health. Serve closes it.
 	HTTP net.Listener
+	// FirstPortHasTLS is for the command that an empty dashboard suggests.
+	FirstPortHasTLS bool
 	// TrustedProxies are the addresses whose X-Forwarded-For is believed.
 	TrustedProxies []netip.Prefix
 	// Profiles, unless nil, answers admins under /debug/pprof/ there.

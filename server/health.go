@@ -45,6 +45,10 @@ func (s *Server) describeNode() survey.Node {
 		Keys: s.keyCount(), Accounts: usage.InFamilies(), Connections: s.commands.Stats().Open, HasStalePolicies: s.policyFile.isBroken.Load(),
 		MemoryBytes: s.store.Bytes(), MaxMemoryBytes: s.MaxMemory(), Evictions: s.store.Evictions(), Fillers: s.largestFillers(),
 	}
+	node.HasOtherPolicies = s.hasOtherPolicies()
+	if reloaded := s.policyFile.reloaded.Load(); reloaded != nil {
+		node.ReloadedMs = max(1, time.Since(*reloaded).Milliseconds())
+	}
 	if err := s.readiness(); err != nil {
 		node.Problem = err.Error()
 	}

@@ -26,9 +26,10 @@ func (s *Server) serveHTTP(fail context.CancelCauseFunc) (stop func()) {
 	backend := &endpoint.Backend{
 		Engine: s.engine, Gate: &s.gate, Record: s.commands.Record, Availability: s.availability, Serving: s.serving,
 	}
+	board := dashboard.Dashboard{Backend: backend, Survey: s.survey, RESPPort: s.commands.Port, RESPHasTLS: s.config.FirstPortHasTLS}
 	return startWeb(s.config.HTTP, fail, web.Options{
 		Backend: backend, Readiness: s.readiness, CheckSettled: s.checkSettled,
-		AddDashboard: dashboard.Dashboard{Backend: backend, Survey: s.survey, RESPPort: s.commands.Port}.AddRoutes,
+		AddDashboard: board.AddRoutes,
 		Metrics:      metrics.Collector(s.collectMetrics).Handler(), ConfinedMetrics: metrics.Collector(s.collectOwnMetrics).Handler(),
 		Profiles: s.config.Profiles, Routes: s.config.FrontEnd.Routes(),
 		TrustedProxies: s.config.TrustedProxies, Unaddressed: &s.unaddressed, Clients: s.newClientPool(), Logger: s.config.Logger,

@@ -86,9 +86,9 @@ func (s *Server) collectOwnMetrics(m metrics.Scrape) {
 	if s.cluster != nil {
 		const partitionsHelp = "Partitions of the whole cluster that are not served, have no replica, or are moving."
 		status := s.cluster.Status()
-		health, nodes := status.State.Health(), map[string]float64{"up": 0, "leaving": 0, "down": 0}
-		for _, member := range status.State.Members {
-			nodes[member.Condition()]++
+		health, nodes := status.Health(), map[string]float64{"up": 0, "leaving": 0, "down": 0}
+		for name := range status.State.Members {
+			nodes[status.ConditionOf(name)]++
 		}
 		for condition, n := range nodes {
 			m.Gauge("cluster_nodes", "Members of the cluster.", n, label("state", condition))

@@ -26,6 +26,8 @@ type policyFile struct {
 	parsed atomic.Pointer[policy.Set]
 	// size is that text's, which says how much memory the next change will take.
 	size atomic.Int64
+	// reloaded is when the policies in force last changed, if they have since the start.
+	reloaded atomic.Pointer[time.Time]
 	// differed is since when that has not been in force, and wasWarnedOf the policies that
 	// then were. They are for watchPolicies.
 	differed    time.Time
@@ -100,6 +102,9 @@ func (s *Server) adoptPolicies(r periodic.Reading[[]byte]) error {
 func (s *Server) usePolicies(set *policy.Set, source string) {
 	s.policyFile.parsed.CompareAndSwap(set, nil) // a set is put in force only once
 	s.rememberPolicies(set)
+	if s.isLoaded.Load() && set.Digest() != s.policies.Load().Digest() {
+		s.policyFile.reloaded.Store(new(time.Now()))
+	}
 	set.Succeed(s.policies.Load())
 	s.policies.Store(set)
 	if s.engine != nil {

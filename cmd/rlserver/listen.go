@@ -18,6 +18,10 @@ import (
 // wildcards are Redis's spellings of "every address".
 var wildcards = map[string]string{"*": "0.0.0.0", "::*": "::"}
 
+func (f *flags) hasPlainPortBesideTLS() bool {
+	return f.TLSPort != 0 && f.Port != 0 && f.Port != f.TLSPort
+}
+
 // listeners opens what the flags ask for: for RESP, and for HTTP or else nil. A
 // failure ends the process, which closes the ones before it.
 func (f *flags) listeners(ctx context.Context, certificates *access.Certificates) (resp []net.Listener, http net.Listener, err error) {
@@ -27,7 +31,7 @@ func (f *flags) listeners(ctx context.Context, certificates *access.Certificates
 		}
 		return tls.NewListener(l, certificates.ServerConfig())
 	}
-	if f.TLSPort != 0 && f.Port != 0 && f.Port != f.TLSPort {
+	if f.hasPlainPortBesideTLS() {
 		resp, err = listen(ctx, "--port", f.hosts(), f.Port)
 		if err != nil {
 			return nil, nil, err

@@ -52,7 +52,7 @@ func (f *flags) Run() (err error) {
 	if err != nil {
 		return err
 	}
-	config.HTTP = http
+	config.HTTP, config.FirstPortHasTLS = http, certificates != nil && !f.hasPlainPortBesideTLS()
 	if f.HealthHTTP != "" {
 		config.HealthHTTP, err = listenHTTP(ctx, "--health-http", f.HealthHTTP)
 		if err != nil {

@@ -29,6 +29,8 @@ type Status struct {
 	Founders []string
 	// Problem, unless empty, is why some key cannot be served through this node.
 	Problem string
+	// HasNoQuorum says that it reaches no majority. Its State is then only the last that it heard.
+	HasNoQuorum bool
 	// Skew is how far its clock is ahead of the leader's, at least.
 	Skew time.Duration
 }
@@ -48,6 +50,7 @@ func (n *Node) Status() Status {
 	default:
 	}
 	problem := n.Readiness()
+	status.HasNoQuorum = errors.Is(problem, ErrNoQuorum) && status.Leader == ""
 	for _, route := range n.Routes() {
 		if problem == nil && !errors.Is(route.Err, ErrMoving) {
 			problem = route.Err
@@ -57,6 +60,26 @@ func (n *Node) Status() Status {
 		status.Problem = problem.Error()
 	}
 	return status
+}
+
+// Health is as far as the node can tell: without a quorum, no lease is renewed.
+func (s *Status) Health() Health {
+	if s.HasNoQuorum {
+		return Health{Unserved: Partitions, Unprotected: Partitions}
+	}
+	return s.State.Health()
+}
+
+// ConditionOf is a word for how a member is. Without a quorum, none can be marked as down.
+func (s *Status) ConditionOf(name string) string {
+	member := s.State.Members[name]
+	switch {
+	case !s.HasNoQuorum || !member.IsUp:
+		return member.condition()
+	case name == s.Self:
+		return "isolated"
+	}
+	return "unknown"
 }
 
 // OrderOfRemoval puts the node whose status this is last, so that it can be asked to remove the others.
@@ -140,8 +163,7 @@ func (s *State) CheckSettled() error {
 	return nil
 }
 
-// Condition is a word for how the member is.
-func (m Member) Condition() string {
+func (m Member) condition() string {
 	switch {
 	case !m.IsUp:
 		return "down"

@@ -37,14 +37,18 @@ func (s *Status) printNodes(text *strings.Builder) {
 			role = "voter"
 		}
 		primaries, replicas := s.State.Holdings(name)
-		fmt.Fprintf(text, "%s\t%s\t%s\t%s\t%d\t%d", name, m.ClientAddr, m.Condition(), role, primaries, replicas)
+		fmt.Fprintf(text, "%s\t%s\t%s\t%s\t%d\t%d", name, m.ClientAddr, s.ConditionOf(name), role, primaries, replicas)
 		endLine(m.Zone)
 	}
 }
 
 func (s *Status) printNotes(text *strings.Builder) {
-	state, h := &s.State, s.State.Health()
-	fmt.Fprintf(text, "\nOf %d partitions, %d are not served, %d have no replica, and %d are moving.\n", Partitions, h.Unserved, h.Unprotected, h.Changing)
+	state, h := &s.State, s.Health()
+	if s.HasNoQuorum {
+		fmt.Fprintf(text, "\nThere is no quorum: this node reaches no majority, so none of the %d partitions is served.\n", Partitions)
+	} else {
+		fmt.Fprintf(text, "\nOf %d partitions, %d are not served, %d have no replica, and %d are moving.\n", Partitions, h.Unserved, h.Unprotected, h.Changing)
+	}
 	if h.InOneZone > 0 {
 		fmt.Fprintf(text, "%d have both of their copies in one zone.\n", h.InOneZone)
 	}

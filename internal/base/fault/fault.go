@@ -18,6 +18,7 @@ const (
 	Invalid   Kind = "INVALID"
 	NotFound  Kind = "NOTFOUND"
 	ReusedID  Kind = "REUSEDID"
+	Conflict  Kind = "CONFLICT"
 	UnknownID Kind = "NOID"
 	NotFinal  Kind = "NOTFINAL"
 	Forbidden Kind = "NOPERM"
@@ -39,6 +40,7 @@ var codes = map[Kind]struct {
 	Invalid:   {"ERR", http.StatusBadRequest},
 	NotFound:  {"ERR", http.StatusNotFound},
 	ReusedID:  {"ERR", http.StatusConflict},
+	Conflict:  {"ERR", http.StatusConflict},
 	UnknownID: {"NOID", http.StatusNotFound},
 	NotFinal:  {"NOTFINAL", http.StatusConflict},
 	Forbidden: {"NOPERM", http.StatusForbidden},

@@ -38,10 +38,13 @@ type Node struct {
 	Evictions        int64    `json:"evictions"`
 	Fillers          []Filler `json:"fillers"`
 	HasStalePolicies bool     `json:"hasStalePolicies"`
-	Storage          *Storage `json:"storage"`
-	IsLeader         bool     `json:"isLeader"`
-	Primaries        int      `json:"primaries"`
-	Replicas         int      `json:"replicas"`
+	HasOtherPolicies bool     `json:"hasOtherPolicies"`
+	// ReloadedMs is how long ago other policies came into force, or 0 if none have since the start.
+	ReloadedMs int64    `json:"reloadedMs"`
+	Storage    *Storage `json:"storage"`
+	IsLeader   bool     `json:"isLeader"`
+	Primaries  int      `json:"primaries"`
+	Replicas   int      `json:"replicas"`
 }
 
 // Filler is one user's calls under a policy, or under none, that fill a node's memory.
@@ -64,6 +67,7 @@ type Storage struct {
 // Cluster counts partitions.
 type Cluster struct {
 	Problem     string `json:"problem"`
+	HasNoQuorum bool   `json:"hasNoQuorum"`
 	Unserved    int    `json:"unserved"`
 	Unprotected int    `json:"unprotected"`
 	Moving      int    `json:"moving"`
@@ -107,13 +111,13 @@ func (s *Surveyor) describeCluster(answers map[string]answer) (*Cluster, []Node)
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(append(status.State.Names(), s.Cluster.Addr)))) {
 		a, hasAnswered := answers[name]
 		node := a.Node
-		node.Name, node.State, node.IsLeader = name, status.State.Members[name].Condition(), name == status.Leader
+		node.Name, node.State, node.IsLeader = name, status.ConditionOf(name), name == status.Leader
 		node.Primaries, node.Replicas = status.State.Holdings(name)
 		if !hasAnswered {
-			node.Problem = "it does not answer, so its figures are left out"
+			node.State, node.Problem = "down", "it does not answer, so its figures are left out"
 		}
 		nodes = append(nodes, node)
 	}
-	health := status.State.Health()
-	return &Cluster{Problem: status.Problem, Unserved: health.Unserved, Unprotected: health.Unprotected, Moving: health.Changing}, nodes
+	health := status.Health()
+	return &Cluster{Problem: status.Problem, HasNoQuorum: status.HasNoQuorum, Unserved: health.Unserved, Unprotected: health.Unprotected, Moving: health.Changing}, nodes
 }

@@ -41,13 +41,16 @@ func (e *Editor) Apply(c *grammar.Change, status *SubjectStatus) (hasChanged boo
 		hasChanged, err = e.edit(value, func() (bool, error) { return true, e.assign(c) })
 	case grammar.Unassign:
 		hasChanged, err = e.unassign(c, value)
+	case grammar.Swap:
+		hasChanged, err = e.edit(value, func() (bool, error) { return e.swap(c) })
 	default:
 		hasChanged, err = e.edit(value, func() (bool, error) { return e.grant(c, status) })
 	}
 	if err != nil || !hasChanged {
 		return false, err
 	}
-	if c.Verb != grammar.Grant && c.For == 0 { // or what is only for a while could cut a grant short for good
+	isLasting := c.Verb != grammar.Grant && c.For == 0 && (c.Verb != grammar.Swap || swapsStanding(c))
+	if isLasting { // or what is only for a while could cut a grant short for good
 		err = e.alignGrants(value)
 	}
 	return true, cmp.Or(err, e.realignLedgers(c, value))

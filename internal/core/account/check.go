@@ -9,6 +9,7 @@ import (
 	"github.com/rlserver/rlserver/internal/core/grammar"
 	"github.com/rlserver/rlserver/internal/core/limiter"
 	"github.com/rlserver/rlserver/internal/core/policy"
+	"github.com/rlserver/rlserver/internal/core/top"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -28,8 +29,9 @@ const (
 // One that is used again keeps its memory.
 type Check struct {
 	Purpose Purpose
-	// Status is set for ToInspect.
+	// Status is set for ToInspect, and so is the call whose waits that gives.
 	Status *SubjectStatus
+	Recent *top.Call
 
 	policy.RequestBuilder
 	holder  Holder

@@ -4,11 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
-	"strconv"
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/core/grammar"
 	"github.com/rlserver/rlserver/internal/core/limiter"
+	"github.com/rlserver/rlserver/internal/core/policy"
+	"github.com/rlserver/rlserver/internal/core/top"
 )
 
 // SubjectStatus is where a subject stands under a policy. As JSON, it is what HTTP answers with.
@@ -27,6 +28,43 @@ type SubjectStatus struct {
 	Grants      []Grant       `json:"grants"`
 	// Line is nil unless calls wait, or a pause lasts.
 	Line *LineStatus `json:"line,omitempty"`
+	// Call, unless nil, is the one whose waits the limits give. Otherwise that costs 1 of each.
+	Call *RecentCall `json:"call,omitempty"`
+}
+
+// RecentCall is what a subject or a key last asked for. Its amounts are decimal.
+type RecentCall struct {
+	Cost  string            `json:"cost"`
+	Units map[string]string `json:"units"`
+	Plan  string            `json:"plan"`
+}
+
+// DescribeCall returns nil for the zero call.
+func DescribeCall(call *top.Call) *RecentCall {
+	if call.Time == 0 {
+		return nil
+	}
+	described := &RecentCall{Cost: call.Cost.String(), Plan: call.Plan, Units: map[string]string{}}
+	for _, unit := range call.Units {
+		described.Units[unit.Name] = unit.Amount.String()
+	}
+	return described
+}
+
+// nextCost is what a call like the recent one costs under a limit.
+func (c *Check) nextCost(limit *policy.Limit) algorithms.Amount {
+	switch {
+	case c.Recent.Time == 0 || limit.IsConcurrent():
+		return algorithms.Units(1)
+	case limit.Unit == "":
+		return c.Recent.Cost
+	}
+	for _, unit := range c.Recent.Units {
+		if unit.Name == limit.Unit {
+			return unit.Amount
+		}
+	}
+	return algorithms.Amount{}
 }
 
 // LineStatus is how many calls wait for a subject's limits, and how long the first of them has.
@@ -34,6 +72,17 @@ type LineStatus struct {
 	Waiting   int   `json:"waiting"`
 	LongestMs int64 `json:"longest_ms"`
 	PausedMs  int64 `json:"paused_ms"`
+	// Calls are those that have waited longest, if they were asked for.
+	Calls []WaitingCall `json:"calls,omitempty"`
+}
+
+// WaitingCall is one in a line. Its id and share are escaped.
+type WaitingCall struct {
+	ID       string `json:"id"`
+	Share    string `json:"share"`
+	User     string `json:"user"`
+	Priority int    `json:"priority"`
+	WaitedMs int64  `json:"waited_ms"`
 }
 
 // LimitStatus is what is left of one limit.
@@ -61,21 +110,27 @@ type Use struct {
 	// Used can be over the limit.
 	Used      int64 `json:"used"`
 	Remaining int64 `json:"remaining"`
-	// WaitMs is until a cost of 1 passes, and ResetMs until all is free.
+	// WaitMs is until the next call passes, and ResetMs until all is free.
 	WaitMs  int64 `json:"wait_ms"`
 	ResetMs int64 `json:"reset_ms"`
+	// IsDelayed says that the next call passes now, and is told to hold for WaitMs.
+	IsDelayed bool `json:"delayed,omitempty"`
 }
 
-// UseOf looks at a state that the rule's algorithm wrote.
-func UseOf(state *algorithms.State, rule algorithms.Rule, now algorithms.Micros) (u Use) {
+// UseOf looks at a state that the rule's algorithm wrote, and at what the next call would be told.
+func UseOf(state *algorithms.State, rule algorithms.Rule, next algorithms.Call) Use {
 	var d algorithms.Decision
-	look := algorithms.Call{Now: now, Cost: algorithms.Units(1), Peek: true}
-	algorithms.Decide(state, &rule, &look, &d)
-	u.Remaining, u.WaitMs, u.ResetMs = d.Remaining, d.WaitMs, d.ResetMs
-	rule.Limit, look.Cost = algorithms.Units(limiter.MaxLimit), algorithms.Amount{}
-	algorithms.Decide(state, &rule, &look, &d)
+	next.Peek = true
+	algorithms.Decide(state, &rule, &next, &d)
+	u := useFrom(&d)
+	rule.Limit = algorithms.Units(limiter.MaxLimit)
+	algorithms.Decide(state, &rule, &algorithms.Call{Now: next.Now, Peek: true}, &d)
 	u.Used = limiter.MaxLimit - d.Remaining
 	return u
+}
+
+func useFrom(d *algorithms.Decision) Use {
+	return Use{Remaining: d.Remaining, WaitMs: d.WaitMs, ResetMs: d.ResetMs, IsDelayed: d.Granted > 0 && d.WaitMs > 0}
 }
 
 // Origin is who made an assignment or a grant, and for how long. Its times are Unix ms.
@@ -129,9 +184,10 @@ func (c *Check) describe(look *limiter.Result) {
 	for i := range c.Policy.Limits {
 		own, layer := &c.Policy.Limits[i], &c.request.Layers[i]
 		chosen, scope := c.Of(own)
+		next := algorithms.Call{Now: look.Time, Cost: c.nextCost(own)}
 		l := LimitStatus{
 			Name: own.Name, Rule: chosen.Text, Source: cmp.Or(c.Policy.ShownScope(scope), "policy"), Unit: own.Unit, Per: own.Per, IsLeftOut: layer.IsLeftOut,
-			Limit: layer.Rule.Limit.Floor(), Use: UseOf(&layer.Entry.State, *layer.Rule, look.Time), isFixed: layer.Rule.Algorithm == algorithms.Fixed,
+			Limit: layer.Rule.Limit.Floor(), Use: UseOf(&layer.Entry.State, *layer.Rule, next), isFixed: layer.Rule.Algorithm == algorithms.Fixed,
 		}
 		if own.Per != "" {
 			l.DeniedValue = c.resetMarker.deniedValue(own.Per)
@@ -150,16 +206,17 @@ func (c *Check) describe(look *limiter.Result) {
 	}
 	for i := range c.meters {
 		m := &c.meters[i]
-		m.describe(&s.Limits[m.layer])
+		m.describe(&s.Limits[m.layer], c.nextCost(&c.Policy.Limits[m.layer]))
 		s.IsStored = s.IsStored || !m.IsNew() || m.Spent() > 0
 	}
 }
 
-func (m *meter) describe(l *LimitStatus) {
+func (m *meter) describe(l *LimitStatus, nextCost algorithms.Amount) {
 	var d algorithms.Decision
-	m.Decide(algorithms.Call{Cost: algorithms.Units(1), Peek: true}, &d)
+	m.Decide(algorithms.Call{Cost: nextCost, Peek: true}, &d)
 	l.Limit, l.Granted = d.Limit, l.Granted+d.Limit-l.Limit
-	l.Use = Use{Used: m.Spent(), Remaining: d.Remaining, WaitMs: d.WaitMs, ResetMs: d.ResetMs}
+	l.Use = useFrom(&d)
+	l.Used = m.Spent()
 }
 
 // maxValuesShown bounds the per values whose terms a status lists, where the call names none.
@@ -187,28 +244,21 @@ func (s *SubjectStatus) AddTerms(records Records, h Holder, call *grammar.Call, 
 }
 
 func (s *SubjectStatus) addTerm(records Records, h *Holder, call *grammar.Call, t *term) (err error) {
-	name, made := string(t.name), t.readOrigin()
-	o := Origin{By: string(made.by), MadeAt: int64(made.at / algorithms.Millisecond), Until: int64(t.until / algorithms.Millisecond), Note: string(made.note), Per: string(t.value)}
-	own := h.Policy.LimitStoredAs(name)
-	if own != nil && t.topic >= limitTopic {
-		name = own.Name
-	}
+	name, made := t.limitName(h.Policy), t.readOrigin()
+	o := Origin{By: string(made.by), MadeAt: int64(made.at / algorithms.Millisecond), Until: t.untilMs(), Note: string(made.note), Per: string(t.value)}
+	own := h.Policy.LimitStoredAs(string(t.name))
 	shown := slices.IndexFunc(s.Limits, func(l LimitStatus) bool { return l.Name == name })
 	hasNoLimit := own == nil || shown < 0 || t.value != nil && own.Per == ""
 
 	switch t.topic {
 	case planTopic:
-		plan := h.Policy.Plan(t.name)
-		o.IsIgnored = plan == nil
-		if plan != nil {
-			name = plan.Name
-		}
-		s.Assignments = append(s.Assignments, Assignment{Kind: "plan", Value: name, Origin: o})
+		o.IsIgnored = h.Policy.Plan(t.name) == nil
+		s.Assignments = append(s.Assignments, Assignment{Kind: "plan", Value: t.shownValue(h.Policy), Origin: o})
 	case cycleTopic:
-		s.Assignments = append(s.Assignments, Assignment{Kind: "cycle", Value: strconv.FormatInt(t.number, 10), Origin: o})
+		s.Assignments = append(s.Assignments, Assignment{Kind: "cycle", Value: t.shownValue(h.Policy), Origin: o})
 	case limitTopic:
 		o.IsIgnored = hasNoLimit || !t.fits(own)
-		s.Assignments = append(s.Assignments, Assignment{Kind: "limit", Limit: name, Value: string(t.ruleText), Origin: o})
+		s.Assignments = append(s.Assignments, Assignment{Kind: "limit", Limit: name, Value: t.shownValue(h.Policy), Origin: o})
 	default:
 		g := Grant{Limit: name, Amount: t.number, ID: string(t.grantID()), IsCredit: t.topic == creditTopic, Origin: o}
 		g.IsIgnored = hasNoLimit || g.IsCredit && !own.IsMetered() || t.value == nil && !s.Limits[shown].isFixed

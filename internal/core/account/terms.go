@@ -73,6 +73,30 @@ func (t *term) credit() ledger.Credit {
 	return ledger.Credit{ID: xxhash.Sum64(t.origin), Amount: t.number, Until: t.until}
 }
 
+func (t *term) untilMs() int64 { return int64(t.until / algorithms.Millisecond) }
+
+// limitName returns what the term's limit is called now.
+func (t *term) limitName(p *policy.Policy) string {
+	if own := p.LimitStoredAs(string(t.name)); own != nil {
+		return own.Name
+	}
+	return string(t.name)
+}
+
+// shownValue returns an assignment's plan, day or rule.
+func (t *term) shownValue(p *policy.Policy) string {
+	if t.topic == cycleTopic {
+		return strconv.FormatInt(t.number, 10)
+	}
+	if t.topic == limitTopic {
+		return string(t.ruleText)
+	}
+	if plan := p.Plan(t.name); plan != nil {
+		return plan.Name
+	}
+	return string(t.name)
+}
+
 func (t *term) isLive(now algorithms.Micros) bool { return t.until == 0 || now < t.until }
 
 // isFor reports whether the term is a rule or a grant for a limit, and holds for a per value.

@@ -15,6 +15,7 @@ import (
 	"github.com/rlserver/rlserver/internal/core/grammar"
 	"github.com/rlserver/rlserver/internal/core/limiter"
 	"github.com/rlserver/rlserver/internal/core/policy"
+	"github.com/rlserver/rlserver/internal/core/top"
 	"github.com/rlserver/rlserver/internal/core/txn"
 	"github.com/rlserver/rlserver/internal/storage/changelog"
 	"github.com/rlserver/rlserver/shards"
@@ -50,9 +51,9 @@ func (e *Engine) Change(c *Caller, sc SubjectChange) (Changed, error) {
 		return Changed{}, err
 	case len(h.Subject) > limiter.MaxKeySize:
 		return Changed{}, policy.ErrSubjectSize
-	case sc.Change.Verb != grammar.Unassign && !bytes.Equal(h.Policy.AppendSubject(nil, sc.Subject.Name), sc.Subject.Name):
+	case sc.Change.MayAdd() && !bytes.Equal(h.Policy.AppendSubject(nil, sc.Subject.Name), sc.Subject.Name):
 		return Changed{}, errSpelling
-	case e.AwaitSafe == nil && sc.Change.Verb != grammar.Unassign:
+	case e.AwaitSafe == nil && sc.Change.MayAdd():
 		return Changed{}, errTermsNeedDirectory
 	case !e.Store.IsUpgraded() && needsUpgrade(&sc.Change):
 		return Changed{}, shards.ErrNotUpgraded
@@ -84,7 +85,7 @@ func (e *Engine) changeIn(v *txn.View, c *Caller, h account.Holder, change *gram
 			change.ID = []byte(rand.Text())
 		}
 		changed.GrantID = string(change.ID)
-		status, err = e.statusIn(v, h, call)
+		status, err = e.statusIn(v, h, call, new(top.Call))
 	}
 	if err == nil {
 		editor := account.Editor{Holder: h, Records: v, By: c.User.Name, Now: v.Now(), TrustedNow: e.TrustedNow()}
@@ -97,7 +98,7 @@ func (e *Engine) changeIn(v *txn.View, c *Caller, h account.Holder, change *gram
 	if err != nil || change.Verb != grammar.Grant {
 		return changed, err
 	}
-	status, err = e.statusIn(v, h, call)
+	status, err = e.statusIn(v, h, call, new(top.Call))
 	for i := 0; err == nil && i < len(status.Limits); i++ {
 		if status.Limits[i].Name == change.Limits[0].Name {
 			changed.Limit = status.Limits[i]
@@ -108,7 +109,8 @@ func (e *Engine) changeIn(v *txn.View, c *Caller, h account.Holder, change *gram
 
 // needsUpgrade reports whether a change is one that the previous release does not understand.
 func needsUpgrade(c *grammar.Change) bool {
-	return c.Per != nil || c.Verb == grammar.Grant && c.For != 0 || c.Verb == grammar.Unassign && c.ID != nil
+	isCredit, endsOneGrant := c.Verb == grammar.Grant && c.For != 0, c.Verb == grammar.Unassign && c.ID != nil
+	return c.Per != nil || c.Verb == grammar.Swap || isCredit || endsOneGrant
 }
 
 func (e *Engine) logChange(v *txn.View, c *Caller, what string, h account.Holder, details ...slog.Attr) {

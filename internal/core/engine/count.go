@@ -66,14 +66,11 @@ func (e *Engine) Count(c *Caller, req *Request, result *Result) {
 }
 
 func addToSketch(sketch *top.Sketch, weight int64, c *Caller, req *Request, result *Result) {
-	var scope top.Scope
-	var call top.Call
-	name := req.holder.Subject
+	scope, name, call := top.Scope{DB: c.DB}, req.holder.Subject, callToRemember(req, result)
 	if req.IsCheck {
 		scope = top.Scope{Policy: result.policy.Name, IsAnonymous: req.Subject.IsAnonymous, Prefix: string(req.holder.Label.Prefix)}
 	} else {
-		layer := &req.Layers[result.Position-1]
-		scope, name, call = top.Scope{DB: c.DB}, layer.Key.Name, top.Call{Rule: *layer.Rule, Time: result.Time}
+		name = req.Layers[result.Position-1].Key.Name
 	}
 	if c.View == nil {
 		sketch.Add(scope, name, weight, call)

@@ -11,6 +11,7 @@ import (
 	"github.com/rlserver/rlserver/internal/core/grammar"
 	"github.com/rlserver/rlserver/internal/core/limiter"
 	"github.com/rlserver/rlserver/internal/core/policy"
+	"github.com/rlserver/rlserver/internal/core/top"
 	"github.com/rlserver/rlserver/internal/core/txn"
 	"github.com/rlserver/rlserver/shards"
 )
@@ -19,6 +20,8 @@ import (
 type SubjectQuery struct {
 	Subject Subject
 	Call    grammar.Call
+	// IsDetailed asks an inspection for the first calls in line, and for the waits of a call like the subject's latest.
+	IsDetailed bool `json:",omitempty"`
 }
 
 // holderOf identifies a subject, and finds its policy. A caller who forwards leaves any fingerprint to the owner.
@@ -66,18 +69,27 @@ func (e *Engine) Inspect(c *Caller, l SubjectQuery) (*account.SubjectStatus, err
 		a, err := e.askOwner(c, policy.TagOf(h.Subject), true, PeerRequest{Inspect: &l})
 		return a.Status, err
 	}
-	return inView(e, c, PolicyDB, h.Policy.Keys(h.Subject, &l.Call), func(v *txn.View) (*account.SubjectStatus, error) {
-		return e.statusIn(v, h, l.Call)
+	var recent top.Call
+	if l.IsDetailed {
+		recent = e.recentCall(top.Scope{Policy: h.Policy.Name, IsAnonymous: h.IsAnonymous}, h.Subject)
+	}
+	status, err := inView(e, c, PolicyDB, h.Policy.Keys(h.Subject, &l.Call), func(v *txn.View) (*account.SubjectStatus, error) {
+		return e.statusIn(v, h, l.Call, &recent)
 	})
+	if err == nil && l.IsDetailed {
+		status.Line = e.lineWithCalls(appendSubjectLine(nil, &h))
+	}
+	return status, err
 }
 
-func (e *Engine) statusIn(v *txn.View, h account.Holder, call grammar.Call) (*account.SubjectStatus, error) {
+func (e *Engine) statusIn(v *txn.View, h account.Holder, call grammar.Call, recent *top.Call) (*account.SubjectStatus, error) {
 	s := account.NewSubjectStatus()
-	look := Request{Call: call, check: account.Check{Purpose: account.ToInspect, Status: s}}
+	s.Call = account.DescribeCall(recent)
+	look := Request{Call: call, check: account.Check{Purpose: account.ToInspect, Status: s, Recent: recent}}
 	if err := e.lookIn(v, h, &look); err != nil {
 		return nil, err
 	}
-	s.IsExempt, s.Line = look.check.IsExempt, e.lineStatus(&h, v.Now())
+	s.IsExempt, s.Line = look.check.IsExempt, e.lines.find(appendSubjectLine(nil, &h)).status(v.Now())
 	if h.Policy.IsSecret && fingerprint.Is(h.Subject) {
 		s.Fingerprint = string(h.Subject)
 	}
@@ -121,7 +133,7 @@ func (e *Engine) Search(c *Caller, s Subject) (found []Finding, err error) {
 	case err != nil:
 		return nil, err
 	case len(s.Policy) > 0:
-		status, err := e.Inspect(c, SubjectQuery{Subject: s})
+		status, err := e.Inspect(c, SubjectQuery{Subject: s, IsDetailed: true})
 		if err != nil {
 			return nil, err
 		}
@@ -134,7 +146,7 @@ func (e *Engine) Search(c *Caller, s Subject) (found []Finding, err error) {
 	}
 	for _, p := range e.PoliciesFor(c).All() {
 		s.Policy = []byte(p.Name)
-		status, err := e.Inspect(c, SubjectQuery{Subject: s})
+		status, err := e.Inspect(c, SubjectQuery{Subject: s, IsDetailed: true})
 		if errors.Is(err, ErrKeyDenied) { // a fingerprint is the user's under some policies only
 			continue
 		}

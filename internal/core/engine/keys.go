@@ -11,6 +11,7 @@ import (
 	"github.com/rlserver/rlserver/internal/core/limiter"
 	"github.com/rlserver/rlserver/internal/core/top"
 	"github.com/rlserver/rlserver/internal/core/txn"
+	"github.com/rlserver/rlserver/shards"
 )
 
 // ErrDatabase refuses a database that a cluster does not have.
@@ -37,6 +38,9 @@ type KeyInfo struct {
 	// Use is nil unless it was asked for and a rule is known, which has this Limit.
 	Use   *account.Use
 	Limit int64
+	// Call, unless nil, is the one whose wait Use gives. Line is nil unless calls wait for the key.
+	Call *account.RecentCall `json:",omitempty"`
+	Line *account.LineStatus `json:",omitempty"`
 }
 
 // Describe looks at a key of any type.
@@ -48,7 +52,7 @@ func (e *Engine) Describe(c *Caller, l KeyQuery) (KeyInfo, error) {
 		a, err := e.askOwner(c, l.Key, true, PeerRequest{Describe: &l})
 		return a.Key, err
 	}
-	return inView(e, c, c.DB, [][]byte{l.Key}, func(v *txn.View) (info KeyInfo, err error) {
+	info, err := inView(e, c, c.DB, [][]byte{l.Key}, func(v *txn.View) (info KeyInfo, err error) {
 		entry := v.Get(l.Key)
 		info.Type, info.LifeMs = txn.TypeName(entry.Kind), v.LifeMs(l.Key)
 		algorithm := limiter.AlgorithmOf(&entry)
@@ -56,33 +60,35 @@ func (e *Engine) Describe(c *Caller, l KeyQuery) (KeyInfo, error) {
 			return info, nil
 		}
 		info.Algorithm, info.State = algorithm.String(), entry.State.Describe(algorithm)
-		rule, err := e.ruleFor(c, l, algorithm)
-		if rule.Algorithm == algorithm {
-			now := v.Now()
-			if entry.Replayed {
-				now = entry.State.Time
-			}
-			info.Use, info.Limit = new(account.UseOf(&entry.State, rule, now)), rule.Limit.Floor()
+		if l.WantsUse {
+			err = e.addUse(&info, v, l, &entry)
 		}
 		return info, err
 	})
+	if l.WantsUse {
+		info.Line = e.lineWithCalls(appendKeyLine(nil, c.DB, l.Key))
+	}
+	return info, err
 }
 
-// ruleFor returns the zero rule if none is wanted or known.
-func (e *Engine) ruleFor(c *Caller, l KeyQuery, algorithm algorithms.Algorithm) (algorithms.Rule, error) {
-	switch {
-	case !l.WantsUse:
-		return algorithms.Rule{}, nil
-	case l.Rule != "":
-		return grammar.RuleOf(algorithm, []byte(l.Rule))
+// addUse adds nothing if no rule is known.
+func (e *Engine) addUse(info *KeyInfo, v *txn.View, l KeyQuery, entry *shards.Entry) (err error) {
+	algorithm, next := limiter.AlgorithmOf(entry), algorithms.Call{Now: v.Now(), Cost: algorithms.Units(1)}
+	if entry.Replayed {
+		next.Now = entry.State.Time
 	}
-	var latest top.Call
-	for v := range e.activity.heaviest {
-		if call := e.activity.heaviest[v].LatestCall(top.Scope{DB: c.DB}, l.Key); call.Time > latest.Time {
-			latest = call
-		}
+	recent := e.recentCall(top.Scope{DB: v.DB}, l.Key)
+	if recent.Rule.Algorithm == algorithm {
+		next.Cost, next.Mode, next.MaxWait, info.Call = recent.Cost, recent.Mode, recent.MaxWait, account.DescribeCall(&recent)
 	}
-	return latest.Rule, nil
+	rule := recent.Rule
+	if l.Rule != "" {
+		rule, err = grammar.RuleOf(algorithm, []byte(l.Rule))
+	}
+	if rule.Algorithm == algorithm {
+		info.Use, info.Limit = new(account.UseOf(&entry.State, rule, next)), rule.Limit.Floor()
+	}
+	return err
 }
 
 // Delete removes a key of any type, and reports whether it was there.

@@ -83,7 +83,7 @@ func (w *waiter) save(req *Request) {
 	for _, per := range req.Pers {
 		call.Pers, w.size = append(call.Pers, grammar.Per{Name: keep(per.Name), Value: keep(per.Value)}), w.size+partSize
 	}
-	w.check = &SubjectQuery{Subject{keep(req.Subject.Policy), keep(req.Subject.Name), req.Subject.IsAnonymous}, call}
+	w.check = &SubjectQuery{Subject: Subject{keep(req.Subject.Policy), keep(req.Subject.Name), req.Subject.IsAnonymous}, Call: call}
 }
 
 // isFor reports whether a request with the call's name costs the same.

@@ -34,11 +34,13 @@ const (
 	Assign Verb = iota + 1
 	Unassign
 	Grant
+	// Swap replaces the assignments of one thing, unless somebody has changed them. Only the dashboard makes it.
+	Swap
 )
 
 // String returns the verb in lower case.
 func (v Verb) String() string {
-	return [...]string{Assign: "assign", Unassign: "unassign", Grant: "grant"}[v]
+	return [...]string{Assign: "assign", Unassign: "unassign", Grant: "grant", Swap: "swap"}[v]
 }
 
 // Change is one to a subject's assignments or grants.
@@ -59,7 +61,12 @@ type Change struct {
 	Amount int64
 	ID     []byte
 	Note   string
+	// Seen and Wanted are a Swap's: what was assigned when its maker looked, and what is to be.
+	Seen, Wanted []Assigned `json:",omitempty"`
 }
+
+// MayAdd reports whether the change can do more than end something.
+func (c *Change) MayAdd() bool { return c.Verb == Assign || c.Verb == Grant || len(c.Wanted) > 0 }
 
 // NamedRule is a limit's name, and a rule that Rule can read.
 type NamedRule struct{ Name, Rule string }

@@ -40,10 +40,10 @@ func inMs(t algorithms.Micros) string {
 	return fmt.Sprintf("%d.%03d", t/algorithms.Millisecond, t%algorithms.Millisecond)
 }
 
-// Format returns the words that ReadChange reads as this change.
+// Format returns the words that ReadChange reads as this change. A Swap has some too, for people.
 func (c *Change) Format() (words []string) {
 	add := func(isGiven bool, option ...string) {
-		if isGiven && c.Verb == Unassign {
+		if isGiven && (c.Verb == Unassign || c.Verb == Swap) {
 			words = append(words, option[:len(option)-1]...)
 		} else if isGiven {
 			words = append(words, option...)
@@ -67,5 +67,8 @@ func (c *Change) Format() (words []string) {
 	}
 	add(c.ID != nil && c.Verb == Grant, "ID", string(c.ID))
 	add(c.Note != "", "NOTE", c.Note)
+	if c.Verb == Swap {
+		words = append(words, "FROM", fmt.Sprint(c.Seen), "TO", fmt.Sprint(c.Wanted))
+	}
 	return words
 }

@@ -113,7 +113,7 @@ func (l *Ledger) conclude(d *algorithms.Decision) {
 }
 
 func (l *Ledger) untilWindowEnds() (ms int64) {
-	return int64((l.window.End - l.now + algorithms.Millisecond - 1) / algorithms.Millisecond)
+	return (l.window.End - l.now).CeilMs()
 }
 
 func (l *Ledger) isDayFinal() bool { return l.day.End+SettleTime <= l.finalBy }

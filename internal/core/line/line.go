@@ -6,6 +6,7 @@ package line
 
 import (
 	"container/list"
+	"iter"
 	"math"
 	"slices"
 
@@ -109,6 +110,15 @@ func (l *Line) Oldest() *Call {
 		return nil
 	}
 	return callIn(l.waiting.Front())
+}
+
+// Waiting yields the calls that are, in the order of their arrival.
+func (l *Line) Waiting() iter.Seq[*Call] {
+	return func(yield func(*Call) bool) {
+		for e := l.waiting.Front(); e != nil && yield(callIn(e)); {
+			e = e.Next()
+		}
+	}
 }
 
 func callIn(e *list.Element) *Call {

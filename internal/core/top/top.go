@@ -8,6 +8,7 @@ import (
 	"bytes"
 	"cmp"
 	"hash/maphash"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -25,6 +26,9 @@ const (
 	// is counted halves, and halves again.
 	samplesPerHalving = 2048
 
+	// marginInDeviations leaves a sampled count a chance of at most 1 in 30,000 to be too high.
+	marginInDeviations = 4
+
 	sets, ways = 128, 8
 )
 
@@ -37,21 +41,38 @@ type Scope struct {
 	Prefix string `json:",omitempty"`
 }
 
-// Call is the latest that was counted for a key.
+// Call is the latest that was counted for a name, of those that ask to spend. The zero value is none.
 type Call struct {
-	Rule algorithms.Rule
 	Time algorithms.Micros
+	Cost algorithms.Amount
+	// Rule, Mode and MaxWait are a key's.
+	Rule    algorithms.Rule
+	Mode    algorithms.Mode
+	MaxWait algorithms.Micros
+	// Plan and Units are a subject's.
+	Plan  string
+	Units []Unit
 }
 
-// Entry is a name, and about how many decisions it had.
+// Unit is how much of something a call needs.
+type Unit struct {
+	Name   string
+	Amount algorithms.Amount
+}
+
+// Entry is a name, and how many decisions it had.
 type Entry struct {
 	Scope
 	Name []byte
 	// IsCut says that the name is longer.
 	IsCut bool
+	// Count is an estimate until Heaviest has made it a lower bound.
 	Count int64
-	// hash tells apart names that are cut. It is one sketch's own.
-	hash uint64
+
+	// The rest is one sketch's own. The hash tells apart names that are cut.
+	hash     uint64
+	samples  int64
+	variance float64
 }
 
 // Sketch counts one outcome. It is safe for concurrent use, and the zero value is ready.
@@ -91,10 +112,11 @@ func (s *Sketch) Draw(sampler *Sampler) int64 {
 }
 
 func hashOf(scope Scope, name []byte) uint64 {
+	scope.Prefix = "" // which follows from the name
 	return maphash.Bytes(seed, name) ^ maphash.Comparable(seed, scope)
 }
 
-// Add counts a decision. Its call is zero for a subject.
+// Add counts a decision, and keeps its call unless that is zero.
 func (s *Sketch) Add(scope Scope, name []byte, weight int64, call Call) {
 	hash := hashOf(scope, name)
 	s.mu.Lock()
@@ -118,8 +140,19 @@ func (s *Sketch) Add(scope Scope, name []byte, weight int64, call Call) {
 	}
 	if c.hash != hash {
 		c.Entry = Entry{Scope: scope, Name: append(c.Name[:0], name[:min(len(name), MaxNameSize)]...), IsCut: len(name) > MaxNameSize, hash: hash}
+		c.call = Call{}
 	}
-	c.Count, c.rank, c.call = c.Count+weight, c.rank+weight, call
+	c.add(&Entry{Count: weight, samples: 1, variance: float64(weight * (weight - 1))})
+	c.rank += weight
+	if call.Time != 0 {
+		c.call = call
+	}
+}
+
+func (e *Entry) add(other *Entry) {
+	e.Count += other.Count
+	e.samples += other.samples
+	e.variance += other.variance
 }
 
 // LatestCall returns the zero Call for a name that the sketch does not have.
@@ -129,7 +162,7 @@ func (s *Sketch) LatestCall(scope Scope, name []byte) Call {
 	defer s.mu.Unlock()
 	for _, minute := range s.minutes {
 		for i := 0; minute != nil && i < ways; i++ {
-			if c := &minute[hash%sets][i]; c.hash == hash {
+			if c := &minute[hash%sets][i]; c.hash == hash && c.call.Time != 0 {
 				return c.call
 			}
 		}
@@ -165,7 +198,8 @@ func (s *Sketch) Entries() (entries []Entry) {
 	return entries
 }
 
-// Heaviest adds up the entries of each name, and returns the first n, heaviest first.
+// Heaviest adds up the entries of each name, and returns the first n, heaviest first. It takes the
+// margin of the sampling off each count, or the top of a list would be the names that chance has overrated.
 func Heaviest(entries []Entry, n int) []Entry {
 	type identity struct {
 		Scope
@@ -177,17 +211,17 @@ func Heaviest(entries []Entry, n int) []Entry {
 	for _, e := range entries {
 		id := identity{e.Scope, string(e.Name), e.hash}
 		if i, ok := at[id]; ok {
-			merged[i].Count += e.Count
+			merged[i].add(&e)
 		} else {
 			at[id], merged = len(merged), append(merged, e)
 		}
 	}
+	for i, e := range merged { // without what is the sketch's own, they merge with another's
+		atLeast := max(e.samples, e.Count-int64(math.Ceil(marginInDeviations*math.Sqrt(e.variance))))
+		merged[i] = Entry{Scope: e.Scope, Name: e.Name, IsCut: e.IsCut, Count: atLeast}
+	}
 	slices.SortFunc(merged, func(a, b Entry) int {
 		return cmp.Or(cmp.Compare(b.Count, a.Count), bytes.Compare(a.Name, b.Name), cmp.Compare(a.Policy, b.Policy))
 	})
-	merged = merged[:min(n, len(merged))]
-	for i := range merged {
-		merged[i].hash = 0 // so that they merge with another sketch's
-	}
-	return merged
+	return merged[:min(n, len(merged))]
 }

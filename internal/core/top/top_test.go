@@ -49,7 +49,18 @@ func TestItAgreesWithExactCountsOnSkewedTraffic(t *testing.T) {
 	}
 	byWeight := slices.SortedFunc(maps.Keys(exact), func(a, b string) int { return int(exact[b] - exact[a]) })
 	for _, name := range byWeight[:20] {
-		assert.InEpsilon(t, exact[name], estimates[name], 0.1, name)
+		assert.InEpsilon(t, exact[name], estimates[name], 0.2, name)
+		assert.LessOrEqual(t, estimates[name], exact[name], name)
+	}
+}
+
+func TestNoCountIsAboveTheTruthAmongManyThatAreAlike(t *testing.T) {
+	for _, names := range []int{100, 1000, 10_000} {
+		c := counter{sampler: Sampler(names)}
+		for i := range 30 * names {
+			c.count(fmt.Sprint(i % names))
+		}
+		assert.LessOrEqual(t, Heaviest(c.Entries(), 1)[0].Count, int64(30), names)
 	}
 }
 
@@ -60,7 +71,7 @@ func TestItsWorkHardlyGrowsWithTheTraffic(t *testing.T) {
 		c.count("k")
 	}
 	assert.Less(t, c.added, samplesPerHalving*int(math.Log2(decisions/samplesPerHalving)+2))
-	assert.InEpsilon(t, decisions, Heaviest(c.Entries(), 1)[0].Count, 0.05)
+	assert.InEpsilon(t, decisions, Heaviest(c.Entries(), 1)[0].Count, 0.15)
 }
 
 func TestLightTrafficIsExactUntilItIsForgotten(t *testing.T) {

@@ -3,7 +3,6 @@ package txn
 import (
 	"bytes"
 
-	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -99,6 +98,6 @@ func (v *View) LifeMs(name []byte) int64 {
 	case s.Expires == shards.Never:
 		return -1
 	default:
-		return int64((s.Expires - v.now + algorithms.Millisecond - 1) / algorithms.Millisecond)
+		return (s.Expires - v.now).CeilMs()
 	}
 }

@@ -21,25 +21,33 @@ const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 type Dashboard struct {
 	*endpoint.Backend
 	Survey *survey.Surveyor
-	// RESPPort is for the command that an empty dashboard suggests.
-	RESPPort int
+	// RESPPort and RESPHasTLS are for the command that an empty dashboard suggests.
+	RESPPort   int
+	RESPHasTLS bool
 }
 
 // AddRoutes adds the page, its assets and the routes under /dashboard/.
 func (d Dashboard) AddRoutes(routes *endpoint.Routes) {
 	files, _ := fs.Sub(static, "static")
-	serveFile, writeError := endpoint.Adapt(http.FileServerFS(files)), (*endpoint.Exchange).WriteError
-	routes.Add("GET /", page(access.Read, serveFile, writeRefusal))
-	routes.Add("GET /assets/{file}", page(access.Read, serveFile, writeError))
-	routes.Add("GET /dashboard/overview", page(access.Read, d.overview, writeError))
-	routes.Add("GET /dashboard/policy", page(access.Read, d.describePolicy, writeError))
-	routes.Add("GET /dashboard/search", page(access.Read, d.search, writeError))
-	routes.Add("GET /dashboard/lookup", page(access.Read, d.lookUp, writeError))
-	routes.Add("POST /dashboard/reset", page(access.Write, d.reset, writeError))
+	serveFile := endpoint.Adapt(http.FileServerFS(files))
+	routes.Add("GET /", guard(access.Read, serveFile, writeRefusal))
+	routes.Add("GET /logout", logOut)
+	routes.Add("GET /assets/{file}", data(access.Read, serveFile))
+	routes.Add("GET /dashboard/overview", data(access.Read, d.overview))
+	routes.Add("GET /dashboard/policy", data(access.Read, d.describePolicy))
+	routes.Add("GET /dashboard/search", data(access.Read, d.search))
+	routes.Add("GET /dashboard/days/{policy}", data(access.Read, d.listDays))
+	routes.Add("POST /dashboard/delete", change(d.deleteKey))
+	routes.Add("POST /dashboard/swap/{policy}", change(d.swap))
 }
 
-// page guards a route that a browser may be led to.
-func page(needed access.Permission, serve func(*endpoint.Exchange), refuse func(*endpoint.Exchange, int, error)) func(*endpoint.Exchange) {
+// data guards a route that the page calls.
+func data(needed access.Permission, serve func(*endpoint.Exchange)) func(*endpoint.Exchange) {
+	return guard(needed, serve, (*endpoint.Exchange).WriteError)
+}
+
+// guard is for any route that a browser may be led to.
+func guard(needed access.Permission, serve func(*endpoint.Exchange), refuse func(*endpoint.Exchange, int, error)) func(*endpoint.Exchange) {
 	return func(x *endpoint.Exchange) {
 		x.Response.Header.Set("Content-Security-Policy", contentPolicy)
 		x.SetHeaders("text/plain; charset=utf-8")
@@ -57,13 +65,4 @@ func page(needed access.Permission, serve func(*endpoint.Exchange), refuse func(
 			serve(x)
 		}
 	}
-}
-
-// writeRefusal answers in plain text, since a person reads it in a browser.
-func writeRefusal(x *endpoint.Exchange, status int, err error) {
-	text := "The dashboard cannot be shown: " + err.Error() + "."
-	if status == http.StatusUnauthorized {
-		text = "Please log in to see the dashboard. Reload this page, and give the name and password of an rlserver user. With no users file, the name is default."
-	}
-	x.WriteText(status, text)
 }

@@ -17,10 +17,10 @@ import (
 
 // Overview is all that the dashboard shows, over every node.
 type Overview struct {
-	// Port is for the command that an empty dashboard suggests.
-	Port     int    `json:"port"`
-	MayReset bool   `json:"mayReset"`
-	User     string `json:"user"`
+	// Port and HasTLS are for the command that an empty dashboard suggests.
+	Port   int    `json:"port"`
+	HasTLS bool   `json:"hasTLS"`
+	Viewer Viewer `json:"viewer"`
 	// History has one for each second, oldest first.
 	History     []Counts        `json:"history"`
 	Policies    []Policy        `json:"policies"`
@@ -29,6 +29,15 @@ type Overview struct {
 	MostAllowed []Name          `json:"mostAllowed"`
 	Nodes       []survey.Node   `json:"nodes"`
 	Cluster     *survey.Cluster `json:"cluster"`
+}
+
+// Viewer is the user who looks.
+type Viewer struct {
+	Name       string   `json:"name"`
+	IsLoggedIn bool     `json:"isLoggedIn"`
+	MayCheck   bool     `json:"mayCheck"`
+	MayWrite   bool     `json:"mayWrite"`
+	Prefixes   []string `json:"prefixes"`
 }
 
 // Counts are decisions.
@@ -54,7 +63,9 @@ type Limit struct {
 func (d Dashboard) overview(x *endpoint.Exchange) {
 	report := d.Survey.Report(x.User)
 	overview := Overview{
-		Port: d.RESPPort, MayReset: x.User.May(access.Write), User: x.User.Name, History: report.History, Nodes: report.Nodes, Cluster: report.Cluster,
+		Port: d.RESPPort, HasTLS: d.RESPHasTLS,
+		Viewer:  Viewer{x.User.Name, x.User != d.Gate.Guest(), x.User.May(access.Check), x.User.May(access.Write), x.User.Prefixes},
+		History: report.History, Nodes: report.Nodes, Cluster: report.Cluster,
 		HasTop: !d.Engine.NoTop, MostAllowed: namesOf(report.MostAllowed, false),
 		// Each kind has its own places, so that neither crowds the other out.
 		MostDenied: append(namesOf(report.MostDenied, false), namesOf(report.MostShadowed, true)...),

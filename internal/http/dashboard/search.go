@@ -16,6 +16,7 @@ import (
 	"github.com/rlserver/rlserver/internal/core/engine"
 	"github.com/rlserver/rlserver/internal/core/grammar"
 	"github.com/rlserver/rlserver/internal/core/policy"
+	"github.com/rlserver/rlserver/internal/core/top"
 	"github.com/rlserver/rlserver/internal/core/txn"
 	"github.com/rlserver/rlserver/internal/http/endpoint"
 	"github.com/rlserver/rlserver/shards"
@@ -25,19 +26,23 @@ import (
 type findings struct {
 	Keys     []foundKey     `json:"keys"`
 	Subjects []foundSubject `json:"subjects"`
+	// MayBeCut says that the name is as long as those which a list has cut short, so that finding nothing proves nothing.
+	MayBeCut bool `json:"mayBeCut"`
 }
 
 type foundKey struct {
 	Label string `json:"label"`
-	// Query names the key to /dashboard/reset.
+	// Query names the key to /dashboard/delete.
 	Query     string `json:"query"`
 	DB        int    `json:"db"`
 	Type      string `json:"type"`
 	LifeMs    int64  `json:"lifeMs"`
 	Algorithm string `json:"algorithm"`
 	// Use is nil unless the key's rule is known.
-	Use   *account.Use `json:"use"`
-	Limit int64        `json:"limit"`
+	Use   *account.Use        `json:"use"`
+	Limit int64               `json:"limit"`
+	Call  *account.RecentCall `json:"call"`
+	Line  *account.LineStatus `json:"line"`
 }
 
 type foundSubject struct {
@@ -51,10 +56,12 @@ type foundSubject struct {
 	IsShadow    bool   `json:"isShadow"`
 	// Pers and CallPlan describe the calls that the standing is for. Choices is the same as a query,
 	// which the page sends back so that a refresh stays with them.
-	Pers     map[string]perValue    `json:"pers"`
-	CallPlan string                 `json:"callPlan"`
-	Choices  string                 `json:"choices"`
-	Plans    []string               `json:"plans"`
+	Pers     map[string]perValue `json:"pers"`
+	CallPlan string              `json:"callPlan"`
+	Choices  string              `json:"choices"`
+	Plans    []string            `json:"plans"`
+	// Metered names the limits that have use by day, and take credit.
+	Metered  []string               `json:"metered"`
 	Standing *account.SubjectStatus `json:"standing"`
 }
 
@@ -103,6 +110,7 @@ func (d Dashboard) search(x *endpoint.Exchange) {
 			return findings{}, engine.ErrKeyDenied
 		}
 		sr := searcher{Dashboard: d, caller: c, query: query}
+		sr.MayBeCut = slices.ContainsFunc(names, mayBeCut)
 		for _, name := range names {
 			if err := sr.find([]byte(name)); err != nil {
 				return findings{}, err
@@ -113,6 +121,12 @@ func (d Dashboard) search(x *endpoint.Exchange) {
 	if ok {
 		endpoint.WriteJSON(x, http.StatusOK, found)
 	}
+}
+
+func mayBeCut(name string) bool {
+	return slices.ContainsFunc([]string{"", "…", "..."}, func(mark string) bool {
+		return len(name) == top.MaxNameSize+len(mark) && strings.HasSuffix(name, mark)
+	})
 }
 
 func (s *searcher) find(name []byte) error {
@@ -137,8 +151,11 @@ func (s *searcher) findKey(name []byte, db int) error {
 	defer func() { s.caller.DB = 0 }()
 	info, err := s.Engine.Describe(s.caller, engine.KeyQuery{Key: name, WantsUse: true, Rule: s.query.Get("rule")})
 	if err == nil && info.Type != txn.TypeNone {
-		query := url.Values{"name": {usertext.EscapeAll(string(name))}, "db": {strconv.Itoa(db)}}
-		s.Keys = append(s.Keys, foundKey{labelOf(name), query.Encode(), db, info.Type, info.LifeMs, info.Algorithm, info.Use, info.Limit})
+		query := url.Values{"name": {string(name)}, "db": {strconv.Itoa(db)}}
+		s.Keys = append(s.Keys, foundKey{
+			Label: labelOf(name), Query: query.Encode(), DB: db, Type: info.Type, LifeMs: info.LifeMs,
+			Algorithm: info.Algorithm, Use: info.Use, Limit: info.Limit, Call: info.Call, Line: info.Line,
+		})
 	}
 	return err
 }
@@ -149,7 +166,7 @@ func (s *searcher) findSubject(subject engine.Subject) error {
 	for _, f := range found {
 		subject.Policy = []byte(f.Policy)
 		p, err := s.Engine.Policies.Load().Find(subject.Policy)
-		if err == nil && (isTelling(f.Standing) || len(s.Subjects) == 0) {
+		if err == nil && (isTelling(f.Standing) || len(s.Subjects) == 0 && !s.MayBeCut) {
 			err = s.addSubject(p, subject, f.Standing)
 		}
 		if err != nil {
@@ -178,14 +195,19 @@ func (s *searcher) addSubject(p *policy.Policy, subject engine.Subject, standing
 	choices, err := url.ParseQuery(s.query.Get(f.ID))
 	call := chosenCall(p, standing, choices)
 	if err == nil && (len(call.Pers) > 0 || call.Plan != nil) {
-		f.Standing, err = s.Engine.Inspect(s.caller, engine.SubjectQuery{Subject: subject, Call: call})
+		f.Standing, err = s.Engine.Inspect(s.caller, engine.SubjectQuery{Subject: subject, Call: call, IsDetailed: true})
 	}
 	if err != nil {
 		return err
 	}
-	f.describeCall(call)
+	f.describeCall(call, choices)
 	for _, plan := range p.Plans() {
 		f.Plans = append(f.Plans, plan.Name)
+	}
+	for i := range p.Limits {
+		if p.Limits[i].IsMetered() {
+			f.Metered = append(f.Metered, p.Limits[i].Name)
+		}
 	}
 	s.Subjects = append(slices.DeleteFunc(s.Subjects, func(f foundSubject) bool { return !isTelling(f.Standing) }), f)
 	return nil
@@ -193,10 +215,15 @@ func (s *searcher) addSubject(p *policy.Policy, subject engine.Subject, standing
 
 func isTelling(s *account.SubjectStatus) bool { return s.IsStored || s.IsExempt || s.Line != nil }
 
-// chosenCall has the plan and the per values that are chosen. A per with none takes that of the latest denial.
+// chosenCall has the plan and the per values that are chosen. Otherwise it has the plan of the latest call,
+// and the values of the latest denial.
 func chosenCall(p *policy.Policy, standing *account.SubjectStatus, choices url.Values) (call grammar.Call) {
-	if plan := []byte(choices.Get("plan")); p.Plan(plan) != nil {
-		call.Plan = plan
+	plan := choices.Get("plan")
+	if !choices.Has("plan") && standing.Call != nil {
+		plan = standing.Call.Plan
+	}
+	if p.Plan([]byte(plan)) != nil {
+		call.Plan = []byte(plan)
 	}
 	for _, name := range p.Pers {
 		value := choices.Get(perParameter(name))
@@ -210,7 +237,7 @@ func chosenCall(p *policy.Policy, standing *account.SubjectStatus, choices url.V
 	return call
 }
 
-func (f *foundSubject) describeCall(call grammar.Call) {
+func (f *foundSubject) describeCall(call grammar.Call, chosen url.Values) {
 	f.Pers, f.CallPlan = map[string]perValue{}, string(call.Plan)
 	var choices []string
 	for _, per := range call.Pers {
@@ -218,7 +245,7 @@ func (f *foundSubject) describeCall(call grammar.Call) {
 		f.Pers[string(per.Name)] = perValue{labelOf(per.Value), query}
 		choices = append(choices, query)
 	}
-	if call.Plan != nil {
+	if chosen.Has("plan") { // one that is not chosen follows the calls
 		choices = append(choices, "plan="+url.QueryEscape(f.CallPlan))
 	}
 	f.Choices = strings.Join(choices, "&")

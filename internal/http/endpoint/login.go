@@ -3,7 +3,6 @@ package endpoint
 import (
 	"crypto/subtle"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/netip"
 
@@ -12,6 +11,11 @@ import (
 )
 
 var errNoLogin = errors.New(`log in with HTTP Basic, or as the default user with "Authorization: Bearer password"`)
+
+// RoleError refuses a user who has logged in.
+type RoleError struct{ User string }
+
+func (e RoleError) Error() string { return "the role of the user " + e.User + " does not allow this" }
 
 // Client is the other end of a connection.
 type Client struct {
@@ -54,7 +58,7 @@ func (x *Exchange) Identify(authorization []byte, needed access.Permission) (sta
 	case err != nil:
 		return http.StatusUnauthorized, err
 	case !user.May(needed):
-		return http.StatusForbidden, fmt.Errorf("the role of the user %s does not allow this", user.Name)
+		return http.StatusForbidden, RoleError{user.Name}
 	}
 	x.User = user
 	return http.StatusOK, nil

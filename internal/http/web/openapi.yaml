@@ -357,6 +357,7 @@ components:
         used: {$ref: "#/components/schemas/Count"}
         remaining: {$ref: "#/components/schemas/Count"}
         wait_ms: {$ref: "#/components/schemas/Wait"}
+        delayed: {type: boolean, description: "Set if a leaky limit lets the next call pass now, and wait_ms is how long that must hold."}
         reset_ms: {$ref: "#/components/schemas/Count"}
     Assignment:
       type: object

@@ -166,7 +166,8 @@ func clusterNodes(s *Session, state *cluster.State) {
 }
 
 func clusterInfo(s *Session, state *cluster.State) {
-	status, health := s.service.Node.Status(), state.Health()
+	status := s.service.Node.Status()
+	health := status.Health()
 	assigned := len(state.Partitions) * cluster.SlotsPerPartition
 	served := (cluster.Partitions - health.Unserved) * cluster.SlotsPerPartition
 	s.out.Text(formatSettings([]setting{

@@ -36,7 +36,7 @@ llm:
   limits:
     quota: {rule: fixed 100 year, unit: tokens, durable: true}
     per_key: {rule: log 5 1h, per: key}
-  plans: {pro: {quota: fixed 900 year}}
+  plans: {pro: {quota: fixed 900 year}, team: {quota: fixed 500 year}}
   overrides: {"partner:*": {per_key: log 50 1h}}
 metered: {limits: {all: log 99 1h, each: {rule: fixed 1 year, per: key, durable: true}}}
 `
@@ -51,7 +51,7 @@ type supportDesk struct {
 }
 
 func usersWith(password string) []byte {
-	return fmt.Appendf(nil, "ada: {password: 'sha256:%x', role: write}\nbob: {password: 'sha256:%[1]x', role: read}", sha256.Sum256([]byte(password)))
+	return fmt.Appendf(nil, "ada: {password: 'sha256:%x', role: write}\nbob: {password: 'sha256:%[1]x', role: read}\napp: {password: 'sha256:%[1]x', role: check}", sha256.Sum256([]byte(password)))
 }
 
 func openSupportDesk(t *testing.T) *supportDesk {
@@ -90,6 +90,8 @@ func (d *supportDesk) expect(id, want string) {
 // refresh spares the test the wait for the page's timer.
 func (d *supportDesk) refresh() { d.run(`document.dispatchEvent(new Event("visibilitychange"))`) }
 
+func (d *supportDesk) togglePause() { d.run(`document.getElementById("pause").click()`) }
+
 func (d *supportDesk) lookUp(name, policy string) {
 	d.run(fmt.Sprintf(`const form = document.forms.lookup; form.elements.name.value = %q; form.elements.policy.value = %q; form.requestSubmit()`, name, policy))
 }
@@ -102,6 +104,10 @@ func find(text string) string {
 func (d *supportDesk) press(text string) {
 	d.Helper()
 	d.run(find(text) + ".click()")
+}
+
+func (d *supportDesk) isInView(element string) bool {
+	return evaluate[bool](d.ctx, d.T, `(({top, bottom}) => top >= 0 && bottom <= innerHeight)(`+element+`.getBoundingClientRect())`)
 }
 
 func (d *supportDesk) has(text string) bool { return evaluate[bool](d.ctx, d.T, "!!"+find(text)) }
@@ -127,16 +133,17 @@ func TestSupportFindsWhoIsBlockedAndWhy(t *testing.T) {
 	d.lookUp(`CORP\nina`, "")
 	d.expect("finding", `CORP\nina under login banned It is banned after a denial, and the ban ends in 15 min`)
 	d.press("Reset")
-	d.expect("outcome", "was reset")
+	d.expect(".outcome", "was reset")
 	assert.Regexp(t, "^1 ", d.Do(`RL.CHECK CORP\nina login`))
 	d.expect("finding", "blocked It has used up tries. The next call passes in 60 min") // with nothing pressed
 
 	d.lookUp("gone", "")
 	d.expect("finding", "banned")
-	d.run(`window.staleReset = ` + find("Reset") + `.onclick`) // as if it were pressed before the next refresh
+	d.togglePause() // so that it is pressed before the next refresh
 	d.Do("RL.RESET gone login")
-	d.run(`staleReset()`)
-	d.expect("outcome", "There was nothing to reset.")
+	d.press("Reset")
+	d.expect(".outcome", "There was nothing to reset.")
+	d.togglePause()
 
 	d.lookUp("mistyped", "login")
 	d.expect("finding", "Nothing is stored for it")
@@ -147,13 +154,17 @@ func TestSupportFindsWhoIsBlockedAndWhy(t *testing.T) {
 	d.lookUp("[2001:db8:1:2::77]:443", "")
 	d.expect("finding", "2001:db8:1:2::/64 address under login banned")
 	d.press("bucket")
-	d.expect("finding", "in database 3 blocked By the limit of a recent call 10 spent, 0 of 10 left The next call passes in 24 h")
+	d.expect("finding", "in database 3 blocked A call like its latest, with a cost of 10, passes in 10 d")
 	d.Do("SELECT 0")
 	d.Do("SET text v")
 	d.lookUp("text", "")
 	d.expect("finding", "text string key It does not expire.")
 	d.press("longlong")
-	d.expect("finding", "over 256 bytes")
+	d.expect("finding", "only the first 256 bytes")
+	for _, pasted := range []string{"", "..."} {
+		d.lookUp(strings.Repeat("long", 64)+pasted, "login")
+		d.expect("finding", "only the first 256 bytes")
+	}
 
 	d.logIn("bob")
 	d.lookUp("bucket", "")
@@ -174,13 +185,14 @@ func TestSupportChangesAPlanAndGrants(t *testing.T) {
 	d.expect("finding", "25 more of quota By the user ada on")
 	d.expect("finding", "<b>sorry</b>")
 	d.submit("Change the plan", `{plan: "pro"}`)
-	d.expect("finding", "acme under llm plan pro The next call passes now, if it needs at most 825 tokens, and its key has not used up per_key.")
+	d.expect("finding", "acme under llm plan pro A call like its latest, with 100 tokens, passes now, if its key has not used up per_key. "+
+		"There is room now for at most 825 tokens.")
 	assert.Regexp(t, `^1 925 825 `, d.Do("RL.CHECK acme llm 0 UNIT tokens 1 PEEK"))
 
 	d.press("Plans, overrides")
-	d.expect("policies", "Plans pro: quota fixed 900 year Overrides partner:*: per_key log 50 1h")
-	d.run(`fetch(` + find("open window") + `.href).then((r) => r.text()).then((text) => (document.getElementById("outcome").textContent = text))`)
-	d.expect("outcome", ",100,925")
+	d.expect("policies", "Plans pro: quota fixed 900 year team: quota fixed 500 year Overrides partner:*: per_key log 50 1h")
+	d.run(`fetch(` + find("open window") + `.href).then((r) => r.text()).then((text) => (document.body.append(Object.assign(document.createElement("p"), {id: "csv", textContent: text}))))`)
+	d.expect("csv", ",100,925")
 	screenshot(d.ctx, t, "dashboard-subject")
 	require.NoError(t, chromedp.Do(d.ctx, chromedp.EmulateViewport(360, 740)))
 	assert.LessOrEqual(t, evaluate[int](d.ctx, t, `document.documentElement.scrollWidth`), 360, "nothing sticks out of a phone's screen")
@@ -190,14 +202,6 @@ func TestSupportChangesAPlanAndGrants(t *testing.T) {
 	d.press("Reset")
 	d.expect("finding", "125 of 125 left")
 	assert.Regexp(t, ` 100 125$`, d.Do("RL.USAGE llm quota 0"), "the bill stays")
-
-	d.Do("RL.ASSIGN acme llm PLAN pro")
-	d.Do("RL.ASSIGN acme llm PLAN pro FOR 1h")
-	d.Do("RL.GRANT acme llm quota 7 FOR 9d")
-	d.refresh()
-	d.expect("finding", "7 more of quota, as credit with 0 used")
-	d.press("End both")
-	d.expect("outcome", "The assignment was ended.")
 
 	d.Repeat(6, "RL.CHECK globex llm UNIT tokens 1 PER key prod ID %d")
 	d.lookUp("globex ", "")
@@ -226,7 +230,7 @@ func TestSupportChangesWhatIsShown(t *testing.T) {
 		d.lookUp(typed, "llm")
 		d.expect("finding", "Nothing is stored")
 		d.submit("Change the plan", `{plan: "pro"}`)
-		d.expect("outcome", meant+" under llm: The plan is now pro.")
+		d.expect(".outcome", meant+" under llm: The plan was changed to pro.")
 		assert.Contains(t, d.Do("RL.INSPECT "+meant+" llm"), "plan pro")
 	}
 	useUp(" padded ", "k")
@@ -245,24 +249,22 @@ func TestSupportChangesWhatIsShown(t *testing.T) {
 	d.expect("finding", "2 spent, 97 of 99 left")
 	d.expect("finding", "per_key for the key prod.")
 	d.run(`document.querySelector('[data-key="each"] button[type=button]').click()`)
-	d.expect("outcome", `org under metered: What the key k1\xff had spent was cleared.`)
+	d.expect(".outcome", `org under metered: What the key k1\xff had spent was cleared.`)
 	assert.Regexp(t, "^0 ", d.Do("RL.CHECK org metered PER key k2 PEEK"))
 	assert.Regexp(t, "^1 ", d.Do("RL.CHECK org metered PER key k1\xff PEEK"))
 
 	d.lookUp("org", "metered")
 	d.expect("finding", "each for the key k2.")
 	d.press("Reset")
-	d.expect("outcome", "What it had spent was reset")
+	d.expect(".outcome", "What it had spent was reset")
 	d.expect("finding", "0 spent, 99 of 99 left")
 	assert.Regexp(t, "^1 ", d.Do("RL.CHECK org metered PER key k2 PEEK"))
 
 	d.Do("RL.CHECK caller llm UNIT tokens 200 PER key k PLAN pro")
 	d.lookUp("caller", "")
-	d.expect("finding", "This view assumes that its calls name no plan.")
-	d.submit("View", `{plan: "pro"}`)
+	d.expect("finding", "This view is for calls that name the plan pro, as its latest did.")
 	d.submit("Show", `{"per[key]": "k"}`)
 	d.expect("finding", "1 spent, 4 of 5 left")
-	d.expect("finding", "for calls that name the plan pro.")
 	d.expect("finding", "from the plan pro 200 spent, 700 of 900 left")
 	screenshot(d.ctx, t, "dashboard-call-plan")
 	d.submit("View", `{plan: ""}`)
@@ -353,16 +355,16 @@ func TestSupportOverABadLink(t *testing.T) {
 	d.lookUp("other", "")
 	d.expect("finding", "other under llm")
 	release()
-	d.expect("outcome", "slow under llm: The plan is now pro.")
+	d.expect(".outcome", "slow under llm: The plan was changed to pro.")
 
 	link.spoil("other", func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "not JSON", http.StatusBadGateway) })
 	d.submit("Change the plan", `{plan: "pro"}`)
-	d.expect("lookup-error", "This could not be brought up to date: Bad Gateway.")
+	d.expect("lookup-error", "could not be brought up to date: Bad Gateway.")
 	link.mend()
 	d.Do("RL.CHECK other llm UNIT tokens 1 PER key k")
 	d.refresh()
 	d.expect("finding", "2 spent")
-	d.expect("outcome", "other under llm: That may or may not have been done: Bad Gateway.")
+	d.expect(".outcome", "other under llm: That may or may not have been done: Bad Gateway.")
 	assert.Empty(t, evaluate[string](d.ctx, t, `document.getElementById("lookup-error").textContent`))
 
 	link.spoil("name=slow", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `{"keys":null,"subj`) })
@@ -385,6 +387,7 @@ func TestTheDashboardStaysTrueWhileItIsOpen(t *testing.T) {
 	d.expect("most-denied", "tester trial not enforced 3")
 	require.NoError(t, os.WriteFile(d.policies, []byte(strings.Replace(supportPolicies, "shadow: true", "shadow: false", 1)), 0o600))
 	d.expect("policies", "trial 0.0% denied, 75.0% would be denied")
+	d.expect("alerts", "New policies came into force")
 
 	// The row rises while it has the focus and its name is selected.
 	d.run(`const row = ` + find("keyC") + `; row.focus(); getSelection().selectAllChildren(row.querySelector(".name"))`)
@@ -408,13 +411,16 @@ func TestTheDashboardStaysTrueWhileItIsOpen(t *testing.T) {
 	mouse(input.DispatchMouseEventTypeMouseReleased)
 	d.expect("finding", "keyC log key")
 
-	d.run(`document.getElementById("pause").click()`)
+	d.togglePause()
 	d.expect("health", "Paused")
 	d.expect("alerts", "The figures are")
-	d.run(`document.getElementById("pause").click()`)
+	d.togglePause()
 	d.expect("health", "Healthy")
 	require.NoError(t, d.process.Signal(syscall.SIGSTOP))
 	d.expect("health", "Out of date")
+	require.NoError(t, chromedp.Do(d.ctx, chromedp.EmulateViewport(320, 400)))
+	d.run(`scrollTo(0, 9999)`)
+	assert.True(t, d.isInView(`document.getElementById("health")`))
 	require.NoError(t, d.process.Signal(syscall.SIGCONT))
 	d.expect("health", "Healthy")
 

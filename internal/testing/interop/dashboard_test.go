@@ -5,6 +5,7 @@ package interop
 import (
 	"context"
 	"fmt"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -22,12 +23,20 @@ func evaluate[T any](ctx context.Context, t *testing.T, expression string) T {
 	return value
 }
 
-// expectShown waits for the visible text of an element to contain some.
+// shownIn returns the visible text of the element with an id, or of all those of a ".class".
+func shownIn(ctx context.Context, t *testing.T, id string) string {
+	t.Helper()
+	const script = `[...document.querySelectorAll(%q.replace(/^\b/, "#"))].filter((e) => e.checkVisibility()).map((e) => e.innerText).join(" ")`
+	return strings.Join(strings.Fields(evaluate[string](ctx, t, fmt.Sprintf(script, id))), " ")
+}
+
+// expectShown waits for that to contain some text.
 func expectShown(ctx context.Context, t *testing.T, id, want string) {
 	t.Helper()
-	var text string
-	for deadline := time.Now().Add(30 * time.Second); !strings.Contains(text, want) && time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
-		text = evaluate[string](ctx, t, fmt.Sprintf(`(e => e.checkVisibility() ? e.innerText.replace(/\s+/g, " ") : "")(document.getElementById(%q))`, id))
+	text := shownIn(ctx, t, id)
+	for deadline := time.Now().Add(30 * time.Second); !strings.Contains(text, want) && time.Now().Before(deadline); {
+		time.Sleep(50 * time.Millisecond)
+		text = shownIn(ctx, t, id)
 	}
 	require.Contains(t, text, want)
 }
@@ -49,9 +58,14 @@ func TestTheDashboard(t *testing.T) {
 	ctx, client := openBrowser(t), c.nodes[1].dial()
 	client.Do("AUTH secret")
 	require.NoError(t, chromedp.Do(ctx, chromedp.Navigate(strings.Replace(c.nodes[0].httpURL, "//", "//default:secret@", 1))))
-	expectShown(ctx, t, "welcome", "redis-cli -p "+c.nodes[0].port+" RL.TOKEN")
+	expectShown(ctx, t, "welcome", "redis-cli -p "+c.nodes[0].port+" --user default --askpass")
+	suggested := exec.CommandContext(t.Context(), "sh", "-c", shownIn(ctx, t, "first-command")+" PEEK")
+	suggested.Stdin = strings.NewReader("secret\n")
 	expectShown(ctx, t, "health", "Healthy")
 	screenshot(ctx, t, "dashboard-empty")
+	replies, err := suggested.Output()
+	require.NoError(t, err)
+	assert.Equal(t, 12, strings.Count(string(replies), "1\n10\n10\n"), string(replies))
 
 	const hostile = `<img src=x onerror="document.title='run'"><script>throw 1</script>`
 	for range 70 {
@@ -60,7 +74,7 @@ func TestTheDashboard(t *testing.T) {
 		client.Do("RL.CHECK alice login")
 		client.Do("RL.CHECK bob search AT 1")
 	}
-	expectShown(ctx, t, "figures", "Allowed 110")
+	expectShown(ctx, t, "figures", "Allowed 122")
 	expectShown(ctx, t, "figures", "Denied 160")
 	expectShown(ctx, t, "most-denied", hostile+` 65 alice login 65 \xff\x00\u202elong`)
 	expectShown(ctx, t, "policies", "search shadow 14.3% would be denied")
@@ -75,7 +89,7 @@ func TestTheDashboard(t *testing.T) {
 	assert.Regexp(t, `^1 5 4 `, client.Do("RL.CHECK alice login"))
 
 	require.NoError(t, chromedp.Do(ctx, chromedp.Click("#most-denied button")))
-	expectShown(ctx, t, "finding", hostile+" log key blocked By the limit of a recent call 5 spent, 0 of 5 left")
+	expectShown(ctx, t, "finding", hostile+" log key blocked The next call passes in 60 min")
 	assert.Equal(t, "rlserver 0", evaluate[string](ctx, t, `document.title + " " + document.querySelectorAll("main img, main script").length`))
 	assert.True(t, evaluate[bool](ctx, t, `performance.getEntriesByType("resource").every((e) => new URL(e.name).origin === location.origin)`))
 
@@ -88,6 +102,15 @@ func TestTheDashboard(t *testing.T) {
 	require.NoError(t, chromedp.Do(ctx, chromedp.EmulateViewport(360, 740)))
 	assert.LessOrEqual(t, evaluate[int](ctx, t, `document.documentElement.scrollWidth`), 360, "nothing sticks out of a phone's screen")
 	screenshot(ctx, t, "dashboard-phone-dark")
+
+	c.nodes[1].kill()
+	expectShown(ctx, t, "alerts", "There is no quorum")
+	expectShown(ctx, t, "partitions", "no quorum, 0 of 256 partitions served")
+	assert.NotRegexp(t, `:\d+ up`, shownIn(ctx, t, "nodes"))
+	status, err := exec.CommandContext(t.Context(), binary, "cluster", "--cluster-addr", c.nodes[0].name, "status").Output()
+	require.Error(t, err)
+	assert.Contains(t, string(status), "There is no quorum")
+	assert.NotContains(t, string(status), " up ")
 
 	c.nodes[0].kill()
 	expectShown(ctx, t, "alerts", "The server does not answer")

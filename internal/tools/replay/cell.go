@@ -44,7 +44,7 @@ func (c *cell) measure(rule algorithms.Rule, q charge) int64 {
 // convert keeps what was spent when a plan brings another algorithm, as the server does.
 func (c *cell) convert(from algorithms.Algorithm, to *algorithms.Rule) {
 	*c = cell{state: c.state.Convert(from, to)}
-	c.expires = c.state.Time + algorithms.Micros(account.UseOf(&c.state, *to, c.state.Time).ResetMs)*algorithms.Millisecond
+	c.expires = c.state.Time + algorithms.Micros(account.UseOf(&c.state, *to, algorithms.Call{Now: c.state.Time}).ResetMs)*algorithms.Millisecond
 }
 
 // summary returns what a rule would have counted, in as little as the server keeps of a displaced count.

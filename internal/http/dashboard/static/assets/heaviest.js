@@ -1,18 +1,28 @@
-import { bar, button, element, fill, keyed, nameOf, withAttributes } from "./dom.js";
+import { bar, button, element, keyed, nameOf } from "./dom.js";
+import { fill } from "./fill.js";
 import { count } from "./format.js";
 
-export function showHeaviest(id, names, tone, onPick) {
-  const item = (name) => {
+/** @type {(id: string, names: Name[] | null, tone: Verdict, pick: (name: Name) => void) => void} */
+export function showHeaviest(id, names, tone, pick) {
+  const items = names?.map((name) => {
     const scope = name.policy || (name.db > 0 && `database ${name.db}`);
-    const row = element("div.row",
-      withAttributes(nameOf(name.isCut ? `${name.text}…` : name.text), { title: name.text }),
-      scope && element("small", scope), name.isShadow && element("span.pill.warn", "not enforced"), element("span", count(name.count)));
-    // Whoever drags across a name wants its text.
-    const pickUnlessSelecting = ({ currentTarget, detail }) => {
-      if (detail === 0 || getSelection().isCollapsed || !currentTarget.contains(getSelection().anchorNode)) onPick(name);
-    };
+    const label = element(
+      "div",
+      nameOf(name.isCut ? `${name.text}…` : name.text),
+      scope && element("small", scope),
+      name.isShadow && element("span.pill.warn", "not enforced"),
+    );
+    const content = [
+      element("div.row", label, element("span", count(name.count))),
+      bar(name.count / names[0].count, name.isShadow ? "wouldDeny" : tone),
+    ];
+    const pickable = button("button", content, (pressed, { detail }) => {
+      // Whoever drags across a name wants its text.
+      const selection = getSelection();
+      if (detail === 0 || !selection || selection.isCollapsed || !pressed.contains(selection.anchorNode)) pick(name);
+    });
     const key = JSON.stringify([name.text, name.policy, name.db, name.isAnonymous, name.isShadow]);
-    return keyed(key, element("li", button("button", [row, bar(name.count / names[0].count, name.isShadow ? "wouldDeny" : tone)], pickUnlessSelecting)));
-  };
-  fill(id, names ? element("ol.ranking", names.map(item)) : element("p.note", "None."));
+    return keyed(key, element("li", pickable));
+  });
+  fill(id, items ? element("ol.ranking", items) : element("p.note", "None."));
 }

@@ -1,84 +1,116 @@
-import { element, fill, isolated, keyed, withAttributes, withHandlers } from "./dom.js";
-import { count, exactDuration, percent } from "./format.js";
-import { get, routeOf, urlOf } from "./server.js";
+import { describeDefinition } from "./definition.js";
+import { button, byId, element, fieldById, isolated, keyed, withAttributes } from "./dom.js";
+import { fill } from "./fill.js";
+import { count, percent } from "./format.js";
+import { get, messageOf } from "./server.js";
 
-// The page stays quick however many policies there are: it shows the busiest.
-const maxPolicies = 50;
+// The page stays quick however many policies there are: it starts with the busiest.
+const pageLength = 50;
 
 const headings = { allowed: "Allowed", denied: "Denied", wouldDeny: "Would deny" };
 
-// opened has the definition of each policy whose details are open: null until that has come.
+/**
+ * The definition of each policy whose details are open, or a text in its place.
+ * @type {Map<string, PolicyView | string>}
+ */
 const opened = new Map();
-let latest;
+/** @type {Policy[]} */
+let latest = [];
+let shownAtMost = pageLength;
 
-const total = (policy, outcome) => [...policy.limits, policy.others].reduce((n, counts) => n + (counts[outcome] ?? 0), 0);
+/** @type {(policy: Policy, verdict: Verdict) => number} */
+const total = (policy, verdict) =>
+  [...policy.limits, policy.others].reduce((n, counts) => n + (counts[verdict] ?? 0), 0);
 
-const decisions = (policy) => Object.keys(headings).reduce((n, outcome) => n + total(policy, outcome), 0);
+/** @param {Policy} policy */
+const decisions = (policy) => total(policy, "allowed") + total(policy, "denied") + total(policy, "wouldDeny");
 
+/** @param {Policy[] | null} policies */
 export function showPolicies(policies) {
-  latest = policies;
+  latest = policies ?? [];
   draw();
   for (const name of opened.keys()) loadDefinition(name);
 }
 
+/** @param {string} name */
 async function loadDefinition(name) {
-  const definition = await get("dashboard/policy", { name }).catch(({ message }) => ({ error: message }));
+  /** @type {PolicyView | string} */
+  const definition = await get("dashboard/policy", new URLSearchParams({ name })).catch(messageOf);
   if (opened.has(name)) opened.set(name, definition);
   draw();
 }
 
 function draw() {
-  if (!latest) {
-    fill("policies", element("p.note", "None. Start the server with --policies FILE to give limits names, and to try one in shadow mode."));
+  const isLong = latest.length > pageLength;
+  byId("policy-search").hidden = !isLong;
+  if (latest.length === 0) {
+    const advice = "Start the server with --policies FILE to give limits names, and to try one in shadow mode.";
+    fill("policies", element("p.note", `None. ${advice}`));
     return;
   }
-  const left = latest.length - maxPolicies;
-  const shown = left > 0 ? latest.toSorted((a, b) => decisions(b) - decisions(a)).slice(0, maxPolicies) : latest;
-  fill("policies", shown.map(describePolicy), left > 0 && element("p.note", `And ${count(left)} that are less busy.`));
+  const wanted = isLong ? fieldById("policy-filter").value.trim().toLowerCase() : "";
+  const matches = latest.filter(({ name }) => name.toLowerCase().includes(wanted));
+  if (isLong) matches.sort((a, b) => decisions(b) - decisions(a));
+  const more = button("button.quiet", `Show more: ${count(matches.length - shownAtMost)} are less busy`, () => {
+    shownAtMost += pageLength;
+    draw();
+  });
+  fill(
+    "policies",
+    matches.slice(0, shownAtMost).map(describePolicy),
+    matches.length > shownAtMost && more,
+    matches.length === 0 && element("p.note", "No policy has that in its name."),
+  );
 }
 
+/** @param {Policy} policy */
 function describePolicy(policy) {
   // What was counted before shadow was turned on or off keeps its column.
   const present = policy.isShadow ? "wouldDeny" : "denied";
-  const refusals = ["denied", "wouldDeny"].filter((outcome) => outcome === present || total(policy, outcome) > 0);
-  const shares = refusals.map((outcome) => `${percent(total(policy, outcome) / decisions(policy))} ${outcome === "denied" ? "denied" : "would be denied"}`);
-  const heading = (text, scope) => withAttributes(element("th", text), { scope });
-  const row = (label, counts) => element("tr", heading(label, "row"), element("td", count(counts.allowed)),
-    refusals.map((outcome) => element(counts[outcome] ? `td.${outcome}` : "td", count(counts[outcome]))));
-  const ontoggle = ({ target }) => {
-    if (!target.open) return opened.delete(policy.name);
-    opened.set(policy.name, null);
-    return loadDefinition(policy.name);
-  };
-  return keyed(policy.name, element("div.policy",
-    element("h3", isolated(policy.name), policy.isShadow && element("span.pill.warn", "shadow"), element("small", shares.join(", "))),
-    element("table",
-      element("thead", element("tr", ["Limit that bound", ...["allowed", ...refusals].map((outcome) => headings[outcome])].map((text) => heading(text, "col")))),
-      element("tbody",
-        policy.limits.map((limit) => row([isolated(limit.name), " ", element("small", element("code", limit.text))], limit)),
-        Object.keys(policy.others).length > 0 && row(element("small", "exempt or banned"), policy.others))),
-    withHandlers(element("details", element("summary", "Plans, overrides and usage"), describeDefinition(policy.name, opened.get(policy.name))), { ontoggle })));
+  const refusals = /** @type {const} */ (["denied", "wouldDeny"]).filter((v) => v === present || total(policy, v) > 0);
+  const shares = refusals.map((verdict) => {
+    return `${percent(total(policy, verdict) / decisions(policy))} ${verdict === "denied" ? "denied" : "would be denied"}`;
+  });
+  const shadow = policy.isShadow && element("span.pill.warn", "shadow");
+  const heading = element("h3", isolated(policy.name), shadow, element("small", shares.join(", ")));
+  return keyed(
+    policy.name,
+    element("div.policy", heading, tableOf(policy, ["allowed", ...refusals]), detailsOf(policy.name)),
+  );
 }
 
-function describeDefinition(policy, definition) {
-  if (!definition || definition.error) return element("p.note", definition?.error ?? "Loading.");
-  const { limits, bansMs, plans, overrides, moreOverrides, anonymous, exempt, moreExempt } = definition;
-  const line = (name, ...text) => element("li", isolated(name), ": ", text);
-  const rules = (some) => some?.map((limit, i) => [i > 0 && ", ", isolated(limit.name), " ", element("code", limit.rule)]) ?? "the policy's own limits";
-  const section = (title, lines, otherwise) => [element("h4", title), lines?.length > 0 ? element("ul", lines) : element("p.note", otherwise)];
-  const traits = ({ unit, per, isDurable }) => [unit && [", counts ", isolated(unit)], per && [", for each ", isolated(per)], isDurable && ", durable"];
-  const download = (limit, text, previous) =>
-    withAttributes(element("a", text), { href: urlOf(`${routeOf("usage", policy)}?${new URLSearchParams({ limit: limit.name, previous })}`), download: "" });
-  return [
-    section("Limits", [...limits.map((limit) => line(limit.name, element("code", limit.rule), traits(limit))), bansMs && line("After a denial", `a ban of ${bansMs.map(exactDuration).join(", then ")}`)]),
-    section("Plans", plans?.map((plan) => line(plan.name, rules(plan.limits))), "None."),
-    section("Overrides", [
-      ...(overrides ?? []).map((override) => line(override.name, rules(override.limits))),
-      moreOverrides > 0 && element("li", `And ${count(moreOverrides)} more.`),
-      exempt?.length > 0 && line("Exempt", exempt.map((pattern, i) => [i > 0 && ", ", isolated(pattern)]), moreExempt > 0 && `, and ${count(moreExempt)} more`),
-      anonymous && line("Clients known only by address", rules(anonymous)),
-    ].filter(Boolean), "None."),
-    section("Usage, as CSV", limits.filter((limit) => limit.isMetered).map((limit) => line(limit.name, download(limit, "open window", false), ", ", download(limit, "last closed window", true))),
-      "Usage is kept only for a limit that is durable and has a calendar window."),
-  ];
+/** @type {(policy: Policy, verdicts: Verdict[]) => HTMLElement} */
+function tableOf({ limits, others }, verdicts) {
+  /** @type {(text: Content, scope: string) => HTMLElement} */
+  const heading = (text, scope) => withAttributes(element("th", text), { scope });
+  /** @type {(label: Content, counts: Counts) => HTMLElement} */
+  const row = (label, counts) => {
+    const cells = verdicts.map((verdict) => element(counts[verdict] ? `td.${verdict}` : "td", count(counts[verdict])));
+    return element("tr", heading(label, "row"), cells);
+  };
+  const columns = ["Limit that bound", ...verdicts.map((verdict) => headings[verdict])].map((text) =>
+    heading(text, "col"),
+  );
+  const rows = limits.map((limit) =>
+    row([isolated(limit.name), " ", element("small", element("code", limit.text))], limit),
+  );
+  if (Object.keys(others).length > 0) rows.push(row(element("small", "exempt or banned"), others));
+  return element("table", element("thead", element("tr", columns)), element("tbody", rows));
 }
+
+/** @param {string} policy */
+function detailsOf(policy) {
+  const definition = opened.get(policy) ?? "Loading.";
+  const content =
+    typeof definition === "string" ? element("p.note", definition) : describeDefinition(policy, definition);
+  const details = element("details", element("summary", "Plans, overrides and usage"), content);
+  details.ontoggle = ({ newState }) => {
+    opened.delete(policy);
+    if (newState !== "open") return;
+    opened.set(policy, "Loading.");
+    loadDefinition(policy);
+  };
+  return details;
+}
+
+byId("policy-filter").addEventListener("input", draw);

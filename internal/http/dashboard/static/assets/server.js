@@ -1,34 +1,50 @@
 const timeoutMs = 10_000;
 
-// ServerError is an answer that refuses the request.
+/** An answer that refuses the request. */
 export class ServerError extends Error {
+  /**
+   * @param {string} message
+   * @param {number} status
+   */
   constructor(message, status) {
     super(message);
     this.status = status;
   }
 }
 
-// urlOf is not a relative address, which would inherit a password from the page's own.
+/** @param {string} path is not left relative, since it would inherit a password from the page's address */
 export const urlOf = (path) => new URL(path, location.origin + location.pathname).href;
 
-export const routeOf = (name, policy) => `v1/${name}/${encodeURIComponent(policy)}`;
+/** @type {(route: string, policy: string) => string} */
+export const pathOf = (route, policy) => `${route}/${encodeURIComponent(policy)}`;
 
-// explanations are for the errors whose own messages would mean little to the reader.
-const explanations = { TimeoutError: `no answer came in ${timeoutMs / 1000} s`, SyntaxError: "the answer was cut short or garbled" };
+/**
+ * These errors' own messages would mean little to the reader.
+ * @type {Fields}
+ */
+const explanations = {
+  TimeoutError: `no answer came in ${timeoutMs / 1000} s`,
+  SyntaxError: "the answer was cut short or garbled",
+  TypeError: "the server cannot be reached",
+};
 
+/** @param {unknown} error */
+export const messageOf = (error) => (error instanceof Error ? (explanations[error.name] ?? error.message) : `${error}`);
+
+/** @type {<T>(path: string, options?: RequestInit) => Promise<T>} */
 async function send(path, options) {
-  try {
-    const response = await fetch(urlOf(path), { ...options, headers: { "X-Requested-With": "dashboard" }, signal: AbortSignal.timeout(timeoutMs) });
-    if (response.ok) return await response.json();
-    const { error } = await response.json().catch(() => ({ error: response.statusText })); // a proxy's refusal may not be JSON
-    throw new ServerError(response.status === 401 ? "Please log in again" : error, response.status);
-  } catch (cause) {
-    throw cause.name in explanations ? new Error(explanations[cause.name], { cause }) : cause;
-  }
+  const headers = { "X-Requested-With": "dashboard" };
+  const response = await fetch(urlOf(path), { ...options, headers, signal: AbortSignal.timeout(timeoutMs) });
+  if (response.ok) return await response.json();
+  // A proxy's refusal may not be JSON.
+  const { error } = await response.json().catch(() => ({ error: response.statusText || `status ${response.status}` }));
+  throw new ServerError(response.status === 401 ? "Please log in again" : error, response.status);
 }
 
-export const get = (path, parameters = {}) => send(`${path}?${new URLSearchParams(parameters)}`);
+// A query is passed on as the server gave it, since that can name bytes which no string here can.
 
-// post takes a query as the server gave it, since that can name bytes which no string here can.
-export const post = (path, query, parameters = {}) =>
-  send(`${path}?${query}`, { method: "POST", body: new URLSearchParams(parameters) });
+/** @type {<T>(path: string, query?: string | URLSearchParams) => Promise<T>} */
+export const get = (path, query = "") => send(`${path}?${query}`);
+
+/** @type {(path: string, query: string, body?: string | URLSearchParams) => Promise<{changed: boolean}>} */
+export const post = (path, query, body) => send(`${path}?${query}`, { method: "POST", body });

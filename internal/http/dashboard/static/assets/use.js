@@ -1,12 +1,58 @@
-import { bar, element } from "./dom.js";
-import { exact, fromNow } from "./format.js";
+import { bar, element, isolated, joined, nameOf } from "./dom.js";
+import { duration, exact, fromNow } from "./format.js";
 
-export const nextCall = (waitMs) => (waitMs < 0 ? "No call can pass" : `The next call passes ${waitMs === 0 ? "now" : fromNow(waitMs)}`);
+/** @param {Use} use */
+export const denies = (use) => use.wait_ms !== 0 && !use.delayed;
 
-// describeUse shows how much of a limit is spent, under a title.
-export function describeUse(title, limit, { used, remaining, wait_ms: waitMs, reset_ms: resetMs }, isBanned) {
-  return element("div.use",
-    element("div.row", element("div", title), element("span", `${exact(used)} spent, ${exact(remaining)} of ${exact(limit)} left`)),
-    bar(limit > 0 ? used / limit : 1, waitMs === 0 ? "allowed" : "denied"),
-    used > 0 && element("small", !isBanned && `${nextCall(waitMs)}. `, `All is free ${fromNow(resetMs)}.`));
+/** @type {(title: Content, limit: number, use: Use) => HTMLElement} */
+export function describeUse(title, limit, use) {
+  const figures = `${exact(use.used)} spent, ${exact(use.remaining)} of ${exact(limit)} left`;
+  return element(
+    "div.use",
+    element("div.row", element("div", title), element("span", figures)),
+    bar(limit > 0 ? use.used / limit : 1, denies(use) ? "denied" : "allowed"),
+    use.used > 0 && element("small", `All is free ${fromNow(use.reset_ms)}.`),
+  );
+}
+
+/**
+ * This names the call that the waits are for. The server may remember none, and then they are for a cost of 1.
+ * @param {RecentCall | null | undefined} call
+ */
+function describeCall(call) {
+  if (!call) return "A call that costs 1";
+  const units = Object.entries(call.units).map(([unit, amount]) => [`${exact(Number(amount))} `, isolated(unit)]);
+  const needs = [call.cost !== "1" && `a cost of ${exact(Number(call.cost))}`, ...units].filter(Boolean);
+  return needs.length > 0 ? ["A call like its latest, with ", joined(needs, " and "), ","] : "The next call";
+}
+
+/**
+ * This says when the next call passes, by all that may hold it back, in a sentence with no end.
+ * @type {(call: RecentCall | null | undefined, uses: Use[], line: LineStatus | null | undefined, banMs?: number) => Content}
+ */
+export function forecast(call, uses, line, banMs = 0) {
+  const waits = uses.filter(denies).map((use) => use.wait_ms);
+  if (waits.includes(-1)) return [describeCall(call), " can never pass"];
+  const waitMs = Math.max(banMs, line?.paused_ms ?? 0, ...waits);
+  if (line?.waiting) return [describeCall(call), " goes behind those in line, unless its priority is better"];
+  if (waitMs > 0) return [describeCall(call), ` passes ${fromNow(waitMs)}`];
+  const delayed = uses.find((use) => use.delayed);
+  return [describeCall(call), " passes now", delayed && `, with a delay of ${duration(delayed.wait_ms)}`];
+}
+
+/** @param {LineStatus | null | undefined} line */
+export function describeLine(line) {
+  if (!line?.waiting) return null;
+  const calls = line.calls ?? [];
+  const rows = calls.map(({ id, user, share, priority, waited_ms }) => {
+    const traits = [["by ", isolated(user)], share && ["share ", nameOf(share)], `priority ${priority}`];
+    const who = element("div", nameOf(id), " ", element("small", joined(traits, ", ")));
+    return element("div.row", who, element("span", `for ${duration(waited_ms)}`));
+  });
+  return element(
+    "div.terms",
+    element("h4", `${exact(line.waiting)} ${line.waiting === 1 ? "call is" : "calls are"} waiting in line`),
+    rows,
+    line.waiting > calls.length && element("p.note", `And ${exact(line.waiting - calls.length)} that came later.`),
+  );
 }
