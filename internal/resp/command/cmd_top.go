@@ -17,7 +17,7 @@ var errTopOff = errors.New("RL.TOP is turned off, by --no-top")
 func topCommands() []*command {
 	return inGroup(groupLimit, []*command{{
 		name: "rl.top", arity: -1, maxArgs: 3, flags: flagReveals | flagNoScript | flagNoMulti, run: listHeaviest,
-		summary: "The heaviest keys and subjects of the last five minutes: name, count, policy, database. The counts are estimates.",
+		summary: "The heaviest keys and subjects of the last five minutes: name, count, policy, database. The counts are lower bounds.",
 		usage:   "[DENIED|ALLOWED] [count]", example: "RL.TOP DENIED 5",
 	}})
 }

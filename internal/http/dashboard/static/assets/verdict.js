@@ -38,7 +38,7 @@ export function explain(subject) {
     line && line.paused_ms > 0 && `It is paused, and the pause ends ${fromNow(line.paused_ms)}. `,
     exhausted.length > 0 && [hasSome ? "It has too little left of " : "It has used up ", joined(names, " and "), ". "],
     forecast(call, limitsMetBy(standing), line, banMs),
-    perConditions(standing.limits.filter((limit) => limit.per && !exhausted.includes(limit))),
+    !line?.waiting && perConditions(standing.limits.filter((limit) => limit.per && !exhausted.includes(limit))),
     ".",
     !isHeldBack && describeRoom(standing),
   ];
