@@ -3,12 +3,10 @@
 package yamlfile
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -60,7 +58,9 @@ func Parse(name string, data []byte) (Node, error) {
 
 // ParseAll reads the documents that are not empty. If there are none, it gives one that is.
 func ParseAll(name string, data []byte) (documents []Node, err error) {
-	f, decoder := &file{name: name}, yaml.NewDecoder(bytes.NewReader(data))
+	text, err := plainText(name, data)
+	f, decoder := &file{name: name}, yaml.NewDecoder(strings.NewReader(text))
+	isText := err == nil
 	for err == nil {
 		var document yaml.Node
 		err = decoder.Decode(&document)
@@ -71,29 +71,13 @@ func ParseAll(name string, data []byte) (documents []Node, err error) {
 	if documents == nil {
 		documents = []Node{{f, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Line: 1}}}
 	}
-	if errors.Is(err, io.EOF) {
+	switch {
+	case !isText:
+		return documents, err
+	case errors.Is(err, io.EOF):
 		return documents, nil
 	}
-	return documents, syntaxError(name, data, err)
-}
-
-var syntaxErrorLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-
-// syntaxError reads the error's text, since the parser gives its line and cause in no other way.
-func syntaxError(name string, data []byte, err error) error {
-	text := err.Error()
-	if match := syntaxErrorLine.FindStringSubmatch(text); match != nil {
-		text = text[len(match[0]):]
-		if match[1] != "" {
-			name += ":" + match[1]
-		}
-	}
-	if tab := regexp.MustCompile(`(?m)^ *\t`).Find(data); tab != nil {
-		text += " (indent with spaces, not tabs)"
-	} else if strings.Contains(text, "alphabetic or numeric") || strings.Contains(text, "unknown anchor") {
-		text = "a * begins an alias, and this one names no anchor: put a value that begins with * in quotes" // it may be a password
-	}
-	return fmt.Errorf("%s: not valid YAML: %s", name, text)
+	return documents, syntaxError(name, text, err)
 }
 
 func (f *file) at(node *yaml.Node) Node {

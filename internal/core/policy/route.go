@@ -47,7 +47,7 @@ func (p casedPattern) matches(text []byte, ignoresCase bool) bool {
 const parameterMark = "\x00"
 
 var (
-	routeSyntax = regexp.MustCompile(`^(?:([A-Za-z-]+|\*)(?: +|$))?([/*].*)?$`)
+	routeSyntax = regexp.MustCompile(`^(?:([A-Za-z-]+|\*)(?:\pZ+|$))?([/*].*)?$`)
 	errRoute    = errors.New(`expected a method, a path or both, such as "POST /search" or "/reports/*"`)
 
 	// These are as Express, OpenAPI, Go and Flask write them.
