@@ -106,6 +106,10 @@ func TestBadArgumentsAreNamed(t *testing.T) {
 		RL.FIXED k 10 day@Mars/Olympus -> ERR unknown time zone 'Mars/Olympus'
 		RL.FIXED k 10 day@Local -> ERR unknown time zone 'Local'
 		RL.FIXED k 10 day@Europe//Berlin -> ERR unknown time zone
+		RL.FIXED k 10 month@+05:30 -> ERR unknown time zone '+05:30': expected an IANA name, such as Asia/Kolkata, and not an offset
+		RL.FIXED k 10 month:15@UTC+5 -> ERR unknown time zone 'UTC+5': expected an IANA name, such as Asia/Kolkata, and not an offset
+		RL.FIXED k 10 day@gmt-08:00 -> ERR unknown time zone 'gmt-08:00': expected an IANA name, such as Asia/Kolkata, and not an offset
+		RL.FIXED k 10 month@Europe/Berlin:15 -> ERR invalid window 'month@Europe/Berlin:15': the first day comes before the zone
 		RL.FIXED k 10 day@ -> ERR unknown time zone ''
 		RL.ALL k BUCKET 1 1 -> ERR invalid algorithm 'BUCKET'
 		RL.ALL k LOG 1 1 AND -> ERR layer 2 is incomplete

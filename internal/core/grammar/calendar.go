@@ -34,13 +34,19 @@ func parseCalendar(text []byte, algorithm algorithms.Algorithm) (algorithms.Cale
 	case algorithm != algorithms.Fixed:
 		err = errCalendarFixed
 	case err != nil, !hasZone, usertext.Is(zoneName, "UTC"):
-	case bytes.ContainsRune(zoneName, ':'):
+	case zoneAndDay.Match(zoneName):
 		err = errCalendarOrder
 	default:
 		c.Zone, err = loadZone(zoneName)
 	}
 	return c, err
 }
+
+var (
+	// utcOffset is such as +05:30, UTC+5 or GMT-0800, with any dash for its minus.
+	utcOffset  = regexp.MustCompile(`^\(?(?i:UTC?|GMT|Z)?[ +−\p{Pd}]*\d`)
+	zoneAndDay = regexp.MustCompile(`^([A-Za-z_/-]+|Etc/GMT[+-]\d+):\w+$`)
+)
 
 // zones is replaced, never changed, so that reading it takes no lock.
 var zones atomic.Pointer[map[string]*time.Location]
@@ -65,6 +71,10 @@ func loadZone(name []byte) (*time.Location, error) {
 			}
 			return zone, nil
 		}
+	}
+	if utcOffset.Match(name) {
+		return nil, fmt.Errorf("unknown time zone %s: expected an IANA name, such as Asia/Kolkata, and not an offset from UTC",
+			usertext.Quote(name))
 	}
 	return nil, fmt.Errorf("unknown time zone %s: expected an IANA name in its own letter case, such as Europe/Berlin", usertext.Quote(name))
 }
