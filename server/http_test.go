@@ -267,6 +267,7 @@ func TestForwardAuthTakesTheClientsOwnMethodAndPath(t *testing.T) {
 		{"POST /search?deny_status=1", "", 10}, {"GET /search", "", 1}, {"GET /", "", 3}, {"POST //search", "", 10}, {"GET /static/a", "", 0},
 		{`POST /static/..\search`, "", 10}, {"POST /static/../../../../healthz", "", 1},
 		{"POST /search", "X-Forwarded-Uri: /static/a\r\nX-Forwarded-Method: GET\r\nX-Forwarded-Host: other\r\n", 10}, {"GET /search", "X-HTTP-Method-Override: POST\r\n", 10},
+		{"POST ", "X-Original-Url: www.example.com/search\r\n", 10},
 	} {
 		client := resptest.Dial(t, s.config.HTTP.Addr().String())
 		client.Send(fmt.Sprintf("%s HTTP/1.0\r\nHost: Site%d.example.:443\r\n%s\r\n", strings.Replace(c.line, " ", " /v1/auth/a%2Fb", 1), i, c.headers))

@@ -219,6 +219,11 @@ func TestTheFirstOverrideThatMatchesWins(t *testing.T) {
 	assert.Nil(t, limitsFor(p, "axe", false))
 }
 
+func TestARouteMayHaveANoBreakSpace(t *testing.T) {
+	p := parseOne(t, "p: {limits: {l: \"token\u00a099\u00a01\"}, costs: {\"POST\u00a0/a\": 2}}")
+	assert.Equal(t, "2", p.CostOf("POST", "/a").String())
+}
+
 func TestAPatternWithAPortIsNoNetwork(t *testing.T) {
 	assert.NotNil(t, limitsFor(parseOne(t, `p: {limits: {l: log 1 1}, exempt: ["10.0.0.2:80"]}`), "10.0.0.2", true))
 }
@@ -230,6 +235,7 @@ func TestNoSpellingOfAPathMakesItCheaper(t *testing.T) {
     "/users/:id": 4, "/items/{id}/parts/*": 5, "/f/{name}.json": 6, "/d/{rest...}": 7, /caf%C3%A9: 8, /%2A: 11, /Docs: 0, /docs: 12, /Admin: 13}`)
 	for request, want := range map[string]string{
 		"POST /search": "10", "GET /search": "1", "POST /search?a=/b": "10", "POST /search#a": "10", "POST https://h/search": "10",
+		"POST www.example.com/search?a": "10", "GET web:8080/health": "0", "POST [::1]/search": "10", "POST api/search": "1", "GET ../health": "1",
 		"POST /search/": "10", "POST //search": "10", "POST /%73earch": "10", "POST /static/../search": "10", "POST /static/%2e%2e/search": "10",
 		"GET /health": "0", "GET /other/../health": "1", "GET /static/../other": "1", "GET /other?/health": "1", "GET /%zz": "1",
 		"GET /static/": "0.5", "DELETE /static/a/b": "0.5", "DELETE /other": "3", "DELETE ": "3", "GET ": "1",

@@ -16,7 +16,7 @@ var (
 	slashEscaper   = strings.NewReplacer("%2F", "%252F", "%2f", "%252f")
 )
 
-// pathOf returns the path of a request's target, which may have a query, or be a whole URL.
+// pathOf returns the path of a request's target, which may have a query, or be a URL, with or without its scheme.
 func pathOf(target string) string {
 	sent := target
 	if end := strings.IndexAny(target, "?#"); end >= 0 {
@@ -26,8 +26,14 @@ func pathOf(target string) string {
 		_, sent, _ = strings.Cut(rest, "/")
 		return "/" + sent
 	}
+	if slash := strings.IndexByte(sent, '/'); slash > 0 && hostName.MatchString(sent[:slash]) {
+		return sent[slash:]
+	}
 	return sent
 }
+
+// hostName is how a URL with no scheme starts. A single word could as well be a path's first segment.
+var hostName = regexp.MustCompile(`^(?i:localhost|[^.].*[.:].+)$`)
 
 func hasOneReading(sent string) bool {
 	return len(sent) <= maxReadingBytes && !strings.ContainsAny(sent, `%;\`) && !strings.Contains(sent, "/.") && !strings.Contains(sent, "//")
