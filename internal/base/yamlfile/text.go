@@ -1,6 +1,7 @@
 package yamlfile
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -12,9 +13,8 @@ import (
 )
 
 var (
-	// quotedOrOdd finds the values in quotes, and between them the runs of spaces and invisible
-	// characters that are not ASCII's.
-	quotedOrOdd = regexp.MustCompile(`\B"(?:[^"\\]|\\.)*"|\B'(?:[^']|'')*'|[^ \P{Zs}]+`)
+	// quotedOrOdd finds the values in quotes, and between them the runs of spaces that are not ASCII's.
+	quotedOrOdd = regexp.MustCompile(`\B"(?:[^"\\]|\\.)*"?|\B'(?:[^']|'')*'?|[^ \P{Zs}]+`)
 	invisibles  = regexp.MustCompile(`\p{Cf}+`)
 
 	// wideIndent has a space that looks like two, but is one character.
@@ -32,7 +32,7 @@ func plainText(name string, data []byte) (string, error) {
 	number := 0
 	for line := range strings.Lines(lineEnds.Replace(string(decoded))) {
 		number++
-		if err := checkCharacters(line); err != nil {
+		if err := checkLine(line); err != nil {
 			return "", fmt.Errorf("%s:%d: %w", name, number, err)
 		}
 		text.WriteString(plainLine(line))
@@ -42,8 +42,8 @@ func plainText(name string, data []byte) (string, error) {
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-// checkCharacters refuses what the parser would, but with no line, and an indent whose depth is in doubt.
-func checkCharacters(line string) error {
+// checkLine refuses what the parser would, but with no line, and an indent whose depth is in doubt.
+func checkLine(line string) error {
 	const nextLine = '\u0085'
 	for i, r := range line {
 		switch {
@@ -52,6 +52,9 @@ func checkCharacters(line string) error {
 		case unicode.IsControl(r) && r != '\t' && r != '\n' && r != nextLine:
 			return fmt.Errorf("there is an invisible control character, %U: delete it", r)
 		}
+	}
+	if strings.HasPrefix(line, "```") {
+		return errors.New("``` is Markdown's, and no part of the file: delete this line")
 	}
 	if isASCII(line) {
 		return nil

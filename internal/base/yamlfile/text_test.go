@@ -54,6 +54,7 @@ func TestAnErrorNamesTheCharacterAndItsLine(t *testing.T) {
 		"\xa0\xa0c: 2":   "f:4: the byte 0xA0 is not text in UTF-8",
 		"c: 2 # caf\xe9": "f:4: the byte 0xE9 is not text in UTF-8",
 		"c: 2\n\f":       "f:5: there is an invisible control character, U+000C",
+		"```":            "f:4: ``` is Markdown's",
 		"\tc: 2":         "f:4: not valid YAML: indent with spaces, not tabs",
 		"c:\n\td: 2":     "f:5: not valid YAML: indent with spaces, not tabs",
 	} {
