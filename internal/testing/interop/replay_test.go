@@ -63,7 +63,7 @@ func TestReplayPageShowsTheSampleLog(t *testing.T) {
 	assert.NotEqual(t, light, ask(background))
 	screenshot(ctx, t, "replay-dark")
 
-	require.NoError(t, chromedp.Do(ctx, chromedp.EmulateViewport(360, 740)))
+	require.NoError(t, chromedp.Do(ctx, chromedp.EmulateViewport(320, 640)))
 	assert.Equal(t, "true", ask(replayFitsScreen))
 	screenshot(ctx, t, "replay-phone")
 }
@@ -82,21 +82,46 @@ func TestReplayPageShowsAFewDenialsAndExplainsBans(t *testing.T) {
 	assert.Contains(t, ask(`document.querySelector("#ban").innerText`), "started 1 ban, which denied a further 1 request")
 	assert.Contains(t, ask(`document.querySelector("#reading").innerText`), "mallory")
 	screenshot(ctx, t, "replay-ban")
-	require.NoError(t, chromedp.Do(ctx, chromedp.EmulateViewport(360, 740)))
+	require.NoError(t, chromedp.Do(ctx, chromedp.EmulateViewport(320, 640)))
 	assert.Equal(t, "true", ask(replayFitsScreen))
 	screenshot(ctx, t, "replay-ban-phone")
+}
+
+// brokenOnPhone lists what is divided between two lines of a table: a part of an address, a number or a word.
+const brokenOnPhone = `[...document.querySelectorAll("th, td, dd")].flatMap(cell => {
+	const broken = [], texts = document.createTreeWalker(cell, NodeFilter.SHOW_TEXT);
+	while (texts.nextNode()) {
+		for (const part of texts.currentNode.data.matchAll(/\d+(?:[.,]\d+)+|\w{1,16}/g)) {
+			const range = new Range();
+			range.setStart(texts.currentNode, part.index);
+			range.setEnd(texts.currentNode, part.index + part[0].length);
+			if (new Set([...range.getClientRects()].map(box => box.top)).size > 1) broken.push(part[0]);
+		}
+	}
+	return broken;
+})`
+
+func TestReplayPageKeepsAddressesWholeOnAPhone(t *testing.T) {
+	log := "time,ip\n" + strings.Repeat("1700000000,198.151.100.123\n1700000000,2001:db8:aaaa:bbbb::1\n", 12_000)
+	for _, policyName := range []string{"login", "search"} {
+		ctx, ask := showReplay(t, policyName, []byte(log))
+		require.NoError(t, chromedp.Do(ctx, chromedp.EmulateViewport(320, 640)))
+		screenshot(ctx, t, "replay-addresses-"+policyName)
+		assert.Empty(t, ask(brokenOnPhone), policyName)
+		assert.Equal(t, "true", ask(replayFitsScreen), policyName)
+	}
 }
 
 func TestReplayPageShowsALogsTextAsText(t *testing.T) {
 	const markup = "<script>boom()</script><img src=x onerror=boom()>"
 	long := strings.Repeat("w", 4000)
-	log := "time,user\n" + strings.Repeat("1700000000,"+markup+"\n1700000001,a\x1b[2J\n1700000002,"+long+"\n", 30) + markup + ",x\n"
-	ctx, ask := showReplay(t, "api", []byte(log))
+	log := "time,user\n" + strings.Repeat("1700000000,"+markup+"\n1700000001,a\x1b[2J\n1700000002,"+long+"\n", 70) + markup + ",x\n"
+	ctx, ask := showReplay(t, "search", []byte(log))
 
 	assert.Equal(t, markup+`,a\x1b[2J,`+long[:128]+"...", ask(`[...document.querySelectorAll("#subjects code")].map(e => e.textContent)`))
 	assert.Contains(t, ask(`document.querySelector(".warning:not(#warnings)").textContent`), markup)
 	assert.Equal(t, "0", ask(`document.querySelectorAll("script, img").length`))
-	require.NoError(t, chromedp.Do(ctx, chromedp.EmulateViewport(360, 740)))
+	require.NoError(t, chromedp.Do(ctx, chromedp.EmulateViewport(320, 640)))
 	assert.Equal(t, "true", ask(replayFitsScreen))
 	screenshot(ctx, t, "replay-odd-text")
 }
