@@ -86,7 +86,7 @@ func (f *flags) Validate() error {
 	}
 	_, memoryErr := f.maxMemory()
 	_, repliesErr := f.maxReplyMemory()
-	_, proxiesErr := f.trustedProxies()
+	_, proxiesErr := parseTrustedProxies(f.TrustedProxies)
 	_, modeErr := f.socketMode()
 	_, keepErr := f.usageKeep()
 	switch {
@@ -141,8 +141,8 @@ func (f *flags) usageKeep() (time.Duration, error) {
 	return time.Duration(keep) * time.Microsecond, nil
 }
 
-func (f *flags) trustedProxies() (networks []netip.Prefix, err error) {
-	for text := range strings.FieldsSeq(strings.Join(f.TrustedProxies, " ")) {
+func parseTrustedProxies(lists []string) (networks []netip.Prefix, err error) {
+	for text := range strings.FieldsSeq(strings.Join(lists, " ")) {
 		network, err := netip.ParsePrefix(text)
 		if addr, addrErr := netip.ParseAddr(text); addrErr == nil {
 			network, err = addr.Unmap().Prefix(addr.Unmap().BitLen())

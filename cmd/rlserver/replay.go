@@ -3,7 +3,9 @@ package main
 import (
 	"bytes"
 	"fmt"
+	"net/netip"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,7 +16,7 @@ import (
 	"github.com/rlserver/rlserver/internal/tools/replay/requestlog"
 )
 
-// replayCommand shares only --policies with the server, so no other flag has a variable.
+// replayCommand shares only --policies and --trusted-proxies with the server, so no other flag has a variable.
 type replayCommand struct {
 	Log      string `arg:"" help:"The access log of a server, proxy or CDN, or JSON or CSV, gzipped or not, or - for standard input."`
 	Policies string `required:"" placeholder:"FILE" help:"The policies, in YAML."`
@@ -35,6 +37,8 @@ type replayCommand struct {
 	TimeFormat string `group:"Reading the log" env:"-" default:"" enum:",dmy,mdy,s,ms,us,ns" placeholder:"FORMAT" help:"For dates such as 01/02/2024, dmy or mdy. For numbers, s, ms, us or ns."`
 	Zone       string `group:"Reading the log" env:"-" placeholder:"ZONE" help:"The zone of times that name none, such as Europe/Berlin. By default, UTC."`
 	MaxMemory  string `group:"Reading the log" env:"-" name:"maxmemory" placeholder:"SIZE" help:"Bound on what is kept about subjects, or 0 for none. By default, a quarter of the memory."`
+
+	TrustedProxies []string `group:"Reading the log" placeholder:"CIDR" help:"Addresses or networks of your balancers and CDN, separated by commas, or none."`
 
 	Unit map[string]string `group:"Units and plans" env:"-" mapsep:"none" placeholder:"NAME=FIELD" help:"The field with the amount of one of the policy's units. Repeat it for each."`
 	Per  map[string]string `group:"Units and plans" env:"-" mapsep:"none" placeholder:"NAME=FIELD" help:"The field with one of the policy's per values. Repeat it for each."`
@@ -86,6 +90,10 @@ func (c *replayCommand) options() (o replay.Options, err error) {
 	case isSameFile(c.HTML, c.Log) || isSameFile(c.HTML, c.Policies):
 		return o, fmt.Errorf("--html would overwrite %s, which is to be read", c.HTML)
 	}
+	o.Log.TrustedProxies, err = c.trustedProxies()
+	if err != nil {
+		return o, err
+	}
 	if c.Zone != "" {
 		o.Log.Zone, err = time.LoadLocation(c.Zone)
 		if err != nil {
@@ -99,6 +107,14 @@ func (c *replayCommand) options() (o replay.Options, err error) {
 		}
 	}
 	return o, nil
+}
+
+// trustedProxies returns nil if the flag is not given, and an empty list if it says that there are none.
+func (c *replayCommand) trustedProxies() ([]netip.Prefix, error) {
+	if slices.Equal(c.TrustedProxies, []string{"none"}) {
+		return []netip.Prefix{}, nil
+	}
+	return parseTrustedProxies(c.TrustedProxies)
 }
 
 func (c *replayCommand) loadPolicy() (*policy.Policy, error) {

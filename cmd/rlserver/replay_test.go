@@ -21,7 +21,7 @@ func TestReplayPrintsWhatTheDocsShow(t *testing.T) {
 	page, err := os.ReadFile("../../docs/replay.md")
 	require.NoError(t, err)
 	shown := regexp.MustCompile("(?s)```text\n(.*?)```").FindAllStringSubmatch(strings.ReplaceAll(string(page), "\r", ""), -1)
-	require.Len(t, shown, 3)
+	require.Len(t, shown, 2)
 
 	output, err := rlserver(t, nil, "replay", "--policies", replayPolicies, "--policy", "search", "--compare", replayLog).CombinedOutput()
 	require.NoError(t, err, "%s", output)
@@ -69,6 +69,15 @@ func TestReplayTakesUnitsPerValuesAndPlans(t *testing.T) {
 	assert.Contains(t, string(output), "cost 1, tokens 15, key k1, plan pro.")
 }
 
+func TestReplayTakesTheServersTrustedProxies(t *testing.T) {
+	const log = "../../internal/tools/replay/testdata/cdn-hop.log"
+	for variable, want := range map[string]string{"": "with --trusted-proxies", "192.0.2.0/24,::1": "of 6 subjects", "none": "of 1 subject"} {
+		env := []string{"RLSERVER_TRUSTED_PROXIES=" + variable}
+		output, _ := rlserver(t, env, "replay", "--policies", replayPolicies, "--policy", "search", log).CombinedOutput()
+		assert.Contains(t, string(output), want)
+	}
+}
+
 func TestReplayFailsWithTheCause(t *testing.T) {
 	empty := filepath.Join(t.TempDir(), "empty.log")
 	require.NoError(t, os.WriteFile(empty, nil, 0o600))
@@ -79,6 +88,7 @@ func TestReplayFailsWithTheCause(t *testing.T) {
 		"would overwrite":         {"--policy", "api", "--html", empty, empty},
 		"--html needs the name":   {"--policy", "api", "--html", "--json", replayLog},
 		"--zone takes":            {"--policy", "api", "--zone", "Mars", replayLog},
+		"--trusted-proxies takes": {"--policy", "api", "--trusted-proxies", "cdn", replayLog},
 		"--top must be 0 or more": {"--policy", "api", "--top=-1", replayLog},
 		"unknown --unit 'tokens'": {"--policy", "api", "--unit", "tokens=n", replayLog},
 		"unknown --per 'key'":     {"--policy", "api", "--per", "key=k", replayLog},

@@ -73,7 +73,7 @@ func (f *flags) config(logger *slog.Logger) server.Config {
 	maxMemory, _ := f.maxMemory()
 	maxReplyMemory, _ := f.maxReplyMemory()
 	usageKeep, _ := f.usageKeep()
-	proxies, _ := f.trustedProxies()
+	proxies, _ := parseTrustedProxies(f.TrustedProxies)
 	connections := f.connectionsThatFit()
 	if connections < f.MaxClients {
 		logger.Warn("lowered --maxclients to fit the limit on open files; raise it with ulimit -n", "maxclients", connections, "files", openFileLimit())

@@ -51,6 +51,7 @@ func runWithWindow(log io.Reader, p *policy.Policy, options Options, window int)
 	if err := checkNames(p, options.Log); err != nil {
 		return nil, err
 	}
+	options.Log.AddressHeader, options.Log.HasSecrets = p.AddressHeader, p.IsSecret
 	reader, err := requestlog.NewReader(log, options.Log)
 	if err != nil {
 		return nil, err
@@ -79,6 +80,9 @@ func (r *replay) add(record *requestlog.Request) error {
 	if r.queue.isTooLate(record.Time) {
 		return r.queue.skip(record.Line, record.Time)
 	}
+	if !record.IsAnonymous && r.policy.SubjectHeader != "" {
+		record.Subject = string(r.policy.AppendSubject(nil, []byte(record.Subject)))
+	}
 	q := request{line: record.Line, time: record.Time, subject: r.subjects.find(record.Subject, record.IsAnonymous), cost: record.Cost}
 	if err := r.budget.check(r.subjects, r.enforcer); err != nil {
 		return err
@@ -88,7 +92,7 @@ func (r *replay) add(record *requestlog.Request) error {
 		r.hasMatchedCost = r.hasMatchedCost || r.matchesCost(record.Method, record.Path)
 	}
 	if r.first.Line == 0 {
-		r.first = newFirstRequest(record, q.cost)
+		r.first = newFirstRequest(r.policy, record, q.cost)
 	}
 	if record.Units != nil || record.Pers != nil {
 		q.named = &grammar.Call{Units: record.Units, Pers: record.Pers}

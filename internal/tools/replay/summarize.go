@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/core/policy"
 	"github.com/rlserver/rlserver/internal/tools/replay/requestlog"
 )
 
@@ -27,35 +28,39 @@ func (r *replay) report(log requestlog.Summary) *Report {
 		}
 	}
 	report.Subjects, report.SubjectsAffected = int64(len(r.subjects.all)), int64(len(affected))
-	report.MostDenied = mostDenied(affected, r.Top)
+	report.MostDenied = mostDenied(r.policy, affected, r.Top)
 	for _, ban := range r.policy.Bans {
 		report.BanMs = append(report.BanMs, int64(ban/algorithms.Millisecond))
 	}
 	return report
 }
 
-func newFirstRequest(record *requestlog.Request, cost algorithms.Amount) FirstRequest {
+func newFirstRequest(p *policy.Policy, record *requestlog.Request, cost algorithms.Amount) FirstRequest {
 	first := FirstRequest{
-		Line: record.Line, Time: utc(record.Time), Subject: requestlog.Text(record.Subject), IsAnonymous: record.IsAnonymous,
-		Method: requestlog.Text(record.Method), Path: requestlog.Text(record.Path), Cost: json.Number(cost.String()),
+		Line: record.Line, Time: utc(record.Time),
+		Subject: shownSubject(p, identity{record.Subject, record.IsAnonymous}), IsAnonymous: record.IsAnonymous,
+		Method: requestlog.Text(record.Method), Path: shownPath(p, record), Cost: json.Number(cost.String()),
 		Units: map[string]json.Number{}, Pers: map[string]requestlog.Text{}, Plan: requestlog.Text(record.Plan),
 	}
 	for _, unit := range record.Units {
 		first.Units[string(unit.Name)] = json.Number(unit.Amount.String())
 	}
 	for _, per := range record.Pers {
-		first.Pers[string(per.Name)] = requestlog.Text(per.Value)
+		first.Pers[string(per.Name)] = concealed(p, record, string(per.Value))
 	}
 	return first
 }
 
-func mostDenied(affected []*subject, count int) []Subject {
+func mostDenied(p *policy.Policy, affected []*subject, count int) []Subject {
 	slices.SortFunc(affected, func(a, b *subject) int {
 		return cmp.Or(cmp.Compare(b.counts.Denied, a.counts.Denied), strings.Compare(a.name, b.name), cmp.Compare(b.requests(), a.requests()))
 	})
 	top := make([]Subject, min(count, len(affected)))
 	for i, s := range affected[:len(top)] {
-		top[i] = Subject{Name: requestlog.Text(s.name), IsAnonymous: s.isAnonymous, Requests: s.requests(), Denied: s.counts.Denied, DeniedByBan: s.counts.DeniedByBan}
+		top[i] = Subject{
+			Name: shownSubject(p, s.identity), IsAnonymous: s.isAnonymous,
+			Requests: s.requests(), Denied: s.counts.Denied, DeniedByBan: s.counts.DeniedByBan,
+		}
 	}
 	return top
 }
@@ -80,7 +85,8 @@ func (set *subjects) summarizeLimits() []Limit {
 	summaries := make([]Limit, len(set.limits))
 	for i, l := range set.sortedLimits() {
 		summaries[i] = Limit{
-			Name: l.Name, Scope: requestlog.Text(l.Scope), Rule: strings.Join(strings.Fields(l.Text), " "), Size: l.Rule.Limit.Floor(),
+			Name: l.Name, Scope: requestlog.Text(set.policy.ShownScope(l.Scope)),
+			Rule: strings.Join(strings.Fields(l.Text), " "), Size: l.Rule.Limit.Floor(),
 			Unit: l.Unit, Per: l.Per,
 			Tally:        Tally{Requests: l.requests, Denied: l.denied, Subjects: int64(len(demands[l])), SubjectsAffected: affected[l]},
 			SmallestSize: smallestSizes(demands[l]), Comparison: l.comparison.report(),

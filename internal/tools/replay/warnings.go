@@ -12,19 +12,10 @@ import (
 
 // warnings say where the result looks like that of a misread log.
 func (r *replay) warnings(log requestlog.Summary) []string {
-	warnings := []string{}
-	advice := "If the log has the client's own address, name that field with --address."
-	if log.ProxyHeader != "" {
-		advice = fmt.Sprintf("If that is so, give --address '%s'.", log.ProxyHeader)
-	}
-	switch proxy, isOnlyAddress := r.subjects.onlyPrivateAddress(); {
-	case log.EndsInPrivateHop:
-		warnings = append(warnings, fmt.Sprintf("For most requests, '%s' lists several hops, and the last, which is taken for the client, is private and may be a proxy. "+
-			"If it is, have your server log the client's own address, or take the proxy out of the list before you replay it.", log.Fields.Address))
-	case isOnlyAddress:
-		warnings = append(warnings, fmt.Sprintf("The only client address is %s, which is private and may be a proxy's. %s", requestlog.Text(proxy), advice))
-	case log.ProxyHeader != "":
-		warnings = append(warnings, fmt.Sprintf("Most requests were forwarded for another client, so the addresses in '%s' may be proxies'. %s", log.Fields.Address, advice))
+	warnings := append([]string{}, log.Warnings...)
+	if proxy, ok := r.subjects.onlyPrivateAddress(); ok && log.Warnings == nil {
+		warnings = append(warnings, fmt.Sprintf("The only client address is %s, which is private and may be a proxy's. "+
+			"If the log has the client's own address, name that field with --address.", requestlog.Text(proxy)))
 	}
 	if f := log.Fields; r.policy.HasCosts() && f.Cost == "" && !r.hasMatchedCost {
 		warnings = append(warnings, fmt.Sprintf("No request matched any cost in the policy, so each cost %s. "+

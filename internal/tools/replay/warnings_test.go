@@ -36,12 +36,12 @@ func TestWarningsOfAMisread(t *testing.T) {
 	for _, c := range []struct{ log, address, want string }{
 		{search("10.0.0.1", "-") + search("10.0.0.1", "-"), "", "10.0.0.1, which is private and may be a proxy's. If the log has"},
 		{search("::1", "-"), "", "::/64, which is private"},
-		{search("100.64.0.1", "192.0.2.1"), "", "may be a proxy's. If that is so, give --address 'forwarded_for'"},
-		{search("198.51.100.1", "192.0.2.1") + search("198.51.100.2", "192.0.2.2"), "", "Most requests were forwarded"},
+		{search("100.64.0.1", "-"), "", "100.64.0.1, which is private"},
+		{search("198.51.100.1", "192.0.2.1") + search("192.0.2.2", "-"), "", "1 of 2 requests came through a hop"},
+		{search("3405803777", "-"), "", "Most values of 'address' are no IP address"},
 		{combined("192.0.2.1", "POST /api/search", "-"), "", "No request matched any cost"},
 		{"time,user\n1700000000,ann\n", "", "No request matched any cost"},
 		{search("proxy-1 | 192.0.2.1", "-") + search("app-1 | 192.0.2.1", "-"), "", "requests of proxy and app"},
-		{search(`"192.0.2.1, 10.0.0.2" 10.0.0.1`, "-") + search(`"192.0.2.2, 10.0.0.3" 10.0.0.1`, "-"), "", "'forwarded_for' lists several hops"},
 
 		{search("10.0.0.1", "10.0.0.2, 192.0.2.1"), "forwarded_for", ""},
 		{search("10.0.0.1", "192.0.2.1"), "forwarded_for", ""},

@@ -8,15 +8,17 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rlserver/rlserver/internal/base/fingerprint"
 	"github.com/rlserver/rlserver/internal/core/policy"
 	"github.com/rlserver/rlserver/internal/tools/replay"
+	"github.com/rlserver/rlserver/internal/tools/replay/requestlog"
 )
 
 func TestALogsTextStaysText(t *testing.T) {
 	const subject = "<script>\\u001b[2J\\t\u202e\xff"
 	set, err := policy.Parse("test", []byte("p: {limits: {only: log 1 1m}}"))
 	require.NoError(t, err)
-	log := strings.Repeat(`{"time":1700000000,"\u001b.user":"`+subject+`"}`+"\n", 2) + "<script>\x1b[2J\n"
+	log := strings.Repeat(`{"time":1700000000,"\u001buser":"`+subject+`"}`+"\n", 2) + "<script>\x1b[2J\n"
 	report, err := replay.Run(strings.NewReader(log), set.All()[0], replay.Options{Top: 1, Compare: true})
 	require.NoError(t, err)
 
@@ -34,8 +36,35 @@ func TestALogsTextStaysText(t *testing.T) {
 	}
 }
 
+func TestNoOutputHasASecret(t *testing.T) {
+	const key = "k-93f1c07a"
+	set, err := policy.Parse("test", []byte(`p:
+  subject_header: Authorization
+  limits: {only: log 9 1m, each: {rule: log 9 1m, per: key}}
+  overrides: {Bearer `+key+`: {only: log 1 1m}}`))
+	require.NoError(t, err)
+	log := "time,user,path,k\n" + strings.Repeat("1700000000,bearer KEY,/keys/KEY?other=KEY,KEY\n", 3) + "bearer KEY\nKEY,KEY,,\n"
+	options := replay.Options{Top: 1, Compare: true, Log: requestlog.Options{Pers: map[string]string{"key": "k"}}}
+	report, err := replay.Run(strings.NewReader(strings.ReplaceAll(log, "KEY", key)), set.All()[0], options)
+	require.NoError(t, err)
+	assert.EqualValues(t, 2, report.Denied)
+	assert.EqualValues(t, 2, report.Log.Unreadable.Count)
+
+	for _, write := range []func(io.Writer, *replay.Report) error{Text, HTML, JSON} {
+		var out strings.Builder
+		require.NoError(t, write(&out, report))
+		assert.NotContains(t, out.String(), key)
+		assert.Contains(t, out.String(), string(fingerprint.Of([]byte("Bearer "+key))))
+	}
+	for _, refused := range []string{"at noon " + key, `{"who":"` + key + `"}`, "time,user\nnoon," + key, "time,user\n" + key} {
+		_, err := replay.Run(strings.NewReader(refused), set.All()[0], replay.Options{})
+		require.Error(t, err)
+		assert.NotContains(t, err.Error(), key)
+	}
+}
+
 func TestSharesDoNotRoundToNoneOrAll(t *testing.T) {
-	for part, want := range map[int64]string{0: "0%", 1: "<0.1%", 1234: "12.3%", 9999: ">99.9%", 10_000: "100%"} {
+	for part, want := range map[int64]string{0: "0%", 1: "<0.1%", 1234: "12.3%", 9990: "99.9%", 9998: ">99.9%", 9999: ">99.9%", 10_000: "100%"} {
 		assert.Equal(t, want, share(part, 10_000))
 	}
 }

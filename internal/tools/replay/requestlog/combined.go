@@ -2,6 +2,7 @@ package requestlog
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 )
 
@@ -42,8 +43,10 @@ func (f *combined) load(line string) error {
 func (f *combined) loadClient(words string) bool {
 	end := wordLength(words)
 	client := words[:end]
-	ident, user, _ := strings.Cut(strings.TrimPrefix(words[end:], " "), " ")
-	if ident != "-" && isAddress(ident) { // after a virtual host
+	rest := strings.TrimPrefix(words[end:], " ")
+	end = wordLength(rest)
+	ident, user := rest[:end], strings.TrimPrefix(rest[end:], " ")
+	if ident != "-" && isAddress(ident) { // after a virtual host, or a proxy
 		if isForwardedFor(client) {
 			return false
 		}
@@ -61,6 +64,8 @@ func isForwardedFor(word string) bool {
 	return strings.Contains(word, ",") || word == `"-"` || strings.HasPrefix(word, `"`) && isAddress(strings.Trim(word, `"`))
 }
 
+var forwardedLabel = regexp.MustCompile(`(?i)(xff|forwarded(.?for)?|real.?ip)[=:] ?$`)
+
 // loadQuoted starts inside the first quotes.
 func (f *combined) loadQuoted(rest string) bool {
 	for c, isOpen := combinedRequest, true; isOpen && c <= combinedForwardedFor; c++ {
@@ -69,7 +74,11 @@ func (f *combined) loadQuoted(rest string) bool {
 			return c > combinedRequest
 		}
 		f.values[c] = rest[:end]
-		_, rest, isOpen = strings.Cut(rest[end+1:], `"`)
+		var gap string
+		gap, rest, isOpen = strings.Cut(rest[end+1:], `"`)
+		if c == combinedAgent && gap != " " && !forwardedLabel.MatchString(gap) {
+			break // what follows is something else, such as upstream="192.0.2.1:80"
+		}
 	}
 	return true
 }

@@ -25,15 +25,21 @@ func detectFormat(lines *lookahead, options Options) (format, error) {
 		return withDeclaration(newW3C(sample), declaration{name: "W3C", isUTC: true}), nil
 	}
 	// What looks like a header in or after a record of another format is a client's doing.
-	if h, at, ok := findHeader(sample, options); ok && bestFormat(sample[:at+1]).lines == 0 {
+	if h, at, ok := findHeader(sample, options); ok && bestFit(fitsOf(sample[:at+1])).lines == 0 {
 		return withDeclaration(newTable(lines, h, at), declaration{name: "CSV"}), nil
-	} else if best := bestFormat(sample); best.lines > 0 {
+	}
+	fits := fitsOf(sample)
+	switch best, rival := bestFit(fits), fitNamed(fits, forwardedFirstName); {
+	case best.lines == 0:
+	case best.name == combinedName && 2*rival.lines > best.lines:
+		return chooseAddress(sample, best, rival, options)
+	default:
 		return best.format, nil
 	}
 	if names, at := likeliestHeader(sample); names != nil {
-		return format{}, fmt.Errorf("found no header that names a time and a subject: choose with --time and --subject from %s; %s", listNames(names), show(sample[at]))
+		return format{}, fmt.Errorf("found no header that names a time and a subject: choose with --time and --subject from %s; %s", listNames(names), options.show(sample[at]))
 	}
-	return format{}, fmt.Errorf("the log is in no known format: %s\nCSV with no header needs one that names its fields. %s", show(sample[first]), formatAdvice)
+	return format{}, fmt.Errorf("the log is in no known format: %s\nCSV with no header needs one that names its fields. %s", options.show(sample[first]), formatAdvice)
 }
 
 // withDeclaration takes the fields for those of a known format, if they are.
@@ -47,20 +53,24 @@ func withDeclaration(s syntax, otherwise declaration) format {
 // fit is how well a format reads a sample.
 type fit struct {
 	format
-	lines, stdoutLines, addresses int
+	lines, stdoutLines int
 }
 
-// bestFormat returns the one that reads the most lines, with those on standard error as a
-// tie-break only. Where lines start with two addresses, two formats read them all. The
-// client is then the address that varies more.
-func bestFormat(sample []line) fit {
+func fitsOf(sample []line) []fit {
 	fits := []fit{withDeclaration(newJSONLines(sample), declaration{name: "JSON Lines"}).try(sample)}
 	for _, d := range textFormats {
 		fits = append(fits, format{d.newSyntax(), d}.try(sample))
 	}
-	return slices.MaxFunc(fits, func(a, b fit) int {
-		return cmp.Or(a.stdoutLines-b.stdoutLines, a.lines-b.lines, a.addresses-b.addresses)
-	})
+	return fits
+}
+
+// bestFit reads the most lines, with those on standard error as a tie-break only.
+func bestFit(fits []fit) fit {
+	return slices.MaxFunc(fits, func(a, b fit) int { return cmp.Or(a.stdoutLines-b.stdoutLines, a.lines-b.lines) })
+}
+
+func fitNamed(fits []fit, name string) fit {
+	return fits[slices.IndexFunc(fits, func(f fit) bool { return f.name == name })]
 }
 
 func (d declaration) newSyntax() syntax {
@@ -72,7 +82,6 @@ func (d declaration) newSyntax() syntax {
 
 func (f format) try(sample []line) fit {
 	result := fit{format: f}
-	address, seen := newRole(spelt(f.fields(), f.address)...), map[string]bool{}
 	for _, l := range sample {
 		if f.load(l.text) != nil {
 			continue
@@ -81,11 +90,7 @@ func (f format) try(sample []line) fit {
 		if !l.isStderr {
 			result.stdoutLines++
 		}
-		if addr, ok := parseAddress(address.read(&f)); ok {
-			seen[addr.String()] = true
-		}
 	}
-	result.addresses = len(seen)
 	return result
 }
 

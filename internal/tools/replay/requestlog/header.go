@@ -29,13 +29,13 @@ func findHeader(sample []line, options Options) (h header, at int, ok bool) {
 func parseHeader(line string, options Options) (header, bool) {
 	for _, separator := range separators {
 		h := splitHeader(line, separator)
-		has := func(given string, usual []string) bool {
+		has := func(given string, usual vocabulary) bool {
 			return len(given) > 0 && len(named(h.names, given)) > 0 || len(usuallyNamed(h.names, usual)) > 0
 		}
 		_, isKnown := declarationOf(h.names)
 		// A title such as "Requests by user and date" is words, but not all names.
 		isProse := separator == ' ' && len(usuallyNamed(h.names[:min(2, len(h.names))], timeNames)) == 0
-		if !isProse && (isKnown || has(options.Time, timeNames) && (has(options.Subject, clientNames) || has(options.Address, nil))) {
+		if !isProse && (isKnown || has(options.Time, timeNames) && (has(options.Subject, clientNames) || has(options.Address, vocabulary{}))) {
 			return h, true
 		}
 	}

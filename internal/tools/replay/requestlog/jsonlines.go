@@ -56,9 +56,17 @@ func (f *jsonLines) load(line string) error {
 
 func (f *jsonLines) value(c column) string {
 	value := gjson.Get(f.record, f.paths[c])
-	if value.IsArray() && len(value.Array()) == 1 { // as headers are logged
-		value = value.Array()[0]
+	if !value.IsArray() {
+		return textOf(value)
 	}
+	var lines []string // as a header's are logged
+	for _, line := range value.Array() {
+		lines = append(lines, textOf(line))
+	}
+	return strings.Join(lines, ", ")
+}
+
+func textOf(value gjson.Result) string {
 	if value.Type == gjson.String {
 		return value.Str
 	}

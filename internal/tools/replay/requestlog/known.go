@@ -1,7 +1,8 @@
 package requestlog
 
 const (
-	combinedName = "combined"
+	combinedName       = "combined"
+	forwardedFirstName = "X-Forwarded-For and combined"
 
 	combinedStart = `$address $ident $user [$time] "$request" `
 	combinedEnd   = `$status $size "$referer" "$agent"`
@@ -22,7 +23,7 @@ var textFormats = []declaration{
 		address: "forwarded_for address", unescape: unescapeBackslashes,
 	},
 	{
-		name: "X-Forwarded-For and combined", layout: `$forwarded_for ` + combinedStart, optional: combinedEnd,
+		name: forwardedFirstName, layout: `$forwarded_for ` + combinedStart, optional: combinedEnd,
 		address: "forwarded_for address", unescape: unescapeBackslashes,
 	},
 	{
@@ -69,6 +70,11 @@ var namedFormats = []declaration{
 		requestField: "method", // a TCP connection has none
 	},
 	{
+		// Its other times are those at which a route or a service was made, and its other paths the upstream's.
+		name: "Kong", marks: "started_at upstream_uri latencies.kong tries route.created_at",
+		time: "started_at", address: "client_ip", method: "request.method", path: "request.uri request.url",
+	},
+	{
 		name: "Cloudflare", marks: "EdgeStartTimestamp EdgeEndTimestamp RayID ClientRequestURI ClientRequestPath ClientRequestMethod ClientRequestHost",
 		time: "EdgeStartTimestamp EdgeEndTimestamp", address: "ClientIP", method: "ClientRequestMethod", path: "ClientRequestURI ClientRequestPath",
 	},
@@ -78,8 +84,8 @@ var namedFormats = []declaration{
 		isUTC: true, unescape: unescapePercents,
 	},
 	{
-		name: "W3C", marks: "c-ip date time cs-method cs-uri-stem cs-uri",
-		time: "time", address: "c-ip", method: "cs-method", path: "cs-uri-stem cs-uri", isUTC: true,
+		name: "W3C", marks: "c-ip date time date-utc time-utc date-local time-local cs-method cs-uri-stem cs-uri",
+		time: "time time-utc time-local", address: "c-ip", method: "cs-method", path: "cs-uri-stem cs-uri", isUTC: true,
 	},
 }
 

@@ -20,7 +20,7 @@ var sampleFormats = map[string]string{
 	"cloudflare-logpush.jsonl": "Cloudflare", "cloudfront.log": "CloudFront", "compose-nginx.log": "combined", "cri-nginx.log": "combined",
 	"docker-json-file.log": "combined", "envoy-default.log": "Envoy", "export.csv": "CSV", "haproxy.log": "HAProxy", "iis.log": "W3C",
 	"istio.jsonl": "Istio or Envoy", "istio.log": "Istio", "nginx-forwarded.log": "X-Forwarded-For and combined",
-	"nginx-forwarded-quoted.log": `"X-Forwarded-For" and combined`, "traefik.jsonl": "Traefik",
+	"nginx-forwarded-quoted.log": `"X-Forwarded-For" and combined`, "traefik.jsonl": "Traefik", "kong.jsonl": "Kong",
 }
 
 func sample(t *testing.T, name string) string {
@@ -51,7 +51,7 @@ func TestEveryKnownFormatHasASampleThatNeedsNoFlag(t *testing.T) {
 			summary := assertReadsAsTheSample(t, sample(t, file), Options{})
 			assert.Equal(t, format, summary.Format)
 			assert.Equal(t, format == "CSV" || format == "HAProxy", summary.AssumedUTC)
-			assert.Empty(t, summary.ProxyHeader)
+			assert.Empty(t, summary.Warnings)
 		})
 		read = append(read, format)
 	}
@@ -161,12 +161,12 @@ func TestWhatFormatsAllowBeyondTheirSamples(t *testing.T) {
 		"Caddy's errors and start": {log: `{"ts":1700000000,"msg":"serving"}` + "\n" + fmt.Sprintf(caddy+caddy, "error.log0", "access.log0"), others: 2},
 		"Istio's TCP":              {log: fmt.Sprintf(istio+istio, `"method":null`, `"method":"GET","path":"/a"`), others: 1},
 		"a subject added to Istio": {log: fmt.Sprintf(istio, `"method":"GET","path":"/a","user":"ann"`), want: []string{"1700000000000000 ann GET /a"}},
-		"Envoy's TCP, bare quotes": {log: fmt.Sprintf(envoy+envoy, "- - -", "GET /a HTTP/2"), others: 1},
+		"Envoy's TCP, bare quotes": {log: fmt.Sprintf(envoy+envoy, "- - -", "GET /a HTTP/2"), options: Options{TrustedProxies: trustNone}, others: 1},
 		"HAProxy's captures":       {log: haproxy + `{a b|#22} {c} "GET /a HTTP/1.1" 0/0/0/0/0 host/TLSv1.3/AES`},
 		"HAProxy's escapes, cut":   {log: haproxy + `"GET /a#22%20`, want: []string{want + `"%20`}},
 		"HAProxy behind a proxy": {
 			log:     strings.Replace(haproxy, "192.0.2.1", "10.0.0.1", 1) + `{198.51.100.9, 192.0.2.1} "GET /a HTTP/1.1"`,
-			options: Options{Address: "captured_headers"},
+			options: Options{Address: "captured_headers", TrustedProxies: trustNone},
 		},
 		"ALB's time of arrival": {log: fmt.Sprintf(alb, "59") + ` "-" "-" 0 2023-11-14T22:13:20.000000Z "forward" "-" "-" "new"`},
 		"ALB's first fields":    {log: fmt.Sprintf(alb, "20")},
@@ -182,7 +182,7 @@ func TestWhatFormatsAllowBeyondTheirSamples(t *testing.T) {
 		},
 		"IIS behind a proxy": {
 			log:     "#Fields: date time c-ip cs-method cs-uri-stem X-Forwarded-For\n2023-11-14 22:13:20 10.0.0.1 GET /a 198.51.100.9,+192.0.2.1:5000\n",
-			options: Options{Address: "X-Forwarded-For"},
+			options: Options{Address: "X-Forwarded-For", TrustedProxies: trustNone},
 		},
 		"Traefik with few fields kept": {log: `{"ClientHost":"192.0.2.1","RequestMethod":"GET","RequestPath":"/a","time":"2023-11-14T22:13:20Z"}`},
 		"Compose's other services":     {log: strings.Repeat("db-1  | checkpoint complete\n", 3) + "web-1 | " + combined, others: 3},
@@ -202,8 +202,8 @@ func TestWhatFormatsAllowBeyondTheirSamples(t *testing.T) {
 	}
 }
 
-func TestOfTwoAddressesTheClientIsTheOneThatVaries(t *testing.T) {
-	oneHop := strings.ReplaceAll(sample(t, "nginx-forwarded.log"), "192.0.2.9, ", "")
+func TestOfTwoAddressesTheClientIsNotThePrivateOne(t *testing.T) {
+	oneHop := strings.ReplaceAll(sample(t, "nginx-forwarded.log"), "192.168.1.9, ", "")
 	assertReadsAsTheSample(t, oneHop, Options{})
 	hostFirst := regexp.MustCompile(`(?m)^(\S+) (\S+)`).ReplaceAllString(oneHop, "$2 $1")
 	assert.Equal(t, combinedName, assertReadsAsTheSample(t, hostFirst, Options{}).Format)

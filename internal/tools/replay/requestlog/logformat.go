@@ -25,7 +25,7 @@ func givenFormat(text string) (format, error) {
 	}
 	// As in the formats that are known, a proxy's header is the client's address if it comes first.
 	addresses := slices.DeleteFunc(p.fields(), func(name string) bool {
-		return name != "remote_addr" && name != "remote_host" && !slices.Contains(forwardedNames, plainName(name))
+		return name != "remote_addr" && name != "remote_host" && !slices.Contains(forwardedNames.names, plainName(name))
 	})
 	return format{p, declaration{
 		name: "given", time: "msec time time_iso8601 time_local", address: strings.Join(addresses, " "),

@@ -38,7 +38,7 @@ func TestAServersOwnFormat(t *testing.T) {
 			`14/Nov/2023 23:13:20.000 +0100 192.0.2.1 "GET /a HTTP/1.1" - k1`, "http_x_api_key", "k1 GET /a",
 		},
 	} {
-		requests, _, err := readAll(c.line, Options{LogFormat: c.format, Subject: c.subject})
+		requests, _, err := readAll(c.line, Options{LogFormat: c.format, Subject: c.subject, TrustedProxies: trustNone})
 		require.NoError(t, err, c.format)
 		assert.Equal(t, []string{"1700000000000000 " + c.want}, requests, c.format)
 	}

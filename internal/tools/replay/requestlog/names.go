@@ -8,25 +8,51 @@ import (
 	"unicode"
 )
 
-// The usual names of fields, as plainName writes them.
+// vocabulary is the usual names of one part of a request, as plainName writes them.
+type vocabulary struct {
+	names []string
+	// parents are the objects in which a field of such a name is about the request. In any
+	// other it is about something else, as route.created_at and upstream.address are.
+	parents []string
+}
+
 var (
-	timeNames = strings.Fields(`time timestamp ts datetime date timelocal timeiso8601 msec epoch unixtime
-		timems timestampms timeutc timestamputc eventtime starttime createdat`)
-	subjectNames = strings.Fields("subject user userid username remoteuser apikey key client clientid account accountid customer customerid tenant tenantid")
-	addressNames = strings.Fields("address ip ipaddress addr remoteaddr remoteaddress remoteip clientip clientaddr clientaddress sourceip srcip")
-	clientNames  = slices.Concat(subjectNames, addressNames)
+	// Beside the request itself, these are where loggers put a whole record, as Elasticsearch does in _source.
+	requestParents = strings.Fields(`req request httprequest http url event access accesslog source
+		fields attributes properties data payload jsonpayload json message msg record context ctx extra meta metadata`)
+	clientParents = slices.Concat(requestParents, strings.Fields(`headers header requestheaders reqheaders
+		client src remote peer conn connection auth identity user caller actor consumer`))
+
+	timeNames = vocabulary{strings.Fields(`time timestamp ts datetime date timelocal timeiso8601 msec epoch unixtime
+		timems timestampms timeutc timestamputc eventtime starttime startedat requestedat createdat`), requestParents}
+	subjectNames = vocabulary{strings.Fields(`subject user userid username remoteuser apikey key client clientid
+		account accountid customer customerid tenant tenantid`), clientParents}
+	addressNames = vocabulary{strings.Fields(`address ip ipaddress addr remoteaddr remoteaddress remoteip
+		clientip clientaddr clientaddress sourceip srcip`), clientParents}
+	clientNames = vocabulary{slices.Concat(subjectNames.names, addressNames.names), clientParents}
 
 	// Where a log has several of these they agree, so the first that a line fills in will do.
-	methodNames      = strings.Fields("method requestmethod httpmethod verb")
-	pathNames        = append(strings.Fields("requesturi uri requestpath urlpath path url requesturl endpoint"), requestLineNames...)
-	requestLineNames = strings.Fields("request requestline")
+	methodNames = vocabulary{strings.Fields("method requestmethod httpmethod verb"), requestParents}
+	pathNames   = vocabulary{
+		append(strings.Fields("requesturi uri requestpath urlpath path url requesturl endpoint"), requestLineNames.names...),
+		requestParents,
+	}
+	requestLineNames = vocabulary{strings.Fields("request requestline"), requestParents}
 
 	// forwardedNames are those of the headers in which a proxy names its client.
-	forwardedNames = strings.Fields(`forwardedfor xforwardedfor httpxforwardedfor requestxforwardedfor csxforwardedfor xff
-		xrealip httpxrealip cfconnectingip httpcfconnectingip`)
+	forwardedNames = vocabulary{strings.Fields(`forwardedfor xforwardedfor httpxforwardedfor requestxforwardedfor
+		csxforwardedfor proxyaddxforwardedfor xff forwarded httpforwarded
+		xrealip httpxrealip cfconnectingip httpcfconnectingip`), clientParents}
 
-	requestParent = regexp.MustCompile(`(?i)(req|request|http|url)$`)
+	// creationTime may be when a row was written or a user signed up, so any event's time is its rival.
+	creationTime = regexp.MustCompile(`createdat$`)
+	timeOfEvent  = regexp.MustCompile(`^[^.]*([_ -][Aa]t|[a-z]At|(?i:timestamp|datetime))$`)
+	timeOfRow    = regexp.MustCompile(`^(created|updated|modified|deleted|expires)at$`)
 )
+
+func isTimeOfEvent(field string) bool {
+	return timeOfEvent.MatchString(field) && !timeOfRow.MatchString(plainName(field))
+}
 
 // plainName makes the same of "Client IP", client_ip and clientIp.
 func plainName(name string) string {
@@ -55,35 +81,49 @@ func named(fields []string, name string) []column {
 	return columnsWhere(fields, func(field string) bool { return plainName(field) == plainName(name) })
 }
 
-// usuallyNamed returns the fields that have one of the names, whole or after their last dot.
-func usuallyNamed(fields, names []string) []column {
+// usuallyNamed returns the fields that have one of the names, whole or in one of the parents.
+func usuallyNamed(fields []string, usual vocabulary) []column {
 	return columnsWhere(fields, func(field string) bool {
-		return slices.Contains(names, plainName(field)) || slices.Contains(names, plainName(field[strings.LastIndex(field, ".")+1:]))
+		outer, name := cutLastDot(field)
+		_, parent := cutLastDot(outer)
+		isOwn := slices.Contains(usual.parents, plainName(parent)) && slices.Contains(usual.names, plainName(name))
+		return !aboutOthers.MatchString(outer) && (isOwn || slices.Contains(usual.names, plainName(field)))
 	})
 }
 
-// inOrderOf returns the fields that have one of the usual names, those with the earliest
-// first. Those that seem to be about something else come last.
-func inOrderOf(fields, names []string) []column {
-	var own, others []column
-	for i := range names {
-		for _, c := range usuallyNamed(fields, names[i:i+1]) {
-			switch {
-			case slices.Contains(own, c) || slices.Contains(others, c):
-			case isAboutRequest(fields[c]):
-				own = append(own, c)
-			default:
-				others = append(others, c)
-			}
-		}
-	}
-	return append(own, others...)
+// aboutOthers are objects whose own request, headers or client are not the visitor's.
+var aboutOthers = regexp.MustCompile(`(?i)(^|\.)(res|resp|response|upstream|backend)(\.|$)`)
+
+func cutLastDot(field string) (outer, name string) {
+	dot := strings.LastIndexByte(field, '.')
+	return field[:max(0, dot)], field[dot+1:]
 }
 
-// isAboutRequest holds for path and http.path, but not for file.path or auth.method.
-func isAboutRequest(field string) bool {
-	dot := strings.LastIndex(field, ".")
-	return dot < 0 || requestParent.MatchString(field[:dot])
+// inOrderOf returns the fields that have one of the usual names, those with the earliest first.
+func inOrderOf(fields []string, usual vocabulary) (found []column) {
+	for name := range slices.Chunk(usual.names, 1) {
+		found = append(found, without(usuallyNamed(fields, vocabulary{name, usual.parents}), found)...)
+	}
+	return found
+}
+
+// loggedHeader returns the fields that hold a request's header, as the usual servers name them.
+func loggedHeader(fields []string, header string) []column {
+	if header == "" {
+		return nil
+	}
+	name := plainName(header)
+	return inOrderOf(fields, vocabulary{[]string{name, "http" + name, "request" + name, "cs" + name}, clientParents})
+}
+
+// datesOf returns the fields that are named as those with times are, but for "date" in place of "time".
+func datesOf(fields []string, times []column) (dates []column) {
+	for _, c := range times {
+		if before, after, ok := strings.Cut(plainName(fields[c]), "time"); ok {
+			dates = append(dates, named(fields, before+"date"+after)...)
+		}
+	}
+	return dates
 }
 
 // spelt returns the fields that have exactly the names in a list, in the list's order.

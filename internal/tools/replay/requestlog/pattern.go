@@ -170,7 +170,7 @@ func newVariable(name string) variable {
 		v.spaces = 2
 	case name == "address" || strings.HasSuffix(name, "_addr"):
 		v.shape = ipAddress
-	case slices.Contains(forwardedNames, plainName(name)):
+	case slices.Contains(forwardedNames.names, plainName(name)):
 	case name == "user" || name == "remote_user" || strings.Contains(name, "http_"):
 		v.shape = phrase
 	}

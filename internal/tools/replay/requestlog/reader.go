@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/netip"
 	"time"
 
 	"github.com/rlserver/rlserver/algorithms"
@@ -29,6 +30,12 @@ type Options struct {
 	TimeFormat string
 	// Zone is that of the times which name none. Without it they are in UTC.
 	Zone *time.Location
+	// TrustedProxies are the hops that may speak for the one before them. Nil leaves open whether there are any.
+	TrustedProxies []netip.Prefix
+	// AddressHeader is the policy's. A field that logs it has the client's address, unless Address names another.
+	AddressHeader string
+	// HasSecrets keeps the text of the log's lines out of errors and of the summary.
+	HasSecrets bool
 }
 
 // Request is one record of a log. Its strings may share memory with the whole line.
@@ -50,6 +57,7 @@ type Request struct {
 
 // Reader reads requests in the log's order, in constant memory.
 type Reader struct {
+	options  Options
 	lines    *lookahead
 	wrappers []string
 	format   format
@@ -64,7 +72,7 @@ type Reader struct {
 
 // NewReader works out from its first lines how a log is written.
 func NewReader(log io.Reader, options Options) (r *Reader, err error) {
-	r = new(Reader)
+	r = &Reader{options: options}
 	r.lines, r.wrappers, err = openLines(log, options)
 	if err != nil {
 		return nil, err
@@ -73,15 +81,14 @@ func NewReader(log io.Reader, options Options) (r *Reader, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.format.isUTC {
-		options.Zone = cmp.Or(options.Zone, time.UTC)
-	}
-	r.times = newTimeParser(options)
 	r.columns, err = findColumns(r.format, options)
 	if err != nil {
 		return nil, r.withExample(err)
 	}
-	r.signs = newSigns(r.format.fields())
+	if timeField := r.columns.time.name(r.format.fields()); r.format.isUTC && timeField != "time-local" {
+		options.Zone = cmp.Or(options.Zone, time.UTC)
+	}
+	r.times = newTimeParser(options)
 	return r, nil
 }
 
@@ -112,7 +119,7 @@ func openLines(log io.Reader, options Options) (lines *lookahead, wrappers []str
 func (r *Reader) withExample(err error) error {
 	for _, l := range r.lines.sample() {
 		if r.format.load(l.text) == nil {
-			return fmt.Errorf("%w; %s", err, show(l))
+			return fmt.Errorf("%w; %s", err, r.options.show(l))
 		}
 	}
 	return err
@@ -124,7 +131,7 @@ func (r *Reader) Read() (Request, error) {
 	for r.requests > 0 || r.unreadable.Count < maxLeadingBadLines {
 		l, err := r.lines.next()
 		if errors.Is(err, io.EOF) {
-			return Request{}, cmp.Or(r.checkReadable(), io.EOF)
+			return Request{}, cmp.Or(r.checkReadable(), r.columns.client.doubts.check(r.options), io.EOF)
 		} else if err != nil {
 			return Request{}, err
 		}
@@ -133,7 +140,7 @@ func (r *Reader) Read() (Request, error) {
 		case err == nil:
 			r.requests++
 			request.Line = l.number
-			r.signs.add(l, &request, &r.format, &r.columns)
+			r.signs.add(l, &request)
 			return request, nil
 		case errors.Is(err, errAmbiguous):
 			return Request{}, fmt.Errorf("line %d: %w", l.number, err)
@@ -142,7 +149,7 @@ func (r *Reader) Read() (Request, error) {
 			r.others++
 		case !errors.Is(err, errNoRecord):
 			r.firstUnreadable = cmp.Or(r.firstUnreadable, l)
-			r.unreadable.Add(l.number, err)
+			r.unreadable.Add(l.number, r.options.conceal(err))
 		}
 	}
 	return Request{}, r.checkReadable()
@@ -169,9 +176,9 @@ func (r *Reader) checkReadable() error {
 	switch bad := r.unreadable; {
 	case bad.Count > r.requests:
 		return fmt.Errorf("%d of %d lines are unreadable in the %s format, such as %s\nIn full, %s\nName the right fields with --time, --subject and --address. %s",
-			bad.Count, bad.Count+r.requests, r.format.name, bad.First[0], show(r.firstUnreadable), formatAdvice)
+			bad.Count, bad.Count+r.requests, r.format.name, bad.First[0], r.options.show(r.firstUnreadable), formatAdvice)
 	case r.requests == 0 && r.others > 0:
-		return fmt.Errorf("the log has no requests in the %s format, only other lines: %s\n%s", r.format.name, show(r.firstOther), formatAdvice)
+		return fmt.Errorf("the log has no requests in the %s format, only other lines: %s\n%s", r.format.name, r.options.show(r.firstOther), formatAdvice)
 	case r.requests == 0:
 		return errors.New("the log has no requests")
 	}

@@ -111,6 +111,7 @@ func TestCombinedLogs(t *testing.T) {
 		{`"198.51.100.9" 192.0.2.1 - -` + end, Options{Address: "address"}, "@192.0.2.1"},
 		{"10.0.0.1 - -" + end + ` "-" "curl" "198.51.100.9, 192.0.2.1"`, Options{Address: "forwarded_for"}, "@192.0.2.1"},
 	} {
+		c.options.TrustedProxies = trustNone
 		requests, _, err := readAll(c.line, c.options)
 		require.NoError(t, err, c.line)
 		assert.Equal(t, []string{"1700000000000000 " + c.want + ` GET /a?q="x"`}, requests, c.line)

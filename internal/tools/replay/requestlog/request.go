@@ -33,14 +33,14 @@ func (c *columns) request(f *format, times *timeParser) (r Request, err error) {
 	if stamp == "" {
 		return r, errNoTime
 	}
-	if c.date.exists() {
+	if c.date.exists() && isTimeOfDay(stamp) {
 		stamp = c.date.read(f) + " " + stamp
 	}
 	r.Time, err = times.parse(stamp)
 	if err != nil {
 		return r, err
 	}
-	r.Subject, r.IsAnonymous, err = c.client(f)
+	r.Subject, r.IsAnonymous, err = c.subjectOf(f)
 	if err != nil {
 		return r, err
 	}
@@ -51,6 +51,12 @@ func (c *columns) request(f *format, times *timeParser) (r Request, err error) {
 	}
 	err = c.readCharges(f, &r)
 	return r, err
+}
+
+// isTimeOfDay holds for 14:07 and 140709, but not for a time that has its own date.
+func isTimeOfDay(stamp string) bool {
+	colon := strings.IndexByte(stamp, ':')
+	return colon == 1 || colon == 2 || len(stamp) == len("150405")
 }
 
 // readCharges reads what only a flag can name the field of.
@@ -104,15 +110,13 @@ func parseAmount(f *format, what, text string) (algorithms.Amount, error) {
 	return amount, err
 }
 
-// client names who made the request as forward auth does: the subject, or else the address.
-func (c *columns) client(f *format) (subject string, isAnonymous bool, err error) {
+// subjectOf names who made the request as forward auth does: the subject, or else the address.
+func (c *columns) subjectOf(f *format) (subject string, isAnonymous bool, err error) {
 	subject = c.subject.read(f)
-	if subject == "" || isAddressWithPort(subject) {
-		isAnonymous = true
-		subject = cmp.Or(subject, c.address.read(f))
-		if addr, ok := parseAddress(subject); ok {
-			subject = string(access.AppendSubject(nil, addr))
-		}
+	if subject == "" {
+		subject, isAnonymous = c.client.find(f), true
+	} else if isAddressWithPort(subject) {
+		subject, isAnonymous = string(access.ClientNamed([]byte(subject))), true
 	}
 	switch {
 	case subject == "":

@@ -26,13 +26,19 @@ func newRole(columns ...column) role { return role{columns, make([]bool, len(col
 func (r *role) exists() bool { return len(r.columns) > 0 }
 
 func (r *role) read(f *format) string {
-	for i, c := range r.columns {
-		if value := f.valueAt(c); value != "" {
+	value, _ := r.readFrom(f, 0)
+	return value
+}
+
+// readFrom passes over so many of the fields, and also says which one had the value.
+func (r *role) readFrom(f *format, start int) (value string, at int) {
+	for i := start; i < len(r.columns); i++ {
+		if value := f.valueAt(r.columns[i]); value != "" {
 			r.wasUsed[i] = true
-			return value
+			return value, i
 		}
 	}
-	return ""
+	return "", 0
 }
 
 // name is that of the fields which had a value or, if none has, of the first.

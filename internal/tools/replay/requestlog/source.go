@@ -95,7 +95,7 @@ func (r *sourceReader) Read(buffer []byte) (int, error) {
 		if err != nil {
 			return 0, err
 		} else if l.err != nil {
-			return 0, errors.New(show(l))
+			return 0, errors.New(l.describeError())
 		}
 		r.rest.Reset(l.text + "\n")
 	}

@@ -1,6 +1,9 @@
 package requestlog
 
-import "cmp"
+import (
+	"cmp"
+	"slices"
+)
 
 // Summary says how a log was read.
 type Summary struct {
@@ -14,10 +17,8 @@ type Summary struct {
 	// NotRequests counts the lines about something else, such as a server's start.
 	NotRequests int64 `json:"not_requests"`
 
-	// ProxyHeader is a field that, for most requests, names another client than the address does.
-	ProxyHeader Text `json:"-"`
-	// EndsInPrivateHop says that, for most requests, the address is a list whose last hop is private.
-	EndsInPrivateHop bool `json:"-"`
+	// Warnings say why the addresses may not be the clients'.
+	Warnings []string `json:"-"`
 	// Services are the first few that a wrapper named as the writers of requests.
 	Services []Text `json:"-"`
 }
@@ -40,11 +41,15 @@ type Fields struct {
 func (r *Reader) Summary() Summary {
 	c, names := &r.columns, r.format.fields()
 	f := Fields{
-		Time: c.time.name(names), Subject: cmp.Or(c.subject.name(names), c.address.name(names)), Address: c.address.name(names),
+		Time: c.time.name(names), Address: c.client.address.name(names),
 		Method: c.method.name(names), Path: c.path.name(names), Cost: c.cost.name(names),
 		Units: namesOf(c.units, names), Pers: namesOf(c.pers, names), Plan: c.plan.name(names),
 	}
-	if c.date.exists() {
+	if c.client.usedHeader {
+		f.Address = c.client.forwarded.name(names) + " and " + f.Address
+	}
+	f.Subject = cmp.Or(c.subject.name(names), f.Address)
+	if slices.Contains(c.date.wasUsed, true) {
 		f.Time = c.date.name(names) + " and " + f.Time
 	}
 	if r.signs.sawMethod {
@@ -52,7 +57,7 @@ func (r *Reader) Summary() Summary {
 	}
 	return Summary{
 		Format: r.format.name, Wrappers: r.wrappers, Fields: f, AssumedUTC: r.times.assumedUTC, Unreadable: r.unreadable, NotRequests: r.others,
-		ProxyHeader: r.signs.proxyHeader(names), EndsInPrivateHop: 2*r.signs.privateHops > r.signs.watched, Services: r.signs.services,
+		Warnings: c.client.doubts.warnings(f.Address, r.options), Services: r.signs.services,
 	}
 }
 

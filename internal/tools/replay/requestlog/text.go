@@ -1,7 +1,9 @@
 package requestlog
 
 import (
+	"errors"
 	"fmt"
+	"regexp"
 
 	"github.com/rlserver/rlserver/internal/base/usertext"
 )
@@ -18,12 +20,28 @@ func (t Text) MarshalText() ([]byte, error) { return []byte(usertext.EscapeAll(s
 
 func quote(text string) string { return usertext.Quote([]byte(text)) }
 
+var quotation = regexp.MustCompile(`'.*'`)
+
+// conceal takes the log's text out of why a line is unreadable, if that may be a secret.
+func (o *Options) conceal(cause error) error {
+	if !o.HasSecrets {
+		return cause
+	}
+	return errors.New(quotation.ReplaceAllLiteralString(cause.Error(), "'...'"))
+}
+
+func (l line) describeError() string {
+	return fmt.Sprintf("line %d is unreadable, since %s", l.number, l.err)
+}
+
 // show says what a line is, at enough length to write a format for it.
-func show(l line) string {
+func (o *Options) show(l line) string {
 	const maxShown = 1000
 	switch {
 	case l.err != nil:
-		return fmt.Sprintf("line %d is unreadable, since %s", l.number, l.err)
+		return l.describeError()
+	case o.HasSecrets:
+		return fmt.Sprintf("line %d is not shown, since the policy's subjects are secret", l.number)
 	case len(l.text) > maxShown:
 		l.text = l.text[:maxShown] + "..."
 	}
