@@ -20,7 +20,8 @@ type hopList struct {
 func (l *hopList) clean(text string) []byte {
 	l.header = l.header[:0]
 	for hop := range strings.SplitSeq(text, ",") {
-		if hop = trimHop(hop); hop != "" && hop != "-" {
+		hop = trimHop(hop)
+		if hop != "" && hop != "-" {
 			l.header = append(append(l.header, l.withoutPort(hop)...), ',')
 		}
 	}
