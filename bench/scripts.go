@@ -23,6 +23,8 @@ var (
 	fixedWindowScript string
 	//go:embed sliding_log.lua
 	slidingLogScript string
+	//go:embed field_window.lua
+	fieldWindowScript string
 )
 
 // luaScript is a script, and the arguments after its SHA-1 with which every call is allowed.
@@ -34,6 +36,7 @@ var ownScripts = []luaScript{
 	{"Lua token bucket", tokenBucketScript, oneKey + bucket},
 	{"Lua fixed window", fixedWindowScript, oneKey + "1000000 3600 1"},
 	{"Lua sliding log", slidingLogScript, oneKey + "1000000 3600"},
+	{"Lua window on HEXPIRE", fieldWindowScript, oneKey + "1000000 3600 30000000"},
 }
 
 func script(p program) workload { return ownScripts[0].on(p) }
@@ -50,19 +53,18 @@ func (l luaScript) on(p program) workload {
 
 // libraryScripts reads real libraries' scripts from where the interop suite has installed them.
 func libraryScripts(ctx context.Context) (scripts []luaScript, err error) {
-	cache, cacheErr := os.UserCacheDir()
+	tools, toolsErr := interopTools()
 	module, moduleErr := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/go-redis/redis_rate/v10").Output()
-	if err := errors.Join(cacheErr, moduleErr); err != nil {
+	if err := errors.Join(toolsErr, moduleErr); err != nil {
 		return nil, err
 	}
-	tools := cache + "/rlserver-interop/*/"
-	limits := tools + "conda/lib/python*/site-packages/limits/resources/redis/lua_scripts/"
+	limits := tools + "/conda/lib/python*/site-packages/limits/resources/redis/lua_scripts/"
 	for _, l := range []struct{ name, files, after, arguments string }{
 		{"limits, fixed window", limits + "incr_expire.lua", "", oneKey + "3600 1"},
 		{"limits, moving window", limits + "acquire_moving_window.lua", "", oneKey + "1800000000.25 1000000 3600 1"},
 		{"limits, sliding window", limits + "acquire_sliding_window.lua", "", "2 old:" + keyNumber + " key:" + keyNumber + " 1000000 3600 1"},
-		{"rate-limiter-flexible", tools + "node_modules/rate-limiter-flexible/lib/RateLimiterRedis.js", "incrTtlLuaScript = `", oneKey + "1 3600"},
-		{"rate-limit-redis", tools + "node_modules/rate-limit-redis/dist/index.cjs", "increment: `", oneKey + "3600000"},
+		{"rate-limiter-flexible", tools + "/node_modules/rate-limiter-flexible/lib/RateLimiterRedis.js", "incrTtlLuaScript = `", oneKey + "1 3600"},
+		{"rate-limit-redis", tools + "/node_modules/rate-limit-redis/dist/index.cjs", "increment: `", oneKey + "3600000"},
 		{"redis_rate", strings.TrimSpace(string(module)) + "/lua.go", "allowN = redis.NewScript(`", oneKey + "1000000 1 100 1"},
 	} {
 		found, _ := filepath.Glob(l.files)
@@ -80,21 +82,39 @@ func libraryScripts(ctx context.Context) (scripts []luaScript, err error) {
 	return scripts, nil
 }
 
-func (b *bench) scripts(ctx context.Context) error { return b.compareScripts(ctx, ownScripts) }
+// function is the token bucket as a Redis Function.
+func function(p program) workload {
+	library := "#!lua name=bench\nredis.register_function('bucket', function(KEYS, ARGV)\n" + tokenBucketScript + "\nend)"
+	return workload{
+		name: "Lua token bucket, by FCALL", program: p, command: "FCALL bucket " + oneKey + bucket,
+		prepare: func(s *process, command string) (string, error) {
+			_, err := s.control.Do("FUNCTION", "LOAD", library)
+			return command, err
+		},
+	}
+}
+
+func (b *bench) scripts(ctx context.Context) error {
+	return b.compareScripts(ctx, append(b.onBoth(ownScripts), function(b.ours), function(b.peer)))
+}
 
 func (b *bench) libraries(ctx context.Context) error {
 	scripts, err := libraryScripts(ctx)
 	if err != nil {
 		return err
 	}
-	return b.compareScripts(ctx, scripts)
+	return b.compareScripts(ctx, b.onBoth(scripts))
 }
 
-func (b *bench) compareScripts(ctx context.Context, scripts []luaScript) error {
-	var workloads []workload
+func (b *bench) onBoth(scripts []luaScript) (workloads []workload) {
 	for _, l := range scripts {
 		workloads = append(workloads, l.on(b.ours), l.on(b.peer))
 	}
+	return workloads
+}
+
+// compareScripts takes each workload on our server, and then on the peer.
+func (b *bench) compareScripts(ctx context.Context, workloads []workload) error {
 	for _, c := range []struct {
 		pipeline int
 		most     float64
@@ -103,8 +123,8 @@ func (b *bench) compareScripts(ctx context.Context, scripts []luaScript) error {
 		if err != nil {
 			return err
 		}
-		for i, l := range scripts {
-			atMost(l.name+", here / there", r[2*i][cpuMicros]/r[2*i+1][cpuMicros], c.most)
+		for i := 0; i < len(r); i += 2 {
+			atMost(workloads[i].name+", here / there", r[i][cpuMicros]/r[i+1][cpuMicros], c.most)
 		}
 	}
 	return nil

@@ -53,8 +53,7 @@ func draw(root string) (files map[string]string, err error) {
 	}
 
 	r := &reader{saved: saved}
-	c := readmeChart(r)
-	readme := map[string]string{"headline": headline(r), "chart": fmt.Sprintf("![%s](%s/%s)", c.title, chartDir, addChart("readme", c))}
+	readme := map[string]string{"headline": headline(r)}
 	problems = append(problems, r.problems...)
 
 	for name, blocks := range map[string]map[string]string{pagePath: page, readmePath: readme} {

@@ -81,7 +81,7 @@ func commands(r *reader) (table, chart) {
 	t := table{corner: "In a pipeline of 64", columns: []string{"CPU µs per call", "In floors", "Allocations per call"}}
 	for _, name := range []string{
 		token, "RL.SWC", "CL.THROTTLE", "RL.ALL, TOKEN and SWC", "RL.CHECK, one limit", "RL.CHECK, two limits",
-		"RL.CHECK, two limits and an assigned plan, with --dir", "RL.CHECK, five limits", "RL.CHECK, two limits and a new ID",
+		"RL.CHECK, two limits and an assigned plan, with --dir", "RL.CHECK, five limits", checkWithID,
 		"RL.LOG, allowed 20 in 100 ms", "RL.LOG, denied at 20", "RL.ACQUIRE",
 	} {
 		command, rest, hasMore := strings.Cut(name, ",")
@@ -108,6 +108,8 @@ func peers(r *reader) (table, chart) {
 		figure := func(s source, column string) float64 { return s.figure(row.server, row.workload, column) }
 		t.add(row.label, figure(deep, cpu), figure(single, cpu), figure(size, bytesAdded), size.emptyMB(row.server, row.workload))
 	}
+	t.add("rlserver, `RL.TOKEN`", deep.ours(token, cpu), single.ours(token, cpu), blank, blank)
+	t.add("rlserver, `RL.CHECK` with two limits and an id", deep.ours(checkWithID, cpu), single.ours(checkWithID, cpu), blank, blank)
 	return t, chart{"rlserver and its peers (less is better)", t.columnPanels(0, 1, 2)}
 }
 
@@ -165,7 +167,7 @@ func (t *sameWork) addFrom(r *reader, part string, names ...string) {
 
 func scripts(r *reader) (table, chart) {
 	t := newSameWork("CPU µs per call")
-	t.addFrom(r, "scripts", lua, "Lua fixed window", "Lua sliding log")
+	t.addFrom(r, "scripts", lua, "Lua token bucket, by FCALL", "Lua fixed window", "Lua sliding log", "Lua window on HEXPIRE")
 	t.addFrom(r, "libraries", "limits, fixed window", "limits, moving window", "limits, sliding window", "rate-limiter-flexible", "rate-limit-redis", "redis_rate")
 	panels := t.columnPanels(2, 5)
 	for i, title := range []string{"Pipeline of 64", "No pipelining"} {

@@ -42,7 +42,7 @@ func (n *Node) offerPolicies() {
 		}
 		offered := n.offered.Load()
 		o := *offered
-		// A state that the first release stored has a digest of the text. If that matches, only the digest is new.
+		// A state of format 1 has a digest of the text. If that matches, only the digest is new.
 		if sum := sha256.Sum256(o.Text); hex.EncodeToString(sum[:]) == n.State().Members[n.Addr].Offered {
 			o.Modified, o.IsLive = time.Time{}, false
 		}

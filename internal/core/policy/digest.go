@@ -96,7 +96,7 @@ func (l *Limit) sum() string {
 		zone = r.Calendar.Zone.String()
 	}
 	parts := []string{l.Name, r.Algorithm.String(), r.Limit.String(), fmt.Sprintf("%d %d %t %d", r.Rate, r.Window, r.FromFirst, r.Calendar.Period), zone}
-	if r.Calendar.Months != 0 || r.Calendar.Days != 0 || l.Traits != (Traits{}) { // which the first release did not have
+	if r.Calendar.Months != 0 || r.Calendar.Days != 0 || l.Traits != (Traits{}) { // only then, since clusters have stored digests without them
 		parts = append(parts, fmt.Sprint(r.Calendar.Months, r.Calendar.Days, l.IsDurable), l.Unit, l.Per)
 	}
 	if l.StoredAs != "" {

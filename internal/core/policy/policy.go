@@ -139,7 +139,7 @@ type Policy struct {
 	// counters has those of each limit, and then of the ban.
 	counters []*Counters
 
-	// isHeaderNull keeps the keys that the first release gave a policy with subject_header: null.
+	// isHeaderNull keeps addresses apart under subject_header: null, as they are in stored keys.
 	isHeaderNull bool
 }
 

@@ -50,7 +50,7 @@ func TestNullIsNotText(t *testing.T) {
 		assert.Equal(t, []string{"a"}, p.Exemptions())
 		assert.Contains(t, strings.Join(set.Warnings(), ""), `f:1: "exempt" has an item that is null`)
 		assert.Contains(t, strings.Join(set.Warnings(), ""), `f:1: "subject_header" is null`)
-		assert.True(t, p.SeparatesAddresses(), "as in the first release")
+		assert.True(t, p.SeparatesAddresses(), "as its stored keys do")
 		headerless, err := Parse("f", file("?: {limits: {?: log 1 1}, exempt: [a]}"))
 		require.NoError(t, err)
 		assert.NotEqual(t, headerless.digest, set.digest, "their keys differ")

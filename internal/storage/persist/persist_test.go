@@ -182,7 +182,7 @@ func writeFiles(t *testing.T, dir string, files map[string][]byte, name string, 
 
 const secondLog = "log-00000002.rls"
 
-// sample is closedSample as the first release leaves it, which says nothing of what was synced.
+// sample is closedSample in format 1, which says nothing of what was synced.
 func sample(t *testing.T) (files map[string][]byte, ends []int) {
 	files, ends = closedSample(t)
 	delete(files, syncedName)

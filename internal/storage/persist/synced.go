@@ -20,7 +20,7 @@ type syncedSizes map[uint64]int64
 // maxSyncedSizes keeps the file within one sector, which a disk writes whole or not at all.
 const maxSyncedSizes = 16
 
-// readSyncedSizes returns nil unless there is a sound file. The first release wrote none.
+// readSyncedSizes returns nil unless there is a sound file. A directory of format 1 has none.
 func (s *Storage) readSyncedSizes() (sizes syncedSizes, lineage uint64) {
 	_ = s.readFile(syncedName, func(r *frames.Reader, h frames.Header, headerErr error) error {
 		f, err := r.Next()
