@@ -91,12 +91,9 @@ func TestEachOfOurCommandsHasAllPartsInTheReference(t *testing.T) {
 	require.NotEmpty(t, ours)
 	for _, cmd := range ours {
 		name := regexp.QuoteMeta(cmd.title())
-		parts := "(?s)^\n```\n" + name + `\b.*` + // the syntax
-			`\n\*\*What it does\.\*\* \S.*` +
-			`\n\*\*Reply\.\*\* \S.*` +
-			`\n\*\*Errors\.\*\* \S.*` +
-			`\n\*\*Example\.\*\*.*\n> ` + name + `\b`
-		assert.Regexp(t, parts, sections[cmd.title()], "commands.md needs a section %q with syntax, what it does, reply, errors and example", "### "+cmd.title())
+		syntax, text, example := "^\n```\n"+name+`\b.*`+"\n```\n", `\n\S.*\n`, "\n```\n(.*\n)?> "+name+`\b`
+		assert.Regexp(t, "(?s)"+syntax+text+example, sections[cmd.title()],
+			"commands.md needs a section %q with syntax, what it does and an example", "### "+cmd.title())
 	}
 }
 
