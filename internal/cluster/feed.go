@@ -9,8 +9,7 @@ import (
 	"github.com/rlserver/rlserver/shards"
 )
 
-// cutInterval is the longest between two batches. The disk asks more often, so this
-// matters only when that stalls.
+// cutInterval is the longest between two batches, whether or not the disk asks for one.
 const cutInterval = 45 * time.Millisecond
 
 // feeds follows the change log, and passes it on to the nodes that follow this one's
