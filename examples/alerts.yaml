@@ -89,6 +89,16 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations: {summary: "Over a quarter of decisions are denials: an attack, or a limit set too low."}
+      - alert: RlserverSlow
+        # For an objective of 99% within 25 ms. At this rate, an hour uses a fiftieth of a month's allowance.
+        expr: >
+          1 - sum by (job, protocol) (rate(rlserver_decision_duration_seconds_bucket{le="0.025"}[1h]))
+          / sum by (job, protocol) (rate(rlserver_decision_duration_seconds_count[1h])) > 0.144
+          and 1 - sum by (job, protocol) (rate(rlserver_decision_duration_seconds_bucket{le="0.025"}[5m]))
+          / sum by (job, protocol) (rate(rlserver_decision_duration_seconds_count[5m])) > 0.144
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "Many calls over {{ $labels.protocol }} take over 25 ms: look at the disks and the links between nodes."}
       - alert: RlserverPartitionsUnserved
         expr: max by (job) (rlserver_cluster_partitions{state="unserved"}) > 0
         for: 1m

@@ -20,7 +20,7 @@ import (
 // usersFile has a user named after each role, and a tenant. Each one's password
 // is its name and "-secret".
 func usersFile() (text string) {
-	for _, name := range []string{"read", "check", "write", "admin", "tenant"} {
+	for _, name := range []string{"metrics", "read", "check", "write", "admin", "tenant"} {
 		rights := "role: " + name
 		if name == "tenant" {
 			rights = `role: write, prefixes: ["t:", "{t}"]`
@@ -225,4 +225,35 @@ func TestWithoutAPasswordOnlyLocalClientsAreServed(t *testing.T) {
 
 	startOn(t, afar{listen(t)}, func(c *Config) { c.Unprotected = true }).play("PING -> PONG")
 	startOn(t, afar{listen(t)}, func(c *Config) { c.Password = "x" }).play("AUTH x -> OK")
+}
+
+func TestTheMetricsRoleCanDoNothingElse(t *testing.T) {
+	s := startWith(t, func(c *Config) {
+		withUsers(t)(c)
+		c.PoliciesFile = "../examples/policies.yaml"
+	})
+	admin := s.dialAs("admin")
+	admin.Do("RL.TOKEN private 1 1")
+	admin.Do("RL.CHECK private api")
+	for _, command := range declaredCommands(admin) {
+		if command.hasSubcommands && command.arity < -1 || slices.Contains([]string{"auth", "hello", "quit", "reset"}, command.name) {
+			continue
+		}
+		words := strings.Fields(command.title())
+		for len(words) < max(command.arity, -command.arity) {
+			words = append(words, "1")
+		}
+		assert.Regexp(t, "^NOPERM", s.dialAs("metrics").Call(words...).Text, command.name)
+	}
+	s.dialAs("metrics").Do("private")
+
+	for _, route := range []string{
+		"GET /", "GET /dashboard/overview", "GET /dashboard/search?name=a", "POST /v1/check/api?subject=a", "GET /v1/auth/api",
+	} {
+		method, path, _ := strings.Cut(route, " ")
+		assert.Equal(t, 403, s.request(method, path, basic("metrics")).StatusCode, route)
+	}
+	page := s.get("/metrics", basic("metrics")).body
+	assert.Contains(t, page, "\nrlserver_policy_decisions_total{")
+	assert.NotContains(t, page, "private")
 }

@@ -111,13 +111,17 @@ func (h clusterHost) Publish(channel, payload []byte) { h.server.commands.Publis
 func (h clusterHost) Answer(request []byte) ([]byte, error) { return h.server.survey.Answer(request) }
 
 func (h clusterHost) SetPolicies(policies cluster.Policies) {
-	source := policies.Source()
-	if set, err := h.server.policyFile.parse(source, policies.Text); err != nil {
-		h.server.policyFile.isBroken.Store(true)
-		h.server.config.Logger.Error("cannot use the cluster's policies; is that node a newer release?", "error", err.Error())
-	} else {
-		h.server.usePolicies(set, source)
+	s, source := h.server, policies.Source()
+	set, err := s.policyFile.parse(source, policies.Text)
+	if err != nil {
+		s.policyFile.isBroken.Store(true)
+		s.config.Logger.Error("cannot use the cluster's policies; is that node a newer release?", "error", err.Error())
+		return
 	}
+	if policies.From == s.cluster.Addr && s.policyFile.isProposed.Swap(false) {
+		s.logPolicyChanges(s.policies.Load(), set, s.config.PoliciesFile)
+	}
+	s.usePolicies(set, source)
 }
 
 func (h clusterHost) VetPolicies(text []byte) (isFit bool, err error) {
@@ -137,5 +141,6 @@ func (h clusterHost) VetPolicies(text []byte) (isFit bool, err error) {
 	case errors.Is(err, shards.ErrNotUpgraded):
 		s.warn("the policies file drops, renames or retires something, so it waits until every node is up on this release")
 	}
+	s.policyFile.isProposed.Store(err == nil)
 	return err == nil, err
 }

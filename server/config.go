@@ -36,6 +36,10 @@ type Config struct {
 
 	// MaxMemory, unless 0, bounds the bytes that keys take.
 	MaxMemory int64
+	// MemoryLimit, unless nil, returns what the process may have for now, or 0 if that is not known.
+	MemoryLimit func() int64
+	// FollowsMemoryLimit replaces MaxMemory with half of that, as it changes.
+	FollowsMemoryLimit bool
 	// NoEviction refuses new keys at MaxMemory, instead of dropping old ones.
 	NoEviction bool
 

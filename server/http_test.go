@@ -116,14 +116,6 @@ func TestACheckDuringShutdownGets503(t *testing.T) {
 	assert.NoError(t, lingering.Close())
 }
 
-func TestOnlyASampleOfChecksIsTimed(t *testing.T) {
-	s := startWith(t, withExamplePolicies(t))
-	for range 50 {
-		s.request("POST", "/v1/check/api?subject=u")
-	}
-	assert.Regexp(t, `\nrlserver_decision_duration_seconds_count [1]?\d\n`, s.get("/metrics").body)
-}
-
 func TestMonitorShowsChecksOverHTTP(t *testing.T) {
 	s := startWith(t, withExamplePolicies(t))
 	monitor := s.dial()

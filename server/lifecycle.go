@@ -53,6 +53,7 @@ func (s *Server) run(listeners []net.Listener, stop context.CancelCauseFunc) err
 	if err != nil {
 		return err
 	}
+	s.makeRoomToLoad()
 	stopHealth := s.serveHealth(stop)
 	defer stopHealth()
 	stopHTTP := s.serveHTTP(stop) // first, for health checks during a long load
@@ -63,6 +64,7 @@ func (s *Server) run(listeners []net.Listener, stop context.CancelCauseFunc) err
 		if err := s.vetPoliciesAtStart(); err != nil {
 			return err
 		}
+		s.followMemoryLimit()
 		s.loadHoldings()
 		return s.withCluster(stop, func() {
 			s.serveRESP(listeners, stop)

@@ -18,9 +18,6 @@ import (
 	"github.com/rlserver/rlserver/shards"
 )
 
-// MaxMemory returns the bound on the bytes that keys take, or 0 if there is none. CONFIG SET can change it.
-func (s *Server) MaxMemory() int64 { return s.store.Bound() }
-
 // DataMemory returns the most that keys and the loading of policies should take, or 0 if keys have no bound.
 func (s *Server) DataMemory() int64 {
 	const timesItsSize = 96
@@ -48,6 +45,7 @@ func (s *Server) watchMemory() {
 	const savedEvery = 10
 	ticks := 0
 	periodic.Every(s.serving, time.Second, func() {
+		s.followMemoryLimit()
 		s.warnOfFillers()
 		ticks++
 		if ticks%savedEvery == 0 {

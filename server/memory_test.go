@@ -1,10 +1,14 @@
 package server
 
 import (
+	"strconv"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 func TestAFloodOfNewKeysFreesNoClientThatIsAtItsLimit(t *testing.T) {
@@ -71,4 +75,37 @@ func TestWithoutEvictionOnlyNewKeysAreRefused(t *testing.T) {
 	s.clock.Advance(time.Minute)
 	s.await("room", func() bool { return client.Do("SET new x") == "OK" })
 	assert.Zero(t, infoNumber(t, client, "evicted_keys"))
+}
+
+func TestTheBoundFollowsTheLimitAndSparesWhatFits(t *testing.T) {
+	const mb = 1 << 20
+	var limit atomic.Int64
+	limit.Store(1024 * mb)
+	dir := t.TempDir()
+	configure := func(c *Config) { c.Dir, c.MemoryLimit, c.FollowsMemoryLimit = dir, limit.Load, true }
+	s := startWith(t, configure, unhurried)
+	resize := func(size int64) int64 {
+		limit.Store(size)
+		s.followMemoryLimit()
+		return s.MaxMemory()
+	}
+	assert.EqualValues(t, 512*mb, s.MaxMemory())
+	assert.EqualValues(t, 1024*mb, resize(2048*mb))
+	assert.EqualValues(t, 128*mb, resize(256*mb))
+
+	client := s.dial()
+	for i := range 85 {
+		client.Call("SET", strconv.Itoa(i), strings.Repeat("x", mb-100))
+	}
+	require.Greater(t, s.store.Bytes(), int64(84*mb))
+	assert.EqualValues(t, 90*mb, resize(168*mb), "the keys are past half of it, but fit")
+	s.shutDown()
+	s = startWith(t, configure, unhurried)
+	client = s.dial()
+	assert.Equal(t, "85", client.Do("DBSIZE"))
+
+	client.Do("FLUSHALL")
+	assert.EqualValues(t, 84*mb, resize(168*mb))
+	client.Do("CONFIG SET maxmemory 84mb")
+	assert.EqualValues(t, 84*mb, resize(2048*mb))
 }

@@ -11,13 +11,6 @@ import (
 
 func label(name, value string) metrics.Label { return metrics.Label{Name: name, Value: value} }
 
-func newLatencyHistogram() prometheus.Histogram {
-	return prometheus.NewHistogram(prometheus.HistogramOpts{
-		Namespace: metrics.Namespace, Name: "decision_duration_seconds", Help: "Time inside the server, for a sample of the decisions.",
-		Buckets: prometheus.ExponentialBuckets(250e-9, 4, 12),
-	})
-}
-
 func newWaitHistogram() prometheus.Histogram {
 	return prometheus.NewHistogram(prometheus.HistogramOpts{
 		Namespace: metrics.Namespace, Name: "wait_duration_seconds", Help: "How long calls waited in line for their turn.",
@@ -38,7 +31,10 @@ func (s *Server) collectOwnMetrics(m metrics.Scrape) {
 	m.Gauge("clock_gap_seconds", "How far the wall clock is ahead of server time.", s.clock.Gap().Seconds())
 
 	total, clients := s.engine.Total(), s.commands.Stats()
-	s.latency.Collect(m)
+	for p := range engine.Protocols {
+		const help = "Time from a call's arrival until its reply is ready, but for any wait in line."
+		m.Latency("decision_duration_seconds", help, s.engine.Latency(p), label("protocol", p.String()))
+	}
 	m.Counter("commands", "Commands from clients.", total.Commands)
 	for a := algorithms.Token; a <= algorithms.Lease; a++ {
 		for verdict, n := range total.Decisions[a] {

@@ -25,7 +25,7 @@ func TestMetrics(t *testing.T) {
 	page := s.get("/metrics").body
 	for _, line := range []string{
 		`decisions_total{algorithm="token",outcome="allowed"} 1`, `decisions_total{algorithm="token",outcome="denied"} 1`,
-		`decisions_total{algorithm="log",outcome="allowed"} 1`, `decision_duration_seconds_count 1`, `keys 3`, `memory_max_bytes 5.24288e+06`,
+		`decisions_total{algorithm="log",outcome="allowed"} 1`, `keys 3`, `memory_max_bytes 5.24288e+06`,
 		`evictions_total 0`, `connections 1`, `storage_failing 0`, `clock_gap_seconds 0`, `ready 1`,
 	} {
 		assert.Contains(t, page, "\nrlserver_"+line+"\n")

@@ -3,12 +3,14 @@ package server
 import (
 	"bytes"
 	"cmp"
+	"log/slog"
 	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/rlserver/rlserver/internal/base/audit"
 	"github.com/rlserver/rlserver/internal/base/periodic"
 	"github.com/rlserver/rlserver/internal/base/yamlfile"
 	"github.com/rlserver/rlserver/internal/core/policy"
@@ -19,6 +21,8 @@ type policyFile struct {
 	// watcher is under Server.reloading.
 	watcher  periodic.Watcher[[]byte]
 	isBroken atomic.Bool
+	// isProposed says that a node is about to make it the cluster's, which is then a change and not a replay of one.
+	isProposed atomic.Bool
 	// digest is that of the last version that had no mistake.
 	digest  atomic.Pointer[string]
 	parsing sync.Mutex
@@ -84,6 +88,9 @@ func (s *Server) adoptPolicies(r periodic.Reading[[]byte]) error {
 		return err
 	}
 	s.policyFile.digest.Store(new(set.Digest()))
+	if last := s.lastPolicies.Load(); isUsed && last != nil {
+		s.logPolicyChanges(last, set, s.config.PoliciesFile)
+	}
 	if isUsed {
 		s.usePolicies(set, s.config.PoliciesFile)
 	}
@@ -118,6 +125,11 @@ func (s *Server) usePolicies(set *policy.Set, source string) {
 	if i := slices.IndexFunc(set.All(), func(p *policy.Policy) bool { return p.HasDurable }); i >= 0 && s.config.Dir == "" {
 		s.config.Logger.Warn("a policy has a durable limit, so calls that charge it will fail: start the server with --dir", "policy", set.All()[i].Name)
 	}
+}
+
+// logPolicyChanges is for the node whose file or client has brought the policies, so that a cluster logs them once.
+func (s *Server) logPolicyChanges(old, next *policy.Set, source string, by ...slog.Attr) {
+	audit.LogReload(s.config.Logger, next.ChangesSince(old), append(by, slog.String("from", source))...)
 }
 
 func (s *Server) watchPolicies() {

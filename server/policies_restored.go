@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"time"
@@ -26,7 +27,7 @@ func (s *Server) restoredPoliciesPath() string {
 	return filepath.Join(s.config.Dir, "restored-policies.json")
 }
 
-func (s *Server) restorePolicies(text []byte) error {
+func (s *Server) restorePolicies(text []byte, by []slog.Attr) error {
 	set, err := policy.Parse(cluster.FromBackup, text)
 	if err == nil {
 		err = set.CheckConsent(s.policies.Load())
@@ -37,13 +38,23 @@ func (s *Server) restorePolicies(text []byte) error {
 	if err != nil {
 		return err
 	}
+	old := s.policies.Load()
 	if s.cluster != nil {
-		return s.cluster.RestorePolicies(text)
+		err = s.cluster.RestorePolicies(text)
+	} else {
+		err = s.useRestoredPolicies(set)
 	}
+	if err == nil {
+		s.logPolicyChanges(old, set, cluster.FromBackup, by...)
+	}
+	return err
+}
+
+func (s *Server) useRestoredPolicies(set *policy.Set) (err error) {
 	s.reloading.Lock()
 	defer s.reloading.Unlock()
 	if s.config.Dir != "" {
-		restored := restoredPolicies{Text: text, FileDigest: s.policyFile.lastDigest()}
+		restored := restoredPolicies{Text: set.Source(), FileDigest: s.policyFile.lastDigest()}
 		err = persist.ReplaceFile(s.restoredPoliciesPath(), func(f *os.File) error { return json.NewEncoder(f).Encode(restored) })
 	}
 	if err == nil {

@@ -52,6 +52,9 @@ func (s *Server) vetPoliciesAtStart() error {
 	if err := s.vetPolicies(set, s.config.PoliciesFile); err != nil {
 		return fmt.Errorf("%w. The policies that were last in force are in %s", err, s.lastPoliciesPath())
 	}
+	if last.Source() != nil {
+		s.logPolicyChanges(last, set, s.config.PoliciesFile)
+	}
 	s.rememberPolicies(set)
 	return nil
 }

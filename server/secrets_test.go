@@ -189,7 +189,7 @@ bearer: {subject_header: Authorization, limits: {l: {rule: fixed 5 month, durabl
 func TestABackupHasNoSecretAndOverridesNoRefusalOfFingerprints(t *testing.T) {
 	s := startWith(t, func(c *Config) { c.Dir, c.PoliciesFile = t.TempDir(), writeFile(t, plainPolicies) })
 	s.dial().Repeat(2000, "RL.CHECK s3cret-%d api")
-	require.ErrorContains(t, s.restorePolicies([]byte(secretPolicies)), "--keep-policies")
+	require.ErrorContains(t, s.restorePolicies([]byte(secretPolicies), nil), "--keep-policies")
 
 	require.NoError(t, os.WriteFile(s.config.PoliciesFile, []byte(secretPolicies+"  secret: true"), 0o600))
 	require.NoError(t, s.Reload())

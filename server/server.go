@@ -36,16 +36,16 @@ import (
 
 // Server is a rate limiter that speaks RESP. It serves once.
 type Server struct {
-	config         Config
-	tuning         tuning
-	clock          clock.Clock
-	store          *shards.Store
-	changes        *changelog.Log
-	scripts        *script.Engine
-	gate           access.Gate
-	policies       atomic.Pointer[policy.Set]
-	latency, waits prometheus.Histogram
-	warn           periodic.Warn
+	config   Config
+	tuning   tuning
+	clock    clock.Clock
+	store    *shards.Store
+	changes  *changelog.Log
+	scripts  *script.Engine
+	gate     access.Gate
+	policies atomic.Pointer[policy.Set]
+	waits    prometheus.Histogram
+	warn     periodic.Warn
 
 	// storage is nil without a directory, and until that is loaded.
 	storage atomic.Pointer[persist.Storage]
@@ -70,6 +70,7 @@ type Server struct {
 	// lastPolicies were last in force. It is nil until the state is loaded.
 	lastPolicies atomic.Pointer[policy.Set]
 	trusted      trustedTime
+	bound        memoryBound
 }
 
 // tuning is what tests change.
@@ -92,11 +93,11 @@ func New(config Config) *Server {
 		clock:   clock.NewSystem(),
 		store:   shards.New(options),
 		scripts: script.NewEngine(config.ScriptTimeLimit, config.Logger),
-		latency: newLatencyHistogram(),
 		waits:   newWaitHistogram(),
 		warn:    periodic.Warnings(config.Logger),
 	}
 	s.policyFile.watcher = newPoliciesWatcher(config.PoliciesFile)
+	s.bound.isChosen = !config.FollowsMemoryLimit
 	s.changes = changelog.New(s.store, s.now)
 	if config.Cluster == nil { // where the node does so, once all of the others can read it
 		s.store.RaiseFormat(shards.LatestFormat)
@@ -118,7 +119,6 @@ func (s *Server) assemble(listeners []net.Listener) error {
 	options := engine.Options{
 		Store: s.store, Now: s.now, Policies: &s.policies, NoTop: c.NoTop, Logger: c.Logger, Users: s.gate.Users,
 		TrustedNow: s.trustedNow, UsageKeep: algorithms.Micros(c.UsageKeep.Microseconds()),
-		Observe: func(took time.Duration) { s.latency.Observe(took.Seconds()) },
 	}
 	if c.Dir != "" {
 		options.AwaitSafe, options.AfterPurge = s.awaitSafe, func() { s.survey.SaveEverywhere() }
@@ -141,6 +141,7 @@ func (s *Server) assemble(listeners []net.Listener) error {
 		Engine: s.engine, Gate: &s.gate, Scripts: s.scripts, Survey: s.survey, Storage: s.storage.Load, Node: s.cluster, Router: router, Backup: backups,
 		ClientMemory: clientMemory, Connections: budget.New(int64(c.MaxConnections)),
 		Serving: s.serving, Interrupted: s.interrupted, Clock: s.clock, Logger: c.Logger, Warn: s.warn,
+		SetMaxMemory: s.setMaxMemory,
 		Settings: command.Settings{
 			Version: c.Version, Started: time.Now(), Hosts: hosts, Port: port, Dir: c.Dir,
 			MaxClients: c.MaxClients, NoEviction: c.NoEviction,

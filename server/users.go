@@ -1,6 +1,13 @@
 package server
 
-import "github.com/rlserver/rlserver/internal/base/access"
+import (
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/rlserver/rlserver/internal/base/access"
+	"github.com/rlserver/rlserver/internal/base/audit"
+)
 
 func (s *Server) loadUsers() (err error) {
 	password := s.config.Password
@@ -13,6 +20,10 @@ func (s *Server) loadUsers() (err error) {
 	users, err := access.Load(s.config.UsersFile, password)
 	if err != nil {
 		return err
+	}
+	if old := s.gate.Users(); old != nil {
+		from := slog.String("from", strings.TrimSpace(s.config.UsersFile+" "+s.config.PasswordFile))
+		audit.LogReload(s.config.Logger, slices.Values(users.ChangesSince(old)), from)
 	}
 	s.gate.SetUsers(users)
 	if users.IsOpen() && s.config.Unprotected {

@@ -65,7 +65,11 @@ func parseCommandLine(args []string) (*commandLine, *kong.Context) {
 		if strings.Contains(strings.Join(args, " ")+" ", "--requirepass ") && strings.HasPrefix(err.Error(), "unexpected argument") {
 			err = errors.New("an argument too many: if the password has spaces, put it in quotes")
 		}
-		parser.Errorf("%s (see rlserver --help)", err)
+		if asksForJSON(args) {
+			logFailure(err)
+		} else {
+			parser.Errorf("%s (see rlserver --help)", err)
+		}
 		parser.Exit(2)
 	}
 	line.Serve.unknownVariables = unknownVariables(parser.Model)

@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net/netip"
 	"os"
 	"strconv"
@@ -32,7 +31,7 @@ type flags struct {
 	Salvage         bool   `group:"State" help:"Start with what is readable in a damaged --dir."`
 	TrustClock      bool   `group:"State" help:"Start although the clock is behind the time at which --dir was last in use."`
 	UsageKeep       string `group:"State" default:"400d" help:"How long usage can be exported after its period has ended."`
-	MaxMemory       string `group:"State" name:"maxmemory" placeholder:"SIZE" help:"Bound on the memory of keys, such as 256mb, or 0 for none. By default, half of the cgroup's or machine's memory."`
+	MaxMemory       string `group:"State" name:"maxmemory" placeholder:"SIZE" help:"Bound on the memory of keys, such as 256mb, or 0 for none. By default, half of the cgroup's or machine's memory, as that changes."`
 	MaxMemoryPolicy string `group:"State" name:"maxmemory-policy" default:"evict" enum:"evict,noeviction" help:"At the bound, evict drops the keys that matter least, and noeviction refuses new ones."`
 
 	Policies       string   `group:"Policies" placeholder:"FILE" help:"Named limits, in YAML. The file is reloaded when it changes."`
@@ -56,16 +55,13 @@ type flags struct {
 	NoScripts    bool `group:"Scripts" help:"Turn Lua off."`
 
 	LogLevel             string `group:"Seeing in" name:"loglevel" default:"notice" enum:"debug,verbose,notice,warning" help:"One of debug, verbose, notice or warning."`
+	LogFormat            string `group:"Seeing in" default:"text" enum:"text,json" help:"Write the log as text, or as json with an object on each line."`
 	SlowlogLogSlowerThan int    `group:"Seeing in" default:"${slowlog_threshold}" help:"Microseconds from which a command is kept for SLOWLOG, or -1 for never."`
 	SlowlogMaxLen        int    `group:"Seeing in" default:"${slowlog_max_len}" help:"How many such commands are kept."`
 	NoTop                bool   `group:"Seeing in" help:"Keep no count of the heaviest keys, for RL.TOP and the dashboard."`
 	Pprof                bool   `group:"Seeing in" help:"Serve /debug/pprof on --http, to admins."`
 
 	unknownVariables []string
-}
-
-var logLevels = map[string]slog.Level{
-	"debug": slog.LevelDebug, "verbose": slog.LevelDebug, "notice": slog.LevelInfo, "warning": slog.LevelWarn,
 }
 
 // Validate is called by kong after parsing.
@@ -111,9 +107,10 @@ func (f *flags) Validate() error {
 // leastSize keeps a size whose unit was forgotten from being taken as bytes.
 const leastSize = 1_000_000
 
+// maxMemory is 0 too if the flag is not given, and the bound follows the process's limit.
 func (f *flags) maxMemory() (int64, error) {
 	if f.MaxMemory == "" {
-		return memory.Available() / 2, nil
+		return 0, nil
 	}
 	size, err := memory.ParseBound(f.MaxMemory)
 	if err != nil {

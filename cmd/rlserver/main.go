@@ -7,9 +7,15 @@ import (
 )
 
 func main() {
-	_, command := parseCommandLine(os.Args[1:])
-	if err := command.Run(); err != nil {
+	line, command := parseCommandLine(os.Args[1:])
+	err := command.Run()
+	switch {
+	case err == nil:
+		return
+	case command.Command() == "serve" && line.Serve.LogFormat == jsonFormat:
+		logFailure(err)
+	default:
 		fmt.Fprintln(os.Stderr, "rlserver: error:", err)
-		os.Exit(1)
 	}
+	os.Exit(1)
 }

@@ -19,7 +19,8 @@ import (
 
 // Run serves until a signal.
 func (f *flags) Run() (err error) {
-	logger := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: logLevels[f.LogLevel]}))
+	logger := newLogger(f.LogFormat, logLevels[f.LogLevel])
+	captureLibraryLogs(logger, logLevels[f.LogLevel])
 	for _, name := range f.unknownVariables {
 		logger.Warn("an environment variable is no flag's, and is ignored: rlserver --help lists them", "name", name)
 	}
@@ -40,6 +41,7 @@ func (f *flags) Run() (err error) {
 		}
 	}
 	config := f.config(logger)
+	config.MemoryLimit = memory.FollowAvailable(ctx)
 	listeners, http, err := f.listeners(ctx, certificates)
 	if err != nil {
 		return err
@@ -60,7 +62,7 @@ func (f *flags) Run() (err error) {
 		}
 	}
 	s := server.New(config)
-	go memory.Confine(ctx, s.DataMemory)
+	go memory.Confine(ctx, s.DataMemory, config.MemoryLimit)
 	go reloadOn(hangUps, s, certificates, logger)
 	if err := s.Serve(ctx, listeners...); err != nil {
 		return err
@@ -85,7 +87,7 @@ func (f *flags) config(logger *slog.Logger) server.Config {
 	return server.Config{
 		PoliciesFile: f.Policies, TrustedProxies: proxies,
 		Dir: f.Dir, Salvage: f.Salvage, TrustClock: f.TrustClock, UsageKeep: usageKeep,
-		MaxMemory: maxMemory, NoEviction: f.MaxMemoryPolicy == "noeviction",
+		MaxMemory: maxMemory, FollowsMemoryLimit: f.MaxMemory == "", NoEviction: f.MaxMemoryPolicy == "noeviction",
 		Password: f.RequirePass, PasswordFile: f.RequirePassFile, UsersFile: f.Users, Unprotected: f.ProtectedMode == "no",
 		Profiles: profiler, NoTop: f.NoTop,
 		MaxClients: min(f.MaxClients, connections), MaxConnections: connections, MaxReplyMemory: maxReplyMemory,

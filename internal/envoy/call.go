@@ -63,10 +63,12 @@ func (d *descriptor) hasLimit() bool { return d.Rule != nil && d.Rule.Limit != n
 
 func (d *descriptor) hasPolicy() bool { return d.Rule != nil && d.Rule.Policy != nil }
 
-func newCall(s *Service) *call { return &call{service: s, caller: engine.NewBriefCaller("envoy", nil)} }
+func newCall(s *Service) *call { return &call{service: s, caller: engine.NewCaller("envoy", nil)} }
 
 // answer decides a request of a user who may check.
-func (s *Service) answer(user *access.User, cancelled <-chan struct{}, request *rls.RateLimitRequest) (*rls.RateLimitResponse, error) {
+func (s *Service) answer(
+	via engine.Protocol, user *access.User, cancelled <-chan struct{}, request *rls.RateLimitRequest,
+) (*rls.RateLimitResponse, error) {
 	if err := s.host.Availability(); err != nil {
 		return nil, err
 	}
@@ -74,7 +76,9 @@ func (s *Service) answer(user *access.User, cancelled <-chan struct{}, request *
 	defer s.calls.Put(c)
 	began := s.host.Engine.Now()
 	c.caller.User, c.caller.Now, c.caller.Forwards, c.caller.Cancelled = user, began, true, cancelled
+	c.caller.Arrived = began
 	response, err := c.answer(request)
+	s.host.Engine.ObserveLatency(&c.caller, via, 1)
 	if show := s.host.Record(&c.caller, began); show != nil {
 		show("ShouldRateLimit", request.Domain)
 	}

@@ -22,6 +22,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/rlserver/rlserver/internal/base/access"
+	"github.com/rlserver/rlserver/internal/core/engine"
 )
 
 // The bounds on a connection.
@@ -133,7 +134,7 @@ func (s *Service) shouldRateLimit(_ any, ctx context.Context, receive func(any) 
 		return nil, err
 	}
 	defer s.stats.noteCall(time.Now())
-	response, err := s.answer(user, ctx.Done(), request)
+	response, err := s.answer(engine.GRPC, user, ctx.Done(), request)
 	if err != nil {
 		return nil, status.Error(codesOf(err).code, err.Error())
 	}

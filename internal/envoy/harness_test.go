@@ -121,13 +121,13 @@ func (s *offline) play(script string) {
 			continue
 		}
 		request, want, _ := strings.Cut(line, " -> ")
-		assert.Equal(s.t, want, summary(s.answer(access.Anyone, nil, requestOf(request))), request)
+		assert.Equal(s.t, want, summary(s.answer(engine.GRPC, access.Anyone, nil, requestOf(request))), request)
 	}
 }
 
 func (s *offline) ask(text string) *rls.RateLimitResponse {
 	s.t.Helper()
-	response, err := s.answer(access.Anyone, nil, requestOf(text))
+	response, err := s.answer(engine.GRPC, access.Anyone, nil, requestOf(text))
 	require.NoError(s.t, err)
 	return response
 }

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/rlserver/rlserver/internal/base/access"
+	"github.com/rlserver/rlserver/internal/core/engine"
 )
 
 // serveJSON is ShouldRateLimit in protobuf's JSON.
@@ -24,7 +25,7 @@ func (s *Service) serveJSON(ctx *fasthttp.RequestCtx, user *access.User) {
 		ctx.Error(err.Error()+"\n", http.StatusBadRequest)
 		return
 	}
-	response, err := s.answer(user, nil, &request)
+	response, err := s.answer(engine.HTTP, user, nil, &request)
 	if err == nil {
 		body, err = protojson.Marshal(response)
 	}

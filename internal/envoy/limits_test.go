@@ -20,6 +20,7 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/rlserver/rlserver/internal/base/access"
+	"github.com/rlserver/rlserver/internal/core/engine"
 )
 
 const twoAMinute = "- {key: u, rate_limit: {unit: minute, requests_per_unit: 2}}\n"
@@ -95,7 +96,7 @@ func TestADescriptorsOwnLimit(t *testing.T) {
 	ask := func(unit typev3.RateLimitUnit, multiplier *wrapperspb.UInt32Value) string {
 		request := requestOf("u=a")
 		request.Descriptors[0].Limit = &common.RateLimitDescriptor_RateLimitOverride{RequestsPerUnit: 10, Unit: unit, UnitMultiplier: multiplier}
-		return summary(s.answer(access.Anyone, nil, request))
+		return summary(s.answer(engine.GRPC, access.Anyone, nil, request))
 	}
 	s.play("u=a -> OK 1")
 	assert.Equal(t, "OK 8", ask(typev3.RateLimitUnit_MINUTE, nil))
@@ -159,7 +160,14 @@ func TestRequestsCanNameOnlySoManySeries(t *testing.T) {
 func TestWhatTheCheckRoleMayDo(t *testing.T) {
 	s := startOffline(t, Options{Dir: rulesDir(t, twoAMinute)}, "")
 	user := &access.User{Name: "gateway", Permissions: access.Check, Prefixes: []string{"envoy:d_u_a"}}
-	assert.Equal(t, "OK 1", summary(s.answer(user, nil, requestOf("u=a"))))
-	assert.Contains(t, summary(s.answer(user, nil, requestOf("u=a#-1"))), "negative hits")
-	assert.Contains(t, summary(s.answer(user, nil, requestOf("u=b"))), "No permissions")
+	assert.Equal(t, "OK 1", summary(s.answer(engine.GRPC, user, nil, requestOf("u=a"))))
+	assert.Contains(t, summary(s.answer(engine.GRPC, user, nil, requestOf("u=a#-1"))), "negative hits")
+	assert.Contains(t, summary(s.answer(engine.GRPC, user, nil, requestOf("u=b"))), "No permissions")
+}
+
+func TestADescriptorsOwnLimitPutsNoValueInTheMetrics(t *testing.T) {
+	s, request := startOffline(t, Options{Dir: rulesDir(t, "- {key: u}")}, ""), requestOf("u=alice")
+	request.Descriptors[0].Limit = &common.RateLimitDescriptor_RateLimitOverride{RequestsPerUnit: 5, Unit: typev3.RateLimitUnit_HOUR}
+	assert.Equal(t, "OK 4", summary(s.answer(engine.GRPC, access.Anyone, nil, request)))
+	assert.Equal(t, map[string]float64{"d override": 1}, s.metric("rate_limit_total_hits"))
 }

@@ -151,6 +151,6 @@ func TestARuleThatDoesNotFitItsPolicy(t *testing.T) {
 		s := startOffline(t, Options{Dir: rulesDir(t, "- {key: k, policy: "+use+"}")}, llmPolicy)
 		s.pollFiles()
 		assert.Contains(t, s.log.String(), want)
-		assert.Contains(t, summary(s.answer(access.Anyone, nil, requestOf("k=v"))), want)
+		assert.Contains(t, summary(s.answer(engine.GRPC, access.Anyone, nil, requestOf("k=v"))), want)
 	}
 }

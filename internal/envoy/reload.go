@@ -1,9 +1,11 @@
 package envoy
 
 import (
+	"log/slog"
 	"slices"
 	"sync"
 
+	"github.com/rlserver/rlserver/internal/base/audit"
 	"github.com/rlserver/rlserver/internal/base/periodic"
 	"github.com/rlserver/rlserver/internal/core/policy"
 	"github.com/rlserver/rlserver/internal/envoy/rules"
@@ -45,12 +47,15 @@ func (s *Service) adopt(r periodic.Reading[[]rules.File]) error {
 	if err != nil {
 		return err
 	}
-	s.rules.Store(set)
+	old := s.rules.Swap(set)
 	log, from := s.host.Logger, s.options.Dir
 	if s.options.XDS != nil {
 		from = s.options.XDS.Addr
 	}
 	log.Info("loaded Envoy's rules", "from", from, "domains", set.Domains(), "rules", len(set.Rules))
+	if old != nil {
+		audit.LogReload(log, slices.Values(set.ChangesSince(old, s.mayBeSecret)), slog.String("from", from))
+	}
 	if len(set.Rules) == 0 {
 		log.Warn("Envoy's rules have no limit, so every request will pass", "from", from)
 	}
@@ -58,6 +63,12 @@ func (s *Service) adopt(r periodic.Reading[[]rules.File]) error {
 		log.Warn("a part of Envoy's rules has no effect", "warning", warning.Error())
 	}
 	return nil
+}
+
+// mayBeSecret is true of a policy that is unknown too, since its file may be about to follow.
+func (s *Service) mayBeSecret(name string) bool {
+	p, err := s.host.Engine.Policies.Load().FindStored([]byte(name))
+	return err != nil || p.IsSecret
 }
 
 func (s *Service) pollFiles() {

@@ -55,3 +55,20 @@ func TestAConfigMapsChangesAreLoaded(t *testing.T) {
 	assert.Equal(t, 1, strings.Count(s.log.String(), "d.yaml:2: unknown policy 'absent'"))
 	assert.Equal(t, map[string]float64{"d v": 0}, s.metric("rate_limit_total_hits"))
 }
+
+func TestAReloadLogsTheRulesThatChanged(t *testing.T) {
+	dir := rulesDir(t, "- {key: u, rate_limit: {unit: hour, requests_per_unit: 5}}\n- {key: same, policy: p}")
+	s := startOffline(t, Options{Dir: dir}, "p: {secret: true, limits: {l: log 1 1h}}")
+	writeFile(t, filepath.Join(dir, "d.yaml"), `
+domain: d
+descriptors:
+  - {key: u, shadow_mode: true, rate_limit: {unit: day, requests_per_unit: 9}}
+  - {key: same, policy: p}
+  - {key: token, value: hush, policy: {name: p, subject: [token]}}`)
+	require.NoError(t, s.Reload())
+	log := s.log.String()
+	assert.Equal(t, 2, strings.Count(log, "change=reload"))
+	assert.Contains(t, log, `name="rule d.u" was="5 per hour" now="9 per day, shadow_mode"`)
+	assert.Regexp(t, `name="rule d.token_\S+" was="" now="policy p, subject token"`, log)
+	assert.NotContains(t, log, "hush")
+}

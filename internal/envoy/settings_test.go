@@ -20,6 +20,7 @@ import (
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/base/access"
+	"github.com/rlserver/rlserver/internal/core/engine"
 	"github.com/rlserver/rlserver/server"
 )
 
@@ -79,7 +80,7 @@ func TestAnUnknownDomainLeavesATrace(t *testing.T) {
 	request := requestOf("u=a u=b")
 	for i := range 2 * maxUnknownDomains {
 		request.Domain = fmt.Sprint("typo", i)
-		assert.Equal(t, "OK 0 0", summary(s.answer(access.Anyone, nil, request)))
+		assert.Equal(t, "OK 0 0", summary(s.answer(engine.GRPC, access.Anyone, nil, request)))
 	}
 	counts := s.metric("rate_limit_domain_not_found")
 	assert.Len(t, counts, maxUnknownDomains+1)
@@ -120,7 +121,7 @@ func TestACredentialHasOneSpellingAndNoMetric(t *testing.T) {
 	request := requestOf("k=x")
 	for i, spelling := range []string{"Bearer k1", "bearer k1", "Bearer  k1"} {
 		request.Descriptors[0].Entries[0].Value = spelling
-		assert.Equal(t, fmt.Sprint("OK ", 2-i), summary(s.answer(access.Anyone, nil, request)))
+		assert.Equal(t, fmt.Sprint("OK ", 2-i), summary(s.answer(engine.GRPC, access.Anyone, nil, request)))
 	}
 	assert.Equal(t, map[string]float64{"d k": 3}, s.metric("rate_limit_total_hits"))
 }

@@ -4,7 +4,7 @@ package access
 import "slices"
 
 // Permission is a set of things that a user may do. Anyone who has logged in may
-// do what needs none.
+// do what needs none, unless all that they have is Scrape.
 type Permission uint8
 
 // The permissions.
@@ -13,13 +13,15 @@ const (
 	Check                             // spend through a named policy
 	Write                             // change keys, and run scripts
 	Administer                        // see and affect other clients, and the server
+	Scrape                            // fetch metrics, which Read allows too
 )
 
 var roles = map[string]Permission{
-	"read":  Read,
-	"check": Check,
-	"write": Read | Check | Write,
-	"admin": Read | Check | Write | Administer,
+	"metrics": Scrape,
+	"read":    Read,
+	"check":   Check,
+	"write":   Read | Check | Write,
+	"admin":   Read | Check | Write | Administer,
 }
 
 // DefaultName is the user that a password alone logs in as.
@@ -39,7 +41,19 @@ type User struct {
 var Anyone = &User{Name: DefaultName, Permissions: roles["admin"]}
 
 // May reports whether the user has any of the permissions, or none is needed.
-func (u *User) May(needed Permission) bool { return needed == 0 || u.Permissions&needed != 0 }
+func (u *User) May(needed Permission) bool {
+	return u.Permissions&needed != 0 || needed == 0 && u.Permissions != Scrape
+}
+
+// Role returns the name that a users file has for the user's permissions.
+func (u *User) Role() string {
+	for name, permissions := range roles {
+		if permissions == u.Permissions {
+			return name
+		}
+	}
+	return ""
+}
 
 // IsUnrestricted reports whether there is nothing that the user may not do.
 func (u *User) IsUnrestricted() bool { return u.Permissions&Administer != 0 }

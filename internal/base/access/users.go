@@ -111,7 +111,7 @@ func (u *User) readRole(n yamlfile.Node) error {
 	role, _ := n.Spelling("role")
 	u.Permissions = roles[strings.ToLower(role)]
 	if u.Permissions == 0 {
-		return n.Errorf("unknown role %q: expected read, check, write or admin", role)
+		return n.Errorf("unknown role %q: expected metrics, read, check, write or admin", role)
 	}
 	return nil
 }

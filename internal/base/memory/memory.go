@@ -12,9 +12,9 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/KimMachineGun/automemlimit/memlimit"
 )
+
+const leastBound = 1 << 20
 
 var (
 	sizeSyntax = regexp.MustCompile(`^(\d+(?:\.\d+)?) ?(?:b|([kmgt])(b|i|ib)?)?$`)
@@ -44,20 +44,28 @@ func ParseSize(text string) (int64, error) {
 // ParseBound reads a bound on the memory of keys, which is 0 for none.
 func ParseBound(text string) (int64, error) {
 	size, err := ParseSize(text)
-	if err == nil && size != 0 && size < 1<<20 {
+	if err == nil && size != 0 && size < leastBound {
 		return 0, errors.New("expected at least 1mb, or 0 for no bound")
 	}
 	return size, err
 }
 
-// Available returns the cgroup's limit or the machine's memory, whichever is
-// less, or 0 if neither is known.
-func Available() int64 {
-	machine, _ := memlimit.FromSystem()
-	if group, err := memlimit.FromCgroup(); err == nil && (machine == 0 || group < machine) {
-		return int64(group)
+// usualBound leaves half of the process's limit for all that is not keys.
+func usualBound(limit int64) int64 { return max(limit/2, leastBound) }
+
+// LargestBound returns the most that keys can take of the process's limit, or 0 if that is 0.
+func LargestBound(limit int64) int64 {
+	const fixedCost = 48 << 20
+	if limit == 0 {
+		return 0
 	}
-	return int64(machine)
+	return max(usualBound(limit), (limit-fixedCost)/4*3)
+}
+
+// NextBound returns the bound on keys that follows the process's limit. If it would have to evict keys that
+// still fit, it stays above them, and comes down as they expire.
+func NextBound(limit, bound, used int64) int64 {
+	return max(usualBound(limit), min(bound, used+used/4, LargestBound(limit)))
 }
 
 // Held returns the memory that the Go runtime has from the system.
@@ -71,26 +79,20 @@ func read(metric string) int64 {
 	return int64(sample[0].Value.Uint64())
 }
 
-// Confine makes the collector keep the process near what its data may need, unless
-// that is 0, until the context ends. Left alone, it would let garbage double the heap. It
-// does nothing if GOMEMLIMIT is set.
+// Confine makes the collector keep the process near what its data may need, and within what is available,
+// until the context ends. Either is 0 for no bound. Left alone, it would let garbage double the
+// heap. It does nothing if GOMEMLIMIT is set.
 //
 // If connections or scripts really need more, the limit gives way, or the
 // collector would run without pause.
-func Confine(ctx context.Context, bound func() int64) {
-	// Of the promised 48 MB, the rest is for the program's own code and the
-	// collector's overshoot.
-	const allowance = 20 << 20
+func Confine(ctx context.Context, data, available func() int64) {
 	if os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
 	for ticker, inForce := time.NewTicker(250*time.Millisecond), int64(0); ; {
 		notHeap := Held() - read("/memory/classes/heap/objects:bytes") - read("/memory/classes/heap/free:bytes")
 		needed := read("/gc/heap/live:bytes") + notHeap
-		limit := int64(math.MaxInt64)
-		if data := bound(); data > 0 {
-			limit = max(data+data/4+allowance, needed+needed/8)
-		}
+		limit := runtimeLimit(data(), available(), needed)
 		if limit != inForce { // to set it stops the world
 			debug.SetMemoryLimit(limit)
 			inForce = limit
@@ -101,4 +103,17 @@ func Confine(ctx context.Context, bound func() int64) {
 		case <-ticker.C:
 		}
 	}
+}
+
+func runtimeLimit(data, available, needed int64) int64 {
+	// Of the promised 48 MB, the rest is for the program's own code and the collector's overshoot.
+	const allowance, unmanaged = 20 << 20, 28 << 20
+	limit := int64(math.MaxInt64)
+	if data > 0 {
+		limit = data + data/4 + allowance
+	}
+	if available > 0 {
+		limit = min(limit, available-max(unmanaged, available/10))
+	}
+	return max(limit, needed+needed/8)
 }

@@ -45,12 +45,12 @@ func (s Scrape) Counter(name, help string, value int64, labels ...Label) {
 
 // ForeignCounter reports a counter under the whole name that another program gives it.
 func (s Scrape) ForeignCounter(name, help string, value float64, labels ...Label) {
-	s.add(name, help, prometheus.CounterValue, value, labels)
+	s.addValue(name, help, prometheus.CounterValue, value, labels)
 }
 
 // Gauge reports a value that goes up and down, after the namespace.
 func (s Scrape) Gauge(name, help string, value float64, labels ...Label) {
-	s.add(Namespace+"_"+name, help, prometheus.GaugeValue, value, labels)
+	s.addValue(Namespace+"_"+name, help, prometheus.GaugeValue, value, labels)
 }
 
 // Flag reports a gauge of 1 or 0.
@@ -62,13 +62,19 @@ func (s Scrape) Flag(name, help string, isSet bool) {
 	s.Gauge(name, help, value)
 }
 
-func (s Scrape) add(name, help string, kind prometheus.ValueType, value float64, labels []Label) {
+func (s Scrape) addValue(name, help string, kind prometheus.ValueType, value float64, labels []Label) {
+	s.add(name, help, labels, func(desc *prometheus.Desc) (prometheus.Metric, error) {
+		return prometheus.NewConstMetric(desc, kind, value)
+	})
+}
+
+func (s Scrape) add(name, help string, labels []Label, build func(*prometheus.Desc) (prometheus.Metric, error)) {
 	values := make(prometheus.Labels, len(labels))
 	for _, l := range labels {
 		values[l.Name] = l.Value
 	}
 	desc := prometheus.NewDesc(name, help, nil, values)
-	series, err := prometheus.NewConstMetric(desc, kind, value)
+	series, err := build(desc)
 	if err != nil {
 		series = prometheus.NewInvalidMetric(desc, err)
 	}

@@ -46,6 +46,7 @@ func (e *Engine) Block(c *Caller, req *Request, b Blocked) error {
 		if isWaiting, err := b.Ask([]byte(ticket), left); err != nil || !isWaiting || left == 0 {
 			return err
 		}
+		slept := e.Now()
 		if isFirst {
 			defer b.Watch(gone)()
 		}
@@ -58,6 +59,7 @@ func (e *Engine) Block(c *Caller, req *Request, b Blocked) error {
 		case <-e.lines.stopped:
 		case <-time.After(time.Duration(min(left, recheck)) * time.Microsecond): // its owner may have failed
 		}
+		c.Arrived += e.Now() - slept
 		if present.Err() != nil {
 			e.leaveAt(home, channel)
 			return ErrCancelled
@@ -85,7 +87,7 @@ func (e *Engine) leaveAt(home []byte, channel string) {
 		e.leave(channel)
 		return
 	}
-	c := NewBriefCaller("line", access.Anyone)
+	c := NewCaller("line", access.Anyone)
 	_, _ = e.askOwner(&c, home, false, PeerRequest{Leave: channel})
 }
 

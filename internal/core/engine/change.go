@@ -2,15 +2,12 @@ package engine
 
 import (
 	"bytes"
-	"context"
 	"crypto/rand"
-	"log/slog"
 	"slices"
 	"strings"
 
 	"github.com/rlserver/rlserver/internal/base/access"
 	"github.com/rlserver/rlserver/internal/base/fault"
-	"github.com/rlserver/rlserver/internal/base/usertext"
 	"github.com/rlserver/rlserver/internal/core/account"
 	"github.com/rlserver/rlserver/internal/core/grammar"
 	"github.com/rlserver/rlserver/internal/core/limiter"
@@ -80,6 +77,7 @@ func (e *Engine) Change(c *Caller, sc SubjectChange) (Changed, error) {
 func (e *Engine) changeIn(v *txn.View, c *Caller, h account.Holder, change *grammar.Change) (changed Changed, err error) {
 	var status *account.SubjectStatus
 	call := change.Call()
+	was := describeTerms(v, h, &call)
 	if change.Verb == grammar.Grant {
 		if change.ID == nil {
 			change.ID = []byte(rand.Text())
@@ -93,7 +91,7 @@ func (e *Engine) changeIn(v *txn.View, c *Caller, h account.Holder, change *gram
 	}
 	if err == nil && changed.HadAny {
 		err = e.lookIn(v, h, &Request{Call: call, check: account.Check{Purpose: account.ToRefresh}})
-		e.logChange(v, c, change.Verb.String(), h, slog.String("terms", usertext.EscapeAll(strings.Join(change.Format(), " "))))
+		e.logChange(v, c, change.Verb.String(), h, escaped("terms", strings.Join(change.Format(), " ")), was)
 	}
 	if err != nil || change.Verb != grammar.Grant {
 		return changed, err
@@ -111,17 +109,6 @@ func (e *Engine) changeIn(v *txn.View, c *Caller, h account.Holder, change *gram
 func needsUpgrade(c *grammar.Change) bool {
 	isCredit, endsOneGrant := c.Verb == grammar.Grant && c.For != 0, c.Verb == grammar.Unassign && c.ID != nil
 	return c.Per != nil || c.Verb == grammar.Swap || isCredit || endsOneGrant
-}
-
-func (e *Engine) logChange(v *txn.View, c *Caller, what string, h account.Holder, details ...slog.Attr) {
-	if e.Logger == nil {
-		return
-	}
-	all := append([]slog.Attr{
-		slog.String("change", what), slog.String("policy", h.Policy.Name), slog.String("subject", usertext.EscapeAll(string(h.Subject))),
-		slog.String("user", c.User.Name), slog.String("client", c.Name),
-	}, details...)
-	v.AfterClose(func() { e.Logger.LogAttrs(context.Background(), slog.LevelInfo, "changed a subject", all...) })
 }
 
 // Reset clears what a subject has spent, and any ban; or with per values, what those have spent. Unless
@@ -143,15 +130,11 @@ func (e *Engine) Reset(c *Caller, l SubjectQuery) (Changed, error) {
 		return a.Changed, err
 	}
 	return inView(e, c, PolicyDB, slices.Concat(h.Policy.Keys(h.Subject, &l.Call), h.Policy.Keys(l.Subject.Name, &l.Call)), func(v *txn.View) (changed Changed, err error) {
-		changed.HadAny, err = e.resetIn(v, h, &l.Call)
+		changed.HadAny, err = e.resetAndLog(v, c, h, &l.Call)
 		if err == nil && !h.IsAnonymous && h.Policy.SeparatesAddresses() {
 			var hadMore bool
-			hadMore, err = e.resetIn(v, account.Holder{Policy: h.Policy, Subject: l.Subject.Name, IsAnonymous: true}, &l.Call)
+			hadMore, err = e.resetAndLog(v, c, account.Holder{Policy: h.Policy, Subject: l.Subject.Name, IsAnonymous: true}, &l.Call)
 			changed.HadAny = changed.HadAny || hadMore
-		}
-		// Some programs reset a subject at each login, so only what frees a durable limit is logged.
-		if changed.HadAny && h.Policy.HasDurable {
-			e.logChange(v, c, "reset", h)
 		}
 		return changed, err
 	})

@@ -3,15 +3,11 @@ package engine
 import (
 	"bytes"
 	"sync/atomic"
-	"time"
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/core/policy"
 	"github.com/rlserver/rlserver/internal/core/top"
 )
-
-// timedEvery is about how many of a caller's decisions there are for each that is timed.
-const timedEvery = 128
 
 // Verdict is what a caller was told. The numbers go between nodes.
 type Verdict int
@@ -78,23 +74,6 @@ func addToSketch(sketch *top.Sketch, weight int64, c *Caller, req *Request, resu
 	}
 	laterScope, laterName, laterCall := scope, bytes.Clone(name), call // or every call would allocate them
 	c.View.OnCommit(func() { sketch.Add(laterScope, laterName, weight, laterCall) })
-}
-
-// beginTiming returns the zero time for all but a sample of the batches: to read the clock
-// twice would double the cost of a decision.
-func (e *Engine) beginTiming(c *Caller) time.Time {
-	if c.untimed > 0 || e.Observe == nil {
-		return time.Time{}
-	}
-	return time.Now()
-}
-
-func (e *Engine) endTiming(c *Caller, began time.Time, decisions int) {
-	if c.untimed <= 0 && e.Observe != nil && decisions > 0 {
-		e.Observe(time.Since(began) / time.Duration(decisions))
-		c.untimed = timedEvery
-	}
-	c.untimed -= decisions
 }
 
 // checkCounter counts a row of checks that end alike, and only then touches what is shared.

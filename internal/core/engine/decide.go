@@ -44,7 +44,7 @@ func (e *Engine) Decide(c *Caller, requests []Request, results []Result) int {
 		e.decideAtOwner(c, requests, results)
 		return 1
 	}
-	return e.decideTimed(c, requests, results)
+	return e.decideHere(c, requests, results)
 }
 
 // DecideOne answers a request, and waits for as long as its answer must be held for safety.
@@ -55,15 +55,6 @@ func (e *Engine) DecideOne(c *Caller, requests *[1]Request, results *[1]Result) 
 		return result.Err
 	}
 	return e.AwaitCommit(result.Commit)
-}
-
-func (e *Engine) decideTimed(c *Caller, requests []Request, results []Result) int {
-	began := e.beginTiming(c)
-	n := e.decideHere(c, requests, results)
-	if !IsUndecided(results[n-1].Err) {
-		e.endTiming(c, began, n)
-	}
-	return n
 }
 
 // IsUndecided reports whether an error asks for the request to be made again: by a caller
@@ -213,6 +204,9 @@ func (e *Engine) conclude(w *worker, c *Caller, req *Request, result *Result) {
 		result.Outcome = policy.Denied
 	case req.Block && result.WaitMs > 0:
 		result.HoldUntil, result.WaitMs = result.Time+algorithms.Micros(result.WaitMs)*algorithms.Millisecond, 0
+	}
+	if req.Corrects() && req.IsCheck && result.policy.HasMetered && !result.IsRepeat {
+		e.logCorrections(c, req)
 	}
 	switch {
 	case c.IsUncounted, result.isUncounted, c.isLine && result.Granted == 0:

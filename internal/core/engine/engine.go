@@ -18,6 +18,7 @@ import (
 	"github.com/rlserver/rlserver/internal/base/access"
 	"github.com/rlserver/rlserver/internal/base/budget"
 	"github.com/rlserver/rlserver/internal/base/fault"
+	"github.com/rlserver/rlserver/internal/base/metrics"
 	"github.com/rlserver/rlserver/internal/core/limiter"
 	"github.com/rlserver/rlserver/internal/core/policy"
 	"github.com/rlserver/rlserver/internal/core/top"
@@ -50,12 +51,10 @@ type Options struct {
 	TrustedNow func() algorithms.Micros
 	// UsageKeep is how long usage is kept.
 	UsageKeep algorithms.Micros
-	// Logger, unless nil, is told of each change to a subject.
+	// Logger, unless nil, gets the audit log.
 	Logger *slog.Logger
 	// NoTop keeps no count of the heaviest keys.
 	NoTop bool
-	// Observe, unless nil, is told how long a sample of the decisions took.
-	Observe func(time.Duration)
 	// Users, unless nil, returns those whose prefixes a fingerprint's label must know of.
 	Users func() *access.Users
 	// AfterPurge, unless nil, rids the files of what has been deleted.
@@ -72,6 +71,7 @@ type Options struct {
 type Engine struct {
 	Options
 	counters counters
+	latency  [Protocols]metrics.Latency
 	activity activity
 	secrets  secrets
 	lines    lines
@@ -103,6 +103,8 @@ type Caller struct {
 	// Now is the server time to decide at. It must lie between a request's arrival and its
 	// answer, which is all that a client can tell. The engine moves it on after a wait.
 	Now algorithms.Micros
+	// Arrived is when the calls that ObserveLatency counts did. The engine moves it on by any wait in line.
+	Arrived algorithms.Micros
 	// MustNotWait makes a request that would have to wait fail with limiter.ErrBusy.
 	MustNotWait bool
 	// Forwards has the engine take what belongs to another node there, where it would
@@ -129,8 +131,6 @@ type Caller struct {
 	isLine  bool
 	lane    uint32
 	sampler top.Sampler
-	// untimed is how many decisions may pass before some are timed.
-	untimed int
 	// pace is for its exports and other walks.
 	pace pace
 }
@@ -148,13 +148,6 @@ func (c *Caller) IsCancelled() bool {
 // NewCaller returns a caller in database 0.
 func NewCaller(name string, user *access.User) Caller {
 	return Caller{Name: name, User: user, lane: rand.Uint32(), sampler: top.NewSampler()}
-}
-
-// NewBriefCaller is NewCaller for one request, which is then no likelier to be timed than any other.
-func NewBriefCaller(name string, user *access.User) Caller {
-	c := NewCaller(name, user)
-	c.untimed = rand.IntN(timedEvery)
-	return c
 }
 
 // PoliciesFor returns the policies that apply to a caller's requests.

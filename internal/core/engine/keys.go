@@ -101,7 +101,11 @@ func (e *Engine) Delete(c *Caller, key []byte) (bool, error) {
 		return a.Changed.HadAny, err
 	}
 	defer e.NoteRoom(c.DB, key)
-	return inView(e, c, c.DB, [][]byte{key}, func(v *txn.View) (bool, error) { return remove(v, key), nil })
+	return inView(e, c, c.DB, [][]byte{key}, func(v *txn.View) (bool, error) {
+		before := v.Savepoint()
+		wasThere := remove(v, key)
+		return wasThere, e.AuditKeys(v, c, before, "del")
+	})
 }
 
 func (e *Engine) checkDatabase(c *Caller) error {

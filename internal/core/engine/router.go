@@ -132,7 +132,7 @@ func (e *Engine) decideAtOwner(c *Caller, requests []Request, results []Result) 
 		if owner != nil {
 			return decideThere(owner, c, req, result)
 		}
-		e.decideTimed(c, requests[:1], results)
+		e.decideHere(c, requests[:1], results)
 		return result.Err
 	})
 }

@@ -149,7 +149,7 @@ func (e *Engine) ConcealAll(ctx context.Context) (hasRenamed bool) {
 
 // AwaitFingerprints returns once no node stores a secret.
 func (e *Engine) AwaitFingerprints() (err error) {
-	c := NewBriefCaller("backup", access.Anyone)
+	c := NewCaller("backup", access.Anyone)
 	for stripe := 0; stripe < shards.Stripes && err == nil && len(e.Policies.Load().Secret()) > 0 && e.usesFingerprints(); stripe++ {
 		_, err = e.askAboutStripe(&c, stripe, PeerRequest{Conceal: &stripe})
 	}

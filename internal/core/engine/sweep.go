@@ -66,11 +66,8 @@ func (e *Engine) Purge(c *Caller, policyName, pattern []byte) (subjects int, err
 	if e.AfterPurge != nil { // even if it found nothing, for the files may have what has expired
 		e.AfterPurge()
 	}
-	if e.Logger != nil {
-		e.Logger.LogAttrs(context.Background(), slog.LevelInfo, "purged subjects", slog.String("policy", string(policyName)),
-			slog.String("pattern", usertext.EscapeAll(string(pattern))), slog.Int("subjects", subjects), slog.Bool("complete", err == nil),
-			slog.String("user", c.User.Name), slog.String("client", c.Name))
-	}
+	e.Audit(c, "purged subjects", "purge", slog.String("policy", p.Name), escaped("pattern", string(pattern)),
+		slog.Int("subjects", subjects), slog.Bool("complete", err == nil))
 	return subjects, err
 }
 

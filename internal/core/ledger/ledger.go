@@ -88,6 +88,7 @@ type Ledger struct {
 	// now is the call's time, and finalBy the one that days are final by.
 	now, finalBy algorithms.Micros
 	chargedAt    algorithms.Micros
+	correction   Correction
 	// isReplay says that the call has AT, and isPast that this is on a day before today.
 	isReplay, isPast bool
 	isNew            bool

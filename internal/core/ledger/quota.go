@@ -46,12 +46,21 @@ func (l *Ledger) Window() Span { return l.window }
 // ChargedAt returns a time within the day that the latest charge was booked on.
 func (l *Ledger) ChargedAt() algorithms.Micros { return l.chargedAt }
 
+// Correction is what a call has done to a ledger. Billed is negative for a refund.
+type Correction struct{ SpentBefore, Billed int64 }
+
+// LastCorrection is for just after Decide has changed the ledger.
+func (l *Ledger) LastCorrection() Correction { return l.correction }
+
 // Decide answers a call as a fixed window would, at the time that the ledger was opened for.
 func (l *Ledger) Decide(call algorithms.Call, d *algorithms.Decision) {
 	*d = algorithms.Decision{Granted: 1}
 	cost := call.Cost.Floor()
 	if call.Mode == algorithms.AtLeast { // what a reset forgave counts, or it would be billed twice
 		cost = max(0, cost-l.windowUse.charged)
+	}
+	if !call.Peek && cost > 0 {
+		l.correction = Correction{SpentBefore: l.Spent()}
 	}
 	switch {
 	case call.Mode == algorithms.Spend && cost > l.remaining():
@@ -140,6 +149,7 @@ func (l *Ledger) count(u use) {
 func (l *Ledger) bill(amount int64) {
 	l.day.billed += amount
 	l.periodBilled += amount
+	l.correction.Billed += amount
 }
 
 // refund takes back up to an amount from the day of a charge, and then from its period's other days, the last

@@ -200,6 +200,11 @@ func (o *Options) TimeAt(now algorithms.Micros) algorithms.Micros {
 // was: by a refund, or by moving a key's time.
 func (o *Options) MayLift() bool { return (o.Mode == algorithms.Refund || o.HasAt) && !o.Peek }
 
+// Corrects reports whether the request sets right what was spent, other than by settling a call.
+func (o *Options) Corrects() bool {
+	return (o.Mode == algorithms.Refund || o.Mode == algorithms.AtLeast) && !o.Settles
+}
+
 // Result is the answer to a request.
 type Result struct {
 	// Decision is that of the layer that binds, or else of the ban.

@@ -3,6 +3,7 @@
 package txn
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/rlserver/rlserver/algorithms"
@@ -269,7 +270,21 @@ func (v *View) OnCommit(action func()) { v.onCommit = append(v.onCommit, action)
 
 // AfterClose is OnCommit for an action that may be slow, and so waits until the keys are free.
 func (v *View) AfterClose(action func()) {
-	v.OnCommit(func() { v.afterClose = append(v.afterClose, action) })
+	v.OnCommit(func() { v.Defer(action) })
+}
+
+// Defer runs an action once the keys are free, whether or not the view has committed.
+func (v *View) Defer(action func()) { v.afterClose = append(v.afterClose, action) }
+
+// ReplacedSince yields the name of each key that has been set since a savepoint, and the entry that it had.
+func (v *View) ReplacedSince(since Savepoint) iter.Seq2[[]byte, *shards.Entry] {
+	return func(yield func([]byte, *shards.Entry) bool) {
+		for i := since.entries; i < len(v.replaced); i++ {
+			if r := &v.replaced[i]; !r.slot.isHidden() && !yield(r.slot.key.Name, &r.entry) {
+				return
+			}
+		}
+	}
 }
 
 // Now returns the view's time.

@@ -16,6 +16,8 @@ type Match struct {
 	domain string
 	steps  []step // one for each entry
 	name   []byte
+	// isOverride says that the descriptor has brought a limit of its own.
+	isOverride bool
 }
 
 // step is an entry, and the node that it led to.
@@ -37,11 +39,12 @@ const (
 func (s *Set) Find(m *Match, domain string, d *common.RateLimitDescriptor) error {
 	clear(m.steps)
 	m.Rule, m.domain, m.steps = nil, domain, m.steps[:0]
+	m.isOverride = d.GetLimit() != nil
 	at := s.domains[domain]
 	switch {
 	case at == nil:
 		return nil
-	case d.GetLimit() != nil:
+	case m.isOverride:
 		return m.override(d)
 	}
 	for _, entry := range d.GetEntries() {

@@ -18,6 +18,9 @@ func (m *Match) AppendCounter(buf []byte) []byte {
 
 // AppendMetric appends "domain.key_value.…", which names the descriptor's metrics.
 func (m *Match) AppendMetric(buf []byte) []byte {
+	if m.isOverride { // whose values may be subjects, which no file has asked to show
+		return append(buf, m.Rule.Metric()...)
+	}
 	isShared := false
 	for _, s := range m.steps {
 		isShared = isShared || s.isShared()

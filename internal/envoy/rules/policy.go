@@ -22,6 +22,8 @@ type PolicyUse struct {
 
 	// subject is nil for the entries whose values vary.
 	subject []Position
+	// keys are those of the entries.
+	keys []string
 	// where is for errors.
 	where yamlfile.Node
 }
@@ -43,7 +45,7 @@ type policyReader struct{ keys []string }
 
 // policy reads a name, or a mapping.
 func (p *parser) policy(n yamlfile.Node, keys []string) (use *PolicyUse, err error) {
-	use = &PolicyUse{Plan: NoEntry, where: n}
+	use = &PolicyUse{Plan: NoEntry, keys: slices.Clone(keys), where: n}
 	if n.IsMapping() {
 		r := policyReader{keys}
 		err = p.fields(n, "a policy", text(&use.Name, "name"), into(&use.subject, "subject", r.entries), into(&use.Plan, "plan", r.entry),

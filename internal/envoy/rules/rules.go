@@ -55,7 +55,9 @@ type Rule struct {
 }
 
 // String describes the rule for an operator.
-func (r *Rule) String() string {
+func (r *Rule) String() string { return fmt.Sprintf("%s (%s)", strings.Join(r.Path, "."), r.effect()) }
+
+func (r *Rule) effect() string {
 	text := "unlimited"
 	switch {
 	case r.Policy != nil:
@@ -71,5 +73,5 @@ func (r *Rule) String() string {
 	if r.IsQuota {
 		text += ", quota_mode"
 	}
-	return fmt.Sprintf("%s (%s)", strings.Join(r.Path, "."), text)
+	return text
 }

@@ -45,7 +45,7 @@ func NewExchange(b *Backend) Exchange { return Exchange{Backend: b, caller: NewC
 
 // NewCaller returns a caller whose calls go to the node that owns the key.
 func NewCaller(user *access.User) engine.Caller {
-	c := engine.NewBriefCaller("http", user)
+	c := engine.NewCaller("http", user)
 	c.Forwards = true
 	return c
 }

@@ -44,6 +44,8 @@ func (s *site) decide(c *call, denialStatus int) {
 		return endpoint.CommandLine("RL.CHECK", request.Subject, grammar.FormatCheck(&request.Call, &request.Options, false)...)
 	}
 	decide := func(caller *engine.Caller) (*engine.Result, error) {
+		caller.Arrived = caller.Now
+		defer s.Engine.ObserveLatency(caller, engine.HTTP, 1)
 		if request.NeedsTicket() {
 			return result, s.block(c, caller)
 		}

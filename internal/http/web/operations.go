@@ -21,7 +21,7 @@ func (s *site) addMetrics() {
 	all, confined := endpoint.Adapt(s.Metrics), endpoint.Adapt(s.ConfinedMetrics)
 	s.routes.Add("GET /metrics", func(x *endpoint.Exchange) {
 		switch {
-		case !x.Admit(access.Read):
+		case !x.Admit(access.Scrape | access.Read):
 		case x.User.Prefixes != nil:
 			confined(x)
 		default:

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -38,8 +39,8 @@ type Service struct {
 	// Storage returns nil without a directory, and Node is nil on a server that is on its own.
 	Storage func() *persist.Storage
 	Node    *cluster.Node
-	// RestorePolicies puts a policies file in force.
-	RestorePolicies func(text []byte) error
+	// RestorePolicies puts a policies file in force, and logs by whom.
+	RestorePolicies func(text []byte, by []slog.Attr) error
 }
 
 // Contents is what is known before a backup or a restore, of the whole cluster.
@@ -54,9 +55,17 @@ type Contents struct {
 	Policies string
 }
 
+// Parts returns how many a backup has.
+func (s *Service) Parts() int {
+	if s.Node == nil {
+		return 2
+	}
+	return 1 + cluster.Partitions
+}
+
 // Describe fails unless every key can be reached.
 func (s *Service) Describe(user *access.User) (Contents, error) {
-	c := Contents{Parts: 2, Databases: shards.Databases}
+	c := Contents{Parts: s.Parts(), Databases: shards.Databases}
 	if set := s.Engine.Policies.Load(); set.Source() != nil {
 		c.Policies = set.Digest()
 	}
@@ -67,7 +76,7 @@ func (s *Service) Describe(user *access.User) (Contents, error) {
 	if s.Node == nil {
 		return c, nil
 	}
-	c.Parts, c.Databases = 1+cluster.Partitions, 1
+	c.Databases = 1
 	silent := slices.IndexFunc(report.Nodes, func(n survey.Node) bool { return n.Problem != "" && n.Primaries > 0 })
 	switch {
 	case report.Cluster.Problem != "":
@@ -132,12 +141,12 @@ func passing(err error) error {
 
 // Restore takes in a frame of a backup, and returns how many keys were evicted meanwhile.
 // A frame may be given twice.
-func (s *Service) Restore(f frames.Frame) (evicted int64, err error) {
+func (s *Service) Restore(f frames.Frame, by []slog.Attr) (evicted int64, err error) {
 	switch {
 	case f.Kind == frames.Scripts:
 		return 0, s.restoreScripts(f.Body)
 	case f.Kind == frames.Policies:
-		return 0, s.RestorePolicies(slices.Clone(f.Body))
+		return 0, s.RestorePolicies(slices.Clone(f.Body), by)
 	case f.Kind == frames.End:
 		return 0, s.persist()
 	case f.Kind != frames.Records:

@@ -33,6 +33,8 @@ type transfer struct {
 	unsent frames.Frame
 	// held is the start of one that was too large for one command.
 	held []byte
+	// isLastPart says that the backup ends with it.
+	isLastPart bool
 }
 
 func backupCommands() []*command {
@@ -87,6 +89,7 @@ func beginPart(s *Session, args [][]byte) error {
 	if err == nil {
 		t := s.newTransfer()
 		t.next, t.stop = iter.Pull2(s.service.Backup.Part(int(part)))
+		t.isLastPart = int(part) == s.service.Backup.Parts()-1
 	}
 	return s.okUnless(err)
 }
@@ -121,6 +124,7 @@ func nextPieces(s *Session, _ [][]byte) error {
 		pieces.Bulk(f.Body[:size])
 		f.Body = f.Body[size:]
 	}
+	s.auditBackup(count == 0 && t.isLastPart)
 	s.out.Array(count)
 	s.out.Raw(pieces.Bytes())
 	return nil
@@ -150,7 +154,7 @@ func applyFrame(s *Session, args [][]byte) error {
 	if kindErr != nil || timeErr != nil || kind != int64(frames.Kind(kind)) {
 		return resp.ErrSyntax
 	}
-	evicted, err := s.service.Backup.Restore(frames.Frame{Kind: frames.Kind(kind), Written: algorithms.Micros(written), Body: body})
+	evicted, err := s.restore(frames.Frame{Kind: frames.Kind(kind), Written: algorithms.Micros(written), Body: body})
 	s.out.Int(evicted)
 	return transferError(err)
 }

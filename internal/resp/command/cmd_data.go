@@ -18,6 +18,9 @@ func dataCommands() (commands []*command) {
 			group: data.Group, summary: data.Summary, usage: data.Usage,
 			run: func(s *Session, args [][]byte) error { return data.Run(s.view, &s.out, args) },
 		}
+		if data.Access == compat.Clears {
+			cmd.run = auditedFlush(cmd.name, cmd.run)
+		}
 		switch {
 		case data.Keys == compat.EveryOtherKey:
 			cmd.keys = keySpec{first: 1, last: -1, skip: 1, find: everyOtherArgument}

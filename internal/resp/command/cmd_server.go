@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -117,8 +118,8 @@ func configSet(s *Session, args [][]byte) error {
 	if err != nil {
 		return limiter.Invalid("maxmemory", args[1], err)
 	}
-	s.service.Engine.Store.SetBound(size)
-	s.service.Logger.Info("changed maxmemory", "bytes", size, "user", s.caller.User.Name, "client", s.caller.Name)
+	was := s.service.SetMaxMemory(size)
+	s.service.Engine.Audit(&s.caller, "changed maxmemory", "config", slog.Int64("bytes", size), slog.Int64("was", was))
 	s.out.OK()
 	return nil
 }

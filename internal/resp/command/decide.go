@@ -31,6 +31,7 @@ func (s *Session) decideBatch(first int) int {
 		calls = calls[:s.router.localCalls(first)]
 	}
 	n := s.decideAhead(calls)
+	s.unobserved += n
 	for i := range n {
 		s.counter.count(calls[i].cmd)
 		if s.results[i].Err != nil {

@@ -11,7 +11,8 @@ import (
 // returns it too. The exception is limiter.ErrBusy, after which nothing has happened.
 func (s *Session) dispatch(i int) error {
 	next := &s.calls[i]
-	if next.err == nil && !next.cmd.is(flagQuick) && (s.multi == nil || next.cmd.is(flagUnqueued)) {
+	runsNow := next.err == nil && (s.multi == nil || next.cmd.is(flagUnqueued))
+	if runsNow && !next.cmd.is(flagQuick) {
 		if err := s.expectWait(); err != nil {
 			return err
 		}
@@ -22,11 +23,14 @@ func (s *Session) dispatch(i int) error {
 	start, monitored, durable := s.out.Len(), len(s.monitored), len(s.durable.commits)
 	s.caller.Tally.Commands++
 	err := s.admitAndRun(next)
+	if err != nil && s.caller.MustNotWait && errors.Is(err, resp.ErrClientMemory) {
+		err = s.expectWait()
+	}
+	if runsNow && next.cmd.mayDecide && !errors.Is(err, limiter.ErrBusy) {
+		s.unobserved++
+	}
 	if err == nil {
 		return nil
-	}
-	if errors.Is(err, resp.ErrClientMemory) && s.caller.MustNotWait {
-		err = s.expectWait()
 	}
 	s.out.Truncate(start)
 	s.durable.truncate(min(durable, len(s.durable.commits)))
@@ -52,7 +56,7 @@ func (s *Session) admitAndRun(next *call) error {
 	cmd, isClockFresh := next.cmd, s.isClockFresh()
 	if next.err == nil {
 		s.lastCommand, next.err = cmd, s.authorize(cmd, next.args)
-	} else if unknown, ok := errors.AsType[unknownCommandError](next.err); ok && s.caller.User != nil {
+	} else if unknown, ok := errors.AsType[unknownCommandError](next.err); ok && s.caller.User != nil && s.caller.User.May(0) {
 		if err := s.expectWait(); err != nil { // for the log
 			return err
 		}

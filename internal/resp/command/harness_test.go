@@ -40,7 +40,7 @@ func newTestService(t require.TestingT) *testService {
 	s.Service = NewService(Options{
 		Engine: engine.New(engine.Options{
 			Store: shards.New(shards.Options{NewObject: compat.NewObject}), Policies: policies,
-			Now: func() algorithms.Micros { return s.now }, Observe: func(time.Duration) {},
+			Now: func() algorithms.Micros { return s.now },
 		}),
 		Gate: gate, Scripts: script.NewEngine(time.Hour, logger), Logger: logger, Warn: periodic.Warnings(logger),
 		Interrupted: func() error { return nil }, Settings: Settings{MaxClients: 10, SlowlogThreshold: time.Second},

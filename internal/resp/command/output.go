@@ -50,6 +50,10 @@ func (s *Session) flush() {
 // send first tells the rest of the server what the session has done, so that a client
 // finds it there once it has the reply.
 func (s *Session) send(replies []byte) {
+	if s.unobserved > 0 {
+		s.service.Engine.ObserveLatency(&s.caller, engine.RESP, s.unobserved)
+		s.unobserved = 0
+	}
 	s.report()
 	s.publishInfo()
 	if len(replies) == 0 {
@@ -59,6 +63,12 @@ func (s *Session) send(replies []byte) {
 	if err := s.conn.Send(replies); err != nil {
 		s.closing = err
 	}
+}
+
+// resume comes after a wait that is the client's own doing, and so no part of the next calls' latency.
+func (s *Session) resume() {
+	s.caller.Now = s.service.Engine.Now()
+	s.caller.Arrived = s.caller.Now
 }
 
 func (s *Session) report() {
@@ -89,7 +99,8 @@ func (s *Session) hold() {
 	s.service.blocked.Add(-1)
 
 	reply := s.out.Bytes()[s.held.start:]
-	s.held, s.caller.Now = heldReply{}, s.service.Engine.Now()
+	s.held = heldReply{}
+	s.resume()
 	if s.closing == nil {
 		s.send(reply)
 	}

@@ -49,6 +49,8 @@ type Options struct {
 	Backup  *backup.Service
 	// Storage returns nil without a directory.
 	Storage func() *persist.Storage
+	// SetMaxMemory replaces the bound on keys, and returns what that was.
+	SetMaxMemory func(int64) (was int64)
 	// Node and Router are nil on a server that is on its own.
 	Node   *cluster.Node
 	Router *forward.Router

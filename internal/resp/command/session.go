@@ -54,8 +54,12 @@ type Session struct {
 	closing error
 	// mayHaveWaited says that a command of this batch is one that can wait.
 	mayHaveWaited bool
-	lastCommand   *command
-	published     publishedInfo
+	// isPutOff says that the last batch could not begin without a wait, and so comes again.
+	isPutOff bool
+	// unobserved counts the decisions whose replies are written, and not yet sent.
+	unobserved  int
+	lastCommand *command
+	published   publishedInfo
 
 	// These are nil or empty until they are needed.
 	multi      *multi
@@ -63,6 +67,8 @@ type Session struct {
 	subscriber *compat.Subscriber
 	monitor    *monitor
 	transfer   *transfer
+	// isBackingUp and isRestoring say that the start of one has been logged, and not its end.
+	isBackingUp, isRestoring bool
 	// kept pays for multi, watches and subscriber.
 	kept budget.Loan
 	// interrupted is checkProgress, bound once.
@@ -121,7 +127,10 @@ func (s *Session) letGo() { _ = s.keep(0) }
 func (s *Session) Handle(in []byte, mayWait bool) (used int, isQuick bool, err error) {
 	defer s.survivePanic(&err)
 	s.begin(mayWait)
-	s.mayHaveWaited = false
+	if !s.isPutOff {
+		s.caller.Arrived = s.began
+	}
+	s.mayHaveWaited, s.isPutOff = false, false
 	if errors.Is(s.closing, access.ErrProtected) {
 		s.out.Error("DENIED " + s.closing.Error())
 	}
@@ -131,6 +140,7 @@ func (s *Session) Handle(in []byte, mayWait bool) (used int, isQuick bool, err e
 		end, more, malformed = s.frameGroup(in, used)
 		if ran := s.runGroup(); ran < len(s.calls) {
 			used, s.framer, s.mayHaveWaited = s.calls[ran].start, resp.Framer{}, true
+			s.isPutOff = used == 0
 			break
 		}
 		used = end
@@ -167,7 +177,7 @@ func (s *Session) runGroup() (ran int) {
 			s.hold()
 		} else if s.out.Len() >= flushSize && !s.caller.MustNotWait {
 			s.flush()
-			s.caller.Now = s.service.Engine.Now()
+			s.resume()
 		}
 		if err := s.service.Interrupted(); err != nil {
 			s.closing = err

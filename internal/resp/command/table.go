@@ -39,6 +39,8 @@ type command struct {
 	isSubcommand bool
 	words        [][]byte // of its title
 	needs        access.Permission
+	// mayDecide says that its latency is observed. A script or a transaction is how many libraries decide.
+	mayDecide bool
 }
 
 type commandFlags uint32
@@ -134,6 +136,7 @@ func newCommandTable() *commandTable {
 		cmd.index, cmd.isSubcommand = i, strings.Contains(cmd.name, "|")
 		t.byName.add(cmd)
 		cmd.words, cmd.needs = bytes.Fields([]byte(cmd.title())), cmd.permission()
+		cmd.mayDecide = cmd.decider != nil || cmd.is(flagScript) || cmd.name == "exec"
 		if cmd.decider != nil {
 			cmd.run = cmd.decider.run
 		}

@@ -255,6 +255,9 @@ func (s *Session) step(next *call) (succeeded bool, err error) {
 	if err == nil && !cmd.is(flagClears) {
 		err = s.out.Err()
 	}
+	if err == nil && cmd.is(flagWrite) && cmd.group != groupLimit && len(keys) > 0 {
+		err = s.service.Engine.AuditKeys(v, &s.caller, savepoint, cmd.name)
+	}
 	if err == nil {
 		s.noteRoom(cmd, keys)
 		return true, nil

@@ -88,6 +88,8 @@ var (
 type ruleMaker struct {
 	*rand.Rand
 	units []string
+	// bringsLimits lets descriptors have their own. The real service puts their values in its metrics, and we do not.
+	bringsLimits bool
 }
 
 func (m ruleMaker) oneOf(words []string) string { return words[m.IntN(len(words))] }
@@ -150,7 +152,7 @@ func (m ruleMaker) request(domain string) *rls.RateLimitRequest {
 		if m.rarely() {
 			d.HitsAddend = wrapperspb.UInt64(uint64(m.count() * m.Uint32N(2)))
 		}
-		if unit := typev3.RateLimitUnit_value[m.oneOf(m.units)]; unit != 0 && m.rarely() {
+		if unit := typev3.RateLimitUnit_value[m.oneOf(m.units)]; unit != 0 && m.rarely() && m.bringsLimits {
 			d.Limit = &common.RateLimitDescriptor_RateLimitOverride{RequestsPerUnit: m.count(), Unit: typev3.RateLimitUnit(unit)}
 		}
 		request.Descriptors = append(request.Descriptors, d)
@@ -215,6 +217,7 @@ func TestEnvoysServiceAgainstTheRealOne(t *testing.T) {
 			dir, makers := t.TempDir(), make([]ruleMaker, domains)
 			for d := range makers {
 				makers[d].Rand = rand.New(rand.NewPCG(*seed, uint64(i*domains+d)))
+				makers[d].bringsLimits = d%3 == 0
 				makers[d].units = unitsThatBeginApart(makers[d].Rand)
 				file, err := json.Marshal(map[string]any{"domain": fmt.Sprint("d", d), "descriptors": makers[d].descriptors(3)})
 				require.NoError(t, err)
@@ -242,13 +245,19 @@ func TestEnvoysServiceAgainstTheRealOne(t *testing.T) {
 			}
 			assert.InDelta(t, 0.5, float64(denials)/domains/requests, 0.4, "the share of requests with a denial")
 
-			got := ours.series(t, interrupted)
+			leftOut := slices.Clone(interrupted)
+			for d, maker := range makers {
+				if maker.bringsLimits {
+					leftOut = append(leftOut, fmt.Sprint("d", d))
+				}
+			}
+			got := ours.series(t, leftOut)
 			assert.Greater(t, len(got), 100)
 			const notFound = `ratelimit_service_rate_limit_domain_not_found{domain="unknown"}`
 			assert.Positive(t, got[notFound])
 			delete(got, notFound) // this version of that service has no such series for Prometheus
 			assert.EventuallyWithT(t, func(c *assert.CollectT) {
-				want := theirs.series(t, interrupted)
+				want := theirs.series(t, leftOut)
 				if interrupted != nil { // it has no domain
 					want["ratelimit_service_global_shadow_mode"], got["ratelimit_service_global_shadow_mode"] = 0, 0
 				}

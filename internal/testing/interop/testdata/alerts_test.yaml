@@ -246,3 +246,16 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: a}
             exp_annotations: {summary: "A proxy tells a no address of its visitors, so they share one limit."}
+  - name: Calls that turn slow, and recover
+    interval: 1m
+    input_series:
+      - {series: 'rlserver_decision_duration_seconds_count{job="rlserver",protocol="resp"}', values: 0+100x120}
+      - {series: 'rlserver_decision_duration_seconds_bucket{job="rlserver",protocol="resp",le="0.025"}', values: 0+100x60 6000x19 6100+100x39}
+    alert_rule_test:
+      - {alertname: RlserverSlow, eval_time: 63m}
+      - alertname: RlserverSlow
+        eval_time: 75m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: rlserver, protocol: resp}
+            exp_annotations: {summary: "Many calls over resp take over 25 ms: look at the disks and the links between nodes."}
+      - {alertname: RlserverSlow, eval_time: 90m}
