@@ -57,7 +57,7 @@ func TestLatencyLeavesOutAWaitThatWasAskedFor(t *testing.T) {
 	s := startWith(t, func(c *Config) { c.HTTP = listen(t) })
 	held := s.dial()
 	held.Send(strings.Repeat(blockingCall, 2) + "RL.LOG after 1 1\r\n")
-	s.awaitBlocked(1)
+	s.await("the wait", func() bool { return s.commands.Stats().Blocked == 1 })
 	s.clock.Advance(200 * time.Millisecond)
 	for range 3 {
 		assert.Regexp(t, "^1 ", held.Receive().String())

@@ -164,6 +164,7 @@ func TestAServer(t *testing.T) {
 		`rlserver_decisions_total{algorithm="fixed",outcome="allowed"} 2`, `rlserver_decisions_total{algorithm="fixed",outcome="denied"} 1`,
 		`ratelimit_service_rate_limit_over_limit{domain="d",key1="u"} 1`, `ratelimit_service_total_requests{grpc_method="ShouldRateLimit"} 2`,
 		`ratelimit_service_response_time_seconds_count{grpc_method="ShouldRateLimit"} 2`, "rlserver_envoy_rules_stale 0",
+		`rlserver_decision_duration_seconds_count{protocol="grpc"} 2`,
 	} {
 		assert.Contains(t, strings.Split(page, "\n"), line)
 	}

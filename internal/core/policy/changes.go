@@ -2,7 +2,6 @@ package policy
 
 import (
 	"cmp"
-	"fmt"
 	"iter"
 	"slices"
 	"strings"
@@ -167,14 +166,14 @@ func (r *Replacement) describe() string {
 }
 
 func (l *Limit) describe() string {
-	text := l.Text
+	parts := []string{l.Text}
 	for _, trait := range [...]struct{ name, value string }{
 		{"unit", l.Unit}, {"per", l.Per}, {"stored_as", l.StoredAs},
 		{"durable", trueIf(l.IsDurable)}, {"retired", trueIf(l.IsRetired)},
 	} {
 		if trait.value != "" {
-			text += fmt.Sprintf(", %s: %s", trait.name, trait.value)
+			parts = append(parts, trait.name+": "+trait.value)
 		}
 	}
-	return text
+	return strings.Join(parts, ", ")
 }
