@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
+	"slices"
 	"strconv"
 
 	"github.com/rlserver/rlserver/algorithms"
@@ -43,6 +45,7 @@ func (s *Server) prepareCluster() error {
 		Listener: config.Listener, Addr: addr, IP: config.IP, Peers: config.Peers, Security: security, Lease: config.Lease, Zone: config.Zone,
 		Dir: s.config.Dir, Salvage: s.config.Salvage, Store: s.store, Log: s.changes, Host: clusterHost{s}, Now: s.now, Logger: s.config.Logger, Warn: s.warn,
 	})
+	s.scripts.ShareLibraries = s.cluster.ShareLibraries
 	return nil
 }
 
@@ -103,6 +106,15 @@ func (h clusterHost) FlushScripts() { h.server.scripts.Flush() }
 func (h clusterHost) LoadScript(source []byte) {
 	if _, err := h.server.scripts.Load(source); err != nil {
 		h.server.config.Logger.Warn("cannot load a script that another node has", "error", err.Error())
+	}
+}
+
+func (h clusterHost) Libraries() map[string][]byte { return h.server.scripts.Libraries().Sources() }
+
+func (h clusterHost) SetLibraries(sources map[string][]byte) {
+	if err := h.server.scripts.SetLibraries(slices.Collect(maps.Values(sources))); err != nil {
+		h.server.config.Logger.Error("cannot load the cluster's libraries, so no function runs here", "error", err.Error())
+		_ = h.server.scripts.SetLibraries(nil) // rather than run stale ones
 	}
 }
 

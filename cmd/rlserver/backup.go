@@ -89,7 +89,11 @@ func describeRest(s archive.Summary) string {
 	if s.HasPolicies {
 		policies = "the policies"
 	}
-	return fmt.Sprintf("%s and %s", english.Plural(s.Scripts, "script", ""), policies)
+	code := english.Plural(s.Scripts, "script", "")
+	if s.Libraries > 0 {
+		code += ", " + english.Plural(s.Libraries, "library", "libraries") + " of functions"
+	}
+	return code + " and " + policies
 }
 
 type backupCommand struct {

@@ -21,7 +21,7 @@ type Status struct {
 	Self string
 	// Speaks is its latest protocol.
 	Speaks Protocol
-	// State is without its scripts and the text of its policies.
+	// State is without its scripts, its libraries and the text of its policies.
 	State  State
 	Leader string
 	Voters []string
@@ -38,7 +38,7 @@ type Status struct {
 // Status may be called at any time.
 func (n *Node) Status() Status {
 	status := Status{Self: n.Addr, Speaks: LatestProtocol, State: *n.State(), Founders: n.founders(), Skew: time.Duration(n.skew.Load())}
-	status.State.Scripts, status.State.Policies.Text = nil, nil
+	status.State.Scripts, status.State.Libraries.Sources, status.State.Policies.Text = nil, nil, nil
 	select {
 	case <-n.raftStarted:
 		status.Leader = n.leader()

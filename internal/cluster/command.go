@@ -31,6 +31,8 @@ type command struct {
 	FlushScripts bool      `json:",omitempty"`
 	SetPolicies  *Policies `json:",omitempty"`
 
+	EditLibraries *libraryEdit `json:",omitempty"`
+
 	// From the leader, or an operator.
 	Expire    *expiry    `json:",omitempty"`
 	Rebalance *rebalance `json:"Plan,omitempty"` // stored logs and older nodes have this name

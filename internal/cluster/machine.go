@@ -114,7 +114,7 @@ func (n *Node) adoptMembers(old, next *State) {
 	}
 }
 
-// adoptShared brings the scripts and policies up to date.
+// adoptShared brings the scripts, libraries and policies up to date.
 func (n *Node) adoptShared(next *State) {
 	last := n.shared
 	n.shared = next
@@ -128,6 +128,9 @@ func (n *Node) adoptShared(next *State) {
 	}
 	for _, source := range next.Scripts[known:] {
 		n.Host.LoadScript(source)
+	}
+	if next.Libraries.Index != last.Libraries.Index {
+		n.Host.SetLibraries(next.Libraries.Sources)
 	}
 	if bytes.Equal(next.Policies.Text, last.Policies.Text) {
 		return

@@ -152,7 +152,8 @@ func (n *Node) proposeWithRetry(c command) (index uint64, err error) {
 	deadline := time.Now().Add(n.Lease)
 	for {
 		index, err = n.proposeAndWait(c)
-		if err == nil || errors.Is(err, errStaleRun) || errors.Is(err, ErrNotMember) || time.Now().After(deadline) {
+		isFinal := errors.Is(err, errStaleRun) || errors.Is(err, ErrNotMember) || errors.Is(err, errLibrariesChanged)
+		if err == nil || isFinal || time.Now().After(deadline) {
 			return index, err
 		}
 		n.pause(pollInterval)

@@ -37,6 +37,9 @@ type Host interface {
 	IsDiskFailing() bool
 	LoadScript(source []byte)
 	FlushScripts()
+	// Libraries returns the sources of Redis's functions, by the libraries' names.
+	Libraries() map[string][]byte
+	SetLibraries(sources map[string][]byte)
 	SetPolicies(Policies)
 	// VetPolicies reports whether its file may replace the cluster's policies, or fails if that cannot be told yet.
 	VetPolicies(text []byte) (isFit bool, err error)
@@ -121,6 +124,8 @@ type Node struct {
 	feeds       feeds
 	unsubscribe func()
 	outbox      outbox
+	// editingLibraries keeps the node's own edits from voiding each other.
+	editingLibraries sync.Mutex
 	// wantedPolicies are the latest state's, and loadedPolicies the host's.
 	wantedPolicies, loadedPolicies atomic.Pointer[Policies]
 	offered                        atomic.Pointer[offer]
@@ -203,7 +208,7 @@ func (n *Node) Start(a Arrival, failed context.CancelCauseFunc) (err error) {
 	n.workers.Go(func() { n.runMembership(renewing, &greeting) })
 	for _, work := range []func(){
 		n.accept, n.watchClock, n.lead, n.upgradeWhenAble, n.keepRecords, n.keepReserve, n.offerPolicies, n.loadPolicies, n.sendMessages,
-		n.feeds.cutSteadily, n.feeds.reportAndDrain, n.feeds.fillLearners,
+		n.feeds.cutSteadily, n.feeds.reportAndDrain, n.feeds.fillLearners, n.offerLibraries,
 	} {
 		n.workers.Go(work)
 	}

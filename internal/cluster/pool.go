@@ -229,7 +229,7 @@ func (p *pool) call(ctx context.Context, addr string, k kind, body []byte, timeo
 
 // remoteError makes the refusals that callers act on recognisable again.
 func remoteError(text string) error {
-	for _, known := range []error{ErrNotMember, errStaleRun, errAddressInUse, errLastMember, errOldRelease, shards.ErrNotUpgraded, changelog.ErrOutpaced, changelog.ErrCleared, shards.ErrNotServed, shards.ErrFull, codec.ErrMalformed} {
+	for _, known := range []error{ErrNotMember, errStaleRun, errAddressInUse, errLastMember, errOldRelease, errLibrariesChanged, shards.ErrNotUpgraded, changelog.ErrOutpaced, changelog.ErrCleared, shards.ErrNotServed, shards.ErrFull, codec.ErrMalformed} {
 		if text == known.Error() {
 			return known
 		}

@@ -22,7 +22,7 @@ const (
 	firstProtocol Protocol = 1
 	// secondProtocol adds descriptions, former copies and losses to the state.
 	secondProtocol Protocol = 2
-	// thirdProtocol adds homes to the state, records of format 3, the requests that go with them, and errors' kinds.
+	// thirdProtocol adds homes and libraries to the state, records of format 3, the requests that go with them, and errors' kinds.
 	thirdProtocol Protocol = 3
 
 	previousProtocol = secondProtocol
@@ -45,6 +45,8 @@ func (c *command) needs() Protocol {
 	switch {
 	case c.Upgrade != nil:
 		return c.Upgrade.To
+	case c.EditLibraries != nil:
+		return thirdProtocol
 	case c.Describe != nil, c.SetPolicies != nil:
 		return secondProtocol
 	}

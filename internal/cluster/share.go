@@ -18,9 +18,13 @@ func (n *Node) ShareScript(source []byte) error {
 // FlushScripts empties every node's script cache.
 func (n *Node) FlushScripts() error { return n.share(command{FlushScripts: true}) }
 
-func (n *Node) share(c command) error {
+func (n *Node) awaitReadiness() error {
 	n.await(n.Lease, func(*State) bool { return n.Readiness() == nil || !n.MaySoonBeReady() })
-	if err := n.Readiness(); err != nil {
+	return n.Readiness()
+}
+
+func (n *Node) share(c command) error {
+	if err := n.awaitReadiness(); err != nil {
 		return err
 	}
 	index, err := n.proposeWithRetry(c)

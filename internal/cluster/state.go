@@ -36,6 +36,7 @@ type State struct {
 	Scripts [][]byte
 	// ScriptFlushes counts the times that Scripts has been emptied.
 	ScriptFlushes uint64
+	Libraries     Libraries `json:",omitzero"`
 	Policies      Policies
 
 	// Lost adds up all losses, and Losses are the last few.

@@ -102,6 +102,8 @@ func (s *State) changeOwn(c *command) error {
 		m.Description = *c.Describe
 	case c.SetPolicies != nil:
 		s.Policies = *c.SetPolicies
+	case c.EditLibraries != nil:
+		return s.editLibraries(c.EditLibraries)
 	case c.FlushScripts:
 		s.Scripts, s.ScriptFlushes = nil, s.ScriptFlushes+1
 	case c.LoadScript != nil:

@@ -84,9 +84,7 @@ func (c Call) table() *Table {
 
 func (c Call) writableTable() *Table {
 	t := c.table()
-	if t.isReadOnly {
-		c.raise("Attempt to modify a readonly table")
-	}
+	c.checkWritable(t)
 	return t
 }
 

@@ -24,12 +24,12 @@ func (p *Program) Size() int { return p.size }
 func (e *Environment) Compile(source []byte) (p *Program, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%s:%v", ChunkName, cause)
+			err = fmt.Errorf("%s:%v", e.chunkName, cause)
 		}
 	}()
-	chunk, err := parse.Parse(bytes.NewReader(source), ChunkName)
+	chunk, err := parse.Parse(bytes.NewReader(forParser(source)), e.chunkName)
 	if err != nil {
-		return nil, describeSyntaxError(err, source)
+		return nil, e.describeSyntaxError(err, source)
 	}
 	// How a local is kept depends on code that comes after it, so a first pass finds that out.
 	c := compiler{uses: map[int]*usage{}}
@@ -43,16 +43,16 @@ func (e *Environment) Compile(source []byte) (p *Program, err error) {
 
 const bytesPerNode = 96
 
-func describeSyntaxError(err error, source []byte) error {
+func (e *Environment) describeSyntaxError(err error, source []byte) error {
 	syntax, ok := errors.AsType[*parse.Error](err)
 	if !ok {
-		return fmt.Errorf("%s: %w", ChunkName, err)
+		return fmt.Errorf("%s: %w", e.chunkName, err)
 	}
 	line, near := syntax.Pos.Line, syntax.Token
 	if line == parse.EOF {
 		line, near = 1+bytes.Count(source, []byte{'\n'}), "<eof>"
 	}
-	return fmt.Errorf("%s:%d: %s near %s", ChunkName, line, syntax.Message, usertext.Quote([]byte(near)))
+	return fmt.Errorf("%s:%d: %s near %s", e.chunkName, line, syntax.Message, usertext.Quote([]byte(near)))
 }
 
 // compiler turns a syntax tree into closures.

@@ -144,7 +144,7 @@ func (c *compiler) setter(e *ast.IdentExpr) func(*Machine, Value) {
 	if !v.needsCell() {
 		return v.initializer()
 	}
-	return func(m *Machine, value Value) { *holder(m).cell() = value }
+	return func(m *Machine, value Value) { m.setCell(holder(m), value) }
 }
 
 // isOwnLocal reports whether an expression is a local of the current function. Lua reads

@@ -10,7 +10,7 @@ import (
 
 var errTooManySteps = errors.New("too many steps")
 
-var environment = NewEnvironment(nil)
+var environment = NewEnvironment("user_script", nil)
 
 // stepLimit is a host that stops a run after so many steps.
 type stepLimit struct {

@@ -2,7 +2,6 @@ package lua
 
 import (
 	"errors"
-	"strconv"
 	"strings"
 )
 
@@ -106,22 +105,22 @@ func baseXpcall(c Call) int {
 }
 
 func baseToNumber(c Call) int {
-	base := c.intOr(2, 10)
+	base := 10
+	if c.has(2) {
+		base = int(int32(Truncate(c.number(2)))) // which wraps, as C's int does
+	}
 	if base == 10 {
 		if n, ok := c.ToNumber(c.value(1)); ok {
 			return c.returnNumber(n)
 		}
 		return c.Return(Nil)
 	}
+	text := c.string(1)
 	if base < 2 || base > 36 {
 		c.badArgument(2, "base out of range")
 	}
-	c.Spend(formatSteps + len(c.string(1)))
-	digits := strings.TrimPrefix(strings.ToLower(strings.Trim(c.string(1), whitespace)), "+")
-	if base == 16 {
-		digits = strings.TrimPrefix(digits, "0x")
-	}
-	if n, err := strconv.ParseUint(digits, base, 64); err == nil {
+	c.Spend(formatSteps + len(text))
+	if n, ok := parseUnsigned(text, base); ok {
 		return c.returnNumber(float64(n))
 	}
 	return c.Return(Nil)

@@ -2,16 +2,14 @@
 //
 // A program is compiled to Go closures, from the tree of gopher-lua's parser. A run has its
 // own account of steps and memory, can be stopped anywhere, and can change nothing that
-// outlasts it. There is no way to a file, a process or the network, or to compile more code.
+// outlasts it, though its host may freeze a copy of what it has made.
+// There is no way to a file, a process or the network, or to compile more code.
 package lua
 
 import (
 	"fmt"
 	"runtime/debug"
 )
-
-// ChunkName is what Redis's error messages call a script.
-const ChunkName = "user_script"
 
 // Host is whoever runs a machine. Its own library functions find it there.
 type Host interface {
@@ -22,6 +20,8 @@ type Host interface {
 // Machine runs one program at a time, and is used again.
 type Machine struct {
 	Host Host
+	// ChunkName is what error messages call the program.
+	ChunkName string
 
 	// stack has each call's function, arguments and locals, and then the values in hand.
 	stack []Value
@@ -51,7 +51,9 @@ type frame struct {
 }
 
 // SetVariable sets one of the environment's variables, by its position, to an array of strings.
-func (m *Machine) SetVariable(i int, texts [][]byte) {
+func (m *Machine) SetVariable(i int, texts [][]byte) { *m.variables[i] = m.newArray(texts) }
+
+func (m *Machine) newArray(texts [][]byte) Value {
 	size := 0
 	for _, text := range texts {
 		size += len(text)
@@ -62,13 +64,20 @@ func (m *Machine) SetVariable(i int, texts [][]byte) {
 		copy(room, text)
 		t.array[j], room = stringOver(room[:len(text)]), room[len(text):]
 	}
-	*m.variables[i] = t.Value()
+	return t.Value()
 }
 
 // Execute runs a program and returns its first result. It must be called within Protect.
-func (m *Machine) Execute(p *Program) Value {
-	m.push(p.main.value())
-	result := m.callForOne(len(m.stack) - 1)
+func (m *Machine) Execute(p *Program) Value { return m.CallWithArrays(p.main.value()) }
+
+// CallWithArrays is Execute for a function, whose arguments are arrays of strings.
+func (m *Machine) CallWithArrays(f Value, arrays ...[][]byte) Value {
+	at := len(m.stack)
+	m.push(f)
+	for _, texts := range arrays {
+		m.push(m.newArray(texts))
+	}
+	result := m.callForOne(at)
 	m.push(result)
 	return result
 }
@@ -153,7 +162,7 @@ func (m *Machine) raise(format string, args ...any) { m.throwAt(m.line, fmt.Spri
 
 func (m *Machine) throwAt(line int, message string) {
 	if line > 0 {
-		message = fmt.Sprintf("%s:%d: %s", ChunkName, line, message)
+		message = fmt.Sprintf("%s:%d: %s", m.ChunkName, line, message)
 	}
 	m.Throw(m.join(message))
 }

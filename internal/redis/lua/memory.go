@@ -143,7 +143,7 @@ func (c *census) visit(values ...Value) {
 			c.size, v = c.size+valueSize, *content
 		}
 		switch t, f, length := v.Table(), v.function(), len(v.Text()); {
-		case t != nil && !t.isReadOnly && t.mark != c.mark:
+		case t != nil && !t.isReadOnly && !t.isFrozen && t.mark != c.mark:
 			t.mark, c.pending = c.mark, append(c.pending, v)
 		case f != nil && f.isShared():
 			c.size += functionSize

@@ -19,6 +19,28 @@ func parseNumber(text string) (float64, bool) {
 	return n, ok
 }
 
+// parseUnsigned is C's strtoul, for a whole text. So a negative number wraps around, and one
+// that does not fit becomes the largest, whatever its sign.
+func parseUnsigned(text string, base int) (uint64, bool) {
+	text, _, _ = strings.Cut(text, "\x00")
+	digits, isNegative := strings.CutPrefix(strings.Trim(text, whitespace), "-")
+	if !isNegative {
+		digits = strings.TrimPrefix(digits, "+")
+	}
+	if base == 16 && (strings.HasPrefix(digits, "0x") || strings.HasPrefix(digits, "0X")) {
+		digits = digits[len("0x"):]
+	}
+	const lower, upper = "0123456789abcdefghijklmnopqrstuvwxyz", "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	if digits == "" || strings.Trim(digits, lower[:base]+upper[:base]) != "" {
+		return 0, false
+	}
+	n, err := strconv.ParseUint(digits, base, 64)
+	if isNegative && err == nil {
+		n = -n
+	}
+	return n, true
+}
+
 // ToNumber converts what Lua takes where it wants a number.
 func (m *Machine) ToNumber(v Value) (float64, bool) {
 	if !v.is(KindString) {

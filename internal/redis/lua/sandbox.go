@@ -4,6 +4,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sync"
 )
 
 // Library is functions, by name.
@@ -39,20 +40,39 @@ type Environment struct {
 	// constants never change, so the compiler looks them up.
 	constants map[string]Value
 	variables []string
+	chunkName string
+	// isBare says that there is not even _G.
+	isBare bool
 }
 
 // NewEnvironment returns the standard libraries, with more constants, and with globals that
-// the host sets for each run.
-func NewEnvironment(added map[string]Value, variables ...string) *Environment {
+// the host sets for each run. Error messages call its programs by the chunk name.
+func NewEnvironment(chunkName string, added map[string]Value, variables ...string) *Environment {
 	maths := mathLibrary().Table(map[string]Value{"pi": Number(math.Pi), "huge": Number(math.Inf(1))})
 	constants := baseLibrary().values()
 	maps.Copy(constants, map[string]Value{
-		"string": stringLibrary.Table(nil), "table": tableLibrary.Table(nil), "math": maths, "bit": bitLibrary.Table(nil), "struct": structLibrary.Table(nil),
+		"string": stringTable(), "table": tableLibrary.Table(nil), "math": maths, "bit": bitLibrary.Table(nil), "struct": structLibrary.Table(nil),
 		"cjson": jsonLibrary.Table(map[string]Value{"null": null}), "cmsgpack": messagePackLibrary.Table(nil), "_VERSION": Constant("Lua 5.1"),
 	})
 	addShortcuts(constants["tonumber"], maths.Table())
 	maps.Copy(constants, added)
-	return &Environment{constants, variables}
+	return &Environment{constants: constants, variables: variables, chunkName: chunkName}
+}
+
+// NewBareEnvironment returns one whose only global is a library that it takes for its own.
+// To read a member that this lacks is an error, as it is to read another global.
+func NewBareEnvironment(chunkName, name string, library Value) *Environment {
+	library.Table().meta = strictMetatable()
+	return &Environment{constants: map[string]Value{name: library}, chunkName: chunkName, isBare: true}
+}
+
+var stringTable = sync.OnceValue(func() Value { return stringLibrary.Table(nil) })
+
+func strictMetatable() *Table {
+	return Library{"__index": func(c Call) int {
+		c.raise("Script attempted to access nonexistent global variable '%s'", c.Argument(2))
+		return 0
+	}}.Table(nil).Table()
 }
 
 // NewMachine returns a machine for the environment's programs.
@@ -61,15 +81,18 @@ func (e *Environment) NewMachine(host Host) *Machine {
 	for _, name := range append([]string{"_G"}, e.variables...) {
 		members[name] = False
 	}
-	m := &Machine{Host: host, stringMethods: e.constants["string"].Table(), fuel: PollInterval, globals: newReadOnlyTable(members), memory: newMemory()}
-	m.globals.meta = Library{"__index": func(c Call) int {
-		c.raise("Script attempted to access nonexistent global variable '%s'", c.Argument(2))
-		return 0
-	}}.Table(nil).Table()
+	m := &Machine{
+		Host: host, ChunkName: e.chunkName, fuel: PollInterval, memory: newMemory(),
+		stringMethods: stringTable().Table(), globals: newReadOnlyTable(members),
+	}
+	m.globals.meta = strictMetatable()
 	place := func(name string) *Value {
 		return &m.globals.nodes[m.find(m.globals, Constant(name), hashOf(Constant(name)))].value
 	}
 	*place("_G") = m.globals.Value()
+	if e.isBare {
+		*place("_G") = Nil
+	}
 	for _, name := range e.variables {
 		m.variables = append(m.variables, place(name))
 	}

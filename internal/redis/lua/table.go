@@ -13,9 +13,10 @@ type Table struct {
 	nodes []node // none, or a power of two
 	meta  *Table
 	// unused is where the search for a free node goes on, downward.
-	unused     int32
-	mark       uint32
-	isReadOnly bool
+	unused int32
+	mark   uint32
+	// A script gets an error if it changes a read-only table, and is stopped at a frozen one.
+	isReadOnly, isFrozen bool
 }
 
 // node keeps its key when its value becomes nil, so that a traversal can go on from it.
@@ -115,9 +116,7 @@ func (m *Machine) Item(t *Table, i int) Value {
 
 // place returns where a key's value is kept, which it makes if need be.
 func (m *Machine) place(t *Table, key Value) *Value {
-	if t.isReadOnly {
-		m.raise("Attempt to modify a readonly table")
-	}
+	m.checkWritable(t)
 	if i, ok := t.arrayIndex(key); ok {
 		return &t.array[i]
 	}
@@ -135,7 +134,7 @@ func (m *Machine) place(t *Table, key Value) *Value {
 
 func (m *Machine) rawSet(t *Table, key, value Value) { *m.place(t, key) = value }
 
-// SetItem sets t[i], without metamethods.
+// SetItem sets t[i], without metamethods. The table must not be frozen.
 func (m *Machine) SetItem(t *Table, i int, value Value) {
 	if uint(i-1) < uint(len(t.array)) { // which no read-only table has
 		t.array[i-1] = value

@@ -2,6 +2,7 @@ package script
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -16,8 +17,17 @@ const (
 	errSourceSize resp.Error = "ERR a script is at most 128 KiB"
 )
 
-// Script is compiled Lua, which any number of machines can run at once.
+// Script is compiled Lua, which any number of machines can run at once. It is either a
+// whole program, or a function of a library.
 type Script struct {
+	// Name is a function's, or else the SHA-1.
+	Name string
+	// Only a function has these. Its description may be nil, and its position counts from 1.
+	Description *string
+	Flags       []string
+	library     *Library
+	position    int
+
 	sha      digest
 	source   []byte
 	size     int
@@ -29,6 +39,9 @@ type Script struct {
 
 // SHA returns the script's SHA-1, in hexadecimal.
 func (s *Script) SHA() []byte { return s.sha[:] }
+
+// MayWrite reports whether it lacks the flag no-writes.
+func (s *Script) MayWrite() bool { return s.mayWrite }
 
 // Source returns the script as it was sent.
 func (s *Script) Source() []byte { return s.source }
@@ -46,7 +59,7 @@ func compile(source []byte, sha digest) (*Script, error) {
 		compilingLarge.Lock()
 		defer compilingLarge.Unlock()
 	}
-	s := &Script{sha: sha, source: bytes.Clone(source), size: 2 * len(source), mayWrite: true}
+	s := &Script{Name: string(sha[:]), sha: sha, source: bytes.Clone(source), size: 2 * len(source), mayWrite: true}
 	if bytes.HasPrefix(source, []byte("#!")) {
 		end := bytes.IndexByte(source, '\n')
 		if end < 0 {
@@ -58,7 +71,7 @@ func compile(source []byte, sha digest) (*Script, error) {
 		source = source[end:] // with the line break, to keep the numbering
 	}
 	var err error
-	s.program, err = environment().Compile(source)
+	s.program, err = scriptEnvironment().Compile(source)
 	if err != nil {
 		return nil, resp.Error("ERR Error compiling script (new function): " + err.Error())
 	}
@@ -76,11 +89,8 @@ func (s *Script) readShebang(words []string) error {
 			return resp.Error("ERR Unknown lua shebang option: " + usertext.Escape([]byte(word)))
 		}
 		for flag := range strings.SplitSeq(flags, ",") {
-			switch flag {
-			case "no-writes":
-				s.mayWrite = false
-			case "", "allow-oom", "allow-stale", "no-cluster", "allow-cross-slot-keys":
-			default:
+			s.mayWrite = s.mayWrite && flag != flagNoWrites
+			if flag != "" && !slices.Contains(allFlags, flag) {
 				return resp.Error("ERR Unexpected flag in script shebang: " + usertext.Escape([]byte(flag)))
 			}
 		}

@@ -1,5 +1,5 @@
-// Package script runs Lua as Redis does: it keeps scripts, gives them KEYS, ARGV and the
-// redis library, and turns what they return into replies.
+// Package script runs Lua as Redis does: it keeps scripts and libraries of functions, gives them their
+// arguments and the redis library, and turns what they return into replies.
 package script
 
 import (
@@ -38,20 +38,26 @@ type Job struct {
 	Memory *budget.Pool
 }
 
-// ErrNotShort ends a short run that must be made again as an ordinary one.
+// ErrNotShort ends a run that must be made again, and not as a short one.
 var ErrNotShort = errors.New("the script needs more than a short run")
 
 // Engine compiles, keeps and runs scripts. It is safe for concurrent use.
 type Engine struct {
 	cache
+	registry
 	timeLimit time.Duration
 	logger    *slog.Logger
-	runners   sync.Pool
+	// The runners of scripts and those of functions have different globals.
+	scriptRunners, functionRunners sync.Pool
 }
 
 // NewEngine returns an engine that gives each script timeLimit, or the steps that go with it.
 func NewEngine(timeLimit time.Duration, logger *slog.Logger) *Engine {
-	return &Engine{timeLimit: timeLimit, logger: logger}
+	e := &Engine{timeLimit: timeLimit, logger: logger}
+	e.inForce.Store(new(Libraries))
+	e.scriptRunners.New = func() any { return newRunner(e, scriptEnvironment()) }
+	e.functionRunners.New = func() any { return newRunner(e, functionEnvironment()) }
+	return e
 }
 
 // Run runs a script and writes its reply, which is an error if the script raised
@@ -68,13 +74,18 @@ func (e *Engine) Run(job *Job, out *resp.Writer) error {
 		}
 		longRuns.Add(-1)
 	}
-	r, ok := e.runners.Get().(*runner)
-	if !ok {
-		r = newRunner(e)
+	runners := &e.scriptRunners
+	if job.Script.library != nil {
+		runners = &e.functionRunners
 	}
+	r, _ := runners.Get().(*runner)
 	err := r.execute(job, out)
 	if r.Reset() && cap(r.lineText) <= keptLineSize {
-		e.runners.Put(r)
+		runners.Put(r)
+	}
+	if err != nil && errors.Is(err, lua.ErrFrozen) {
+		job.Script.library.isStateful.Store(true)
+		err = ErrNotShort
 	}
 	if err != nil && job.IsShort {
 		job.Script.longRuns.Store(runsBetweenTries)
@@ -101,43 +112,54 @@ type run struct {
 	stopped               error     // by a poll within a command
 	writes, written, logs int
 	loan                  budget.Loan
+	// loading is nil unless the run is of a library's top level.
+	loading *registration
+	// ownsVariables says that the run has thawed its own copy of its library's callbacks, and so of its variables.
+	ownsVariables bool
+	thawed        lua.Value
 }
 
-// environment has KEYS and ARGV, in that order.
-var environment = sync.OnceValue(func() *lua.Environment {
-	return lua.NewEnvironment(map[string]lua.Value{
-		"redis": redisLibrary.Table(redisConstants), "os": lua.Library{"clock": method((*runner).clock)}.Table(nil),
-	}, "KEYS", "ARGV")
+// scriptEnvironment has KEYS and ARGV, in that order.
+var scriptEnvironment = sync.OnceValue(func() *lua.Environment {
+	return lua.NewEnvironment("user_script", globalsWith(redisLibrary), "KEYS", "ARGV")
 })
+
+func globalsWith(redis lua.Library) map[string]lua.Value {
+	os := lua.Library{"clock": method((*runner).clock)}
+	return map[string]lua.Value{"redis": redis.Table(redisConstants), "os": os.Table(nil)}
+}
 
 // method makes a library function of a runner's method.
 func method(run func(*runner, lua.Call) int) lua.Function {
 	return func(c lua.Call) int { return run(c.Host.(*runner), c) }
 }
 
-func newRunner(e *Engine) *runner {
+func newRunner(e *Engine, environment *lua.Environment) *runner {
 	r := &runner{engine: e}
-	r.Machine, r.pollFunc = environment().NewMachine(r), r.Poll
+	r.Machine, r.pollFunc = environment.NewMachine(r), r.Poll
 	return r
 }
 
 func (r *runner) execute(job *Job, out *resp.Writer) error {
-	r.Job, r.loan.Pool = *job, job.Memory
+	r.Job, r.loan.Pool, r.ownsVariables = *job, job.Memory, job.mayChangeLibrary()
+	if r.ownsVariables {
+		job.Script.library.changing.Lock()
+		defer job.Script.library.changing.Unlock()
+	}
 	if !job.IsShort {
 		r.started = time.Now()
 	}
-	err := r.Protect(func() {
-		r.SetVariable(0, job.Keys)
-		r.SetVariable(1, job.Args)
-		r.writeReply(out, r.Execute(job.Script.program), 0)
-	})
+	err := r.Protect(func() { r.writeReply(out, r.evaluate(), 0) })
 	if raised, ok := err.(*lua.Error); ok { //nolint:errorlint // it is never wrapped
 		err = r.Protect(func() {
-			out.Error(fmt.Sprintf("%s script: %s, on @%s:%d.", r.errorText(raised.Value), job.Script.sha[:], lua.ChunkName, raised.Line))
+			out.Error(fmt.Sprintf("%s script: %s, on @%s:%d.", r.errorText(raised.Value), job.Script.Name, r.ChunkName, raised.Line))
 		})
 	}
+	if err == nil && r.ownsVariables {
+		err = r.Protect(r.keepVariables)
+	}
 	if bug, ok := errors.AsType[lua.BugError](err); ok {
-		r.engine.logger.Error("a script met a bug in rlserver: please report it", "script", string(job.Script.SHA()), "panic", bug.Text, "stack", string(bug.Stack))
+		r.engine.logger.Error("a script met a bug in rlserver: please report it", "script", job.Script.Name, "panic", bug.Text, "stack", string(bug.Stack))
 	}
 	if job.SharedTime != nil {
 		*job.SharedTime += time.Since(r.started)
@@ -145,6 +167,15 @@ func (r *runner) execute(job *Job, out *resp.Writer) error {
 	r.loan.Repay()
 	r.run = run{}
 	return err
+}
+
+func (r *runner) evaluate() lua.Value {
+	if r.Script.library != nil {
+		return r.callFunction()
+	}
+	r.SetVariable(0, r.Keys)
+	r.SetVariable(1, r.Args)
+	return r.Execute(r.Script.program)
 }
 
 // errorText returns the error reply for what a script raised.

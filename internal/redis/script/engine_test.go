@@ -71,7 +71,7 @@ func TestWhatAShortRunCannotDo(t *testing.T) {
 }
 
 func TestAScriptLeavesNoGarbage(t *testing.T) {
-	r := newRunner(newEngine())
+	r := newRunner(newEngine(), scriptEnvironment())
 	s, err := r.engine.Compile([]byte("local t = {n = ARGV[1] + 0.5} local function f() return t.n .. KEYS[1] end return {f(), redis.call('x', t.n)[1]}"))
 	require.NoError(t, err)
 	var out resp.Writer

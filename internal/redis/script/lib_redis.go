@@ -158,6 +158,6 @@ func (r *runner) log(c lua.Call) int {
 			line += " " + text[:min(len(text), maxLogLineSize-len(line))]
 		}
 	}
-	r.engine.logger.Log(context.Background(), levels[int(level)], "a script logged", "script", string(r.Script.SHA()), "text", strings.TrimSpace(line))
+	r.engine.logger.Log(context.Background(), levels[int(level)], "a script logged", "script", r.Script.Name, "text", strings.TrimSpace(line))
 	return 0
 }

@@ -15,6 +15,12 @@ const (
 	maxCacheSize     = 64 << 20
 	maxEvictableSize = 4 << 20 // of those that came only by EVAL
 
+	maxLibraries      = 256
+	maxLibrarySources = 4 << 20
+	maxFunctions      = 1000 // in one library
+	// maxLoadSteps bounds a library's top level. A bound on time could pass on one node and fail on another.
+	maxLoadSteps = 5_000_000
+
 	maxWrites  = 100_000
 	maxWritten = 64 << 20 // in the arguments of writes
 
@@ -29,6 +35,7 @@ const (
 var (
 	errWrites    error = lua.LimitError{Cause: errors.New("it made over 100000 writes, or wrote over 64 MiB")}
 	errMemory    error = lua.LimitError{Cause: errors.New("it took more memory than is left of --max-reply-memory")}
+	errLoadSteps error = lua.LimitError{Cause: errors.New("FUNCTION LOAD timeout")}
 	errReplySize error = lua.LimitError{Cause: errors.New("its reply is over 64 MiB")}
 )
 
@@ -43,8 +50,13 @@ func (r *runner) Poll() error {
 // findLimitPassed goes by steps as well as time, so that a busy machine stops no script
 // that a quiet one would finish. A transaction goes by time alone, as the whole of it must.
 func (r *runner) findLimitPassed() error {
-	if r.IsShort {
+	switch {
+	case r.IsShort:
 		return ErrNotShort
+	case r.loading != nil && r.Steps() > maxLoadSteps:
+		return errLoadSteps
+	case r.loading != nil:
+		return nil
 	}
 	limit, elapsed, isShared := r.engine.timeLimit, time.Since(r.started), r.SharedTime != nil
 	switch {

@@ -15,6 +15,8 @@ import (
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/base/access"
 	"github.com/rlserver/rlserver/internal/base/codec"
+	"github.com/rlserver/rlserver/internal/base/fault"
+	"github.com/rlserver/rlserver/internal/base/resp"
 	"github.com/rlserver/rlserver/internal/cluster"
 	"github.com/rlserver/rlserver/internal/cluster/survey"
 	"github.com/rlserver/rlserver/internal/core/engine"
@@ -88,7 +90,7 @@ func (s *Service) Describe(user *access.User) (Contents, error) {
 }
 
 // Part yields the frames of one part of a backup, each of which lasts until the next. The first
-// part is the scripts and the policies. Each of the others has some keys as they were at one
+// part is the scripts, libraries and policies. Each of the others has some keys as they were at one
 // moment. After an error, the part must be begun again.
 func (s *Service) Part(i int) iter.Seq2[frames.Frame, error] {
 	return func(yield func(frames.Frame, error) bool) {
@@ -125,6 +127,9 @@ func (s *Service) writeShared(write func(frames.Frame) error) (err error) {
 	if sources, _, _ := s.Scripts.LoadedSince(0); len(sources) > 0 {
 		err = write(frames.Frame{Kind: frames.Scripts, Written: s.Engine.Now(), Body: frames.EncodeScripts(sources, false)})
 	}
+	if sources, _ := s.Scripts.LibrarySources(); len(sources) > 0 && err == nil {
+		err = write(frames.Frame{Kind: frames.Libraries, Written: s.Engine.Now(), Body: frames.EncodeLibraries(sources)})
+	}
 	if text := s.Engine.Policies.Load().Source(); text != nil && err == nil {
 		err = write(frames.Frame{Kind: frames.Policies, Written: s.Engine.Now(), Body: text})
 	}
@@ -145,6 +150,8 @@ func (s *Service) Restore(f frames.Frame, by []slog.Attr) (evicted int64, err er
 	switch {
 	case f.Kind == frames.Scripts:
 		return 0, s.restoreScripts(f.Body)
+	case f.Kind == frames.Libraries:
+		return 0, s.restoreLibraries(f.Body)
 	case f.Kind == frames.Policies:
 		return 0, s.RestorePolicies(slices.Clone(f.Body), by)
 	case f.Kind == frames.End:
@@ -173,6 +180,25 @@ func (s *Service) restoreScripts(body []byte) error {
 	return err
 }
 
+// restoreLibraries replaces those of the same name, and leaves the rest.
+func (s *Service) restoreLibraries(body []byte) error {
+	sources, _, err := frames.DecodeScripts(body)
+	if err != nil {
+		return err
+	}
+	restored, err := s.Scripts.CompileLibraries(sources)
+	if err != nil {
+		return err
+	}
+	err = s.Scripts.EditLibraries(func(last *script.Libraries) (*script.Libraries, error) {
+		return last.With(restored.All()...)
+	})
+	if fault.Is[resp.Error](err) {
+		return err
+	}
+	return passing(err)
+}
+
 func (s *Service) persist() error {
 	const patience = 30 * time.Second
 	switch storage := s.Storage(); {
@@ -181,7 +207,7 @@ func (s *Service) persist() error {
 	case storage != nil:
 		ctx, cancel := context.WithTimeout(context.Background(), patience)
 		defer cancel()
-		return storage.AwaitDurable(ctx, s.Log.Latest())
+		return cmp.Or(storage.AwaitDurable(ctx, s.Log.Latest()), storage.Flush()) // libraries are in no commit
 	}
 	return nil
 }

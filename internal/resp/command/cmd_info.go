@@ -103,6 +103,7 @@ func memoryInfo(s *Session) []setting {
 	}
 	metrics.Read(samples)
 	used := memory.Held()
+	libraries, functions := s.service.Scripts.Libraries().Count()
 	return []setting{
 		number("used_memory", used),
 		{"used_memory_human", fmt.Sprintf("%.2fM", float64(used)/(1<<20))},
@@ -110,6 +111,8 @@ func memoryInfo(s *Session) []setting {
 		number("maxmemory", s.service.Engine.Store.Bound()),
 		{"maxmemory_policy", s.service.memoryPolicy()},
 		number("number_of_cached_scripts", s.service.Scripts.Len()),
+		number("number_of_functions", functions),
+		number("number_of_libraries", libraries),
 		number("total_allocations", samples[0].Value.Uint64()+samples[1].Value.Uint64()),
 	}
 }

@@ -15,10 +15,17 @@ const (
 	errScriptFlush  resp.Error = "ERR SCRIPT FLUSH only support SYNC|ASYNC option"
 )
 
+// What EVAL, FCALL and their kin have in common.
+const (
+	runsScript  = flagView | flagScript | flagNoScript | flagQuick
+	scriptUsage = " numkeys [key ...] [arg ...]"
+)
+
+var keysOfScript = keySpec{countAt: 2, find: scriptKeys}
+
 func scriptCommands() []*command {
-	const runs = flagView | flagScript | flagNoScript | flagQuick
-	const usage = " numkeys [key ...] [arg ...]"
-	keys := keySpec{countAt: 2, find: scriptKeys}
+	const runs, usage = runsScript, scriptUsage
+	keys := keysOfScript
 	return inGroup("scripting", []*command{
 		{name: "eval", arity: -3, flags: runs, keys: keys, run: evaluate(bySource, false), usage: "script" + usage, summary: "Runs a Lua script."},
 		{name: "evalsha", arity: -3, flags: runs, keys: keys, run: evaluate(bySHA, false), usage: "sha1" + usage, summary: "Runs a Lua script that the server has."},
@@ -73,24 +80,31 @@ func bySHA(s *Session, sha []byte) (*script.Script, error) {
 }
 
 func evaluate(find func(*Session, []byte) (*script.Script, error), isReadOnly bool) func(*Session, [][]byte) error {
-	return withScripts(func(s *Session, scripts *script.Engine, args [][]byte) error {
+	return withScripts(func(s *Session, _ *script.Engine, args [][]byte) error {
 		keys, err := scriptKeys(args)
 		if err != nil {
 			return err
 		}
-		job := script.Job{Server: scriptHost{s}, Keys: keys, Args: args[2+len(keys):], IsReadOnly: isReadOnly, IsShort: s.isShortRun, Memory: s.service.ClientMemory}
-		job.Script, err = find(s, args[0])
+		found, err := find(s, args[0])
 		if err != nil {
 			return err
 		}
-		if !s.deadline.IsZero() {
-			job.SharedTime = &s.scriptTime
-		}
-		db, interrupted := s.caller.DB, s.view.Interrupted
-		err = scripts.Run(&job, &s.out)
-		s.caller.DB, s.view.Interrupted = db, interrupted // a script's SELECT ends with it
-		return err
+		return s.runScript(found, keys, args[2+len(keys):], isReadOnly)
 	})
+}
+
+func (s *Session) runScript(found *script.Script, keys, args [][]byte, isReadOnly bool) error {
+	job := script.Job{
+		Script: found, Server: scriptHost{s}, Keys: keys, Args: args,
+		IsReadOnly: isReadOnly, IsShort: s.isShortRun, Memory: s.service.ClientMemory,
+	}
+	if !s.deadline.IsZero() {
+		job.SharedTime = &s.scriptTime
+	}
+	db, interrupted := s.caller.DB, s.view.Interrupted
+	err := s.service.Scripts.Run(&job, &s.out)
+	s.caller.DB, s.view.Interrupted = db, interrupted // a script's SELECT ends with it
+	return err
 }
 
 func scriptLoad(s *Session, scripts *script.Engine, args [][]byte) error {

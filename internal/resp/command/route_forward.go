@@ -33,7 +33,11 @@ func (r *router) beginBatch(b *forward.Batch, owner string, slot int, h forward.
 
 func (r *router) addCall(b *forward.Batch, next *call) {
 	if source := r.sourceOf(next); source != nil {
-		b.Add([][]byte{[]byte("EVAL"), source}, next.args[1:], false)
+		name := "EVAL"
+		if next.cmd.is(flagReadOnly) {
+			name = "EVAL_RO"
+		}
+		b.Add([][]byte{[]byte(name), source}, next.args[1:], false)
 	} else {
 		b.Add(next.cmd.words, next.args, next.cmd.decider != nil && !r.mayBeDurable(next))
 	}
@@ -55,7 +59,7 @@ func (r *router) sourceOf(next *call) []byte {
 	case !next.cmd.is(flagScript) || service.NoScripts:
 	case next.cmd.name == "eval":
 		_, _ = service.Scripts.Compile(next.args[0]) // the owner reports any mistake
-	default:
+	case next.cmd.name == "evalsha" || next.cmd.name == "evalsha_ro":
 		if known := service.Scripts.Find(next.args[0]); known != nil {
 			return known.Source()
 		}

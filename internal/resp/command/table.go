@@ -119,7 +119,7 @@ type commandTable struct {
 
 func newCommandTable() *commandTable {
 	t := &commandTable{
-		all: slices.Concat(limitCommands(), policyCommands(), subjectCommands(), topCommands(), dataCommands(), multiCommands(), scriptCommands(), pubSubCommands(), connectionCommands(), serverCommands(), probeCommands(), adminCommands(), backupCommands(), clusterCommands()),
+		all: slices.Concat(limitCommands(), policyCommands(), subjectCommands(), topCommands(), dataCommands(), multiCommands(), scriptCommands(), functionCommands(), pubSubCommands(), connectionCommands(), serverCommands(), probeCommands(), adminCommands(), backupCommands(), clusterCommands()),
 	}
 	for _, cmd := range t.all {
 		t.byIndex = append(t.byIndex, cmd)

@@ -88,6 +88,8 @@ const (
 	Policies
 	// Sizes says how much of each log has been synced.
 	Sizes
+	// Libraries is the sources of all libraries of functions. In a log, it replaces any earlier such frame.
+	Libraries
 )
 
 // Frame is a body, and what is known of it.

@@ -20,3 +20,6 @@ func DecodeScripts(body []byte) (sources [][]byte, isFlushed bool, err error) {
 	}
 	return sources, isFlushed, r.Err()
 }
+
+// EncodeLibraries returns the body of a Libraries frame, which DecodeScripts reads.
+func EncodeLibraries(sources [][]byte) []byte { return EncodeScripts(sources, true) }

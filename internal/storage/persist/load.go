@@ -215,6 +215,12 @@ func (l *loader) apply(f frames.Frame) error {
 			l.needsSnapshot.Store(true) // or each start would give those keys their life anew
 		}
 		return l.Store.Apply(f.Body, f.Written, now)
+	case frames.Libraries:
+		sources, _, err := frames.DecodeScripts(f.Body)
+		if err != nil {
+			return err
+		}
+		return l.Scripts.SetLibraries(sources)
 	case frames.Scripts:
 		sources, isFlushed, err := frames.DecodeScripts(f.Body)
 		if isFlushed {

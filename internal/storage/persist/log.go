@@ -61,10 +61,24 @@ func (s *Storage) dropUnwritten() {
 
 func (s *Storage) writeScripts() error {
 	mark, err := s.appendScripts(s.log, s.scriptMark)
+	if err != nil {
+		return err
+	}
+	s.scriptMark = mark
+	mark, err = s.appendLibraries(s.log, s.libraryMark)
 	if err == nil {
-		s.scriptMark = mark
+		s.libraryMark = mark
 	}
 	return err
+}
+
+// appendLibraries writes them all if they have changed since a mark, and returns the next.
+func (s *Storage) appendLibraries(w *writer, mark uint64) (uint64, error) {
+	sources, present := s.Scripts.LibrarySources()
+	if present == mark {
+		return mark, nil
+	}
+	return present, w.Append(frames.Frame{Kind: frames.Libraries, Written: s.Now(), Body: frames.EncodeLibraries(sources)})
 }
 
 // appendScripts writes what has become of the scripts since a mark, and returns the next.

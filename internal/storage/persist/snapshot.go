@@ -98,7 +98,7 @@ func (s *Storage) compact(ctx context.Context) error {
 	}
 	s.isLogNew = false
 	s.forgetSizesBefore(w.Generation)
-	return cmp.Or(s.removeLogsBefore(w.Generation), s.flush())
+	return cmp.Or(s.removeLogsBefore(w.Generation), s.Flush())
 }
 
 // writeSnapshot dumps the keys while they go on changing, and adds what has been logged
@@ -106,6 +106,9 @@ func (s *Storage) compact(ctx context.Context) error {
 func (s *Storage) writeSnapshot(ctx context.Context, w *writer) error {
 	from := s.logBytes.Load()
 	if _, err := s.appendScripts(w, 0); err != nil {
+		return err
+	}
+	if _, err := s.appendLibraries(w, 0); err != nil {
 		return err
 	}
 	paced := pacedWriter{writer: w, sliceStart: time.Now()}

@@ -35,13 +35,16 @@ var (
 	errSlow = errors.New("the disk has not taken it in time")
 )
 
-// Scripts is the scripts that must outlast a restart.
+// Scripts is the scripts and the libraries of functions that must outlast a restart.
 type Scripts interface {
 	// LoadedSince returns the sources loaded since a mark, whether a Flush came
 	// before them, and the present mark. The first mark is 0.
 	LoadedSince(mark uint64) (sources [][]byte, flushed bool, present uint64)
 	Restore(source []byte) error
 	Flush()
+	// LibrarySources returns all of them, and a mark that changes when they do. The first mark is 0.
+	LibrarySources() (sources [][]byte, mark uint64)
+	SetLibraries(sources [][]byte) error
 	// Bytes returns about how much memory they take.
 	Bytes() int64
 }
@@ -88,10 +91,10 @@ type Storage struct {
 	hasNewSizes bool
 
 	// Under writing; log is replaced only under all three.
-	log        *writer
-	unwritten  []*changelog.Batch // kept until their write succeeds
-	written    uint64             // the number of the last batch that did
-	scriptMark uint64
+	log                     *writer
+	unwritten               []*changelog.Batch // kept until their write succeeds
+	written                 uint64             // the number of the last batch that did
+	scriptMark, libraryMark uint64
 
 	// hasGap says that commits may be missing from the log, which must be replaced.
 	hasGap               atomic.Bool
@@ -129,6 +132,7 @@ func Open(ctx context.Context, options Options) (_ *Storage, err error) {
 	}
 	s.queue = s.Log.NewQueue()
 	_, _, s.scriptMark = s.Scripts.LoadedSince(0)
+	_, s.libraryMark = s.Scripts.LibrarySources()
 	s.health.begin(s.Logger.With("dir", s.Dir), s.Disk)
 	if s.wasSalvaged {
 		s.isLogNew = true
@@ -158,12 +162,13 @@ func (s *Storage) flushWhenWanted(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-s.durable.Wanted():
-			_ = s.flush() // the other loops try again
+			_ = s.Flush() // the other loops try again
 		}
 	}
 }
 
-func (s *Storage) flush() error { return cmp.Or(s.writeChanges(), s.sync()) }
+// Flush returns once all that has been done would survive a power cut. No key may be held meanwhile.
+func (s *Storage) Flush() error { return cmp.Or(s.writeChanges(), s.sync()) }
 
 // AwaitDurable returns once the commits up to a number would survive a power cut. If the
 // context ends first, it returns what is wrong with the disk. Run must be under way.
@@ -183,7 +188,7 @@ func (s *Storage) WasSalvaged() bool { return s.wasSalvaged }
 // Close writes what is left, once Run has returned and the store is quiet. It
 // returns an error if anything may be lost.
 func (s *Storage) Close() error {
-	err := s.flush()
+	err := s.Flush()
 	if err != nil || s.hasGap.Load() || s.needsSnapshot.Load() {
 		err = s.Save(context.Background())
 	}

@@ -17,10 +17,10 @@ import (
 // Summary is what a backup or a restore has done.
 type Summary struct {
 	// Keys and Accounts are how many the server held, at the start of a backup or the end of a restore.
-	Keys, Accounts int
-	Scripts        int
-	HasPolicies    bool
-	Bytes          int64
+	Keys, Accounts     int
+	Scripts, Libraries int
+	HasPolicies        bool
+	Bytes              int64
 }
 
 // Backup writes a file. One that is there already is replaced only once the new one is whole.
@@ -92,6 +92,9 @@ func (s *Summary) note(f frames.Frame) {
 	case frames.Scripts:
 		sources, _, _ := frames.DecodeScripts(f.Body)
 		s.Scripts = len(sources)
+	case frames.Libraries:
+		sources, _, _ := frames.DecodeScripts(f.Body)
+		s.Libraries = len(sources)
 	case frames.Policies:
 		s.HasPolicies = true
 	}

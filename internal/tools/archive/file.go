@@ -63,7 +63,7 @@ func (f *File) verify(progress func(done, total int64)) error {
 				f.lastDB = max(f.lastDB, r.DB)
 				f.expiries.note(r)
 			})
-		case frames.Scripts:
+		case frames.Scripts, frames.Libraries:
 			_, _, err := frames.DecodeScripts(frame.Body)
 			return err
 		case frames.Policies:
