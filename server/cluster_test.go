@@ -291,6 +291,7 @@ func TestASingleServersAssignmentsAreNotLostToANewCluster(t *testing.T) {
 func TestASingleServerCanFoundAClusterAndKeepItsKeys(t *testing.T) {
 	single := startWith(t, inDir(t.TempDir()))
 	single.dial().Repeat(1000, "INCR %d")
+	loadFunction(single.dial(), "f", "", "return 7")
 	single.shutDown()
 	dir := single.config.Dir
 	assert.ErrorContains(t, refusal(t, Config{Dir: dir, Cluster: &ClusterConfig{Listener: listen(t), Peers: []string{"127.0.0.1:1"}}}), "would be lost")
@@ -303,7 +304,7 @@ func TestASingleServerCanFoundAClusterAndKeepItsKeys(t *testing.T) {
 	testCluster{founder, joiner}.settle()
 	assert.InDelta(t, 500, joiner.keyCount(), 100)
 	assert.Equal(t, map[string]int{"1": 1000}, joiner.dial().Repeat(1000, "GET %d"))
-	joiner.play("RL.POLICIES -> first")
+	joiner.play("RL.POLICIES -> first\nFCALL f 0 -> 7")
 
 	stranger := resptest.Dial(t, founder.cluster.Addr)
 	stranger.Send("RLSERVER-CLUSTER 4 calls 0 x\n")

@@ -278,6 +278,10 @@ func TestACommandThatWeLackIsNamedAndCounted(t *testing.T) {
 	client.Do("CONFIG REWRITE")
 	assert.Contains(t, client.Call(evalArgs("return redis.call('config', 'rewrite')")...).Text, "called from script: 'config rewrite'")
 	client.Do("hunter2")
+	for _, probe := range []string{"CLIENT MAINT_NOTIFICATIONS ON", "client capa redirect", "SENTINEL MASTERS"} {
+		assert.Contains(t, client.Do(probe), "ERR unknown")
+	}
+	client.Do("SENTINEL get-master-addr-by-name main")
 	for i := range 200 {
 		client.Do("x" + strings.Repeat("a", i%20) + strings.Repeat("b", i/20))
 	}
@@ -285,6 +289,8 @@ func TestACommandThatWeLackIsNamedAndCounted(t *testing.T) {
 	assert.Contains(t, metrics, `rlserver_unknown_commands_total{command="pfadd"} 2`)
 	assert.Contains(t, metrics, `rlserver_unknown_commands_total{command="xadd"} 1`)
 	assert.Contains(t, metrics, `rlserver_unknown_commands_total{command="config|rewrite"} 2`)
+	assert.Contains(t, metrics, `rlserver_unknown_commands_total{command="sentinel"} 1`)
+	assert.NotContains(t, metrics, `rlserver_unknown_commands_total{command="client`)
 	assert.Equal(t, 100, strings.Count(metrics, "rlserver_unknown_commands_total{"))
 	assert.Equal(t, 1, strings.Count(log.String(), "command=pfadd by=script"))
 	assert.NotContains(t, metrics+log.String(), "hunter2")

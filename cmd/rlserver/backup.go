@@ -112,7 +112,7 @@ func (c *backupCommand) Run() error {
 
 type restoreCommand struct {
 	File         string `arg:"" help:"A file that backup wrote."`
-	Overwrite    bool   `env:"-" help:"Restore into a target that holds keys, assignments or usage, or has other policies. The file's keys replace those of the same name, and other keys stay."`
+	Overwrite    bool   `env:"-" help:"Restore into a target that holds keys, assignments or usage, or has other policies or functions. The file's keys and libraries replace those of the same name, and other keys stay."`
 	KeepPolicies bool   `env:"-" help:"Leave the target's policies as they are."`
 	OnlyDB0      bool   `env:"-" name:"only-db0" help:"Restore only database 0, which is all that a cluster has."`
 	serverAccess

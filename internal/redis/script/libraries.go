@@ -23,10 +23,15 @@ type Libraries struct {
 	size      int
 	// mark counts the sets that have been in force up to this one.
 	mark uint64
+	// justDeleted names those that only the set before had.
+	justDeleted []string
 }
 
 // Find returns nil if there is no such library.
 func (l *Libraries) Find(name string) *Library { return l.byName[name] }
+
+// WasJustDeleted reports whether the last edit deleted such a library.
+func (l *Libraries) WasJustDeleted(name string) bool { return slices.Contains(l.justDeleted, name) }
 
 // Function returns nil if no function has this name, in either case.
 func (l *Libraries) Function(name []byte) *Script {
@@ -96,7 +101,7 @@ func NewLibraries(all ...*Library) (*Libraries, error) {
 	return l, nil
 }
 
-// LibraryEdit makes the next set of the one in force. It may be called more than once.
+// LibraryEdit makes a new set from the one in force. It may be called more than once.
 type LibraryEdit func(*Libraries) (*Libraries, error)
 
 // registry has the libraries that are in force.
@@ -133,6 +138,9 @@ func (e *Engine) replaceLibraries(edit LibraryEdit) error {
 	next, err := edit(last)
 	if err == nil && len(last.byName)+len(next.byName) > 0 {
 		next.mark = last.mark + 1
+		next.justDeleted = slices.DeleteFunc(slices.Collect(maps.Keys(last.byName)), func(name string) bool {
+			return next.Find(name) != nil
+		})
 		e.inForce.Store(next)
 	}
 	return err
@@ -151,7 +159,7 @@ func (e *Engine) CompileLibraries(sources [][]byte) (*Libraries, error) {
 			all = append(all, known[i])
 			continue
 		}
-		library, err := e.CompileLibrary(source)
+		library, err := e.compileLibrary(source)
 		if err != nil {
 			return nil, err
 		}

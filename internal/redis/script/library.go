@@ -46,6 +46,13 @@ type Library struct {
 // CompileLibrary runs a library's top level, which registers its functions. The outcome
 // depends on the source alone, so every node and every restart comes to the same one.
 func (e *Engine) CompileLibrary(source []byte) (*Library, error) {
+	compilingLarge.Lock() // as even a small one may take much memory to run
+	defer compilingLarge.Unlock()
+	return e.compileLibrary(source)
+}
+
+// compileLibrary does not queue behind clients, which raft must not.
+func (e *Engine) compileLibrary(source []byte) (*Library, error) {
 	if len(source) > maxSourceSize {
 		return nil, errLibrarySize
 	}
@@ -53,8 +60,6 @@ func (e *Engine) CompileLibrary(source []byte) (*Library, error) {
 	if err != nil {
 		return nil, err
 	}
-	compilingLarge.Lock()
-	defer compilingLarge.Unlock()
 	// The top level may use next to no globals, and the functions may use all. Since the compiler
 	// binds globals, a first run holds the top level to its own, and a second makes the functions.
 	if err := e.register(&Library{Name: name}, topLevelEnvironment(), body); err != nil {

@@ -53,8 +53,8 @@ type Contents struct {
 	// Accounts is the records of assignments, usage and per limits, which are not keys.
 	Accounts  int
 	Databases int
-	// Policies is their digest, or empty if there are none.
-	Policies string
+	// Policies and Libraries are their digests, or empty if there are none.
+	Policies, Libraries string
 }
 
 // Parts returns how many a backup has.
@@ -70,6 +70,9 @@ func (s *Service) Describe(user *access.User) (Contents, error) {
 	c := Contents{Parts: s.Parts(), Databases: shards.Databases}
 	if set := s.Engine.Policies.Load(); set.Source() != nil {
 		c.Policies = set.Digest()
+	}
+	if sources, _ := s.Scripts.LibrarySources(); len(sources) > 0 {
+		c.Libraries = frames.LibrariesDigest(frames.EncodeLibraries(sources))
 	}
 	report := s.Survey.Report(user)
 	for _, node := range report.Nodes {

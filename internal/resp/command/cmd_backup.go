@@ -61,12 +61,13 @@ func transferError(err error) error {
 
 func describeContents(s *Session, _ [][]byte) error {
 	contents, err := s.service.Backup.Describe(s.caller.User)
-	s.out.Map(6)
+	s.out.Map(7)
 	s.out.IntPair("format", int64(s.service.Engine.Store.Format()))
 	s.out.IntPair("parts", int64(contents.Parts))
 	s.out.IntPair("keys", int64(contents.Keys))
 	s.out.IntPair("databases", int64(contents.Databases))
 	s.out.Pair("policies", contents.Policies)
+	s.out.Pair("libraries", contents.Libraries)
 	s.out.IntPair("accounts", int64(contents.Accounts))
 	return transferError(err)
 }

@@ -137,6 +137,13 @@ func (s *Session) authorizeEdit(last, next *script.Libraries) error {
 	return nil
 }
 
+// isNameTaken lets a cluster be given the same library again. The nodes of Redis Cluster do not
+// share theirs, so its clients send each edit to every node.
+func (s *Session) isNameTaken(last *script.Libraries, library *script.Library) bool {
+	old := last.Find(library.Name)
+	return old != nil && (s.service.Node == nil || !bytes.Equal(old.Source, library.Source))
+}
+
 func functionLoad(s *Session, scripts *script.Engine, args [][]byte) error {
 	options, source := args[:len(args)-1], args[len(args)-1]
 	for _, option := range options {
@@ -150,7 +157,7 @@ func functionLoad(s *Session, scripts *script.Engine, args [][]byte) error {
 	}
 	s.out.String(library.Name)
 	return s.editLibraries(func(last *script.Libraries) (*script.Libraries, error) {
-		if len(options) == 0 && last.Find(library.Name) != nil {
+		if len(options) == 0 && s.isNameTaken(last, library) {
 			return nil, script.LibraryExistsError(library.Name)
 		}
 		return last.With(library)
@@ -159,10 +166,12 @@ func functionLoad(s *Session, scripts *script.Engine, args [][]byte) error {
 
 func functionDelete(s *Session, _ *script.Engine, args [][]byte) error {
 	return s.okUnless(s.editLibraries(func(last *script.Libraries) (*script.Libraries, error) {
-		if last.Find(string(args[0])) == nil {
+		name := string(args[0])
+		isRepeat := s.service.Node != nil && last.WasJustDeleted(name) // see isNameTaken
+		if last.Find(name) == nil && !isRepeat {
 			return nil, errNoLibrary
 		}
-		return last.Without(string(args[0]))
+		return last.Without(name)
 	}))
 }
 
@@ -173,7 +182,7 @@ func extraArgumentsError(subcommand string) error {
 func functionFlush(s *Session, _ *script.Engine, args [][]byte) error {
 	switch {
 	case len(args) > 1:
-		return extraArgumentsError("flush")
+		return extraArgumentsError("FLUSH")
 	case !compat.IsFlushMode(args):
 		return errFunctionFlush
 	}
@@ -184,7 +193,7 @@ func functionRestore(s *Session, scripts *script.Engine, args [][]byte) error {
 	isPolicy := func(name string) bool { return len(args) == 2 && usertext.Is(args[1], name) }
 	switch {
 	case len(args) > 2:
-		return extraArgumentsError("restore")
+		return extraArgumentsError("RESTORE")
 	case len(args) == 2 && !slices.ContainsFunc([]string{"append", "replace", "flush"}, isPolicy):
 		return errRestorePolicy
 	}
@@ -201,7 +210,7 @@ func functionRestore(s *Session, scripts *script.Engine, args [][]byte) error {
 			return restored, nil
 		}
 		for _, library := range restored.All() {
-			if last.Find(library.Name) != nil && !isPolicy("replace") {
+			if s.isNameTaken(last, library) && !isPolicy("replace") {
 				return nil, resp.Error("ERR Library " + library.Name + " already exists")
 			}
 		}

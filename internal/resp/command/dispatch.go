@@ -56,7 +56,7 @@ func (s *Session) admitAndRun(next *call) error {
 	cmd, isClockFresh := next.cmd, s.isClockFresh()
 	if next.err == nil {
 		s.lastCommand, next.err = cmd, s.authorize(cmd, next.args)
-	} else if unknown, ok := errors.AsType[unknownCommandError](next.err); ok && s.caller.User != nil && s.caller.User.May(0) {
+	} else if unknown, ok := errors.AsType[unknownCommandError](next.err); ok && !unknown.isProbe && s.caller.User != nil && s.caller.User.May(0) {
 		if err := s.expectWait(); err != nil { // for the log
 			return err
 		}

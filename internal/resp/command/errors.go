@@ -41,7 +41,8 @@ func (e arityError) Unwrap() error { return resp.ArityError(e.cmd.name) }
 
 type unknownCommandError struct {
 	error
-	name [][]byte // two words for a subcommand
+	name    [][]byte // two words for a subcommand
+	isProbe bool
 }
 
 func (e unknownCommandError) Unwrap() error { return e.error }
@@ -59,10 +60,10 @@ func unknownCommand(line [][]byte) error {
 	if shown.Len() > 0 {
 		err = fmt.Errorf("%w, with args beginning with: %s", err, shown.String())
 	}
-	return unknownCommandError{err, line[:1]}
+	return unknownCommandError{err, line[:1], isProbe(line)}
 }
 
 func unknownSubcommand(parent *command, line [][]byte) error {
 	text := fmt.Sprintf("ERR unknown subcommand %s. Try %s HELP.", usertext.Quote(line[1]), parent.title())
-	return unknownCommandError{resp.Error(text), line[:2]}
+	return unknownCommandError{resp.Error(text), line[:2], isProbe(line)}
 }

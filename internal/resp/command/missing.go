@@ -5,8 +5,11 @@ import (
 	"log/slog"
 	"maps"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
+
+	"github.com/rlserver/rlserver/internal/base/usertext"
 )
 
 // maxMissingNames bounds the names that are counted apart. The rest count as otherMissing,
@@ -14,6 +17,20 @@ import (
 const maxMissingNames, otherMissing = 100, "(other)"
 
 var commandNameSyntax = regexp.MustCompile(`^[A-Za-z][A-Za-z._-]*$`)
+
+// probes are what clients send on connecting, to learn what kind of server they have reached.
+// Redis refuses them too, so they are no sign of a command that someone needs.
+var probes = [][2]string{
+	{"client", "maint_notifications"}, // for Redis Enterprise
+	{"client", "capa"},                // for Valkey
+	{"sentinel", "masters"},           // from StackExchange.Redis
+}
+
+func isProbe(line [][]byte) bool {
+	return len(line) > 1 && slices.ContainsFunc(probes, func(probe [2]string) bool {
+		return usertext.Is(line[0], probe[0]) && usertext.Is(line[1], probe[1])
+	})
+}
 
 // missingCommands counts the calls of commands that we lack, by name.
 type missingCommands struct {

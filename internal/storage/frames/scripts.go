@@ -1,6 +1,11 @@
 package frames
 
-import "github.com/rlserver/rlserver/internal/base/codec"
+import (
+	"crypto/sha256"
+	"fmt"
+
+	"github.com/rlserver/rlserver/internal/base/codec"
+)
 
 // EncodeScripts returns the body of a Scripts frame. isFlushed says that all earlier
 // scripts are gone.
@@ -23,3 +28,6 @@ func DecodeScripts(body []byte) (sources [][]byte, isFlushed bool, err error) {
 
 // EncodeLibraries returns the body of a Libraries frame, which DecodeScripts reads.
 func EncodeLibraries(sources [][]byte) []byte { return EncodeScripts(sources, true) }
+
+// LibrariesDigest tells one such body from another.
+func LibrariesDigest(body []byte) string { return fmt.Sprintf("%x", sha256.Sum256(body)) }

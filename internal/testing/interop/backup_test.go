@@ -4,6 +4,7 @@ package interop
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"sync"
 	"testing"
@@ -23,6 +24,7 @@ func TestABackupOfAClusterRestoresIntoAnySize(t *testing.T) {
 	exhaust(t, client)
 	pairs.Create(client)
 	sha := client.Call("SCRIPT", "LOAD", "return 7").Text
+	loadVersion(client, 1)
 	require.Regexp(t, `^1 3 1 `, client.Do("RL.CHECK u p 2"))
 
 	var load sync.WaitGroup
@@ -38,9 +40,14 @@ func TestABackupOfAClusterRestoresIntoAnySize(t *testing.T) {
 		pairs.RequireWhole(t, client)
 		assert.Regexp(t, `^1 3 1 `, client.Do("RL.CHECK u p PEEK"))
 		assert.Equal(t, "7", client.Do("EVALSHA "+sha+" 0"))
+		expectVersion(t, client, 1)
 	}
 	single := "127.0.0.1:" + startServer(t)
-	run(t, binary, "restore", "--addr", single, file)
+	loadVersion(resptest.Dial(t, single), 2)
+	refusal, err := exec.CommandContext(t.Context(), binary, "restore", "--addr", single, file).CombinedOutput()
+	require.Error(t, err)
+	assert.Contains(t, string(refusal), "other libraries")
+	run(t, binary, "restore", "--overwrite", "--addr", single, file)
 	expectRestored(single)
 
 	run(t, binary, "backup", "--addr", single, file)

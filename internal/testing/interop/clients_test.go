@@ -29,7 +29,7 @@ func TestClientsConnectOnTheirDefaultSettings(t *testing.T) {
 		"redis-cli -3": "redis-cli --csv -3 -p PORT RL.TOKEN k 10 1",
 	} {
 		t.Run(name, func(t *testing.T) {
-			words := strings.Fields(strings.ReplaceAll(command, "PORT", startServer(t)))
+			words := strings.Fields(strings.ReplaceAll(command, "PORT", startLackingNothing(t)))
 			assert.Equal(t, "1,10,9,0,1000", run(t, words[0], words[1:]...))
 		})
 	}

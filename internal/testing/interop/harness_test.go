@@ -5,10 +5,12 @@ package interop
 import (
 	"bytes"
 	"context"
+	"errors"
 	"log/slog"
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -31,10 +33,26 @@ func listen(t *testing.T) (net.Listener, string) {
 func startServer(t *testing.T) string { return startWithPolicies(t, "") }
 
 func startWithPolicies(t *testing.T, path string) string {
+	return startWithConfig(t, server.Config{PoliciesFile: path, Logger: slog.New(slog.DiscardHandler)})
+}
+
+// startLackingNothing returns the port of a server that fails the test if it counts a command as missing.
+func startLackingNothing(t *testing.T) string {
+	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	require.NoError(t, err)
+	t.Cleanup(func() {
+		logged, err := os.ReadFile(log.Name())
+		assert.NoError(t, errors.Join(err, log.Close()))
+		assert.NotContains(t, string(logged), "a command that rlserver lacks")
+	})
+	return startWithConfig(t, server.Config{Logger: slog.New(slog.NewTextHandler(log, nil))})
+}
+
+func startWithConfig(t *testing.T, config server.Config) string {
 	listener, port := listen(t)
 	done := make(chan error)
 	go func() {
-		done <- server.New(server.Config{PoliciesFile: path, Logger: slog.New(slog.DiscardHandler)}).Serve(t.Context(), listener)
+		done <- server.New(config).Serve(t.Context(), listener)
 	}()
 	t.Cleanup(func() { assert.NoError(t, <-done) })
 	return port

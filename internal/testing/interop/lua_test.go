@@ -120,6 +120,39 @@ func TestRandomLua(t *testing.T) {
 	assert.Greater(t, succeeded, 5000)
 }
 
+func (g *generator) pieces(most int, choices ...string) (text string) {
+	for range g.IntN(most + 1) {
+		text += choices[g.IntN(len(choices))]
+	}
+	return text
+}
+
+func TestRandomBracketsAndComments(t *testing.T) {
+	p, g := newPair(t), newGenerator()
+	succeeded := 0
+	for range 1500 {
+		body := g.pieces(7, "[", "]", "=", "[[", "]]", "[=[", "]=]", "--", "--[", "--[=", "\n", "\r", "\f", "\v", " ", "'", `"`, `\`)
+		for _, source := range []string{"return 1 --" + body + "\n+ 2", "return [" + body + "]", "return '" + body + "' --[= x"} {
+			ours, redis := p.call("EVAL", source, "0")
+			require.Equal(t, string(redis.Type), string(ours.Type), "%q\nRedis: %s\nours: %s", source, redis, ours)
+			if redis.Type != '-' {
+				succeeded++
+				require.Equal(t, redis, ours, "%q", source)
+			}
+		}
+	}
+	assert.Greater(t, succeeded, 1000)
+}
+
+func TestRandomNumbersInABase(t *testing.T) {
+	p, g := newPair(t), newGenerator()
+	const source = "local n = tonumber(ARGV[1], ARGV[2]) return n and string.format('%.0f', n)"
+	for range 3000 {
+		text := g.pieces(4, "-", "+", " ", "\t", "\x00", "0", "1", "0x", "0X", "fF", "z", "_", ".", "\u212a", "1111111111111111111111")
+		p.same("EVAL", source, "0", text, g.pick("2 8 16 16 16 34 36 2.5 1 37 4294967312"))
+	}
+}
+
 func TestScriptRepliesAndErrors(t *testing.T) {
 	for _, protocol := range []string{"2", "3"} {
 		p := newPair(t)

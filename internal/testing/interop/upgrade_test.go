@@ -61,6 +61,7 @@ func TestAReleasedClusterUpgradesUnderLoad(t *testing.T) {
 	for _, line := range []string{"FLUSHALL", "RL.PURGE b *", "RL.USAGE b m 0 BY day"} {
 		assert.Regexp(t, `^TRYAGAIN .*this release`, c.nodes[0].dial().Do(line))
 	}
+	assert.Regexp(t, `^TRYAGAIN .*this release`, loadVersion(c.nodes[0].dial(), 1))
 	for _, n := range c.nodes {
 		assert.Contains(t, n.dial().Do("RL.USAGE b m 0"), " s1 ")
 	}
@@ -81,6 +82,8 @@ func TestAReleasedClusterUpgradesUnderLoad(t *testing.T) {
 	assert.Regexp(t, `^1 1005 `, c.nodes[1].dial().Do("RL.GRANT u b m 5 ID g"))
 	assert.Equal(t, map[string]int{"1": 20}, c.nodes[0].dial().Repeat(20, "RL.GRANT s%d b m 1 FOR 9d"))
 	assert.Equal(t, "7", c.nodes[2].dial().Do("EVALSHA "+sha+" 0"))
+	assert.Equal(t, "versioned", loadVersion(c.nodes[0].dial(), 1))
+	expectVersion(t, c.nodes[1].dial(), 1)
 
 	last := c.nodes[2]
 	last.stop()

@@ -17,10 +17,10 @@ type File struct {
 	size    int64
 	format  shards.Format
 	summary Summary
-	// policies is their digest, and lastDB the highest database that has keys.
-	policies string
-	lastDB   int
-	expiries lastExpiries
+	// policies and libraries are their digests, and lastDB is the highest database that has keys.
+	policies, libraries string
+	lastDB              int
+	expiries            lastExpiries
 }
 
 // Open reads all of a backup, and refuses one that is damaged or cut short.
@@ -63,7 +63,10 @@ func (f *File) verify(progress func(done, total int64)) error {
 				f.lastDB = max(f.lastDB, r.DB)
 				f.expiries.note(r)
 			})
-		case frames.Scripts, frames.Libraries:
+		case frames.Libraries:
+			f.libraries = frames.LibrariesDigest(frame.Body)
+			fallthrough
+		case frames.Scripts:
 			_, _, err := frames.DecodeScripts(frame.Body)
 			return err
 		case frames.Policies:

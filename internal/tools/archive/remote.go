@@ -87,6 +87,7 @@ type contents struct {
 	Accounts  int           `redis:"accounts"`
 	Databases int           `redis:"databases"`
 	Policies  string        `redis:"policies"`
+	Libraries string        `redis:"libraries"`
 }
 
 func (r *Remote) describe(ctx context.Context) (c contents, err error) {

@@ -16,7 +16,7 @@ const pieceSize = 512 << 10
 
 // Choices are what a restore may do that it otherwise refuses.
 type Choices struct {
-	// Overwrite lets the file's keys and policies replace the target's. Other keys stay.
+	// Overwrite lets the file's keys, libraries and policies replace the target's. Other keys stay.
 	Overwrite bool
 	// KeepPolicies leaves the file's out.
 	KeepPolicies bool
@@ -80,6 +80,9 @@ func (f *File) suits(target contents, choices Choices) error {
 		return fmt.Errorf("the target already holds %d keys: with --overwrite, the backup's keys replace those of the same name", target.Keys)
 	case target.Accounts > 0:
 		return fmt.Errorf("the target already holds %d records of assignments, usage or per limits: with --overwrite, the backup's replace those of the same subject", target.Accounts)
+	case target.Libraries != "" && f.libraries != "" && target.Libraries != f.libraries:
+		return errors.New("the target has other libraries of functions than the backup: " +
+			"with --overwrite, the backup's replace those of the same name")
 	case target.Policies != "" && f.policies != "" && target.Policies != f.policies && !choices.KeepPolicies:
 		return errors.New("the target has other policies than the backup: choose --keep-policies or --overwrite")
 	}

@@ -1,8 +1,10 @@
 import io.github.bucket4j.Bucket;
 import io.github.bucket4j.BucketConfiguration;
 import io.github.bucket4j.redis.lettuce.Bucket4jLettuce;
+import io.lettuce.core.ScriptOutputType;
 import io.lettuce.core.api.sync.BaseRedisCommands;
 import io.lettuce.core.cluster.RedisClusterClient;
+import io.lettuce.core.cluster.api.sync.RedisClusterCommands;
 import io.lettuce.core.codec.StringCodec;
 import io.lettuce.core.output.ArrayOutput;
 import io.lettuce.core.protocol.CommandArgs;
@@ -29,7 +31,7 @@ public class Libraries {
     return ((List<?>) reply).get(0).equals(1L);
   }
 
-  public static void main(String[] args) {
+  public static void main(String[] args) throws Exception {
     boolean isCluster = args[0].equals("cluster");
     HostAndPort address = new HostAndPort("127.0.0.1", Integer.parseInt(args[1]));
     String url = "redis://" + address;
@@ -45,6 +47,15 @@ public class Libraries {
     ProtocolKeyword log = () -> "RL.LOG".getBytes();
     report("Lettuce", key -> isAllowed(lettuce.dispatch(
         log, new ArrayOutput<>(StringCodec.UTF8), new CommandArgs<>(StringCodec.UTF8).addKey(key).add(3).add("1h"))));
+
+    String library = java.nio.file.Files.readString(java.nio.file.Path.of("testdata/limiter.lua"));
+    jedis.functionLoadReplace(library);
+    report("JedisFunction", key -> isAllowed(jedis.fcall("sliding_log", List.of(key), List.of("3", "3600"))));
+
+    RedisClusterCommands<String, String> functions = isCluster ? cluster.connect().sync() : single.connect().sync();
+    functions.functionLoad(library, true);
+    report("LettuceFunction", key -> isAllowed(
+        functions.fcall("sliding_log", ScriptOutputType.MULTI, new String[] {key}, "3", "3600")));
 
     var buckets = (isCluster ? Bucket4jLettuce.casBasedBuilder(cluster) : Bucket4jLettuce.casBasedBuilder(single)).build();
     var three = BucketConfiguration.builder().addLimit(limit -> limit.capacity(3).refillGreedy(1, Duration.ofHours(1))).build();
