@@ -54,7 +54,7 @@ func TestAScriptGetsItsStepsOnABusyMachine(t *testing.T) {
 		{limit, 0, new(time.Duration), true},
 		{limit / 2, 0, new(limit / 2), true},
 	} {
-		r := newRunner(NewEngine(limit, nil))
+		r := newRunner(NewEngine(limit, nil), scriptEnvironment())
 		r.run = run{Job: Job{Server: new(host), SharedTime: c.shared}, started: time.Now().Add(-c.elapsed)}
 		err := r.Protect(func() { r.Spend(lua.PollInterval + 1 + int(c.steps/stepTime)) })
 		assert.Equal(t, c.isStopped, err != nil, "%+v", c)

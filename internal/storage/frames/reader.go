@@ -68,7 +68,7 @@ func (r *Reader) Next() (Frame, error) {
 	f := Frame{Kind: Kind(head[7]), Written: algorithms.Micros(le.Uint64(head[8:]))}
 	bodySize, bodySum := int64(le.Uint64(head)&(1<<56-1)), le.Uint32(head[16:])
 	switch {
-	case f.Kind < Records || f.Kind > Sizes || le.Uint32(head[20:]) != crc32.Update(uint32(r.offset), castagnoli, head[:20]):
+	case f.Kind < Records || f.Kind > Libraries || le.Uint32(head[20:]) != crc32.Update(uint32(r.offset), castagnoli, head[:20]):
 		_, _ = r.in.Discard(1)
 		r.offset++
 		return Frame{}, ErrChecksum
