@@ -72,13 +72,14 @@ func TestLoadedScriptsOutlastARestartUntilTheyAreFlushed(t *testing.T) {
 func TestARestartChangesNoReply(t *testing.T) {
 	templates := strings.Split(`SET s #,SET s `+strings.Repeat("long", 300)+`#,INCR n,EXPIRE h 1#,PERSIST h,RENAME z z2,RENAME z2 z,`+
 		`HSET h f# # g# # h# #,HSET h f# # g# #,HDEL h f# g#,HSET small f #,ZADD z # m# # n# # o#,ZREM z m# n#,ZREMRANGEBYRANK z 0 1,`+
+		`HPEXPIRE h 1#0 FIELDS 2 f# g#,HPERSIST h FIELDS 1 f#,HSETEX window PX 1#0 FIELDS 2 f# # g# #,PEXPIRE window 1#00,HLEN window,`+
 		`RPUSH l # # # #,LPUSH l # # #,LPOP l 2,RPOP l 3,LTRIM l 1 -2,RL.TOKEN bucket 500 1.5 #,RL.LEAKY leaky 500 9 #,RL.SWC swc 500 1s #,`+
 		`RL.FIXED fixed 500 2s # FROMFIRST,RL.FIXED day 500 day@Asia/Tokyo,RL.TOKEN replayed 9 1 AT #,RL.LOG log 9000 5s #,RL.LOG log 9000 5s,`+
 		`RL.LOG log 9000 5s # REFUND 1#ms,RL.ACQUIRE seats 90 1#0ms h#,RL.ACQUIRE seats 90 5 h#,RL.RELEASE seats h#,`+
 		`EVAL redis.call("rpop";KEYS[1])string.rep("x";1e9) 1 l`, ",")
 	rare := []string{"DEL h", "DEL z l", "DEL log seats", "SELECT 1", "SELECT 0", "FLUSHDB"}
 	looks := strings.Split("GET s,GET n,HGETALL h,HGETALL small,PTTL h,ZRANGE z 0 -1 WITHSCORES,ZRANGE z2 0 -1 WITHSCORES,LRANGE l 0 -1,DBSIZE,"+
-		"RL.INFO bucket,RL.INFO log,RL.INFO seats,RL.INFO replayed,RL.LOG log 100 5s PEEK", ",")
+		"HGETALL window,PTTL window,RL.INFO bucket,RL.INFO log,RL.INFO seats,RL.INFO replayed,RL.LOG log 100 5s PEEK", ",")
 
 	random := rand.New(rand.NewPCG(1, 2))
 	steady := start(t, unhurried)

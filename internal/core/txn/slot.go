@@ -89,15 +89,24 @@ func (v *View) addSlot(db int, name []byte) *Slot {
 // Exists reports whether the key is there.
 func (s *Slot) Exists() bool { return s.Kind != 0 }
 
+// KeyExpires returns the expiry that was set on the key. The entry of a hash whose fields all expire
+// before that ends with the last of them, and has the key's own in its first word.
+func (s *Slot) KeyExpires() algorithms.Micros {
+	if s.Kind == KindHash && s.State.Words[0] != 0 {
+		return algorithms.Micros(s.State.Words[0])
+	}
+	return s.Expires
+}
+
 // LifeMs returns the whole ms after which a key is gone: -1 if it never will be,
 // and -2 if it is.
 func (v *View) LifeMs(name []byte) int64 {
 	switch s := v.Slot(name); {
 	case !s.Exists():
 		return -2
-	case s.Expires == shards.Never:
+	case s.KeyExpires() == shards.Never:
 		return -1
 	default:
-		return (s.Expires - v.now).CeilMs()
+		return (s.KeyExpires() - v.now).CeilMs()
 	}
 }

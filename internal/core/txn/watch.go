@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/core/limiter"
 	"github.com/rlserver/rlserver/shards"
 )
@@ -34,6 +35,21 @@ type watch struct {
 	shards.Watch
 	// existed tells expiry and FLUSHDB, which are not writes to the key.
 	existed bool
+	// until is when a part of the key expires, which is no write either.
+	until algorithms.Micros
+}
+
+// Perishable is an object whose parts expire one by one.
+type Perishable interface {
+	// NextExpiry returns the first that is later than a time, or shards.Never.
+	NextExpiry(after algorithms.Micros) algorithms.Micros
+}
+
+func (s *Slot) nextPartExpiry(now algorithms.Micros) algorithms.Micros {
+	if object, ok := s.State.Object.(Perishable); ok {
+		return object.NextExpiry(now)
+	}
+	return shards.Never
 }
 
 // Add watches keys that the view has claimed.
@@ -50,7 +66,7 @@ func (w *Watches) Add(v *View, names [][]byte) error {
 	for _, name := range names {
 		id, s := slotName{v.DB, string(name)}, v.Slot(name)
 		if _, known := w.keys[id]; !known {
-			w.keys[id] = watch{v.store.Watch(&s.key), s.Exists()}
+			w.keys[id] = watch{v.store.Watch(&s.key), s.Exists(), s.nextPartExpiry(v.now)}
 			w.bytes += WatchBytes(name)
 		}
 	}
@@ -78,6 +94,9 @@ func (w *Watches) Changed(v *View) bool {
 		defer tx.Unlock()
 	}
 	for id, watch := range w.keys {
+		if watch.until <= v.now {
+			return true
+		}
 		if tx.WasWritten(watch.Watch) || v.find(id.db, []byte(id.name)).Exists() != watch.existed {
 			return true
 		}

@@ -28,6 +28,9 @@ func open[T any, C collection[T]](v *txn.View, name []byte) (C, error) {
 	if !ok {
 		return nil, resp.ErrWrongType
 	}
+	if h, ok := s.State.Object.(*hash); ok {
+		h.advanceTo(v.Now(), v.Journal())
+	}
 	return c, nil
 }
 
@@ -40,7 +43,7 @@ func save[T any, C collection[T]](v *txn.View, name []byte, c C) error {
 	case c.len() == 0:
 		v.Set(s, shards.Entry{})
 	default:
-		v.Set(s, shards.Entry{Kind: c.kind(), State: algorithms.State{Object: c}, Expires: keptExpiry(s)})
+		v.Set(s, withExpiry(shards.Entry{Kind: c.kind(), State: algorithms.State{Object: c}}, keptExpiry(s)))
 	}
 	return nil
 }
@@ -48,7 +51,7 @@ func save[T any, C collection[T]](v *txn.View, name []byte, c C) error {
 // keptExpiry is the expiry for a write that leaves the time to live alone.
 func keptExpiry(s *txn.Slot) algorithms.Micros {
 	if s.Exists() {
-		return s.Expires
+		return s.KeyExpires()
 	}
 	return shards.Never
 }

@@ -57,7 +57,7 @@ func Commands() (all []Command) {
 	}{
 		{"generic", slices.Concat(keyCommands, expiryCommands, keyspaceCommands)},
 		{"string", slices.Concat(stringCommands, stringPartCommands, []Command{increx})},
-		{"hash", slices.Concat(hashCommands, []Command{hscan})},
+		{"hash", slices.Concat(hashCommands, fieldExpiryCommands, []Command{hscan})},
 		{"set", slices.Concat(setCommands, setCombiningCommands, []Command{sscan})},
 		{"sorted-set", slices.Concat(sortedSetCommands, scoreCombiningCommands, []Command{zscan})},
 		{"list", listCommands},

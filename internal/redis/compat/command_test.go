@@ -27,14 +27,17 @@ var allCommands = Commands()
 // database runs commands in one open view, as a transaction does.
 type database struct {
 	*txn.View
+	store *shards.Store
 	nowMs int64
 }
 
 // newDatabase holds the keys a and b.
-func newDatabase() *database {
-	d := &database{nowMs: startMs}
-	store := shards.New(shards.Options{})
-	d.View = txn.NewView(store, func() algorithms.Micros { return algorithms.Micros(d.nowMs) * algorithms.Millisecond })
+func newDatabase() *database { return newDatabaseIn(shards.LatestFormat) }
+
+func newDatabaseIn(format shards.Format) *database {
+	d := &database{store: shards.New(shards.Options{}), nowMs: startMs}
+	d.store.RaiseFormat(format)
+	d.View = txn.NewView(d.store, func() algorithms.Micros { return algorithms.Micros(d.nowMs) * algorithms.Millisecond })
 	d.Interrupted = func() error { return nil }
 	d.begin()
 	return d
@@ -113,9 +116,11 @@ func (d *database) play(t *testing.T, lines string) {
 
 func TestEveryCommandRefusesAKeyOfAnotherType(t *testing.T) {
 	takesAnyType := []string{"mget", "set", "setex", "psetex", "setnx", "mset", "msetnx"}
-	arguments := map[string]string{"smove": " a b 1", "lset": " a 0 1"}
+	arguments := map[string]string{"smove": " a b 1", "lset": " a 0 1", "hsetex": " a FIELDS 1 1 1"}
 	for same, names := range map[string]string{
 		" b a": "sinterstore sunionstore sdiffstore", " b 1 a": "zinterstore zunionstore", " a - +": "zrangebylex zrevrangebylex zlexcount zremrangebylex",
+		" a 1 FIELDS 1 1": "hexpire hpexpire hexpireat hpexpireat",
+		" a FIELDS 1 1":   "httl hpttl hexpiretime hpexpiretime hpersist hgetex hgetdel",
 	} {
 		for name := range strings.FieldsSeq(names) {
 			arguments[name] = same

@@ -174,11 +174,11 @@ func (d *dictionary[V]) page(cursor uint64, count int) (elements []element[V], n
 	return d.elements[next:end], next
 }
 
-// appendWhole and appendChanges write each element's name, whether it is there, and if so its value.
-func (d *dictionary[V]) appendWhole(buf []byte, cutter *codec.Cutter, appendValue func([]byte, V) []byte) []byte {
+// appendWhole and appendChanges write each element's name, and then elementGone or what appendState makes of it.
+func (d *dictionary[V]) appendWhole(buf []byte, cutter *codec.Cutter, appendState func([]byte, element[V]) []byte) []byte {
 	for e := range d.downward() {
 		var more bool
-		buf, more = cutter.CutIfDue(appendValue(codec.AppendFlag(codec.AppendText(buf, e.name), true), e.value))
+		buf, more = cutter.CutIfDue(appendState(codec.AppendText(buf, e.name), e))
 		if !more {
 			break
 		}
@@ -186,13 +186,14 @@ func (d *dictionary[V]) appendWhole(buf []byte, cutter *codec.Cutter, appendValu
 	return buf
 }
 
-func (d *dictionary[V]) appendChanges(buf []byte, appendValue func([]byte, V) []byte) ([]byte, bool) {
+func (d *dictionary[V]) appendChanges(buf []byte, appendState func([]byte, element[V]) []byte) ([]byte, bool) {
 	names, ok := d.changed.Names()
 	for _, name := range names {
-		i := find(d, name)
-		buf = codec.AppendFlag(codec.AppendText(buf, name), i >= 0)
-		if i >= 0 {
-			buf = appendValue(buf, d.elements[i].value)
+		buf = codec.AppendText(buf, name)
+		if i := find(d, name); i >= 0 {
+			buf = appendState(buf, d.elements[i])
+		} else {
+			buf = append(buf, elementGone)
 		}
 	}
 	return buf, ok

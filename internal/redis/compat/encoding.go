@@ -10,6 +10,13 @@ import (
 	"github.com/rlserver/rlserver/shards"
 )
 
+// The byte after an element's name.
+const (
+	elementGone byte = iota
+	elementPresent
+	elementExpiring // a hash's field, with its expiry after its value
+)
+
 // NewObject returns an empty object for an entry of any kind, a limiter's too, or
 // nil if that kind has none.
 func NewObject(kind shards.Kind) algorithms.Object {
@@ -48,10 +55,10 @@ func (l *longString) Apply(data []byte) error {
 // AppendWhole implements algorithms.Object.
 func (h *hash) AppendWhole(buf []byte, cutter *codec.Cutter) []byte {
 	if h.large != nil {
-		return h.large.appendWhole(buf, cutter, codec.AppendText)
+		return h.large.appendWhole(buf, cutter, h.large.appendField)
 	}
 	for name, value := range h.all() { // in one part, as packed fields move when the hash changes
-		buf = codec.AppendText(codec.AppendFlag(codec.AppendText(buf, name), true), value)
+		buf = codec.AppendText(append(codec.AppendText(buf, name), elementPresent), value)
 	}
 	return buf
 }
@@ -61,7 +68,15 @@ func (h *hash) AppendChanges(buf []byte) ([]byte, bool) {
 	if h.large == nil {
 		return buf, false
 	}
-	return h.large.appendChanges(buf, codec.AppendText)
+	return h.large.appendChanges(buf, h.large.appendField)
+}
+
+func (l *largeHash) appendField(buf []byte, e element[string]) []byte {
+	expires := l.expiries.of([]byte(e.name))
+	if expires == shards.Never {
+		return codec.AppendText(append(buf, elementPresent), e.value)
+	}
+	return codec.AppendNumber(codec.AppendText(append(buf, elementExpiring), e.value), expires)
 }
 
 // TrackChanges implements algorithms.Object.
@@ -78,11 +93,16 @@ func (h *hash) Apply(data []byte) error {
 		h.packed = make([]byte, 0, len(data))
 	}
 	for r.More() {
-		name := r.Text()
-		if r.Flag() {
-			h.set(name, r.Text(), nil)
-		} else {
+		switch name, state := r.Text(), r.Byte(); state {
+		case elementGone:
 			h.remove(name, nil)
+		case elementPresent:
+			h.set(name, r.Text(), nil)
+		case elementExpiring:
+			h.update(name, r.Text(), nil)
+			h.storeExpiry(name, algorithms.Micros(r.Number())&shards.Never, nil)
+		default:
+			r.Fail()
 		}
 	}
 	return r.Err()
@@ -91,16 +111,16 @@ func (h *hash) Apply(data []byte) error {
 // TrackChanges implements algorithms.Object, for a set and a sorted set.
 func (d *dictionary[V]) TrackChanges() { d.changed.Restart() }
 
-func appendNothing(buf []byte, _ struct{}) []byte { return buf }
+func appendMember(buf []byte, _ element[struct{}]) []byte { return append(buf, elementPresent) }
 
 // AppendWhole implements algorithms.Object.
 func (s *memberSet) AppendWhole(buf []byte, cutter *codec.Cutter) []byte {
-	return s.appendWhole(buf, cutter, appendNothing)
+	return s.appendWhole(buf, cutter, appendMember)
 }
 
 // AppendChanges implements algorithms.Object.
 func (s *memberSet) AppendChanges(buf []byte) ([]byte, bool) {
-	return s.appendChanges(buf, appendNothing)
+	return s.appendChanges(buf, appendMember)
 }
 
 // Apply implements algorithms.Object.
@@ -117,8 +137,8 @@ func (s *memberSet) Apply(data []byte) error {
 	return r.Err()
 }
 
-func appendScore(buf []byte, score float64) []byte {
-	return codec.AppendWord(buf, math.Float64bits(score))
+func appendScore(buf []byte, e element[float64]) []byte {
+	return codec.AppendWord(append(buf, elementPresent), math.Float64bits(e.value))
 }
 
 // AppendWhole implements algorithms.Object.

@@ -25,9 +25,12 @@ func change(object algorithms.Object, adds bool, n int, j *algorithms.Journal) {
 	name := []byte(strconv.Itoa(n % 50))
 	switch c := object.(type) {
 	case *hash:
-		if adds {
+		switch {
+		case n > 90 && c.has(name):
+			c.expire(name, map[bool]algorithms.Micros{true: algorithms.Micros(n), false: shards.Never}[adds], 0, j)
+		case adds:
 			c.set(name, []byte(strings.Repeat("v", n*3)), j)
-		} else {
+		default:
 			c.remove(name, j)
 		}
 	case *sortedSet:
@@ -69,7 +72,7 @@ func contents(object algorithms.Object) (all []string) {
 	switch c := object.(type) {
 	case *hash:
 		for name, value := range c.all() {
-			all = append(all, fmt.Sprintf("%s=%s", name, value))
+			all = append(all, fmt.Sprintf("%s=%s until %d", name, value, c.expiries().of(name)))
 		}
 		slices.Sort(all)
 	case *sortedSet:

@@ -143,7 +143,7 @@ func expireCommand(name string, unit timeUnit, argument string) Command {
 			return expireTimeError(name)
 		}
 		s := v.Slot(args[0])
-		applies := s.Exists() && !condition.refuses(s.Expires, expires)
+		applies := s.Exists() && !condition.refuses(s.KeyExpires(), expires)
 		if applies {
 			setExpiry(v, s, expires)
 		}
@@ -154,14 +154,25 @@ func expireCommand(name string, unit timeUnit, argument string) Command {
 }
 
 func setExpiry(v *txn.View, s *txn.Slot, expires algorithms.Micros) {
-	entry := s.Entry
+	v.Set(s, withExpiry(s.Entry, expires))
+}
+
+// withExpiry gives an entry its key's expiry. A hash ends sooner if all its fields do, so that
+// the store frees it as it does any other key. See txn.Slot.KeyExpires.
+func withExpiry(entry shards.Entry, expires algorithms.Micros) shards.Entry {
 	entry.Expires = expires
-	v.Set(s, entry)
+	if h, ok := entry.State.Object.(*hash); ok {
+		entry.State.Words[0] = 0
+		if last := h.lastExpiry(); last < expires {
+			entry.Expires, entry.State.Words[0] = last, uint64(expires)
+		}
+	}
+	return entry
 }
 
 func persist(v *txn.View, out *resp.Writer, args [][]byte) error {
 	s := v.Slot(args[0])
-	applies := s.Exists() && s.Expires != shards.Never
+	applies := s.Exists() && s.KeyExpires() != shards.Never
 	if applies {
 		setExpiry(v, s, shards.Never)
 	}
@@ -172,7 +183,7 @@ func persist(v *txn.View, out *resp.Writer, args [][]byte) error {
 func (u timeUnit) timeToLive(v *txn.View, out *resp.Writer, args [][]byte) error {
 	life := v.LifeMs(args[0])
 	if life > 0 && u.isAbsolute {
-		life = int64(v.Slot(args[0]).Expires / algorithms.Millisecond)
+		life = int64(v.Slot(args[0]).KeyExpires() / algorithms.Millisecond)
 	}
 	if life > 0 {
 		life = (life + u.ms/2) / u.ms

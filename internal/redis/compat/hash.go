@@ -18,7 +18,7 @@ const (
 
 // hash begins packed: names and values in turn, each after a byte for its length.
 // Limiters keep millions of tiny hashes, and that leaves the collector nothing to
-// follow. It also keeps the fields in order, as Redis does for small hashes.
+// follow. It also keeps the fields in order, as Redis does for small hashes. A field's expiry unpacks it.
 type hash struct {
 	packed []byte
 	large  *largeHash // replaces packed, for good
@@ -26,12 +26,16 @@ type hash struct {
 	room [48]byte
 }
 
-type largeHash struct{ dictionary[string] }
+// largeHash may hold fields that have expired, which hash's methods leave out.
+type largeHash struct {
+	dictionary[string]
+	expiries *fieldExpiries
+}
 
 // Size implements algorithms.Object.
 func (h *hash) Size() int {
 	if h.large != nil {
-		return 112 + h.large.size(40)
+		return 112 + h.large.size(40) + h.large.expiries.size()
 	}
 	if cap(h.packed) <= len(h.room) {
 		return 80
@@ -43,7 +47,7 @@ func (*hash) kind() shards.Kind { return txn.KindHash }
 
 func (h *hash) len() (n int) {
 	if h.large != nil {
-		return h.large.len()
+		return h.large.len() - h.large.expiries.countPassed()
 	}
 	for at := 0; at < len(h.packed); n++ {
 		_, _, at = h.fieldAt(at)
@@ -72,6 +76,9 @@ func (h *hash) locate(name []byte) (start, end int) {
 // get returns a value that lasts until the hash changes.
 func (h *hash) get(name []byte) (value []byte, ok bool) {
 	if h.large != nil {
+		if h.large.expiries.hasPassed(name) {
+			return nil, false
+		}
 		text, ok := h.large.get(name)
 		return []byte(text), ok
 	}
@@ -84,12 +91,13 @@ func (h *hash) get(name []byte) (value []byte, ok bool) {
 
 func (h *hash) has(name []byte) bool {
 	if h.large != nil {
-		return h.large.has(name)
+		return h.large.has(name) && !h.large.expiries.hasPassed(name)
 	}
 	start, end := h.locate(name)
 	return start < end
 }
 
+// all includes the expired fields that are yet to be dropped.
 func (h *hash) all() iter.Seq2[[]byte, []byte] {
 	return func(yield func(name, value []byte) bool) {
 		if h.large != nil {
@@ -109,7 +117,17 @@ func (h *hash) all() iter.Seq2[[]byte, []byte] {
 	}
 }
 
+// set leaves the field with no expiry.
 func (h *hash) set(name, value []byte, j *algorithms.Journal) {
+	h.expiries().remove(name, j)
+	h.update(name, value, j)
+}
+
+// update leaves a field's expiry alone, unless it has passed.
+func (h *hash) update(name, value []byte, j *algorithms.Journal) {
+	if h.expiries().hasPassed(name) {
+		h.expiries().remove(name, j)
+	}
 	if h.large == nil {
 		if h.packed == nil {
 			h.packed = h.room[:0]
@@ -129,6 +147,7 @@ func (h *hash) set(name, value []byte, j *algorithms.Journal) {
 func (h *hash) remove(name []byte, j *algorithms.Journal) {
 	if h.large != nil {
 		h.large.remove(name, j)
+		h.large.expiries.remove(name, j)
 	} else if start, end := h.locate(name); start < end {
 		j.Replace(&h.packed, start, end, nil)
 	}

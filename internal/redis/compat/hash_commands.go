@@ -1,6 +1,7 @@
 package compat
 
 import (
+	"math"
 	"strconv"
 
 	"github.com/rlserver/rlserver/internal/base/resp"
@@ -16,9 +17,9 @@ const (
 var hashCommands = []Command{
 	{Name: "hget", Arity: 3, Keys: 1, Run: on((*hash).writeValues), Usage: "key field", Summary: "Gives a field's value."},
 	{Name: "hmget", Arity: -3, Keys: 1, Run: on(hmget), Usage: "key field ...", Summary: "Gives several fields' values."},
-	{Name: "hgetall", Arity: 2, Keys: 1, Run: on(hgetAll), Usage: "key", Summary: "Gives all fields and values."},
-	{Name: "hkeys", Arity: 2, Keys: 1, Run: on(hkeys), Usage: "key", Summary: "Names all fields."},
-	{Name: "hvals", Arity: 2, Keys: 1, Run: on(hvals), Usage: "key", Summary: "Gives all values."},
+	{Name: "hgetall", Arity: 2, Keys: 1, Run: onAllFields(hgetAll), Usage: "key", Summary: "Gives all fields and values."},
+	{Name: "hkeys", Arity: 2, Keys: 1, Run: onAllFields(hkeys), Usage: "key", Summary: "Names all fields."},
+	{Name: "hvals", Arity: 2, Keys: 1, Run: onAllFields(hvals), Usage: "key", Summary: "Gives all values."},
 	{Name: "hlen", Arity: 2, Keys: 1, Run: on(length[hash]), Usage: "key", Summary: "Counts the fields."},
 	{Name: "hexists", Arity: 3, Keys: 1, Run: on(hexists), Usage: "key field", Summary: "Tells whether a field exists."},
 	{Name: "hstrlen", Arity: 3, Keys: 1, Run: on(hstrlen), Usage: "key field", Summary: "Gives the length of a field's value."},
@@ -32,12 +33,18 @@ var hashCommands = []Command{
 
 func (h *hash) writeValues(out *resp.Writer, names [][]byte) {
 	for _, name := range names {
-		if value, ok := h.get(name); ok {
-			out.Bulk(value)
-		} else {
-			out.Null()
-		}
+		h.writeValue(out, name)
 	}
+}
+
+func (h *hash) writeValue(out *resp.Writer, name []byte) (exists bool) {
+	value, exists := h.get(name)
+	if exists {
+		out.Bulk(value)
+	} else {
+		out.Null()
+	}
+	return exists
 }
 
 func hmget(h *hash, out *resp.Writer, names [][]byte) {
@@ -45,7 +52,20 @@ func hmget(h *hash, out *resp.Writer, names [][]byte) {
 	h.writeValues(out, names)
 }
 
-func hgetAll(h *hash, out *resp.Writer, _ [][]byte) {
+// onAllFields makes the handler of a command that walks a whole hash. It drops the
+// expired fields first, so that the next walk does not meet them again.
+func onAllFields(write func(*hash, *resp.Writer)) Handler {
+	return func(v *txn.View, out *resp.Writer, args [][]byte) error {
+		h, err := open[hash](v, args[0])
+		if err == nil {
+			h.dropExpired(math.MaxInt, v.Journal())
+			write(h, out)
+		}
+		return err
+	}
+}
+
+func hgetAll(h *hash, out *resp.Writer) {
 	out.Map(h.len())
 	for name, value := range h.all() {
 		out.Bulk(name)
@@ -53,14 +73,14 @@ func hgetAll(h *hash, out *resp.Writer, _ [][]byte) {
 	}
 }
 
-func hkeys(h *hash, out *resp.Writer, _ [][]byte) {
+func hkeys(h *hash, out *resp.Writer) {
 	out.Array(h.len())
 	for name := range h.all() {
 		out.Bulk(name)
 	}
 }
 
-func hvals(h *hash, out *resp.Writer, _ [][]byte) {
+func hvals(h *hash, out *resp.Writer) {
 	out.Array(h.len())
 	for _, value := range h.all() {
 		out.Bulk(value)
@@ -120,7 +140,7 @@ func updateField(v *txn.View, key, name []byte, update func(old string) (string,
 	if err != nil {
 		return err
 	}
-	h.set(name, []byte(updated), v.Journal())
+	h.update(name, []byte(updated), v.Journal())
 	return save(v, key, h)
 }
 

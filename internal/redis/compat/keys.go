@@ -1,8 +1,6 @@
 package compat
 
 import (
-	"bytes"
-
 	"github.com/rlserver/rlserver/internal/base/resp"
 	"github.com/rlserver/rlserver/internal/core/txn"
 	"github.com/rlserver/rlserver/shards"
@@ -16,6 +14,7 @@ var keyCommands = []Command{
 	{Name: "exists", Arity: -2, Keys: EveryKey, Run: exists, Usage: "key ...", Summary: "Counts how many of the keys exist."},
 	{Name: "type", Arity: 2, Keys: 1, Run: keyType, Usage: "key", Summary: "Gives a key's type, which for a limiter is ratelimit."},
 	{Name: "rename", Arity: 3, Access: Writes, Keys: 2, Run: rename, Usage: "key newkey", Summary: "Moves a value and its expiry to another key."},
+	{Name: "renamenx", Arity: 3, Access: Writes, Keys: 2, Run: renameNX, Usage: "key newkey", Summary: "Does so if that key is absent."},
 }
 
 func del(v *txn.View, out *resp.Writer, names [][]byte) error {
@@ -51,10 +50,26 @@ func rename(v *txn.View, out *resp.Writer, args [][]byte) error {
 	if !from.Exists() {
 		return errNoSuchKey
 	}
-	if !bytes.Equal(args[0], args[1]) {
-		v.Put(args[1], from.Entry)
-		v.Set(from, shards.Entry{})
-	}
+	move(v, from, v.Slot(args[1]))
 	out.OK()
 	return nil
+}
+
+func renameNX(v *txn.View, out *resp.Writer, args [][]byte) error {
+	from, to := v.Slot(args[0]), v.Slot(args[1])
+	if !from.Exists() {
+		return errNoSuchKey
+	}
+	out.Bool(!to.Exists())
+	if !to.Exists() {
+		move(v, from, to)
+	}
+	return nil
+}
+
+func move(v *txn.View, from, to *txn.Slot) {
+	if from != to {
+		v.Set(to, from.Entry)
+		v.Set(from, shards.Entry{})
+	}
 }

@@ -24,15 +24,31 @@ type value struct {
 	fields    map[string]string
 	scores    map[string]float64
 	expiresMs int64 // 0 for never
+	// fieldExpiresMs has the fields that expire.
+	fieldExpiresMs map[string]int64
 }
 
 func (v *value) exists() bool { return len(v.items)+len(v.fields)+len(v.scores) > 0 }
 
 func (v *value) clone() *value {
-	c := &value{slices.Clone(v.items), map[string]string{}, map[string]float64{}, v.expiresMs}
+	c := &value{slices.Clone(v.items), map[string]string{}, map[string]float64{}, v.expiresMs, map[string]int64{}}
+	maps.Copy(c.fieldExpiresMs, v.fieldExpiresMs)
 	maps.Copy(c.fields, v.fields)
 	maps.Copy(c.scores, v.scores)
 	return c
+}
+
+func (v *value) removeField(name string) {
+	delete(v.fields, name)
+	delete(v.fieldExpiresMs, name)
+}
+
+func (v *value) expireFields(nowMs int64) {
+	for name, ms := range v.fieldExpiresMs {
+		if ms <= nowMs {
+			v.removeField(name)
+		}
+	}
 }
 
 func absent() *value { return new(value).clone() }
@@ -132,6 +148,7 @@ func checkModel(t *testing.T, typeName string, look func(turn), commands ...func
 			},
 			"": func(t *rapid.T) {
 				for _, key := range []string{"a", "b"} {
+					keys[key].expireFields(d.nowMs)
 					if v := keys[key]; !v.exists() || v.expiresMs != 0 && v.expiresMs <= d.nowMs {
 						keys[key] = absent()
 					}
@@ -233,9 +250,66 @@ func TestStringsFollowTheirModel(t *testing.T) {
 	)
 }
 
+func (t turn) fieldLife(name string) string {
+	switch {
+	case t.fields[name] == "":
+		return "-2"
+	case t.fieldExpiresMs[name] == 0:
+		return "-1"
+	}
+	return fmt.Sprint(t.fieldExpiresMs[name] - t.db.nowMs)
+}
+
+func expireFieldInModel(t turn) {
+	name, ms, option := t.name(), t.number(0, 6), t.pick("", "", "NX", "XX", "GT", "LT")
+	old, updated := cmp.Or(t.fieldExpiresMs[name], math.MaxInt64), t.db.nowMs+int64(ms)
+	hasOne := old != math.MaxInt64
+	want := count(map[string]bool{"": true, "NX": !hasOne, "XX": hasOne, "GT": updated > old, "LT": updated < old}[option])
+	switch {
+	case t.fields[name] == "":
+		want = "-2"
+	case want == "1":
+		t.fieldExpiresMs[name] = updated
+		if ms == 0 {
+			want = "2"
+		}
+	}
+	t.expect(want, "hpexpire", strconv.Itoa(ms), option, "FIELDS 1", name)
+}
+
+func setFieldInModel(t turn) {
+	name, text, condition, expiry := t.name(), t.text(), t.pick("", "", "FNX", "FXX"), t.pick("PX 2", "PX 5", "KEEPTTL", "")
+	applies := condition == "" || (t.fields[name] != "") == (condition == "FXX")
+	t.expect(count(applies), "hsetex", condition, expiry, "FIELDS 1", name, text)
+	if !applies {
+		return
+	}
+	t.fields[name] = text
+	if ms, err := strconv.Atoi(strings.TrimPrefix(expiry, "PX ")); err == nil {
+		t.fieldExpiresMs[name] = t.db.nowMs + int64(ms)
+	} else if expiry == "" {
+		delete(t.fieldExpiresMs, name)
+	}
+}
+
+func getFieldInModel(t turn) {
+	name, command := t.name(), t.pick("hgetdel", "hgetex", "hgetex PERSIST", "hgetex PX 3")
+	command, option, _ := strings.Cut(command, " ")
+	t.expect(cmp.Or(t.fields[name], null), command, option, "FIELDS 1", name)
+	switch {
+	case command == "hgetdel":
+		t.removeField(name)
+	case option == "PERSIST":
+		delete(t.fieldExpiresMs, name)
+	case option != "" && t.fields[name] != "":
+		t.fieldExpiresMs[name] = t.db.nowMs + 3
+	}
+}
+
 func TestHashesFollowTheirModel(t *testing.T) {
 	checkModel(t, "hash",
 		func(t turn) {
+			t.expect(strconv.Itoa(len(t.fields)), "hlen")
 			reply, err := t.db.call("hgetall " + t.key)
 			require.NoError(t, err)
 			got := map[string]string{}
@@ -243,8 +317,13 @@ func TestHashesFollowTheirModel(t *testing.T) {
 				got[pair[0]] = pair[1]
 			}
 			require.Equal(t, t.fields, got)
-			t.expect(strconv.Itoa(len(t.fields)), "hlen")
+			for _, name := range []string{"m", "mm", "n", "o", "p"} {
+				t.expect(t.fieldLife(name), "hpttl", "FIELDS 1", name)
+			}
 		},
+		expireFieldInModel,
+		setFieldInModel,
+		getFieldInModel,
 		func(t turn) {
 			before, pairs := len(t.fields), []string{t.name(), t.text(), t.name(), t.text()}
 			if t.number(0, 19) == 10 { // about as many as stay packed
@@ -254,6 +333,7 @@ func TestHashesFollowTheirModel(t *testing.T) {
 			}
 			for pair := range slices.Chunk(pairs, 2) {
 				t.fields[pair[0]] = pair[1]
+				delete(t.fieldExpiresMs, pair[0])
 			}
 			t.expect(strconv.Itoa(len(t.fields)-before), "hset", pairs...)
 		},
@@ -273,8 +353,8 @@ func TestHashesFollowTheirModel(t *testing.T) {
 		},
 		func(t turn) {
 			before, first, second := len(t.fields), t.name(), t.name()
-			delete(t.fields, first)
-			delete(t.fields, second)
+			t.removeField(first)
+			t.removeField(second)
 			t.expect(strconv.Itoa(before-len(t.fields)), "hdel", first, second)
 		},
 		func(t turn) {

@@ -1,6 +1,7 @@
 package compat
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/rlserver/rlserver/internal/base/glob"
@@ -116,7 +117,9 @@ func scanOf[T any, C collection[T]](page func(c C, cursor uint64, count int) (fo
 
 func (h *hash) scan(cursor uint64, count int) (found []element[string], next int) {
 	if h.large != nil {
-		return h.large.page(cursor, count)
+		found, next = h.large.page(cursor, count)
+		isExpired := func(e element[string]) bool { return h.large.expiries.hasPassed([]byte(e.name)) }
+		return slices.DeleteFunc(slices.Clone(found), isExpired), next
 	}
 	for name, value := range h.all() {
 		found = append(found, element[string]{name: string(name), value: string(value)})

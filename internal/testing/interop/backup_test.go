@@ -26,6 +26,7 @@ func TestABackupOfAClusterRestoresIntoAnySize(t *testing.T) {
 	sha := client.Call("SCRIPT", "LOAD", "return 7").Text
 	loadVersion(client, 1)
 	require.Regexp(t, `^1 3 1 `, client.Do("RL.CHECK u p 2"))
+	require.Equal(t, "1", client.Do("HSETEX window EXAT 4000000000 FIELDS 1 f 1"))
 
 	var load sync.WaitGroup
 	load.Go(func() { pairs.Churn(client) })
@@ -39,6 +40,7 @@ func TestABackupOfAClusterRestoresIntoAnySize(t *testing.T) {
 		assert.Zero(t, freed(t, client))
 		pairs.RequireWhole(t, client)
 		assert.Regexp(t, `^1 3 1 `, client.Do("RL.CHECK u p PEEK"))
+		assert.Equal(t, "4000000000 -1", client.Do("HEXPIRETIME window FIELDS 1 f")+" "+client.Do("TTL window"))
 		assert.Equal(t, "7", client.Do("EVALSHA "+sha+" 0"))
 		expectVersion(t, client, 1)
 	}

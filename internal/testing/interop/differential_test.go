@@ -68,10 +68,13 @@ func (p *pair) same(args ...string) resptest.Reply {
 
 type generator struct {
 	*rand.Rand
-	lives int
+	templates []string
+	lives     int
 }
 
-func newGenerator() *generator { return &generator{Rand: rand.New(rand.NewPCG(*seed, 0))} }
+func newGenerator() *generator {
+	return &generator{Rand: rand.New(rand.NewPCG(*seed, 0)), templates: commandTemplates}
+}
 
 func (g *generator) pick(words string) string {
 	choices := strings.Split(words, " ")
@@ -83,7 +86,7 @@ func (g *generator) pick(words string) string {
 var commandTemplates = strings.Split(strings.TrimSpace(`
 del|unlink|exists $key $key?
 type|persist|get|incr|decr|hgetall|hkeys|hlen|zcard|llen $key
-rename $key $key
+rename|renamenx $key $key
 expire|pexpire|expireat|pexpireat $key $life NX|XX|GT|LT? NX|XX|GT|LT|ZZ?
 expire|expireat $key 0|-1|x|9223372036854775807|-9223372036854775808
 set $string $value NX|XX|GET|KEEPTTL? NX|XX|GET?
@@ -170,6 +173,9 @@ var placeholders = map[string]string{
 	"$score":   "1 2 3 -1 0 1.5 0.1 1e-7 1e21 123456789.125 1798169473471234 inf -inf +inf nan 1e999 1e-400 0e5 x",
 	"$bound":   "-inf -inf +inf +inf 1 (1 2 (3 0 (0 1.5 (-inf (inf 1e21 x ( ",
 	"$index":   "0 0 1 2 3 -1 -1 -2 100 -100 9223372036854775807 x",
+	"$moment":  "4000000000000 4000000000001 4000000001000 5000000000000 1",
+	"$count":   "1 1 1 2 0 -1 x 99999999999",
+	"$option":  "FIELDS FIELDS 1 1 2 a NX GT FNX FXX EXAT PXAT PERSIST KEEPTTL",
 	"$lex":     "- - + + [a (a [c (e [ ( x",
 }
 
@@ -197,7 +203,7 @@ func (g *generator) word(template string) string {
 }
 
 func (g *generator) command() (args []string) {
-	for template := range strings.FieldsSeq(commandTemplates[g.IntN(len(commandTemplates))]) {
+	for template := range strings.FieldsSeq(g.templates[g.IntN(len(g.templates))]) {
 		if template, optional := strings.CutSuffix(template, "?"); !optional || g.IntN(2) == 0 {
 			args = append(args, g.word(template))
 		}

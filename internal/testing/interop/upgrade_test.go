@@ -57,6 +57,7 @@ func TestAReleasedClusterUpgradesUnderLoad(t *testing.T) {
 	for i := range 20 { // on this node's keys, and on the others'
 		assert.Regexp(t, `^(TRYAGAIN .*this release|ERR unknown option)`, c.nodes[0].dial().Do(fmt.Sprintf("RL.GRANT s%d b m 1 FOR 9d", i)))
 		assert.Regexp(t, `^1 `, c.nodes[0].dial().Do(fmt.Sprintf("RL.CHECK s%d b 0", i)))
+		assert.Regexp(t, `^(TRYAGAIN .*this release|ERR unknown command)`, c.nodes[0].dial().Do(fmt.Sprintf("HSETEX h%d EX 99 FIELDS 1 f 1", i)))
 	}
 	for _, line := range []string{"FLUSHALL", "RL.PURGE b *", "RL.USAGE b m 0 BY day"} {
 		assert.Regexp(t, `^TRYAGAIN .*this release`, c.nodes[0].dial().Do(line))
@@ -81,6 +82,7 @@ func TestAReleasedClusterUpgradesUnderLoad(t *testing.T) {
 	all.expectBill(c.nodes[1].addr(), "m")
 	assert.Regexp(t, `^1 1005 `, c.nodes[1].dial().Do("RL.GRANT u b m 5 ID g"))
 	assert.Equal(t, map[string]int{"1": 20}, c.nodes[0].dial().Repeat(20, "RL.GRANT s%d b m 1 FOR 9d"))
+	assert.Equal(t, map[string]int{"1": 20}, c.nodes[0].dial().Repeat(20, "HSETEX h%d EX 99 FIELDS 1 f 1"))
 	assert.Equal(t, "7", c.nodes[2].dial().Do("EVALSHA "+sha+" 0"))
 	assert.Equal(t, "versioned", loadVersion(c.nodes[0].dial(), 1))
 	expectVersion(t, c.nodes[1].dial(), 1)
