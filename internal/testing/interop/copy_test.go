@@ -12,7 +12,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -23,7 +22,9 @@ import (
 
 // copyKeys returns all that the command prints, and whether it succeeded.
 func copyKeys(t *testing.T, args ...string) (string, bool) {
-	output, err := exec.CommandContext(t.Context(), binary, append([]string{"copy"}, args...)...).CombinedOutput()
+	cmd := exec.CommandContext(t.Context(), binary, append([]string{"copy"}, args...)...)
+	cmd.Env = append(os.Environ(), "XDG_CACHE_HOME="+filepath.Dir(t.TempDir())) // which is one for the whole test
+	output, err := cmd.CombinedOutput()
 	return string(output), err == nil
 }
 
@@ -51,8 +52,18 @@ func fillEveryType(c *resptest.Client) (names []string) {
 			add(command, fmt.Sprint(command, size), pairs...)
 		}
 	}
+	c.Call("HEXPIRE", "HSET3000", "7200", "FIELDS", "2", "0", "1")
 	add("ZADD", "ends", "-inf", "low", "inf", "high")
 	return names
+}
+
+// hoursIn rounds a time to live, and is -1 for none.
+func hoursIn(life string) int {
+	seconds, _ := strconv.Atoi(life)
+	if seconds < 0 {
+		return seconds
+	}
+	return (seconds + 1800) / 3600
 }
 
 // contents is each key's type, hours to live and elements.
@@ -69,8 +80,13 @@ func contents(c *resptest.Client, names []string) map[string]string {
 		case "set":
 			words = slices.Sorted(slices.Values(c.Call("SMEMBERS", name).Strings()))
 		case "hash":
-			for pair := range slices.Chunk(c.Call("HGETALL", name).Strings(), 2) {
-				words = append(words, pair[0]+"="+pair[1])
+			pairs := c.Call("HGETALL", name).Strings()
+			ask := []string{"HTTL", name, "FIELDS", strconv.Itoa(len(pairs) / 2)}
+			for pair := range slices.Chunk(pairs, 2) {
+				ask = append(ask, pair[0])
+			}
+			for i, life := range c.Call(ask...).Strings() {
+				words = append(words, fmt.Sprint(pairs[2*i], "=", pairs[2*i+1], " ", hoursIn(life)))
 			}
 			slices.Sort(words)
 		case "zset":
@@ -79,40 +95,23 @@ func contents(c *resptest.Client, names []string) map[string]string {
 				words = append(words, fmt.Sprint(pair[0], " ", score))
 			}
 		}
-		seconds, _ := strconv.Atoi(c.Call("TTL", name).Text)
-		all[name] = fmt.Sprintf("%s %d %x", kind, (seconds+1800)/3600, sha1.Sum([]byte(strings.Join(words, "\n"))))
+		all[name] = fmt.Sprintf("%s %d %x", kind, hoursIn(c.Call("TTL", name).Text), sha1.Sum([]byte(strings.Join(words, "\n"))))
 	}
 	return all
-}
-
-// startRedisCluster returns the port of one of two primaries.
-func startRedisCluster(t *testing.T) string {
-	bus := reservePort(t)
-	a, b := startRedis(t, "--cluster-enabled", "yes", "--cluster-port", reservePort(t)), startRedis(t, "--cluster-enabled", "yes", "--cluster-port", bus)
-	first, second := resptest.Dial(t, "127.0.0.1:"+a), resptest.Dial(t, "127.0.0.1:"+b)
-	first.Do("CLUSTER ADDSLOTSRANGE 0 8000")
-	second.Do("CLUSTER ADDSLOTSRANGE 8001 16383")
-	first.Do("CLUSTER MEET 127.0.0.1 " + b + " " + bus)
-	require.Eventually(t, func() bool {
-		return strings.Contains(first.Do("CLUSTER INFO"), "state:ok") && strings.Contains(second.Do("CLUSTER INFO"), "state:ok")
-	}, time.Minute, 50*time.Millisecond)
-	return a
 }
 
 func TestKeysSurviveCopiesThroughEveryKindOfServer(t *testing.T) {
 	c, first, last := startCluster(t), "127.0.0.1:"+startRedis(t), "127.0.0.1:"+startRedis(t)
 	source := resptest.Dial(t, first)
 	names := fillEveryType(source)
-	want, single, redisCluster := contents(source, names), "127.0.0.1:"+startServer(t), "127.0.0.1:"+startRedisCluster(t)
-	resptest.Dial(t, single).Do("SET RPUSH512 in-the-way EX 5000")
+	want, single := contents(source, names), "127.0.0.1:"+startServer(t)
+	redisCluster, valkey := "127.0.0.1:"+startRedisCluster(t, "redis-server", nil).ports[0], "127.0.0.1:"+startRedisLike(t, "valkey-server")
 
 	from := first
-	for _, to := range []string{single, redisCluster, c.nodes[1].addr(), last} {
-		for range 2 {
-			said, ok := copyKeys(t, "redis://"+from, "redis://"+to)
-			require.True(t, ok, said)
-			assert.Contains(t, said, "Copied 616 keys: 3 hashes, 4 lists, 3 sets, 602 strings, 4 sorted sets.")
-		}
+	for _, to := range []string{single, redisCluster, c.nodes[1].addr(), valkey, last} {
+		said, ok := copyKeys(t, "redis://"+from, "redis://"+to)
+		require.True(t, ok, said)
+		assert.Contains(t, said, "Copied 616 keys: 3 hashes, 4 lists, 3 sets, 602 strings, 4 sorted sets.")
 		if to == c.nodes[1].addr() {
 			c.stopAll()
 			c.startAll()
@@ -122,6 +121,17 @@ func TestKeysSurviveCopiesThroughEveryKindOfServer(t *testing.T) {
 		}
 		from = to
 	}
+	for _, name := range names[600:] { // whose copies each kind of server must give back as they were written
+		source.Call("EXPIRE", name, "360000")
+	}
+	from = first
+	for _, to := range []string{single, redisCluster, c.nodes[1].addr(), valkey, last} {
+		said, ok := copyKeys(t, "redis://"+from, "redis://"+to)
+		require.True(t, ok, said)
+		from = to
+	}
+	assert.Equal(t, contents(source, names), contents(resptest.Dial(t, last), names))
+
 	said, ok := copyKeys(t, "redis://"+c.nodes[0].addr(), "redis://"+c.nodes[2].addr())
 	assert.False(t, ok)
 	assert.Contains(t, said, "are the same")
@@ -129,10 +139,11 @@ func TestKeysSurviveCopiesThroughEveryKindOfServer(t *testing.T) {
 	c.nodes[2].kill()
 	c.settle(c.others(c.nodes[2])...)
 	for _, ends := range [][]string{{c.nodes[0].addr(), single}, {single, c.nodes[0].addr()}} {
-		said, ok = copyKeys(t, "redis://"+ends[0], "redis://"+ends[1])
+		said, ok = copyKeys(t, "redis://"+ends[0], "redis://"+ends[1], "--replace")
 		assert.True(t, ok, said)
 		assert.Contains(t, said, "Copied 616 keys", "with a node down")
 	}
+	assert.Equal(t, contents(source, names), contents(resptest.Dial(t, single), names), "from the replicas")
 }
 
 func TestCopyFailsIfTheDestinationEvicts(t *testing.T) {
@@ -163,12 +174,20 @@ func TestCopySaysWhatItCannotCopy(t *testing.T) {
 		assert.Contains(t, said, part)
 	}
 	assert.Equal(t, "a:1", to.Do("KEYS *"), "no part of the list is left")
-	assert.NotContains(t, said, "fields with expiries")
 
 	said, ok = copyKeys(t, ends[0], ends[1], "--match", "b:*", "--match", "?:1")
 	assert.True(t, ok, said)
-	assert.Contains(t, said, "Copied 3 keys: 1 hash, 2 strings.")
-	assert.Contains(t, said, "fields with expiries")
+	assert.Contains(t, said, "Copied 2 keys: 1 hash, 1 string.\nPassed over 1 key that the destination has already.")
+
+	to.Do("SET a:1 99")
+	said, ok = copyKeys(t, ends[0], ends[1], "--match", "a:1")
+	assert.False(t, ok)
+	assert.Contains(t, said, "Kept 1 key, such as 'a:1'")
+	assert.Equal(t, "99", to.Do("GET a:1"))
+
+	said, ok = copyKeys(t, ends[0], "redis://127.0.0.1:"+startRedis(t, "--rename-command", "HPTTL", ""), "--match", "b:h")
+	assert.False(t, ok)
+	assert.Contains(t, said, "its fields have expiries, which the destination does not support")
 
 	to.Do("RL.TOKEN limiter 1 1/h")
 	said, _ = copyKeys(t, ends[1], ends[0])
@@ -179,6 +198,40 @@ func TestCopySaysWhatItCannotCopy(t *testing.T) {
 		said, _ = copyKeys(t, url, ends[1])
 		assert.Contains(t, said, "expected a URL")
 		assert.NotContains(t, said, "sec")
+	}
+}
+
+func TestCopyBringsLibrariesAndKeepsThoseThatAreNotItsOwn(t *testing.T) {
+	t.Parallel()
+	load := func(c *resptest.Client, library, answer string) {
+		code := fmt.Sprintf("#!lua name=%s\nredis.register_function('%[1]s', function() return %s end)", library, answer)
+		require.Equal(t, library, c.Call("FUNCTION", "LOAD", "REPLACE", code).Text)
+	}
+	cluster := startRedisCluster(t, "redis-server", nil)
+	for toPort, nodes := range map[string][]*resptest.Client{cluster.ports[0]: cluster.clients} {
+		fromPort := startRedis(t)
+		from := resptest.Dial(t, "127.0.0.1:"+fromPort)
+		expect := func(isOK bool, part, answers string, flags ...string) {
+			t.Helper()
+			said, ok := copyKeys(t, append(flags, "redis://127.0.0.1:"+fromPort, "redis://127.0.0.1:"+toPort)...)
+			assert.Equal(t, isOK, ok, said)
+			assert.Contains(t, said, part)
+			for _, n := range nodes {
+				assert.Regexp(t, answers, n.Do("FCALL a 0")+" "+n.Do("FCALL b 0"))
+			}
+		}
+		load(from, "a", "1")
+		load(from, "b", "1")
+		expect(true, "Would copy 2 libraries of functions.", "not found.*not found", "--dry-run")
+		expect(true, "Copied 0 keys.", "not found.*not found", "--skip-functions")
+		expect(true, "Copied 2 libraries of functions.", "1 1")
+		expect(true, "Passed over 2 libraries", "1 1")
+		load(from, "a", "2")
+		for _, n := range nodes {
+			load(n, "b", "9")
+		}
+		expect(false, "Kept 1 library of functions, such as 'b'", "2 9")
+		expect(true, "Copied 1 library", "2 1", "--replace")
 	}
 }
 
@@ -197,6 +250,7 @@ func TestCopyLogsInOverTLS(t *testing.T) {
 	assert.Contains(t, said, "WRONGPASS")
 	said, ok = copyKeys(t, append([]string{"rediss://mover@127.0.0.1:" + securePort, "--from-password-file", passwordFile}, rest...)...)
 	assert.True(t, ok, said)
+	assert.Contains(t, said, "did not say whether it has functions")
 	assert.Equal(t, "7", resptest.Dial(t, "127.0.0.1:"+toPort).Do("GET k"))
 
 	from.Do("CONFIG SET requirepass alone")

@@ -46,6 +46,7 @@ func TestTheShellCommandsInTheGuides(t *testing.T) {
 }
 
 func TestTheMoveFromRedis(t *testing.T) {
+	t.Setenv("XDG_CACHE_HOME", t.TempDir()) // where a copy notes what it wrote
 	r := newReader(t, "migrating.md", filepath.Dir(binary))
 	r.ports["6379"] = startRedis(t)
 	redis := resptest.Dial(t, r.adapt("127.0.0.1:6379"))

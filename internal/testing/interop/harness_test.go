@@ -73,9 +73,13 @@ func run(t *testing.T, program string, args ...string) string {
 
 // startRedis returns the port of a new, real Redis.
 func startRedis(t *testing.T, flags ...string) string {
+	return startRedisLike(t, "redis-server", flags...)
+}
+
+func startRedisLike(t *testing.T, program string, flags ...string) string {
 	listener, port := listen(t)
 	require.NoError(t, listener.Close())
-	cmd := exec.CommandContext(t.Context(), "redis-server", append([]string{"--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", t.TempDir()}, flags...)...)
+	cmd := exec.CommandContext(t.Context(), program, append([]string{"--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", t.TempDir()}, flags...)...)
 	require.NoError(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() })
 	require.Eventually(t, func() bool {

@@ -54,13 +54,21 @@ func (a *Authority) sign(template *x509.Certificate) (*x509.Certificate, ed25519
 	return cert, private
 }
 
-func (a *Authority) issue() (*x509.Certificate, ed25519.PrivateKey) {
-	return a.sign(&x509.Certificate{IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}})
+const loopback = "127.0.0.1"
+
+func (a *Authority) issue(host string) (*x509.Certificate, ed25519.PrivateKey) {
+	if ip := net.ParseIP(host); ip != nil {
+		return a.sign(&x509.Certificate{IPAddresses: []net.IP{ip}})
+	}
+	return a.sign(&x509.Certificate{DNSNames: []string{host}})
 }
 
 // Write issues a certificate into the files.
-func (a *Authority) Write(files Files) {
-	cert, key := a.issue()
+func (a *Authority) Write(files Files) { a.WriteFor(files, loopback) }
+
+// WriteFor issues one for another name or address.
+func (a *Authority) WriteFor(files Files, host string) {
+	cert, key := a.issue(host)
 	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
 	require.NoError(a.t, err)
 	for path, block := range map[string]*pem.Block{
@@ -73,10 +81,10 @@ func (a *Authority) Write(files Files) {
 // Client returns settings that trust the authority, with a certificate from the
 // issuer unless that is nil.
 func (a *Authority) Client(issuer *Authority) *tls.Config {
-	config := &tls.Config{RootCAs: x509.NewCertPool(), ServerName: "127.0.0.1"}
+	config := &tls.Config{RootCAs: x509.NewCertPool(), ServerName: loopback}
 	config.RootCAs.AddCert(a.cert)
 	if issuer != nil {
-		cert, key := issuer.issue()
+		cert, key := issuer.issue(loopback)
 		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
 			return &tls.Certificate{Certificate: [][]byte{cert.Raw}, PrivateKey: key}, nil
 		}

@@ -1,74 +1,99 @@
-// Package keycopy copies keys between any two servers or clusters that speak the Redis
-// protocol, by ordinary commands. It holds one batch of keys at a time.
+// Package keycopy copies keys and libraries of functions between any two servers or clusters that
+// speak the Redis protocol, by ordinary commands. It holds one batch of keys at a time.
 package keycopy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
-	"github.com/redis/go-redis/v9"
+	"golang.org/x/sync/errgroup"
 
-	"github.com/rlserver/rlserver/internal/base/fault"
 	"github.com/rlserver/rlserver/internal/base/glob"
-	"github.com/rlserver/rlserver/internal/base/usertext"
 )
 
-// keysPerScan is about how many keys make a batch.
-const keysPerScan = 256
+const (
+	// keysPerScan is about how many keys make a batch.
+	keysPerScan = 256
+	// refreshesAtOnce is how many keys are watched at a time, each on a connection of its own.
+	refreshesAtOnce = 16
+)
 
 var errSameKeys = errors.New("the source and the destination are the same")
 
-// Job is one copy.
+// Job is one copy. A key arrives whole or not at all. Unless the job Replaces, it takes
+// the place only of one that an earlier copy wrote, and that has not changed since.
 type Job struct {
 	From, To *Endpoint
 	// Patterns pick the keys, as SCAN's MATCH does. A key need match only one.
-	Patterns []string
-	IsDryRun bool
+	Patterns       []string
+	IsDryRun       bool
+	Replaces       bool
+	SkipsLibraries bool
+	// HistoryDir is where copies note what they have written.
+	HistoryDir string
 	// Progress is told how many keys have been dealt with.
 	Progress func(keys int64)
 
-	report Report
+	history *history
+	report  Report
 }
 
-// Run returns what was done, also if it had to stop. Each key replaces any of its name.
+// Run returns what was done, also if it had to stop.
 func (j *Job) Run(ctx context.Context) (*Report, error) {
 	if j.From.overlaps(j.To) {
 		return nil, errSameKeys
 	}
-	j.report = Report{Copied: map[string]int64{}, OtherDatabases: j.From.otherDatabases()}
-	for _, node := range j.From.primaries {
-		for i, pattern := range j.Patterns {
-			if err := j.copyMatches(ctx, node, pattern, j.Patterns[:i]); err != nil {
-				return &j.report, err
-			}
-		}
+	j.history = loadHistory(j.HistoryDir, j.From, j.To)
+	j.report = Report{
+		Keys:           Tally{Copied: map[string]int64{}},
+		Libraries:      Tally{Copied: map[string]int64{}},
+		OtherDatabases: j.From.otherDatabases(),
 	}
-	j.report.MayLoseFieldExpiries = j.report.Copied["hash"] > 0 && j.From.hasFieldExpiries()
-	var err error
+	err := j.copyAll(ctx)
 	if !j.IsDryRun {
-		j.report.Evicted, err = j.To.evictionsSinceDial(ctx)
+		j.report.UnsavedHistory = j.history.save()
 	}
 	return &j.report, err
 }
 
+func (j *Job) copyAll(ctx context.Context) error {
+	if !j.SkipsLibraries { // first, so that the keys are as fresh as can be at the end
+		if err := j.copyLibraries(ctx); err != nil {
+			return err
+		}
+	}
+	for _, n := range j.From.primaries {
+		for i, pattern := range j.Patterns {
+			if err := j.copyMatches(ctx, n, pattern, j.Patterns[:i]); err != nil {
+				return err
+			}
+		}
+	}
+	_, err := j.From.checkSinceDial(ctx)
+	if err == nil && !j.IsDryRun {
+		j.report.Evicted, err = j.To.checkSinceDial(ctx)
+	}
+	return err
+}
+
 // copyMatches leaves out the keys that an earlier pattern has picked.
-func (j *Job) copyMatches(ctx context.Context, node primary, pattern string, earlier []string) error {
+func (j *Job) copyMatches(ctx context.Context, n *node, pattern string, earlier []string) error {
 	isDone := func(name string) bool {
 		return slices.ContainsFunc(earlier, func(pattern string) bool { return glob.Match([]byte(pattern), []byte(name)) })
 	}
 	for cursor := uint64(0); ; {
-		names, next, err := node.Scan(ctx, cursor, pattern, keysPerScan).Result()
+		names, next, err := n.Scan(ctx, cursor, pattern, keysPerScan).Result()
 		if err != nil {
-			return fmt.Errorf("listing the keys of %s: %w", node.Options().Addr, err)
+			return fmt.Errorf("listing the keys of %w", n.wrap(err))
 		}
 		slices.Sort(names)
 		if err := j.copyBatch(ctx, slices.DeleteFunc(slices.Compact(names), isDone)); err != nil {
 			return err
 		}
-		j.Progress(j.report.keys)
+		j.Progress(j.report.Keys.total)
 		if next == 0 {
 			return nil
 		}
@@ -77,105 +102,110 @@ func (j *Job) copyMatches(ctx context.Context, node primary, pattern string, ear
 }
 
 func (j *Job) copyBatch(ctx context.Context, names []string) error {
-	keys := make([]*key, len(names))
+	keys, source := make([]*key, len(names)), exchanger(j.From.exchange)
 	for i, name := range names {
-		keys[i] = &key{name: name}
-	}
-	err := j.From.exchange(ctx, keys, (*key).askType)
-	if err == nil {
-		err = j.From.exchange(ctx, keys, (*key).askSize)
-	}
-	for err == nil && slices.ContainsFunc(keys, (*key).isUnderWay) {
-		err = j.copyPages(ctx, nextRound(keys))
-	}
-	// What is there of a key that failed would pass for the whole.
-	err = errors.Join(err, j.removeParts(context.WithoutCancel(ctx), keys))
-	for _, k := range keys {
-		j.report.add(k)
-	}
-	return err
-}
-
-// nextRound picks as many unfinished keys as may be read at once.
-func nextRound(keys []*key) (round []*key) {
-	const mostBytes, usualElementSize = 8 << 20, 256
-	size := int64(0)
-	for _, k := range keys {
-		if k.isUnderWay() && size < mostBytes {
-			round = append(round, k)
-			if k.kind == "string" {
-				size += k.size
-			} else {
-				size += min(k.size, pageSize) * usualElementSize
-			}
+		keys[i] = &key{name: name, from: j.From.ownerOf(name), to: j.To.ownerOf(name)}
+		if err := keys[i].to.readClock(ctx); err != nil {
+			return err
 		}
 	}
-	return round
-}
-
-// copyPages moves the next page of each key.
-func (j *Job) copyPages(ctx context.Context, keys []*key) error {
-	err := j.From.exchange(ctx, keys, (*key).readPage)
-	if err == nil && !j.IsDryRun {
-		err = j.To.exchange(ctx, keys, (*key).writePage)
+	err := source.measure(ctx, keys)
+	if err == nil {
+		err = j.planFor(ctx, filter(keys, (*key).isUnderWay))
 	}
 	if err == nil {
+		err = source.read(ctx, keys, func(round []*key) error { return j.writePages(ctx, round) })
+	}
+	removeErr := j.To.removeStaged(context.WithoutCancel(ctx), keys)
+	for _, k := range keys {
+		j.record(k)
+	}
+	return cmp.Or(err, removeErr)
+}
+
+// planFor reads what the destination has by the keys' names.
+func (j *Job) planFor(ctx context.Context, keys []*key) error {
+	if j.Replaces {
 		for _, k := range keys {
-			k.endPage()
+			k.plan = overwrite
 		}
+		return nil
 	}
-	return err
-}
-
-func (j *Job) removeParts(ctx context.Context, keys []*key) error {
-	pipe := j.To.client.Pipeline()
-	for _, k := range keys {
-		if k.isWritten && k.state != copied {
-			pipe.Del(ctx, k.name)
-		}
-	}
-	_, err := pipe.Exec(ctx)
-	if err != nil && !isRefusal(err) {
-		return fmt.Errorf("the last keys may be incomplete: %w", err)
-	}
-	return nil
-}
-
-// step queues a key's commands. What it returns takes their replies, once all have succeeded.
-type step func(k *key, ctx context.Context, pipe redis.Pipeliner) (onReplies func())
-
-// exchange takes a step for each key that is under way, in one round trip. A key whose
-// command is refused fails alone.
-func (e *Endpoint) exchange(ctx context.Context, keys []*key, take step) error {
-	keys = slices.DeleteFunc(slices.Clone(keys), func(k *key) bool { return !k.isUnderWay() })
-	pipe, ends, onReplies := e.client.Pipeline(), []int{0}, []func(){}
-	for _, k := range keys {
-		onReplies = append(onReplies, take(k, ctx, pipe))
-		ends = append(ends, pipe.Len())
-	}
-	commands, err := pipe.Exec(ctx)
-	if err != nil && !isRefusal(err) {
-		return fmt.Errorf("%s: %w", e.name, err)
-	}
+	existing, destination := make([]*key, len(keys)), exchanger(j.To.exchange)
 	for i, k := range keys {
-		for _, cmd := range commands[ends[i]:ends[i+1]] {
-			switch err := cmd.Err(); {
-			case err == nil || !k.isUnderWay():
-			case errors.Is(err, redis.Nil):
-				k.state = gone
-			case isRefusal(err):
-				// Without the key's name, so that like failures are counted together.
-				k.fail(e.name + " replied: " + strings.Replace(err.Error(), " "+usertext.Quote([]byte(k.name)), "", 1))
-			default:
-				return fmt.Errorf("%s: %w", e.name, err)
-			}
-		}
-		if k.isUnderWay() {
-			onReplies[i]()
+		k.existing = &key{name: k.name, from: k.to, to: k.to}
+		existing[i] = k.existing
+	}
+	if err := destination.measure(ctx, existing); err != nil {
+		return err
+	}
+	if err := destination.read(ctx, existing, nil); err != nil {
+		return err
+	}
+	for _, k := range keys {
+		switch old := k.existing; {
+		case old.state == gone:
+			k.plan = create
+		case old.kind == "": // it would not even say whether it has one
+			k.fail(old.reason)
+		case old.state == failed:
+			k.state = kept
+		case j.history.has(k.name, old.fingerprint.digest()):
+			k.plan = refresh
+		default:
+			k.plan = compare
+			j.history.remove(k.name)
 		}
 	}
 	return nil
 }
 
-// isRefusal tells a server's reply from a failure to reach it.
-func isRefusal(err error) bool { return fault.Is[redis.Error](err) }
+// writePages stages the page that each key has, and publishes the keys that are then whole.
+func (j *Job) writePages(ctx context.Context, keys []*key) error {
+	for _, k := range filter(keys, (*key).isWhole) {
+		switch {
+		case (k.plan == compare || k.plan == refresh) && k.fingerprint.resembles(&k.existing.fingerprint):
+			k.state = same
+		case k.plan == compare:
+			k.state = kept
+		case j.IsDryRun:
+			k.state = copied
+		}
+	}
+	if j.IsDryRun {
+		return nil
+	}
+	keys = filter(keys, func(k *key) bool { return k.isUnderWay() && k.plan != compare })
+	for _, k := range keys {
+		if k.staged == "" {
+			k.staged = stagedName(k.name, j.To.owners != nil)
+		}
+	}
+	if err := j.To.exchange(ctx, keys, (*key).stagePage); err != nil {
+		return err
+	}
+	return j.publish(ctx, filter(keys, (*key).isWhole))
+}
+
+func (j *Job) publish(ctx context.Context, keys []*key) error {
+	needsNoWatch := func(k *key) bool { return k.plan != refresh }
+	if err := j.To.exchange(ctx, filter(keys, needsNoWatch), (*key).publish); err != nil {
+		return err
+	}
+	var refreshes errgroup.Group
+	refreshes.SetLimit(refreshesAtOnce)
+	for _, k := range filter(keys, (*key).isUnderWay) {
+		refreshes.Go(func() error { return k.publishIfUnchanged(ctx) })
+	}
+	return refreshes.Wait()
+}
+
+func (j *Job) record(k *key) {
+	j.report.Keys.add(k.name, k.kind, k.state, k.reason)
+	switch k.state {
+	case copied:
+		j.history.add(k.name, historyEntry{k.fingerprint.digest(), cmp.Or(k.expires, k.fingerprint.lastFieldExpiry())})
+	case kept:
+		j.history.remove(k.name)
+	}
+}

@@ -1,13 +1,19 @@
 package keycopy
 
 import (
+	"context"
 	"log/slog"
 	"net"
+	"slices"
+	"strconv"
+	"strings"
 	"testing"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rlserver/rlserver/internal/base/slot"
 	"github.com/rlserver/rlserver/internal/testing/resptest"
 	"github.com/rlserver/rlserver/server"
 )
@@ -35,38 +41,145 @@ func startEnd(t *testing.T) testEnd {
 	return testEnd{client, endpoint}
 }
 
-func copyKeys(t *testing.T, from, to testEnd, isDryRun bool, patterns ...string) *Report {
-	job := Job{From: from.Endpoint, To: to.Endpoint, Patterns: patterns, IsDryRun: isDryRun, Progress: func(int64) {}}
-	report, err := job.Run(t.Context())
-	require.NoError(t, err)
-	return report
+// route is two servers, and the job that copies all from one to the other.
+type route struct {
+	Job
+	t        *testing.T
+	from, to testEnd
 }
 
-func TestEachTypeIsCopiedWholeOverWhatWasThere(t *testing.T) {
+func newRoute(t *testing.T) *route {
 	from, to := startEnd(t), startEnd(t)
-	for _, write := range []string{"RPUSH list %d", "HSET hash %d v", "ZADD zset 1 %d", "SADD set %d"} {
-		from.Repeat(2*pageSize+1, write)
-	}
-	from.Do("SET string v EX 1000")
-	to.Do("RPUSH list stale")
-	to.Do("SET hash of-another-type")
-	for range 2 {
-		report := copyKeys(t, from, to, false, "*")
-		assert.Equal(t, map[string]int64{"list": 1, "hash": 1, "zset": 1, "set": 1, "string": 1}, report.Copied)
-		for _, read := range []string{"LRANGE list 0 -1", "HLEN hash", "HGET hash 0", "ZRANGE zset 0 -1 WITHSCORES", "SCARD set", "GET string", "TTL list"} {
-			assert.Equal(t, from.Do(read), to.Do(read), read)
+	job := Job{From: from.Endpoint, To: to.Endpoint, Patterns: []string{"*"}, HistoryDir: t.TempDir(), Progress: func(int64) {}}
+	return &route{job, t, from, to}
+}
+
+func (r *route) copy() Tally {
+	report, err := r.Run(r.t.Context())
+	require.NoError(r.t, err)
+	require.NoError(r.t, report.UnsavedHistory)
+	require.Empty(r.t, r.to.Do("KEYS *rlserver-copy*"), "parts are left")
+	return report.Keys
+}
+
+// interloper runs a command just before each pipeline that has another.
+type interloper struct {
+	before string
+	run    func()
+}
+
+func (interloper) DialHook(next redis.DialHook) redis.DialHook { return next }
+
+func (interloper) ProcessHook(next redis.ProcessHook) redis.ProcessHook { return next }
+
+func (i interloper) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return func(ctx context.Context, commands []redis.Cmder) error {
+		if slices.ContainsFunc(commands, func(cmd redis.Cmder) bool { return cmd.Name() == i.before }) {
+			i.run()
 		}
-		assert.Regexp(t, `^(9\d\d|1000)$`, to.Do("TTL string"))
+		return next(ctx, commands)
+	}
+}
+
+func (r *route) interlope(before, line string) {
+	r.To.primaries[0].AddHook(interloper{before, func() { r.to.Do(line) }})
+}
+
+func TestEachTypeIsCopiedWholeAndThenKeptUpToDate(t *testing.T) {
+	r := newRoute(t)
+	for round := range 2 {
+		for _, write := range []string{"RPUSH list %d#", "HSETEX hash EX 5000 FIELDS 1 %d# v", "ZADD zset 0.1 %d#", "SADD set %d#"} {
+			r.from.Repeat(2*pageSize+1, strings.Replace(write, "#", strconv.Itoa(round), 1))
+		}
+		r.from.Do("SET string " + strconv.Itoa(round) + " EX 1000")
+		r.from.Do("HSET hash lasting 1")
+		assert.Equal(t, map[string]int64{"list": 1, "hash": 1, "zset": 1, "set": 1, "string": 1}, r.copy().Copied)
+		for _, read := range []string{
+			"LRANGE list 0 -1", "HLEN hash", "HGET hash 10", "HTTL hash FIELDS 1 lasting", "ZRANGE zset 0 -1 WITHSCORES",
+			"SCARD set", "GET string", "TTL list", "TTL hash", "DBSIZE",
+		} {
+			assert.Equal(t, r.from.Do(read), r.to.Do(read), read)
+		}
+		assert.Regexp(t, `^(9\d\d|100\d) (49|50)\d\d$`, r.to.Do("TTL string")+" "+r.to.Do("HTTL hash FIELDS 1 10"))
+	}
+}
+
+func TestAKeyThatIsNotAsTheCopyLeftItIsKept(t *testing.T) {
+	for _, change := range []string{
+		"HINCRBY k f 1", "HSET k g 1", "HEXPIRE k 9001 FIELDS 1 f", "HPERSIST k FIELDS 1 f", "EXPIRE k 99999", "SET k 99",
+		"EVAL redis.call('del','k')redis.call('rl.fixed','k',5,'1h') 1 k",
+	} {
+		r := newRoute(t)
+		r.from.Do("HSETEX k EX 9000 FIELDS 1 f 5")
+		r.copy()
+		require.NotContains(t, r.to.Do(change), "ERR")
+		r.from.Do("HSET k f 7")
+		for _, r.IsDryRun = range []bool{true, false, false} {
+			assert.Equal(t, Sample{1, []string{"k"}}, r.copy().Kept, change)
+			assert.NotEqual(t, "7", r.to.Do("HGET k f"), change)
+		}
+		r.Replaces = true
+		assert.Equal(t, map[string]int64{"hash": 1}, r.copy().Copied, change)
+		assert.Equal(t, "f 7", r.to.Do("HGETALL k"), change)
+	}
+}
+
+func TestAKeyThatTheCopyDidNotWriteIsKept(t *testing.T) {
+	r := newRoute(t)
+	r.from.Do("MSET alike 5 other 5")
+	r.to.Do("MSET alike 5 other 99")
+	tally := r.copy()
+	assert.EqualValues(t, 1, tally.Same)
+	assert.Equal(t, Sample{1, []string{"other"}}, tally.Kept)
+
+	r.from.Do("MSET alike 6 new 1")
+	assert.EqualValues(t, 2, r.copy().Kept.Count)
+	r.from.Do("SET new 2")
+	r.HistoryDir = t.TempDir()
+	assert.EqualValues(t, 3, r.copy().Kept.Count, "without its history")
+	assert.Equal(t, "5 99 1", r.to.Do("MGET alike other new"))
+}
+
+func TestAWriteAtTheLastMomentIsKept(t *testing.T) {
+	for _, earlierCopies := range []int{0, 1} {
+		r := newRoute(t)
+		r.from.Do("SET k 1")
+		for range earlierCopies {
+			r.copy()
+		}
+		r.from.Do("SET k 5")
+		r.interlope("multi", "SET k 99")
+		assert.EqualValues(t, 1, r.copy().Kept.Count)
+		assert.Equal(t, "99", r.to.Do("GET k"))
+	}
+}
+
+func TestAKeyThatLosesItsFirstPagesIsNotPublished(t *testing.T) {
+	for _, before := range []string{"rpush", "multi"} {
+		r := newRoute(t)
+		r.from.Repeat(2*pageSize+1, "RPUSH list %d")
+		r.interlope(before, "FLUSHALL")
+		assert.Equal(t, []Failure{{partLost, Sample{1, []string{"list"}}}}, r.copy().Failures)
+		assert.Equal(t, "0", r.to.Do("DBSIZE"))
+	}
+}
+
+func TestAStagedNameIsInTheSlotOfItsKey(t *testing.T) {
+	long := strings.Repeat("x", 2000)
+	for _, name := range []string{"", "plain", "a{tag}b", "a{", "a}", "{}{tag}", "}{", long, long + "{tag}", "{" + long + "}"} {
+		assert.Equal(t, slot.Of([]byte(name)), slot.Of([]byte(stagedName(name, true))), name)
 	}
 }
 
 func TestAKeyThatMatchesSeveralPatternsIsCopiedOnce(t *testing.T) {
-	from, to := startEnd(t), startEnd(t)
-	from.Do("MSET ab 1 ax 1 xb 1 xx 1")
-	assert.Equal(t, map[string]int64{"string": 3}, copyKeys(t, from, to, true, "a*", "*b").Copied)
-	assert.Equal(t, "0", to.Do("DBSIZE"), "after a dry run")
-	assert.Equal(t, map[string]int64{"string": 3}, copyKeys(t, from, to, false, "a*", "*b").Copied)
-	assert.Equal(t, "3", to.Do("EXISTS ab ax xb xx"))
+	r := newRoute(t)
+	r.from.Do("MSET ab 1 ax 1 xb 1 xx 1")
+	r.Patterns, r.IsDryRun = []string{"a*", "*b"}, true
+	assert.Equal(t, map[string]int64{"string": 3}, r.copy().Copied)
+	assert.Equal(t, "0", r.to.Do("DBSIZE"), "after a dry run")
+	r.IsDryRun = false
+	assert.Equal(t, Tally{Copied: map[string]int64{"string": 3}, total: 3}, r.copy())
+	assert.Equal(t, "3", r.to.Do("EXISTS ab ax xb xx"))
 }
 
 func TestAServerIsNotCopiedOntoItself(t *testing.T) {

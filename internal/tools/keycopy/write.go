@@ -1,0 +1,175 @@
+package keycopy
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"iter"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/rlserver/rlserver/internal/base/resp"
+	"github.com/rlserver/rlserver/internal/base/slot"
+)
+
+// A key is built up under a name of its own, and renamed once it is whole. So no client ever
+// sees a part of one, and a copy that fails leaves what was there.
+
+// stagedLife is how long a part lasts if the copy dies before it can remove it.
+const stagedLife = 10 * time.Minute
+
+const (
+	partLost        = "the destination lost it before it was whole"
+	noFieldExpiries = "its fields have expiries, which the destination does not support"
+)
+
+// stagedName is new each time. It lies in the key's slot, and begins as the key does for the sake of ACLs.
+func stagedName(name string, isCluster bool) string {
+	const maxPrefix = 1024
+	prefix, suffix := name[:min(len(name), maxPrefix)], ":rlserver-copy:"+rand.Text()
+	if wanted := slot.Of([]byte(name)); isCluster && slot.Of([]byte(prefix+suffix)) != wanted {
+		prefix, _, _ = strings.Cut(prefix, "{")
+		prefix += "{" + string(slot.Tag(wanted)) + "}"
+	}
+	return prefix + suffix
+}
+
+// splitForCommands yields as many words at a time as one command takes, and never parts a pair.
+func splitForCommands(words []string) iter.Seq[[]string] {
+	return func(yield func([]string) bool) {
+		start, size := 0, 0
+		for i, word := range words {
+			size += len(word)
+			count := i + 1 - start
+			isFull := size >= resp.MaxArgumentSize || count >= resp.MaxArguments/2
+			if isFull && count%2 == 0 || i == len(words)-1 {
+				if !yield(words[start : i+1]) {
+					return
+				}
+				start, size = i+1, 0
+			}
+		}
+	}
+}
+
+func (k *key) stagePage(ctx context.Context, pipe redis.Pipeliner) func() {
+	if len(k.fieldExpiry) > 0 && !k.to.hasFieldExpiry {
+		k.fail(noFieldExpiries)
+		return nil
+	}
+	for words := range splitForCommands(k.page) {
+		args := []any{kinds[k.kind].add, k.staged}
+		for _, word := range words {
+			args = append(args, word)
+		}
+		pipe.Do(ctx, args...)
+		if k.adds++; k.adds == 1 {
+			pipe.PExpire(ctx, k.staged, stagedLife)
+		}
+	}
+	// If the part was evicted or flushed, a later command has begun it again, with no expiry.
+	var life *redis.IntCmd
+	if k.adds > 1 {
+		life = queueInt(ctx, pipe, "pttl", k.staged)
+		pipe.PExpire(ctx, k.staged, stagedLife)
+	}
+	for field, expires := range k.fieldExpiry {
+		pipe.Do(ctx, "hpexpireat", k.staged, expires, "fields", 1, field)
+	}
+	return func() {
+		if life != nil && life.Val() < 0 {
+			k.fail(partLost)
+		}
+	}
+}
+
+// publish gives a whole key its expiry and its name, in one step.
+func (k *key) publish(ctx context.Context, pipe redis.Pipeliner) func() {
+	pipe.Do(ctx, "multi")
+	if k.expires == 0 {
+		pipe.Do(ctx, "persist", k.staged)
+	} else {
+		pipe.Do(ctx, "pexpireat", k.staged, k.expires)
+	}
+	if k.plan == create {
+		pipe.Do(ctx, "renamenx", k.staged, k.name)
+	} else {
+		pipe.Do(ctx, "rename", k.staged, k.name)
+	}
+	exec := pipe.Do(ctx, "exec")
+	return func() { k.settle(exec.Slice()) }
+}
+
+// settle takes the reply to publish's EXEC.
+func (k *key) settle(replies []any, err error) {
+	if errors.Is(err, redis.Nil) { // someone has written the key that was watched
+		k.state = kept
+		return
+	}
+	for _, reply := range replies {
+		if refusal, ok := reply.(error); ok && err == nil {
+			err = refusal
+		}
+	}
+	switch {
+	case redis.HasErrorPrefix(err, "no such key") && k.hasExpired():
+		k.state = gone
+	case redis.HasErrorPrefix(err, "no such key"):
+		k.fail(partLost)
+	case err != nil:
+		k.failWith(k.to, err)
+	case replies[len(replies)-1] == int64(0):
+		k.state = kept
+	default:
+		k.state, k.staged = copied, ""
+	}
+}
+
+func (k *key) hasExpired() bool {
+	isPast := func(ms int64) bool { return ms != 0 && ms <= k.to.nowMs()+toleranceMs }
+	return isPast(k.expires) || isPast(k.fingerprint.lastFieldExpiry())
+}
+
+// publishIfUnchanged replaces the key that an earlier copy wrote. It reads that again under a WATCH,
+// which is what keeps a write from slipping in between.
+func (k *key) publishIfUnchanged(ctx context.Context) error {
+	var err error
+	watchErr := k.to.Watch(ctx, func(tx *redis.Tx) error {
+		exchange := k.to.exchangeOver(tx)
+		current := &key{name: k.name, kind: k.existing.kind, from: k.to, to: k.to}
+		if err = exchange.read(ctx, []*key{current}, nil); err != nil {
+			return nil
+		}
+		switch {
+		case current.state == gone:
+			k.plan = create
+		case !current.isWhole() || current.fingerprint != k.existing.fingerprint:
+			k.state = kept
+		}
+		err = exchange(ctx, []*key{k}, (*key).publish)
+		return nil
+	}, k.name)
+	switch {
+	case isRefusal(watchErr):
+		k.failWith(k.to, watchErr)
+	case watchErr != nil:
+		return k.to.wrap(watchErr)
+	}
+	return err
+}
+
+// removeStaged deletes the parts that were not published.
+func (e *Endpoint) removeStaged(ctx context.Context, keys []*key) error {
+	var parts []*key
+	for _, k := range keys {
+		if k.staged != "" && k.adds > 0 {
+			parts = append(parts, &key{name: k.staged})
+		}
+	}
+	return e.exchange(ctx, parts, func(part *key, ctx context.Context, pipe redis.Pipeliner) func() {
+		pipe.Del(ctx, part.name)
+		return nil
+	})
+}
