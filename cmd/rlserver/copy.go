@@ -109,13 +109,14 @@ func (c *copyCommand) describe(r *keycopy.Report) string {
 	}
 	lines = append(lines, c.describeUncopied(&r.Libraries, libraries)...)
 	if r.UnlistedLibraries != nil {
-		lines = append(lines, "The source did not say whether it has functions: "+usertext.Escape([]byte(r.UnlistedLibraries.Error())))
+		reason := usertext.Escape([]byte(r.UnlistedLibraries.Error()))
+		lines = append(lines, "The source did not say whether it has functions: "+reason)
 	}
 	if r.Evicted > 0 {
 		lines = append(lines, "The destination evicted "+keys(r.Evicted)+" meanwhile, to make room.")
 	}
 	if r.UnsavedHistory != nil {
-		lines = append(lines, "A later copy will not know which keys this one wrote, and so will keep them: "+r.UnsavedHistory.Error())
+		lines = append(lines, "A later copy will not know which keys this one wrote: "+r.UnsavedHistory.Error())
 	}
 	for _, db := range r.OtherDatabases {
 		lines = append(lines, fmt.Sprintf("Database %d also holds keys. To copy them, end the source's URL with /%[1]d.", db))
@@ -141,7 +142,8 @@ func (c *copyCommand) describeUncopied(t *keycopy.Tally, count func(int64) strin
 		lines = append(lines, c.verb("Kept ", "Would keep ")+sample(t.Kept)+": the destination has its own.")
 	}
 	for _, f := range t.Failures {
-		lines = append(lines, c.verb("Could not copy ", "Would not copy ")+sample(f.Sample)+": "+usertext.Escape([]byte(f.Reason)))
+		reason := usertext.Escape([]byte(f.Reason))
+		lines = append(lines, c.verb("Could not copy ", "Would not copy ")+sample(f.Sample)+": "+reason)
 	}
 	return lines
 }

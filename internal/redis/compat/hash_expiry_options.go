@@ -87,7 +87,8 @@ func parseHexpireOptions(args [][]byte) (names [][]byte, condition expireConditi
 		switch {
 		case !usertext.Is(option[0], "FIELDS"):
 			earlier := condition
-			if condition, err = parseExpireCondition(option); err != nil {
+			condition, err = parseExpireCondition(option)
+			if err != nil {
 				err = unknownArgumentError(option[0])
 			}
 			hasSeveral = hasSeveral || earlier != expireCondition{} && earlier != condition

@@ -55,7 +55,8 @@ func dialOwner(ctx context.Context, o redis.Options, announced redis.ClusterNode
 		return nil, err
 	}
 	firstHost, _, _ := net.SplitHostPort(o.Addr)
-	if host == "" || net.ParseIP(host).IsLoopback() && net.ParseIP(firstHost) != nil && !net.ParseIP(firstHost).IsLoopback() {
+	isFirstLocal := firstHost == "localhost" || net.ParseIP(firstHost).IsLoopback()
+	if host == "" || net.ParseIP(host).IsLoopback() && !isFirstLocal {
 		host = firstHost // the node does not know how it is reached
 	}
 	o.Addr = net.JoinHostPort(host, port)
@@ -64,7 +65,8 @@ func dialOwner(ctx context.Context, o redis.Options, announced redis.ClusterNode
 			o.TLSConfig = o.TLSConfig.Clone()
 			o.TLSConfig.ServerName = name
 		}
-		if n, err = dialNode(ctx, &o); !fault.Is[x509.HostnameError](err) {
+		n, err = dialNode(ctx, &o)
+		if !fault.Is[x509.HostnameError](err) {
 			break
 		}
 	}

@@ -23,11 +23,13 @@ type node struct {
 
 func dialNode(ctx context.Context, o *redis.Options) (_ *node, err error) {
 	n := &node{Client: redis.NewClient(o)}
-	if n.info, err = readInfo(ctx, n.Client); err != nil {
+	n.info, err = readInfo(ctx, n.Client)
+	if err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
 	// With no arguments it is refused either way, but in other words if it is unknown.
-	if err = n.Do(ctx, "hpttl").Err(); err != nil && !isRefusal(err) {
+	err = n.Do(ctx, "hpttl").Err()
+	if err != nil && !isRefusal(err) {
 		return nil, errors.Join(err, n.Close())
 	}
 	n.hasFieldExpiry = !isUnknownCommand(err)

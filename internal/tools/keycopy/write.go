@@ -65,7 +65,8 @@ func (k *key) stagePage(ctx context.Context, pipe redis.Pipeliner) func() {
 			args = append(args, word)
 		}
 		pipe.Do(ctx, args...)
-		if k.adds++; k.adds == 1 {
+		k.adds++
+		if k.adds == 1 {
 			pipe.PExpire(ctx, k.staged, stagedLife)
 		}
 	}
@@ -135,12 +136,13 @@ func (k *key) hasExpired() bool {
 // publishIfUnchanged replaces the key that an earlier copy wrote. It reads that again under a WATCH,
 // which is what keeps a write from slipping in between.
 func (k *key) publishIfUnchanged(ctx context.Context) error {
-	var err error
-	watchErr := k.to.Watch(ctx, func(tx *redis.Tx) error {
+	isWatching := false
+	err := k.to.Watch(ctx, func(tx *redis.Tx) error {
+		isWatching = true
 		exchange := k.to.exchangeOver(tx)
 		current := &key{name: k.name, kind: k.existing.kind, from: k.to, to: k.to}
-		if err = exchange.read(ctx, []*key{current}, nil); err != nil {
-			return nil
+		if err := exchange.read(ctx, []*key{current}, nil); err != nil {
+			return err
 		}
 		switch {
 		case current.state == gone:
@@ -148,14 +150,10 @@ func (k *key) publishIfUnchanged(ctx context.Context) error {
 		case !current.isWhole() || current.fingerprint != k.existing.fingerprint:
 			k.state = kept
 		}
-		err = exchange(ctx, []*key{k}, (*key).publish)
-		return nil
+		return exchange(ctx, []*key{k}, (*key).publish)
 	}, k.name)
-	switch {
-	case isRefusal(watchErr):
-		k.failWith(k.to, watchErr)
-	case watchErr != nil:
-		return k.to.wrap(watchErr)
+	if err != nil && !isWatching {
+		return k.to.wrap(err)
 	}
 	return err
 }
