@@ -208,7 +208,9 @@ func TestCopyBringsLibrariesAndKeepsThoseThatAreNotItsOwn(t *testing.T) {
 		require.Equal(t, library, c.Call("FUNCTION", "LOAD", "REPLACE", code).Text)
 	}
 	cluster := startRedisCluster(t, "redis-server", nil)
-	for toPort, nodes := range map[string][]*resptest.Client{cluster.ports[0]: cluster.clients} {
+	ours := startCluster(t).nodes
+	destinations := map[string][]*resptest.Client{cluster.ports[0]: cluster.clients, ours[0].port: {ours[1].dial()}}
+	for toPort, nodes := range destinations {
 		fromPort := startRedis(t)
 		from := resptest.Dial(t, "127.0.0.1:"+fromPort)
 		expect := func(isOK bool, part, answers string, flags ...string) {
@@ -232,6 +234,11 @@ func TestCopyBringsLibrariesAndKeepsThoseThatAreNotItsOwn(t *testing.T) {
 		}
 		expect(false, "Kept 1 library of functions, such as 'b'", "2 9")
 		expect(true, "Copied 1 library", "2 1", "--replace")
+
+		singlePort := startServer(t)
+		said, ok := copyKeys(t, "redis://127.0.0.1:"+toPort, "redis://127.0.0.1:"+singlePort)
+		assert.True(t, ok, said)
+		assert.Equal(t, "2", resptest.Dial(t, "127.0.0.1:"+singlePort).Do("FCALL a 0"))
 	}
 }
 
