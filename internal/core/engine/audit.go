@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -122,6 +123,9 @@ func describeTerms(v *txn.View, h account.Holder, call *grammar.Call) slog.Attr 
 		}
 		if o.Until != 0 {
 			words = append(words, "until", time.UnixMilli(o.Until).UTC().Format(time.RFC3339))
+		}
+		if o.Note != "" {
+			words = append(words, "note", strconv.Quote(o.Note))
 		}
 		parts = append(parts, strings.Join(slices.DeleteFunc(words, func(w string) bool { return w == "" }), " "))
 	}

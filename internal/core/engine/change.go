@@ -12,7 +12,6 @@ import (
 	"github.com/rlserver/rlserver/internal/core/grammar"
 	"github.com/rlserver/rlserver/internal/core/limiter"
 	"github.com/rlserver/rlserver/internal/core/policy"
-	"github.com/rlserver/rlserver/internal/core/top"
 	"github.com/rlserver/rlserver/internal/core/txn"
 	"github.com/rlserver/rlserver/internal/storage/changelog"
 	"github.com/rlserver/rlserver/shards"
@@ -83,7 +82,7 @@ func (e *Engine) changeIn(v *txn.View, c *Caller, h account.Holder, change *gram
 			change.ID = []byte(rand.Text())
 		}
 		changed.GrantID = string(change.ID)
-		status, err = e.statusIn(v, h, call, new(top.Call))
+		status, err = e.statusIn(v, h, call)
 	}
 	if err == nil {
 		editor := account.Editor{Holder: h, Records: v, By: c.User.Name, Now: v.Now(), TrustedNow: e.TrustedNow()}
@@ -96,7 +95,7 @@ func (e *Engine) changeIn(v *txn.View, c *Caller, h account.Holder, change *gram
 	if err != nil || change.Verb != grammar.Grant {
 		return changed, err
 	}
-	status, err = e.statusIn(v, h, call, new(top.Call))
+	status, err = e.statusIn(v, h, call)
 	for i := 0; err == nil && i < len(status.Limits); i++ {
 		if status.Limits[i].Name == change.Limits[0].Name {
 			changed.Limit = status.Limits[i]

@@ -74,7 +74,7 @@ func (e *Engine) Inspect(c *Caller, l SubjectQuery) (*account.SubjectStatus, err
 		recent = e.recentCall(top.Scope{Policy: h.Policy.Name, IsAnonymous: h.IsAnonymous}, h.Subject)
 	}
 	status, err := inView(e, c, PolicyDB, h.Policy.Keys(h.Subject, &l.Call), func(v *txn.View) (*account.SubjectStatus, error) {
-		return e.statusIn(v, h, l.Call, &recent)
+		return e.statusAfter(&recent, v, h, l.Call)
 	})
 	if err == nil && l.IsDetailed {
 		status.Line = e.lineWithCalls(appendSubjectLine(nil, &h))
@@ -82,7 +82,12 @@ func (e *Engine) Inspect(c *Caller, l SubjectQuery) (*account.SubjectStatus, err
 	return status, err
 }
 
-func (e *Engine) statusIn(v *txn.View, h account.Holder, call grammar.Call, recent *top.Call) (*account.SubjectStatus, error) {
+func (e *Engine) statusIn(v *txn.View, h account.Holder, call grammar.Call) (*account.SubjectStatus, error) {
+	return e.statusAfter(new(top.Call), v, h, call)
+}
+
+// statusAfter gives the waits of a call like a recent one, or for the zero call, of one that costs 1.
+func (e *Engine) statusAfter(recent *top.Call, v *txn.View, h account.Holder, call grammar.Call) (*account.SubjectStatus, error) {
 	s := account.NewSubjectStatus()
 	s.Call = account.DescribeCall(recent)
 	look := Request{Call: call, check: account.Check{Purpose: account.ToInspect, Status: s, Recent: recent}}

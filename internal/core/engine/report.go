@@ -9,7 +9,6 @@ import (
 	"github.com/rlserver/rlserver/internal/core/grammar"
 	"github.com/rlserver/rlserver/internal/core/limiter"
 	"github.com/rlserver/rlserver/internal/core/policy"
-	"github.com/rlserver/rlserver/internal/core/top"
 	"github.com/rlserver/rlserver/internal/core/txn"
 	"github.com/rlserver/rlserver/shards"
 )
@@ -60,7 +59,7 @@ func (e *Engine) TakeReport(c *Caller, sr SubjectReport) error {
 
 // withhold spends what each limit has left over the report's amount.
 func (e *Engine) withhold(v *txn.View, h account.Holder, report *grammar.Report) error {
-	status, err := e.statusIn(v, h, report.Call, new(top.Call))
+	status, err := e.statusIn(v, h, report.Call)
 	if err != nil {
 		return err
 	}

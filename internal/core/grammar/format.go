@@ -68,7 +68,7 @@ func (c *Change) Format() (words []string) {
 	add(c.ID != nil && c.Verb == Grant, "ID", string(c.ID))
 	add(c.Note != "", "NOTE", c.Note)
 	if c.Verb == Swap {
-		words = append(words, "FROM", fmt.Sprint(c.Seen), "TO", fmt.Sprint(c.Wanted))
+		words = append(words, "TO", fmt.Sprint(c.Wanted))
 	}
 	return words
 }

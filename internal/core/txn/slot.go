@@ -3,6 +3,7 @@ package txn
 import (
 	"bytes"
 
+	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/shards"
 )
 
