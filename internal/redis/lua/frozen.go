@@ -50,9 +50,10 @@ type copier struct {
 func (c *copier) copyAll(root Value) Value {
 	c.copies = map[Value]Value{}
 	copied := c.copyOf(root)
-	for i := 0; i < len(c.unfilled); i++ {
-		original := c.unfilled[i]
-		switch empty := c.copies[original]; original.Kind() {
+	for len(c.unfilled) > 0 {
+		original, empty := c.unfilled[0], c.copies[c.unfilled[0]]
+		c.unfilled = c.unfilled[1:]
+		switch original.Kind() {
 		case KindTable:
 			c.fillTable(empty.Table(), original.Table())
 		case KindFunction:
