@@ -90,3 +90,21 @@ type fixedHost []byte
 func (h fixedHost) Call([][]byte, bool, func() error) ([]byte, bool, error) { return h, false, nil }
 
 func (fixedHost) Interrupted() error { return nil }
+
+func TestAFunctionThatOnlyReadsItsLibraryLeavesNoGarbage(t *testing.T) {
+	e := newEngine()
+	require.NoError(t, e.SetLibraries([][]byte{[]byte(`#!lua name=a
+		local costs = {search = 5}
+		local function cost(name) return costs[name] end
+		redis.register_function('f', function(keys, args) return {keys[1], cost(args[1])} end)`)}))
+	r, name := newRunner(e, functionEnvironment()), []byte("F")
+	job := Job{Keys: [][]byte{[]byte("k")}, Args: [][]byte{[]byte("search")}, IsShort: true}
+	var out resp.Writer
+	assert.Zero(t, testing.AllocsPerRun(100, func() {
+		out.Truncate(0)
+		job.Script = e.Libraries().Function(name)
+		_ = r.execute(&job, &out)
+		r.Reset()
+	}))
+	assert.Equal(t, "*2\r\n$1\r\nk\r\n:5\r\n", string(out.Bytes()))
+}
