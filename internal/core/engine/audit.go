@@ -80,6 +80,11 @@ func (e *Engine) logCorrections(c *Caller, req *Request) {
 // resetAndLog leaves out what programs do at each good login: a reset that anyone who
 // may check can make, and that frees nothing durable and lifts no ban.
 func (e *Engine) resetAndLog(v *txn.View, c *Caller, h account.Holder, call *grammar.Call) (hadAny bool, err error) {
+	p := h.Policy
+	isRoutine := p.CheckMayReset && !p.HasDurable
+	if isRoutine && v.Get(p.Key(nil, call, h.Subject, h.IsAnonymous)).Kind == 0 { // it has had no ban
+		return e.resetIn(v, h, call)
+	}
 	was, statusErr := e.statusIn(v, h, *call) // a subject that cannot be read can still be reset
 	hadAny, err = e.resetIn(v, h, call)
 	if err != nil || !hadAny {
@@ -96,7 +101,7 @@ func (e *Engine) resetAndLog(v *txn.View, c *Caller, h account.Holder, call *gra
 	if liftsBan {
 		details = append(details, slog.Int64("ban_ms", was.BanMs))
 	}
-	if liftsBan || h.Policy.HasDurable || !h.Policy.CheckMayReset {
+	if liftsBan || !isRoutine {
 		e.logChange(v, c, "reset", h, append(details, slog.String("was", describeUse(was)))...)
 	}
 	return true, nil
