@@ -6,6 +6,8 @@ COPY . .
 RUN CGO_ENABLED=0 go build -trimpath -ldflags "-s -w" -o /root/rlserver ./cmd/rlserver && mkdir /root/data
 
 FROM scratch
+# The tools check a server's certificate against these, as for rediss://.
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/ca-certificates.crt
 COPY --from=build /root/rlserver /rlserver
 COPY --from=build --chown=65532:65532 /root/data /data
 USER 65532:65532
