@@ -60,10 +60,23 @@ func (n *Node) loadIdentity() (id identity, err error) {
 		return id, fmt.Errorf("cannot load %s: %w. To join the cluster afresh, empty %s", n.path(identityName), err, n.Dir)
 	case id.Format > LatestProtocol:
 		return id, fmt.Errorf("%s is in format %d, which is newer than this release's: run the release that wrote it", n.path(identityName), id.Format)
-	case id.Member != n.Addr:
-		return id, fmt.Errorf("%s belongs to the node %s, and this is %s: to change its address, remove the old node and join with an empty directory", n.Dir, id.Member, n.Addr)
+	case id.Member != n.Addr && id.Cluster != 0:
+		return id, n.wrongNameError(id)
 	}
 	return id, nil
+}
+
+// claimName lets a node that no cluster has heard of take another name, so that a wrong one can be corrected.
+func (n *Node) claimName() error {
+	if id := n.ownIdentity(); id.Member != n.Addr && n.raft.LastIndex() > 0 {
+		return n.wrongNameError(id)
+	}
+	return n.saveIdentity(func(id *identity) { id.Member = n.Addr })
+}
+
+func (n *Node) wrongNameError(id identity) error {
+	return fmt.Errorf("%s belongs to the node %s, and this is %s: "+
+		"to change its address, remove the old node and join with an empty directory", n.Dir, id.Member, n.Addr)
 }
 
 func (n *Node) ownIdentity() identity {

@@ -194,6 +194,9 @@ func (n *Node) Start(a Arrival, failed context.CancelCauseFunc) (err error) {
 	if err := n.startRaft(); err != nil {
 		return err
 	}
+	if err := n.claimName(); err != nil {
+		return err
+	}
 	if err := n.saveIdentity(func(id *identity) {
 		if !id.IsCatchingUp {
 			id.UnvettedIndex = cmp.Or(id.UnvettedIndex, n.raft.LastIndex())
