@@ -41,6 +41,7 @@ type commandLine struct {
 	Check        check          `cmd:"" help:"Check a policies file or Envoy's rules, without a server."`
 	Replay       replayCommand  `cmd:"" help:"Run a request log through a policy, and see whom it would deny."`
 	HashPassword hashPassword   `cmd:"" help:"Read a password from standard input, and print its hash for a users file."`
+	HelmHook     helmHook       `cmd:"" hidden:"" help:"Prepare for an upgrade of the Helm chart, which runs this itself."`
 
 	Version kong.VersionFlag `short:"v" env:"-" help:"Print the version and exit."`
 }

@@ -57,7 +57,7 @@ service:
   annotations: {}
   ports: {resp: 6379, http: 8080, grpc: 8081}
 
-# Kubernetes does not let these change once the release is installed.
+# An upgrade grows the volumes to a larger size. A smaller size or another class is only for new volumes.
 storage:
   size: 2Gi
   # By default, your cluster's default class.
@@ -73,9 +73,10 @@ serviceMonitor:
   # The operator's tlsConfig. It is required with tls.secret.
   tlsConfig: {}
 
-# Keys may take half of the memory limit, unless extraArgs has --maxmemory.
+# Keys may take half of the memory limit, unless extraArgs has --maxmemory. A request that is above
+# its limit is lowered to it, and Kubernetes takes the limit for one that is missing.
 resources:
-  requests: {cpu: 250m, memory: 512Mi}
+  requests: {cpu: 250m}
   limits: {memory: 512Mi}
 
 shutdown:

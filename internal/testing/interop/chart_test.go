@@ -5,6 +5,7 @@ package interop
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -43,7 +44,7 @@ func TestTheChartOffersEnvoysServiceOnlyWhenAsked(t *testing.T) {
 	assert.NoError(t, err)
 	assert.NotRegexp(t, "grpc|envoy", plain)
 	full, _ := offlineHelm(t, "template", "rlserver", chart, "--values=testdata/chart_values.yaml")
-	for _, text := range []string{"--grpc=8081", "port: 9001, targetPort: grpc", "--envoy-config=/etc/rlserver/envoy", "mountPath: /etc/rlserver/envoy,", "edge.yaml: |"} {
+	for _, text := range []string{"--grpc=8081", "port: 9001, targetPort: grpc", "--envoy-config=/etc/rlserver/envoy", "mountPath: /etc/rlserver/envoy\n", "edge.yaml: |"} {
 		assert.Contains(t, full, text)
 	}
 }
@@ -63,6 +64,9 @@ func TestTheChartRefusesValuesThatCannotWork(t *testing.T) {
 	t.Parallel()
 	for values, cause := range map[string]string{
 		"replicas=2":                                 "1, or 3 or more",
+		"enabled=false":                              "condition: rlserver.enabled",
+		"storage.size=2GB":                           "2GB is not a quantity",
+		"resources.limits.memory=1gi":                "1gi is not a quantity",
 		"replicaCount=3":                             "'replicaCount' not allowed",
 		"shutdown.graceSeconds=10":                   "/shutdown/graceSeconds",
 		"policies.text=a,policies.configMap=b":       "not both",
@@ -83,4 +87,44 @@ func TestTheChartRefusesValuesThatCannotWork(t *testing.T) {
 	}
 	output, _ := offlineHelm(t, "template", strings.Repeat("a", 44), chart)
 	assert.Contains(t, output, "up to 52 letters")
+}
+
+// parentChart returns the directory of a chart that depends on ours.
+func parentChart(t *testing.T) string {
+	const parent = `{apiVersion: v2, name: parent, version: 1.0.0,
+  dependencies: [{name: rlserver, version: "*", condition: rlserver.enabled}]}`
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "Chart.yaml"), []byte(parent), 0o600))
+	require.NoError(t, os.CopyFS(filepath.Join(dir, "charts", "rlserver"), os.DirFS(chart)))
+	return dir
+}
+
+func TestTheChartCanBeASubchart(t *testing.T) {
+	t.Parallel()
+	parent := parentChart(t)
+	for values, isRendered := range map[string]bool{
+		"global.team=edge":                       true,
+		"rlserver.enabled=true,global.team=edge": true,
+		"rlserver.enabled=false":                 false,
+	} {
+		output, err := offlineHelm(t, "template", "shop", parent, "--set="+values)
+		assert.NoError(t, err, output)
+		assert.Equal(t, isRendered, strings.Contains(output, "name: shop-rlserver\n"), values)
+	}
+}
+
+// Kubernetes gives a resource that has no request its limit.
+func TestTheChartsRequestsFitItsLimits(t *testing.T) {
+	t.Parallel()
+	for resources, want := range map[string]string{
+		`{"limits": {"memory": "8Gi", "cpu": 2}}`:                            `cpu: 250m`,
+		`{"limits": {"memory": null, "cpu": 0.1}}`:                           `cpu: 0.1`,
+		`{"limits": {"memory": 268435456}, "requests": {"memory": "512Mi"}}`: `cpu: 250m memory: 268435456`,
+		`{"limits": {"memory": "512M"}, "requests": {"memory": "512Mi"}}`:    `cpu: 250m memory: 512M`,
+		`{"limits": {"memory": "0.75Gi"}, "requests": {"memory": "600e6"}}`:  `cpu: 250m memory: "600e6"`,
+	} {
+		output, err := offlineHelm(t, "template", "rlserver", chart, "--set-json=resources="+resources)
+		assert.NoError(t, err, output)
+		assert.Contains(t, strings.Join(strings.Fields(output), " "), "requests: "+want+" securityContext:", resources)
+	}
 }

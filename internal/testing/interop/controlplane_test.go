@@ -70,6 +70,8 @@ type controlPlane struct {
 	t      *testing.T
 	client *http.Client
 	token  string
+	// caFile has the authority of the API server's certificate.
+	caFile string
 }
 
 const kubeconfig = `
@@ -84,13 +86,14 @@ func startControlPlane(t *testing.T) *controlPlane {
 	p := &controlPlane{t: t, token: rand.Text(), client: &http.Client{Transport: &http.Transport{TLSClientConfig: authority.Client(nil), ForceAttemptHTTP2: true}}}
 	files, tokens, signingKey, config := tlstest.In(dir), filepath.Join(dir, "tokens"), filepath.Join(dir, "signing.pem"), os.Getenv("KUBECONFIG")
 	authority.Write(files)
+	p.caFile = files.CA
 	require.NoError(t, os.WriteFile(tokens, []byte(p.token+",admin,1,system:masters\n"), 0o600))
 	require.NoError(t, os.WriteFile(signingKey, newSigningKey(t), 0o600))
 	require.NoError(t, os.WriteFile(config, fmt.Appendf(nil, kubeconfig, namespace, apiServer, files.CA, p.token), 0o600))
 
 	p.start("etcd", "--data-dir="+filepath.Join(dir, "etcd"), "--heartbeat-interval=10", "--election-timeout=100")
 	p.start("kube-apiserver", "--etcd-servers=http://127.0.0.1:2379", "--advertise-address="+bridgeIP, "--service-cluster-ip-range=10.96.0.0/24",
-		"--tls-cert-file="+files.Cert, "--tls-private-key-file="+files.Key, "--token-auth-file="+tokens,
+		"--tls-cert-file="+files.Cert, "--tls-private-key-file="+files.Key, "--token-auth-file="+tokens, "--authorization-mode=RBAC",
 		"--service-account-issuer="+apiServer, "--service-account-key-file="+signingKey, "--service-account-signing-key-file="+signingKey,
 		"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition", "--enable-priority-and-fairness=false",
 		"--feature-gates=PodTopologyLabelsAdmission=true") // as it is by default from 1.35 on
@@ -98,7 +101,7 @@ func startControlPlane(t *testing.T) *controlPlane {
 
 	common := []string{"--kubeconfig=" + config, "--leader-elect=false", "--secure-port=0"}
 	p.start("kube-controller-manager", append(common, "--pvclaimbinder-sync-period=1s", // or a claim that loses a race for a volume waits 15 s
-		"--controllers=statefulset,endpointslice,job,disruption,persistentvolume-binder,pvc-protection")...)
+		"--controllers=statefulset,endpointslice,job,disruption,persistentvolume-binder,pvc-protection,garbagecollector")...)
 	p.start("kube-scheduler", common...)
 	return p
 }

@@ -21,6 +21,9 @@ import (
 // that passes too soon.
 const kubeletInterval = 100 * time.Millisecond
 
+// restartDelay is how long a container that has exited stays down.
+const restartDelay = time.Second
+
 // kubelet stands in for that of every machine. It runs the pods that the scheduler has
 // placed, as processes.
 type kubelet struct {
@@ -68,23 +71,32 @@ func (k *kubelet) admit(state *kubeState) (admitted []*pod) {
 
 // podsNamed returns each pod that has had a name, the latest last.
 func (k *kubelet) podsNamed(name string) []*pod {
+	return k.podsWhere(func(p *pod) bool { return p.Metadata.Name == name })
+}
+
+func (k *kubelet) podsWhere(isWanted func(*pod) bool) []*pod {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(k.pods), func(p *pod) bool { return p.Metadata.Name != name })
+	return slices.DeleteFunc(slices.Clone(k.pods), func(p *pod) bool { return !isWanted(p) })
 }
 
 func (k *kubelet) runPod(p *pod) {
 	p.connect()
 	p.mount(k.controlPlane, k.state.Load())
-	k.report(p, "Running", false)
+	for p.lacksImage() && !k.isDeleted(p) && k.t.Context().Err() == nil {
+		periodic.Sleep(k.t.Context(), kubeletInterval)
+	}
 	for !k.isDeleted(p) && k.t.Context().Err() == nil {
+		k.report(p, "Running", false)
 		err := k.runContainer(p)
 		if p.Spec.RestartPolicy == "Never" {
 			k.report(p, map[bool]string{true: "Succeeded", false: "Failed"}[err == nil], false)
 			return
 		}
 		k.report(p, "Running", false)
-		periodic.Sleep(k.t.Context(), kubeletInterval)
+		if !k.isDeleted(p) {
+			periodic.Sleep(k.t.Context(), restartDelay)
+		}
 	}
 	if k.t.Context().Err() == nil {
 		p.disconnect()

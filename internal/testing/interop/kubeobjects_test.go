@@ -20,6 +20,8 @@ type podObject struct {
 	Status   struct{ PodIP string }
 	Spec     struct {
 		NodeName, RestartPolicy       string
+		ServiceAccountName            string
+		AutomountServiceAccountToken  bool
 		TerminationGracePeriodSeconds int
 		SecurityContext               struct{ RunAsUser, RunAsGroup, FSGroup int }
 		Containers                    []containerSpec
@@ -28,8 +30,10 @@ type podObject struct {
 }
 
 type containerSpec struct {
-	Args []string
-	Env  []struct {
+	Image     string
+	Resources struct{ Requests map[string]string }
+	Args      []string
+	Env       []struct {
 		Name, Value string
 		ValueFrom   struct{ FieldRef struct{ FieldPath string } }
 	}

@@ -58,6 +58,11 @@ func (p *pod) logged() string {
 	return string(text)
 }
 
+// missingTag is that of an image which cannot be pulled. Any other stands for the server.
+const missingTag = "missing"
+
+func (p *pod) lacksImage() bool { return strings.HasSuffix(p.container.Image, ":"+missingTag) }
+
 func (p *pod) connect() {
 	inside := "-netns " + p.link
 	ip(p.t, "netns add "+p.link, "link add "+p.link+" up master pods type veth peer eth0 netns "+p.link,
@@ -90,6 +95,18 @@ func (p *pod) mount(plane *controlPlane, state *kubeState) {
 		}
 	}
 	p.project(state)
+	if p.Spec.AutomountServiceAccountToken {
+		p.mountServiceAccount(plane)
+	}
+}
+
+// mountServiceAccount gives the pod a real token, with no more rights than its account has.
+func (p *pod) mountServiceAccount(plane *controlPlane) {
+	dir := p.root + "/var/run/secrets/kubernetes.io/serviceaccount"
+	require.NoError(p.t, os.MkdirAll(dir, 0o755))
+	token := run(p.t, "kubectl", "create", "token", p.Spec.ServiceAccountName)
+	require.NoError(p.t, os.WriteFile(dir+"/token", []byte(token), 0o644))
+	run(p.t, "install", "--mode=644", plane.caFile, dir+"/ca.crt")
 }
 
 // volumes returns them by the path that each is mounted at.
@@ -149,8 +166,12 @@ func (p *pod) command(args ...string) *exec.Cmd {
 		value := variable.Value + fields[variable.ValueFrom.FieldRef.FieldPath]
 		env, references = append(env, variable.Name+"="+value), append(references, "$("+variable.Name+")", value)
 	}
+	network := "/run/netns/" + p.link
+	if p.Spec.AutomountServiceAccountToken { // the API server's certificate is only for loopback
+		network, env = "/proc/self/ns/net", append(env, "KUBERNETES_SERVICE_HOST=127.0.0.1", "KUBERNETES_SERVICE_PORT=6443")
+	}
 	user := p.Spec.SecurityContext
-	line := []string{"--net=/run/netns/" + p.link, "chroot", fmt.Sprintf("--userspec=%d:%d", user.RunAsUser, user.RunAsGroup), fmt.Sprint("--groups=", user.FSGroup), p.root, "/rlserver"}
+	line := []string{"--net=" + network, "chroot", fmt.Sprintf("--userspec=%d:%d", user.RunAsUser, user.RunAsGroup), fmt.Sprint("--groups=", user.FSGroup), p.root, "/rlserver"}
 	for _, arg := range args {
 		line = append(line, strings.NewReplacer(references...).Replace(arg))
 	}

@@ -41,11 +41,22 @@ func (r *release) upgrade(replicas int, values ...string) string {
 
 // helm returns when the change has been rolled out.
 func (r *release) helm(verb string, replicas int, flags []string) string {
-	args := []string{verb, r.name, chart, fmt.Sprint("--set=replicas=", replicas), fmt.Sprint("--timeout=", kubePatience)}
-	notes, err := exec.CommandContext(r.t.Context(), "helm", append(args, flags...)...).CombinedOutput()
-	require.NoError(r.t, err, "%s", notes)
+	notes := r.begin(verb, append(flags, fmt.Sprint("--set=replicas=", replicas))...)
 	r.awaitReady(replicas)
-	return string(notes)
+	return notes
+}
+
+// begin returns when Helm does, which is before the pods have changed.
+func (r *release) begin(verb string, flags ...string) string {
+	notes, err := r.try(verb, flags...)
+	require.NoError(r.t, err, notes)
+	return notes
+}
+
+func (r *release) try(verb string, flags ...string) (string, error) {
+	args := append([]string{verb, r.name, chart, fmt.Sprint("--timeout=", kubePatience)}, flags...)
+	output, err := exec.CommandContext(r.t.Context(), "helm", args...).CombinedOutput()
+	return string(output), err
 }
 
 // apply returns what kubectl prints.

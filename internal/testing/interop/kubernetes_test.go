@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os/exec"
 	"regexp"
 	"slices"
 	"testing"
@@ -33,6 +32,8 @@ func TestTheChartOnKubernetes(t *testing.T) {
 	for name, scenario := range map[string]func(*release){
 		"single": oneServerWithSecrets, "roll": rollingUpdate, "scale": scalingUpAndDown, "lose": lostVolumeAndRestartOfAll, "every": everyValueIsAccepted,
 		"envoy": envoysService, "zoneless": machinesWithoutZones,
+		"mistyped": brokenInstall, "broken": brokenUpgrades, "grow": growingVolumes,
+		"fixed": volumeThatCannotGrow, "parent": subchartWithSmallLimits,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -49,8 +50,14 @@ func furnish(p *controlPlane) {
 		p.create("/api/v1/nodes", `{metadata: {name: m%d, labels: {kubernetes.io/hostname: m%[1]d, topology.kubernetes.io/zone: zone-%d}},
 			status: {capacity: {cpu: "64", memory: 256Gi, pods: "100"}}}`, i, i%3)
 	}
-	for i := range 30 {
+	for i := range 40 {
 		p.create("/api/v1/persistentvolumes", "{metadata: {name: v%d}, spec: {capacity: {storage: 2Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /run/volumes/v%[1]d}}}", i)
+	}
+	p.create("/apis/storage.k8s.io/v1/storageclasses",
+		"{metadata: {name: %s}, provisioner: example.com/disks, allowVolumeExpansion: true}", expandableClass)
+	for i := range 3 {
+		p.create("/api/v1/persistentvolumes", `{metadata: {name: e%d}, spec: {storageClassName: %s,
+			capacity: {storage: 4Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /run/volumes/e%[1]d}}}`, i, expandableClass)
 	}
 	// The Prometheus Operator's own definition has a schema, which this lacks.
 	p.create("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", `{metadata: {name: servicemonitors.monitoring.coreos.com}, spec: {
@@ -72,13 +79,19 @@ func rollingUpdate(r *release) {
 	spends := r.spendThrough(r.serviceAddr)
 	r.upgrade(3, "--set=image.tag=next")
 	spends.end()
+	r.expectRolledInTurn()
+	spends.expectCounted()
+	assert.Empty(r.t, r.hookPods(), "a healthy cluster needs no help")
+}
+
+// expectRolledInTurn checks that each of three pods was replaced once, while the other two were up.
+func (r *release) expectRolledInTurn() {
 	for i := range 3 {
 		require.Len(r.t, r.podsOf(i), 2)
 		status := *r.pod(i).statusAtStart.Load()
 		assert.Len(r.t, regexp.MustCompile(` up +(voter|leader) +8[56] +8[56] `).FindAllString(status, -1), 3, status)
 		assert.Contains(r.t, status, "0 are not served, 0 have no replica, and 0 are moving")
 	}
-	spends.expectCounted()
 }
 
 func scalingUpAndDown(r *release) {
@@ -93,8 +106,12 @@ func scalingUpAndDown(r *release) {
 	notes := r.upgrade(3)
 	r.awaitMembers(3)
 	run(r.t, "sh", "-c", regexp.MustCompile(`kubectl .* delete pvc .*|$`).FindString(notes))
-	r.upgrade(4)
+
+	// After kubectl has set the number, Helm can still set it back.
+	run(r.t, "kubectl", "scale", "statefulset", r.name, "--replicas=4")
 	r.awaitMembers(4)
+	r.upgrade(3)
+	r.awaitMembers(3)
 	spends.end()
 	spends.expectCounted()
 	for i := range 3 {
@@ -186,9 +203,9 @@ func oneServerWithSecrets(r *release) {
 	assert.Len(r.t, r.podsOf(0), 2)
 	assert.Equal(r.t, "1", remaining("signup"))
 
-	refusal, err := exec.CommandContext(r.t.Context(), "helm", "upgrade", r.name, chart, "--reuse-values", "--set=replicas=3").CombinedOutput()
+	refusal, err := r.try("upgrade", "--reuse-values", "--set=replicas=3")
 	assert.Error(r.t, err)
-	assert.Contains(r.t, string(refusal), "cannot change between one server and a cluster")
+	assert.Contains(r.t, refusal, "cannot change between one server and a cluster")
 }
 
 func envoysService(r *release) {

@@ -7,11 +7,6 @@
 {{ if gt (int .Values.replicas) 1 }}true{{ end }}
 {{- end }}
 
-{{/* How many pods the release has now: 0 if it is new, or if Helm has no cluster to ask. */}}
-{{- define "rlserver.liveReplicas" -}}
-{{ lookup "apps/v1" "StatefulSet" .Release.Namespace (include "rlserver.name" .) | dig "spec" "replicas" 0 }}
-{{- end }}
-
 {{/* The DNS name of a pod. It takes a list of the root and the pod's name. */}}
 {{- define "rlserver.host" -}}
 {{ $root := first . -}}
@@ -66,7 +61,6 @@ podAntiAffinity:
 
 {{/* What the spec of every pod has. */}}
 {{- define "rlserver.pod" -}}
-automountServiceAccountToken: false
 # The variables for a Service named rlserver would be taken for flags.
 enableServiceLinks: false
 securityContext: {{- toYaml .Values.podSecurityContext | nindent 2 }}
@@ -93,4 +87,10 @@ securityContext:
   allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
+{{- end }}
+
+{{/* The labels of a Job's pod, which the Services and the disruption budget must not select. */}}
+{{- define "rlserver.jobLabels" -}}
+{{- $own := dict "app.kubernetes.io/name" "rlserver-hook" "app.kubernetes.io/instance" .Release.Name }}
+{{- merge $own (.Values.podLabels | default dict) | toYaml }}
 {{- end }}

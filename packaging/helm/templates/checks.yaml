@@ -4,7 +4,10 @@
 {{- fail (printf "the name %s must begin with a letter, and have up to 52 letters, digits and hyphens: choose another for the release" $name) }}
 {{- end }}
 {{- with .Values }}
-{{- if eq (int .replicas) 2 }}
+{{- $_ := include "rlserver.quantity" .storage.size }}
+{{- if and (hasKey . "enabled") (not .enabled) }}
+{{- fail "enabled: false works only in a parent chart whose dependency has condition: rlserver.enabled" }}
+{{- else if eq (int .replicas) 2 }}
 {{- fail "replicas must be 1, or 3 or more: a cluster of two stops when either node does" }}
 {{- else if and .policies.text .policies.configMap }}
 {{- fail "give policies.text or policies.configMap, not both" }}
@@ -21,7 +24,10 @@
 {{- end }}
 {{- end }}
 {{- /* The number of pods cannot tell, since kubectl may have scaled them to 0. */}}
-{{- $was := lookup "apps/v1" "StatefulSet" .Release.Namespace $name | dig "metadata" "annotations" "rlserver/is-cluster" "" }}
-{{- if and $was (ne (eq $was "true") (gt (int .Values.replicas) 1)) }}
+{{- with lookup "v1" "Service" .Release.Namespace (printf "%s-pods" $name) }}
+{{- $wasCluster := false }}
+{{- range .spec.ports }}{{ if eq .name "cluster" }}{{ $wasCluster = true }}{{ end }}{{ end }}
+{{- if ne $wasCluster (gt (int $.Values.replicas) 1) }}
 {{- fail "a release cannot change between one server and a cluster: install another, and restore a backup into it" }}
+{{- end }}
 {{- end }}

@@ -1,5 +1,12 @@
 {{- $live := int (include "rlserver.liveReplicas" .) }}
-{{- if and (include "rlserver.isCluster" .) (gt $live (int .Values.replicas)) -}}
+{{- if and (include "rlserver.isCluster" .) (gt $live (int .Values.replicas)) }}
+{{- $ready := list }}
+{{- range $ordinal, $pod := include "rlserver.liveObjects" (list . "Pod" "") | fromJson }}
+{{- if include "rlserver.isReady" $pod }}{{ $ready = append $ready (int $ordinal) }}{{ end }}
+{{- end }}
+{{- if not $ready }}
+{{- fail (printf "no pod is ready, so no node can be removed: mend the cluster with replicas=%d first. If it has never served, run kubectl scale statefulset %s --replicas=%d, and upgrade again" $live (include "rlserver.name" .) (int .Values.replicas)) }}
+{{- end -}}
 # A node whose pod is merely deleted stays a member, and counts against the quorum. So the
 # nodes are taken out of the cluster before their pods go.
 apiVersion: batch/v1
@@ -14,10 +21,10 @@ spec:
   backoffLimit: 3
   template:
     metadata:
-      # The Services and the disruption budget must not select this pod.
-      labels: {{- merge (dict "app.kubernetes.io/name" "rlserver-scale-down" "app.kubernetes.io/instance" .Release.Name) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
+      labels: {{- include "rlserver.jobLabels" . | nindent 8 }}
     spec:
       {{- include "rlserver.pod" . | nindent 6 }}
+      automountServiceAccountToken: false
       restartPolicy: Never
       containers:
         - {{ include "rlserver.container" . | indent 10 | trim }}
@@ -25,7 +32,7 @@ spec:
             - cluster
             - remove
             - --missing-ok
-            - --cluster-addr={{ include "rlserver.node" (list . 0) }}
+            - --cluster-addr={{ include "rlserver.node" (list . (first $ready)) }}
             - --cluster-secret-file=/etc/rlserver/cluster/secret
             {{- range untilStep (int .Values.replicas) $live 1 | reverse }}
             - {{ include "rlserver.node" (list $ .) }}
