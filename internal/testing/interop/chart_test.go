@@ -119,6 +119,7 @@ func TestTheChartsRequestsFitItsLimits(t *testing.T) {
 	for resources, want := range map[string]string{
 		`{"limits": {"memory": "8Gi", "cpu": 2}}`:                            `cpu: 250m`,
 		`{"limits": {"memory": null, "cpu": 0.1}}`:                           `cpu: 0.1`,
+		`{"limits": {"cpu": null}}`:                                          `cpu: 250m`,
 		`{"limits": {"memory": 268435456}, "requests": {"memory": "512Mi"}}`: `cpu: 250m memory: 268435456`,
 		`{"limits": {"memory": "512M"}, "requests": {"memory": "512Mi"}}`:    `cpu: 250m memory: 512M`,
 		`{"limits": {"memory": "0.75Gi"}, "requests": {"memory": "600e6"}}`:  `cpu: 250m memory: "600e6"`,

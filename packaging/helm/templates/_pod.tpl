@@ -1,6 +1,5 @@
 {{/* The servers' pod. Nothing in it depends on the number of pods, so scaling restarts none. */}}
 {{- define "rlserver.podTemplate" -}}
-{{- $name := include "rlserver.name" . }}
 {{- $isCluster := include "rlserver.isCluster" . }}
 {{- $policies := include "rlserver.policiesConfigMap" . }}
 {{- $envoy := include "rlserver.envoyConfigMap" . }}

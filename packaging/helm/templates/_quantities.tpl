@@ -24,7 +24,7 @@
 {{- $limits := $resources.limits | default dict }}
 {{- $requests := $resources.requests | default dict | deepCopy }}
 {{- range $resource, $limit := $limits }}
-{{- if include "rlserver.isLess" (list $limit (get $requests $resource | default 0)) }}
+{{- if and $limit (include "rlserver.isLess" (list $limit (get $requests $resource | default 0))) }}
 {{- $_ := set $requests $resource $limit }}
 {{- end }}
 {{- end -}}
