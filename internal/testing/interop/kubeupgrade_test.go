@@ -33,15 +33,15 @@ func brokenInstall(r *release) {
 
 func brokenUpgrades(r *release) {
 	r.install(3, "--set=shutdown.delaySeconds=0")
-	staying := r.pod(0)
-	spends := r.spendThrough(func() string { return staying.addr("resp") })
+	spends, client := &spends{release: r}, r.newClient(r.serviceAddr)
+	defer func() { _ = client.Close() }()
+	spends.spendFromEveryKey(client, 7)
 	crashes := func(p *pod) bool { return strings.Contains(p.logged(), "--no-such-flag") }
 
 	r.begin("upgrade", "--reuse-values", "--set=extraArgs={--no-such-flag}",
 		"--set=cluster.secret=absent,auth.passwordSecret=absent")
 	r.await("the last pod to crash", func() bool { return crashes(r.pod(2)) })
 	r.upgrade(3, "--set-json=extraArgs=[]", "--set=cluster.secret=,auth.passwordSecret=")
-	spends.end()
 	assert.Len(r.t, r.podsOf(0), 1, "the roll stops at the first pod that fails")
 	assert.Len(r.t, r.podsOf(1), 1)
 
