@@ -62,7 +62,7 @@ func isDenialWithWait(reply []byte) bool {
 func (s *Session) noteRoom(cmd *command, keys [][]byte) {
 	switch {
 	case cmd.name == "flushall":
-		s.service.Engine.ResumeAll()
+		s.view.OnCommit(s.service.Engine.ResumeAll)
 	case cmd.is(flagClears):
 		s.service.Engine.NoteRoomInAll()
 	case cmd.is(flagWrite) && cmd.group != groupLimit:
