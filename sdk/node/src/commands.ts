@@ -37,7 +37,7 @@ export interface QueueOptions extends CheckOptions {
 export interface Report extends Scope {
   /** From a Retry-After. Nothing passes for so long. */
   pauseMs?: number;
-  /** How much is left, by the name of the policy's limit. */
+  /** How much is left, by the name of the policy's limit. Less than 0 counts as 0. */
   left?: Readonly<Record<string, number>>;
 }
 
@@ -87,9 +87,10 @@ export function resetCommand(call: Call<Omit<Scope, "plan">>): Command {
 }
 
 export function reportCommand(call: Call<Report>): Command {
-  const { pauseMs = 0, left } = call.options;
+  const { pauseMs = 0, left = {} } = call.options;
   const pause = duration(Math.max(0, pauseMs));
-  return ["RL.REPORT", ...target(call), "PAUSE", pause, ...repeated("LEFT", left), ...scope(call.options)];
+  const lefts = Object.entries(left).flatMap(([limit, amount]) => ["LEFT", limit, Math.max(0, amount)]);
+  return ["RL.REPORT", ...target(call), "PAUSE", pause, ...lefts, ...scope(call.options)];
 }
 
 export function duration(ms: number): string {

@@ -63,6 +63,8 @@ test("a report tightens the limits", async (t) => {
   const limiter = newLimiter(t, await startServer(t));
   await limiter.report("three", "ada", { left: { hourly: 1 } });
   assert.equal((await limiter.check("three", "ada")).remaining, 0);
+  await limiter.report("three", "eve", { left: { hourly: -5 } });
+  assert.equal((await limiter.check("three", "eve")).allowed, false);
   await limiter.report("three", "bob", { pauseMs: 60_000 });
   assert.equal((await limiter.check("three", "bob")).allowed, false);
 });

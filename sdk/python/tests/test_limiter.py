@@ -50,6 +50,8 @@ def test_a_hold_is_settled_or_cancelled(limiter: Limiter) -> None:
 def test_a_report_tightens_the_limits(limiter: Limiter) -> None:
     limiter.report("many", "ada", left={"hourly": 5})
     assert limiter.check("many", "ada").remaining == 4
+    limiter.report("many", "eve", left={"hourly": -5})
+    assert not limiter.check("many", "eve")
     limiter.report("many", "ada", pause=60)
     assert not limiter.check("many", "ada")
 

@@ -83,7 +83,8 @@ class Call:
         return ["RL.RESET", self.subject, self.policy, *self._scope()]
 
     def report_command(self, pause: float, left: Mapping[str, float]) -> Command:
-        news: Command = ["PAUSE", format_duration(pause), *_repeated("LEFT", tuple(left.items()))]
+        lefts = tuple((limit, max(amount, 0)) for limit, amount in left.items())
+        news: Command = ["PAUSE", format_duration(pause), *_repeated("LEFT", lefts)]
         return ["RL.REPORT", self.subject, self.policy, *news, *self._scope()]
 
     def _scope(self) -> Command:
