@@ -11,10 +11,12 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rlserver/rlserver/client"
 	"github.com/rlserver/rlserver/server"
 )
 
@@ -64,12 +66,35 @@ func TestCustomersAreBilledWhatTheyUse(t *testing.T) {
 
 	tokens := map[string]int64{}
 	for _, path := range []string{"/invoices?closed", "/invoices"} { // a month may have ended meanwhile
-		var invoices map[string]invoice
+		var invoices map[string][]invoice
 		require.NoError(t, json.Unmarshal(send(s.office(), "GET", path, "", "").Body.Bytes(), &invoices))
-		for customer, invoice := range invoices {
-			tokens[customer] += invoice.Tokens
-			assert.EqualValues(t, 1, invoice.Cents)
+		for customer, periods := range invoices {
+			for _, period := range periods {
+				tokens[customer] += period.Tokens
+				assert.EqualValues(t, 1, period.Cents)
+			}
 		}
 	}
 	assert.Equal(t, map[string]int64{"acme": 24, "globex": 4}, tokens)
+}
+
+func TestEveryClosedPeriodOfACustomerIsInvoiced(t *testing.T) {
+	s := startService(t)
+	acme, today := llm.For("acme"), time.Now().UTC()
+	startCycle := func(daysAgo int) {
+		require.NoError(t, s.limiter.Assign(t.Context(), acme, client.Assignment{Cycle: today.AddDate(0, 0, -daysAgo).Day()}))
+	}
+	startCycle(10)
+	for _, daysAgo := range []int{15, 5} {
+		hold, err := s.limiter.Hold(t.Context(), acme.Per("key", "k").Unit("tokens", 100).At(today.AddDate(0, 0, -daysAgo)))
+		require.NoError(t, err)
+		require.True(t, hold.Allowed)
+	}
+	startCycle(2)
+
+	response := httptest.NewRecorder()
+	s.office().ServeHTTP(response, httptest.NewRequestWithContext(t.Context(), "GET", "/invoices?closed", nil))
+	var invoices map[string][]invoice
+	require.NoError(t, json.Unmarshal(response.Body.Bytes(), &invoices))
+	assert.Len(t, invoices["acme"], 2)
 }

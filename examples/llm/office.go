@@ -34,15 +34,17 @@ type invoice struct {
 	Cents  int64     `json:"cents"`
 }
 
-// invoices prices this month so far, or with ?closed the last whole month.
+// invoices prices each customer's month so far, or with ?closed the periods that have lately closed.
+// A change of plan or cycle can give one customer several of those.
 func (s service) invoices(w http.ResponseWriter, r *http.Request) {
-	byCustomer := map[string]invoice{}
+	byCustomer := map[string][]invoice{}
 	for usage, err := range s.limiter.Usage(r.Context(), client.UsageQuery{Policy: "llm", Limit: "monthly", Previous: r.URL.Query().Has("closed")}) {
 		if err != nil {
 			fail(w, err)
 			return
 		}
-		byCustomer[usage.Subject] = invoice{usage.Start, usage.End, usage.Used, (usage.Used + tokensPerCent - 1) / tokensPerCent}
+		cents := (usage.Used + tokensPerCent - 1) / tokensPerCent
+		byCustomer[usage.Subject] = append(byCustomer[usage.Subject], invoice{usage.Start, usage.End, usage.Used, cents})
 	}
 	writeJSON(w, byCustomer)
 }
