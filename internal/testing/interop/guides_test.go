@@ -27,7 +27,7 @@ func TestTheTutorial(t *testing.T) {
 	dashboard.press("alice")
 	dashboard.expect("finding", "blocked It has used up hourly. The next call passes in")
 	dashboard.press("Reset the whole subject")
-	dashboard.expect("outcome", "was reset")
+	dashboard.expect(".outcome", "was reset")
 
 	r.followUpTo("rlserver reloads the file")
 	require.Eventually(t, func() bool {
