@@ -36,7 +36,7 @@ func (c Charge) Per(name, value string) Charge {
 	return c
 }
 
-// Plan has one of a policy's plans apply to the charge, ahead of any that is assigned. An empty name is none.
+// Plan has one of a policy's plans apply to the charge, unless the subject has one assigned. An empty name is none.
 func (c Charge) Plan(name string) Charge {
 	c.plan = name
 	return c

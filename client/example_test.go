@@ -38,8 +38,9 @@ func Example() {
 	// false 0 <nil>
 }
 
+// This needs a server with the policies of examples/policies.yaml.
 func ExampleConnect() {
-	ctx := context.Background()
+	ctx, app := context.Background(), http.NotFoundHandler()
 	c, err := client.Connect(ctx, client.Options{Addr: "127.0.0.1:6379", OnOutage: client.FailOpen()})
 	if err != nil {
 		log.Print(err)
@@ -47,16 +48,14 @@ func ExampleConnect() {
 	}
 	defer func() { _ = c.Close() }()
 
-	perUser := client.TokenBucket(20, 100, time.Minute) // a burst of 20, then 100 a minute
-	d, err := c.Allow(ctx, perUser.For("user:42"))
-	switch {
-	case err != nil:
-		log.Print(err)
-	case d.Allowed:
-		fmt.Println("go ahead")
-	default:
-		fmt.Println("try again in", d.Wait)
-	}
+	api := client.Policy("api")
+	guard := client.Middleware(func(r *http.Request) (client.Decision, error) {
+		if key := r.Header.Get("X-Api-Key"); key != "" {
+			return c.Allow(r.Context(), api.For(key))
+		}
+		return c.Allow(r.Context(), api.For(r.RemoteAddr).Anonymous())
+	})
+	http.Handle("/", guard(app))
 }
 
 func ExampleAll() {
@@ -160,6 +159,7 @@ func ExampleHold_SettleUnits() {
 		log.Print(err)
 		return
 	}
+	defer func() { _ = hold.Cancel(context.WithoutCancel(ctx)) }() // does nothing once it is settled
 	if !hold.Allowed {
 		fmt.Println("try again in", hold.Wait)
 		return

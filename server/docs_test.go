@@ -2,12 +2,15 @@ package server
 
 import (
 	"cmp"
+	"fmt"
 	"io/fs"
 	"math/rand/v2"
 	"os"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -63,6 +66,68 @@ func TestTheExamplesInTheDocs(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// Each call charges an estimate and settles lower, so the quota crosses a line in both directions.
+func TestTheRecipeForQuotaNoticesTellsOnce(t *testing.T) {
+	recipe := regexp.MustCompile(`> (RL.FIXED quota:acme \S+ \S+) .*\n.*\n> RL.LOG told:\S+ (.*) ID r1 (.*)`).
+		FindStringSubmatch(readDoc(t, "recipes.md"))
+	require.NotNil(t, recipe)
+	quota, claim := recipe[1], "RL.LOG %s "+recipe[2]+" ID %s "+recipe[3]
+	s := startWith(t, withAllExamples(t))
+
+	var mu sync.Mutex
+	senders := map[string][]string{} // the ids whose claims were allowed, by notice
+	for range 2 {
+		var workers sync.WaitGroup
+		for worker := range 8 {
+			client := s.dial()
+			sendTwice := func(command string) string { // as if the first reply were lost
+				client.Do(command)
+				return client.Do(command)
+			}
+			workers.Go(func() {
+				for call := range 8 {
+					id := fmt.Sprintf("r%d-%d", worker, call)
+					reply := sendTwice(quota + " 50 ID " + id)
+					if strings.HasPrefix(reply, "1 ") {
+						reply = sendTwice(quota + " 40 SETTLE " + id)
+					}
+					for _, notice := range noticesDue(t, reply, time.UnixMicro(s.clock.Now())) {
+						if strings.HasPrefix(sendTwice(fmt.Sprintf(claim, notice, id)), "1 ") {
+							mu.Lock()
+							senders[notice] = append(senders[notice], id)
+							mu.Unlock()
+						}
+					}
+				}
+			})
+		}
+		workers.Wait()
+		s.clock.Advance(20 * 24 * time.Hour)
+	}
+
+	assert.Len(t, senders, 4)
+	for _, notice := range []string{"80:1000:2027-02", "100:1000:2027-02", "80:1000:2027-03", "100:1000:2027-03"} {
+		assert.Len(t, senders["told:acme:"+notice+"-01T00:00"], 1, notice)
+	}
+}
+
+// noticesDue returns the keys that the recipe claims after this reply.
+func noticesDue(t *testing.T, reply string, now time.Time) []string {
+	var allowed, limit, remaining, waitMs, resetMs int64
+	_, err := fmt.Sscan(reply, &allowed, &limit, &remaining, &waitMs, &resetMs)
+	assert.NoError(t, err, reply)
+	end := now.Add(time.Duration(resetMs) * time.Millisecond).Round(time.Minute).UTC()
+	suffix := ":" + strconv.FormatInt(limit, 10) + ":" + end.Format("2006-01-02T15:04")
+	switch {
+	case remaining > limit/5 || resetMs == 0:
+		return nil
+	case remaining == 0 || allowed == 0:
+		return []string{"told:acme:80" + suffix, "told:acme:100" + suffix}
+	default:
+		return []string{"told:acme:80" + suffix}
 	}
 }
 

@@ -3,6 +3,7 @@
 package interop
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -76,6 +77,36 @@ func (o operator) enterAll() (printed string) {
 		printed += o.enter(line)
 	}
 	return printed
+}
+
+func TestClosingAMonthBillsEachPeriodOnce(t *testing.T) {
+	o := newOperator(t, "recipes.md")
+	blocks := regexp.MustCompile("(?ms)^```sh\n(.*?)^```").FindAllStringSubmatch(o.unread, 2)
+	export, record := blocks[0][1], blocks[1][1]
+	o.enter("rlserver --dir data --policies examples/llm/policies.yaml")
+
+	// A billing day about two weeks away keeps the test clear of a period's end.
+	now := time.Now().UTC()
+	cycle := (now.Day()+13)%28 + 1
+	use := func(customer string, tokens int, at time.Time) {
+		o.enter(fmt.Sprintf("redis-cli RL.ASSIGN %s llm CYCLE %d", customer, cycle))
+		o.enter(fmt.Sprintf("redis-cli RL.CHECK %s llm UNIT tokens %d PER key k ID r%[2]d AT %d", customer, tokens, at.UnixMilli()))
+	}
+	due := func() string { return o.enter(export + "cat due.jsonl") }
+	lastMonth := now.AddDate(0, 0, -30)
+
+	use("acme", 500, lastMonth)
+	use("acme", 7, now)
+	assert.Regexp(t, `^{"subject":"acme",.*"used":500,.*}\n$`, due())
+	assert.Contains(t, due(), "acme", "it is due until it is recorded")
+	o.enter(record)
+	assert.Empty(t, due())
+	use("globex", 90, lastMonth)
+	assert.Regexp(t, `^{"subject":"globex",.*"used":90,.*}\n$`, due())
+
+	o.pressCtrlC("6379")
+	require.Error(t, o.command(export).Run())
+	assert.NoFileExists(t, filepath.Join(o.dir, "due.jsonl"), "a failed export leaves nothing to bill")
 }
 
 func TestTheShellCommandsForOperators(t *testing.T) {
