@@ -89,7 +89,7 @@ func TestEachRoleAgainstEachCommand(t *testing.T) {
 		command|count command|list command|info command|docs command|getkeys role wait latency|latest latency|history latency|histogram latency|reset`)
 	readers := strings.Fields(`rl.info rl.policies rl.inspect rl.usage rl.top exists type ttl pttl scan keys dbsize get mget hget hmget hgetall hkeys hvals hlen hexists hstrlen zcard zcount zscore
 		zrange zrevrange zrangebyscore zrevrangebyscore llen lindex lrange watch subscribe unsubscribe script|exists lastsave
-		function|list function|stats function|dump
+		function|list function|stats function|dump httl hpttl hexpiretime hpexpiretime
 		expiretime pexpiretime strlen getrange hscan zscan zmscore zrank zrevrank zrangebylex zrevrangebylex zlexcount
 		scard sismember smismember smembers srandmember sscan sinter sunion sdiff`)
 	admins := strings.Fields(`rl.purge flushdb flushall script|flush config|get config|set save bgsave monitor client|list client|kill slowlog slowlog|get slowlog|len slowlog|reset slowlog|help

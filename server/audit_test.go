@@ -67,6 +67,8 @@ func playAuditedChanges(t *testing.T, s *testServer, log *auditLog, tag string) 
 		{"RL.CHECK @u login; RL.RESET @u login; RL.RESET @none api", ""},
 		{"RL.CHECK @u api 2; RL.RESET @u api", `reset user=write policy=api subject=@u was="l: 2 of 5"`},
 		{"RL.CHECK @u login; RL.CHECK @u login; RL.RESET @u login", `reset user=write policy=login subject=@u ban_ms=N was="l: 1 of 1"`},
+		{"RL.REPORT @p api PAUSE 1h; RL.RESET @p api", `reset user=write policy=api subject=@p paused_ms=N was="l: 0 of 5"`},
+		{"RL.CHECK @old bill 7 AT 86400000", "charge user=write policy=bill subject=@old limit=m billed=7 was=0 now=7 at=1970-01-02T00:00:00.000Z"},
 		{"SET @s 1; DEL @s @none; RL.LOG @k 5 1h 3; EXPIRE @k 99999", ""},
 		{"EXPIRE @k 60", `expire user=write key=@k db=0 was="log: 3 spent"`},
 		{"DEL @k @k", `del user=write key=@k db=0 was="log: 3 spent"`},
@@ -76,12 +78,12 @@ func playAuditedChanges(t *testing.T, s *testServer, log *auditLog, tag string) 
 		for command := range strings.SplitSeq(strings.ReplaceAll(c.commands, "@", tag), "; ") {
 			require.NotEqualValues(t, '-', client.Call(strings.Fields(command)...).Type, command)
 		}
-		got := regexp.MustCompile(`ban_ms=\d+`).ReplaceAllString(strings.Join(log.take(), "\n"), "ban_ms=N")
+		got := regexp.MustCompile(`_ms=\d+`).ReplaceAllString(strings.Join(log.take(), "\n"), "_ms=N")
 		assert.Equal(t, strings.ReplaceAll(c.want, "@", tag), got, c.commands)
 	}
 
 	client.Do("RL.LOG " + tag + "k 5 1h")
-	s.request("POST", "/dashboard/reset?name="+tag+"k", basic("admin"), "X-Requested-With: test")
+	s.request("POST", "/dashboard/delete?name="+tag+"k", basic("admin"), "X-Requested-With: test")
 	s.request("POST", "/v1/check/bill?cost=9&atleast=true&subject="+tag+"u", basic("admin"))
 	assert.Equal(t, []string{
 		"del user=admin key=" + tag + `k db=0 was="log: 1 spent"`,
@@ -100,10 +102,10 @@ func TestWhatLiftsALimitOrChangesABillIsLogged(t *testing.T) {
 		FLUSHDB -> OK
 		FLUSHALL -> OK
 		CONFIG SET maxmemory 64mb -> OK
-		RL.PURGE bill * -> 1`)
+		RL.PURGE bill * -> 2`)
 	assert.Equal(t, []string{
-		"flushdb user=admin db=2 keys=2", "flushall user=admin keys=1", "config user=admin bytes=67108864 was=0",
-		"purge user=admin policy=bill pattern=* subjects=1 complete=true",
+		"flushdb user=admin db=2 keys=2", "flushall user=admin keys=2", "config user=admin bytes=67108864 was=0",
+		"purge user=admin policy=bill pattern=* subjects=2 complete=true",
 	}, log.take())
 }
 

@@ -78,6 +78,7 @@ func TestALookUpIsForTheCallThatIsReallyMade(t *testing.T) {
 	client := s.dial()
 	for _, call := range []string{
 		"RL.TOKEN k 12 1/m 5", "RL.TOKEN k 12 1/m 5", "RL.TOKEN k 12 1/m 5", "RL.TOKEN k 900 9/s 1 PEEK", "RL.TOKEN k 900 9/s 0",
+		"RL.TOKEN huge 12 1/m 50", "RL.CHECK big p UNIT tokens 500", "RL.TOKEN forgotten 12 1/m 10 FORCE", "RL.CHECK forgotten p 20 UNIT tokens 1 FORCE",
 		"RL.LEAKY queue 5 1/m 2", "RL.TOKEN booked 2 1/m 2 MAXWAIT 1h",
 		"RL.CHECK u p 10 UNIT tokens 1", "RL.CHECK u p 10 UNIT tokens 1", "RL.CHECK v p 10 UNIT tokens 1 PLAN pro",
 	} {
@@ -85,6 +86,7 @@ func TestALookUpIsForTheCallThatIsReallyMade(t *testing.T) {
 	}
 	for name, want := range map[string]string{
 		"k":      `[12,180000,"5"]`,
+		"huge":   `[12,-1,"50"]`,
 		"queue":  `[5,120000,true,"2"]`,
 		"booked": `[2,120000,true,"2"]`,
 	} {
@@ -93,6 +95,9 @@ func TestALookUpIsForTheCallThatIsReallyMade(t *testing.T) {
 	for name, want := range map[string]string{"u": `["",[300000,0],{"tokens":"1"}]`, "v": `["pro",[300000,0],{"tokens":"1"}]`} {
 		assert.Equal(t, want, s.search(name).Get("subjects.0.[callPlan,standing.limits.#.wait_ms,standing.call.units]").Raw, name)
 	}
+	assert.Equal(t, "[0,-1]", s.search("big").Get("subjects.0.standing.limits.#.wait_ms").Raw)
+	given := gjson.Parse(s.get("/dashboard/search?name=forgotten&rule=12+1/m&cost=10").body)
+	assert.Equal(t, "[480000,[300000,0]]", given.Get("[keys.0.use.wait_ms,subjects.0.standing.limits.#.wait_ms,subjects.0.standing.call]").Raw)
 	assert.Equal(t, "[0,0]", gjson.Get(s.get("/v1/inspect/p?subject=u").body, "limits.#.wait_ms").Raw, "programs get the wait for a cost of 1")
 }
 

@@ -121,7 +121,7 @@ func TestMonitorShowsChecksOverHTTP(t *testing.T) {
 	monitor := s.dial()
 	monitor.Do("MONITOR")
 	s.request("POST", "/v1/check/search?subject=u&cost=2&peek=1")
-	assert.Equal(t, `1800000000.000000 [0 http] "RL.CHECK" "u" "search" "2" "PEEK"`, monitor.Receive().Text)
+	assert.Regexp(t, `^1800000000.000000 \[0 http:127.0.0.1:\d+] "RL.CHECK" "u" "search" "2" "PEEK"$`, monitor.Receive().Text)
 }
 
 func TestForwardAuthFindsTheSubjectAndTheCost(t *testing.T) {

@@ -224,7 +224,7 @@ func TestTermsShowWhoMadeThem(t *testing.T) {
 		"plan pro assignments kind plan limit  value pro "+made+" ignored 0 kind limit limit b value log 2 1h "+made+" ignored 0 "+
 		"grants limit a amount 3 id g by write at_ms 1800000000000 until_ms 1800003600000 note  ignored 0", client.Do("RL.INSPECT u p"))
 	assert.Regexp(t, `change=assign user=write client=\S+ policy=p subject=u terms="PLAN pro LIMIT b log 2 1h FOR \S+ NOTE a deal" was=""\n`+
-		`.*change=grant .* terms="a 3 ID g" was="plan pro until 2027-01-16T08:00:00Z, limit b log 2 1h until \S+"`, log.String())
+		`.*change=grant .* terms="a 3 ID g" was="plan pro until 2027-01-16T08:00:00Z note ."a deal.", limit b log 2 1h until .*"`, log.String())
 	s.playOn(s.dialAs("check"), "RL.ASSIGN u p PLAN pro -> NOPERM\nRL.GRANT u p a 1 -> NOPERM\nRL.UNASSIGN u p -> NOPERM")
 	s.playOn(s.dialAs("tenant"), "RL.ASSIGN u p PLAN pro -> NOPERM")
 

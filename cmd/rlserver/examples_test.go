@@ -14,7 +14,7 @@ func TestEachSubcommandsHelpShowsAnExampleThatParses(t *testing.T) {
 	_, parsed := parseCommandLine(nil)
 	commands := 0
 	require.NoError(t, kong.Visit(parsed.Model.Node, func(visited kong.Visitable, next kong.Next) error {
-		if node, ok := visited.(*kong.Node); ok && node.Type == kong.CommandNode {
+		if node, ok := visited.(*kong.Node); ok && node.Type == kong.CommandNode && !node.Hidden {
 			commands++
 			name := strings.TrimPrefix(node.FullPath(), "rlserver ")
 			help := succeed(t, append(strings.Fields(name), "--help")...)

@@ -39,7 +39,7 @@ type RecentCall struct {
 	Plan  string            `json:"plan"`
 }
 
-// DescribeCall returns nil for the zero call.
+// DescribeCall returns nil for a call that has no time, and so was never made.
 func DescribeCall(call *top.Call) *RecentCall {
 	if call.Time == 0 {
 		return nil
@@ -54,7 +54,7 @@ func DescribeCall(call *top.Call) *RecentCall {
 // nextCost is what a call like the recent one costs under a limit.
 func (c *Check) nextCost(limit *policy.Limit) algorithms.Amount {
 	switch {
-	case c.Recent.Time == 0 || limit.IsConcurrent():
+	case limit.IsConcurrent(), c.Recent.Time == 0 && limit.Unit != "":
 		return algorithms.Units(1)
 	case limit.Unit == "":
 		return c.Recent.Cost
@@ -170,6 +170,12 @@ type Grant struct {
 // NewSubjectStatus returns one whose lists are empty, and not null, in JSON.
 func NewSubjectStatus() *SubjectStatus {
 	return &SubjectStatus{Limits: []LimitStatus{}, Assignments: []Assignment{}, Grants: []Grant{}}
+}
+
+// IsTelling reports whether there is anything to know of the subject. One whose calls are all too large has nothing stored.
+func (s *SubjectStatus) IsTelling() bool {
+	isRefused := s.Call != nil && slices.ContainsFunc(s.Limits, func(l LimitStatus) bool { return l.WaitMs == algorithms.Never })
+	return s.IsStored || s.IsExempt || s.Line != nil || isRefused
 }
 
 // IsPlain reports whether the subject has no assignment and no grant.

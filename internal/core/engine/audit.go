@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -51,12 +52,11 @@ func (e *Engine) logChange(v *txn.View, c *Caller, change string, h account.Hold
 
 func escaped(key, text string) slog.Attr { return slog.String(key, usertext.EscapeAll(text)) }
 
-// logCorrections logs what a REFUND or an ATLEAST has done to each metered limit.
+var correctionNames = map[algorithms.Mode]string{algorithms.Refund: "refund", algorithms.AtLeast: "atleast"}
+
+// logCorrections logs what a REFUND, an ATLEAST or a charge with AT has done to each metered limit.
 func (e *Engine) logCorrections(c *Caller, req *Request) {
-	change := "refund"
-	if req.Mode == algorithms.AtLeast {
-		change = "atleast"
-	}
+	change := cmp.Or(correctionNames[req.Mode], "charge")
 	for i := range req.Layers {
 		meter, isMetered := req.Layers[i].Meter.(*ledger.Ledger)
 		if !isMetered || !req.Layers[i].Changed {
@@ -78,11 +78,12 @@ func (e *Engine) logCorrections(c *Caller, req *Request) {
 }
 
 // resetAndLog leaves out what programs do at each good login: a reset that anyone who
-// may check can make, and that frees nothing durable and lifts no ban.
+// may check can make, and that frees nothing durable and lifts no ban or pause.
 func (e *Engine) resetAndLog(v *txn.View, c *Caller, h account.Holder, call *grammar.Call) (hadAny bool, err error) {
 	p := h.Policy
 	isRoutine := p.CheckMayReset && !p.HasDurable
-	if isRoutine && v.Get(p.Key(nil, call, h.Subject, h.IsAnonymous)).Kind == 0 { // it has had no ban
+	hasHadBan := v.Get(p.Key(nil, call, h.Subject, h.IsAnonymous)).Kind != 0
+	if isRoutine && !hasHadBan && e.lines.count.Load() == 0 {
 		return e.resetIn(v, h, call)
 	}
 	was, statusErr := e.statusIn(v, h, *call) // a subject that cannot be read can still be reset
@@ -101,16 +102,20 @@ func (e *Engine) resetAndLog(v *txn.View, c *Caller, h account.Holder, call *gra
 	if liftsBan {
 		details = append(details, slog.Int64("ban_ms", was.BanMs))
 	}
-	if liftsBan || !isRoutine {
-		e.logChange(v, c, "reset", h, append(details, slog.String("was", describeUse(was)))...)
+	liftsPause := was.Line != nil && was.Line.PausedMs > 0 && len(call.Pers) == 0
+	if liftsPause {
+		details = append(details, slog.Int64("paused_ms", was.Line.PausedMs))
+	}
+	if liftsBan || liftsPause || !isRoutine {
+		e.logChange(v, c, "reset", h, append(details, slog.String("was", describeCleared(was, call)))...)
 	}
 	return true, nil
 }
 
-func describeUse(s *account.SubjectStatus) string {
+func describeCleared(s *account.SubjectStatus, call *grammar.Call) string {
 	var parts []string
 	for _, limit := range s.Limits {
-		if !limit.IsLeftOut {
+		if !limit.IsLeftOut && (limit.Per != "" || len(call.Pers) == 0) {
 			parts = append(parts, fmt.Sprintf("%s: %d of %d", limit.Name, limit.Used, limit.Limit))
 		}
 	}
@@ -138,7 +143,11 @@ func describeTerms(v *txn.View, h account.Holder, call *grammar.Call) slog.Attr 
 		add(a.Origin, a.Kind, a.Limit, a.Value)
 	}
 	for _, g := range status.Grants {
-		add(g.Origin, "grant", g.Limit, fmt.Sprint(g.Amount), "id", g.ID)
+		words := []string{"grant", g.Limit, fmt.Sprint(g.Amount), "id", g.ID}
+		if g.IsCredit {
+			words = append(words, "credit used", fmt.Sprint(g.Used))
+		}
+		add(g.Origin, words...)
 	}
 	return audit.Text("was", strings.Join(parts, ", "))
 }

@@ -90,7 +90,7 @@ func (e *Engine) changeIn(v *txn.View, c *Caller, h account.Holder, change *gram
 	}
 	if err == nil && changed.HadAny {
 		err = e.lookIn(v, h, &Request{Call: call, check: account.Check{Purpose: account.ToRefresh}})
-		e.logChange(v, c, change.Verb.String(), h, escaped("terms", strings.Join(change.Format(), " ")), was)
+		e.logChange(v, c, change.Name(), h, escaped("terms", strings.Join(change.Format(), " ")), was)
 	}
 	if err != nil || change.Verb != grammar.Grant {
 		return changed, err
@@ -140,9 +140,11 @@ func (e *Engine) Reset(c *Caller, l SubjectQuery) (Changed, error) {
 }
 
 func (e *Engine) resetIn(v *txn.View, h account.Holder, call *grammar.Call) (hadAny bool, err error) {
+	wasPaused := false
 	if q := e.lines.find(appendSubjectLine(nil, &h)); q != nil {
 		q.wake()
 		if len(call.Pers) == 0 {
+			wasPaused = q.summary.Load().PausedUntil > v.Now()
 			v.OnCommit(q.resume)
 		}
 	}
@@ -151,7 +153,7 @@ func (e *Engine) resetIn(v *txn.View, h account.Holder, call *grammar.Call) (had
 	for _, key := range editor.KeysToReset(call) {
 		hadAny = remove(v, key) || hadAny
 	}
-	return hadAny, err
+	return hadAny || wasPaused, err
 }
 
 func remove(v *txn.View, key []byte) (wasThere bool) {

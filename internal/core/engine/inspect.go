@@ -22,6 +22,8 @@ type SubjectQuery struct {
 	Call    grammar.Call
 	// IsDetailed asks an inspection for the first calls in line, and for the waits of a call like the subject's latest.
 	IsDetailed bool `json:",omitempty"`
+	// Cost, unless 0, stands in for that call if it is not remembered.
+	Cost int64 `json:",omitempty"`
 }
 
 // holderOf identifies a subject, and finds its policy. A caller who forwards leaves any fingerprint to the owner.
@@ -69,9 +71,9 @@ func (e *Engine) Inspect(c *Caller, l SubjectQuery) (*account.SubjectStatus, err
 		a, err := e.askOwner(c, policy.TagOf(h.Subject), true, PeerRequest{Inspect: &l})
 		return a.Status, err
 	}
-	var recent top.Call
+	recent := callOfOne
 	if l.IsDetailed {
-		recent = e.recentCall(top.Scope{Policy: h.Policy.Name, IsAnonymous: h.IsAnonymous}, h.Subject)
+		recent = e.recentCall(top.Scope{Policy: h.Policy.Name, IsAnonymous: h.IsAnonymous}, h.Subject, l.Cost)
 	}
 	status, err := inView(e, c, PolicyDB, h.Policy.Keys(h.Subject, &l.Call), func(v *txn.View) (*account.SubjectStatus, error) {
 		return e.statusAfter(&recent, v, h, l.Call)
@@ -83,10 +85,10 @@ func (e *Engine) Inspect(c *Caller, l SubjectQuery) (*account.SubjectStatus, err
 }
 
 func (e *Engine) statusIn(v *txn.View, h account.Holder, call grammar.Call) (*account.SubjectStatus, error) {
-	return e.statusAfter(new(top.Call), v, h, call)
+	return e.statusAfter(&callOfOne, v, h, call)
 }
 
-// statusAfter gives the waits of a call like a recent one, or for the zero call, of one that costs 1.
+// statusAfter gives the waits of a call like a recent one.
 func (e *Engine) statusAfter(recent *top.Call, v *txn.View, h account.Holder, call grammar.Call) (*account.SubjectStatus, error) {
 	s := account.NewSubjectStatus()
 	s.Call = account.DescribeCall(recent)
@@ -158,7 +160,7 @@ func (e *Engine) Search(c *Caller, s Subject) (found []Finding, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if (status.IsStored || status.IsExempt || status.Line != nil) && len(found) < maxFindings {
+		if status.IsTelling() && len(found) < maxFindings {
 			found = append(found, Finding{p.Name, status})
 		}
 	}

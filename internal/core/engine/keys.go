@@ -24,6 +24,8 @@ type KeyQuery struct {
 	// that Rule spells, or else that of a recent call, if one is remembered.
 	WantsUse bool
 	Rule     string
+	// Cost, unless 0, stands in for that of a call which is not remembered.
+	Cost int64 `json:",omitempty"`
 }
 
 // KeyInfo is what a key holds.
@@ -55,11 +57,9 @@ func (e *Engine) Describe(c *Caller, l KeyQuery) (KeyInfo, error) {
 	info, err := inView(e, c, c.DB, [][]byte{l.Key}, func(v *txn.View) (info KeyInfo, err error) {
 		entry := v.Get(l.Key)
 		info.Type, info.LifeMs = txn.TypeName(entry.Kind), v.LifeMs(l.Key)
-		algorithm := limiter.AlgorithmOf(&entry)
-		if algorithm == 0 {
-			return info, nil
+		if algorithm := limiter.AlgorithmOf(&entry); algorithm != 0 {
+			info.Algorithm, info.State = algorithm.String(), entry.State.Describe(algorithm)
 		}
-		info.Algorithm, info.State = algorithm.String(), entry.State.Describe(algorithm)
 		if l.WantsUse {
 			err = e.addUse(&info, v, l, &entry)
 		}
@@ -71,16 +71,23 @@ func (e *Engine) Describe(c *Caller, l KeyQuery) (KeyInfo, error) {
 	return info, err
 }
 
-// addUse adds nothing if no rule is known.
+// addUse adds nothing if no rule is known. A key that is absent has that of its recent call, if any.
 func (e *Engine) addUse(info *KeyInfo, v *txn.View, l KeyQuery, entry *shards.Entry) (err error) {
-	algorithm, next := limiter.AlgorithmOf(entry), algorithms.Call{Now: v.Now(), Cost: algorithms.Units(1)}
+	algorithm, recent := limiter.AlgorithmOf(entry), e.recentCall(top.Scope{DB: v.DB}, l.Key, l.Cost)
+	if entry.Kind == 0 {
+		algorithm = recent.Rule.Algorithm
+	}
+	if algorithm == 0 {
+		return nil
+	}
+	next := algorithms.Call{Now: v.Now(), Cost: algorithms.Units(1)}
 	if entry.Replayed {
 		next.Now = entry.State.Time
 	}
-	recent := e.recentCall(top.Scope{DB: v.DB}, l.Key)
-	if recent.Rule.Algorithm == algorithm {
+	if recent.Time == 0 || recent.Rule.Algorithm == algorithm {
 		next.Cost, next.Mode, next.MaxWait, info.Call = recent.Cost, recent.Mode, recent.MaxWait, account.DescribeCall(&recent)
 	}
+	info.Algorithm = algorithm.String()
 	rule := recent.Rule
 	if l.Rule != "" {
 		rule, err = grammar.RuleOf(algorithm, []byte(l.Rule))

@@ -4,8 +4,11 @@ import (
 	"slices"
 
 	"github.com/rlserver/rlserver/algorithms"
+	"github.com/rlserver/rlserver/internal/core/limiter"
 	"github.com/rlserver/rlserver/internal/core/top"
 )
+
+var callOfOne = top.Call{Cost: algorithms.Units(1)}
 
 // callToRemember returns the zero call for one that says nothing of what the caller's next will be: a look or a correction.
 func callToRemember(req *Request, result *Result) (call top.Call) {
@@ -30,10 +33,11 @@ func callToRemember(req *Request, result *Result) (call top.Call) {
 	return call
 }
 
-// recentCall returns the zero call if this node remembers none.
-func (e *Engine) recentCall(scope top.Scope, name []byte) (latest top.Call) {
+// recentCall returns a call that has nothing but a cost if this node remembers none.
+func (e *Engine) recentCall(scope top.Scope, name []byte, otherwise int64) (latest top.Call) {
+	latest.Cost = algorithms.Units(min(max(1, otherwise), limiter.MaxLimit))
 	for v := range e.activity.heaviest {
-		if call := e.activity.heaviest[v].LatestCall(scope, name); call.Time >= latest.Time {
+		if call := e.activity.heaviest[v].LatestCall(scope, name); call.Time >= max(1, latest.Time) {
 			latest = call
 		}
 	}

@@ -38,11 +38,6 @@ const (
 	Swap
 )
 
-// String returns the verb in lower case.
-func (v Verb) String() string {
-	return [...]string{Assign: "assign", Unassign: "unassign", Grant: "grant", Swap: "swap"}[v]
-}
-
 // Change is one to a subject's assignments or grants.
 type Change struct {
 	Verb Verb
@@ -65,8 +60,19 @@ type Change struct {
 	Seen, Wanted []Assigned `json:",omitempty"`
 }
 
+// Name is that of the command that makes such a change, in lower case and without its prefix.
+func (c *Change) Name() string {
+	switch {
+	case c.Verb == Grant:
+		return "grant"
+	case c.Verb == Unassign, c.Verb == Swap && c.onlyEnds():
+		return "unassign"
+	}
+	return "assign"
+}
+
 // MayAdd reports whether the change can do more than end something.
-func (c *Change) MayAdd() bool { return c.Verb == Assign || c.Verb == Grant || len(c.Wanted) > 0 }
+func (c *Change) MayAdd() bool { return c.Verb == Assign || c.Verb == Grant || !c.onlyEnds() }
 
 // NamedRule is a limit's name, and a rule that Rule can read.
 type NamedRule struct{ Name, Rule string }

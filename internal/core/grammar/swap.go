@@ -54,6 +54,11 @@ func ReadSwap(thing [][]byte, seen, wanted []Assigned) (c Change, err error) {
 	return c, err
 }
 
+// onlyEnds reports whether a Swap wants nothing that it has not seen.
+func (c *Change) onlyEnds() bool {
+	return !slices.ContainsFunc(c.Wanted, func(a Assigned) bool { return !slices.Contains(c.Seen, a) })
+}
+
 // maxUntilMs is the end of the year 9999.
 const maxUntilMs = 253402300799999
 

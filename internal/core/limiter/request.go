@@ -200,9 +200,9 @@ func (o *Options) TimeAt(now algorithms.Micros) algorithms.Micros {
 // was: by a refund, or by moving a key's time.
 func (o *Options) MayLift() bool { return (o.Mode == algorithms.Refund || o.HasAt) && !o.Peek }
 
-// Corrects reports whether the request sets right what was spent, other than by settling a call.
+// Corrects reports whether the request sets right what was spent, or books it at another time. A settle is left out.
 func (o *Options) Corrects() bool {
-	return (o.Mode == algorithms.Refund || o.Mode == algorithms.AtLeast) && !o.Settles
+	return (o.Mode == algorithms.Refund || o.Mode == algorithms.AtLeast || o.HasAt) && !o.Settles
 }
 
 // Result is the answer to a request.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"strconv"
+	"strings"
 
 	"github.com/rlserver/rlserver/internal/base/access"
 	"github.com/rlserver/rlserver/internal/core/engine"
@@ -85,7 +86,7 @@ func (d Dashboard) swap(x *endpoint.Exchange) {
 		return
 	}
 	sc := engine.SubjectChange{Subject: subjectOf(x), Change: swap}
-	line := endpoint.Line(endpoint.CommandLine("RL.ASSIGN", sc.Subject, swap.Format()...)...)
+	line := endpoint.Line(endpoint.CommandLine("RL."+strings.ToUpper(swap.Name()), sc.Subject, swap.Format()...)...)
 	apply := func(c *engine.Caller) (engine.Changed, error) { return d.Engine.Change(c, sc) }
 	if changed, ok := endpoint.Ask(x, engine.PolicyDB, line, apply); ok {
 		endpoint.WriteJSON(x, http.StatusOK, outcome{changed.HadAny})

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/base/access"
 	"github.com/rlserver/rlserver/internal/base/fingerprint"
 	"github.com/rlserver/rlserver/internal/base/usertext"
@@ -95,6 +96,8 @@ type searcher struct {
 	Dashboard
 	caller *engine.Caller
 	query  url.Values
+	// cost is 0 unless the reader has given one.
+	cost int64
 	findings
 }
 
@@ -110,6 +113,7 @@ func (d Dashboard) search(x *endpoint.Exchange) {
 			return findings{}, engine.ErrKeyDenied
 		}
 		sr := searcher{Dashboard: d, caller: c, query: query}
+		sr.cost, _ = strconv.ParseInt(query.Get("cost"), 10, 64)
 		sr.MayBeCut = slices.ContainsFunc(names, mayBeCut)
 		for _, name := range names {
 			if err := sr.find([]byte(name)); err != nil {
@@ -149,8 +153,9 @@ func (s *searcher) find(name []byte) error {
 func (s *searcher) findKey(name []byte, db int) error {
 	s.caller.DB = db
 	defer func() { s.caller.DB = 0 }()
-	info, err := s.Engine.Describe(s.caller, engine.KeyQuery{Key: name, WantsUse: true, Rule: s.query.Get("rule")})
-	if err == nil && info.Type != txn.TypeNone {
+	info, err := s.Engine.Describe(s.caller, engine.KeyQuery{Key: name, WantsUse: true, Rule: s.query.Get("rule"), Cost: s.cost})
+	isRefused := info.Use != nil && info.Use.WaitMs == algorithms.Never
+	if err == nil && (info.Type != txn.TypeNone || isRefused) {
 		query := url.Values{"name": {string(name)}, "db": {strconv.Itoa(db)}}
 		s.Keys = append(s.Keys, foundKey{
 			Label: labelOf(name), Query: query.Encode(), DB: db, Type: info.Type, LifeMs: info.LifeMs,
@@ -166,7 +171,7 @@ func (s *searcher) findSubject(subject engine.Subject) error {
 	for _, f := range found {
 		subject.Policy = []byte(f.Policy)
 		p, err := s.Engine.Policies.Load().Find(subject.Policy)
-		if err == nil && (isTelling(f.Standing) || len(s.Subjects) == 0 && !s.MayBeCut) {
+		if err == nil && (f.Standing.IsTelling() || len(s.Subjects) == 0 && !s.MayBeCut) {
 			err = s.addSubject(p, subject, f.Standing)
 		}
 		if err != nil {
@@ -182,7 +187,7 @@ func (s *searcher) addSubject(p *policy.Policy, subject engine.Subject, standing
 	}
 	label := labelOf(subject.Name)
 	isShown := func(f foundSubject) bool {
-		return f.Policy == p.Name && (f.Standing.IsExempt && standing.IsExempt || !p.SeparatesAddresses() && f.Label == label && f.Standing.IsStored)
+		return f.Policy == p.Name && (f.Standing.IsExempt && standing.IsExempt || !p.SeparatesAddresses() && f.Label == label && f.Standing.IsTelling())
 	}
 	if slices.ContainsFunc(s.Subjects, isShown) {
 		return nil
@@ -194,8 +199,8 @@ func (s *searcher) addSubject(p *policy.Policy, subject engine.Subject, standing
 	}
 	choices, err := url.ParseQuery(s.query.Get(f.ID))
 	call := chosenCall(p, standing, choices)
-	if err == nil && (len(call.Pers) > 0 || call.Plan != nil) {
-		f.Standing, err = s.Engine.Inspect(s.caller, engine.SubjectQuery{Subject: subject, Call: call, IsDetailed: true})
+	if err == nil && (len(call.Pers) > 0 || call.Plan != nil || s.cost != 0) {
+		f.Standing, err = s.Engine.Inspect(s.caller, engine.SubjectQuery{Subject: subject, Call: call, IsDetailed: true, Cost: s.cost})
 	}
 	if err != nil {
 		return err
@@ -209,11 +214,9 @@ func (s *searcher) addSubject(p *policy.Policy, subject engine.Subject, standing
 			f.Metered = append(f.Metered, p.Limits[i].Name)
 		}
 	}
-	s.Subjects = append(slices.DeleteFunc(s.Subjects, func(f foundSubject) bool { return !isTelling(f.Standing) }), f)
+	s.Subjects = append(slices.DeleteFunc(s.Subjects, func(f foundSubject) bool { return !f.Standing.IsTelling() }), f)
 	return nil
 }
-
-func isTelling(s *account.SubjectStatus) bool { return s.IsStored || s.IsExempt || s.Line != nil }
 
 // chosenCall has the plan and the per values that are chosen. Otherwise it has the plan of the latest call,
 // and the values of the latest denial.

@@ -65,6 +65,7 @@ func Ask[T any](x *Exchange, db int, line func() []string, call func(*engine.Cal
 		return answer, false
 	}
 	began, caller := b.Engine.Now(), &x.caller
+	caller.Name = x.Client.name
 	caller.User, caller.DB, caller.Now, caller.WasForwarded = x.User, db, began, false
 	answer, err := call(caller)
 	if show := b.Record(caller, began); show != nil {

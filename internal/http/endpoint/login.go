@@ -3,6 +3,7 @@ package endpoint
 import (
 	"crypto/subtle"
 	"errors"
+	"net"
 	"net/http"
 	"net/netip"
 
@@ -21,11 +22,18 @@ func (e RoleError) Error() string { return "the role of the user " + e.User + " 
 type Client struct {
 	// Addr counts a Unix socket's client as local.
 	Addr netip.Addr
+	// name is for logs and MONITOR.
+	name string
 
 	// The connection's last good login, which holds for as long as the users are the same.
 	authorization []byte
 	user          *access.User
 	users         *access.Users
+}
+
+// NewClient returns one that has not logged in.
+func NewClient(remote net.Addr) Client {
+	return Client{Addr: access.AddressOf(remote.String()), name: "http:" + remote.String()}
 }
 
 // Admit sets the exchange's user, or else answers it and reports false.

@@ -13,7 +13,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rlserver/rlserver/internal/base/access"
 	"github.com/rlserver/rlserver/internal/base/budget"
 	"github.com/rlserver/rlserver/internal/base/periodic"
 	"github.com/rlserver/rlserver/internal/http/endpoint"
@@ -84,7 +83,7 @@ type connection struct {
 }
 
 func newConnection(conn net.Conn) *connection {
-	return &connection{Conn: conn, in: bufio.NewReaderSize(conn, 2<<10), client: endpoint.Client{Addr: access.AddressOf(conn.RemoteAddr().String())}}
+	return &connection{Conn: conn, in: bufio.NewReaderSize(conn, 2<<10), client: endpoint.NewClient(conn.RemoteAddr())}
 }
 
 func (c *connection) SetReadDeadline(t time.Time) error {

@@ -87,7 +87,7 @@ func (s *site) change(c *call, verb grammar.Verb) (err error) {
 	case verb == grammar.Unassign && !sc.Change.NamesAnything() && (has("plan") || has("cycle") || has("grants")): // "plan": false must not end the plan
 		return errAllFalse
 	}
-	s.answerChange(c, "RL."+strings.ToUpper(verb.String()), func(caller *engine.Caller) (engine.Changed, error) { return s.Engine.Change(caller, sc) })
+	s.answerChange(c, "RL."+strings.ToUpper(sc.Change.Name()), func(caller *engine.Caller) (engine.Changed, error) { return s.Engine.Change(caller, sc) })
 	return nil
 }
 

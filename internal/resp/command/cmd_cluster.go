@@ -186,7 +186,7 @@ func clusterInfo(s *Session, state *cluster.State) {
 		number("cluster_partitions_lost", state.Lost.All),
 		number("cluster_partitions_set_back", state.Lost.Recent),
 		number("cluster_protocol", int(state.InForce())),
-		number("cluster_settled", countTrue(state.IsSettled())),
+		number("cluster_settled", countTrue(state.IsSettled() && !status.HasNoQuorum)),
 	}))
 }
 

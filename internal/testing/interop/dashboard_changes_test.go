@@ -58,6 +58,7 @@ func TestSupportCanUndoItsMistakesInACluster(t *testing.T) {
 		d.expect("finding", subject+" under llm plan pro")
 		d.submit("Change the plan", `{plan: "team"}`)
 		d.expect("finding", "under llm plan team")
+		d.expect(".outcome", "That replaced the plan pro until")
 		d.press("Undo")
 		d.expect(".outcome", "The change was undone.")
 		assert.Equal(t, trial, assignments(subject))
@@ -133,7 +134,16 @@ func TestTheDashboardTellsWhatTheNextCallWillGet(t *testing.T) {
 	d.Do("RL.CHECK idle sized UNIT tokens 30000 REFUND 0")
 	d.Do("RL.LEAKY queue 5 1/h 2")
 	d.Do("RL.TOKEN bucket 12 1/h 10")
+	d.Do("RL.TOKEN huge 12 1/h 50")
+	d.Do("RL.CHECK large sized UNIT tokens 40000")
+	d.Do("RL.CHECK forced trial 1 FORCE")
+	d.lookUp("forced", "")
+	d.expect("finding", "Its latest call is not remembered. One that costs 1 passes in")
+	d.submit("Answer for that", `{cost: 2}`)
+	d.expect("finding", "One that costs 2 can never pass")
 	for name, want := range map[string]string{
+		"huge":   "blocked A call like its latest, with a cost of 50, can never pass.",
+		"large":  "blocked It has too little left of fast. A call like its latest, with 40,000 tokens, can never pass.",
 		"idle":   "There is room now for at most 30,000 tokens.",
 		"queue":  "leaky key A call like its latest, with a cost of 2, passes now, with a delay of 120 min.",
 		"bucket": "token key blocked A call like its latest, with a cost of 10, passes in 8 h,",

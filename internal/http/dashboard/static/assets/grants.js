@@ -30,7 +30,12 @@ export function describeGrants(subject, lookup) {
       lookup.change(pressed, {
         title: titleOf(subject),
         send: () => postAbout(subject, "v1/unassign", new URLSearchParams({ grant: grant.id })),
-        ifChanged: ["The grant of ", amount(), " was taken back."],
+        ifChanged: [
+          "The grant of ",
+          amount(),
+          " was taken back.",
+          Boolean(grant.used) && " What was used of it stays used.",
+        ],
         ifUnchanged: "That grant had already ended.",
       });
     };

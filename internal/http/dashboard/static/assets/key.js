@@ -1,14 +1,14 @@
 import { button, element, form, input, isConfirmed, keyed, nameOf } from "./dom.js";
 import { fromNow } from "./format.js";
 import { post } from "./server.js";
-import { denies, describeLine, describeUse, forecast } from "./use.js";
+import { costForm, denies, describeCall, describeLine, describeUse, forecast } from "./use.js";
 
 /** @type {Fields} */
 const ruleExamples = { token: "10 1/s", leaky: "10 1/s", lease: "3 30s" };
 
 /** @type {(key: FoundKey, lookup: Lookup) => HTMLElement} */
 export function describeKey(key, lookup) {
-  const isLimiter = key.type === "ratelimit";
+  const isLimiter = key.algorithm !== "";
   const database = key.db > 0 && ` in database ${key.db}`;
   const title = () => [nameOf(key.label), database];
   /** @param {Element} pressed */
@@ -30,6 +30,7 @@ export function describeKey(key, lookup) {
     isLimiter ? describeLimiter(key, lookup) : element("p", life),
     describeLine(key.line),
     lookup.mayWrite &&
+      key.type !== "none" &&
       keyed("remove", element("div.actions", button("button.denied", isLimiter ? "Reset" : "Delete", remove))),
   );
   return keyed(key.query, view);
@@ -39,7 +40,8 @@ export function describeKey(key, lookup) {
  * A key does not keep its limit, which comes with each call.
  * @type {(key: FoundKey, lookup: Lookup) => Content}
  */
-function describeLimiter({ use, limit, lifeMs, algorithm, call, line }, { search, refine }) {
+function describeLimiter({ use, limit, lifeMs, algorithm, call, line }, lookup) {
+  const { search, refine } = lookup;
   const field = { name: "rule", placeholder: ruleExamples[algorithm] ?? "100 1m" };
   const ruleForm = form(
     refine,
@@ -51,7 +53,8 @@ function describeLimiter({ use, limit, lifeMs, algorithm, call, line }, { search
     return [element("p", `Part of its limit is spent, and all is free ${fromNow(lifeMs)}. ${advice}`), ruleForm];
   }
   return [
-    element("p", forecast(call, [use], line), "."),
+    element("p", forecast(describeCall(call, lookup), [use], line), "."),
+    !call && costForm(lookup),
     describeUse(search.rule ? "By the limit given below" : "By the limit of its latest call", limit, use),
     search.rule && ruleForm,
   ];

@@ -63,14 +63,17 @@ export function planForm(subject, lookup) {
   if (!subject.plans) return null;
   /** @type {Thing} */
   const thing = { kind: "plan", limit: "" };
+  const seen = assignmentsOf(thing, subject);
+  const trial = seen.find(({ until_ms }) => until_ms !== 0);
+  const replaced = () => trial && ["the plan ", isolated(trial.value), ` until ${moment(trial.until_ms)}.`];
   /** @type {(fields: Fields, shown: HTMLFormElement) => Promise<void>} */
   const submit = async ({ plan, lastDay, note }, shown) => {
-    const seen = assignmentsOf(thing, subject);
     const added = { value: plan, until_ms: endOf(lastDay), note };
     // A plan that ends lies over the one that does not, which then applies again.
     const kept = seen.filter(({ until_ms }) => until_ms === 0 && added.until_ms !== 0);
     const text = ["The plan was changed to ", isolated(plan), lastDay && ` until ${moment(added.until_ms)}`, "."];
-    if (await lookup.change(shown, swap(subject, thing, seen, [...kept, added], text))) shown.reset();
+    const change = swap(subject, thing, seen, [...kept, added], [text, trial && [" That replaced ", replaced()]]);
+    if (await lookup.change(shown, change)) shown.reset();
   };
   const choices = [["", "Choose one"], ...subject.plans.map((plan) => [plan, plan])];
   const fields = [
@@ -78,5 +81,6 @@ export function planForm(subject, lookup) {
     lastDayInput("Last day, if it ends"),
     noteInput(),
   ];
-  return keyed("plan", form(submit, fields, element("button", "Change the plan")));
+  const warning = trial && element("p.note", "This replaces ", replaced());
+  return keyed("plan", form(submit, fields, element("button", "Change the plan"), warning));
 }

@@ -4,8 +4,8 @@ import { exact } from "./format.js";
 import { describeCredit, describeGrants, grantForm } from "./grants.js";
 import { describeAssignments, planForm } from "./plans.js";
 import { postAbout, titleOf } from "./terms.js";
-import { describeLine, describeUse } from "./use.js";
-import { explain, perValueOf, verdictOf } from "./verdict.js";
+import { costForm, describeLine, describeUse } from "./use.js";
+import { explain, isKnown, perValueOf, verdictOf } from "./verdict.js";
 
 /** @type {(subject: FoundSubject, lookup: Lookup) => HTMLElement} */
 export function describeSubject(subject, lookup) {
@@ -22,15 +22,16 @@ export function describeSubject(subject, lookup) {
   const view = element(
     "section.found",
     heading,
-    element("p", explain(subject)),
+    element("p", explain(subject, lookup)),
+    standing.stored && !standing.exempt && !standing.call && costForm(lookup),
     standing.stored && !standing.exempt && !standing.plan && describeCallPlan(subject, lookup),
-    standing.stored && keyed("limits", element("div.limits", limits)),
+    isKnown(standing) && keyed("limits", element("div.limits", limits)),
     describeLine(standing.line),
     standing.stored && describeDays(subject, lookup),
     describeAssignments(subject, lookup),
     mayChange && planForm(subject, lookup),
     describeGrants(subject, lookup),
-    mayChange && standing.stored && grantForm(subject, lookup),
+    mayChange && isKnown(standing) && grantForm(subject, lookup),
     mayChange && (standing.stored || standing.line) && resetButton(subject, lookup),
   );
   return keyed(subject.id, view);

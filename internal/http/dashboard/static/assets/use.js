@@ -1,4 +1,4 @@
-import { bar, element, isolated, joined, nameOf } from "./dom.js";
+import { bar, element, form, input, isolated, joined, keyed, nameOf } from "./dom.js";
 import { duration, exact, fromNow } from "./format.js";
 
 /** @param {Use} use */
@@ -16,28 +16,34 @@ export function describeUse(title, limit, use) {
 }
 
 /**
- * This names the call that the waits are for. The server may remember none, and then they are for a cost of 1.
- * @param {RecentCall | null | undefined} call
+ * This names the call that the waits are for. If the server remembers none, that has the cost which the reader gave.
+ * @type {(call: RecentCall | null | undefined, lookup: Lookup) => Content}
  */
-function describeCall(call) {
-  if (!call) return "A call that costs 1";
+export function describeCall(call, { search }) {
+  if (!call) return `Its latest call is not remembered. One that costs ${exact(Number(search.cost || 1))}`;
   const units = Object.entries(call.units).map(([unit, amount]) => [`${exact(Number(amount))} `, isolated(unit)]);
   const needs = [call.cost !== "1" && `a cost of ${exact(Number(call.cost))}`, ...units].filter(Boolean);
   return needs.length > 0 ? ["A call like its latest, with ", joined(needs, " and "), ","] : "The next call";
 }
 
+/** @param {Lookup} lookup */
+export function costForm({ refine }) {
+  const field = input("What its calls cost", { name: "cost", type: "number", min: "1", max: "1e15", required: "" });
+  return keyed("cost", form(refine, field, element("button.quiet", "Answer for that")));
+}
+
 /**
  * This says when the next call passes, by all that may hold it back, in a sentence with no end.
- * @type {(call: RecentCall | null | undefined, uses: Use[], line: LineStatus | null | undefined, banMs?: number) => Content}
+ * @type {(call: Content, uses: Use[], line: LineStatus | null | undefined, banMs?: number) => Content}
  */
 export function forecast(call, uses, line, banMs = 0) {
   const waits = uses.filter(denies).map((use) => use.wait_ms);
-  if (waits.includes(-1)) return [describeCall(call), " can never pass"];
+  if (waits.includes(-1)) return [call, " can never pass"];
   const waitMs = Math.max(banMs, line?.paused_ms ?? 0, ...waits);
-  if (line?.waiting) return [describeCall(call), " goes behind those in line, unless its priority is better"];
-  if (waitMs > 0) return [describeCall(call), ` passes ${fromNow(waitMs)}`];
+  if (line?.waiting) return "A new call goes behind those in line, unless its priority is better";
+  if (waitMs > 0) return [call, ` passes ${fromNow(waitMs)}`];
   const delayed = uses.find((use) => use.delayed);
-  return [describeCall(call), " passes now", delayed && `, with a delay of ${duration(delayed.wait_ms)}`];
+  return [call, " passes now", delayed && `, with a delay of ${duration(delayed.wait_ms)}`];
 }
 
 /** @param {LineStatus | null | undefined} line */
