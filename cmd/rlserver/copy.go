@@ -26,7 +26,7 @@ type copyCommand struct {
 	To               string   `arg:"" help:"The destination, likewise."`
 	Match            []string `env:"-" default:"*" sep:"none" placeholder:"PATTERN" help:"Copy only the keys that match, such as 'limits:*'. It can be repeated."`
 	DryRun           bool     `env:"-" help:"Read the keys and say what would be copied, but write nothing."`
-	Replace          bool     `env:"-" help:"Also replace keys and libraries that no earlier copy wrote, or that have changed since."`
+	Replace          bool     `env:"-" help:"Also replace keys and libraries that no earlier copy wrote, or that have changed or been deleted since."`
 	SkipFunctions    bool     `env:"-" help:"Copy no libraries of functions."`
 	FromPasswordFile string   `group:"Connecting" env:"-" placeholder:"FILE" help:"A file that holds the source's password, which keeps it out of ps."`
 	ToPasswordFile   string   `group:"Connecting" env:"-" placeholder:"FILE" help:"The same for the destination."`
@@ -68,13 +68,16 @@ func (c *copyCommand) Run() error {
 	case err != nil:
 		return fmt.Errorf("stopped early, and is safe to run again: %w", cmp.Or(context.Cause(ctx), err))
 	case report.Evicted > 0:
-		return errors.New("the destination is too small: raise its maxmemory, and copy again")
+		return errors.New("the destination is too small: raise its maxmemory, and copy again with --replace")
 	case len(report.Keys.Failures) > 0:
 		return errors.New("some keys cannot be copied")
 	case len(report.Libraries.Failures) > 0:
 		return errors.New("some libraries cannot be copied: add --skip-functions if the limiter needs none")
 	case report.Keys.Kept.Count+report.Libraries.Kept.Count > 0:
 		return errors.New("what was kept differs from the source: add --replace if the source's should win")
+	case report.Keys.Deleted.Count+report.Libraries.Deleted.Count > 0:
+		return errors.New("what was deleted stays so: if the destination was flushed or restarted empty, " +
+			"and your service does not use it yet, add --replace")
 	}
 	return nil
 }
@@ -140,6 +143,13 @@ func (c *copyCommand) describeUncopied(t *keycopy.Tally, count func(int64) strin
 	}
 	if t.Kept.Count > 0 {
 		lines = append(lines, c.verb("Kept ", "Would keep ")+sample(t.Kept)+": the destination has its own.")
+	}
+	if t.Deleted.Count > 0 {
+		const cause = ": copied earlier, and since deleted at the destination."
+		lines = append(lines, c.verb("Left out ", "Would leave out ")+sample(t.Deleted)+cause)
+	}
+	if t.Unconfirmed > 0 {
+		lines = append(lines, "Sent "+count(t.Unconfirmed)+" that the destination did not confirm, and may have.")
 	}
 	for _, f := range t.Failures {
 		reason := usertext.Escape([]byte(f.Reason))

@@ -132,7 +132,16 @@ func TestKeysSurviveCopiesThroughEveryKindOfServer(t *testing.T) {
 	}
 	assert.Equal(t, contents(source, names), contents(resptest.Dial(t, last), names))
 
-	said, ok := copyKeys(t, "redis://"+c.nodes[0].addr(), "redis://"+c.nodes[2].addr())
+	source.Do("SET counter:1 77")
+	said, ok := copyKeys(t, "redis://"+first, "redis://"+single)
+	require.True(t, ok, said)
+	for _, ends := range [][]string{{single, redisCluster}, {redisCluster, c.nodes[0].addr()}} {
+		said, ok = copyKeys(t, "redis://"+ends[0], "redis://"+ends[1], "--match", "counter:1")
+		assert.True(t, ok, said)
+		assert.Contains(t, said, "Copied 1 key", "through another node of the cluster")
+	}
+
+	said, ok = copyKeys(t, "redis://"+c.nodes[0].addr(), "redis://"+c.nodes[2].addr())
 	assert.False(t, ok)
 	assert.Contains(t, said, "are the same")
 
@@ -233,6 +242,11 @@ func TestCopyBringsLibrariesAndKeepsThoseThatAreNotItsOwn(t *testing.T) {
 			load(n, "b", "9")
 		}
 		expect(false, "Kept 1 library of functions, such as 'b'", "2 9")
+		expect(true, "Copied 1 library", "2 1", "--replace")
+		for _, n := range nodes {
+			n.Do("FUNCTION DELETE b")
+		}
+		expect(false, "Left out 1 library of functions, such as 'b'", "2 .*not found")
 		expect(true, "Copied 1 library", "2 1", "--replace")
 
 		singlePort := startServer(t)

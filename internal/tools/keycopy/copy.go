@@ -9,22 +9,16 @@ import (
 	"fmt"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/rlserver/rlserver/internal/base/glob"
 )
 
-const (
-	// keysPerScan is about how many keys make a batch.
-	keysPerScan = 256
-	// refreshesAtOnce is how many keys are watched at a time, each on a connection of its own.
-	refreshesAtOnce = 16
-)
+// keysPerScan is about how many keys make a batch.
+const keysPerScan = 256
 
 var errSameKeys = errors.New("the source and the destination are the same")
 
 // Job is one copy. A key arrives whole or not at all. Unless the job Replaces, it takes
-// the place only of one that an earlier copy wrote, and that has not changed since.
+// the place only of one that an earlier copy wrote, and that has not changed since. Deletion is a change.
 type Job struct {
 	From, To *Endpoint
 	// Patterns pick the keys, as SCAN's MATCH does. A key need match only one.
@@ -46,7 +40,8 @@ func (j *Job) Run(ctx context.Context) (*Report, error) {
 	if j.From.overlaps(j.To) {
 		return nil, errSameKeys
 	}
-	j.history = loadHistory(j.HistoryDir, j.From, j.To)
+	file := findHistoryFile(j.HistoryDir, j.From, j.To)
+	j.history = file.load()
 	j.report = Report{
 		Keys:           Tally{Copied: map[string]int64{}},
 		Libraries:      Tally{Copied: map[string]int64{}},
@@ -54,7 +49,7 @@ func (j *Job) Run(ctx context.Context) (*Report, error) {
 	}
 	err := j.copyAll(ctx)
 	if !j.IsDryRun {
-		j.report.UnsavedHistory = j.history.save()
+		j.report.UnsavedHistory = file.save(j.history)
 	}
 	return &j.report, err
 }
@@ -143,21 +138,30 @@ func (j *Job) planFor(ctx context.Context, keys []*key) error {
 		return err
 	}
 	for _, k := range keys {
-		switch old := k.existing; {
-		case old.state == gone:
-			k.plan = create
-		case old.kind == "": // it would not even say whether it has one
-			k.fail(old.reason)
-		case old.state == failed:
-			k.state = kept
-		case j.history.has(k.name, old.fingerprint.digest()):
-			k.plan = refresh
-		default:
-			k.plan = compare
-			j.history.remove(k.name)
+		j.planAgainst(k, k.existing)
+		if k.plan == refresh { // which settles a write that was unconfirmed
+			j.history.add(k.name, entryFor(&k.existing.fingerprint))
 		}
 	}
 	return nil
+}
+
+// planAgainst takes what the destination has by the key's name. It only reads the history.
+func (j *Job) planAgainst(k, old *key) {
+	switch nowMs := k.to.nowMs(); {
+	case old.state == gone && j.history.expects(k.name, nowMs):
+		k.state = deleted
+	case old.state == gone:
+		k.plan = create
+	case old.kind == "": // it would not even say whether it has one
+		k.fail(old.reason)
+	case old.state == failed:
+		k.state = kept
+	case j.history.has(k.name, old.fingerprint.digest(), nowMs):
+		k.plan = refresh
+	default:
+		k.plan = compare
+	}
 }
 
 // writePages stages the page that each key has, and publishes the keys that are then whole.
@@ -192,20 +196,20 @@ func (j *Job) publish(ctx context.Context, keys []*key) error {
 	if err := j.To.exchange(ctx, filter(keys, needsNoWatch), (*key).publish); err != nil {
 		return err
 	}
-	var refreshes errgroup.Group
-	refreshes.SetLimit(refreshesAtOnce)
-	for _, k := range filter(keys, (*key).isUnderWay) {
-		refreshes.Go(func() error { return k.publishIfUnchanged(ctx) })
-	}
-	return refreshes.Wait()
+	return j.refresh(ctx, filter(keys, (*key).isUnderWay))
 }
 
 func (j *Job) record(k *key) {
+	if k.isUnderWay() && k.isUnconfirmed {
+		k.state = unconfirmed
+	}
 	j.report.Keys.add(k.name, k.kind, k.state, k.reason)
-	switch k.state {
-	case copied:
-		j.history.add(k.name, historyEntry{k.fingerprint.digest(), cmp.Or(k.expires, k.fingerprint.lastFieldExpiry())})
-	case kept:
-		j.history.remove(k.name)
+	switch {
+	case k.state == copied:
+		j.history.add(k.name, entryFor(&k.fingerprint))
+	case k.state == unconfirmed:
+		j.history.addUnconfirmed(k.name, entryFor(&k.fingerprint))
+	case k.state == kept, k.plan == compare:
+		j.history.markChanged(k.name)
 	}
 }

@@ -67,7 +67,7 @@ func (a Address) options() (*redis.Options, error) {
 		o.Username, o.Password = "", o.Username
 	}
 	o.MaxRetries, o.DialerRetries = -1, 1 // a write that is sent twice could add to a list twice
-	o.Password, o.Protocol, o.PoolSize = cmp.Or(a.Password, o.Password), 2, refreshesAtOnce
+	o.Password, o.Protocol, o.PoolSize = cmp.Or(a.Password, o.Password), 2, transactionsAtOnce
 	o.ReadTimeout, o.DisableIdentity = cmp.Or(o.ReadTimeout, time.Minute), true
 	if o.TLSConfig != nil && a.TLS != nil {
 		o.TLSConfig.RootCAs, o.TLSConfig.Certificates = a.TLS.RootCAs, a.TLS.Certificates

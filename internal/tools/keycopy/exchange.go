@@ -32,7 +32,7 @@ func (e *Endpoint) exchange(ctx context.Context, keys []*key, take step) error {
 	return nodes.Wait()
 }
 
-func (n *node) exchangeOver(conn redis.Cmdable) exchanger {
+func (n *node) exchangeOver(conn interface{ Pipeline() redis.Pipeliner }) exchanger {
 	return func(ctx context.Context, keys []*key, take step) error {
 		keys = filter(keys, (*key).isUnderWay)
 		pipe, ends, onReplies := conn.Pipeline(), []int{0}, []func(){}

@@ -17,9 +17,11 @@ type state uint8
 const (
 	underWay state = iota
 	copied
-	same // the destination has it already
-	kept // the destination has something else by its name
-	gone // it is absent, or has expired
+	same        // the destination has it already
+	kept        // the destination has something else by its name
+	gone        // it is absent, or has expired
+	deleted     // an earlier copy wrote it, and the destination has lost it before its time
+	unconfirmed // the copy stopped before it learnt whether the key was published
 	failed
 )
 
@@ -42,6 +44,8 @@ type key struct {
 	reason     string // why it failed
 	// from is where it is read, and to where it belongs in the destination. They are the same for a key that is there.
 	from, to *node
+	// isWatched has a WATCH sent before its first page is read.
+	isWatched bool
 
 	// page has the words of some elements, and cursor is where the next page begins.
 	page        []string
@@ -56,6 +60,8 @@ type key struct {
 	// staged is the name under which it is built up, while that may exist. adds counts the commands that have done so.
 	staged string
 	adds   int
+	// isUnconfirmed says that the commands to publish it may have been sent.
+	isUnconfirmed bool
 }
 
 func (k *key) isUnderWay() bool { return k.state == underWay }

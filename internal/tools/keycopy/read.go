@@ -122,6 +122,9 @@ func (k *key) expiryFrom(reply int64) int64 {
 }
 
 func (k *key) askPage(ctx context.Context, pipe redis.Pipeliner) func() {
+	if k.isWatched && k.cursor == 0 {
+		pipe.Do(ctx, "watch", k.name)
+	}
 	elements := k.askElements(ctx, pipe)
 	expiry := queueInt(ctx, pipe, k.expiryCommand(), k.name)
 	return func() {

@@ -25,8 +25,12 @@ type Tally struct {
 	// Same counts those that the destination had already, and Gone those that expired or were deleted on the way.
 	Same, Gone int64
 	// Kept is those for which the destination has something else, that is not the copy's to replace.
-	Kept     Sample
-	Failures []Failure
+	Kept Sample
+	// Deleted is those that an earlier copy wrote, and that the destination has lost before their time.
+	Deleted Sample
+	// Unconfirmed counts those that were being published when the copy stopped.
+	Unconfirmed int64
+	Failures    []Failure
 
 	total int64
 }
@@ -59,6 +63,10 @@ func (t *Tally) add(name, kind string, outcome state, reason string) {
 		t.Same++
 	case kept:
 		t.Kept.add(name)
+	case deleted:
+		t.Deleted.add(name)
+	case unconfirmed:
+		t.Unconfirmed++
 	case gone:
 		t.Gone++
 	case failed:

@@ -3,7 +3,6 @@ package keycopy
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"iter"
 	"strings"
 	"time"
@@ -89,6 +88,21 @@ func (k *key) stagePage(ctx context.Context, pipe redis.Pipeliner) func() {
 // publish gives a whole key its expiry and its name, in one step.
 func (k *key) publish(ctx context.Context, pipe redis.Pipeliner) func() {
 	pipe.Do(ctx, "multi")
+	k.queueRename(ctx, pipe)
+	exec := pipe.Do(ctx, "exec")
+	return func() {
+		if replies, err := exec.Slice(); err != nil {
+			k.failWith(k.to, err)
+		} else {
+			k.settle(replies)
+		}
+	}
+}
+
+const commandsPerRename = 2
+
+func (k *key) queueRename(ctx context.Context, pipe redis.Pipeliner) {
+	k.isUnconfirmed = true
 	if k.expires == 0 {
 		pipe.Do(ctx, "persist", k.staged)
 	} else {
@@ -99,16 +113,11 @@ func (k *key) publish(ctx context.Context, pipe redis.Pipeliner) func() {
 	} else {
 		pipe.Do(ctx, "rename", k.staged, k.name)
 	}
-	exec := pipe.Do(ctx, "exec")
-	return func() { k.settle(exec.Slice()) }
 }
 
-// settle takes the reply to publish's EXEC.
-func (k *key) settle(replies []any, err error) {
-	if errors.Is(err, redis.Nil) { // someone has written the key that was watched
-		k.state = kept
-		return
-	}
+// settle takes the replies to queueRename's commands.
+func (k *key) settle(replies []any) {
+	var err error
 	for _, reply := range replies {
 		if refusal, ok := reply.(error); ok && err == nil {
 			err = refusal
@@ -129,33 +138,8 @@ func (k *key) settle(replies []any, err error) {
 }
 
 func (k *key) hasExpired() bool {
-	isPast := func(ms int64) bool { return ms != 0 && ms <= k.to.nowMs()+toleranceMs }
-	return isPast(k.expires) || isPast(k.fingerprint.lastFieldExpiry())
-}
-
-// publishIfUnchanged replaces the key that an earlier copy wrote. It reads that again under a WATCH,
-// which is what keeps a write from slipping in between.
-func (k *key) publishIfUnchanged(ctx context.Context) error {
-	isWatching := false
-	err := k.to.Watch(ctx, func(tx *redis.Tx) error {
-		isWatching = true
-		exchange := k.to.exchangeOver(tx)
-		current := &key{name: k.name, kind: k.existing.kind, from: k.to, to: k.to}
-		if err := exchange.read(ctx, []*key{current}, nil); err != nil {
-			return err
-		}
-		switch {
-		case current.state == gone:
-			k.plan = create
-		case !current.isWhole() || current.fingerprint != k.existing.fingerprint:
-			k.state = kept
-		}
-		return exchange(ctx, []*key{k}, (*key).publish)
-	}, k.name)
-	if err != nil && !isWatching {
-		return k.to.wrap(err)
-	}
-	return err
+	endMs := k.fingerprint.endMs()
+	return endMs != 0 && endMs <= k.to.nowMs()+toleranceMs
 }
 
 // removeStaged deletes the parts that were not published.
