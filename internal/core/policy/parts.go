@@ -194,7 +194,7 @@ func (shared *parts) readExemptions(n yamlfile.Node) (*patterns[struct{}], error
 		}
 		shared.checkNetwork(n, subject)
 		if err := exempt.add(subject, struct{}{}); err != nil {
-			return nil, n.Errorf("%w", err)
+			return nil, item.Errorf("%w", err)
 		}
 	}
 	return exempt, err

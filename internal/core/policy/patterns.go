@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"net/netip"
@@ -40,7 +41,7 @@ type wildcard struct {
 }
 
 func (p *patterns[T]) add(pattern string, value T) error {
-	if err := glob.Check([]byte(pattern)); err != nil {
+	if err := cmp.Or(checkPasted(pattern), glob.Check([]byte(pattern))); err != nil {
 		return err
 	}
 	p.addNetwork(pattern)
