@@ -3,6 +3,7 @@ package requestlog
 import (
 	"bytes"
 	"net/netip"
+	"strconv"
 	"strings"
 
 	"github.com/rlserver/rlserver/internal/base/access"
@@ -76,13 +77,14 @@ func isAddress(text string) bool {
 	return ok
 }
 
-// isAddressWithPort tells a connection from a subject, which no port is part of.
-func isAddressWithPort(text string) bool {
-	if !strings.Contains(text, ":") {
-		return false
+// hostOfConnection tells a connection from a subject, which no port is part of.
+func (l *hopList) hostOfConnection(text string) (host string, ok bool) {
+	host = l.withoutPort(text)
+	if host == text {
+		return "", false
 	}
-	_, err := netip.ParseAddrPort(text)
-	return err == nil
+	_, err := strconv.ParseUint(text[strings.LastIndexByte(text, ':')+1:], 10, 16)
+	return host, err == nil
 }
 
 // isClientField reports whether text can be what a server logs of where a request came from.

@@ -56,6 +56,25 @@ func TestAnAddressIsReadHoweverItIsWritten(t *testing.T) {
 	}
 }
 
+func TestASubjectThatIsAConnectionIsItsClient(t *testing.T) {
+	for subject, want := range map[string]string{
+		"2001:db8:1:2:3:4:5:6:50001": "2001:db8:1:2::/64", "2001:db8::6:50001": "2001:db8::/64",
+		"[2001:db8::6]:80": "2001:db8::/64", "::ffff:203.0.113.1:80": "203.0.113.1", "203.0.113.1:80": "203.0.113.1",
+		"2001:db8::6:80": "2001:db8::6:80", "203.0.113.1:123456": "203.0.113.1:123456", "tenant:80": "tenant:80",
+	} {
+		assert.Equal(t, want, clientsOf(t, `{"ts":1700000000,"client":"`+subject+`"}`, Options{}))
+	}
+}
+
+func TestACDNThatNamesItsClientIsNotTheClient(t *testing.T) {
+	for _, header := range []string{"true_client_ip", "http_true_client_ip", "Fastly-Client-IP", "http_x_azure_clientip"} {
+		log := `{"ts":1700000000,"remote_addr":"192.0.2.200","` + header + `":"203.0.113.1"}`
+		assert.Equal(t, "203.0.113.1", clientsOf(t, log, Options{TrustedProxies: trustSome}), log)
+		_, _, err := readAll(log, Options{})
+		assert.ErrorContains(t, err, "with --trusted-proxies", log)
+	}
+}
+
 func TestTrustedHopsArePassedOverInEveryLayout(t *testing.T) {
 	const hops = "198.51.100.9, 203.0.113.1, 192.0.2.200"
 	for _, log := range []string{
@@ -123,6 +142,9 @@ func TestAFieldAboutSomethingElseIsNotTaken(t *testing.T) {
 		`{"when":1700000000,"ip":"::1","request":{"headers":{"date":1600000000}}}`: "choose it with --time",
 		`{"ts":1700000000,"who":"::1","upstream":{"address":"10.0.0.1"}}`:          "choose it with --subject",
 		`{"ts":1700000000,"who":"::1","server":{"ip":"10.0.0.1"}}`:                 "choose it with --subject",
+		`{"request_date":1700000000,"ip":"::1","created_at":1600000000}`:           "any of 'created_at', 'request_date':",
+		`{"when":1700000000,"ip":"::1","meta":{"created_at":1600000000}}`:          "any of 'meta.created_at', 'when':",
+		`{"req":{"receivedAt":1700000000},"ip":"::1","created_at":1600000000}`:     "any of 'created_at', 'req.receivedAt':",
 		"user,created_at,called_at,updated_at\n":                                   "any of 'created_at', 'called_at':",
 	} {
 		_, _, err := readAll(log, Options{})
@@ -132,6 +154,7 @@ func TestAFieldAboutSomethingElseIsNotTaken(t *testing.T) {
 		`{"@timestamp":1700000000,"source":{"ip":"192.0.2.1"},"host":{"ip":"10.0.0.1"},"log":{"file":{"path":"/var/log"}}}`,
 		`{"ts":1700000000,"ip":"192.0.2.1","route":{"created_at":1600000000,"path":"/v1"},"auth":{"method":"jwt"}}`,
 		"ip,created_at,updated_at\n192.0.2.1,1700000000,1700000009",
+		"ip,created_at,response_time,time_zone\n192.0.2.1,1700000000,0.2,UTC",
 		"ip,date_utc,time_utc\n192.0.2.1,2023-11-14,22:13:20",
 		"ip,date,time\n192.0.2.1,2023-11-14,2023-11-14T22:13:20Z",
 		"#Fields: date-local time-local date time c-ip\n2023-11-14 23:13:20 2023-11-14 22:13:20 \"192.0.2.1\"",

@@ -14,6 +14,8 @@ type columns struct {
 	// client stands in for a subject that is empty, or that the log lacks.
 	subject role
 	client  clientFinder
+	// connections reads a subject that is an address with a port.
+	connections hopList
 	// path may hold the whole request line, and then gives the method too.
 	method, path role
 	// requestLine gives the method if nothing else does.
@@ -58,8 +60,9 @@ func (f *finder) timeField(given string) role {
 	}
 	found := usuallyNamed(f.fields, timeNames)
 	found = without(found, datesOf(f.fields, found))
-	if len(found) == 1 && creationTime.MatchString(plainName(f.fields[found[0]])) {
-		found = append(found, columnsWhere(f.fields, isTimeOfEvent)...)
+	if len(found) == 1 && doubtfulTime.MatchString(plainName(f.fields[found[0]])) {
+		rivals := without(columnsWhere(f.fields, isTimeOfEvent), append(datesOf(f.fields, found), found...))
+		found = append(found, rivals...)
 	}
 	return f.only("time", found)
 }

@@ -40,18 +40,30 @@ var (
 	requestLineNames = vocabulary{strings.Fields("request requestline"), requestParents}
 
 	// forwardedNames are those of the headers in which a proxy names its client.
-	forwardedNames = vocabulary{strings.Fields(`forwardedfor xforwardedfor httpxforwardedfor requestxforwardedfor
-		csxforwardedfor proxyaddxforwardedfor xff forwarded httpforwarded
-		xrealip httpxrealip cfconnectingip httpcfconnectingip`), clientParents}
+	forwardedNames = vocabulary{asLogged(`forwardedfor xforwardedfor proxyaddxforwardedfor xff forwarded
+		xrealip cfconnectingip trueclientip fastlyclientip flyclientip doconnectingip xclientip xclusterclientip
+		xazureclientip xappengineuserip cloudfrontvieweraddress xenvoyexternaladdress xoriginalforwardedfor`), clientParents}
 
-	// creationTime may be when a row was written or a user signed up, so any event's time is its rival.
-	creationTime = regexp.MustCompile(`createdat$`)
-	timeOfEvent  = regexp.MustCompile(`^[^.]*([_ -][Aa]t|[a-z]At|(?i:timestamp|datetime))$`)
-	timeOfRow    = regexp.MustCompile(`^(created|updated|modified|deleted|expires)at$`)
+	// doubtfulTime may be when a row was written or a user signed up, so any event's time is its rival.
+	doubtfulTime = regexp.MustCompile(`createdat$|^meta`)
+	timeWord     = regexp.MustCompile(`(?i:(^|[_ @-])(at|on|ts|dt|when|day|date|time|epoch)($|[_ -])|timestamp|datetime)` +
+		`|[a-z](At|On|Ts|Date|Time)($|[A-Z_])|^(date|time)[A-Z]`)
+	// otherTime is that of a row, a duration or a zone.
+	otherTime = regexp.MustCompile(`^(created|updated|modified|deleted|expires)|response|upstream|elapsed|taken|zone`)
 )
 
+// asLogged returns the names that the usual servers give to the fields of some headers.
+func asLogged(headers string) (names []string) {
+	for header := range strings.FieldsSeq(headers) {
+		names = append(names, header, "http"+header, "request"+header, "cs"+header)
+	}
+	return names
+}
+
 func isTimeOfEvent(field string) bool {
-	return timeOfEvent.MatchString(field) && !timeOfRow.MatchString(plainName(field))
+	outer, name := cutLastDot(field)
+	isOwn := outer == "" || slices.Contains(requestParents, plainName(outer))
+	return isOwn && timeWord.MatchString(name) && !otherTime.MatchString(plainName(name))
 }
 
 // plainName makes the same of "Client IP", client_ip and clientIp.
@@ -112,8 +124,7 @@ func loggedHeader(fields []string, header string) []column {
 	if header == "" {
 		return nil
 	}
-	name := plainName(header)
-	return inOrderOf(fields, vocabulary{[]string{name, "http" + name, "request" + name, "cs" + name}, clientParents})
+	return inOrderOf(fields, vocabulary{asLogged(plainName(header)), clientParents})
 }
 
 // datesOf returns the fields that are named as those with times are, but for "date" in place of "time".

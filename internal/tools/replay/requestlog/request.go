@@ -115,8 +115,8 @@ func (c *columns) subjectOf(f *format) (subject string, isAnonymous bool, err er
 	subject = c.subject.read(f)
 	if subject == "" {
 		subject, isAnonymous = c.client.find(f), true
-	} else if isAddressWithPort(subject) {
-		subject, isAnonymous = string(access.ClientNamed([]byte(subject))), true
+	} else if host, ok := c.connections.hostOfConnection(subject); ok {
+		subject, isAnonymous = string(access.ClientNamed([]byte(host))), true
 	}
 	switch {
 	case subject == "":
