@@ -62,3 +62,14 @@ func TestAnErrorNamesTheCharacterAndItsLine(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func TestAMisindentedLineIsTheOneBlamed(t *testing.T) {
+	for _, text := range []string{
+		"p:\n  limits:\n    m: log 3 1m\n   x: 1", "p:\n  limits:\n    m: log 3 1m\n x: 1\n\nq: 1\n",
+		"p:\n  exempt:\n    - a\n   - b\n    - c\n", "p:\n  exempt:\n    - a\n    b: 1\n",
+		"p:\n  limits:\n    m: log 3 1m\n     x: 1\n",
+	} {
+		_, err := Parse("f", []byte(text))
+		assert.ErrorContains(t, err, "f:4: not valid YAML", text)
+	}
+}
