@@ -21,7 +21,7 @@ func (j *Job) refresh(ctx context.Context, keys []*key) error {
 	for _, k := range keys {
 		group := 0
 		if j.To.owners != nil {
-			group = int(slot.Of([]byte(k.name)))
+			group = slot.Of([]byte(k.name))
 		}
 		groups[group] = append(groups[group], k)
 	}
@@ -46,7 +46,7 @@ func (j *Job) refreshTogether(ctx context.Context, keys []*key) error {
 		return nil
 	}
 	for half := range slices.Chunk(keys, (len(keys)+1)/2) {
-		if half = filter(half, (*key).isUnderWay); len(half) > 0 {
+		if half := filter(half, (*key).isUnderWay); len(half) > 0 {
 			if err := j.refreshTogether(ctx, half); err != nil {
 				return err
 			}
@@ -71,7 +71,10 @@ func (j *Job) publishIfUnchanged(ctx context.Context, n *node, keys []*key) erro
 	for i, k := range keys {
 		if current[i].state == failed && !strings.Contains(current[i].reason, "WRONGTYPE") {
 			k.fail(current[i].reason)
-		} else if j.planAgainst(k, current[i]); k.plan == compare {
+			continue
+		}
+		j.planAgainst(k, current[i])
+		if k.plan == compare {
 			k.state = kept
 		}
 	}
