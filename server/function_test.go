@@ -97,3 +97,50 @@ func TestWhoMayChangeLibraries(t *testing.T) {
 	assert.Equal(t, "f", loadFunction(writer, "f", "", "return 1"))
 	assert.Equal(t, "OK", writer.Do("FUNCTION DELETE f"))
 }
+
+func TestAnAttemptThatIsUndoneLeavesNoChangeInVariables(t *testing.T) {
+	s := start(t, unhurried)
+	client := s.dial()
+	loadFunction(client, "inc", "local n = 0", "n = n + 1 return n")
+	for range 2 {
+		client.Do("MULTI")
+		client.Do("FCALL inc 1 k")
+		client.Call("EVAL", "return redis.call('incr', 'undeclared')", "0")
+		client.Do("EXEC")
+	}
+	s.play("FCALL inc 0 -> 3\nGET undeclared -> 2")
+
+	loadFunction(client, "inc", "local n = 0", "n = n + 1 return n")
+	for _, line := range []string{"MULTI", "INCR once", "FUNCTION DELETE inc"} {
+		client.Do(line)
+	}
+	loadFunction(client, "inc", "local n = 10", "n = n + 1 return n")
+	client.Do("FCALL inc 0")
+	client.Do("EXEC")
+	s.play("FCALL inc 0 -> 12\nGET once -> 1")
+}
+
+func TestTransactionsTakeLibrariesInAnyOrder(t *testing.T) {
+	s := start(t, unhurried)
+	for _, name := range []string{"a", "b"} {
+		loadFunction(s.dial(), name, "local n = 0", "os.clock() n = n + 1 return n")
+	}
+	var callers sync.WaitGroup
+	for i, order := range []string{"ab", "ba", "ab", "ba"} {
+		client := s.dial()
+		callers.Go(func() {
+			for j := range 50 {
+				client.Do("MULTI")
+				for _, name := range order {
+					client.Do(fmt.Sprintf("FCALL %c %d k%d", name, i/2, i))
+				}
+				if j%5 == 0 {
+					client.Call("EVAL", "return redis.call('incr', 'undeclared')", "0")
+				}
+				client.Do("EXEC")
+			}
+		})
+	}
+	callers.Wait()
+	s.play("FCALL a 0 -> 201\nFCALL b 0 -> 201")
+}

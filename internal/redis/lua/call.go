@@ -10,11 +10,11 @@ type function struct {
 	shortcut *shortcut
 	name     string
 	mark     uint32
-	isFrozen bool
+	isKept   bool
 }
 
 // isShared reports whether the function may belong to no run.
-func (f *function) isShared() bool { return len(f.captured) == 0 || f.isFrozen }
+func (f *function) isShared() bool { return len(f.captured) == 0 || f.isKept }
 
 // prototype is a compiled function.
 type prototype struct {

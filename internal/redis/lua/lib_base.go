@@ -202,6 +202,9 @@ func setMetatable(c Call) int {
 	if c.Field(t.meta, metaMetatable) != Nil {
 		c.raise("cannot change a protected metatable")
 	}
+	if t.isKept {
+		c.record(assignedMetatable, t.Value(), Nil)
+	}
 	t.meta = meta.Table()
 	return c.Return(t.Value())
 }

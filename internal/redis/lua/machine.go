@@ -2,7 +2,7 @@
 //
 // A program is compiled to Go closures, from the tree of gopher-lua's parser. A run has its
 // own account of steps and memory, can be stopped anywhere, and can change nothing that
-// outlasts it, though its host may freeze a copy of what it has made.
+// outlasts it, but for the values that its host keeps.
 // There is no way to a file, a process or the network, or to compile more code.
 package lua
 
@@ -41,6 +41,7 @@ type Machine struct {
 	variables              []*Value // within globals
 	random                 generator
 	memory
+	journal
 }
 
 // frame is the running Lua function's.
@@ -89,6 +90,9 @@ func (m *Machine) Reset() bool {
 	m.stack, m.callLines, m.frame, m.line, m.height = m.stack[:0], m.callLines[:0], frame{}, 0, 0
 	m.fuel, m.steps, m.random = PollInterval, 0, generator{}
 	m.reset()
+	if m.mayChange {
+		m.journal.clear()
+	}
 	return isSmall
 }
 

@@ -116,6 +116,10 @@ func (m *Machine) measure() int {
 	m.mark++
 	c := census{mark: m.mark, size: m.building + cap(m.stack)*valueSize, strings: map[uintptr]bool{}}
 	c.visit(m.stack...)
+	c.size += m.grown + len(m.changes)*changeSize
+	for _, made := range m.changes {
+		c.visit(made.key, m.current(made))
+	}
 	c.countParts(m.globals.Value())
 	for len(c.pending) > 0 {
 		last := c.pending[len(c.pending)-1]
@@ -143,7 +147,7 @@ func (c *census) visit(values ...Value) {
 			c.size, v = c.size+valueSize, *content
 		}
 		switch t, f, length := v.Table(), v.function(), len(v.Text()); {
-		case t != nil && !t.isReadOnly && !t.isFrozen && t.mark != c.mark:
+		case t != nil && !t.isReadOnly && !t.isKept && t.mark != c.mark:
 			t.mark, c.pending = c.mark, append(c.pending, v)
 		case f != nil && f.isShared():
 			c.size += functionSize

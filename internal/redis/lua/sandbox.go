@@ -26,7 +26,7 @@ func (l Library) Table(constants map[string]Value) Value {
 }
 
 func newReadOnlyTable(members map[string]Value) *Table {
-	m := &Machine{fuel: math.MaxInt, memory: memory{measureAt: math.MaxInt}} // with no slabs, so that the table lasts
+	m := newUnmetered()
 	t := m.NewTable(0, len(members))
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		m.rawSet(t, Constant(name), members[name])

@@ -15,8 +15,8 @@ type Table struct {
 	// unused is where the search for a free node goes on, downward.
 	unused int32
 	mark   uint32
-	// A script gets an error if it changes a read-only table, and is stopped at a frozen one.
-	isReadOnly, isFrozen bool
+	// A script gets an error if it changes a read-only table. Changes to a kept one are recorded.
+	isReadOnly, isKept bool
 }
 
 // node keeps its key when its value becomes nil, so that a traversal can go on from it.
@@ -114,9 +114,17 @@ func (m *Machine) Item(t *Table, i int) Value {
 	return m.rawGet(t, integer(i))
 }
 
-// place returns where a key's value is kept, which it makes if need be.
+// place is locate for a script's write.
 func (m *Machine) place(t *Table, key Value) *Value {
 	m.checkWritable(t)
+	if t.isKept {
+		key = m.record(assignedKey, t.Value(), key)
+	}
+	return m.locate(t, key)
+}
+
+// locate returns where a key's value goes, which it makes if need be.
+func (m *Machine) locate(t *Table, key Value) *Value {
 	if i, ok := t.arrayIndex(key); ok {
 		return &t.array[i]
 	}
@@ -134,9 +142,9 @@ func (m *Machine) place(t *Table, key Value) *Value {
 
 func (m *Machine) rawSet(t *Table, key, value Value) { *m.place(t, key) = value }
 
-// SetItem sets t[i], without metamethods. The table must not be frozen.
+// SetItem sets t[i], without metamethods.
 func (m *Machine) SetItem(t *Table, i int, value Value) {
-	if uint(i-1) < uint(len(t.array)) { // which no read-only table has
+	if uint(i-1) < uint(len(t.array)) && !t.isKept { // a read-only table has no array
 		t.array[i-1] = value
 	} else {
 		m.rawSet(t, integer(i), value)

@@ -43,8 +43,8 @@ func (m *Machine) insert(t *Table, key Value, hash uint32) *Value {
 	if at < 0 || t.nodes[at].value != Nil {
 		spare := t.takeUnused()
 		if spare < 0 {
-			m.rebalance(t, key)
-			return m.place(t, key)
+			m.makeRoom(t, key)
+			return m.locate(t, key)
 		}
 		occupant := &t.nodes[at]
 		if before := t.home(occupant.key, occupant.hash); before == at {
@@ -110,7 +110,7 @@ func (m *Machine) resize(t *Table, items, others int) {
 	m.makeNodes(t, others)
 	for i := items; i < len(array); i++ {
 		if array[i] != Nil {
-			m.SetItem(t, i+1, array[i])
+			*m.locate(t, integer(i+1)) = array[i]
 		}
 	}
 	for _, n := range slices.Backward(nodes) {

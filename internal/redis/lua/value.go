@@ -50,8 +50,8 @@ var (
 	null = Value{bits: uint64(KindUserdata) << kindShift}
 )
 
-// frozenCellBits are those of a cell that no run may assign to.
-const frozenCellBits = uint64(kindCell)<<kindShift | 1
+// keptCellBits are those of a cell that outlasts its run.
+const keptCellBits = uint64(kindCell)<<kindShift | 1
 
 const falseBits = uint64(KindBoolean) << kindShift
 

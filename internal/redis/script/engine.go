@@ -3,6 +3,7 @@
 package script
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -34,6 +35,10 @@ type Job struct {
 	IsShort bool
 	// SharedTime, unless nil, is how long a transaction's scripts have run. This one's time is added.
 	SharedTime *time.Duration
+	// Transaction is needed by a function, whose changes to variables last only if it commits.
+	Transaction *Transaction
+	// IsLastAttempt says that the transaction may have done what cannot be undone, and so cannot be run again.
+	IsLastAttempt bool
 	// Memory pays for what a large run holds and has written.
 	Memory *budget.Pool
 }
@@ -49,6 +54,8 @@ type Engine struct {
 	logger    *slog.Logger
 	// The runners of scripts and those of functions have different globals.
 	scriptRunners, functionRunners sync.Pool
+	// holdingSeveral is held by a transaction that may wait for one library while it has another. Two could deadlock.
+	holdingSeveral sync.Mutex
 }
 
 // NewEngine returns an engine that gives each script timeLimit, or the steps that go with it.
@@ -66,26 +73,23 @@ func NewEngine(timeLimit time.Duration, logger *slog.Logger) *Engine {
 // Run itself returns an error if the script was stopped, by the server or a limit.
 // The caller must then take back its writes, and what there is of its reply.
 func (e *Engine) Run(job *Job, out *resp.Writer) error {
-	// A script that was too much for a short run will be so again, for a while.
-	const runsBetweenTries = 100
 	if longRuns := &job.Script.longRuns; longRuns.Load() > 0 {
 		if job.IsShort {
 			return ErrNotShort
 		}
 		longRuns.Add(-1)
 	}
-	runners := &e.scriptRunners
 	if job.Script.library != nil {
-		runners = &e.functionRunners
+		return e.runFunction(job, out)
 	}
+	return e.runJob(&e.scriptRunners, job, out)
+}
+
+func (e *Engine) runJob(runners *sync.Pool, job *Job, out *resp.Writer) error {
 	r, _ := runners.Get().(*runner)
 	err := r.execute(job, out)
 	if r.Reset() && cap(r.lineText) <= keptLineSize {
 		runners.Put(r)
-	}
-	if err != nil && errors.Is(err, lua.ErrFrozen) {
-		job.Script.library.isStateful.Store(true)
-		err = ErrNotShort
 	}
 	if err != nil && job.IsShort {
 		job.Script.longRuns.Store(runsBetweenTries)
@@ -94,6 +98,9 @@ func (e *Engine) Run(job *Job, out *resp.Writer) error {
 }
 
 const keptLineSize = 64 << 10
+
+// A script that was too much for a short run will be so again, for a while.
+const runsBetweenTries = 100
 
 // runner is a machine with the redis library. Scripts can change nothing in it, so it is used again.
 type runner struct {
@@ -114,9 +121,6 @@ type run struct {
 	loan                  budget.Loan
 	// loading is nil unless the run is of a library's top level.
 	loading *registration
-	// ownsVariables says that the run has thawed its own copy of its library's callbacks, and so of its variables.
-	ownsVariables bool
-	thawed        lua.Value
 }
 
 // scriptEnvironment has KEYS and ARGV, in that order.
@@ -141,10 +145,11 @@ func newRunner(e *Engine, environment *lua.Environment) *runner {
 }
 
 func (r *runner) execute(job *Job, out *resp.Writer) error {
-	r.Job, r.loan.Pool, r.ownsVariables = *job, job.Memory, job.mayChangeLibrary()
-	if r.ownsVariables {
-		job.Script.library.changing.Lock()
-		defer job.Script.library.changing.Unlock()
+	r.Job, r.loan.Pool = *job, job.Memory
+	library := job.Script.library
+	ownsVariables := library != nil && job.Transaction.holds(&library.variables)
+	if ownsVariables {
+		r.MayChange()
 	}
 	if !job.IsShort {
 		r.started = time.Now()
@@ -155,8 +160,8 @@ func (r *runner) execute(job *Job, out *resp.Writer) error {
 			out.Error(fmt.Sprintf("%s script: %s, on @%s:%d.", r.errorText(raised.Value), job.Script.Name, r.ChunkName, raised.Line))
 		})
 	}
-	if err == nil && r.ownsVariables {
-		err = r.Protect(r.keepVariables)
+	if ownsVariables {
+		err = r.settleVariables(cmp.Or(err, out.Err()))
 	}
 	if bug, ok := errors.AsType[lua.BugError](err); ok {
 		r.engine.logger.Error("a script met a bug in rlserver: please report it", "script", job.Script.Name, "panic", bug.Text, "stack", string(bug.Stack))

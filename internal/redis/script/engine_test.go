@@ -98,7 +98,7 @@ func TestAFunctionThatOnlyReadsItsLibraryLeavesNoGarbage(t *testing.T) {
 		local function cost(name) return costs[name] end
 		redis.register_function('f', function(keys, args) return {keys[1], cost(args[1])} end)`)}))
 	r, name := newRunner(e, functionEnvironment()), []byte("F")
-	job := Job{Keys: [][]byte{[]byte("k")}, Args: [][]byte{[]byte("search")}, IsShort: true}
+	job := Job{Keys: [][]byte{[]byte("k")}, Args: [][]byte{[]byte("search")}, IsShort: true, Transaction: new(Transaction)}
 	var out resp.Writer
 	assert.Zero(t, testing.AllocsPerRun(100, func() {
 		out.Truncate(0)

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"sync"
-	"sync/atomic"
 
 	"github.com/rlserver/rlserver/internal/base/resp"
 	"github.com/rlserver/rlserver/internal/base/usertext"
@@ -35,12 +33,7 @@ type Library struct {
 	// Functions are in the order of their registration.
 	Functions []*Script
 	size      int
-
-	// callbacks is an array with one for each function. The variables are their upvalues.
-	callbacks atomic.Pointer[lua.Frozen]
-	// changing is held by a run that may change the variables, and isStateful says that one has tried to.
-	changing   sync.Mutex
-	isStateful atomic.Bool
+	variables
 }
 
 // CompileLibrary runs a library's top level, which registers its functions. The outcome
@@ -124,7 +117,7 @@ func (e *Engine) register(library *Library, environment *lua.Environment, body [
 	err = r.Protect(func() {
 		r.loading.callbacks = r.NewTable(0, 0)
 		r.Execute(program)
-		library.callbacks.Store(new(r.Freeze(r.loading.callbacks.Value())))
+		library.callbacks = r.Keep(r.loading.callbacks.Value())
 	})
 	if raised, ok := errors.AsType[*lua.Error](err); ok {
 		err = errors.New(r.errorText(raised.Value))
@@ -137,29 +130,12 @@ func (e *Engine) register(library *Library, environment *lua.Environment, body [
 	case len(library.Functions) == 0:
 		return errNoFunctions
 	}
-	library.size += program.Size() + r.loading.size + library.callbacks.Load().Size
+	library.size += program.Size() + r.loading.size + library.callbacks.Size()
 	return nil
-}
-
-// mayChangeLibrary reports whether a run gets variables of its own. Any other is stopped if it
-// tries to change them, and made again, which a transaction that has flushed could not be.
-func (job *Job) mayChangeLibrary() bool {
-	library := job.Script.library
-	return library != nil && !job.IsShort && (library.isStateful.Load() || job.SharedTime != nil)
 }
 
 // callFunction returns a function's result.
 func (r *runner) callFunction() lua.Value {
-	callbacks := r.Script.library.callbacks.Load()
-	array := callbacks.Value
-	if r.ownsVariables {
-		r.thawed = r.Thaw(*callbacks)
-		array = r.thawed
-	}
-	return r.CallWithArrays(r.Item(array.Table(), r.Script.position), r.Keys, r.Args)
-}
-
-// keepVariables makes what a run has made of its library's variables the next run's.
-func (r *runner) keepVariables() {
-	r.Script.library.callbacks.Store(new(r.Freeze(r.thawed)))
+	callbacks := r.Script.library.callbacks.Value.Table()
+	return r.CallWithArrays(r.Item(callbacks, r.Script.position), r.Keys, r.Args)
 }

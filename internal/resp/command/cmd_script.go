@@ -24,13 +24,15 @@ const (
 var keysOfScript = keySpec{countAt: 2, find: scriptKeys}
 
 func scriptCommands() []*command {
-	const runs, usage = runsScript, scriptUsage
-	keys := keysOfScript
 	return inGroup("scripting", []*command{
-		{name: "eval", arity: -3, flags: runs, keys: keys, run: evaluate(bySource, false), usage: "script" + usage, summary: "Runs a Lua script."},
-		{name: "evalsha", arity: -3, flags: runs, keys: keys, run: evaluate(bySHA, false), usage: "sha1" + usage, summary: "Runs a Lua script that the server has."},
-		{name: "eval_ro", arity: -3, flags: runs | flagReadOnly, keys: keys, run: evaluate(bySource, true), usage: "script" + usage, summary: "Runs a Lua script that may not write."},
-		{name: "evalsha_ro", arity: -3, flags: runs | flagReadOnly, keys: keys, run: evaluate(bySHA, true), usage: "sha1" + usage, summary: "Runs one that the server has, and that may not write."},
+		{name: "eval", arity: -3, flags: runsScript, keys: keysOfScript, run: evaluate(bySource, false),
+			usage: "script" + scriptUsage, summary: "Runs a Lua script."},
+		{name: "evalsha", arity: -3, flags: runsScript, keys: keysOfScript, run: evaluate(bySHA, false),
+			usage: "sha1" + scriptUsage, summary: "Runs a Lua script that the server has."},
+		{name: "eval_ro", arity: -3, flags: runsScript | flagReadOnly, keys: keysOfScript, run: evaluate(bySource, true),
+			usage: "script" + scriptUsage, summary: "Runs a Lua script that may not write."},
+		{name: "evalsha_ro", arity: -3, flags: runsScript | flagReadOnly, keys: keysOfScript, run: evaluate(bySHA, true),
+			usage: "sha1" + scriptUsage, summary: "Runs one that the server has, and that may not write."},
 		{name: "script", arity: -2, flags: flagNoScript, summary: "Manages the script cache.", subcommands: []*command{
 			{name: "load", arity: 3, flags: flagKeepsScript, run: withScripts(scriptLoad), usage: "script", summary: "Keeps a script, and gives its SHA-1."},
 			{name: "exists", arity: -3, flags: flagReveals, run: withScripts(scriptExists), usage: "sha1 ...", summary: "Tells which scripts the server has."},
@@ -97,6 +99,7 @@ func (s *Session) runScript(found *script.Script, keys, args [][]byte, isReadOnl
 	job := script.Job{
 		Script: found, Server: scriptHost{s}, Keys: keys, Args: args,
 		IsReadOnly: isReadOnly, IsShort: s.isShortRun, Memory: s.service.ClientMemory,
+		Transaction: &s.variables, IsLastAttempt: s.view.HoldsAll(),
 	}
 	if !s.deadline.IsZero() {
 		job.SharedTime = &s.scriptTime

@@ -126,6 +126,7 @@ func (s *Session) attempt(calls []call, isExec bool) error {
 	s.caller.Policies, s.transactionSlot = s.service.Engine.Policies.Load(), s.slotHint
 	defer func() {
 		s.caller.View, s.caller.Policies, s.deadline = nil, nil, time.Time{}
+		s.variables.RollBack()
 		v.Close()
 	}()
 
@@ -153,7 +154,7 @@ func (s *Session) attempt(calls []call, isExec bool) error {
 	}
 	switch err := s.runSteps(calls); {
 	case err == nil:
-		return v.Commit()
+		return s.commit()
 	case !isExec || !isOverload(err):
 		return err
 	case s.isShortRun:
@@ -161,6 +162,14 @@ func (s *Session) attempt(calls []call, isExec bool) error {
 	default:
 		return abortedError(err)
 	}
+}
+
+func (s *Session) commit() error {
+	err := s.view.Commit()
+	if err == nil {
+		s.variables.Commit()
+	}
+	return err
 }
 
 // runSteps returns an error if the transaction must be undone. Once something has been

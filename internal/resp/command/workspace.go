@@ -8,6 +8,7 @@ import (
 	"github.com/rlserver/rlserver/internal/base/resp"
 	"github.com/rlserver/rlserver/internal/core/engine"
 	"github.com/rlserver/rlserver/internal/core/txn"
+	"github.com/rlserver/rlserver/internal/redis/script"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -49,6 +50,8 @@ type workspace struct {
 	// long the scripts of the transaction under way have run.
 	deadline   time.Time
 	scriptTime time.Duration
+	// variables has those of the libraries that the transaction under way may change.
+	variables script.Transaction
 	// shortRunWork is the size of a short run's keys, summed over its calls.
 	shortRunWork int
 	// isShortRun says that the transaction under way holds locks, not claims. scriptCall is a script's latest command.

@@ -1,55 +1,23 @@
 package lua
 
-import "errors"
-
-// ErrFrozen stops a run that tries to change something frozen.
-var ErrFrozen = errors.New("it changed a frozen value")
-
-// MaxFrozenSize bounds what can be kept from one run to the next.
-const MaxFrozenSize = 1 << 20
-
-var (
-	errFrozenSize     = limitError("its library's variables take over 1 MiB")
-	errFrozenIterator = limitError("its library's variables hold an iterator of string.gmatch")
-)
-
-// Frozen is a value that outlasts the run which made it, with all that it reaches. Nothing
-// can change it, so any number of machines can use it at once.
-type Frozen struct {
-	Value Value
-	// Size is about how many bytes it takes.
-	Size int
-}
-
-// Freeze copies a value out of the run. It must be called within Protect.
-func (m *Machine) Freeze(v Value) Frozen {
-	c := copier{m: m, freezes: true}
-	copied := c.copyAll(v)
-	return Frozen{copied, c.size}
-}
-
-// Thaw returns a copy that the run can change, and leaves it on the stack.
-func (m *Machine) Thaw(f Frozen) Value {
-	m.charge(f.Size)
-	c := copier{m: m}
-	copied := c.copyAll(f.Value)
-	m.push(copied)
-	return copied
-}
-
-// copier copies values to the heap, keeping their cycles and shared parts.
+// copier makes kept values, with the cycles and shared parts of their originals.
 type copier struct {
-	m       *Machine
-	freezes bool
-	copies  map[Value]Value
+	m *Machine
+	// copiesKept has it copy even what is kept already.
+	copiesKept bool
+	copies     map[Value]Value
 	// unfilled is the originals whose copies are still empty. It takes the place of recursion.
 	unfilled []Value
 	size     int
 }
 
 func (c *copier) copyAll(root Value) Value {
-	c.copies = map[Value]Value{}
 	copied := c.copyOf(root)
+	c.fillAll()
+	return copied
+}
+
+func (c *copier) fillAll() {
 	for len(c.unfilled) > 0 {
 		original, empty := c.unfilled[0], c.copies[c.unfilled[0]]
 		c.unfilled = c.unfilled[1:]
@@ -62,13 +30,12 @@ func (c *copier) copyAll(root Value) Value {
 			*empty.cell() = c.copyOf(*original.cell())
 		}
 	}
-	return copied
 }
 
 func (c *copier) count(size int) {
 	c.size += size
-	if c.freezes && c.size > MaxFrozenSize {
-		c.m.Stop(errFrozenSize)
+	if c.size > maxKeptSize {
+		c.m.Stop(errKeptSize)
 	}
 }
 
@@ -81,17 +48,20 @@ func (c *copier) copyEach(values []Value) []Value {
 	return copied
 }
 
-// needsCopy reports whether a value may lie in the run's memory, or be changed by a run.
+// needsCopy reports whether a value may lie in the run's memory, or be changed with no record.
 func (c *copier) needsCopy(v Value) bool {
 	switch v.Kind() {
 	case KindString:
-		return c.freezes
+		return true
 	case KindTable:
-		return !v.Table().isReadOnly
+		return !v.Table().isReadOnly && (c.copiesKept || !v.Table().isKept)
 	case KindFunction:
+		if v.function().isKept {
+			return c.copiesKept
+		}
 		return v.function().prototype != nil || !v.function().isShared()
 	}
-	return v.is(kindCell)
+	return v.is(kindCell) && (c.copiesKept || v.bits != keptCellBits)
 }
 
 func (c *copier) copyOf(v Value) Value {
@@ -102,6 +72,9 @@ func (c *copier) copyOf(v Value) Value {
 	if ok {
 		return copied
 	}
+	if c.copies == nil {
+		c.copies = map[Value]Value{}
+	}
 	switch v.Kind() {
 	case KindString:
 		c.count(len(v.Text()))
@@ -109,19 +82,17 @@ func (c *copier) copyOf(v Value) Value {
 		return c.copies[v]
 	case KindTable:
 		c.count(tableSize)
-		copied = new(Table).Value()
+		copied = (&Table{isKept: true}).Value()
 	case KindFunction:
 		if v.function().prototype == nil {
-			c.m.Stop(errFrozenIterator)
+			c.m.Stop(errKeptIterator)
 		}
 		c.count(functionSize)
-		copied = (&function{prototype: v.function().prototype, isFrozen: c.freezes}).value()
+		copied = (&function{prototype: v.function().prototype, isKept: true}).value()
 	default:
 		c.count(valueSize)
 		copied = cellAt(new(Value))
-		if c.freezes {
-			copied.bits = frozenCellBits
-		}
+		copied.bits = keptCellBits
 	}
 	c.copies[v], c.unfilled = copied, append(c.unfilled, v)
 	return copied
@@ -142,7 +113,6 @@ func (c *copier) fillTable(t, original *Table) {
 	if hasMovedKeys {
 		c.rehash(t)
 	}
-	t.isFrozen = c.freezes
 }
 
 // rehash needs no more nodes than there were, and so takes nothing from the run's memory.
@@ -154,22 +124,4 @@ func (c *copier) rehash(t *Table) {
 			*c.m.insert(t, n.key, hashOf(n.key)) = n.value
 		}
 	}
-}
-
-// checkWritable comes before a change to a table.
-func (m *Machine) checkWritable(t *Table) {
-	if t.isReadOnly {
-		m.raise("Attempt to modify a readonly table")
-	}
-	if t.isFrozen {
-		m.Stop(ErrFrozen)
-	}
-}
-
-// setCell assigns to a local that closures share.
-func (m *Machine) setCell(cell, value Value) {
-	if cell.bits == frozenCellBits {
-		m.Stop(ErrFrozen)
-	}
-	*cell.cell() = value
 }
