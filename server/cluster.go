@@ -111,8 +111,8 @@ func (h clusterHost) LoadScript(source []byte) {
 
 func (h clusterHost) Libraries() map[string][]byte { return h.server.scripts.Libraries().Sources() }
 
-func (h clusterHost) SetLibraries(sources map[string][]byte) {
-	if err := h.server.scripts.SetLibraries(slices.Collect(maps.Values(sources))); err != nil {
+func (h clusterHost) SetLibraries(sources map[string][]byte, reloaded []string) {
+	if err := h.server.scripts.AdoptLibraries(slices.Collect(maps.Values(sources)), reloaded); err != nil {
 		h.server.config.Logger.Error("cannot load the cluster's libraries, so no function runs here", "error", err.Error())
 		_ = h.server.scripts.SetLibraries(nil) // rather than run stale ones
 	}

@@ -21,6 +21,8 @@ var (
 type Libraries struct {
 	// Sources are by the libraries' names.
 	Sources map[string][]byte
+	// LoadedAt has the index of the edit that last loaded each, even with the same source.
+	LoadedAt map[string]uint64
 	// Index is that of the last edit, and EditID its ID.
 	Index, EditID uint64
 }
@@ -37,12 +39,12 @@ type libraryEdit struct {
 
 func (e *libraryEdit) isEmpty() bool { return len(e.Put)+len(e.Delete) == 0 }
 
-func (l *Libraries) editTo(wanted map[string][]byte) *libraryEdit {
+func (l *Libraries) editTo(wanted map[string][]byte, reloaded []string) *libraryEdit {
 	e := &libraryEdit{ID: rand.Uint64() | 1, BaseIndex: l.Index, Put: maps.Clone(wanted)}
 	for name, source := range l.Sources {
 		if next, ok := wanted[name]; !ok {
 			e.Delete = append(e.Delete, name)
-		} else if bytes.Equal(next, source) {
+		} else if bytes.Equal(next, source) && !slices.Contains(reloaded, name) {
 			delete(e.Put, name)
 		}
 	}
@@ -64,13 +66,30 @@ func (s *State) editLibraries(e *libraryEdit) error {
 	for _, name := range e.Delete {
 		delete(sources, name)
 	}
-	s.Libraries = Libraries{Sources: sources, Index: s.Index, EditID: e.ID}
+	loadedAt := map[string]uint64{}
+	for name := range sources {
+		loadedAt[name] = s.Libraries.LoadedAt[name]
+	}
+	for name := range e.Put {
+		loadedAt[name] = s.Index
+	}
+	s.Libraries = Libraries{Sources: sources, LoadedAt: loadedAt, Index: s.Index, EditID: e.ID}
 	return nil
+}
+
+// loadedSince names those that an edit after the index has loaded.
+func (l *Libraries) loadedSince(index uint64) (names []string) {
+	for name, at := range l.LoadedAt {
+		if at > index {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // ShareLibraries puts in force what edit makes of the host's libraries. When it
 // returns nil, no node that has a lease has the earlier ones.
-func (n *Node) ShareLibraries(edit func() (map[string][]byte, error)) error {
+func (n *Node) ShareLibraries(edit func() (sources map[string][]byte, reloaded []string, err error)) error {
 	n.editingLibraries.Lock()
 	defer n.editingLibraries.Unlock()
 	if err := n.awaitReadiness(); err != nil {
@@ -78,11 +97,11 @@ func (n *Node) ShareLibraries(edit func() (map[string][]byte, error)) error {
 	}
 	for deadline := time.Now().Add(2 * n.Lease); ; n.Park() {
 		base := n.State() // first, so that the host's libraries are no older
-		wanted, err := edit()
+		wanted, reloaded, err := edit()
 		if err != nil {
 			return err
 		}
-		e := base.Libraries.editTo(wanted)
+		e := base.Libraries.editTo(wanted, reloaded)
 		switch {
 		case base.IsUpgraded():
 		case e.isEmpty():
@@ -120,6 +139,6 @@ func (n *Node) awaitLeaseholders(index uint64) error {
 // offerLibraries hands those of a single server on to the cluster that it has become.
 func (n *Node) offerLibraries() {
 	for n.State().Libraries.Index == 0 && len(n.Host.Libraries()) > 0 && n.pause(pollInterval) {
-		_ = n.ShareLibraries(func() (map[string][]byte, error) { return n.Host.Libraries(), nil })
+		_ = n.ShareLibraries(func() (map[string][]byte, []string, error) { return n.Host.Libraries(), nil, nil })
 	}
 }

@@ -130,7 +130,7 @@ func (n *Node) adoptShared(next *State) {
 		n.Host.LoadScript(source)
 	}
 	if next.Libraries.Index != last.Libraries.Index {
-		n.Host.SetLibraries(next.Libraries.Sources)
+		n.Host.SetLibraries(next.Libraries.Sources, next.Libraries.loadedSince(last.Libraries.Index))
 	}
 	if bytes.Equal(next.Policies.Text, last.Policies.Text) {
 		return

@@ -39,7 +39,8 @@ type Host interface {
 	FlushScripts()
 	// Libraries returns the sources of Redis's functions, by the libraries' names.
 	Libraries() map[string][]byte
-	SetLibraries(sources map[string][]byte)
+	// SetLibraries starts the reloaded ones afresh, even if their sources are the same.
+	SetLibraries(sources map[string][]byte, reloaded []string)
 	SetPolicies(Policies)
 	// VetPolicies reports whether its file may replace the cluster's policies, or fails if that cannot be told yet.
 	VetPolicies(text []byte) (isFit bool, err error)

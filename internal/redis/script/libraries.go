@@ -106,9 +106,9 @@ type LibraryEdit func(*Libraries) (*Libraries, error)
 
 // registry has the libraries that are in force.
 type registry struct {
-	// ShareLibraries, in a cluster, has every node call SetLibraries with the sources that edit gives.
+	// ShareLibraries, in a cluster, has every node call AdoptLibraries with what edit gives.
 	// It calls that again if the set has changed meanwhile. It must be set before the engine is used.
-	ShareLibraries func(edit func() (map[string][]byte, error)) error
+	ShareLibraries func(edit func() (sources map[string][]byte, reloaded []string, err error)) error
 
 	inForce   atomic.Pointer[Libraries]
 	replacing sync.Mutex
@@ -122,12 +122,18 @@ func (e *Engine) EditLibraries(edit LibraryEdit) error {
 	if e.ShareLibraries == nil {
 		return e.replaceLibraries(edit)
 	}
-	return e.ShareLibraries(func() (map[string][]byte, error) {
-		next, err := edit(e.Libraries())
+	return e.ShareLibraries(func() (sources map[string][]byte, reloaded []string, err error) {
+		last := e.Libraries()
+		next, err := edit(last)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		return next.Sources(), nil
+		for name, library := range next.byName {
+			if library != last.Find(name) {
+				reloaded = append(reloaded, name)
+			}
+		}
+		return next.Sources(), reloaded, nil
 	})
 }
 
@@ -147,9 +153,13 @@ func (e *Engine) replaceLibraries(edit LibraryEdit) error {
 }
 
 // CompileLibraries compiles a set's sources, and gives up as soon as they pass the bounds.
-// A library that is in force is not compiled again.
 func (e *Engine) CompileLibraries(sources [][]byte) (*Libraries, error) {
-	known, size := e.Libraries().All(), 0
+	return e.compileUnknown(sources, nil)
+}
+
+// compileUnknown takes a known library, with its variables, in place of its source.
+func (e *Engine) compileUnknown(sources [][]byte, known []*Library) (*Libraries, error) {
+	size := 0
 	var all []*Library
 	for _, source := range sources {
 		if len(all) == maxLibraries || size > maxCacheSize {
@@ -168,9 +178,16 @@ func (e *Engine) CompileLibraries(sources [][]byte) (*Libraries, error) {
 	return NewLibraries(all...)
 }
 
-// SetLibraries puts a set that was saved or shared in force, on this server alone.
-func (e *Engine) SetLibraries(sources [][]byte) error {
-	return e.replaceLibraries(func(*Libraries) (*Libraries, error) { return e.CompileLibraries(sources) })
+// SetLibraries puts a set that was saved in force, on this server alone.
+func (e *Engine) SetLibraries(sources [][]byte) error { return e.AdoptLibraries(sources, nil) }
+
+// AdoptLibraries puts a set in force, on this server alone. A library whose source is the
+// same keeps its variables, unless it is among the reloaded.
+func (e *Engine) AdoptLibraries(sources [][]byte, reloaded []string) error {
+	return e.replaceLibraries(func(last *Libraries) (*Libraries, error) {
+		known := slices.DeleteFunc(last.All(), func(l *Library) bool { return slices.Contains(reloaded, l.Name) })
+		return e.compileUnknown(sources, known)
+	})
 }
 
 // LibrarySources returns those of the set in force, and a mark that is another for each set.

@@ -157,10 +157,13 @@ func functionLoad(s *Session, scripts *script.Engine, args [][]byte) error {
 	}
 	s.out.String(library.Name)
 	return s.editLibraries(func(last *script.Libraries) (*script.Libraries, error) {
-		if len(options) == 0 && s.isNameTaken(last, library) {
+		switch {
+		case len(options) > 0 || last.Find(library.Name) == nil:
+			return last.With(library)
+		case s.isNameTaken(last, library):
 			return nil, script.LibraryExistsError(library.Name)
 		}
-		return last.With(library)
+		return last, nil
 	})
 }
 
@@ -209,12 +212,15 @@ func functionRestore(s *Session, scripts *script.Engine, args [][]byte) error {
 		if isPolicy("flush") {
 			return restored, nil
 		}
+		var added []*script.Library
 		for _, library := range restored.All() {
-			if s.isNameTaken(last, library) && !isPolicy("replace") {
+			if isPolicy("replace") || last.Find(library.Name) == nil {
+				added = append(added, library)
+			} else if s.isNameTaken(last, library) {
 				return nil, resp.Error("ERR Library " + library.Name + " already exists")
 			}
 		}
-		return last.With(restored.All()...)
+		return last.With(added...)
 	}))
 }
 

@@ -208,3 +208,23 @@ func TestOneOfSeveralLoadsAtOnceWins(t *testing.T) {
 		assert.Contains(t, reply, "ERR", "a script is read-only at any key's owner")
 	}
 }
+
+func TestOnlyAReloadResetsVariables(t *testing.T) {
+	t.Parallel()
+	const source = "#!lua name=a\nlocal n = 0 redis.register_function('inc', function() n = n + 1 return n end)"
+	c := startCluster(t)
+	single := resptest.Dial(t, "127.0.0.1:"+startServer(t))
+	for editor, caller := range map[*resptest.Client]*resptest.Client{single: single, c.nodes[0].dial(): c.nodes[1].dial()} {
+		editor.Call("FUNCTION", "LOAD", source)
+		dump := editor.Call("FUNCTION", "DUMP").Text
+		require.Equal(t, "1", caller.Do("FCALL inc 0"))
+		for _, edit := range [][]string{{"LOAD", "REPLACE", source}, {"RESTORE", dump, "FLUSH"}, {"RESTORE", dump, "REPLACE"}} {
+			editor.Call(append([]string{"FUNCTION"}, edit...)...)
+			assert.Equal(t, "1", caller.Do("FCALL inc 0"), edit)
+		}
+		editor.Call("FUNCTION", "LOAD", source)
+		editor.Call("FUNCTION", "RESTORE", dump)
+		loadVersion(editor, 1)
+		assert.Equal(t, "2", caller.Do("FCALL inc 0"))
+	}
+}
