@@ -59,11 +59,15 @@ func NewEnvironment(chunkName string, added map[string]Value, variables ...strin
 	return &Environment{constants: constants, variables: variables, chunkName: chunkName}
 }
 
-// NewBareEnvironment returns one whose only global is a library that it takes for its own.
+// NewBareEnvironment returns one whose only global is a library, under some names, that it takes for its own.
 // To read a member that this lacks is an error, as it is to read another global.
-func NewBareEnvironment(chunkName, name string, library Value) *Environment {
+func NewBareEnvironment(chunkName string, library Value, names ...string) *Environment {
 	library.Table().meta = strictMetatable()
-	return &Environment{constants: map[string]Value{name: library}, chunkName: chunkName, isBare: true}
+	constants := map[string]Value{}
+	for _, name := range names {
+		constants[name] = library
+	}
+	return &Environment{constants: constants, chunkName: chunkName, isBare: true}
 }
 
 var stringTable = sync.OnceValue(func() Value { return stringLibrary.Table(nil) })

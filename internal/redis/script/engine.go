@@ -130,7 +130,8 @@ var scriptEnvironment = sync.OnceValue(func() *lua.Environment {
 
 func globalsWith(redis lua.Library) map[string]lua.Value {
 	os := lua.Library{"clock": method((*runner).clock)}
-	return map[string]lua.Value{"redis": redis.Table(redisConstants), "os": os.Table(nil)}
+	table := redis.Table(redisConstants)
+	return map[string]lua.Value{"redis": table, "server": table, "os": os.Table(nil)} // the second is Valkey's name
 }
 
 // method makes a library function of a runner's method.

@@ -108,3 +108,15 @@ func TestAFunctionThatOnlyReadsItsLibraryLeavesNoGarbage(t *testing.T) {
 	}))
 	assert.Equal(t, "*2\r\n$1\r\nk\r\n:5\r\n", string(out.Bytes()))
 }
+
+func TestServerIsAnotherNameForRedis(t *testing.T) {
+	const body = "return {server == redis, server.call('x'), server.SERVER_NAME, server.VALKEY_VERSION}"
+	want, h := wire("*4 :1 :7 $8 rlserver $5 7.2.0"), &host{reply: wire(":7")}
+	assert.Equal(t, want, evalOn(t, h, "server.debug(server.breakpoint()) "+body))
+
+	library, err := newEngine().CompileLibrary([]byte("#!lua name=a\nserver.register_function('f', function() " + body + " end)"))
+	require.NoError(t, err)
+	var out resp.Writer
+	require.NoError(t, newEngine().Run(&Job{Script: library.Functions[0], Server: h, Transaction: new(Transaction)}, &out))
+	assert.Equal(t, want, string(out.Bytes()))
+}

@@ -21,6 +21,9 @@ var redisConstants = map[string]lua.Value{
 	"LOG_DEBUG": lua.Number(0), "LOG_VERBOSE": lua.Number(1), "LOG_NOTICE": lua.Number(2), "LOG_WARNING": lua.Number(3),
 	"REPL_NONE": lua.Number(0), "REPL_AOF": lua.Number(1), "REPL_SLAVE": lua.Number(2), "REPL_REPLICA": lua.Number(2), "REPL_ALL": lua.Number(3),
 	"REDIS_VERSION": lua.Constant(resp.RedisVersion), "REDIS_VERSION_NUM": lua.Number(resp.RedisVersionNumber),
+	// Valkey began at the same version.
+	"VALKEY_VERSION": lua.Constant(resp.RedisVersion), "VALKEY_VERSION_NUM": lua.Number(resp.RedisVersionNumber),
+	"SERVER_NAME": lua.Constant("rlserver"),
 }
 
 var redisLibrary = lua.Library{
@@ -48,6 +51,9 @@ var redisLibrary = lua.Library{
 	// There is no replication stream for these to shape.
 	"replicate_commands": func(c lua.Call) int { return c.Return(lua.True) },
 	"set_repl":           func(lua.Call) int { return 0 },
+	// Nor is there a debugger.
+	"breakpoint": func(c lua.Call) int { return c.Return(lua.False) },
+	"debug":      func(lua.Call) int { return 0 },
 }
 
 func failure(c lua.Call, text string) lua.Value {

@@ -30,14 +30,16 @@ var topLevelEnvironment = sync.OnceValue(func() *lua.Environment {
 		"register_function": method((*runner).registerFunction),
 		"log":               func(lua.Call) int { return 0 }, // the second run writes it
 	}
-	return lua.NewBareEnvironment(functionChunk, "redis", library.Table(constants))
+	return lua.NewBareEnvironment(functionChunk, library.Table(constants), "redis", "server")
 })
 
 // functionEnvironment is a script's, without KEYS and ARGV.
 var functionEnvironment = sync.OnceValue(func() *lua.Environment {
 	library := maps.Clone(redisLibrary)
 	library["register_function"] = method((*runner).registerFunction)
-	delete(library, "replicate_commands")
+	for _, name := range []string{"replicate_commands", "breakpoint", "debug"} {
+		delete(library, name)
+	}
 	return lua.NewEnvironment(functionChunk, globalsWith(library))
 })
 
