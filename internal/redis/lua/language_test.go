@@ -22,6 +22,7 @@ var language = map[string]string{
 	"local n = 0 repeat local done = n > 1 n = n + 1 until done return n":                                       "3",
 	"local s = '' for i = '3', 1, -1 do s = s .. i end return s":                                                "321",
 	"return 010 + '0x10', -7 % 3, 2 ^ -1, 1e15 .. '', 0.1 + 0.2":                                                "26 2 0.5 1e+15 0.3",
+	"local a0x1p4 = 0xep1 return 0X1p4, 0x1P4..'', a0x1p4, 0x1p9999, 0x0p1, '0x1p4'":                            "16 16 28 inf 0 0x1p4",
 	"return nil and 1, false or nil, not 0, 'a' < 'b', 2 >= 3":                                                  "nil nil false true false",
 	"local o = {n = 1} function o:add(k) return self.n + k end return o:add(2)":                                 "3",
 	"return setmetatable({}, {__call = function(_, a) return a end, __index = {5}})(7)":                         "7",

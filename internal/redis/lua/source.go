@@ -1,15 +1,25 @@
 package lua
 
-import "bytes"
+import (
+	"bytes"
+	"math"
+	"regexp"
+	"strconv"
+)
 
 // forParser returns a source that means to gopher-lua's lexer what the original does to Lua's.
-// That lexer takes any comment that begins with "[=" for a long one, and knows fewer kinds of space.
-// No byte moves, so errors keep their lines.
+// That lexer takes any comment that begins with "[=" for a long one, and knows fewer kinds of space
+// and of number. Nothing changes its line.
 func forParser(source []byte) []byte {
-	mended := bytes.Clone(source)
-	for rest := mended; len(rest) > 0; {
+	mended := make([]byte, 0, len(source))
+	for rest := bytes.Clone(source); len(rest) > 0; {
 		size := 1
-		switch {
+		switch word := rest[:wordSize(rest)]; {
+		case len(word) > 0 && word[0] == '0' && binaryExponent.Match(word):
+			mended, rest = appendDecimal(mended, word), rest[len(word):]
+			continue
+		case len(word) > 0:
+			size = len(word)
 		case rest[0] == '\f' || rest[0] == '\v':
 			rest[0] = ' '
 		case rest[0] == '"' || rest[0] == '\'':
@@ -24,9 +34,26 @@ func forParser(source []byte) []byte {
 			}
 			size += len("--")
 		}
-		rest = rest[size:]
+		mended, rest = append(mended, rest[:size]...), rest[size:]
 	}
 	return mended
+}
+
+// binaryExponent matches such numbers as 0x1p4. Lua's lexer lets them have no point and no sign.
+var binaryExponent = regexp.MustCompile(`^0[xX][[:xdigit:]]+[pP][0-9]+$`)
+
+// wordSize measures the letters, digits and underscores that a text begins with.
+func wordSize(text []byte) int {
+	return len(text) - len(bytes.TrimLeft(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"))
+}
+
+// appendDecimal rewrites a number, with spaces that keep it apart from any dots.
+func appendDecimal(dst, number []byte) []byte {
+	n, _ := parseNumber(string(number))
+	if math.IsInf(n, 1) {
+		return append(dst, " 1e999 "...)
+	}
+	return append(strconv.AppendFloat(append(dst, ' '), n, 'g', -1, 64), ' ')
 }
 
 // quotedSize measures the quoted string that a text begins with.
