@@ -40,6 +40,9 @@ type Script struct {
 // SHA returns the script's SHA-1, in hexadecimal.
 func (s *Script) SHA() []byte { return s.sha[:] }
 
+// Library returns nil unless the script is a function.
+func (s *Script) Library() *Library { return s.library }
+
 // MayWrite reports whether it lacks the flag no-writes.
 func (s *Script) MayWrite() bool { return s.mayWrite }
 

@@ -183,6 +183,19 @@ func (s *Service) restoreScripts(body []byte) error {
 	return err
 }
 
+// checkFunctionNames names a library that would stay, and that has a function of the restored ones.
+func checkFunctionNames(last, restored *script.Libraries) error {
+	for _, library := range restored.All() {
+		for _, f := range library.Functions {
+			if other := last.Function([]byte(f.Name)); other != nil && restored.Find(other.Library().Name) == nil {
+				const advice = "ERR the library %[1]s already has a function %[2]s: run FUNCTION DELETE %[1]s first"
+				return resp.Error(fmt.Sprintf(advice, other.Library().Name, other.Name))
+			}
+		}
+	}
+	return nil
+}
+
 // restoreLibraries replaces those of the same name, and leaves the rest.
 func (s *Service) restoreLibraries(body []byte) error {
 	sources, _, err := frames.DecodeScripts(body)
@@ -194,6 +207,9 @@ func (s *Service) restoreLibraries(body []byte) error {
 		return err
 	}
 	err = s.Scripts.EditLibraries(func(last *script.Libraries) (*script.Libraries, error) {
+		if err := checkFunctionNames(last, restored); err != nil {
+			return nil, err
+		}
 		return last.With(restored.All()...)
 	})
 	if fault.Is[resp.Error](err) {

@@ -36,7 +36,7 @@ func (r *Remote) Restore(ctx context.Context, f *File, choices Choices) (Summary
 		return s, fmt.Errorf("%w. Nothing was changed", err)
 	}
 	var evicted int64
-	var arePoliciesRefused bool
+	var arePoliciesRefused, areLibrariesRefused bool
 	err = f.each(r.Progress, func(frame frames.Frame) error {
 		if frame.Kind == frames.Records {
 			f.expiries.applyTo(frame.Body)
@@ -53,9 +53,12 @@ func (r *Remote) Restore(ctx context.Context, f *File, choices Choices) (Summary
 			return err
 		})
 		arePoliciesRefused = frame.Kind == frames.Policies && codeOf(err) == "ERR"
+		areLibrariesRefused = frame.Kind == frames.Libraries && codeOf(err) == "ERR"
 		return err
 	})
 	switch {
+	case areLibrariesRefused:
+		return s, fmt.Errorf("the target refuses the backup's libraries, so no key was restored: %w", err)
 	case arePoliciesRefused:
 		return s, fmt.Errorf("the target refuses the backup's policies; give it a file that has both, and restore with --overwrite --keep-policies: %w", err)
 	case err != nil:
