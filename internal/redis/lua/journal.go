@@ -44,7 +44,7 @@ type journal struct {
 	grown int
 }
 
-func (j *journal) clear() {
+func (j *journal) clearJournal() {
 	if len(j.changes) > fewChanges {
 		*j = journal{}
 	}

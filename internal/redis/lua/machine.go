@@ -91,7 +91,7 @@ func (m *Machine) Reset() bool {
 	m.fuel, m.steps, m.random = PollInterval, 0, generator{}
 	m.reset()
 	if m.mayChange {
-		m.journal.clear()
+		m.clearJournal()
 	}
 	return isSmall
 }
