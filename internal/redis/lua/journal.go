@@ -106,7 +106,8 @@ func undo(changes []change) {
 	}
 	m, resizedTables := newUnmetered(), map[*Table]bool{}
 	for _, c := range slices.Backward(changes) {
-		switch t := c.holder.Table(); {
+		t := c.holder.Table()
+		switch {
 		case c.kind == assignedCell:
 			*c.holder.cell() = c.old
 		case c.kind == assignedMetatable:

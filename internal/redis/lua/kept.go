@@ -74,10 +74,12 @@ func (m *Machine) KeepChanges(k *Kept) {
 	}
 	c.fillAll()
 	added := c.size + m.grown
-	if k.added += added; k.added > max(maxKeptSize-k.size, keptSlack) {
+	k.added += added
+	if k.added > max(maxKeptSize-k.size, keptSlack) {
 		k.size, k.added = m.Keep(k.Value).size, 0
 	}
-	if k.journalSize += added + len(m.changes)*changeSize; k.journalSize > maxJournalSize {
+	k.journalSize += added + len(m.changes)*changeSize
+	if k.journalSize > maxJournalSize {
 		m.Stop(errJournalSize)
 	}
 	k.journal = append(k.journal, m.changes...)
