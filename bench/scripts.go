@@ -88,7 +88,7 @@ func function(p program) workload {
 	return workload{
 		name: "Lua token bucket, by FCALL", program: p, command: "FCALL bucket " + oneKey + bucket,
 		prepare: func(s *process, command string) (string, error) {
-			_, err := s.control.Do("FUNCTION", "LOAD", library)
+			_, err := s.control.Do("FUNCTION", "LOAD", "REPLACE", library)
 			return command, err
 		},
 	}
