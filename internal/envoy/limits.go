@@ -89,8 +89,9 @@ func (c *call) countLimit(d *descriptor) error {
 // add adds hits to a descriptor's count, and returns that. Of a count that was over the limit
 // before, it tells only that it is over.
 func (c *call) add(d *descriptor, hits int64) (count int64, err error) {
-	// The limiter reports nothing below 0 as remaining, so it is given room past the limit.
-	room := int64(d.Rule.Limit.RequestsPerUnit) + max(1, hits)
+	// The limiter reports nothing below 0 as remaining, so it is given room past the limit. Even hits that
+	// are spared need that, as the metrics count how many of them are over.
+	room := int64(d.Rule.Limit.RequestsPerUnit) + max(1, d.hits)
 	c.rule = algorithms.Rule{Algorithm: algorithms.Fixed, Limit: algorithms.Units(room)}
 	c.text = d.AppendCounter(append(c.text[:0], keyPrefix...))
 	if calendar, ok := rules.CalendarOf(d.Rule.Limit, c.service.options.Calendars); ok {

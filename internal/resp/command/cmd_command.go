@@ -102,15 +102,20 @@ func thatApply(words ...word) (texts []string) {
 	return texts
 }
 
+// isWrite is as Redis has it, where an edit of the libraries is one, and SCRIPT LOAD is not.
+func (cmd *command) isWrite() bool {
+	return cmd.is(flagWrite) || cmd.is(flagClears) && cmd.is(flagKeepsScript)
+}
+
 func (cmd *command) flagNames() []string {
 	return thatApply(
-		word{"write", cmd.is(flagWrite)}, word{"readonly", cmd.is(flagReadOnly)}, word{"admin", cmd.is(flagAdmin)},
+		word{"write", cmd.isWrite()}, word{"readonly", cmd.is(flagReadOnly)}, word{"admin", cmd.is(flagAdmin)},
 		word{"noscript", cmd.is(flagNoScript)}, word{"no_auth", cmd.is(flagLogsIn)}, word{"fast", cmd.is(flagFast)}, word{"movablekeys", cmd.keys.find != nil && cmd.keys.skip == 0})
 }
 
 func (cmd *command) categories() []string {
 	return thatApply(
-		word{"@keyspace", cmd.group == "generic"}, word{"@read", cmd.is(flagReadOnly)}, word{"@write", cmd.is(flagWrite)},
+		word{"@keyspace", cmd.group == "generic"}, word{"@read", cmd.is(flagReadOnly)}, word{"@write", cmd.isWrite()},
 		word{"@admin", cmd.is(flagAdmin)}, word{"@dangerous", cmd.is(flagAdmin | flagDangerous)}, word{"@fast", cmd.is(flagFast)}, word{"@slow", !cmd.is(flagFast)},
 		word{"@connection", cmd.group == "connection"})
 }

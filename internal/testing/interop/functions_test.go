@@ -164,10 +164,10 @@ func TestAClusterKeepsItsLibraries(t *testing.T) {
 		expectVersion(t, c.nodes[(version+1)%3].dial(), version)
 	}
 
-	frozen := c.pick(false)
+	frozen, leader := c.pick(false), c.pick(true)
 	waiting := frozen.dial()
 	frozen.signal(syscall.SIGSTOP)
-	require.Equal(t, "versioned", loadVersion(c.pick(true).dial(), 10))
+	require.Equal(t, "versioned", loadVersion(leader.dial(), 10))
 	waiting.Send(resptest.Encode("FCALL", "version", "0") + resptest.Encode("FCALL", "version", "1", "k"))
 	frozen.signal(syscall.SIGCONT)
 	for range 2 {

@@ -66,8 +66,11 @@ func furnish(p *controlPlane) {
 	run(p.t, "kubectl", "wait", "--for=condition=Established", "crd/servicemonitors.monitoring.coreos.com", fmt.Sprint("--timeout=", kubePatience))
 }
 
+// longLease is for a scenario in which no call may fail. All the scenarios share a few cores, and can starve a node.
+const longLease = "--set=extraArgs={--cluster-lease=10s}"
+
 func rollingUpdate(r *release) {
-	r.install(3, "--set=shutdown.delaySeconds=2")
+	r.install(3, "--set=shutdown.delaySeconds=2", longLease)
 	assert.Len(r.t, regexp.MustCompile(` zone-\d\n`).FindAllString(r.pod(0).clusterStatus(), -1), 3)
 	r.await("the budget to allow one disruption", func() bool {
 		budget, _ := getObject[struct {
@@ -95,7 +98,7 @@ func (r *release) expectRolledInTurn() {
 }
 
 func scalingUpAndDown(r *release) {
-	r.install(3, "--set=shutdown.delaySeconds=0")
+	r.install(3, "--set=shutdown.delaySeconds=0", longLease)
 	staying := r.pod(1)
 	spends := r.spendThrough(func() string { return staying.addr("resp") })
 	r.upgrade(7)

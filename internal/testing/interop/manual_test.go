@@ -119,7 +119,7 @@ func TestTheShellCommandsForOperators(t *testing.T) {
 	}
 	t.Run("README.md", func(t *testing.T) {
 		o := newOperator(t, "../README.md")
-		o.enter("rlserver --dir data")
+		o.enter("rlserver --policies policies.yaml")
 		example := regexp.MustCompile("(?s)```console\n\\$ ([^\n]*)\n(.*?)```").FindStringSubmatch(o.unread)
 		assert.Equal(t, regexp.MustCompile(`  +[a-z].*`).ReplaceAllString(example[2], ""), o.enter(example[1]))
 	})
