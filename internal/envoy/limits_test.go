@@ -171,3 +171,9 @@ func TestADescriptorsOwnLimitPutsNoValueInTheMetrics(t *testing.T) {
 	assert.Equal(t, "OK 4", summary(s.answer(engine.GRPC, access.Anyone, nil, request)))
 	assert.Equal(t, map[string]float64{"d override": 1}, s.metric("rate_limit_total_hits"))
 }
+
+func TestAllTheHitsOfASparedDescriptorCanBeOver(t *testing.T) {
+	s := startOffline(t, Options{Dir: rulesDir(t, twoAMinute), SparesOthers: true}, "")
+	s.ask("u=a#9 u=a#2")
+	assert.Equal(t, map[string]float64{"d u": 7 + 2}, s.metric("rate_limit_over_limit"))
+}

@@ -226,7 +226,7 @@ func TestEnvoysServiceAgainstTheRealOne(t *testing.T) {
 			ours, theirs := startOurLimitService(t, dir, c.flags...), startRealLimitService(t, dir, c.settings...)
 
 			var interrupted []string
-			denials := 0
+			denials, compared := 0, 0
 			for d, maker := range makers {
 				domain, minute := fmt.Sprint("d", d), time.Now().Add(-50*time.Millisecond).Truncate(time.Minute)
 				for range requests {
@@ -241,9 +241,11 @@ func TestEnvoysServiceAgainstTheRealOne(t *testing.T) {
 					require.Equal(t, want, got, "%v", request)
 					require.Equal(t, wantEnds, gotEnds, "%v", request)
 					denials += min(1, strings.Count(want, "OVER_LIMIT"))
+					compared++
 				}
 			}
-			assert.InDelta(t, 0.5, float64(denials)/domains/requests, 0.4, "the share of requests with a denial")
+			// The rules vary with the time of day, and so does the share.
+			assert.Greater(t, min(denials, compared-denials), compared/50, "both outcomes are compared")
 
 			leftOut := slices.Clone(interrupted)
 			for d, maker := range makers {
