@@ -82,8 +82,8 @@ func (e *Engine) logCorrections(c *Caller, req *Request) {
 func (e *Engine) resetAndLog(v *txn.View, c *Caller, h account.Holder, call *grammar.Call) (hadAny bool, err error) {
 	p := h.Policy
 	isRoutine := p.CheckMayReset && !p.HasDurable
-	hasHadBan := v.Get(p.Key(nil, call, h.Subject, h.IsAnonymous)).Kind != 0
-	if isRoutine && !hasHadBan && e.lines.count.Load() == 0 {
+	hasHadBan := func() bool { return v.Get(p.Key(nil, call, h.Subject, h.IsAnonymous)).Kind != 0 }
+	if isRoutine && !hasHadBan() && e.lines.count.Load() == 0 {
 		return e.resetIn(v, h, call)
 	}
 	was, statusErr := e.statusIn(v, h, *call) // a subject that cannot be read can still be reset

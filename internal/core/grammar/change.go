@@ -65,10 +65,10 @@ func (c *Change) Name() string {
 	switch {
 	case c.Verb == Grant:
 		return "grant"
-	case c.Verb == Unassign, c.Verb == Swap && c.onlyEnds():
-		return "unassign"
+	case c.MayAdd():
+		return "assign"
 	}
-	return "assign"
+	return "unassign"
 }
 
 // MayAdd reports whether the change can do more than end something.
