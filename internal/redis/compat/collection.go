@@ -29,7 +29,7 @@ func open[T any, C collection[T]](v *txn.View, name []byte) (C, error) {
 		return nil, resp.ErrWrongType
 	}
 	if h, ok := s.State.Object.(*hash); ok {
-		h.advanceTo(v.Now(), v.Journal())
+		h.dropExpired(dropsPerCommand, v.Now(), v.Journal())
 	}
 	return c, nil
 }

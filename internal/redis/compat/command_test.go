@@ -212,7 +212,7 @@ func TestAnEmptyValueIsNotAnAbsentOne(t *testing.T) {
 	d.do("hset b packed ")
 	assert.Empty(t, d.do("get a"))
 	assert.Empty(t, d.do("hget b packed"))
-	d.do("hset b long " + strings.Repeat("x", maxPackedText+1) + " large ")
+	d.do("hset b long " + strings.Repeat("x", maxPackedValue+1) + " large ")
 	assert.Equal(t, "  "+null, d.do("hmget b packed large none"))
 }
 

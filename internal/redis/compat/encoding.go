@@ -57,8 +57,8 @@ func (h *hash) AppendWhole(buf []byte, cutter *codec.Cutter) []byte {
 	if h.large != nil {
 		return h.large.appendWhole(buf, cutter, h.large.appendField)
 	}
-	for name, value := range h.all() { // in one part, as packed fields move when the hash changes
-		buf = codec.AppendText(append(codec.AppendText(buf, name), elementPresent), value)
+	for f := range h.packed.all() { // in one part, as packed fields move when the hash changes
+		buf = appendFieldState(codec.AppendText(buf, f.name), f.value, f.expires)
 	}
 	return buf
 }
@@ -72,11 +72,14 @@ func (h *hash) AppendChanges(buf []byte) ([]byte, bool) {
 }
 
 func (l *largeHash) appendField(buf []byte, e element[string]) []byte {
-	expires := l.expiries.of([]byte(e.name))
+	return appendFieldState(buf, e.value, l.expiries.of([]byte(e.name)))
+}
+
+func appendFieldState[T string | []byte](buf []byte, value T, expires algorithms.Micros) []byte {
 	if expires == shards.Never {
-		return codec.AppendText(append(buf, elementPresent), e.value)
+		return codec.AppendText(append(buf, elementPresent), value)
 	}
-	return codec.AppendNumber(codec.AppendText(append(buf, elementExpiring), e.value), expires)
+	return codec.AppendNumber(codec.AppendText(append(buf, elementExpiring), value), expires)
 }
 
 // TrackChanges implements algorithms.Object.
@@ -89,7 +92,7 @@ func (h *hash) TrackChanges() {
 // Apply implements algorithms.Object.
 func (h *hash) Apply(data []byte) error {
 	r := codec.NewReader(data)
-	if h.large == nil && h.packed == nil && len(h.room) < len(data) && len(data) <= maxPackedText {
+	if h.large == nil && h.packed == nil && len(h.room) < len(data) && len(data) <= maxPackedValue {
 		h.packed = make([]byte, 0, len(data))
 	}
 	for r.More() {
@@ -99,8 +102,7 @@ func (h *hash) Apply(data []byte) error {
 		case elementPresent:
 			h.set(name, r.Text(), nil)
 		case elementExpiring:
-			h.update(name, r.Text(), nil)
-			h.storeExpiry(name, algorithms.Micros(r.Number())&shards.Never, nil)
+			h.put(field{name, r.Text(), algorithms.Micros(r.Number()) & shards.Never}, nil)
 		default:
 			r.Fail()
 		}

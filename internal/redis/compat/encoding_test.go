@@ -72,7 +72,7 @@ func contents(object algorithms.Object) (all []string) {
 	switch c := object.(type) {
 	case *hash:
 		for name, value := range c.all() {
-			all = append(all, fmt.Sprintf("%s=%s until %d", name, value, c.expiries().of(name)))
+			all = append(all, fmt.Sprintf("%s=%s until %d", name, value, c.expiryOf(name)))
 		}
 		slices.Sort(all)
 	case *sortedSet:

@@ -58,7 +58,7 @@ func onAllFields(write func(*hash, *resp.Writer)) Handler {
 	return func(v *txn.View, out *resp.Writer, args [][]byte) error {
 		h, err := open[hash](v, args[0])
 		if err == nil {
-			h.dropExpired(math.MaxInt, v.Journal())
+			h.dropExpired(math.MaxInt, v.Now(), v.Journal())
 			write(h, out)
 		}
 		return err
@@ -126,22 +126,12 @@ func hsetNX(v *txn.View, out *resp.Writer, args [][]byte) error {
 	return save(v, args[0], h)
 }
 
-// updateField sets a field to what update makes of its value, or of 0.
-func updateField(v *txn.View, key, name []byte, update func(old string) (string, error)) error {
-	h, err := open[hash](v, key)
-	if err != nil {
-		return err
+// counter returns a field's value, or 0 if it is absent.
+func (h *hash) counter(name []byte) []byte {
+	if value, ok := h.get(name); ok {
+		return value
 	}
-	value, ok := h.get(name)
-	if !ok {
-		value = []byte("0")
-	}
-	updated, err := update(string(value))
-	if err != nil {
-		return err
-	}
-	h.update(name, []byte(updated), v.Journal())
-	return save(v, key, h)
+	return []byte("0")
 }
 
 func hincrBy(v *txn.View, out *resp.Writer, args [][]byte) error {
@@ -149,15 +139,21 @@ func hincrBy(v *txn.View, out *resp.Writer, args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	return updateField(v, args[0], args[1], func(old string) (string, error) {
-		value, err := resp.ParseInt([]byte(old))
-		if err != nil {
-			return "", errHashInteger
-		}
-		value, err = addIntegers(value, by)
-		out.Int(value)
-		return strconv.FormatInt(value, 10), err
-	})
+	h, err := open[hash](v, args[0])
+	if err != nil {
+		return err
+	}
+	value, err := resp.ParseInt(h.counter(args[1]))
+	if err != nil {
+		return errHashInteger
+	}
+	sum, err := addIntegers(value, by)
+	if err != nil {
+		return err
+	}
+	out.Int(sum)
+	h.update(args[1], strconv.AppendInt(make([]byte, 0, 20), sum, 10), v.Journal())
+	return save(v, args[0], h)
 }
 
 func hincrByFloat(v *txn.View, out *resp.Writer, args [][]byte) error {
@@ -168,13 +164,19 @@ func hincrByFloat(v *txn.View, out *resp.Writer, args [][]byte) error {
 	case by.IsInf():
 		return errHashInfinite
 	}
-	return updateField(v, args[0], args[1], func(old string) (string, error) {
-		value := parseLongDouble(old)
-		if value == nil {
-			return "", errHashFloat
-		}
-		sum, err := addLongDoubles(value, by)
-		out.String(sum)
-		return sum, err
-	})
+	h, err := open[hash](v, args[0])
+	if err != nil {
+		return err
+	}
+	value := parseLongDouble(string(h.counter(args[1])))
+	if value == nil {
+		return errHashFloat
+	}
+	sum, err := addLongDoubles(value, by)
+	if err != nil {
+		return err
+	}
+	out.String(sum)
+	h.update(args[1], []byte(sum), v.Journal())
+	return save(v, args[0], h)
 }

@@ -5,11 +5,11 @@ import (
 	"github.com/rlserver/rlserver/shards"
 )
 
-// An expired field is absent at once, but is dropped later, a few at a time, so that no command pays
-// for a backlog. Each new expiry drops more than it can add, so a busy hash does not grow.
+// A large hash's expired field is absent at once, but is dropped later, a few at a time, so that no
+// command pays for a backlog. Each new expiry drops more than it can add, so a busy hash does not grow.
 const dropsPerCommand, dropsPerExpiry = 16, 2
 
-// fieldExpiries says when the fields of a hash expire, for those that do.
+// fieldExpiries says when the fields of a large hash expire, for those that do.
 type fieldExpiries struct {
 	// byTime scores each name with its expiry, which a float64 holds exactly.
 	byTime sortedSet
@@ -64,51 +64,21 @@ func (e *fieldExpiries) size() int {
 	return 8 + e.byTime.Size()
 }
 
-// expiries is nil unless a field has had one.
-func (h *hash) expiries() *fieldExpiries {
-	if h.large == nil {
-		return nil
-	}
-	return h.large.expiries
-}
-
-// advanceTo begins a command.
-func (h *hash) advanceTo(now algorithms.Micros, j *algorithms.Journal) {
-	if e := h.expiries(); e != nil {
-		e.now = now
-		h.dropExpired(dropsPerCommand, j)
-	}
-}
-
 // dropExpired changes nothing that a client can see. So a read may do it without saving the
 // hash, which would disturb those who watch it.
-func (h *hash) dropExpired(most int, j *algorithms.Journal) {
-	for e := h.expiries(); e != nil && most > 0 && e.at(0) <= e.now; most-- {
-		h.remove([]byte(e.byTime.cutAt(0).before.name), j)
+func (l *largeHash) dropExpired(most int, now algorithms.Micros, j *algorithms.Journal) {
+	if l.expiries == nil {
+		return
+	}
+	for l.expiries.now = now; most > 0 && l.expiries.at(0) <= now; most-- {
+		l.delete([]byte(l.expiries.byTime.cutAt(0).before.name), j)
 	}
 }
 
-// expire gives a field that is there an expiry, which may be shards.Never. One that has passed removes it.
-func (h *hash) expire(name []byte, expires, now algorithms.Micros, j *algorithms.Journal) {
-	if expires <= now {
-		h.remove(name, j)
+func (l *largeHash) setExpiry(name []byte, expires algorithms.Micros, j *algorithms.Journal) {
+	if expires == l.expiries.of(name) {
 		return
 	}
-	h.storeExpiry(name, expires, j)
-	if e := h.expiries(); e != nil {
-		e.now = now
-		h.dropExpired(dropsPerExpiry, j)
-	}
-}
-
-func (h *hash) storeExpiry(name []byte, expires algorithms.Micros, j *algorithms.Journal) {
-	if expires == h.expiries().of(name) {
-		return
-	}
-	if h.large == nil {
-		h.unpack(j)
-	}
-	l := h.large
 	if l.expiries == nil {
 		l.expiries = new(fieldExpiries)
 	}
@@ -120,19 +90,65 @@ func (h *hash) storeExpiry(name []byte, expires algorithms.Micros, j *algorithms
 	}
 }
 
+// dropExpired begins a command. A packed hash drops all that have expired, since it is small.
+func (h *hash) dropExpired(most int, now algorithms.Micros, j *algorithms.Journal) {
+	if h.large != nil {
+		h.large.dropExpired(most, now, j)
+	} else if h.mayExpire {
+		h.packed.dropExpired(now, j)
+	}
+}
+
+// expiryOf returns shards.Never for a field that has none, or is absent.
+func (h *hash) expiryOf(name []byte) algorithms.Micros {
+	switch {
+	case h.large != nil && !h.large.expiries.hasPassed(name):
+		return h.large.expiries.of(name)
+	case h.mayExpire:
+		f, _ := h.packed.find(name)
+		return f.expires
+	}
+	return shards.Never
+}
+
+// expire gives a field that is there an expiry, which may be shards.Never. One that has passed removes it.
+func (h *hash) expire(name []byte, expires, now algorithms.Micros, j *algorithms.Journal) {
+	switch {
+	case expires <= now:
+		h.remove(name, j)
+	case h.large != nil:
+		h.large.setExpiry(name, expires, j)
+		h.large.dropExpired(dropsPerExpiry, now, j)
+	default:
+		value, _ := h.get(name)
+		h.put(field{name, value, expires}, j)
+	}
+}
+
 // lastExpiry is when the hash will have no field left.
-func (h *hash) lastExpiry() algorithms.Micros {
-	if h.expiries() == nil {
+func (h *hash) lastExpiry() (last algorithms.Micros) {
+	switch {
+	case h.large != nil && h.large.expiries != nil:
+		return h.large.expiries.at(h.large.len() - 1)
+	case !h.mayExpire:
 		return shards.Never
 	}
-	return h.expiries().at(len(h.large.elements) - 1)
+	for f := range h.packed.all() {
+		last = max(last, f.expires)
+	}
+	return last
 }
 
 // NextExpiry implements txn.Perishable.
 func (h *hash) NextExpiry(after algorithms.Micros) algorithms.Micros {
-	e := h.expiries()
-	if e == nil {
-		return shards.Never
+	if h.large != nil && h.large.expiries != nil {
+		return h.large.expiries.at(h.large.expiries.countUpTo(after))
 	}
-	return e.at(e.countUpTo(after))
+	next := shards.Never
+	for f := range h.packed.all() {
+		if f.expires > after {
+			next = min(next, f.expires)
+		}
+	}
+	return next
 }

@@ -118,7 +118,7 @@ func expireField(expires algorithms.Micros, condition expireCondition) fieldHand
 		case !h.has(name):
 			out.Int(fieldAbsent)
 			return false
-		case condition.refuses(h.expiries().of(name), expires):
+		case condition.refuses(h.expiryOf(name), expires):
 			out.Int(fieldRefused)
 			return false
 		case expires <= v.Now():
@@ -133,7 +133,7 @@ func expireField(expires algorithms.Micros, condition expireCondition) fieldHand
 
 func httlCommand(command string, unit timeUnit, summary string) Command {
 	run := func(v *txn.View, out *resp.Writer, h *hash, name []byte) bool {
-		switch expires := h.expiries().of(name); {
+		switch expires := h.expiryOf(name); {
 		case !h.has(name):
 			out.Int(fieldAbsent)
 		case expires == shards.Never:
@@ -155,7 +155,7 @@ func hpersist(v *txn.View, out *resp.Writer, h *hash, name []byte) bool {
 	case !h.has(name):
 		out.Int(fieldAbsent)
 		return false
-	case h.expiries().of(name) == shards.Never:
+	case h.expiryOf(name) == shards.Never:
 		out.Int(fieldHasNoExpiry)
 		return false
 	}
@@ -188,7 +188,7 @@ func hgetEx(v *txn.View, out *resp.Writer, args [][]byte) error {
 		if !h.writeValue(out, name) || !o.hasExpiryOption {
 			return false
 		}
-		if o.expires == shards.Never && h.expiries().of(name) == shards.Never {
+		if o.expires == shards.Never && h.expiryOf(name) == shards.Never {
 			return false
 		}
 		h.expire(name, o.expires, v.Now(), v.Journal())

@@ -22,7 +22,29 @@ func (d *database) wait(t *testing.T, ms int64) {
 }
 
 func (d *database) storedFields() int {
-	return len(d.Get([]byte("a")).State.Object.(*hash).large.elements)
+	h := d.Get([]byte("a")).State.Object.(*hash)
+	if h.large == nil {
+		return h.packed.len()
+	}
+	return len(h.large.elements)
+}
+
+func TestASmallHashStaysSmallWhenItsFieldsExpire(t *testing.T) {
+	d := newDatabase()
+	d.do("hsetex a PX 5 FIELDS 2 30000000 1 30000001 1")
+	assert.Equal(t, new(hash).Size(), d.Get([]byte("a")).State.Object.Size())
+}
+
+func TestFieldsKeepTheirExpiriesWhenAHashOutgrowsItsPackedForm(t *testing.T) {
+	for _, pair := range []string{strings.Repeat("n", maxPackedName+1) + " 1", "n " + strings.Repeat("v", maxPackedValue+1)} {
+		d := newDatabase()
+		d.do("hset a lasting 1")
+		d.do("hsetex a PX 5 FIELDS 1 f 1")
+		d.do("hset a " + pair)
+		d.play(t, "hpttl a FIELDS 2 lasting f -> -1 5")
+		d.wait(t, 5)
+		d.play(t, "hlen a -> 2")
+	}
 }
 
 func TestABusySlidingWindowDoesNotGrow(t *testing.T) {

@@ -81,7 +81,7 @@ func (t turn) name() string { return t.pick("m", "mm", "n", "o", "p") }
 // text has sizes on both sides of where strings and hashes change their form.
 func (t turn) text() string {
 	return t.pick("7", "-3", "x", "9223372036854775807", "-9223372036854775808",
-		strings.Repeat("1", 16), strings.Repeat("1", 17), strings.Repeat("y", maxPackedText), strings.Repeat("y", maxPackedText+1))
+		strings.Repeat("1", 16), strings.Repeat("1", 17), strings.Repeat("y", maxPackedValue), strings.Repeat("y", maxPackedValue+1))
 }
 
 // ranks draws a range, and returns the indexes that it covers out of n.
