@@ -12,7 +12,7 @@ import (
 func (s *Session) dispatch(i int) error {
 	next := &s.calls[i]
 	runsNow := next.err == nil && (s.multi == nil || next.cmd.is(flagUnqueued))
-	if runsNow && !next.cmd.is(flagQuick) {
+	if runsNow && !next.mayBeQuick() {
 		if err := s.expectWait(); err != nil {
 			return err
 		}
@@ -41,6 +41,11 @@ func (s *Session) dispatch(i int) error {
 		s.writeError(err)
 	}
 	return err
+}
+
+// mayBeQuick is true for a light command too, until its keys turn out to be large.
+func (c *call) mayBeQuick() bool {
+	return c.cmd.is(flagQuick) || c.cmd.is(flagLight) && len(c.args) < shortRunWords
 }
 
 // expectWait comes before anything that may wait. It fails if the session must not.

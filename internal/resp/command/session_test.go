@@ -23,7 +23,7 @@ import (
 
 func TestASessionThatMustNotWaitStopsBeforeWhatWould(t *testing.T) {
 	for _, slow := range []string{
-		"EVAL return(1) 0", "AUTH default x", "KEYS *", "HGETALL h", "WATCH k", "SAVE", "FLUSHALL", "SUBSCRIBE news", "INFO",
+		"EVAL return(1) 0", "AUTH default x", "KEYS *", "SINTER a b", "WATCH k", "SAVE", "FLUSHALL", "SUBSCRIBE news", "INFO",
 		"RL.LEAKY paced 9 1 MAXWAIT 1m BLOCK", "RL.TOKEN claimed 1 1", "RL.ALL other LOG 1 1 AND claimed LOG 1 1", "INCR claimed",
 	} {
 		service, conn := newTestService(t), new(recorder)
@@ -39,6 +39,22 @@ func TestASessionThatMustNotWaitStopsBeforeWhatWould(t *testing.T) {
 		assert.Equal(t, "*5\r\n:1\r\n:5\r\n:4\r\n:0\r\n:1000\r\n:1\r\n+PONG\r\n", conn.take(), slow)
 		assert.EqualValues(t, 3, service.Engine.Total().Commands, slow)
 		script.Close()
+	}
+}
+
+func TestOnlyASmallCollectionIsReadInASessionThatMustNotWait(t *testing.T) {
+	service, conn := newTestService(t), new(recorder)
+	s := service.Open(conn)
+	_, _, _ = s.Handle(encode("HSET small f 1", "HSET large f "+strings.Repeat("x", shortRunBytes)), true)
+	conn.take()
+
+	quick, manyKeys := encode("HGETALL small", "TTL large"), "EXISTS"+strings.Repeat(" small", shortRunWords)
+	for _, slow := range []string{"HGETALL large", manyKeys} {
+		used, isQuick, err := s.Handle(append(quick, encode(slow)...), false)
+		require.NoError(t, err)
+		assert.Equal(t, len(quick), used)
+		assert.False(t, isQuick)
+		assert.Equal(t, "*2\r\n$1\r\nf\r\n$1\r\n1\r\n:-1\r\n", conn.take())
 	}
 }
 

@@ -61,7 +61,7 @@ const (
 	// flagQuick marks one that takes little time, and gives limiter.ErrBusy rather than
 	// wait in a session that must not. So it can run on an event loop.
 	flagQuick
-	flagLight // takes little time on keys that are small, so a short run may call it
+	flagLight // takes little time on keys that are small, so those may be on an event loop
 	flagHeavy // can take long even on small keys, so it claims them and has a deadline
 
 	// flagView marks a command that works on the connection's view, and so always

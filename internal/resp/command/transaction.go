@@ -141,6 +141,9 @@ func (s *Session) attempt(calls []call, isExec bool) error {
 	case !v.TryLock():
 		return limiter.ErrBusy
 	}
+	if !isExec && !calls[0].cmd.is(flagQuick) && v.Bytes() > shortRunBytes && s.expectWait() != nil {
+		return limiter.ErrBusy
+	}
 	s.caller.Now = v.Now()
 	if isExec {
 		if s.watches.Changed(v) {
