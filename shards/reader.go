@@ -76,6 +76,14 @@ func (r Reader) List(t Table, from Place, count int, visit Visitor) (next Place)
 	return next
 }
 
+// endAfter returns the position that lies about count records after another, within the segment.
+func (s *segment) endAfter(from uint64, count int) uint64 {
+	if count >= int(s.live) {
+		return s.end()
+	}
+	return min(s.end(), from+1+s.width()*uint64(count)/uint64(s.live))
+}
+
 func (s *segment) visit(at ref, entry *Entry, visit Visitor) {
 	key := s.key(at)
 	name := s.nameIn(key)

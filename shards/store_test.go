@@ -162,6 +162,20 @@ func TestAScanFindsEachLastingKeyOnceWhileTheTableGrowsAndShrinks(t *testing.T) 
 	assert.Less(t, largest, 200, "a step should stay near its count")
 }
 
+func TestAScanInSmallStepsFindsEachKeyOnce(t *testing.T) {
+	const keys = 20_000
+	c := &crowded{Store: New(Options{})}
+	c.fill("key", keys, Never)
+	for _, count := range []int{1, 10, keys} {
+		seen, calls := map[string]bool{}, 0
+		for cursor, steps := uint64(0), 0; steps == 0 || cursor != 0; steps++ {
+			cursor = c.Walk(c.now).Scan(0, cursor, count, func(name []byte, _ Kind) { seen[string(name)] = true; calls++ })
+		}
+		assert.Len(t, seen, keys)
+		assert.Equal(t, keys, calls)
+	}
+}
+
 func TestSweepingGivesBackTheSpaceOfAFlood(t *testing.T) {
 	c := &crowded{Store: New(Options{})}
 	c.fill("lasting", 100, Never)

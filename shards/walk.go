@@ -3,8 +3,7 @@ package shards
 import "github.com/rlserver/rlserver/algorithms"
 
 // A cursor is a stripe above a 32-bit position. Positions are hash prefixes, so
-// a cursor keeps its meaning while segments split and merge. It is small enough
-// for clients that read it into a float64.
+// a cursor keeps its meaning while segments split and merge.
 const (
 	cursorBits = stripeBits + 32
 	cursorEnd  = 1 << cursorBits
@@ -55,47 +54,6 @@ func (w Walker) step(db int, cursor uint64, visit func(*stripe, *segment) uint64
 }
 
 func (s *segment) end() uint64 { return uint64(s.prefix) + s.width() }
-
-// endAfter returns the position that lies about count records after another, within the segment.
-func (s *segment) endAfter(from uint64, count int) uint64 {
-	if count >= int(s.live) {
-		return s.end()
-	}
-	return min(s.end(), from+1+s.width()*uint64(count)/uint64(s.live))
-}
-
-// Scan calls found for about count keys, from the cursor on, and returns the
-// next cursor. A full scan begins and ends at 0, and finds exactly once each key
-// that is there throughout.
-//
-// found runs under a lock: it must be quick, and must copy the name to keep it.
-func (w Walker) Scan(db int, cursor uint64, count int, found func(name []byte, kind Kind)) uint64 {
-	for count > 0 && cursor < cursorEnd {
-		from := uint64(uint32(cursor))
-		cursor = w.step(db, cursor, func(stripe *stripe, seg *segment) uint64 {
-			if stripe.role == Following {
-				return 1 << 32
-			}
-			to, seen := seg.endAfter(from, count), 0
-			for at, r := range seg.all() {
-				if r.expires() <= stripe.now {
-					continue
-				}
-				name := seg.key(at)
-				if p := uint64(position(hashKey(name))); from <= p && p < to {
-					found(name, r.kind())
-					seen++
-				}
-			}
-			count -= max(seen, 1) // so that a run of expired keys is bounded work
-			return to
-		})
-	}
-	if cursor >= cursorEnd {
-		return 0
-	}
-	return cursor
-}
 
 // Count returns the number of keys in the database. It reads only the segments
 // in which a key may have expired.
