@@ -125,11 +125,11 @@ func sumOfCosts(costs []routeCost) string {
 // earlier wildcard may match it, or an earlier network contain it.
 func (p *patterns[T]) sum(sumOfValue func(T) string) string {
 	var parts []string
-	for _, w := range p.wildcards {
+	for _, w := range p.wildcards.all {
 		parts = append(parts, sumOf(string(w.pattern), sumOfValue(p.values[w.index])))
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.plain)) {
-		earlier, _ := slices.BinarySearchFunc(p.wildcards, p.plain[name], func(w wildcard, index int) int { return w.index - index })
+		earlier, _ := slices.BinarySearchFunc(p.wildcards.all, p.plain[name], func(w wildcard, index int) int { return w.index - index })
 		parts = append(parts, sumOf(name, strconv.Itoa(earlier), sumOfValue(p.values[p.plain[name]])))
 		if len(p.networks) == 0 {
 			continue
@@ -144,7 +144,7 @@ func (p *patterns[T]) sum(sumOfValue func(T) string) string {
 // sumOfSet is for patterns whose order does not matter.
 func (p *patterns[T]) sumOfSet() string {
 	all := slices.Collect(maps.Keys(p.plain))
-	for _, w := range p.wildcards {
+	for _, w := range p.wildcards.all {
 		all = append(all, string(w.pattern))
 	}
 	slices.Sort(all)

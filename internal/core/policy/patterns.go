@@ -2,7 +2,6 @@ package policy
 
 import (
 	"cmp"
-	"errors"
 	"math"
 	"net/netip"
 	"slices"
@@ -13,31 +12,19 @@ import (
 	"github.com/rlserver/rlserver/internal/base/glob"
 )
 
-// maxWildcards bounds the patterns of one list that have to be tried one by one.
-const maxWildcards = 1000
-
-const wildcardMarks = `*?[\`
-
-var errWildcards = errors.New("a list has at most 1000 patterns with *, ?, [ or \\; plain names are not bounded")
-
 // patterns finds the first of a list that matches a subject. Plain names, of which
 // there may be one for each customer, are looked up. The zero value is empty.
 type patterns[T any] struct {
 	values    []T
 	written   []string
 	plain     map[string]int
-	wildcards []wildcard
+	wildcards wildcards
 	// networks has the names that are addresses or CIDR blocks, and sizes their prefixes' lengths.
 	networks map[netip.Prefix]int
 	sizes    []int
 	// byFingerprint has the plain names, once a secret policy has needed them.
 	byFingerprint       map[string]int
 	indexesFingerprints sync.Once
-}
-
-type wildcard struct {
-	pattern []byte
-	index   int
 }
 
 func (p *patterns[T]) add(pattern string, value T) error {
@@ -54,10 +41,10 @@ func (p *patterns[T]) add(pattern string, value T) error {
 		if !isKnown {
 			p.plain[pattern] = len(p.values)
 		}
-	case len(p.wildcards) == maxWildcards:
+	case len(p.wildcards.all) == maxWildcards:
 		return errWildcards
 	default:
-		p.wildcards = append(p.wildcards, wildcard{[]byte(pattern), len(p.values)})
+		p.wildcards.add(pattern, len(p.values))
 	}
 	p.values, p.written = append(p.values, value), append(p.written, pattern)
 	return nil
@@ -89,14 +76,7 @@ func (p *patterns[T]) match(subject []byte, isAddress bool) (T, bool) {
 	if isAddress {
 		first = min(first, p.firstNetworkOf(subject))
 	}
-	for _, w := range p.wildcards {
-		if w.index > first {
-			break
-		} else if glob.Match(w.pattern, subject) {
-			return p.at(w.index)
-		}
-	}
-	return p.at(first)
+	return p.at(min(first, p.wildcards.first(subject).index))
 }
 
 // matchAddress is match for the networks alone.

@@ -69,14 +69,7 @@ func (p *Policy) ShownScope(scope string) string {
 }
 
 // WildcardOf returns the pattern of the first override with a wildcard that a secret matches, or nil.
-func (p *Policy) WildcardOf(secret []byte) []byte {
-	for _, w := range p.overrides.wildcards {
-		if glob.Match(w.pattern, secret) {
-			return w.pattern
-		}
-	}
-	return nil
-}
+func (p *Policy) WildcardOf(secret []byte) []byte { return p.overrides.wildcards.first(secret).pattern }
 
 // ChooseConcealed is Choose for a fingerprint. The secret is nil if it is not at hand, and the wildcard is as WildcardOf gave it.
 func (p *Policy) ChooseConcealed(name, secret, wildcard []byte) (c Choice) {
@@ -84,11 +77,9 @@ func (p *Policy) ChooseConcealed(name, secret, wildcard []byte) (c Choice) {
 		return c
 	}
 	_, c.IsExempt = p.exempt.at(p.exempt.firstNamed(name))
-	for i := 0; secret != nil && i < len(p.exempt.wildcards); i++ {
-		c.IsExempt = c.IsExempt || glob.Match(p.exempt.wildcards[i].pattern, secret)
-	}
+	c.IsExempt = c.IsExempt || secret != nil && p.exempt.wildcards.first(secret).index != noMatch
 	first := p.overrides.firstNamed(name)
-	for _, w := range p.overrides.wildcards {
+	for _, w := range p.overrides.wildcards.all {
 		if bytes.Equal(w.pattern, wildcard) || glob.Match(w.pattern, nil) {
 			first = min(first, w.index)
 			break
@@ -125,4 +116,4 @@ func (p *Policy) StoredName(name []byte) []byte {
 }
 
 // HasWildcards reports whether any override's pattern has one.
-func (p *Policy) HasWildcards() bool { return len(p.overrides.wildcards) > 0 }
+func (p *Policy) HasWildcards() bool { return len(p.overrides.wildcards.all) > 0 }

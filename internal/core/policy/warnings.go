@@ -79,7 +79,7 @@ func (w *warner) checkRoute(e yamlfile.Entry, route *routeCost, earlier []routeC
 // a policy with anonymous limits, but belongs before it under any.
 func (w *warner) checkOverride(e yamlfile.Entry, earlier *patterns[*Replacement]) {
 	network, isNetwork := access.ParseNetwork(e.Name)
-	isHidden := slices.ContainsFunc(earlier.wildcards, func(first wildcard) bool {
+	isHidden := slices.ContainsFunc(earlier.wildcards.all, func(first wildcard) bool {
 		return w.compared < maxComparing && w.hides(first.pattern, []byte(e.Name), func(name []byte) bool { return glob.Match(first.pattern, name) })
 	})
 	switch {
@@ -100,7 +100,7 @@ func (w *warner) checkNetwork(at yamlfile.Node, name string) {
 // checkExempt is for a policy whose overrides and exemptions have been read.
 func (w *warner) checkExempt(at yamlfile.Node, p *Policy) {
 	for _, override := range p.overrides.values {
-		w.compared += 64 * (1 + len(p.exempt.wildcards))
+		w.compared += 64 * (1 + len(p.exempt.wildcards.all))
 		if w.compared >= maxComparing {
 			return
 		}
