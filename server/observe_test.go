@@ -126,12 +126,18 @@ func TestMonitor(t *testing.T) {
 	client.Call("rl.token", "a\"\r\n+OK\x1b\xff", "5", "1")
 	client.Do("CONFIG GET port")
 	client.Do("EVAL redis.call('incr','undeclared') 0")
+	client.Do("MULTI")
+	client.Do("GET queued")
+	client.Do("EXEC")
 	from := client.LocalAddr().String()
 	for _, want := range []string{
 		`[0 ` + from + `] "SELECT" "2"`,
 		`[2 ` + from + `] "RL.TOKEN" "a\"\r\n+OK\x1b\xff" "5" "1"`,
 		`[2 ` + from + `] "EVAL" "redis.call('incr','undeclared')" "0"`,
 		`[2 lua] "INCR" "undeclared"`,
+		`[2 ` + from + `] "MULTI"`,
+		`[2 ` + from + `] "GET" "queued"`,
+		`[2 ` + from + `] "EXEC"`,
 	} {
 		assert.Equal(t, "1800000000.000042 "+want, monitor.Receive().Text)
 	}
