@@ -54,7 +54,7 @@ type flags struct {
 	LuaTimeLimit int  `group:"Scripts" default:"${lua_time_limit}" help:"Milliseconds after which a script is stopped and its writes undone."`
 	NoScripts    bool `group:"Scripts" help:"Turn Lua off."`
 
-	LogLevel             string `group:"Seeing in" name:"loglevel" default:"notice" enum:"debug,verbose,notice,warning" help:"One of debug, verbose, notice or warning."`
+	LogLevel             string `group:"Seeing in" name:"loglevel" default:"notice" enum:"debug,verbose,notice,warning" help:"One of debug, verbose, notice or warning. The audit log is written at each."`
 	LogFormat            string `group:"Seeing in" default:"text" enum:"text,json" help:"Write the log as text, or as json with an object on each line."`
 	SlowlogLogSlowerThan int    `group:"Seeing in" default:"${slowlog_threshold}" help:"Microseconds from which a command is kept for SLOWLOG, or -1 for never."`
 	SlowlogMaxLen        int    `group:"Seeing in" default:"${slowlog_max_len}" help:"How many such commands are kept."`

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"google.golang.org/grpc/grpclog"
+
+	"github.com/rlserver/rlserver/internal/base/audit"
 )
 
 var logLevels = map[string]slog.Level{
@@ -16,10 +18,11 @@ var logLevels = map[string]slog.Level{
 const jsonFormat = "json"
 
 func newLogger(format string, level slog.Level) *slog.Logger {
+	var handler slog.Handler = slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})
 	if format == jsonFormat {
-		return slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level, ReplaceAttr: spellDuration}))
+		handler = slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level, ReplaceAttr: spellDuration})
 	}
-	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
+	return slog.New(audit.AtEveryLevel(handler))
 }
 
 // spellDuration gives a duration its unit, which in JSON it would lack.

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -43,6 +44,19 @@ func TestEveryLineOfAJSONLogIsJSON(t *testing.T) {
 	require.NoError(t, err)
 	want := []string{"began a backup", "finished a backup", "began a restore", "finished a restore"}
 	assert.Equal(t, want, messagesOf(t, string(log), `"user":"default"`))
+}
+
+func TestChangesAreLoggedAtEveryLevel(t *testing.T) {
+	socket := filepath.Join(t.TempDir(), "s") // the log would not show a port
+	p := launch(t, rlserver(t, nil, "--loglevel", "warning", "--log-format", "json", "--port", "0", "--unixsocket", socket))
+	require.Eventually(t, func() bool {
+		return rlserver(t, nil, "backup", "--addr", socket, filepath.Join(t.TempDir(), "backup")).Run() == nil
+	}, time.Minute, 5*time.Millisecond)
+	p.logged("finished a backup")
+
+	log, err := os.ReadFile(p.logPath)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"began a backup", "finished a backup"}, messagesOf(t, string(log), `"level":"INFO"`))
 }
 
 func TestAFailureToStartIsJSONToo(t *testing.T) {

@@ -2,7 +2,6 @@
 package audit
 
 import (
-	"context"
 	"iter"
 	"log/slog"
 	"maps"
@@ -20,7 +19,7 @@ const (
 // Log writes one record. All have the attribute change, by which a reader can tell them from other lines.
 func Log(logger *slog.Logger, message, change string, attrs ...slog.Attr) {
 	all := append([]slog.Attr{slog.String("change", change)}, attrs...)
-	logger.LogAttrs(context.Background(), slog.LevelInfo, message, all...)
+	logger.LogAttrs(marked, slog.LevelInfo, message, all...)
 }
 
 // By returns who has made a change, and from where.
