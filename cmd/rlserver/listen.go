@@ -38,7 +38,11 @@ func (f *flags) listeners(ctx context.Context, certificates *access.Certificates
 		}
 	}
 	if port := cmp.Or(f.TLSPort, f.Port); port != 0 || f.UnixSocket == "" {
-		opened, err := listen(ctx, "--port", f.hosts(), port)
+		flag := "--port"
+		if f.TLSPort != 0 {
+			flag = "--tls-port"
+		}
+		opened, err := listen(ctx, flag, f.hosts(), port)
 		if err != nil {
 			return nil, nil, err
 		}

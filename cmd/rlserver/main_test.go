@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rlserver/rlserver/internal/testing/resptest"
+	"github.com/rlserver/rlserver/internal/testing/tlstest"
 )
 
 // runMain makes the test binary act as the server, in a process of its own.
@@ -142,6 +143,8 @@ func TestWhatItPrintsAndExitsWith(t *testing.T) {
 	require.NoError(t, err)
 	defer func() { assert.NoError(t, taken.Close()) }()
 	_, takenPort, _ := net.SplitHostPort(taken.Addr().String())
+	files := tlstest.In(t.TempDir())
+	tlstest.NewAuthority(t).Write(files)
 
 	for _, c := range []struct {
 		env, args []string
@@ -151,6 +154,7 @@ func TestWhatItPrintsAndExitsWith(t *testing.T) {
 		{nil, []string{"--help"}, 0, `(?s)redis-cli RL.TOKEN.*RLSERVER_PORT`},
 		{nil, []string{"--version"}, 0, `^rlserver \S+\n$`},
 		{nil, []string{"--port", takenPort}, 1, `port ` + takenPort + ` is already in use.*--port`},
+		{nil, []string{"--port", "0", "--tls-port", takenPort, "--tls-cert-file", files.Cert, "--tls-key-file", files.Key}, 1, `another with --tls-port`},
 		{nil, []string{"--port", "70000"}, 2, `--port must be from 0 to 65535`},
 		{nil, []string{"--maxclients", "0"}, 2, `--maxclients must be at least 1`},
 		{nil, []string{"--maxmemory", "256"}, 2, `at least 1mb`},
