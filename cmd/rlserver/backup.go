@@ -132,5 +132,9 @@ func (c *restoreCommand) Run() error {
 	if err == nil {
 		fmt.Printf("Restored the keys, %s. The target now holds %s.\n", describeRest(s), describeKeys(s))
 	}
+	if s.IsMemoryOnly {
+		fmt.Fprintln(os.Stderr, "Warning: the target has no --dir, so it refuses durable calls, and loses all this when it stops. "+
+			"To keep it, start the target with --dir and restore again.")
+	}
 	return errors.Join(err, file.Close())
 }

@@ -118,6 +118,15 @@ func TestARestoreDoesNotReplaceAssignmentsUnasked(t *testing.T) {
 	assert.Regexp(t, `^1 2 0 `, client.Do("RL.CHECK u p"))
 }
 
+func TestARestoreSaysThatATargetWithoutADirectoryWillLoseIt(t *testing.T) {
+	source := launch(t, rlserver(t, nil, "--port", "0", "--dir", t.TempDir()))
+	target, file := launch(t, rlserver(t, nil, "--port", "0")), filepath.Join(t.TempDir(), "backup")
+	require.Regexp(t, `^1 5 4 `, source.dial().Do("RL.LOG k 5 1h DURABLE"))
+	succeed(t, "backup", "--addr", source.addr(), file)
+	assert.Contains(t, succeed(t, "restore", "--addr", target.addr(), file), "the target has no --dir")
+	assert.NotContains(t, succeed(t, "restore", "--overwrite", "--addr", source.addr(), file), "--dir")
+}
+
 func TestBackupAndRestoreLogInOverTLS(t *testing.T) {
 	authority, files := tlstest.NewAuthority(t), tlstest.In(t.TempDir())
 	authority.Write(files)

@@ -55,6 +55,8 @@ type Contents struct {
 	Databases int
 	// Policies and Libraries are their digests, or empty if there are none.
 	Policies, Libraries string
+	// IsMemoryOnly says that there is no directory.
+	IsMemoryOnly bool
 }
 
 // Parts returns how many a backup has.
@@ -67,7 +69,7 @@ func (s *Service) Parts() int {
 
 // Describe fails unless every key can be reached.
 func (s *Service) Describe(user *access.User) (Contents, error) {
-	c := Contents{Parts: s.Parts(), Databases: shards.Databases}
+	c := Contents{Parts: s.Parts(), Databases: shards.Databases, IsMemoryOnly: s.Storage() == nil}
 	if set := s.Engine.Policies.Load(); set.Source() != nil {
 		c.Policies = set.Digest()
 	}

@@ -3,6 +3,7 @@ package command
 import (
 	"errors"
 	"iter"
+	"strconv"
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/base/budget"
@@ -61,7 +62,7 @@ func transferError(err error) error {
 
 func describeContents(s *Session, _ [][]byte) error {
 	contents, err := s.service.Backup.Describe(s.caller.User)
-	s.out.Map(7)
+	s.out.Map(8)
 	s.out.IntPair("format", int64(s.service.Engine.Store.Format()))
 	s.out.IntPair("parts", int64(contents.Parts))
 	s.out.IntPair("keys", int64(contents.Keys))
@@ -69,6 +70,7 @@ func describeContents(s *Session, _ [][]byte) error {
 	s.out.Pair("policies", contents.Policies)
 	s.out.Pair("libraries", contents.Libraries)
 	s.out.IntPair("accounts", int64(contents.Accounts))
+	s.out.Pair("memory_only", strconv.FormatBool(contents.IsMemoryOnly))
 	return transferError(err)
 }
 

@@ -21,6 +21,8 @@ type Summary struct {
 	Scripts, Libraries int
 	HasPolicies        bool
 	Bytes              int64
+	// IsMemoryOnly says that a restore's target keeps no directory.
+	IsMemoryOnly bool
 }
 
 // Backup writes a file. One that is there already is replaced only once the new one is whole.

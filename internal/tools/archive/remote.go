@@ -88,6 +88,8 @@ type contents struct {
 	Databases int           `redis:"databases"`
 	Policies  string        `redis:"policies"`
 	Libraries string        `redis:"libraries"`
+
+	IsMemoryOnly bool `redis:"memory_only"`
 }
 
 func (r *Remote) describe(ctx context.Context) (c contents, err error) {

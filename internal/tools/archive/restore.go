@@ -67,7 +67,7 @@ func (r *Remote) Restore(ctx context.Context, f *File, choices Choices) (Summary
 		return s, fmt.Errorf("the target evicted %d keys or ids to make room: raise its --maxmemory, and restore again with --overwrite", evicted)
 	}
 	target, err = r.describe(ctx)
-	s.Keys, s.Accounts = target.Keys, target.Accounts
+	s.Keys, s.Accounts, s.IsMemoryOnly = target.Keys, target.Accounts, target.IsMemoryOnly
 	return s, err
 }
 
