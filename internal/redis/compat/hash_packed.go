@@ -66,7 +66,8 @@ func (p packedFields) all() iter.Seq[field] {
 // locate returns where a field lies, or an empty range at the end.
 func (p packedFields) locate(name []byte) (start, end int) {
 	for ; start < len(p); start = end {
-		if end = p.endOf(start); string(p.nameAt(start)) == string(name) {
+		end = p.endOf(start)
+		if string(p.nameAt(start)) == string(name) {
 			break
 		}
 	}
@@ -106,7 +107,8 @@ func (p *packedFields) remove(name []byte, j *algorithms.Journal) {
 
 func (p *packedFields) dropExpired(now algorithms.Micros, j *algorithms.Journal) {
 	for start := 0; start < len(*p); {
-		if end := p.endOf(start); p.at(start).expires <= now {
+		end := p.endOf(start)
+		if p.at(start).expires <= now {
 			j.Replace((*[]byte)(p), start, end, nil)
 		} else {
 			start = end
