@@ -18,7 +18,7 @@ var (
 
 func headerIn(n yamlfile.Node, field, example string) (string, error) {
 	name, err := n.Spelling(field)
-	if err == nil && (n.IsEmpty() || !httpguts.ValidHeaderFieldName(name)) {
+	if err == nil && (n.IsEmpty() || len(name) > maxNameLength || !httpguts.ValidHeaderFieldName(name)) {
 		return "", n.Errorf("%s must be the name of a header, such as %s", field, example)
 	}
 	return name, err

@@ -19,6 +19,8 @@ const (
 	maxRoutes   = 1000
 	maxPlans    = 1000
 	maxBans     = 16
+	// maxNameLength is in characters, and holds for the names of headers too.
+	maxNameLength = 128
 	// maxLimits counts those that are retired.
 	maxLimits      = 64
 	maxFormerPlans = 1000
@@ -76,8 +78,8 @@ func Parse(name string, data []byte) (*Set, error) {
 
 // checkName is strict, since names become labels of metrics, and parts of URLs.
 func checkName(name string, at yamlfile.Node) error {
-	if name == "" || utf8.RuneCountInString(name) > 128 || strings.ContainsFunc(name, unicode.IsControl) {
-		return at.Errorf("a name has from 1 to 128 characters, and no control characters")
+	if name == "" || utf8.RuneCountInString(name) > maxNameLength || strings.ContainsFunc(name, unicode.IsControl) {
+		return at.Errorf("a name has from 1 to %d characters, and no control characters", maxNameLength)
 	}
 	return nil
 }

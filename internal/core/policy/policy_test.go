@@ -114,6 +114,7 @@ func TestAMistakeNamesItsLine(t *testing.T) {
 		"p: &p {<<: [*p]}":             "nested too deeply",
 		"p: &p {<<: *p}":               "nested too deeply",
 
+		ok + "  subject_header: " + strings.Repeat("h", 129):                  "f:3: subject_header must be",
 		ok + "q:\n  limits: {l: log 1 1}\n  stored_as: p":                     `f:3: the policies "p" and "q" are both stored as "p"`,
 		"p:\n  limits:\n    l: log 1 1\n    m: {rule: log 1 1, stored_as: l}": `f:4: the limits "l" and "m" are both stored as "l"`,
 		"p:\n  limits: {l: {rule: log 1 1, retired: true}}":                   "f:2: a policy needs a limit",
@@ -137,7 +138,7 @@ func TestAliasesCannotMultiplyAFileWithoutBound(t *testing.T) {
 	const first = "p: &p\n  limits: {l: log 1 1}\n"
 	for _, text := range []string{
 		first + "  overrides: &o {" + repeated(5000, "s%d: {},") + "}\n" + repeated(1000, "q%d: {<<: *p, overrides: {<<: *o}}\n"),
-		first + "  subject_header: " + strings.Repeat("h", 1<<20) + "\n" + repeated(1000, "q%d: *p\n"),
+		first + "  exempt: [&e " + strings.Repeat("h", 4000) + "]\n" + repeated(1000, "q%d: {<<: *p, exempt: ["+strings.Repeat("*e, ", 40)+"]}\n"),
 	} {
 		_, err := Parse("f", []byte(text))
 		assert.ErrorContains(t, err, "with its aliases written out")
