@@ -118,6 +118,7 @@ func skewedBy(offset time.Duration) func(*Server) {
 }
 
 func TestANodeWithAWrongClockHoldsNothing(t *testing.T) {
+	t.Parallel()
 	quiet := slog.New(slog.DiscardHandler)
 	nodes := startCluster(t, 3, func(_ int, c *Config) {
 		c.PoliciesFile, c.Logger, c.Cluster.Lease = writeFile(t, strings.ReplaceAll(billed, "month", "year")), quiet, 3*time.Second

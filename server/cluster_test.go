@@ -289,6 +289,7 @@ func TestASingleServersAssignmentsAreNotLostToANewCluster(t *testing.T) {
 }
 
 func TestASingleServerCanFoundAClusterAndKeepItsKeys(t *testing.T) {
+	t.Parallel()
 	single := startWith(t, inDir(t.TempDir()))
 	single.dial().Repeat(1000, "INCR %d")
 	loadFunction(single.dial(), "f", "", "return 7")

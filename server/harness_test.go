@@ -81,6 +81,9 @@ func startOn(t *testing.T, listener net.Listener, configure func(*Config), adjus
 	s := &testServer{Server: New(config), t: t, addr: listener.Addr().String()}
 	s.Server.clock = clock.NewFake(testEpoch)
 	s.tuning.QuickBatches = 0 // so that every connection is on a loop whenever it can be
+	if config.Dir != "" {
+		s.tuning.Linger = 10 * time.Millisecond // so that a restart does not wait for the test's idle clients
+	}
 	if *onGoroutines {
 		s.tuning.Loops = 0
 	}

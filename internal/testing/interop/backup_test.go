@@ -16,6 +16,7 @@ import (
 )
 
 func TestABackupOfAClusterRestoresIntoAnySize(t *testing.T) {
+	t.Parallel()
 	const pairs resptest.Pairs = 1000
 	policies, file := filepath.Join(t.TempDir(), "policies.yaml"), filepath.Join(t.TempDir(), "backup")
 	require.NoError(t, os.WriteFile(policies, []byte("p: {limits: {l: log 3 30d}}"), 0o600))

@@ -143,6 +143,7 @@ func (l *load) expectExact(n *node) {
 }
 
 func TestARollingRestartAJoinAndARemovalAdmitNothingExtra(t *testing.T) {
+	t.Parallel()
 	c, l := startCluster(t), &load{t: t}
 	slots := c.nodes[0].dial().Do("CLUSTER SLOTS")
 	for _, n := range c.nodes {
@@ -206,6 +207,7 @@ func TestAKilledNodeIsReplacedAndASecondFailureSurvived(t *testing.T) {
 }
 
 func TestANodeThatIsFrozenOrCutOffNeverDecidesAfterItsSuccessor(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t)
 	for round, trouble := range []string{"frozen leader", "frozen", "cut off leader", "cut off"} {
 		victim := c.pick(strings.HasSuffix(trouble, "leader"))
@@ -243,6 +245,7 @@ func isReady(t *testing.T, n *node) bool {
 }
 
 func TestStoppingAndStartingEveryNodeKeepsTheState(t *testing.T) {
+	t.Parallel()
 	c, l := startCluster(t), &load{t: t}
 	sha := c.nodes[0].dial().Call("SCRIPT", "LOAD", "return 7").Text
 	for _, how := range []string{"together", "in turn", "killed"} {
@@ -272,6 +275,7 @@ func TestStoppingAndStartingEveryNodeKeepsTheState(t *testing.T) {
 }
 
 func TestWithoutAQuorumANodeAnswersClusterDown(t *testing.T) {
+	t.Parallel()
 	c, l := startCluster(t), &load{t: t}
 	survivor := c.nodes[0]
 	l.through(survivor)
@@ -296,6 +300,7 @@ func TestWithoutAQuorumANodeAnswersClusterDown(t *testing.T) {
 }
 
 func TestAFirstNodeThatLosesItsDirectoryJoinsAgain(t *testing.T) {
+	t.Parallel()
 	c, l := &testCluster{t: t}, &load{t: t}
 	first := c.addNode()
 	first.start()

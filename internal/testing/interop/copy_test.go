@@ -101,6 +101,7 @@ func contents(c *resptest.Client, names []string) map[string]string {
 }
 
 func TestKeysSurviveCopiesThroughEveryKindOfServer(t *testing.T) {
+	t.Parallel()
 	c, first, last := startCluster(t), "127.0.0.1:"+startRedis(t), "127.0.0.1:"+startRedis(t)
 	source := resptest.Dial(t, first)
 	names := fillEveryType(source)

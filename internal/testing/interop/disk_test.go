@@ -25,6 +25,7 @@ func (n *node) giveSmallDisk() {
 }
 
 func TestAClusterServesOnFullDisksAndNamesThem(t *testing.T) {
+	t.Parallel()
 	c, l := newCluster(t, 3), &load{t: t}
 	for _, n := range c.nodes {
 		n.giveSmallDisk()

@@ -39,6 +39,7 @@ func (n *node) openFiles() int {
 }
 
 func TestAFrozenNodeHoldsUpOnlyItsOwnKeys(t *testing.T) {
+	t.Parallel()
 	const httpCallers, respCallers, grpcCalls = 600, 400, 1200 // more than one connection's streams
 	policies, rules := filepath.Join(t.TempDir(), "policies.yaml"), t.TempDir()
 	require.NoError(t, os.WriteFile(policies, []byte("plain: {limits: {l: log 9 1h}}\nbilled: {limits: {l: {rule: fixed 9 year, durable: true}}}"), 0o600))

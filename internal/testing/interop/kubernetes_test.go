@@ -21,8 +21,8 @@ import (
 	"github.com/rlserver/rlserver/internal/testing/tlstest"
 )
 
+// It keeps every core busy, so no other test runs beside it.
 func TestTheChartOnKubernetes(t *testing.T) {
-	t.Parallel()
 	if !isolate(t) {
 		return
 	}

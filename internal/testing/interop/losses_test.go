@@ -106,6 +106,7 @@ func TestAnOlderDirectoryDoesNotWinByBeingStartedAgain(t *testing.T) {
 }
 
 func TestARealLossIsReported(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 5)
 	c.startAll()
 	exhaust(t, c.nodes[0].dial())
@@ -161,6 +162,7 @@ func TestTheLossOfAZoneLosesNoKey(t *testing.T) {
 }
 
 func TestADamagedRaftLogIsNamedAndSalvaged(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t)
 	exhaust(t, c.nodes[0].dial())
 	n := c.nodes[1]

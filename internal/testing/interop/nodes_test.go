@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -67,16 +68,16 @@ type testCluster struct {
 	cutOff string
 }
 
-// nextPort lies below the ports that the system hands out, so that a node finds its
-// own still free when it comes back.
-var nextPort = 10_000 + os.Getpid()%200*100
+var portsTried atomic.Int32
 
+// reservePort returns one below those that the system hands out, so that a node finds its
+// own still free when it comes back.
 func reservePort(t *testing.T) string {
-	for ; ; nextPort++ {
-		if l, err := new(net.ListenConfig).Listen(t.Context(), "tcp", fmt.Sprint("127.0.0.1:", nextPort)); err == nil {
+	for {
+		port := fmt.Sprint(10_000 + os.Getpid()%200*100 + int(portsTried.Add(1)))
+		if l, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:"+port); err == nil {
 			require.NoError(t, l.Close())
-			nextPort++
-			return fmt.Sprint(nextPort - 1)
+			return port
 		}
 	}
 }

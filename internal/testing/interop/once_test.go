@@ -255,6 +255,7 @@ func TestTheAuditFailsWithoutTheWaitForTheCommit(t *testing.T) {
 }
 
 func TestTheGoClientFollowsMovedAndRetriesThroughAFailover(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t, "--cluster-redirect")
 	limiter, err := client.Connect(t.Context(), client.Options{Addr: c.nodes[0].addr(), OnOutage: client.FailClosed(), Timeout: 2 * time.Second, Retries: 20})
 	require.NoError(t, err)
@@ -285,6 +286,7 @@ func TestTheGoClientFollowsMovedAndRetriesThroughAFailover(t *testing.T) {
 }
 
 func TestAForwardedCallWithAnIdIsAnsweredThroughAFailover(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t)
 	for round, signal := range []syscall.Signal{syscall.SIGSTOP, syscall.SIGKILL} {
 		victim := c.pick(false)

@@ -17,6 +17,7 @@ import (
 )
 
 func TestTermsAndUsageSurviveAFailoverAndABackup(t *testing.T) {
+	t.Parallel()
 	const subjects = 600
 	policies, file := filepath.Join(t.TempDir(), "policies.yaml"), filepath.Join(t.TempDir(), "backup")
 	require.NoError(t, os.WriteFile(policies, []byte("p: {limits: {l: {rule: fixed 10 year, durable: true}}, plans: {pro: {l: fixed 100 year}}}"), 0o600))

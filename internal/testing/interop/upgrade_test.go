@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -19,20 +20,26 @@ import (
 // lastRelease is the commit whose files are in format 2, and whose nodes speak protocol 2.
 const lastRelease = "8ecb7cc"
 
-// buildRelease builds the server as it was at a commit.
-func buildRelease(t *testing.T, commit string) string {
-	if exec.CommandContext(t.Context(), "git", "cat-file", "-e", commit).Run() != nil {
-		cannotRun(t, "this copy of the source lacks the history, and so the commit "+commit)
+var buildsLastRelease sync.Once
+
+// buildLastRelease returns the path of its server.
+func buildLastRelease(t *testing.T) string {
+	if exec.CommandContext(t.Context(), "git", "cat-file", "-e", lastRelease).Run() != nil {
+		cannotRun(t, "this copy of the source lacks the history, and so the commit "+lastRelease)
 	}
-	dir := t.TempDir()
-	run(t, "git", "-C", "../../..", "archive", "--output", filepath.Join(dir, "source.tar"), commit)
-	run(t, "tar", "-C", dir, "-xf", filepath.Join(dir, "source.tar"))
-	run(t, "go", "build", "-C", dir, "-o", "rlserver", "./cmd/rlserver")
-	return filepath.Join(dir, "rlserver")
+	program := binary + "-" + lastRelease
+	buildsLastRelease.Do(func() {
+		dir := t.TempDir()
+		run(t, "git", "-C", "../../..", "archive", "--output", filepath.Join(dir, "source.tar"), lastRelease)
+		run(t, "tar", "-C", dir, "-xf", filepath.Join(dir, "source.tar"))
+		run(t, "go", "build", "-C", dir, "-o", program, "./cmd/rlserver")
+	})
+	return program
 }
 
 func TestAReleasedClusterUpgradesUnderLoad(t *testing.T) {
-	released, policies := buildRelease(t, lastRelease), filepath.Join(t.TempDir(), "policies.yaml")
+	t.Parallel()
+	released, policies := buildLastRelease(t), filepath.Join(t.TempDir(), "policies.yaml")
 	writeBilledPolicies(t, policies, "m")
 	c, l := newCluster(t, 3, "--policies", policies), &load{t: t}
 	for _, n := range c.nodes {
@@ -100,7 +107,7 @@ func TestAReleasedClusterUpgradesUnderLoad(t *testing.T) {
 
 func TestAnUpgradeGivesKeysFingerprintsUnlessToldNotTo(t *testing.T) {
 	t.Parallel()
-	released, policies := buildRelease(t, lastRelease), filepath.Join(t.TempDir(), "policies.yaml")
+	released, policies := buildLastRelease(t), filepath.Join(t.TempDir(), "policies.yaml")
 	write := func(more string) {
 		const body = "{subject_header: X-Api-Key, limits: {r: log 50 1h, m: {rule: fixed 10 year, durable: true}}, plans: {pro: {m: fixed 40 year}}"
 		require.NoError(t, os.WriteFile(policies, []byte("hidden: "+body+"}\nplain: "+body+more+"}"), 0o600))
