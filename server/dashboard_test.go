@@ -153,6 +153,10 @@ func TestOnlyThePageItselfCanReset(t *testing.T) {
 	assert.Equal(t, 200, reset(fromThePage, basic("write")))
 	assert.Equal(t, []int{401, 403, 200}, []int{s.get("/").StatusCode, s.get("/", basic("check")).StatusCode, s.get("/", basic("read")).StatusCode})
 	assert.Contains(t, s.get("/").body, "Please log in")
+	out := s.get("/logout?user=check", basic("check"))
+	assert.Contains(t, out.body, "You are logged out")
+	assert.Contains(t, out.Header.Get("WWW-Authenticate"), "Basic")
+	assert.Contains(t, out.Header.Get("Content-Security-Policy"), "frame-ancestors 'none'")
 	assert.Contains(t, s.get("/", basic("read")).Header.Get("Content-Security-Policy"), "frame-ancestors 'none'")
 
 	open := startWith(t, withExamplePolicies(t))

@@ -17,6 +17,9 @@ var static embed.FS
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 
+// anyRole lets in whoever can log in.
+const anyRole access.Permission = 0
+
 // Dashboard is what the page shows and acts on.
 type Dashboard struct {
 	*endpoint.Backend
@@ -31,7 +34,7 @@ func (d Dashboard) AddRoutes(routes *endpoint.Routes) {
 	files, _ := fs.Sub(static, "static")
 	serveFile := endpoint.Adapt(http.FileServerFS(files))
 	routes.Add("GET /", guard(access.Read, serveFile, writeRefusal))
-	routes.Add("GET /logout", logOut)
+	routes.Add("GET /logout", guard(anyRole, logOut, writeRefusal))
 	routes.Add("GET /assets/{file}", data(access.Read, serveFile))
 	routes.Add("GET /dashboard/overview", data(access.Read, d.overview))
 	routes.Add("GET /dashboard/policy", data(access.Read, d.describePolicy))
@@ -50,19 +53,11 @@ func data(needed access.Permission, serve func(*endpoint.Exchange)) func(*endpoi
 func guard(needed access.Permission, serve func(*endpoint.Exchange), refuse func(*endpoint.Exchange, int, error)) func(*endpoint.Exchange) {
 	return func(x *endpoint.Exchange) {
 		x.Response.Header.Set("Content-Security-Policy", contentPolicy)
-		x.SetHeaders("text/plain; charset=utf-8")
-		if x.CheckOrigin() != nil {
-			refuse(x, http.StatusForbidden, endpoint.ErrCrossSite)
+		if status, err := x.Screen(needed, endpoint.OwnHosts); err != nil {
+			refuse(x, status, err)
 			return
 		}
-		switch status, err := x.Identify(x.Header("Authorization"), needed); {
-		case err != nil:
-			x.Challenge(status)
-			refuse(x, status, err)
-		case x.IsForeignHost():
-			refuse(x, http.StatusForbidden, endpoint.ErrForeignHost)
-		default:
-			serve(x)
-		}
+		x.Begin(http.StatusOK, "text/plain; charset=utf-8")
+		serve(x)
 	}
 }

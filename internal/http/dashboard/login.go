@@ -25,8 +25,7 @@ var noticePage = template.Must(template.New("").Parse(`<!doctype html>
 type notice struct{ Text, Link string }
 
 func writeNotice(x *endpoint.Exchange, status int, n notice) {
-	x.SetStatusCode(status)
-	x.SetHeaders("text/html; charset=utf-8")
+	x.Begin(status, "text/html; charset=utf-8")
 	_ = noticePage.Execute(x, n) // which writes to memory
 }
 
@@ -44,15 +43,10 @@ func writeRefusal(x *endpoint.Exchange, status int, err error) {
 
 // logOut refuses one user's login, which is the only way to have a browser forget it and ask for another.
 func logOut(x *endpoint.Exchange) {
-	status, err := x.Identify(x.Header("Authorization"), 0)
-	switch {
-	case status == http.StatusUnauthorized, err == nil && x.User != x.Backend.Gate.Guest() && x.User.Name == x.Query("user"):
-		x.Challenge(http.StatusUnauthorized)
+	if x.User != x.Backend.Gate.Guest() && x.User.Name == x.Query("user") {
 		writeNotice(x, http.StatusUnauthorized, notice{"You are logged out.", "./"})
-	case err != nil:
-		writeRefusal(x, status, err)
-	default:
-		x.Response.Header.Set("Location", "./") // relative, for a proxy that serves the page under a path
-		x.SetStatusCode(http.StatusSeeOther)
+		return
 	}
+	x.Response.Header.Set("Location", "./") // relative, for a proxy that serves the page under a path
+	x.SetStatusCode(http.StatusSeeOther)
 }

@@ -13,13 +13,22 @@ import (
 
 // Why a browser's request is refused.
 var (
-	ErrForeignHost = errors.New("with no password, this answers only to localhost or an IP address: a name could be another site's")
-	ErrCrossSite   = errors.New("a browser sent this request from another site's page")
+	errForeignHost = errors.New("with no password, this answers only to localhost or an IP address: a name could be another site's")
+	errCrossSite   = errors.New("a browser sent this request from another site's page")
 )
 
-// IsForeignHost reports whether somebody else's DNS could have pointed the request's host at us,
+// Hosts are the names under which a route answers while there is no password.
+type Hosts bool
+
+// OwnHosts are localhost and IP addresses. AnyHost is for what programs call by a service's name.
+const (
+	AnyHost  Hosts = true
+	OwnHosts Hosts = false
+)
+
+// isForeignHost reports whether somebody else's DNS could have pointed the request's host at us,
 // which would make their pages count as ours. That matters where there is no password.
-func (x *Exchange) IsForeignHost() bool {
+func (x *Exchange) isForeignHost() bool {
 	host := string(x.Request.Header.Host())
 	if name, _, err := net.SplitHostPort(host); err == nil {
 		host = name
@@ -29,14 +38,14 @@ func (x *Exchange) IsForeignHost() bool {
 	return x.User == access.Anyone && x.Backend.Gate.IsProtected && !isLocal
 }
 
-// CheckOrigin returns an error if another site's page has made a browser send a request that may change something.
-func (x *Exchange) CheckOrigin() error {
+// isCrossSite reports whether another site's page has made a browser send a request that may change something.
+func (x *Exchange) isCrossSite() bool {
 	site, origin := x.Header("Sec-Fetch-Site"), x.Header("Origin")
 	if site == nil && origin == nil { // it is not from a browser
-		return nil
+		return false
 	}
 	return new(http.CrossOriginProtection).Check(&http.Request{
 		Method: string(x.Method()), Host: string(x.Request.Header.Host()), URL: new(url.URL),
 		Header: http.Header{"Sec-Fetch-Site": {string(site)}, "Origin": {string(origin)}},
-	})
+	}) != nil
 }

@@ -36,25 +36,29 @@ func NewClient(remote net.Addr) Client {
 	return Client{Addr: access.AddressOf(remote.String()), name: "http:" + remote.String()}
 }
 
-// Admit sets the exchange's user, or else answers it and reports false.
-func (x *Exchange) Admit(needed access.Permission) bool {
-	status, err := x.Identify(x.Header("Authorization"), needed)
+// Admit is Screen, but answers a request that may not go on, and reports false.
+func (x *Exchange) Admit(needed access.Permission, hosts Hosts) bool {
+	status, err := x.Screen(needed, hosts)
 	if err != nil {
-		x.Challenge(status)
 		x.WriteError(status, err)
 	}
 	return err == nil
 }
 
-// Challenge asks for a login, but not of the dashboard's script: the browser would hold that request,
-// which then looks like an outage.
-func (x *Exchange) Challenge(status int) {
-	if status == http.StatusUnauthorized && string(x.Header("X-Requested-With")) != "dashboard" {
-		x.Response.Header.Set("WWW-Authenticate", `Basic realm="rlserver", charset="UTF-8"`)
+// Screen sets the exchange's user, or else returns the status for why the request may not go on.
+func (x *Exchange) Screen(needed access.Permission, hosts Hosts) (status int, err error) {
+	if x.isCrossSite() {
+		return http.StatusForbidden, errCrossSite
 	}
+	status, err = x.Identify(x.Header("Authorization"), needed)
+	if err == nil && hosts == OwnHosts && x.isForeignHost() {
+		return http.StatusForbidden, errForeignHost
+	}
+	return status, err
 }
 
 // Identify sets the exchange's user from a login, or else returns the status for why it may not go on.
+// Only forward auth stops at that, since the Origin and the Host that a proxy sends are its visitor's.
 func (x *Exchange) Identify(authorization []byte, needed access.Permission) (status int, err error) {
 	if x.Backend.Gate.KeepsOut(x.Client.Addr) {
 		return http.StatusForbidden, access.ErrProtected

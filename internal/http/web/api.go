@@ -2,7 +2,6 @@ package web
 
 import (
 	_ "embed"
-	"net/http"
 
 	"github.com/rlserver/rlserver/internal/base/access"
 	"github.com/rlserver/rlserver/internal/core/engine"
@@ -18,10 +17,7 @@ type route struct {
 	needs   access.Permission
 	syntax  syntax
 	serve   func(*site, *call) error
-	// isForAnyHost spares it the check of the Host header that a server with no password makes.
-	isForAnyHost bool
-	// refusesSitesInText keeps the plain text in which it has always refused another site's page.
-	refusesSitesInText bool
+	hosts   endpoint.Hosts
 }
 
 var (
@@ -30,12 +26,12 @@ var (
 )
 
 var apiRoutes = []route{
-	{pattern: "POST /v1/check/{policy}", needs: access.Read | access.Check, serve: (*site).check, isForAnyHost: true, refusesSitesInText: true, syntax: syntax{
+	{pattern: "POST /v1/check/{policy}", needs: access.Read | access.Check, serve: (*site).check, hosts: endpoint.AnyHost, syntax: syntax{
 		subjectParameter, {"cost", optional}, {"peek", flag}, {"force", flag}, {"atleast", flag}, {"durable", flag},
 		{"refund", value}, {"id", value}, {"keep", value}, {"settle", value}, {"unit", pairs}, {"per", pairs}, {"plan", value}, anonymousParameter,
 		{"queue", value}, {"block", flag}, {"priority", value}, {"share", value}, {"weight", value}, {"notify", value},
 	}},
-	{pattern: "POST /v1/report/{policy}", needs: access.Check, serve: (*site).report, isForAnyHost: true, syntax: syntax{
+	{pattern: "POST /v1/report/{policy}", needs: access.Check, serve: (*site).report, hosts: endpoint.AnyHost, syntax: syntax{
 		subjectParameter, {"pause", value}, {"left", pairs}, {"per", pairs}, {"plan", value}, anonymousParameter,
 	}},
 	{pattern: "GET /v1/inspect/{policy}", needs: access.Read, serve: (*site).inspect, syntax: syntax{subjectParameter, {"per", pairs}, {"plan", value}, anonymousParameter}},
@@ -68,21 +64,14 @@ func (s *site) addAPI() {
 
 // serveAPI answers an error from the route's own function with 400: that has found a mistake in the parameters.
 func (s *site) serveAPI(c *call, route *route) {
-	switch err := c.CheckOrigin(); {
-	case err != nil && route.refusesSitesInText:
-		c.WriteText(http.StatusForbidden, err.Error())
-	case err != nil:
-		c.WriteError(http.StatusForbidden, endpoint.ErrCrossSite)
-	case !c.Admit(route.needs):
-	case !route.isForAnyHost && c.IsForeignHost():
-		c.WriteError(http.StatusForbidden, endpoint.ErrForeignHost)
-	default:
-		status, err := c.readParameters(route.syntax)
-		if err == nil {
-			err = route.serve(s, c)
-		}
-		if err != nil {
-			c.WriteError(status, err)
-		}
+	if !c.Admit(route.needs, route.hosts) {
+		return
+	}
+	status, err := c.readParameters(route.syntax)
+	if err == nil {
+		err = route.serve(s, c)
+	}
+	if err != nil {
+		c.WriteError(status, err)
 	}
 }

@@ -54,7 +54,7 @@ func (s *site) decide(c *call, denialStatus int) {
 	if _, ok := endpoint.Ask(&c.Exchange, engine.PolicyDB, line, decide); !ok {
 		return
 	}
-	c.SetHeaders("application/json")
+	c.Begin(http.StatusOK, "application/json")
 	limit := result.ForHeaders()
 	for _, name := range limit.Names() {
 		c.text = limit.AppendValue(c.text[:0], name)

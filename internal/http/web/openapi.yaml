@@ -46,11 +46,6 @@ paths:
                 refund: {type: string, minLength: 1, description: "Give back a cost that was spent this long ago, such as 2s. It needs the write role."}
       responses:
         "200": {$ref: "#/components/responses/Decision"}
-        "403":
-          description: The same as any other error, except that a request from another site's page is refused in plain text.
-          content:
-            application/json: {schema: {$ref: "#/components/schemas/Error"}}
-            text/plain: {schema: {type: string}}
         "429": {$ref: "#/components/responses/Decision"}
         default: {$ref: "#/components/responses/Error"}
 
@@ -285,7 +280,7 @@ components:
 
         403 means that the user's role or prefixes forbid the call, that a browser sent a POST from another site's page,
         or that the server has no password and is in protected mode. Such a server refuses clients on other machines.
-        If it is called by a name other than localhost, such as rlserver:8080, it allows check and answers the other routes with 403.
+        If it is called by a name other than localhost, such as rlserver:8080, it allows check and report, and answers the other routes with 403.
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
 
   schemas:

@@ -21,7 +21,7 @@ func (s *site) addMetrics() {
 	all, confined := endpoint.Adapt(s.Metrics), endpoint.Adapt(s.ConfinedMetrics)
 	s.routes.Add("GET /metrics", func(x *endpoint.Exchange) {
 		switch {
-		case !x.Admit(access.Scrape | access.Read):
+		case !x.Admit(access.Scrape|access.Read, endpoint.AnyHost):
 		case x.User.Prefixes != nil:
 			confined(x)
 		default:
@@ -39,7 +39,7 @@ func (s *site) addProfiles() {
 	}))
 	for _, pattern := range []string{"GET /debug/pprof/", "GET /debug/pprof/{name}"} {
 		s.routes.Add(pattern, func(x *endpoint.Exchange) {
-			if x.Admit(access.Administer) {
+			if x.Admit(access.Administer, endpoint.AnyHost) {
 				profile(x)
 			}
 		})
@@ -59,9 +59,7 @@ func (s *site) addFrontEnd() {
 	for _, route := range s.Routes {
 		s.routes.Add(route.Pattern, func(x *endpoint.Exchange) {
 			switch {
-			case x.CheckOrigin() != nil:
-				x.WriteError(http.StatusForbidden, endpoint.ErrCrossSite)
-			case route.Needs != 0 && !x.Admit(route.Needs):
+			case route.Needs != 0 && !x.Admit(route.Needs, endpoint.AnyHost):
 			case callOf(x).isBodyTooLarge:
 				x.WriteText(http.StatusBadRequest, fmt.Sprintf("the body is too large: at most %d bytes", route.MaxBodySize))
 			default:

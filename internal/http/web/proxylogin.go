@@ -36,11 +36,13 @@ func (g *proxyGate) admit(x *endpoint.Exchange, r *proxied) bool {
 	remembered := &g.byAuthorization[hash%uint64(len(g.byAuthorization))]
 	isRemembered := hash != 0 && remembered.Load() == hash
 	if !r.hasLogin || isRemembered {
-		isAdmitted := x.Admit(access.Check)
-		if isAdmitted && hash != 0 && !isRemembered {
+		status, err := x.Identify(authorization, access.Check)
+		if err != nil {
+			x.WriteError(status, err)
+		} else if hash != 0 && !isRemembered {
 			remembered.Store(hash)
 		}
-		return isAdmitted
+		return err == nil
 	}
 
 	_, err := x.Identify(r.login, access.Check)

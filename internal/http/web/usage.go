@@ -44,7 +44,7 @@ func (s *site) usage(c *call) error {
 	if q.IsPrevious {
 		name += "-previous"
 	}
-	c.SetHeaders(usageTypes[format])
+	c.Begin(http.StatusOK, usageTypes[format])
 	c.Response.Header.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name + "." + string(format)}))
 	e := &export{Backend: s.Backend, caller: endpoint.NewCaller(c.User), query: q}
 	e.file = usagefile.NewWriter(&e.unread, format, page.HasPer)
