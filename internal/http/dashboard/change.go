@@ -44,10 +44,11 @@ func (d Dashboard) deleteKey(x *endpoint.Exchange) {
 		return
 	}
 	name := x.Query("name")
-	remove := func(c *engine.Caller) (bool, error) { return d.Engine.Delete(c, []byte(name)) }
-	if wasThere, ok := endpoint.Ask(x, db, endpoint.Line("DEL", name), remove); ok {
-		endpoint.WriteJSON(x, http.StatusOK, outcome{wasThere})
-	}
+	endpoint.Answer(x, endpoint.Line("DEL", name), func(c *engine.Caller) (outcome, error) {
+		c.DB = db
+		wasThere, err := d.Engine.Delete(c, []byte(name))
+		return outcome{wasThere}, err
+	})
 }
 
 // swapRequest names one thing that can be assigned. Each of the page's changes to a plan is one, and so is its undo.
@@ -87,10 +88,10 @@ func (d Dashboard) swap(x *endpoint.Exchange) {
 	}
 	sc := engine.SubjectChange{Subject: subjectOf(x), Change: swap}
 	line := endpoint.Line(endpoint.CommandLine("RL."+strings.ToUpper(swap.Name()), sc.Subject, swap.Format()...)...)
-	apply := func(c *engine.Caller) (engine.Changed, error) { return d.Engine.Change(c, sc) }
-	if changed, ok := endpoint.Ask(x, engine.PolicyDB, line, apply); ok {
-		endpoint.WriteJSON(x, http.StatusOK, outcome{changed.HadAny})
-	}
+	endpoint.Answer(x, line, func(c *engine.Caller) (outcome, error) {
+		changed, err := d.Engine.Change(c, sc)
+		return outcome{changed.HadAny}, err
+	})
 }
 
 // subjectOf reads the policy from the path, and the rest from a foundSubject's Query.

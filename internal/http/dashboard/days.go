@@ -2,7 +2,6 @@ package dashboard
 
 import (
 	"cmp"
-	"net/http"
 	"time"
 
 	"github.com/rlserver/rlserver/algorithms"
@@ -29,10 +28,7 @@ type day struct {
 func (d Dashboard) listDays(x *endpoint.Exchange) {
 	subject, limit := subjectOf(x), x.Query("limit")
 	line := endpoint.Line("RL.USAGE", string(subject.Policy), limit, "0", "BY", "day", "SUBJECT", string(subject.Name))
-	list := func(c *engine.Caller) (useByDay, error) { return d.useByDay(c, subject, limit) }
-	if use, ok := endpoint.Ask(x, engine.PolicyDB, line, list); ok {
-		endpoint.WriteJSON(x, http.StatusOK, use)
-	}
+	endpoint.Answer(x, line, func(c *engine.Caller) (useByDay, error) { return d.useByDay(c, subject, limit) })
 }
 
 func (d Dashboard) useByDay(c *engine.Caller, subject engine.Subject, limitName string) (use useByDay, err error) {

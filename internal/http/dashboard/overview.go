@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"net/http"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/base/access"
@@ -99,12 +97,4 @@ func namesOf(entries []top.Entry, isShadow bool) (names []Name) {
 		names = append(names, Name{escapeName(e.Name), e.IsCut, e.Policy, e.DB, e.IsAnonymous, e.Count, isShadow})
 	}
 	return names
-}
-
-// unescape takes text that escapeName could not have written as it stands.
-func unescape(text string) string {
-	if name, err := strconv.Unquote(`"` + strings.ReplaceAll(text, `"`, `\"`) + `"`); err == nil {
-		return name
-	}
-	return text
 }

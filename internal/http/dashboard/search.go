@@ -2,9 +2,7 @@ package dashboard
 
 import (
 	"cmp"
-	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,12 +10,10 @@ import (
 	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/base/access"
 	"github.com/rlserver/rlserver/internal/base/fingerprint"
-	"github.com/rlserver/rlserver/internal/base/usertext"
 	"github.com/rlserver/rlserver/internal/core/account"
 	"github.com/rlserver/rlserver/internal/core/engine"
 	"github.com/rlserver/rlserver/internal/core/grammar"
 	"github.com/rlserver/rlserver/internal/core/policy"
-	"github.com/rlserver/rlserver/internal/core/top"
 	"github.com/rlserver/rlserver/internal/core/txn"
 	"github.com/rlserver/rlserver/internal/http/endpoint"
 	"github.com/rlserver/rlserver/shards"
@@ -72,25 +68,6 @@ type perValue struct {
 	Query string `json:"query"`
 }
 
-var outerSpaces = regexp.MustCompile(`^ +| +$`)
-
-// labelOf escapes what would not be seen, which includes spaces at the ends. It leaves a backslash
-// as it is, where nothing else needs an escape.
-func labelOf(name []byte) string {
-	escaped := escapeName(name)
-	if escaped == strings.ReplaceAll(string(name), `\`, `\\`) {
-		return string(name)
-	}
-	return escaped
-}
-
-// escapeName shows the spaces at a name's ends too, which a page would hide.
-func escapeName(name []byte) string {
-	return outerSpaces.ReplaceAllStringFunc(usertext.EscapeAll(string(name)), func(spaces string) string {
-		return strings.Repeat(`\x20`, len(spaces))
-	})
-}
-
 // searcher looks for a name as it was typed, as the escapes in it may be meant, and without spaces around it.
 type searcher struct {
 	Dashboard
@@ -104,33 +81,31 @@ type searcher struct {
 // search looks in every database and under every policy, or else under the one that is named.
 func (d Dashboard) search(x *endpoint.Exchange) {
 	query, _ := url.ParseQuery(string(x.URI().QueryString()))
-	typed := query.Get("name")
-	found, ok := endpoint.Ask(x, 0, endpoint.Line("RL.INSPECT", typed, query.Get("policy")), func(c *engine.Caller) (findings, error) {
-		// The first is the one that is offered a plan, if nothing is stored under any.
-		names := slices.Compact([]string{strings.TrimSpace(typed), typed, unescape(typed)})
-		names = slices.DeleteFunc(names, func(name string) bool { return !x.User.MayUse([]byte(name)) && !fingerprint.Is([]byte(name)) })
-		if len(names) == 0 {
-			return findings{}, engine.ErrKeyDenied
-		}
-		sr := searcher{Dashboard: d, caller: c, query: query}
-		sr.cost, _ = strconv.ParseInt(query.Get("cost"), 10, 64)
-		sr.MayBeCut = slices.ContainsFunc(names, mayBeCut)
-		for _, name := range names {
-			if err := sr.find([]byte(name)); err != nil {
-				return findings{}, err
-			}
-		}
-		return sr.findings, nil
+	line := endpoint.Line("RL.INSPECT", query.Get("name"), query.Get("policy"))
+	endpoint.Answer(x, line, func(c *engine.Caller) (findings, error) {
+		s := searcher{Dashboard: d, caller: c, query: query}
+		s.cost, _ = strconv.ParseInt(query.Get("cost"), 10, 64)
+		err := s.findSpellings(query.Get("name"))
+		return s.findings, err
 	})
-	if ok {
-		endpoint.WriteJSON(x, http.StatusOK, found)
-	}
 }
 
-func mayBeCut(name string) bool {
-	return slices.ContainsFunc([]string{"", "…", "..."}, func(mark string) bool {
-		return len(name) == top.MaxNameSize+len(mark) && strings.HasSuffix(name, mark)
+func (s *searcher) findSpellings(typed string) error {
+	// The first is the one that is offered a plan, if nothing is stored under any.
+	names := slices.Compact([]string{strings.TrimSpace(typed), typed, unescape(typed)})
+	names = slices.DeleteFunc(names, func(name string) bool {
+		return !s.caller.User.MayUse([]byte(name)) && !fingerprint.Is([]byte(name))
 	})
+	if len(names) == 0 {
+		return engine.ErrKeyDenied
+	}
+	s.MayBeCut = slices.ContainsFunc(names, mayBeCut)
+	for _, name := range names {
+		if err := s.find([]byte(name)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *searcher) find(name []byte) error {
@@ -142,7 +117,14 @@ func (s *searcher) find(name []byte) error {
 			return err
 		}
 	}
-	for db := 0; db < shards.Databases && s.query.Get("policy") == "" && s.caller.User.MayUse(name) && (db == 0 || s.Engine.Router == nil); db++ {
+	if s.query.Get("policy") != "" || !s.caller.User.MayUse(name) {
+		return nil
+	}
+	databases := shards.Databases
+	if s.Engine.Router != nil { // a cluster has only one
+		databases = 1
+	}
+	for db := range databases {
 		if err := s.findKey(name, db); err != nil {
 			return err
 		}
@@ -152,7 +134,7 @@ func (s *searcher) find(name []byte) error {
 
 func (s *searcher) findKey(name []byte, db int) error {
 	s.caller.DB = db
-	defer func() { s.caller.DB = 0 }()
+	defer func() { s.caller.DB = engine.PolicyDB }()
 	info, err := s.Engine.Describe(s.caller, engine.KeyQuery{Key: name, WantsUse: true, Rule: s.query.Get("rule"), Cost: s.cost})
 	isRefused := info.Use != nil && info.Use.WaitMs == algorithms.Never
 	if err == nil && (info.Type != txn.TypeNone || isRefused) {

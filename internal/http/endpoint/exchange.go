@@ -58,7 +58,7 @@ func (x *Exchange) Query(name string) string { return string(x.QueryArgs().Peek(
 
 // Ask has the user call the engine. If that fails, it answers the request. The line is how
 // the call shows in MONITOR, and is asked for only if somebody watches.
-func Ask[T any](x *Exchange, db int, line func() []string, call func(*engine.Caller) (T, error)) (answer T, ok bool) {
+func Ask[T any](x *Exchange, line func() []string, call func(*engine.Caller) (T, error)) (answer T, ok bool) {
 	b := x.Backend
 	if err := b.Availability(); err != nil {
 		x.WriteError(http.StatusServiceUnavailable, err)
@@ -66,7 +66,7 @@ func Ask[T any](x *Exchange, db int, line func() []string, call func(*engine.Cal
 	}
 	began, caller := b.Engine.Now(), &x.caller
 	caller.Name = x.Client.name
-	caller.User, caller.DB, caller.Now, caller.WasForwarded = x.User, db, began, false
+	caller.User, caller.DB, caller.Now, caller.WasForwarded = x.User, engine.PolicyDB, began, false
 	answer, err := call(caller)
 	if show := b.Record(caller, began); show != nil {
 		show(line()...)
@@ -79,6 +79,13 @@ func Ask[T any](x *Exchange, db int, line func() []string, call func(*engine.Cal
 	}
 	x.WriteError(fault.KindOf(err).HTTPStatus(), err)
 	return answer, false
+}
+
+// Answer is Ask, and replies with the call's answer as JSON.
+func Answer[T any](x *Exchange, line func() []string, call func(*engine.Caller) (T, error)) {
+	if answer, ok := Ask(x, line, call); ok {
+		WriteJSON(x, http.StatusOK, answer)
+	}
 }
 
 // Line is a line for Ask whose words are at hand.

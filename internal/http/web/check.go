@@ -51,7 +51,7 @@ func (s *site) decide(c *call, denialStatus int) {
 		}
 		return result, s.Engine.DecideOne(caller, &c.requests, &c.results)
 	}
-	if _, ok := endpoint.Ask(&c.Exchange, engine.PolicyDB, line, decide); !ok {
+	if _, ok := endpoint.Ask(&c.Exchange, line, decide); !ok {
 		return
 	}
 	c.Begin(http.StatusOK, "application/json")
@@ -74,8 +74,7 @@ func (s *site) block(c *call, caller *engine.Caller) error {
 		err = s.Engine.DecideOne(caller, &c.requests, &c.results)
 		return result.Granted == 0 && result.WaitMs != algorithms.Never, err
 	}
-	conn, _ := c.Conn().(*connection)
-	return s.Engine.Block(caller, request, engine.Blocked{Ask: ask, Watch: conn.watchForHangUp})
+	return s.Engine.Block(caller, request, engine.Blocked{Ask: ask, Watch: connectionOf(c.RequestCtx).watchForHangUp})
 }
 
 // appendDecision writes the JSON itself, since encoding/json would take longer than the decision did.

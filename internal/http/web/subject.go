@@ -1,7 +1,6 @@
 package web
 
 import (
-	"net/http"
 	"strings"
 
 	"github.com/rlserver/rlserver/internal/core/account"
@@ -18,6 +17,10 @@ type outcome struct {
 	Limit account.LimitStatus `json:"limit,omitzero"`
 	// ID is that grant's, given or made.
 	ID string `json:"id,omitempty"`
+}
+
+func outcomeOf(changed engine.Changed, err error) (outcome, error) {
+	return outcome{changed.HadAny, changed.Limit, changed.GrantID}, err
 }
 
 // line is how a call to a command about a subject shows in MONITOR.
@@ -38,20 +41,22 @@ func (s *site) inspect(c *call) (err error) {
 	if err != nil {
 		return err
 	}
-	inspect := func(caller *engine.Caller) (*account.SubjectStatus, error) { return s.Engine.Inspect(caller, look) }
-	if standing, ok := endpoint.Ask(&c.Exchange, engine.PolicyDB, c.line("RL.INSPECT"), inspect); ok {
-		endpoint.WriteJSON(&c.Exchange, http.StatusOK, standing)
-	}
+	endpoint.Answer(&c.Exchange, c.line("RL.INSPECT"), func(caller *engine.Caller) (*account.SubjectStatus, error) {
+		return s.Engine.Inspect(caller, look)
+	})
 	return nil
 }
 
 func (s *site) resetSubject(c *call) (err error) {
 	look := engine.SubjectQuery{Subject: c.subject()}
 	look.Subject.IsAnonymous, err = grammar.Reset(&look.Call, c.parameters.options)
-	if err == nil {
-		s.answerChange(c, "RL.RESET", func(caller *engine.Caller) (engine.Changed, error) { return s.Engine.Reset(caller, look) })
+	if err != nil {
+		return err
 	}
-	return err
+	endpoint.Answer(&c.Exchange, c.line("RL.RESET"), func(caller *engine.Caller) (outcome, error) {
+		return outcomeOf(s.Engine.Reset(caller, look))
+	})
+	return nil
 }
 
 func (s *site) report(c *call) (err error) {
@@ -60,10 +65,9 @@ func (s *site) report(c *call) (err error) {
 	if err != nil {
 		return err
 	}
-	report := func(caller *engine.Caller) (struct{}, error) { return struct{}{}, s.Engine.TakeReport(caller, sr) }
-	if nothing, ok := endpoint.Ask(&c.Exchange, engine.PolicyDB, c.line("RL.REPORT"), report); ok {
-		endpoint.WriteJSON(&c.Exchange, http.StatusOK, nothing)
-	}
+	endpoint.Answer(&c.Exchange, c.line("RL.REPORT"), func(caller *engine.Caller) (struct{}, error) {
+		return struct{}{}, s.Engine.TakeReport(caller, sr)
+	})
 	return nil
 }
 
@@ -81,27 +85,25 @@ func (s *site) grant(c *call) error {
 func (s *site) change(c *call, verb grammar.Verb) (err error) {
 	sc := engine.SubjectChange{Subject: c.subject()}
 	sc.Change, sc.Subject.IsAnonymous, err = grammar.ReadChange(verb, c.parameters.options)
-	switch has := c.parameters.has; {
-	case err != nil:
+	if err != nil {
 		return err
-	case verb == grammar.Unassign && !sc.Change.NamesAnything() && (has("plan") || has("cycle") || has("grants")): // "plan": false must not end the plan
+	}
+	hasFlag := c.parameters.has("plan") || c.parameters.has("cycle") || c.parameters.has("grants")
+	if verb == grammar.Unassign && hasFlag && !sc.Change.NamesAnything() { // "plan": false must not end the plan
 		return errAllFalse
 	}
-	s.answerChange(c, "RL."+strings.ToUpper(sc.Change.Name()), func(caller *engine.Caller) (engine.Changed, error) { return s.Engine.Change(caller, sc) })
+	endpoint.Answer(&c.Exchange, c.line("RL."+strings.ToUpper(sc.Change.Name())), func(caller *engine.Caller) (outcome, error) {
+		return outcomeOf(s.Engine.Change(caller, sc))
+	})
 	return nil
 }
 
-func (s *site) answerChange(c *call, command string, change func(*engine.Caller) (engine.Changed, error)) {
-	if changed, ok := endpoint.Ask(&c.Exchange, engine.PolicyDB, c.line(command), change); ok {
-		endpoint.WriteJSON(&c.Exchange, http.StatusOK, outcome{changed.HadAny, changed.Limit, changed.GrantID})
-	}
-}
-
 func (s *site) purge(c *call) error {
-	name, pattern := c.Name, c.parameters.get("pattern")
-	purge := func(caller *engine.Caller) (int, error) { return s.Engine.Purge(caller, name, pattern) }
-	if subjects, ok := endpoint.Ask(&c.Exchange, engine.PolicyDB, endpoint.Line("RL.PURGE", string(name), string(pattern)), purge); ok {
-		endpoint.WriteJSON(&c.Exchange, http.StatusOK, map[string]int{"subjects": subjects})
-	}
+	pattern := c.parameters.get("pattern")
+	line := endpoint.Line("RL.PURGE", string(c.Name), string(pattern))
+	endpoint.Answer(&c.Exchange, line, func(caller *engine.Caller) (map[string]int, error) {
+		subjects, err := s.Engine.Purge(caller, c.Name, pattern)
+		return map[string]int{"subjects": subjects}, err
+	})
 	return nil
 }

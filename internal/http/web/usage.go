@@ -36,7 +36,7 @@ func (s *site) usage(c *call) error {
 	options.Count = grammar.MaxUsageCount
 	q := engine.UsageQuery{Policy: string(c.Name), Limit: string(c.parameters.get("limit")), UsageOptions: options}
 	first := func(caller *engine.Caller) (engine.UsagePage, error) { return s.Engine.Usage(caller, q) }
-	page, ok := endpoint.Ask(&c.Exchange, engine.PolicyDB, c.withOptions("RL.USAGE", q.Policy, q.Limit, "0"), first)
+	page, ok := endpoint.Ask(&c.Exchange, c.withOptions("RL.USAGE", q.Policy, q.Limit, "0"), first)
 	if !ok {
 		return nil
 	}
@@ -67,8 +67,7 @@ func (c *call) streamUntilClose(body io.Reader) {
 	}
 	_, err := io.Copy(c.Conn(), io.MultiReader(bytes.NewReader(c.Response.Header.Header()), body))
 	if err != nil {
-		conn, _ := c.Conn().(*connection)
-		conn.reset()
+		connectionOf(c.RequestCtx).reset()
 	}
 }
 

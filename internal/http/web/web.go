@@ -117,7 +117,7 @@ func newSite(options Options) *site {
 func (s *site) serve(ctx *fasthttp.RequestCtx) { s.answer(ctx, false) }
 
 func (s *site) answer(ctx *fasthttp.RequestCtx, isBodyTooLarge bool) {
-	conn, _ := ctx.Conn().(*connection)
+	conn := connectionOf(ctx)
 	c, _ := s.calls.Get().(*call)
 	defer s.finish(c)
 	conn.call = c
@@ -128,9 +128,11 @@ func (s *site) answer(ctx *fasthttp.RequestCtx, isBodyTooLarge bool) {
 }
 
 // callOf returns the call that an exchange is part of.
-func callOf(x *endpoint.Exchange) *call {
-	conn, _ := x.Conn().(*connection)
-	return conn.call
+func callOf(x *endpoint.Exchange) *call { return connectionOf(x.RequestCtx).call }
+
+func connectionOf(ctx *fasthttp.RequestCtx) *connection {
+	conn, _ := ctx.Conn().(*connection)
+	return conn
 }
 
 // finish keeps a panic to its own request.
@@ -165,8 +167,7 @@ const chunked = -1
 
 // refuse answers a request that could not be read. Its connection then closes.
 func (s *site) refuse(ctx *fasthttp.RequestCtx, err error) {
-	conn, _ := ctx.Conn().(*connection)
-	conn.hasUnreadInput = true
+	connectionOf(ctx).hasUnreadInput = true
 	x := &endpoint.Exchange{RequestCtx: ctx}
 	switch {
 	case errors.Is(err, fasthttp.ErrBodyTooLarge): // which forward auth has no use for
