@@ -116,11 +116,11 @@ func (c *Client) decide(ctx context.Context, r *request) (outcome, error) {
 // ask has the server decide a request that has been checked. It does not wait for a server
 // that is known to be away.
 func (c *Client) ask(ctx context.Context, r *request) (outcome, error) {
-	facts, wantsFacts := ctx.Value(headersKey{}).(*atomic.Pointer[headerFacts])
+	last, wantsHeaders := ctx.Value(headersKey{}).(*atomic.Pointer[describedDecision])
 	original, asked := *r, time.Now()
-	if known, ok := c.denials.recall(r); ok {
-		if wantsFacts {
-			facts.Store(&known)
+	if known, ok := c.denials.recall(r); ok && (known.headers != nil || !wantsHeaders) {
+		if wantsHeaders {
+			last.Store(&known)
 		}
 		return outcome{Decision: known.decision}, nil
 	}
@@ -130,12 +130,12 @@ func (c *Client) ask(ctx context.Context, r *request) (outcome, error) {
 	if c.retries > 0 && r.needsID() {
 		r.Charge = r.withID()
 	}
-	o, found, err := c.askServer(ctx, r, wantsFacts)
-	if wantsFacts && err == nil {
-		facts.Store(&found)
+	o, headers, err := c.askServer(ctx, r, wantsHeaders)
+	if wantsHeaders && err == nil {
+		last.Store(&describedDecision{o.Decision, headers})
 	}
 	if err == nil && !o.Allowed && original.mayBeRemembered() {
-		c.denials.remember(original.name(), found, asked)
+		c.denials.remember(original.name(), describedDecision{o.Decision, headers}, asked)
 	}
 	return o, err
 }

@@ -60,3 +60,21 @@ func readOutcome(reply *redis.Cmd) (outcome, error) {
 	}
 	return newOutcome(algorithms.Decision{Granted: n[0], Limit: n[1], Remaining: n[2], WaitMs: n[3], ResetMs: n[4]}, layer), nil
 }
+
+// readVerbose reads the reply to VERBOSE, with its headers.
+func readVerbose(reply *redis.Cmd) (outcome, map[string]string, error) {
+	all, _ := reply.Val().(map[any]any)
+	given, ok := all["headers"].(map[any]any)
+	if !ok {
+		return outcome{}, nil, fmt.Errorf("rlserver: the reply %v is no decision", reply.Val())
+	}
+	headers := make(map[string]string, len(given))
+	for name, value := range given {
+		headers[fmt.Sprint(name)] = fmt.Sprint(value)
+	}
+	f := fields(all)
+	return newOutcome(algorithms.Decision{
+		Granted: f.number("allowed"), Limit: f.number("limit"), Remaining: f.number("remaining"),
+		WaitMs: f.number("wait_ms"), ResetMs: f.number("reset_ms"),
+	}, int(f.number("position"))), headers, nil
+}

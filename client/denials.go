@@ -28,7 +28,7 @@ type denials struct {
 }
 
 type rememberedDenial struct {
-	headerFacts
+	describedDecision
 	at, until time.Time
 }
 
@@ -39,11 +39,11 @@ func (r *request) mayBeRemembered() bool {
 
 func (r *request) name() string { return fmt.Sprintf("%q", r.command()) }
 
-// recall returns a denial with its times as they are by now.
-func (d *denials) recall(r *request) (_ headerFacts, ok bool) {
+// recall returns a denial with its times as they are by now. Its headers, in whole seconds, stay as they were.
+func (d *denials) recall(r *request) (_ describedDecision, ok bool) {
 	now := time.Now()
 	if now.UnixNano() >= d.lastEnd.Load() || !r.mayBeRemembered() {
-		return headerFacts{}, false
+		return describedDecision{}, false
 	}
 	name := r.name()
 	d.mu.Lock()
@@ -54,11 +54,11 @@ func (d *denials) recall(r *request) (_ headerFacts, ok bool) {
 	if known.decision.Wait != Never {
 		known.decision.Wait -= elapsed
 	}
-	return known.headerFacts, now.Before(known.until)
+	return known.describedDecision, now.Before(known.until)
 }
 
 // remember takes the time from before the call was sent, so that it never outlasts the wait.
-func (d *denials) remember(name string, denial headerFacts, asked time.Time) {
+func (d *denials) remember(name string, denial describedDecision, asked time.Time) {
 	until := asked.Add(longestDenial)
 	if wait := denial.decision.Wait; wait != Never {
 		until = asked.Add(min(wait, longestDenial))

@@ -9,35 +9,50 @@ import (
 	"github.com/rlserver/rlserver/internal/core/limitheaders"
 )
 
-// headersKey is in the context that Middleware gives. Its value is where to leave the headerFacts of a call.
+// headersKey is in the context that Middleware gives. Its value is where to leave a call's describedDecision.
 type headersKey struct{}
 
-// headerFacts are what HTTP's headers need beyond a decision.
-type headerFacts struct {
+// describedDecision is a decision with its HTTP headers, if those were asked for.
+type describedDecision struct {
 	decision Decision
-	policy   string
-	windowMs int64
+	headers  map[string]string
 }
 
-// askServer finds out the window of a limit that only the server knows, if that is wanted.
-func (c *Client) askServer(ctx context.Context, r *request, wantsWindow bool) (outcome, headerFacts, error) {
-	var options []any
-	if wantsWindow && r.only() == nil {
-		options = append(options, "HEADERS")
+// askServer has the server write the headers, if they are wanted and only it knows the limit that binds.
+func (c *Client) askServer(ctx context.Context, r *request, wantsHeaders bool) (outcome, map[string]string, error) {
+	only := r.only()
+	if wantsHeaders && only == nil {
+		reply, err := c.send(ctx, r, "VERBOSE")
+		if err != nil {
+			return outcome{}, nil, err
+		}
+		return readVerbose(reply)
 	}
-	reply, err := c.send(ctx, r, options...)
+	reply, err := c.send(ctx, r)
 	if err != nil {
-		return outcome{}, headerFacts{}, err
+		return outcome{}, nil, err
 	}
 	o, err := readOutcome(reply)
-	found := headerFacts{decision: o.Decision, policy: r.layers[0].limit.policy}
-	if !wantsWindow {
-		return o, found, err
+	if err != nil || !wantsHeaders {
+		return o, nil, err
 	}
-	if n, _ := reply.Int64Slice(); len(n) > 6 {
-		found.windowMs = n[6]
-	} else if l := r.only(); l != nil {
-		found.windowMs = limitheaders.WindowMs(&l.limit.rule, algorithms.Micros(cmp.Or(r.at, time.Now()).UnixMicro()))
+	now := algorithms.Micros(cmp.Or(r.at, time.Now()).UnixMicro())
+	return o, headersOf(o.Decision, limitheaders.WindowMs(&only.limit.rule, now)), nil
+}
+
+// headersOf describes a limit that has no name. The window is 0 if it is not known.
+func headersOf(d Decision, windowMs int64) map[string]string {
+	l := limitheaders.Limit{
+		Name: "default", Limit: d.Limit, Remaining: d.Remaining, WindowMs: windowMs, ResetMs: toMillis(d.Reset),
 	}
-	return o, found, err
+	if !d.Allowed && d.Wait != Never {
+		l.RetryMs = toMillis(d.Wait)
+	}
+	headers := map[string]string{}
+	for _, name := range l.Names() {
+		if knowsNumbers := !d.Fallback || d.Limit != 0; knowsNumbers || name == limitheaders.RetryAfter {
+			headers[string(name)] = string(l.AppendValue(nil, name))
+		}
+	}
+	return headers
 }

@@ -1,15 +1,12 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"log/slog"
 	"net/http"
 	"sync/atomic"
-
-	"github.com/rlserver/rlserver/internal/core/limitheaders"
 )
 
 // Middleware guards a handler with a decision for each request, and answers as the
@@ -25,8 +22,8 @@ import (
 func Middleware(decide func(*http.Request) (Decision, error)) func(http.Handler) http.Handler {
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			binding := new(atomic.Pointer[headerFacts])
-			d, err := decide(r.WithContext(context.WithValue(r.Context(), headersKey{}, binding)))
+			last := new(atomic.Pointer[describedDecision])
+			d, err := decide(r.WithContext(context.WithValue(r.Context(), headersKey{}, last)))
 			if err == nil && d.Allowed {
 				err = sleep(r.Context(), d.Wait)
 			}
@@ -34,7 +31,7 @@ func Middleware(decide func(*http.Request) (Decision, error)) func(http.Handler)
 				writeError(w, r, err)
 				return
 			}
-			setLimitHeaders(w.Header(), d, binding.Load())
+			setLimitHeaders(w.Header(), d, last.Load())
 			if d.Allowed {
 				next.ServeHTTP(w, r)
 			} else {
@@ -44,18 +41,13 @@ func Middleware(decide func(*http.Request) (Decision, error)) func(http.Handler)
 	}
 }
 
-func setLimitHeaders(h http.Header, d Decision, facts *headerFacts) {
-	l := limitheaders.Limit{Name: "default", Limit: d.Limit, Remaining: d.Remaining, ResetMs: toMillis(d.Reset)}
-	if facts != nil && facts.decision == d {
-		l.Name, l.WindowMs = cmp.Or(facts.policy, l.Name), facts.windowMs
+// setLimitHeaders takes those of the last call that the client made, unless the decision is another.
+func setLimitHeaders(h http.Header, d Decision, last *describedDecision) {
+	if last == nil || last.decision != d {
+		last = &describedDecision{d, headersOf(d, 0)}
 	}
-	if !d.Allowed && d.Wait != Never {
-		l.RetryMs = toMillis(d.Wait)
-	}
-	for _, name := range l.Names() {
-		if knowsNumbers := !d.Fallback || d.Limit != 0; knowsNumbers || name == limitheaders.RetryAfter {
-			h.Set(string(name), string(l.AppendValue(nil, name)))
-		}
+	for name, value := range last.headers {
+		h.Set(name, value)
 	}
 }
 

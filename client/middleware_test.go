@@ -77,11 +77,24 @@ func TestMiddlewareGivesTheLaterResetAndTheStandardHeaders(t *testing.T) {
 	t.Parallel()
 	c := connect(t, start(t, "--policies", writeFile(t, "p: {limits: {minute: log 1 1m, hour: log 1 1h}}")).addr, client.FailOpen())
 	for want, charge := range map[string]client.Charge{
-		`3600 "p";r=0;t=3600;a=0;w=3600 "p";q=1;w=3600`:             client.Policy("p").For("a"),
+		`3600 "hour";r=0;t=3600;a=0;w=3600 "hour";q=1;w=3600`:       client.Policy("p").For("a"),
 		`3600 "default";r=0;t=3600;a=0;w=3600 "default";q=1;w=3600`: client.All(client.SlidingLog(1, time.Minute).For("m"), client.SlidingLog(1, time.Hour).For("h")),
 		`2 "default";r=9;t=2;a=9;w=2 "default";q=10;w=20`:           client.TokenBucket(10, 1, 2*time.Second).For("k"),
 	} {
 		h := serve(t, c, charge.At(noon)).Header()
 		assert.Equal(t, want, h.Get("RateLimit-Reset")+" "+h.Get("RateLimit")+" "+h.Get("RateLimit-Policy"))
 	}
+}
+
+func TestMiddlewareNamesTheLimitThatDenies(t *testing.T) {
+	t.Parallel()
+	policies := writeFile(t, "p: {limits: {minute: log 5 1m, hour: log 1 1h}}")
+	c, charge := connect(t, start(t, "--policies", policies).addr, client.FailOpen()), client.Policy("p").For("a")
+	for range 2 { // the second is a denial that is remembered, without headers
+		noError(t)(c.Allow(t.Context(), charge))
+	}
+	for range 2 { // and this second one with them
+		assert.Equal(t, `"hour";q=1;w=3600`, serve(t, c, charge).Header().Get("RateLimit-Policy"))
+	}
+	assert.Equal(t, 2, noError(t)(c.Allow(t.Context(), charge)).Layer)
 }

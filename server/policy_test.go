@@ -191,15 +191,15 @@ func TestTheCheckRoleCannotLiftALimit(t *testing.T) {
 
 func TestAVerboseReply(t *testing.T) {
 	const limits = " limits name burst limit 20 remaining 19 reset_ms 100 name hourly limit 1000 remaining 999 reset_ms 7196401"
-	const allowed = `allowed 1 limit 20 remaining 19 wait_ms 0 reset_ms 100 name burst` + limits +
+	const allowed = `allowed 1 limit 20 remaining 19 wait_ms 0 reset_ms 100 name burst position 1` + limits +
 		` headers RateLimit-Limit 20 RateLimit-Remaining 19 RateLimit-Reset 1 RateLimit-Policy "burst";q=20;w=2 RateLimit "burst";r=19;t=1;a=19;w=1`
 	client := startWith(t, withExamplePolicies(t)).dial()
 	for range 2 {
 		assert.Equal(t, allowed, regexp.MustCompile(`reset_ms \d{7}`).ReplaceAllString(client.Do("RL.CHECK u api ID x VERBOSE"), "reset_ms 7196401"))
 	}
 	client.Do("RL.LOG k 1 1m")
-	assert.Regexp(t, `^allowed 0 .* name default limits name k limit 1 remaining 0 reset_ms 60000 headers .* Retry-After 60$`, client.Do("RL.LOG k 1 1m VERBOSE"))
-	assert.Regexp(t, `^allowed 1 .* name api limits +headers `, client.Do("RL.CHECK 10.9.0.1 api ANONYMOUS VERBOSE"))
+	assert.Regexp(t, `^allowed 0 .* name default position 1 limits name k limit 1 remaining 0 reset_ms 60000 headers .* Retry-After 60$`, client.Do("RL.LOG k 1 1m VERBOSE"))
+	assert.Regexp(t, `^allowed 1 .* name api position 0 limits +headers `, client.Do("RL.CHECK 10.9.0.1 api ANONYMOUS VERBOSE"))
 }
 
 func TestAPolicyMayLetTheCheckRoleReset(t *testing.T) {

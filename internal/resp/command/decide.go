@@ -152,13 +152,14 @@ func replyWithPosition(out *resp.Writer, r *engine.Result) {
 
 func replyVerbose(out *resp.Writer, r *engine.Result) {
 	binding := r.ForHeaders()
-	out.Map(8)
+	out.Map(9)
 	out.IntPair("allowed", r.Granted)
 	out.IntPair("limit", r.Limit)
 	out.IntPair("remaining", r.Remaining)
 	out.IntPair("wait_ms", r.WaitMs)
 	out.IntPair("reset_ms", r.ResetMs)
 	out.Pair("name", binding.Name)
+	out.IntPair("position", int64(r.Position))
 	out.String("limits")
 	out.Array(len(r.Limits))
 	for _, use := range r.Limits {
