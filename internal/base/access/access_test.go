@@ -140,6 +140,23 @@ func TestTheFirstWrongGuessesAreRefusedAtOnce(t *testing.T) {
 	})
 }
 
+func TestAPoolWithAnOldPasswordIsCheckedOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const checkTime = time.Second
+		check := func() (bool, error) {
+			time.Sleep(checkTime)
+			return false, nil
+		}
+		throttle, began := newThrottle(), time.Now()
+		var pool sync.WaitGroup
+		for range 20 {
+			pool.Go(func() { assert.ErrorIs(t, throttle.try(t.Context(), home, []byte("old"), check), ErrWrongPassword) })
+		}
+		pool.Wait()
+		assert.Equal(t, checkTime, time.Since(began))
+	})
+}
+
 func TestAClientWithAnOldPasswordHoldsUpNobody(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		users, err := Load("", "secret")

@@ -52,30 +52,32 @@ func newThrottle() *throttle {
 // try runs check when it is the address's turn. The guess identifies what is tried.
 func (t *throttle) try(ctx context.Context, from netip.Addr, guess []byte, check func() (bool, error)) error {
 	l := &t.lanes[maphash.Comparable(t.seed, networkOf(from))%uint64(len(t.lanes))]
-	if last := l.lastWrong.Load(); last == nil || *last != sha256.Sum256(guess) {
-		if isRight, err := l.check(ctx, check); isRight || err != nil {
-			return err
-		}
-		l.lastWrong.Store(new(sha256.Sum256(guess)))
+	if l.isLastWrong(guess) {
+		return ErrWrongPassword
 	}
+	if err := acquire(ctx, l.turn); err != nil {
+		return err
+	}
+	defer func() { <-l.turn }()
+	if l.isLastWrong(guess) { // a pool's connections all come at once
+		return ErrWrongPassword
+	}
+	sleepUntil(ctx, l.forgiven.Add(-(guessBurst-1)*guessInterval))
+	if ctx.Err() != nil {
+		return ErrThrottled
+	}
+	if isRight, err := check(); isRight || err != nil {
+		return err
+	}
+	now := time.Now()
+	l.forgiven = now.Add(max(0, l.forgiven.Sub(now)) + guessInterval)
+	l.lastWrong.Store(new(sha256.Sum256(guess)))
 	return ErrWrongPassword
 }
 
-func (l *lane) check(ctx context.Context, check func() (bool, error)) (bool, error) {
-	if err := acquire(ctx, l.turn); err != nil {
-		return false, err
-	}
-	defer func() { <-l.turn }()
-	sleepUntil(ctx, l.forgiven.Add(-(guessBurst-1)*guessInterval))
-	if ctx.Err() != nil {
-		return false, ErrThrottled
-	}
-	isRight, err := check()
-	if !isRight && err == nil {
-		now := time.Now()
-		l.forgiven = now.Add(max(0, l.forgiven.Sub(now)) + guessInterval)
-	}
-	return isRight, err
+func (l *lane) isLastWrong(guess []byte) bool {
+	last := l.lastWrong.Load()
+	return last != nil && *last == sha256.Sum256(guess)
 }
 
 func acquire(ctx context.Context, turn chan<- struct{}) error {
