@@ -56,17 +56,19 @@ func NameOf(network netip.Prefix) string {
 
 // ParseClients is ParseNetwork, and also takes an address as a proxy writes it.
 func ParseClients(text string) (netip.Prefix, bool) {
-	if addr, ok := ParseHop(text); ok {
-		return networkOf(addr), true
+	if strings.Contains(text, "/") {
+		return ParseNetwork(strings.TrimSpace(text))
 	}
-	return ParseNetwork(strings.TrimSpace(text))
+	addr, ok := ParseHop(text)
+	return networkOf(addr), ok
 }
 
 // ParseNetwork reads an address or a CIDR block, as the clients that are in it. So it
 // never gives less than an IPv6 /64.
 func ParseNetwork(text string) (netip.Prefix, bool) {
-	if addr, err := netip.ParseAddr(text); err == nil {
-		return networkOf(addr), true
+	if !strings.Contains(text, "/") {
+		addr, err := netip.ParseAddr(text)
+		return networkOf(addr), err == nil
 	}
 	block, err := netip.ParsePrefix(text)
 	if err != nil {
