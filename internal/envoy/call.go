@@ -63,7 +63,11 @@ func (d *descriptor) hasLimit() bool { return d.Rule != nil && d.Rule.Limit != n
 
 func (d *descriptor) hasPolicy() bool { return d.Rule != nil && d.Rule.Policy != nil }
 
-func newCall(s *Service) *call { return &call{service: s, caller: engine.NewCaller("envoy", nil)} }
+func newCall(s *Service) *call {
+	c := &call{service: s, caller: engine.NewCaller("envoy", nil)}
+	c.caller.Forwards = true
+	return c
+}
 
 // answer decides a request of a user who may check.
 func (s *Service) answer(
@@ -75,8 +79,8 @@ func (s *Service) answer(
 	c, _ := s.calls.Get().(*call)
 	defer s.calls.Put(c)
 	began := s.host.Engine.Now()
-	c.caller.User, c.caller.Now, c.caller.Forwards, c.caller.Cancelled = user, began, true, cancelled
-	c.caller.Arrived = began
+	c.caller.User, c.caller.Now, c.caller.Cancelled = user, began, cancelled
+	c.caller.Arrived, c.caller.WasForwarded = began, false
 	response, err := c.answer(request)
 	s.host.Engine.ObserveLatency(&c.caller, via, 1)
 	if show := s.host.Record(&c.caller, began); show != nil {
@@ -97,6 +101,11 @@ func (c *call) answer(request *rls.RateLimitRequest) (*rls.RateLimitResponse, er
 			return nil, err
 		}
 	}
+	return c.respond(request), nil
+}
+
+// respond gathers the descriptors' statuses, and adds what the options ask for.
+func (c *call) respond(request *rls.RateLimitRequest) *rls.RateLimitResponse {
 	response := &rls.RateLimitResponse{OverallCode: rls.RateLimitResponse_OK}
 	response.Statuses = make([]*rls.RateLimitResponse_DescriptorStatus, len(c.descriptors))
 	for i := range c.descriptors {
@@ -122,7 +131,7 @@ func (c *call) answer(request *rls.RateLimitRequest) (*rls.RateLimitResponse, er
 	if options.SendsMetadata {
 		response.DynamicMetadata = c.metadata(request)
 	}
-	return response, nil
+	return response
 }
 
 // match finds each descriptor's rule.
@@ -144,7 +153,6 @@ func (c *call) match(request *rls.RateLimitRequest) error {
 		c.service.stats.noteUnknownDomain(request.Domain, n)
 		c.service.warn("Envoy asks about a domain that has no rules, so its requests pass", slog.String("domain", usertext.Escape([]byte(request.Domain))))
 	}
-	var replacing []*rules.Rule
 	c.descriptors = slices.Grow(c.descriptors[:0], n)[:n]
 	for i, given := range request.Descriptors {
 		d := &c.descriptors[i]
@@ -156,8 +164,17 @@ func (c *call) match(request *rls.RateLimitRequest) error {
 		if d.Rule != nil && d.Rule.Limit == nil && d.Rule.Policy == nil {
 			d.status.LimitRemaining = math.MaxUint32
 		}
-		if d.Rule != nil && d.Rule.Replaces != nil && !slices.Contains(replacing, d.Rule) {
-			replacing = append(replacing, d.Rule)
+	}
+	c.dropReplaced()
+	return nil
+}
+
+// dropReplaced takes the rule from each descriptor whose limit another descriptor's rule replaces.
+func (c *call) dropReplaced() {
+	var replacing []*rules.Rule
+	for i := range c.descriptors {
+		if rule := c.descriptors[i].Rule; rule != nil && rule.Replaces != nil && !slices.Contains(replacing, rule) {
+			replacing = append(replacing, rule)
 		}
 	}
 	for _, rule := range replacing {
@@ -167,7 +184,6 @@ func (c *call) match(request *rls.RateLimitRequest) error {
 			}
 		}
 	}
-	return nil
 }
 
 func hitsOf(request *rls.RateLimitRequest, d *common.RateLimitDescriptor) int64 {
