@@ -68,7 +68,8 @@ serviceMonitor:
   enabled: false
   labels: {}
   interval: 30s
-  # A Secret with the keys "username" and "password", of a user with the metrics role. By default, Prometheus logs in as the admin.
+  # A Secret with the keys "username" and "password", of a user with the metrics role. It is required
+  # with auth.usersSecret. By default the chart makes such a user.
   loginSecret: ""
   # The operator's tlsConfig. It is required with tls.secret.
   tlsConfig: {}

@@ -18,6 +18,7 @@ const chart = "../../../packaging/helm"
 // everyKindOfValues takes each branch of the templates that needs no live release.
 var everyKindOfValues = [][]string{
 	{},
+	{"--set=serviceMonitor.enabled=true"},
 	{"--values=testdata/chart_values.yaml"},
 	{"--set=replicas=3,auth.enabled=false,serviceMonitor.enabled=true,policies.configMap=mine,envoy.configMap=gateway"},
 }
@@ -52,7 +53,8 @@ func TestTheChartOffersEnvoysServiceOnlyWhenAsked(t *testing.T) {
 // Helm drops a value that is null, as one is that a file leaves blank.
 func TestTheChartTakesABlankOptionalValueForNone(t *testing.T) {
 	t.Parallel()
-	plain := []string{"template", "rlserver", chart, "--set=replicas=3,auth.passwordSecret=password,cluster.secret=nodes,serviceMonitor.enabled=true"}
+	plain := []string{"template", "rlserver", chart, "--set=replicas=3,auth.passwordSecret=password,cluster.secret=nodes",
+		"--set=serviceMonitor.enabled=true,serviceMonitor.loginSecret=scraper"}
 	want, err := offlineHelm(t, plain...)
 	require.NoError(t, err, want)
 	got, _ := offlineHelm(t, append(plain, "--set=tls.secret=null,tls.clientCASecret=null,auth.usersSecret=null,policies.text=null,policies.configMap=null,"+
@@ -63,23 +65,24 @@ func TestTheChartTakesABlankOptionalValueForNone(t *testing.T) {
 func TestTheChartRefusesValuesThatCannotWork(t *testing.T) {
 	t.Parallel()
 	for values, cause := range map[string]string{
-		"replicas=2":                                 "1, or 3 or more",
-		"enabled=false":                              "condition: rlserver.enabled",
-		"storage.size=2GB":                           "2GB is not a quantity",
-		"resources.limits.memory=1gi":                "1gi is not a quantity",
-		"replicaCount=3":                             "'replicaCount' not allowed",
-		"shutdown.graceSeconds=10":                   "/shutdown/graceSeconds",
-		"policies.text=a,policies.configMap=b":       "not both",
-		"envoy.files.a=b,envoy.configMap=c":          "not both",
-		"grpc.enabled=true":                          "needs envoy.files",
-		"tls.clientCASecret=ca":                      "needs tls.secret",
-		"auth.enabled=false,auth.usersSecret=users":  "need auth.enabled",
-		"auth.enabled=null":                          "missing property 'enabled'",
-		"replicas=null":                              "missing property 'replicas'",
-		"image.tag=null":                             "missing property 'tag'",
-		"cluster.domain=null":                        "missing property 'domain'",
-		"shutdown.graceSeconds=null":                 "missing property 'graceSeconds'",
-		"tls.secret=tls,serviceMonitor.enabled=true": "needs serviceMonitor.tlsConfig",
+		"replicas=2":                                     "1, or 3 or more",
+		"enabled=false":                                  "condition: rlserver.enabled",
+		"storage.size=2GB":                               "2GB is not a quantity",
+		"resources.limits.memory=1gi":                    "1gi is not a quantity",
+		"replicaCount=3":                                 "'replicaCount' not allowed",
+		"shutdown.graceSeconds=10":                       "/shutdown/graceSeconds",
+		"policies.text=a,policies.configMap=b":           "not both",
+		"envoy.files.a=b,envoy.configMap=c":              "not both",
+		"grpc.enabled=true":                              "needs envoy.files",
+		"tls.clientCASecret=ca":                          "needs tls.secret",
+		"auth.enabled=false,auth.usersSecret=users":      "need auth.enabled",
+		"auth.enabled=null":                              "missing property 'enabled'",
+		"replicas=null":                                  "missing property 'replicas'",
+		"image.tag=null":                                 "missing property 'tag'",
+		"cluster.domain=null":                            "missing property 'domain'",
+		"shutdown.graceSeconds=null":                     "missing property 'graceSeconds'",
+		"tls.secret=tls,serviceMonitor.enabled=true":     "needs serviceMonitor.tlsConfig",
+		"auth.usersSecret=u,serviceMonitor.enabled=true": "needs serviceMonitor.loginSecret",
 	} {
 		output, err := offlineHelm(t, "template", "rlserver", chart, "--set="+values)
 		assert.Error(t, err, values)

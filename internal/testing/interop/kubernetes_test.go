@@ -3,6 +3,7 @@
 package interop
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"io"
@@ -178,7 +179,7 @@ func oneServerWithSecrets(r *release) {
 	}
 	issue(servers)
 	run(r.t, "kubectl", "create", "secret", "generic", "clients", "--from-file=ca.crt="+clientFiles.CA)
-	r.create(inNamespace("secrets"), `{metadata: {name: users}, stringData: {users.yaml: "prometheus: {password: 'sha256:%x', role: read}"}}`, sha256.Sum256([]byte("scrape")))
+	r.create(inNamespace("secrets"), `{metadata: {name: users}, stringData: {users.yaml: "prometheus: {password: 'sha256:%x', role: metrics}"}}`, sha256.Sum256([]byte("scrape")))
 	r.create(inNamespace("secrets"), `{metadata: {name: scraper}, stringData: {username: prometheus, password: scrape}}`)
 	r.install(1, "--set=tls.secret=server,tls.clientCASecret=clients,auth.usersSecret=users", "--set-file=policies.text=../../../examples/policies.yaml",
 		"--set=serviceMonitor.enabled=true,serviceMonitor.loginSecret=scraper,serviceMonitor.tlsConfig.serverName=rlserver")
@@ -213,7 +214,7 @@ func oneServerWithSecrets(r *release) {
 
 func envoysService(r *release) {
 	const rules = `--set-json=envoy.files={"edge.yaml": "{domain: edge, descriptors: [{key: user, rate_limit: {unit: day, requests_per_unit: %d}}]}"}`
-	r.install(1, "--set=grpc.enabled=true,extraArgs={--grpc-no-login}", fmt.Sprintf(rules, 5))
+	r.install(1, "--set=grpc.enabled=true,extraArgs={--grpc-no-login},serviceMonitor.enabled=true", fmt.Sprintf(rules, 5))
 	ready, ports := r.state.Load().readyEndpoints(r.name)
 	conn, err := grpc.NewClient(addrIn(ready[0], ports, "grpc"), grpc.WithTransportCredentials(insecure.NewCredentials()))
 	require.NoError(r.t, err)
@@ -230,6 +231,7 @@ func envoysService(r *release) {
 	r.upgrade(1, fmt.Sprintf(rules, 9))
 	r.await("the new rules", func() bool { return limit() == 9 })
 	assert.Len(r.t, r.podsOf(0), 1, "they need no restart")
+	assert.Contains(r.t, r.scrape(), "\nratelimit_service_total_requests", "as the user that the chart has made")
 }
 
 // scrape fetches the metrics of the one target that the release's ServiceMonitor describes.
@@ -255,7 +257,7 @@ func (r *release) scrape() string {
 		return false
 	})
 	require.Len(r.t, selected, 1)
-	request, _ := http.NewRequestWithContext(r.t.Context(), http.MethodGet, target.Scheme+"://"+addrIn(selected[0].Endpoints[0], selected[0].Ports, target.Port)+target.Path, nil)
+	request, _ := http.NewRequestWithContext(r.t.Context(), http.MethodGet, cmp.Or(target.Scheme, "http")+"://"+addrIn(selected[0].Endpoints[0], selected[0].Ports, target.Port)+target.Path, nil)
 	read := func(from secretKey) string { return filesOf(state.secrets, from.Name)[from.Key] }
 	request.SetBasicAuth(read(target.BasicAuth.Username), read(target.BasicAuth.Password))
 	response, err := (&http.Transport{TLSClientConfig: r.tls}).RoundTrip(request)

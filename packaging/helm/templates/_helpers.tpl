@@ -37,6 +37,13 @@ helm.sh/chart: {{ .Chart.Name }}-{{ .Chart.Version }}
 {{ .Values.cluster.secret | default (printf "%s-cluster" (include "rlserver.name" .)) }}
 {{- end }}
 
+{{/* The Secret with a user for Prometheus and its login. Empty unless the chart is to make one. */}}
+{{- define "rlserver.metricsSecret" -}}
+{{ if and .Values.serviceMonitor.enabled .Values.auth.enabled (not .Values.serviceMonitor.loginSecret) -}}
+{{ include "rlserver.name" . }}-metrics
+{{- end }}
+{{- end }}
+
 {{/* These two are empty if there are no such files. */}}
 {{- define "rlserver.policiesConfigMap" -}}
 {{ if .Values.policies.text }}{{ include "rlserver.name" . }}-policies{{ else }}{{ .Values.policies.configMap | default "" }}{{ end }}

@@ -3,8 +3,9 @@
 {{- $isCluster := include "rlserver.isCluster" . }}
 {{- $policies := include "rlserver.policiesConfigMap" . }}
 {{- $envoy := include "rlserver.envoyConfigMap" . }}
+{{- $users := .Values.auth.usersSecret | default (include "rlserver.metricsSecret" .) }}
 {{- /* Each is mounted whole at /etc/rlserver/NAME, since a subPath would never be updated. */}}
-{{- $secrets := dict "users" .Values.auth.usersSecret "tls" .Values.tls.secret "client-ca" .Values.tls.clientCASecret }}
+{{- $secrets := dict "users" $users "tls" .Values.tls.secret "client-ca" .Values.tls.clientCASecret }}
 {{- if .Values.auth.enabled }}{{ $_ := set $secrets "password" (include "rlserver.passwordSecret" .) }}{{ end }}
 {{- if $isCluster }}{{ $_ := set $secrets "cluster" (include "rlserver.clusterSecret" .) }}{{ end }}
 {{- $configMaps := dict "policies" $policies "envoy" $envoy }}
@@ -45,7 +46,7 @@ spec:
         {{- else }}
         - --protected-mode=no
         {{- end }}
-        {{- if .Values.auth.usersSecret }}
+        {{- if $users }}
         - --users=/etc/rlserver/users/users.yaml
         {{- end }}
         {{- if .Values.tls.secret }}

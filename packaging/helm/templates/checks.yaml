@@ -21,6 +21,8 @@
 {{- fail "auth.passwordSecret and auth.usersSecret need auth.enabled" }}
 {{- else if and .serviceMonitor.enabled .tls.secret (not .serviceMonitor.tlsConfig) }}
 {{- fail "with tls.secret, Prometheus needs serviceMonitor.tlsConfig" }}
+{{- else if and .auth.usersSecret (include "rlserver.metricsSecret" $) }}
+{{- fail "with auth.usersSecret, Prometheus needs serviceMonitor.loginSecret, for one of those users with the metrics role" }}
 {{- end }}
 {{- end }}
 {{- /* The number of pods cannot tell, since kubectl may have scaled them to 0. */}}

@@ -20,12 +20,9 @@ spec:
       scheme: https
       tlsConfig: {{- toYaml .Values.serviceMonitor.tlsConfig | nindent 8 }}
       {{- end }}
-      {{- if .Values.serviceMonitor.loginSecret }}
+      {{- with .Values.serviceMonitor.loginSecret | default (include "rlserver.metricsSecret" .) }}
       basicAuth:
-        username: {name: {{ quote .Values.serviceMonitor.loginSecret }}, key: username}
-        password: {name: {{ quote .Values.serviceMonitor.loginSecret }}, key: password}
-      {{- else if .Values.auth.enabled }}
-      authorization:
-        credentials: {name: {{ include "rlserver.passwordSecret" . | quote }}, key: password}
+        username: {name: {{ quote . }}, key: username}
+        password: {name: {{ quote . }}, key: password}
       {{- end }}
 {{- end }}

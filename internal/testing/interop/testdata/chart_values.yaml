@@ -15,7 +15,7 @@ envoy:
 cluster: {secret: nodes, zoneField: spec.nodeName, whenUnspreadable: DoNotSchedule, domain: example.internal}
 service: {type: LoadBalancer, annotations: {example.com/internal: "true"}, ports: {resp: 6380, http: 443, grpc: 9001}}
 storage: {size: 10Gi, className: fast}
-serviceMonitor: {enabled: true, labels: {release: prometheus}, tlsConfig: {serverName: rlserver}}
+serviceMonitor: {enabled: true, labels: {release: prometheus}, loginSecret: scraper, tlsConfig: {serverName: rlserver}}
 shutdown: {delaySeconds: 10, graceSeconds: 120}
 extraArgs: [--trusted-proxies=10.0.0.0/8]
 extraEnv: [{name: GOGC, value: "50"}]
