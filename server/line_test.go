@@ -215,13 +215,6 @@ func TestAReportOnlyTightens(t *testing.T) {
 	assert.Contains(t, s.get("/v1/inspect/one?subject=b").body, `"line":{"waiting":0,"longest_ms":0,"paused_ms":5000}`)
 }
 
-func TestWhatLiftsAPause(t *testing.T) {
-	s := startWithPolicies(t, linePolicies)
-	for _, lift := range []string{"RL.RESET a one", "RL.PURGE one a", "FLUSHALL"} {
-		s.play("RL.REPORT a one PAUSE 7d -> OK\nRL.CHECK a one PEEK -> 0 ...\n" + lift + " -> ...\nRL.CHECK a one PEEK -> 1 ...")
-	}
-}
-
 func TestARepeatInLineMustBeTheSameCall(t *testing.T) {
 	s := startWithPolicies(t, linePolicies)
 	s.play(`
@@ -252,10 +245,6 @@ func TestBadOptionsOfALineNameTheirCause(t *testing.T) {
 	assert.Greater(t, answers["0"], 900)
 	assert.Equal(t, 2000, answers["1"]+answers["0"]+answers["OOM"])
 	assert.Greater(t, answers["OOM"], 900)
-
-	s = startWith(t, func(c *Config) { c.MaxReplyMemory, c.PoliciesFile = 1<<20, writeFile(t, linePolicies) })
-	assert.Positive(t, s.dial().Repeat(1000, "RL.REPORT %d one PAUSE 7d")["OOM"])
-	s.play("RL.LOG k 1 1h -> 1 ...\nRL.LOG k 1 1h QUEUE 1h ID x -> 0 ...")
 }
 
 func TestALineInACluster(t *testing.T) {
@@ -285,8 +274,10 @@ func TestALineInACluster(t *testing.T) {
 	}()
 	owner.awaitWaiting(1)
 	waiter := others[0].block("RL.CHECK a one QUEUE 1h BLOCK PRIORITY 9", owner, 2)
+	others[0].playOn(client, "RL.REPORT a keyed PAUSE 1h -> OK")
 	owner.shutDown()
 	others[0].await("the line to form at the new owner", func() bool { return others[0].engine.Waiting()+others[1].engine.Waiting() == 2 })
+	others[0].playOn(client, "RL.CHECK a keyed PER key k -> 0 ...") // the pause has moved too
 	client.Do("RL.CHECK a one 0 SETTLE 60")
 	assert.Equal(t, http.StatusOK, <-overHTTP)
 	client.Do("RL.CHECK a one 0 SETTLE 61")

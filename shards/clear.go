@@ -2,7 +2,7 @@ package shards
 
 import "github.com/rlserver/rlserver/internal/base/slot"
 
-// LastingKind is that of the hidden records which, like those with a Family, outlast Clear.
+// LastingKind is that of the hidden records which, like those with a Family but Transient, outlast Clear.
 const LastingKind Kind = 2
 
 // sparingMark ends the key of a record that clears something, if that spares what is lasting.
@@ -41,6 +41,9 @@ func (s *Store) clearDatabase(i uint8, db int, spares bool) {
 	}
 	if db == 0 && spares {
 		stripe.tables[hidden].keepLasting()
+		if s.mayHoldTransient(i, stripe.now) {
+			stripe.tables[families].keepLasting()
+		}
 	} else {
 		stripe.tables[hidden+db].clear()
 	}
@@ -53,7 +56,7 @@ func (t *table) keepLasting() {
 	isAnyLeft := false
 	for seg := range t.segments() {
 		for at, r := range seg.all() {
-			if r.kind() == LastingKind {
+			if seg.isLasting(at, r) {
 				isAnyLeft = true
 			} else if r.kind() != 0 {
 				seg.vacate(at)
@@ -67,6 +70,13 @@ func (t *table) keepLasting() {
 	if !isAnyLeft {
 		t.clear()
 	}
+}
+
+func (s *segment) isLasting(at ref, r record) bool {
+	if s.db == families {
+		return r.kind() != 0 && !isTransient(s.key(at))
+	}
+	return s.db == hidden && r.kind() == LastingKind
 }
 
 func (s *segment) hasChanges() bool { return *s.changed != [len(s.changed)]uint64{} }
@@ -104,7 +114,7 @@ func (s *Store) clearPartition(i uint8, spares bool) {
 	}
 	clearSegment := func(stripe *stripe, seg *segment) uint64 {
 		for at, r := range seg.all() {
-			isSpared := spares && (seg.db == families || seg.db == hidden && r.kind() == LastingKind)
+			isSpared := spares && seg.isLasting(at, r)
 			if r.kind() != 0 && !isSpared && StripeOfSlot(slot.Of(seg.key(at))) == int(i) {
 				seg.remove(at, stripe.now)
 			}

@@ -11,7 +11,7 @@ import (
 // expires. Its values, from FirstFamily up, are the caller's.
 type Family uint8
 
-// FirstFamily is above any byte that another hidden record's name begins with.
+// FirstFamily is above any byte that another hidden record's name begins with. So is Transient.
 const FirstFamily Family = 0x80
 
 // The name of such a record is its family, a {tag} that gives it a slot, the size of the
@@ -39,7 +39,7 @@ func FamilyText(name []byte) []byte { return name[familyTextAt:hiddenNameSize(na
 func StripeOfSlot(s int) int { return s / (slot.Count / Stripes) }
 
 // HasFamily reports whether a hidden record's name begins with one.
-func HasFamily(name []byte) bool { return Family(name[0]) >= FirstFamily }
+func HasFamily(name []byte) bool { return Family(name[0]) >= Transient }
 
 func hiddenNameSize(key []byte) int {
 	if HasFamily(key) {

@@ -43,7 +43,11 @@ func (g grouped) put(name []byte, kind Kind, value []byte) {
 	locks.Add(&key)
 	tx := g.Lock(&locks, 1)
 	defer tx.Unlock()
-	tx.PutHidden(&key, &Entry{Kind: kind, Weight: Pinned, Expires: Never}, value)
+	entry := Entry{Kind: kind, Weight: Pinned, Expires: Never}
+	if isTransient(name) {
+		entry.Weight, entry.Expires = MaxWeight, 9
+	}
+	tx.PutHidden(&key, &entry, value)
 }
 
 func (g grouped) clear() {
@@ -84,7 +88,8 @@ func TestAGroupHasItsRecordsAsTheyComeGrowAndGo(t *testing.T) {
 func TestAClearSparesWhatIsLastingHereAndInACopy(t *testing.T) {
 	for _, isPartitioned := range []bool{false, true} {
 		g, follower := newGrouped(isPartitioned), newGrouped(isPartitioned)
-		expect := func(ids int, texts ...string) {
+		pause := EndName(Transient.BeginName(nil, slot.Tag(0)))
+		expect := func(ids int, isPaused bool, texts ...string) {
 			var changes Changes
 			g.Cut(&changes)
 			require.NoError(t, follower.Apply(changes.Records, 1, 1))
@@ -92,6 +97,10 @@ func TestAClearSparesWhatIsLastingHereAndInACopy(t *testing.T) {
 				usage := s.Walk(1).Usage()
 				assert.Equal(t, ids, usage.Hidden())
 				assert.Equal(t, texts, s.members(t, 'a'))
+				require.NoError(t, s.Read(0, 1, func(r Reader) {
+					entry, _ := r.GetHidden(pause)
+					assert.Equal(t, isPaused, entry.Kind != 0 && s.MayHoldTransient(slot.Tag(0), 1))
+				}))
 			}
 		}
 		g.put(familyName("a1"), 1, nil)
@@ -99,18 +108,24 @@ func TestAClearSparesWhatIsLastingHereAndInACopy(t *testing.T) {
 		g.put(idName(1), 1, nil)
 		g.put(idName(2), LastingKind, nil)
 		g.put(idName(3), LastingKind, nil)
-		expect(3, "a1", "a2")
+		g.put(pause, 1, nil)
+		expect(3, true, "a1", "a2")
 
 		g.put(familyName("a1"), 0, nil)
 		g.put(familyName("a3"), 1, nil)
 		g.put(idName(2), 0, nil)
 		g.put(idName(4), 1, nil)
 		g.clear()
-		expect(1, "a2", "a3")
+		expect(1, false, "a2", "a3")
 
 		g.put(idName(3), 0, nil) // the last, whose end must still be told
+		g.put(pause, 1, nil)
 		g.clear()
 		g.clear()
-		expect(0, "a2", "a3")
+		expect(0, false, "a2", "a3")
+
+		g.clear()
+		g.put(pause, 1, nil)
+		expect(0, true, "a2", "a3")
 	}
 }

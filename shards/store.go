@@ -89,6 +89,8 @@ type Store struct {
 	expirations, refusals atomic.Int64
 	// seenFamilies is for MayHold.
 	seenFamilies [1<<8 - int(FirstFamily)]atomic.Bool
+	// transientUntil is for MayHoldTransient.
+	transientUntil [Stripes]atomic.Int64
 	// groups has an index for each stripe, under its lock.
 	groups [Stripes]*btree.BTreeG[member]
 	// claiming is shared by claims, and taken whole by a transaction on all keys.

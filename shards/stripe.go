@@ -122,7 +122,9 @@ func (s *stripe) rewrite(tx *Tx, key *Key, entry *Entry, value []byte) {
 		key.segment.abandon(key.at, key.hash)
 		r, counted = nil, stake{}
 	}
-	if key.db == families && (r == nil || r.kind() == 0) {
+	if key.db == families && isTransient(key.Name) {
+		store.sawTransient(key.stripe, entry.Expires)
+	} else if key.db == families && (r == nil || r.kind() == 0) {
 		store.sawFamily(key.Name)
 		if entry.Weight == Pinned {
 			store.joinGroup(key)

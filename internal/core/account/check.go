@@ -39,11 +39,13 @@ type Check struct {
 	call    *grammar.Call
 	records byName
 
-	// names has those of the Records: the terms of each of termValues, the reset marker if it has one, each meter, and any label.
+	// names has those of the Records: the terms of each of termValues, the reset marker if it has one, each meter, any label,
+	// and last the pause if there may be one.
 	names []byte
 	// termValues has nil for the subject and then the call's per values, unless nobody has terms under the policy.
 	termValues               [][]byte
 	hasResetMarker, hasLabel bool
+	mayBePaused              bool
 	labelText                []byte
 	meters                   []layerMeter
 
@@ -64,7 +66,7 @@ type layerMeter struct {
 
 // Fill gives a request its layers. Unless mustLook, it does not look for terms under a policy for which
 // the store has never had any, so a call that comes while the first are assigned may go without.
-func (c *Check) Fill(r *limiter.Request, h *Holder, call *grammar.Call, store *shards.Store, mustLook bool) error {
+func (c *Check) Fill(r *limiter.Request, h *Holder, call *grammar.Call, store *shards.Store, now algorithms.Micros, mustLook bool) error {
 	p := h.Policy
 	c.names, c.termValues, c.meters = c.names[:0], c.termValues[:0], c.meters[:0]
 	h.choose(&c.Choice)
@@ -73,7 +75,8 @@ func (c *Check) Fill(r *limiter.Request, h *Holder, call *grammar.Call, store *s
 		return err
 	}
 	mayHaveTerms := mustLook || store.MayHold(termsOf(p.NameHash))
-	if !mayHaveTerms && p.Pers == nil && !p.HasMetered && !r.Settles && !c.hasLabel {
+	c.mayBePaused = store.MayHoldTransient(c.Tag, now)
+	if !mayHaveTerms && p.Pers == nil && !p.HasMetered && !r.Settles && !c.hasLabel && !c.mayBePaused {
 		return nil
 	}
 	c.holder, c.request, c.call, c.records.store, c.Extension = *h, r, call, store, c
@@ -103,6 +106,9 @@ func (c *Check) Fill(r *limiter.Request, h *Holder, call *grammar.Call, store *s
 	if c.hasResetMarker && c.Ban == nil {
 		c.Records = append(c.Records, shards.Key{Name: c.OwnKey})
 	}
+	if c.mayBePaused {
+		c.addName(pauses, nil, nil)
+	}
 	return nil
 }
 
@@ -128,6 +134,10 @@ func (c *Check) Load(space limiter.Keyspace) error {
 	r, p := c.request, c.Policy
 	c.records.space, c.now = space, max(space.Now(), r.TimeAt(0))
 	keys := c.Records
+	if c.mayBePaused {
+		space.GetHidden(&keys[len(keys)-1], &c.entry)
+		c.PausedMs = msLeft(&c.entry, space.Now())
+	}
 	if err := c.loadTerms(space, keys); err != nil {
 		return err
 	}

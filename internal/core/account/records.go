@@ -1,5 +1,5 @@
 // Package account keeps what is known of a subject beside its limits' keys: what was assigned
-// and granted to it, its ledgers, and when it was last reset.
+// and granted to it, its ledgers, any pause, and when it was last reset.
 //
 // Each is a hidden record in the subject's slot, so it commits, replicates and is backed up
 // with the subject's keys. The formats are in docs/storage.md.
@@ -25,6 +25,7 @@ const (
 	pageKind
 	grantIDKind
 	labelKind
+	pauseKind
 )
 
 // The families, other than those of terms. Labels are among the reset markers.

@@ -26,7 +26,7 @@ type SubjectStatus struct {
 	Limits      []LimitStatus `json:"limits"`
 	Assignments []Assignment  `json:"assignments"`
 	Grants      []Grant       `json:"grants"`
-	// Line is nil unless calls wait, or a pause lasts.
+	// Line is nil unless an inspection finds that calls wait, or a pause lasts.
 	Line *LineStatus `json:"line,omitempty"`
 	// Call, unless nil, is the one whose waits the limits give. Otherwise that costs 1 of each.
 	Call *RecentCall `json:"call,omitempty"`

@@ -83,7 +83,8 @@ func (e *Engine) resetAndLog(v *txn.View, c *Caller, h account.Holder, call *gra
 	p := h.Policy
 	isRoutine := p.CheckMayReset && !p.HasDurable
 	hasHadBan := func() bool { return v.Get(p.Key(nil, call, h.Subject, h.IsAnonymous)).Kind != 0 }
-	if isRoutine && !hasHadBan() && e.lines.count.Load() == 0 {
+	pausedMs := e.pausedMs(v, &h)
+	if isRoutine && pausedMs == 0 && !hasHadBan() {
 		return e.resetIn(v, h, call)
 	}
 	was, statusErr := e.statusIn(v, h, *call) // a subject that cannot be read can still be reset
@@ -102,9 +103,9 @@ func (e *Engine) resetAndLog(v *txn.View, c *Caller, h account.Holder, call *gra
 	if liftsBan {
 		details = append(details, slog.Int64("ban_ms", was.BanMs))
 	}
-	liftsPause := was.Line != nil && was.Line.PausedMs > 0 && len(call.Pers) == 0
+	liftsPause := pausedMs > 0 && len(call.Pers) == 0
 	if liftsPause {
-		details = append(details, slog.Int64("paused_ms", was.Line.PausedMs))
+		details = append(details, slog.Int64("paused_ms", pausedMs))
 	}
 	if liftsBan || liftsPause || !isRoutine {
 		e.logChange(v, c, "reset", h, append(details, slog.String("was", describeCleared(was, call)))...)

@@ -110,7 +110,7 @@ func needsUpgrade(c *grammar.Change) bool {
 	return c.Per != nil || c.Verb == grammar.Swap || isCredit || endsOneGrant
 }
 
-// Reset clears what a subject has spent, and any ban; or with per values, what those have spent. Unless
+// Reset clears what a subject has spent, and any ban or pause; or with per values, what those have spent. Unless
 // the subject is anonymous, it does so too for the address that it may spell.
 func (e *Engine) Reset(c *Caller, l SubjectQuery) (Changed, error) {
 	needed := access.Write
@@ -140,20 +140,17 @@ func (e *Engine) Reset(c *Caller, l SubjectQuery) (Changed, error) {
 }
 
 func (e *Engine) resetIn(v *txn.View, h account.Holder, call *grammar.Call) (hadAny bool, err error) {
-	wasPaused := false
-	if q := e.lines.find(appendSubjectLine(nil, &h)); q != nil {
-		q.wake()
-		if len(call.Pers) == 0 {
-			wasPaused = q.summary.Load().PausedUntil > v.Now()
-			v.OnCommit(q.resume)
-		}
-	}
+	e.noteRoomFor(&h)
 	editor := account.Editor{Holder: h, Records: v, Now: v.Now()}
 	hadAny, err = editor.Reset(call)
 	for _, key := range editor.KeysToReset(call) {
 		hadAny = remove(v, key) || hadAny
 	}
-	return hadAny || wasPaused, err
+	if len(call.Pers) == 0 && e.pausedMs(v, &h) > 0 {
+		editor.Resume()
+		hadAny = true
+	}
+	return hadAny, err
 }
 
 func remove(v *txn.View, key []byte) (wasThere bool) {

@@ -153,7 +153,7 @@ func (e *Engine) fill(c *Caller, req *Request, p *policy.Policy, isOnlyVetted bo
 			return err
 		}
 	}
-	return req.check.Fill(&req.Request, h, &req.Call, e.Store, c.View != nil)
+	return req.check.Fill(&req.Request, h, &req.Call, e.Store, c.Now, c.View != nil)
 }
 
 func isInOneSlot(layers []limiter.Layer) bool {

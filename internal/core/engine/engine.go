@@ -85,7 +85,7 @@ type Engine struct {
 // New returns an engine. To keep a history of its decisions, call Run too.
 func New(options Options) *Engine {
 	e := &Engine{Options: options}
-	e.lines.stopped, e.lines.pauseMemory = make(chan struct{}), budget.New(e.LineMemory.Size()/4)
+	e.lines.stopped = make(chan struct{})
 	if e.TrustedNow == nil {
 		e.TrustedNow = e.Now
 	}

@@ -75,13 +75,24 @@ func (e *Engine) Inspect(c *Caller, l SubjectQuery) (*account.SubjectStatus, err
 	if l.IsDetailed {
 		recent = e.recentCall(top.Scope{Policy: h.Policy.Name, IsAnonymous: h.IsAnonymous}, h.Subject, l.Cost)
 	}
+	var pausedMs int64
 	status, err := inView(e, c, PolicyDB, h.Policy.Keys(h.Subject, &l.Call), func(v *txn.View) (*account.SubjectStatus, error) {
+		pausedMs = e.pausedMs(v, &h)
 		return e.statusAfter(&recent, v, h, l.Call)
 	})
-	if err == nil && l.IsDetailed {
-		status.Line = e.lineWithCalls(appendSubjectLine(nil, &h))
+	if err != nil {
+		return nil, err
 	}
-	return status, err
+	if q := e.lines.of(&h); l.IsDetailed {
+		status.Line = q.statusWithCalls()
+	} else {
+		status.Line = q.status()
+	}
+	if pausedMs > 0 {
+		status.Line = cmp.Or(status.Line, new(account.LineStatus))
+		status.Line.PausedMs = pausedMs
+	}
+	return status, nil
 }
 
 func (e *Engine) statusIn(v *txn.View, h account.Holder, call grammar.Call) (*account.SubjectStatus, error) {
@@ -96,7 +107,7 @@ func (e *Engine) statusAfter(recent *top.Call, v *txn.View, h account.Holder, ca
 	if err := e.lookIn(v, h, &look); err != nil {
 		return nil, err
 	}
-	s.IsExempt, s.Line = look.check.IsExempt, e.lines.find(appendSubjectLine(nil, &h)).status(v.Now())
+	s.IsExempt = look.check.IsExempt
 	if h.Policy.IsSecret && fingerprint.Is(h.Subject) {
 		s.Fingerprint = string(h.Subject)
 	}
@@ -112,7 +123,7 @@ func (e *Engine) lookIn(v *txn.View, h account.Holder, look *Request) error {
 // decideIn makes a check that is not counted, with a cost for each limit or for none.
 func (e *Engine) decideIn(v *txn.View, h account.Holder, req *Request, costs []int64) error {
 	req.IsCheck = true
-	if err := req.check.Fill(&req.Request, &h, &req.Call, e.Store, true); err != nil {
+	if err := req.check.Fill(&req.Request, &h, &req.Call, e.Store, v.Now(), true); err != nil {
 		return err
 	}
 	for i, cost := range costs {

@@ -66,7 +66,7 @@ func (e *Engine) Describe(c *Caller, l KeyQuery) (KeyInfo, error) {
 		return info, err
 	})
 	if l.WantsUse {
-		info.Line = e.lineWithCalls(appendKeyLine(nil, c.DB, l.Key))
+		info.Line = e.lines.find(appendKeyLine(nil, c.DB, l.Key)).statusWithCalls()
 	}
 	return info, err
 }

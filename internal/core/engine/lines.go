@@ -6,10 +6,8 @@ import (
 	"sync/atomic"
 
 	"github.com/rlserver/rlserver/algorithms"
-	"github.com/rlserver/rlserver/internal/base/budget"
 	"github.com/rlserver/rlserver/internal/base/fault"
 	"github.com/rlserver/rlserver/internal/core/account"
-	"github.com/rlserver/rlserver/internal/core/policy"
 	"github.com/rlserver/rlserver/shards"
 )
 
@@ -19,18 +17,15 @@ const recheck = algorithms.Second
 // queueSize is about what an empty queue takes.
 const queueSize = 1024
 
-var errLinesFull = fault.New(fault.Full, "waiting calls and pauses fill their part of --max-reply-memory")
+var errLinesFull = fault.New(fault.Full, "waiting calls fill their part of --max-reply-memory")
 
-// lines finds the queue of a subject or a key. There is one only while calls wait, or a pause lasts.
+// lines finds the queue of a subject or a key. There is one only while calls wait.
 type lines struct {
 	// count spares a decision the search, while it is 0.
 	count  atomic.Int64
 	groups [64]lineGroup
 	// byTicket has the *waiter of each ticket whose line is here, and blocked the channel that wakes each whose client is.
 	byTicket, blocked sync.Map
-
-	// pauseMemory is a bound within LineMemory, so that pauses leave room for calls.
-	pauseMemory *budget.Pool
 
 	waiting atomic.Int64
 	ended   [WaitOutcomes]atomic.Int64
@@ -61,6 +56,14 @@ func appendKeyLine(name []byte, db int, key []byte) []byte {
 func appendSubjectLine(name []byte, h *account.Holder) []byte {
 	text := h.Policy.SubjectText(h.Subject, h.IsAnonymous)
 	return text.Append(append(name, subjectLine))
+}
+
+// of returns nil if no call waits for the subject's limits.
+func (l *lines) of(h *account.Holder) *queue {
+	if l.count.Load() == 0 {
+		return nil
+	}
+	return l.find(appendSubjectLine(nil, h))
 }
 
 func (l *lines) find(name []byte) *queue {
@@ -118,33 +121,18 @@ func (e *Engine) NoteRoom(db int, keys ...[]byte) {
 }
 
 func (e *Engine) noteRoomFor(h *account.Holder) {
-	if e.lines.count.Load() > 0 {
-		e.lines.wake(appendSubjectLine(nil, h))
+	if q := e.lines.of(h); q != nil {
+		q.wake()
 	}
 }
 
 // NoteRoomInAll is for a change that may concern any line, as of the policies.
-func (e *Engine) NoteRoomInAll() { e.lines.each((*queue).wake) }
-
-// ResumeAll ends every pause, as a flush does.
-func (e *Engine) ResumeAll() { e.lines.each((*queue).resume) }
-
-// resumeMatching does so for some of a policy's subjects.
-func (e *Engine) resumeMatching(p *policy.Policy, matches func(subject []byte) bool) {
-	e.lines.each(func(q *queue) {
-		var text policy.KeyText
-		if q.name[0] == subjectLine && text.Read([]byte(q.name[1:])) && text.IsUnder(p) && matches(text.Subject) {
-			q.resume()
-		}
-	})
-}
-
-func (l *lines) each(visit func(*queue)) {
-	for i := 0; i < len(l.groups) && l.count.Load() > 0; i++ {
-		g := &l.groups[i]
+func (e *Engine) NoteRoomInAll() {
+	for i := 0; i < len(e.lines.groups) && e.lines.count.Load() > 0; i++ {
+		g := &e.lines.groups[i]
 		g.mu.Lock()
 		for _, q := range g.queues {
-			visit(q)
+			q.wake()
 		}
 		g.mu.Unlock()
 	}

@@ -25,11 +25,8 @@ type queue struct {
 	// watched, unless empty, is the name that it is among the watchers of.
 	watched string
 
-	// hasPaused says that it counts against the memory for pauses.
-	hasPaused bool
-
-	isWoken, isResumed atomic.Bool
-	summary            atomic.Pointer[lineSummary]
+	isWoken atomic.Bool
+	summary atomic.Pointer[lineSummary]
 }
 
 // lineSummary is what may be known of a line without its lock.
@@ -47,9 +44,6 @@ func (q *queue) lock() bool {
 		return false
 	}
 	if q.isWoken.Swap(false) {
-		if q.isResumed.Swap(false) {
-			q.Resume()
-		}
 		q.NoteRoomInAll()
 		q.due = 0
 	}
@@ -71,11 +65,6 @@ func (q *queue) wake() {
 	if !q.isWoken.Swap(true) {
 		go q.look()
 	}
-}
-
-func (q *queue) resume() {
-	q.isResumed.Store(true)
-	q.wake()
 }
 
 func (q *queue) look() {
@@ -120,9 +109,6 @@ func (q *queue) close() {
 	delete(g.queues, q.name)
 	e.lines.count.Add(-1)
 	e.LineMemory.Return(queueSize + len(q.name))
-	if q.hasPaused {
-		e.lines.pauseMemory.Return(queueSize + len(q.name))
-	}
 }
 
 // watch has the queue woken for one more name than its own, or for "" none.
@@ -186,31 +172,28 @@ func (e *Engine) Waiting() int64 { return e.lines.waiting.Load() }
 // WaitsEnded counts those that have been.
 func (e *Engine) WaitsEnded(o WaitOutcome) int64 { return e.lines.ended[o].Load() }
 
-// status returns nil if there is no queue, or it holds nothing back.
-func (q *queue) status(now algorithms.Micros) *account.LineStatus {
+// status returns nil if there is no queue, or no call waits in it.
+func (q *queue) status() *account.LineStatus {
 	if q == nil {
 		return nil
 	}
 	s := q.summary.Load()
-	status := &account.LineStatus{Waiting: s.calls, PausedMs: msUntil(s.PausedUntil, now)}
-	if s.calls > 0 {
-		status.LongestMs = int64(max(0, now-s.oldest) / algorithms.Millisecond)
-	} else if status.PausedMs == 0 {
+	if s.calls == 0 {
 		return nil
 	}
-	return status
+	longest := max(0, q.engine.Now()-s.oldest)
+	return &account.LineStatus{Waiting: s.calls, LongestMs: int64(longest / algorithms.Millisecond)}
 }
 
 // callsListed is how many of those in a line are shown.
 const callsListed = 20
 
-// lineWithCalls returns a line's status with the calls that have waited longest. The caller must hold no key.
-func (e *Engine) lineWithCalls(name []byte) *account.LineStatus {
-	q := e.lines.find(name)
+// statusWithCalls also lists the calls that have waited longest. The caller must hold no key.
+func (q *queue) statusWithCalls() *account.LineStatus {
 	if q == nil || !q.lock() {
 		return nil
 	}
-	now := e.Now()
+	now := q.engine.Now()
 	var calls []account.WaitingCall
 	for call := range q.Waiting() {
 		calls = append(calls, account.WaitingCall{
@@ -222,7 +205,7 @@ func (e *Engine) lineWithCalls(name []byte) *account.LineStatus {
 		}
 	}
 	q.unlock()
-	status := q.status(now)
+	status := q.status()
 	if status != nil {
 		status.Calls = calls
 	}

@@ -37,24 +37,22 @@ func (e *Engine) TakeReport(c *Caller, sr SubjectReport) error {
 		return err
 	}
 	report := &sr.Report
-	now, err := inView(e, c, PolicyDB, h.Policy.Keys(h.Subject, &report.Call), func(v *txn.View) (algorithms.Micros, error) {
-		return v.Now(), e.withhold(v, h, report)
+	_, err = inView(e, c, PolicyDB, h.Policy.Keys(h.Subject, &report.Call), func(v *txn.View) (struct{}, error) {
+		if report.Pause > 0 {
+			editor := account.Editor{Holder: h, Records: v, Now: v.Now()}
+			editor.Pause(report.Pause)
+		}
+		return struct{}{}, e.withhold(v, h, report)
 	})
-	if err != nil || report.Pause == 0 {
-		return err
+	return err
+}
+
+// pausedMs returns what is left of a subject's pause, or 0.
+func (e *Engine) pausedMs(v *txn.View, h *account.Holder) int64 {
+	if !e.Store.MayHoldTransient(policy.TagOf(h.Subject), v.Now()) {
+		return 0
 	}
-	q, err := e.openQueue(appendSubjectLine(nil, &h))
-	if err != nil {
-		return err
-	}
-	defer q.unlock()
-	if !q.hasPaused && !e.lines.pauseMemory.Take(queueSize+len(q.name)) {
-		return errLinesFull
-	}
-	q.hasPaused = true
-	q.Pause(now + report.Pause)
-	q.run()
-	return nil
+	return h.PausedMs(v, v.Now())
 }
 
 // withhold spends what each limit has left over the report's amount.

@@ -80,13 +80,22 @@ func (e *Engine) purgeStripe(c *Caller, q *PurgeQuery) (purged []uint64, err err
 	if literal, ok := glob.Literal(q.Pattern); ok && p.IsSecret {
 		concealed = fingerprint.Of(literal)
 	}
+	waiting := map[*queue]bool{}
 	matches := func(subject []byte) bool {
-		return glob.Match(q.Pattern, subject) || concealed != nil && bytes.Equal(subject, concealed)
+		if !glob.Match(q.Pattern, subject) && (concealed == nil || !bytes.Equal(subject, concealed)) {
+			return false
+		}
+		for _, isAnonymous := range []bool{false, true} {
+			if line := e.lines.of(&account.Holder{Policy: p, Subject: subject, IsAnonymous: isAnonymous}); line != nil {
+				waiting[line] = true
+			}
+		}
+		return true
 	}
 	purged, err = e.sweepOf(c, q.Stripe).Purge(p, matches)
-	e.resumeMatching(p, func(subject []byte) bool {
-		return shards.StripeOfSlot(fingerprint.SlotOf(subject)) == int(q.Stripe) && matches(subject)
-	})
+	for line := range waiting {
+		line.wake()
+	}
 	if err == nil && len(purged) > 0 && e.AwaitSafe != nil {
 		err = e.AwaitCommit(changelog.Commit{Stripe: int(q.Stripe), Time: began})
 	}

@@ -74,7 +74,7 @@ func (e *evaluation) evaluateWithBan() error {
 	switch {
 	case isBanned:
 		result.Cause = 0
-	case result.Granted > 0 || r.Peek || r.Joins() || r.YieldMs != 0 || e.room == roomForNothing:
+	case result.Granted > 0 || r.Peek || r.Joins() || r.standsBack() || e.room == roomForNothing:
 		return nil
 	default:
 		e.startBan(ban, earlier+1)

@@ -63,6 +63,9 @@ func (e *evaluation) evaluate() (err error) {
 	} else {
 		err = e.evaluateLimits(r.Layers)
 	}
+	if err == nil && r.isPaused() && e.mustYield(r.limits()) {
+		e.blamePause()
+	}
 	if err != nil || e.result.Granted > 0 || r.Peek {
 		return err
 	}
@@ -121,7 +124,7 @@ func (e *evaluation) evaluateLimits(limits []Layer) error {
 	switch r := e.request; {
 	case r.Settles:
 		e.settle()
-	case r.YieldMs != 0 && e.mustYield(limits):
+	case r.standsBack() && e.mustYield(limits):
 		e.yield(limits)
 		return nil
 	case e.shortage != 0:

@@ -68,6 +68,11 @@ func (o *Options) SetTicket(ticket []byte, left algorithms.Micros) {
 // MayMakeRoom reports whether the request could let a waiting call pass.
 func (o *Options) MayMakeRoom() bool { return o.Settles || o.Mode == algorithms.Release || o.MayLift() }
 
+// standsBack reports whether others are in line before the request, or its subject is paused.
+func (r *Request) standsBack() bool { return r.YieldMs != 0 || r.isPaused() }
+
+func (r *Request) isPaused() bool { return r.Policy != nil && r.Policy.PausedMs != 0 }
+
 // mustYield reports whether the request would take what a line is waiting for.
 func (e *evaluation) mustYield(limits []Layer) bool {
 	r := e.request
@@ -90,6 +95,13 @@ func (e *evaluation) yield(limits []Layer) {
 	}
 	if e.result.WaitMs != algorithms.Never {
 		e.result.WaitMs = max(e.result.WaitMs, e.request.YieldMs)
+	}
+}
+
+// blamePause makes a denial the pause's.
+func (e *evaluation) blamePause() {
+	if result := e.result; result.WaitMs != algorithms.Never {
+		result.WaitMs = max(result.WaitMs, e.request.Policy.PausedMs)
 	}
 }
 

@@ -49,6 +49,8 @@ type FromPolicy struct {
 	Records   []shards.Key
 	// IsShadow says that a denial will not be enforced, so its meters are charged and its id is remembered.
 	IsShadow bool
+	// PausedMs, unless 0, denies a new spend with at least that wait. The extension's Load sets it.
+	PausedMs int64
 
 	// The rest is for a request with an id. OwnKey is what that belongs to, in place of the first
 	// layer's key. It begins with shards.GroupedPrefix and a tag.

@@ -92,7 +92,7 @@ type Line struct {
 	levels   [Priorities]*level
 	holds    holds
 
-	pausedUntil, nextTurn algorithms.Micros
+	nextTurn algorithms.Micros
 }
 
 // Find returns nil if the line has no call of that name.
@@ -166,12 +166,6 @@ func (l *Line) endWait(c *Call) {
 	c.lane, c.inLane, c.inLine = nil, nil, nil
 }
 
-// Pause lets nothing pass before a time, unless a later one has been given.
-func (l *Line) Pause(until algorithms.Micros) { l.pausedUntil = max(l.pausedUntil, until) }
-
-// Resume ends any pause.
-func (l *Line) Resume() { l.pausedUntil = 0 }
-
 // NoteRoom says that one of the calls' own limits may have room sooner than it said.
 func (l *Line) NoteRoom(ownLimit string) { l.holds.release(l.holds.byLimit[ownLimit]) }
 
@@ -183,12 +177,12 @@ type Front struct {
 	// Priority is the best of the calls that wait for a turn, or else Priorities.
 	Priority int
 	// NextTurn is when the first of those may pass.
-	NextTurn, PausedUntil algorithms.Micros
+	NextTurn algorithms.Micros
 }
 
 // Front is as of the last Run.
 func (l *Line) Front() Front {
-	f := Front{Priority: Priorities, PausedUntil: l.pausedUntil}
+	f := Front{Priority: Priorities}
 	if first := l.first(); first != nil {
 		f.Priority, f.NextTurn = first.Priority, l.nextTurn
 	}
@@ -198,9 +192,9 @@ func (l *Line) Front() Front {
 // Blocks returns until when a new call must stand back, which is not after now if it need not.
 func (f Front) Blocks(priority int, now algorithms.Micros) (until algorithms.Micros) {
 	if f.Priority <= priority {
-		until = max(f.NextTurn, now+1)
+		return max(f.NextTurn, now+1)
 	}
-	return max(until, f.PausedUntil)
+	return 0
 }
 
 // Blocks also sees the calls that wait for the new one's own limits.
@@ -230,8 +224,8 @@ func (l *Line) Run(now algorithms.Micros) (due algorithms.Micros) {
 			l.expire(l.deadlines[0])
 			continue
 		}
-		l.nextTurn = l.pausedUntil
-		if first := l.first(); first == nil || now < l.pausedUntil || !l.giveTurn(first, now) {
+		l.nextTurn = 0
+		if first := l.first(); first == nil || !l.giveTurn(first, now) {
 			return l.due(now)
 		}
 	}

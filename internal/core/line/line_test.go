@@ -94,7 +94,6 @@ func (j *job) Try() Verdict {
 	w, v := j.world, j.verdict()
 	require.True(w.t, j.isWaiting())
 	require.Greater(w.t, j.deadline, w.now)
-	require.GreaterOrEqual(w.t, w.now, w.line.pausedUntil)
 	if !v.HasPassed {
 		if v.OwnLimit == "" && v.RetryAt != 0 {
 			w.turn, w.turnStamp = j, j.lane.share.finish
@@ -142,7 +141,7 @@ func (w *world) run() {
 	for w.due = w.now; w.due == w.now; {
 		w.due = w.line.Run(w.now)
 	}
-	if first := w.line.first(); first != nil && w.now >= w.line.pausedUntil {
+	if first := w.line.first(); first != nil {
 		j, _ := first.Request.(*job)
 		require.False(w.t, j.verdict().HasPassed, "there is room for the first call")
 	}
@@ -200,8 +199,6 @@ func TestAnyEventsKeepThePromises(t *testing.T) {
 				j := w.spends[r.IntN(len(w.spends))]
 				j.size /= 2
 				w.line.NoteRoom(j.key)
-			case event < 96:
-				w.line.Pause(w.now + algorithms.Micros(r.IntN(500_000)))
 			case event < 99: // another plan
 				w.tokens = 300 + r.Int64N(2000)
 				w.line.NoteRoomInAll()

@@ -35,7 +35,7 @@ type RequestBuilder struct {
 // Fill gives a request a layer for each of the policy's limits, or none if the subject is exempt. The choice must have been made.
 func (f *RequestBuilder) Fill(r *limiter.Request, p *Policy, subject []byte, isAnonymous bool, call *grammar.Call) (err error) {
 	added := &f.FromPolicy
-	r.Layers, added.Records = r.Layers[:0], added.Records[:0]
+	r.Layers, added.Records, added.PausedMs = r.Layers[:0], added.Records[:0], 0
 	r.Policy, added.Ban, added.Extension, added.Memo, added.IsShadow = added, nil, nil, call.Plan, p.Shadow
 	if len(subject) > limiter.MaxKeySize {
 		return ErrSubjectSize

@@ -61,8 +61,6 @@ func isDenialWithWait(reply []byte) bool {
 // noteRoom tells the lines of what a step of a transaction may have deleted. The limiter's own commands do so themselves.
 func (s *Session) noteRoom(cmd *command, keys [][]byte) {
 	switch {
-	case cmd.name == "flushall":
-		s.view.OnCommit(s.service.Engine.ResumeAll)
 	case cmd.is(flagClears):
 		s.service.Engine.NoteRoomInAll()
 	case cmd.is(flagWrite) && cmd.group != groupLimit:

@@ -65,6 +65,7 @@ func TestAReleasedClusterUpgradesUnderLoad(t *testing.T) {
 		assert.Regexp(t, `^(TRYAGAIN .*this release|ERR unknown option)`, c.nodes[0].dial().Do(fmt.Sprintf("RL.GRANT s%d b m 1 FOR 9d", i)))
 		assert.Regexp(t, `^1 `, c.nodes[0].dial().Do(fmt.Sprintf("RL.CHECK s%d b 0", i)))
 		assert.Regexp(t, `^(TRYAGAIN .*this release|ERR unknown command)`, c.nodes[0].dial().Do(fmt.Sprintf("HSETEX h%d EX 99 FIELDS 1 f 1", i)))
+		assert.Regexp(t, `^(TRYAGAIN .*this release|ERR unknown command)`, c.nodes[0].dial().Do(fmt.Sprintf("RL.REPORT s%d b PAUSE 1m", i)))
 	}
 	for _, line := range []string{"FLUSHALL", "RL.PURGE b *", "RL.USAGE b m 0 BY day"} {
 		assert.Regexp(t, `^TRYAGAIN .*this release`, c.nodes[0].dial().Do(line))
