@@ -51,7 +51,9 @@ func TestManyCallsWaitTheirTurnOnFewConnections(t *testing.T) {
 	defer cancel()
 	_, err = c.Queue(ctx, account.Unit("tokens", 1))
 	require.ErrorIs(t, err, context.DeadlineExceeded)
-	assert.EqualValues(t, 5, noError(t)(c.Peek(t.Context(), account.Unit("tokens", 6))).Remaining)
+	standing, err := c.Inspect(t.Context(), account)
+	require.NoError(t, err)
+	assert.EqualValues(t, 5, standing.Limits[1].Remaining)
 }
 
 func TestABlockedCallerHardlyReachesTheServer(t *testing.T) {

@@ -47,7 +47,7 @@ func TestACallKeepsItsPlaceAndCollectsItsTurn(t *testing.T) {
 		RL.CHECK a provider UNIT tokens 900 ID first QUEUE 1h -> 1 1000 100 0 60000 2
 		RL.CHECK a provider UNIT tokens 800 ID large QUEUE 1h -> 0 1000 100 1000 60000 2
 		RL.CHECK a provider UNIT tokens 10 ID small QUEUE 1h -> 0 ...
-		RL.CHECK a provider UNIT tokens 10 ID plain -> 0 2 1 60000 120000 3
+		RL.CHECK a provider UNIT tokens 10 ID plain -> 0 2 0 60000 120000 0
 		RL.CHECK a provider UNIT tokens 1001 ID never QUEUE 1h -> 0 1000 100 -1 60000 2
 		RL.CHECK a provider UNIT tokens 10 ID urgent PRIORITY 4 -> 1 ...
 		RL.CHECK a provider 0 SETTLE urgent -> 1 ...
@@ -194,7 +194,8 @@ func TestAReportOnlyTightens(t *testing.T) {
 		RL.CHECK a provider UNIT tokens 401 PEEK -> 0 1000 400 60000 60000 2
 		RL.REPORT a provider PAUSE 10s -> OK
 		RL.REPORT a provider PAUSE 1s -> OK
-		RL.CHECK a provider UNIT tokens 1 ID plain PRIORITY 0 -> 0 2 2 10000 0 3
+		RL.CHECK a provider UNIT tokens 1 ID plain PRIORITY 0 -> 0 2 0 10000 10000 0
+		RL.CHECK a provider UNIT tokens 401 PEEK -> 0 1000 0 60000 60000 0
 		RL.CHECK a provider UNIT tokens 300 ID x QUEUE 1m -> 0 ...
 		RL.CHECK a provider UNIT tokens 300 ID y QUEUE 1m -> 0 ...
 		+ 10s
@@ -213,6 +214,14 @@ func TestAReportOnlyTightens(t *testing.T) {
 	assert.Regexp(t, `\na,\S+,15,100\n`, strings.ReplaceAll(s.get("/v1/usage/billed?limit=m").body, "\r", ""))
 	assert.Equal(t, http.StatusOK, s.request("POST", "/v1/report/one?subject=b&pause=5&left[l]=0").StatusCode)
 	assert.Contains(t, s.get("/v1/inspect/one?subject=b").body, `"line":{"waiting":0,"longest_ms":0,"paused_ms":5000}`)
+	s.play("RL.REPORT c one PAUSE 5 -> OK")
+	denial := s.request("POST", "/v1/check/one?subject=c")
+	assert.Equal(t, http.StatusTooManyRequests, denial.StatusCode)
+	for name, want := range map[string]string{
+		"RateLimit-Remaining": "0", "RateLimit-Reset": "5", "Retry-After": "5", "RateLimit": `"one";r=0;t=5;a=0;w=5`,
+	} {
+		assert.Equal(t, want, denial.Header.Get(name), name)
+	}
 }
 
 func TestARepeatInLineMustBeTheSameCall(t *testing.T) {

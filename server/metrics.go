@@ -44,7 +44,7 @@ func (s *Server) collectOwnMetrics(m metrics.Scrape) {
 	for _, p := range s.policies.Load().All() {
 		for limit, counters := range p.Counts() {
 			for o := range policy.Outcomes {
-				m.Counter("policy_decisions", "Checks, by the limit that bound; none if the subject was exempt or banned.", counters[o].Load(),
+				m.Counter("policy_decisions", "Checks, by the limit that bound; none for an exemption, a ban, a pause or a line.", counters[o].Load(),
 					label("policy", p.Name), label("limit", limit), label("outcome", o.String()))
 			}
 		}

@@ -31,8 +31,8 @@ func TestAPauseOutlastsARestartAndIsBackedUp(t *testing.T) {
 		SAVE -> OK
 		RL.REPORT log one PAUSE 2m -> OK`, 20*time.Second)
 	s.play(`
-		RL.CHECK snapshot one -> 0 1 1 40000 0 1
-		RL.CHECK log one -> 0 1 1 100000 0 1
+		RL.CHECK snapshot one -> 0 1 0 40000 40000 0
+		RL.CHECK log one -> 0 1 0 100000 100000 0
 		RL.CHECK other one -> 1 ...
 		RL.CHECK log keyed PER key k -> 1 ...
 		+ 40s

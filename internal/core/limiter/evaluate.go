@@ -64,7 +64,7 @@ func (e *evaluation) evaluate() (err error) {
 		err = e.evaluateLimits(r.Layers)
 	}
 	if err == nil && r.isPaused() && e.mustYield(r.limits()) {
-		e.blamePause()
+		e.overrule(r.Policy.PausedMs)
 	}
 	if err != nil || e.result.Granted > 0 || r.Peek {
 		return err

@@ -91,17 +91,26 @@ func (e *evaluation) yield(limits []Layer) {
 	e.lookAt(limits)
 	e.bind(limits)
 	if e.result.Granted > 0 {
-		e.result.Granted, e.result.WaitMs = 0, 0
-	}
-	if e.result.WaitMs != algorithms.Never {
-		e.result.WaitMs = max(e.result.WaitMs, e.request.YieldMs)
+		e.result.WaitMs = 0
+		e.overrule(e.request.YieldMs)
+	} else {
+		e.result.waitAtLeast(e.request.YieldMs)
 	}
 }
 
-// blamePause makes a denial the pause's.
-func (e *evaluation) blamePause() {
-	if result := e.result; result.WaitMs != algorithms.Never {
-		result.WaitMs = max(result.WaitMs, e.request.Policy.PausedMs)
+// overrule answers that nothing is left for a while. As under a ban, it names none of a policy's limits.
+func (e *evaluation) overrule(ms int64) {
+	result := e.result
+	result.Granted, result.Remaining, result.ResetMs = 0, 0, max(result.ResetMs, ms)
+	result.waitAtLeast(ms)
+	if e.request.Policy != nil {
+		result.Position, result.Cause = 0, 0
+	}
+}
+
+func (r *Result) waitAtLeast(ms int64) {
+	if r.WaitMs != algorithms.Never {
+		r.WaitMs = max(r.WaitMs, ms)
 	}
 }
 

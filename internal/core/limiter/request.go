@@ -211,8 +211,8 @@ func (o *Options) Corrects() bool {
 type Result struct {
 	// Decision is that of the layer that binds, or else of the ban.
 	algorithms.Decision
-	// Position is that of the layer that binds, from 1, or 0 under a ban. Cause is the
-	// same, except that a denial which starts a ban keeps its layer's.
+	// Position is that of the layer that binds, from 1, or 0 if a ban, a pause or a subject's line denies.
+	// Cause is the same, except that a denial which starts a ban keeps its layer's.
 	Position, Cause int
 	// Algorithm is that layer's.
 	Algorithm algorithms.Algorithm

@@ -24,7 +24,7 @@ func (o Outcome) String() string { return [...]string{"allowed", "denied", "woul
 type Counters [Outcomes]atomic.Int64
 
 // Counter returns the one for the checks that end in some way. Their cause is a limit's position, from 1,
-// or 0 for a subject that is exempt or banned.
+// or 0 if no limit decided: the subject is exempt, banned or paused, or others are in its line.
 func (p *Policy) Counter(cause int, outcome Outcome) *atomic.Int64 {
 	i := len(p.Limits)
 	if cause > 0 {
@@ -34,7 +34,7 @@ func (p *Policy) Counter(cause int, outcome Outcome) *atomic.Int64 {
 }
 
 // Counts yields each limit's name and counters, and then with no name those of the
-// subjects that were exempt or banned.
+// checks that no limit decided.
 func (p *Policy) Counts() iter.Seq2[string, *Counters] {
 	return func(yield func(string, *Counters) bool) {
 		for i, limit := range append(slices.Clone(p.Limits), Limit{}) {
