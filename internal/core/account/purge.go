@@ -3,24 +3,19 @@ package account
 import (
 	"cmp"
 
-	"github.com/cespare/xxhash/v2"
-
 	"github.com/rlserver/rlserver/internal/core/limiter"
 	"github.com/rlserver/rlserver/internal/core/policy"
 	"github.com/rlserver/rlserver/shards"
 )
 
-// Purge deletes the keys, the ids and the records of a policy's subjects that match. It returns a hash of each
-// one's name, by which those that have something in several stripes can be counted once.
-func (s *Sweep) Purge(p *policy.Policy, matches func(subject []byte) bool) (purged []uint64, err error) {
-	seen := map[uint64]bool{}
+// Purge deletes the keys, the ids and the records of a policy's subjects that match, and returns those subjects.
+func (s *Sweep) Purge(p *policy.Policy, matches func(subject []byte) bool) (purged map[string]bool, err error) {
+	purged = map[string]bool{}
 	isPurged := func(subject []byte) bool {
 		if !matches(subject) {
 			return false
 		}
-		if hash := xxhash.Sum64(subject); !seen[hash] {
-			seen[hash], purged = true, append(purged, hash)
-		}
+		purged[string(subject)] = true
 		return true
 	}
 	var text policy.KeyText

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/rlserver/rlserver/internal/base/access"
 	"github.com/rlserver/rlserver/internal/base/fingerprint"
 	"github.com/rlserver/rlserver/internal/base/glob"
@@ -47,15 +49,20 @@ func (e *Engine) Purge(c *Caller, policyName, pattern []byte) (subjects int, err
 	case !e.Store.IsUpgraded():
 		return 0, shards.ErrNotUpgraded
 	}
+	first, last := 0, shards.Stripes-1
+	literal, isLiteral := glob.Literal(pattern)
+	if isLiteral { // all that is stored of one subject is in its slot
+		first = shards.StripeOfSlot(fingerprint.SlotOf(literal))
+		last = first
+	}
 	var purged []uint64
-	for stripe := 0; stripe < shards.Stripes && err == nil; stripe++ {
+	for stripe := first; stripe <= last && err == nil; stripe++ {
 		var a PeerResponse
 		a, err = e.askAboutStripe(c, stripe, PeerRequest{Purge: &PurgeQuery{policyName, pattern, uint8(stripe)}})
 		purged = append(purged, a.Purged...)
 	}
 	slices.Sort(purged)
 	subjects = len(slices.Compact(purged))
-	literal, isLiteral := glob.Literal(pattern)
 	isForSecrets := p.IsSecret && !isLiteral && string(pattern) != "*" && !bytes.HasPrefix(pattern, []byte(fingerprint.Prefix))
 	if err == nil && subjects == 0 && isForSecrets {
 		return 0, errPurgeByPattern
@@ -71,7 +78,8 @@ func (e *Engine) Purge(c *Caller, policyName, pattern []byte) (subjects int, err
 	return subjects, err
 }
 
-func (e *Engine) purgeStripe(c *Caller, q *PurgeQuery) (purged []uint64, err error) {
+// purgeStripe returns a hash of each subject, by which one that is in several stripes can be counted once.
+func (e *Engine) purgeStripe(c *Caller, q *PurgeQuery) (hashes []uint64, err error) {
 	p, err := e.PoliciesFor(c).FindStored(q.Policy)
 	if err != nil {
 		return nil, err
@@ -80,26 +88,18 @@ func (e *Engine) purgeStripe(c *Caller, q *PurgeQuery) (purged []uint64, err err
 	if literal, ok := glob.Literal(q.Pattern); ok && p.IsSecret {
 		concealed = fingerprint.Of(literal)
 	}
-	waiting := map[*queue]bool{}
-	matches := func(subject []byte) bool {
-		if !glob.Match(q.Pattern, subject) && (concealed == nil || !bytes.Equal(subject, concealed)) {
-			return false
-		}
-		for _, isAnonymous := range []bool{false, true} {
-			if line := e.lines.of(&account.Holder{Policy: p, Subject: subject, IsAnonymous: isAnonymous}); line != nil {
-				waiting[line] = true
-			}
-		}
-		return true
-	}
-	purged, err = e.sweepOf(c, q.Stripe).Purge(p, matches)
-	for line := range waiting {
-		line.wake()
+	purged, err := e.sweepOf(c, q.Stripe).Purge(p, func(subject []byte) bool {
+		return glob.Match(q.Pattern, subject) || concealed != nil && bytes.Equal(subject, concealed)
+	})
+	for subject := range purged {
+		hashes = append(hashes, xxhash.Sum64String(subject))
+		e.noteRoomFor(&account.Holder{Policy: p, Subject: []byte(subject)})
+		e.noteRoomFor(&account.Holder{Policy: p, Subject: []byte(subject), IsAnonymous: true})
 	}
 	if err == nil && len(purged) > 0 && e.AwaitSafe != nil {
 		err = e.AwaitCommit(changelog.Commit{Stripe: int(q.Stripe), Time: began})
 	}
-	return purged, err
+	return hashes, err
 }
 
 // Prune deletes what has been kept for long enough from the stripes that this node serves.
