@@ -87,7 +87,7 @@ func (e *Engine) resetAndLog(v *txn.View, c *Caller, h account.Holder, call *gra
 	if isRoutine && pausedMs == 0 && !hasHadBan() {
 		return e.resetIn(v, h, call)
 	}
-	was, statusErr := e.statusIn(v, h, *call) // a subject that cannot be read can still be reset
+	was, statusErr := e.limitsIn(v, h, *call, &callOfOne) // a subject that cannot be read can still be reset
 	hadAny, err = e.resetIn(v, h, call)
 	if err != nil || !hadAny {
 		return hadAny, err

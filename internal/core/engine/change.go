@@ -3,7 +3,6 @@ package engine
 import (
 	"bytes"
 	"crypto/rand"
-	"slices"
 	"strings"
 
 	"github.com/rlserver/rlserver/internal/base/access"
@@ -82,20 +81,20 @@ func (e *Engine) changeIn(v *txn.View, c *Caller, h account.Holder, change *gram
 			change.ID = []byte(rand.Text())
 		}
 		changed.GrantID = string(change.ID)
-		status, err = e.statusIn(v, h, call)
+		status, err = e.limitsIn(v, h, call, &callOfOne)
 	}
 	if err == nil {
 		editor := account.Editor{Holder: h, Records: v, By: c.User.Name, Now: v.Now(), TrustedNow: e.TrustedNow()}
 		changed.HadAny, err = editor.Apply(change, status)
 	}
 	if err == nil && changed.HadAny {
-		err = e.lookIn(v, h, &Request{Call: call, check: account.Check{Purpose: account.ToRefresh}})
+		err = e.checkIn(v, h, call, ownCheck{purpose: account.ToRefresh})
 		e.logChange(v, c, change.Name(), h, escaped("terms", strings.Join(change.Format(), " ")), was)
 	}
 	if err != nil || change.Verb != grammar.Grant {
 		return changed, err
 	}
-	status, err = e.statusIn(v, h, call)
+	status, err = e.limitsIn(v, h, call, &callOfOne)
 	for i := 0; err == nil && i < len(status.Limits); i++ {
 		if status.Limits[i].Name == change.Limits[0].Name {
 			changed.Limit = status.Limits[i]
@@ -128,7 +127,7 @@ func (e *Engine) Reset(c *Caller, l SubjectQuery) (Changed, error) {
 		a, err := e.askOwner(c, policy.TagOf(h.Subject), false, PeerRequest{Reset: &l})
 		return a.Changed, err
 	}
-	return inView(e, c, PolicyDB, slices.Concat(h.Policy.Keys(h.Subject, &l.Call), h.Policy.Keys(l.Subject.Name, &l.Call)), func(v *txn.View) (changed Changed, err error) {
+	return inViewOf(e, c, &h, l, func(v *txn.View) (changed Changed, err error) {
 		changed.HadAny, err = e.resetAndLog(v, c, h, &l.Call)
 		if err == nil && !h.IsAnonymous && h.Policy.SeparatesAddresses() {
 			var hadMore bool

@@ -27,6 +27,8 @@ type worker struct {
 	view     viewKeys
 	checks   checkCounter
 	lineName []byte
+	// ownRequest is for an ownCheck.
+	ownRequest Request
 }
 
 func (e *Engine) release(w *worker) {

@@ -76,14 +76,19 @@ func (e *Engine) Inspect(c *Caller, l SubjectQuery) (*account.SubjectStatus, err
 		recent = e.recentCall(top.Scope{Policy: h.Policy.Name, IsAnonymous: h.IsAnonymous}, h.Subject, l.Cost)
 	}
 	var pausedMs int64
-	status, err := inView(e, c, PolicyDB, h.Policy.Keys(h.Subject, &l.Call), func(v *txn.View) (*account.SubjectStatus, error) {
+	status, err := inViewOf(e, c, &h, l, func(v *txn.View) (*account.SubjectStatus, error) {
 		pausedMs = e.pausedMs(v, &h)
-		return e.statusAfter(&recent, v, h, l.Call)
+		status, err := e.limitsIn(v, h, l.Call, &recent)
+		if err != nil {
+			return nil, err
+		}
+		return status, status.AddTerms(v, h, &l.Call, v.Now())
 	})
 	if err != nil {
 		return nil, err
 	}
-	if q := e.lines.of(&h); l.IsDetailed {
+	q := e.lines.of(&h)
+	if l.IsDetailed {
 		status.Line = q.statusWithCalls()
 	} else {
 		status.Line = q.status()
@@ -95,42 +100,45 @@ func (e *Engine) Inspect(c *Caller, l SubjectQuery) (*account.SubjectStatus, err
 	return status, nil
 }
 
-func (e *Engine) statusIn(v *txn.View, h account.Holder, call grammar.Call) (*account.SubjectStatus, error) {
-	return e.statusAfter(&callOfOne, v, h, call)
-}
-
-// statusAfter gives the waits of a call like a recent one.
-func (e *Engine) statusAfter(recent *top.Call, v *txn.View, h account.Holder, call grammar.Call) (*account.SubjectStatus, error) {
+// limitsIn returns a status that lacks the subject's terms and line. Its waits are those of a call like the recent one.
+func (e *Engine) limitsIn(v *txn.View, h account.Holder, call grammar.Call, recent *top.Call) (*account.SubjectStatus, error) {
 	s := account.NewSubjectStatus()
 	s.Call = account.DescribeCall(recent)
-	look := Request{Call: call, check: account.Check{Purpose: account.ToInspect, Status: s, Recent: recent}}
-	if err := e.lookIn(v, h, &look); err != nil {
-		return nil, err
-	}
-	s.IsExempt = look.check.IsExempt
 	if h.Policy.IsSecret && fingerprint.Is(h.Subject) {
 		s.Fingerprint = string(h.Subject)
 	}
-	return s, s.AddTerms(v, h, &call, v.Now())
+	return s, e.checkIn(v, h, call, ownCheck{purpose: account.ToInspect, status: s, recent: recent})
 }
 
-// lookIn makes a check that costs nothing.
-func (e *Engine) lookIn(v *txn.View, h account.Holder, look *Request) error {
-	look.Peek = true
-	return e.decideIn(v, h, look, nil)
+// ownCheck is one that the engine makes for itself, and does not count.
+type ownCheck struct {
+	purpose account.Purpose
+	// status and recent are for account.ToInspect.
+	status *account.SubjectStatus
+	recent *top.Call
+	// withheld, unless nil, has an amount for each limit to count as spent. Otherwise the check costs nothing.
+	withheld []int64
 }
 
-// decideIn makes a check that is not counted, with a cost for each limit or for none.
-func (e *Engine) decideIn(v *txn.View, h account.Holder, req *Request, costs []int64) error {
-	req.IsCheck = true
+func (e *Engine) checkIn(v *txn.View, h account.Holder, call grammar.Call, own ownCheck) error {
+	w, _ := e.workers.Get().(*worker)
+	defer e.release(w)
+	req := &w.ownRequest
+	req.Reset()
+	req.IsCheck, req.Call, req.Peek = true, call, own.withheld == nil
+	if own.withheld != nil {
+		req.Mode, req.IsUnbilled = algorithms.Force, true
+	}
+	req.check.Purpose, req.check.Status, req.check.Recent = own.purpose, own.status, own.recent
 	if err := req.check.Fill(&req.Request, &h, &req.Call, e.Store, v.Now(), true); err != nil {
 		return err
 	}
-	for i, cost := range costs {
-		req.Layers[i].Cost = algorithms.Units(cost)
+	if own.status != nil {
+		own.status.IsExempt = req.check.IsExempt
 	}
-	w, _ := e.workers.Get().(*worker)
-	defer e.release(w)
+	for i, amount := range own.withheld {
+		req.Layers[i].Cost = algorithms.Units(amount)
+	}
 	w.limiter.Hash(&req.Request, PolicyDB)
 	return w.decide(&Caller{View: v}, req, &Result{policy: h.Policy})
 }

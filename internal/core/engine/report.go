@@ -3,7 +3,6 @@ package engine
 import (
 	"slices"
 
-	"github.com/rlserver/rlserver/algorithms"
 	"github.com/rlserver/rlserver/internal/base/access"
 	"github.com/rlserver/rlserver/internal/core/account"
 	"github.com/rlserver/rlserver/internal/core/grammar"
@@ -36,8 +35,8 @@ func (e *Engine) TakeReport(c *Caller, sr SubjectReport) error {
 		_, err := e.askOwner(c, policy.TagOf(h.Subject), true, PeerRequest{Report: &sr})
 		return err
 	}
-	report := &sr.Report
-	_, err = inView(e, c, PolicyDB, h.Policy.Keys(h.Subject, &report.Call), func(v *txn.View) (struct{}, error) {
+	report, l := &sr.Report, SubjectQuery{Subject: sr.Subject, Call: sr.Report.Call}
+	_, err = inViewOf(e, c, &h, l, func(v *txn.View) (struct{}, error) {
 		if report.Pause > 0 {
 			editor := account.Editor{Holder: h, Records: v, Now: v.Now()}
 			editor.Pause(report.Pause)
@@ -57,7 +56,7 @@ func (e *Engine) pausedMs(v *txn.View, h *account.Holder) int64 {
 
 // withhold spends what each limit has left over the report's amount.
 func (e *Engine) withhold(v *txn.View, h account.Holder, report *grammar.Report) error {
-	status, err := e.statusIn(v, h, report.Call)
+	status, err := e.limitsIn(v, h, report.Call, &callOfOne)
 	if err != nil {
 		return err
 	}
@@ -74,7 +73,5 @@ func (e *Engine) withhold(v *txn.View, h account.Holder, report *grammar.Report)
 	if slices.Max(excess) == 0 {
 		return nil
 	}
-	spend := Request{Call: report.Call}
-	spend.Mode, spend.IsUnbilled = algorithms.Force, true
-	return e.decideIn(v, h, &spend, excess)
+	return e.checkIn(v, h, report.Call, ownCheck{withheld: excess})
 }

@@ -1,6 +1,9 @@
 package engine
 
 import (
+	"bytes"
+
+	"github.com/rlserver/rlserver/internal/core/account"
 	"github.com/rlserver/rlserver/internal/core/txn"
 	"github.com/rlserver/rlserver/shards"
 )
@@ -46,4 +49,16 @@ func inView[T any](e *Engine, c *Caller, db int, keys [][]byte, step func(*txn.V
 		err = v.Commit()
 	}
 	return answer, err
+}
+
+// inViewOf is inView with a holder's keys. For a secret, it adds those of the address which that may spell.
+func inViewOf[T any](e *Engine, c *Caller, h *account.Holder, l SubjectQuery, step func(*txn.View) (T, error)) (T, error) {
+	if c.View != nil {
+		return step(c.View)
+	}
+	keys := h.Policy.Keys(h.Subject, &l.Call)
+	if !bytes.Equal(l.Subject.Name, h.Subject) {
+		keys = append(keys, h.Policy.Keys(l.Subject.Name, &l.Call)...)
+	}
+	return inView(e, c, PolicyDB, keys, step)
 }
