@@ -131,7 +131,7 @@ func TestMonitor(t *testing.T) {
 	client.Do("EXEC")
 	from := client.LocalAddr().String()
 	for _, want := range []string{
-		`[0 ` + from + `] "SELECT" "2"`,
+		`[2 ` + from + `] "SELECT" "2"`,
 		`[2 ` + from + `] "RL.TOKEN" "a\"\r\n+OK\x1b\xff" "5" "1"`,
 		`[2 ` + from + `] "EVAL" "redis.call('incr','undeclared')" "0"`,
 		`[2 lua] "INCR" "undeclared"`,

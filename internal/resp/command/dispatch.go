@@ -117,12 +117,9 @@ func (s *Session) runLocally(next *call) error {
 	if next.cmd.is(flagView) {
 		return s.transact([]call{*next}, false)
 	}
-	if next.cmd.name == "exec" {
-		defer s.showMonitors(next, s.caller.Name) // after the commands that it runs
-	} else {
-		s.showMonitors(next, s.caller.Name)
-	}
-	if err := next.cmd.run(s, next.args); err != nil || next.cmd.is(flagUnqueued) { // EXEC has looked before its commit
+	err := next.cmd.run(s, next.args)
+	s.showMonitors(next, s.caller.Name)          // afterwards, as in Redis, so that EXEC follows its commands
+	if err != nil || next.cmd.is(flagUnqueued) { // EXEC has looked before its commit
 		return err
 	}
 	return s.out.Err()
