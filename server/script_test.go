@@ -101,6 +101,31 @@ func TestAScriptIsStoppedAtItsTimeLimit(t *testing.T) {
 	}
 }
 
+func TestARunningScriptCanBeSeenAndKilledByItsUserOrAnAdmin(t *testing.T) {
+	s := startWith(t, withUsers(t), unhurried)
+	admin, caller := s.dialAs("admin"), s.dialAs("write")
+	const spin = "redis.call('incr', 'k') while true do end"
+	admin.Call("FUNCTION", "LOAD", "#!lua name=l\nredis.register_function('spin', function() "+spin+" end)")
+	await := func(client *resptest.Client, command, want string) {
+		require.Eventually(t, func() bool { return strings.Contains(client.Do(command), want) }, time.Minute, time.Millisecond)
+	}
+
+	caller.Send(resptest.Encode(evalArgs(spin, "k")...))
+	await(s.dialAs("write"), "SCRIPT KILL", "OK")
+	assert.Contains(t, caller.Receive().Text, "its writes undone: it was killed")
+
+	admin.Send(resptest.Encode("FCALL", "spin", "1", "k", "x"))
+	other := s.dialAs("admin")
+	await(other, "FUNCTION STATS", "name spin command fcall spin 1 k x duration_ms")
+	assert.NotContains(t, caller.Do("FUNCTION STATS"), "spin")
+	assert.Contains(t, caller.Do("FUNCTION KILL"), "NOTBUSY")
+	assert.Contains(t, other.Do("SCRIPT KILL"), "NOTBUSY")
+	assert.Equal(t, "OK", other.Do("FUNCTION KILL"))
+	assert.Contains(t, admin.Receive().Text, "it was killed")
+	assert.Contains(t, other.Do("FUNCTION KILL"), "NOTBUSY")
+	assert.Equal(t, "0", admin.Do("EXISTS k"))
+}
+
 func TestAScriptIsStoppedAtEachBound(t *testing.T) {
 	s := startWith(t, func(c *Config) { c.MaxReplyMemory = 1 << 30 }, unhurried)
 	for source, cause := range map[string]string{

@@ -37,6 +37,9 @@ type Script struct {
 	longRuns atomic.Int32
 }
 
+// IsFunction tells a library's function from a script.
+func (s *Script) IsFunction() bool { return s.library != nil }
+
 // SHA returns the script's SHA-1, in hexadecimal.
 func (s *Script) SHA() []byte { return s.sha[:] }
 

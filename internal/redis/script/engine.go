@@ -29,6 +29,7 @@ type Server interface {
 type Job struct {
 	Script     *Script
 	Server     Server
+	User       string
 	Keys, Args [][]byte
 	IsReadOnly bool
 	// IsShort asks for ErrNotShort in place of anything that could wait or take long.
@@ -50,6 +51,7 @@ var ErrNotShort = errors.New("the script needs more than a short run")
 type Engine struct {
 	cache
 	registry
+	running   runList
 	timeLimit time.Duration
 	logger    *slog.Logger
 	// The runners of scripts and those of functions have different globals.
@@ -79,7 +81,7 @@ func (e *Engine) Run(job *Job, out *resp.Writer) error {
 		}
 		longRuns.Add(-1)
 	}
-	if job.Script.library != nil {
+	if job.Script.IsFunction() {
 		return e.runFunction(job, out)
 	}
 	return e.runJob(&e.scriptRunners, job, out)
@@ -119,6 +121,7 @@ type run struct {
 	stopped               error     // by a poll within a command
 	writes, written, logs int
 	loan                  budget.Loan
+	listed                *listedRun // nil until the first poll
 	// loading is nil unless the run is of a library's top level.
 	loading *registration
 }
@@ -170,13 +173,16 @@ func (r *runner) execute(job *Job, out *resp.Writer) error {
 	if job.SharedTime != nil {
 		*job.SharedTime += time.Since(r.started)
 	}
+	if r.listed != nil {
+		r.engine.running.remove(r.listed)
+	}
 	r.loan.Repay()
 	r.run = run{}
 	return err
 }
 
 func (r *runner) evaluate() lua.Value {
-	if r.Script.library != nil {
+	if r.Script.IsFunction() {
 		return r.callFunction()
 	}
 	r.SetVariable(0, r.Keys)

@@ -57,6 +57,10 @@ func (r *runner) findLimitPassed() error {
 		return errLoadSteps
 	case r.loading != nil:
 		return nil
+	case r.listed == nil:
+		r.listed = r.engine.running.add(&r.run)
+	case r.listed.isKilled.Load():
+		return errKilled
 	}
 	limit, elapsed, isShared := r.engine.timeLimit, time.Since(r.started), r.SharedTime != nil
 	switch {

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"slices"
+	"strconv"
+	"time"
 
 	"github.com/rlserver/rlserver/internal/base/glob"
 	"github.com/rlserver/rlserver/internal/base/resp"
@@ -44,9 +46,9 @@ func functionCommands() []*command {
 		{name: "list", arity: -2, flags: flagReveals, run: withLibraries(functionList),
 			usage: "[LIBRARYNAME pattern] [WITHCODE]", summary: "Describes the libraries."},
 		{name: "stats", arity: 2, flags: flagReveals, run: withLibraries(functionStats),
-			summary: "Counts the libraries and their functions."},
-		{name: "kill", arity: 2, flags: flagKeepsScript, run: func(*Session, [][]byte) error { return errNotBusy },
-			summary: "Gives NOTBUSY, as the time limit stops a runaway function."},
+			summary: "Counts the libraries and their functions, and shows the one that has run longest."},
+		{name: "kill", arity: 2, flags: flagKeepsScript, run: killOldest(true),
+			summary: "Stops and undoes the function that has run longest."},
 	}
 	return inGroup("scripting", []*command{
 		{name: "fcall", arity: -3, flags: runsScript, keys: keysOfScript, run: callFunction(false),
@@ -281,12 +283,11 @@ func writeLibrary(out *resp.Writer, library *script.Library, withCode bool) {
 	}
 }
 
-// functionStats names no running function. Redis does so only for one that holds up the server.
 func functionStats(s *Session, libraries *script.Libraries, _ [][]byte) error {
 	libraryCount, functionCount := libraries.Count()
 	s.out.Map(2)
 	s.out.String("running_script")
-	s.out.Null()
+	writeRunning(&s.out, s.service.Scripts.Oldest(s.runsInSight(true)))
 	s.out.String("engines")
 	s.out.Map(1)
 	s.out.String("LUA")
@@ -294,4 +295,26 @@ func functionStats(s *Session, libraries *script.Libraries, _ [][]byte) error {
 	s.out.IntPair("libraries_count", int64(libraryCount))
 	s.out.IntPair("functions_count", int64(functionCount))
 	return nil
+}
+
+func writeRunning(out *resp.Writer, r *script.Running) {
+	if r == nil {
+		out.Null()
+		return
+	}
+	command := "fcall"
+	if r.IsReadOnly {
+		command = "fcall_ro"
+	}
+	out.Map(3)
+	out.Pair("name", r.Script.Name)
+	out.String("command")
+	out.Array(3 + len(r.Keys) + len(r.Args))
+	out.String(command)
+	out.String(r.Script.Name)
+	out.String(strconv.Itoa(len(r.Keys)))
+	for _, word := range slices.Concat(r.Keys, r.Args) {
+		out.Bulk(word)
+	}
+	out.IntPair("duration_ms", time.Since(r.Started).Milliseconds())
 }

@@ -36,6 +36,7 @@ func scriptCommands() []*command {
 		{name: "script", arity: -2, flags: flagNoScript, summary: "Manages the script cache.", subcommands: []*command{
 			{name: "load", arity: 3, flags: flagKeepsScript, run: withScripts(scriptLoad), usage: "script", summary: "Keeps a script, and gives its SHA-1."},
 			{name: "exists", arity: -3, flags: flagReveals, run: withScripts(scriptExists), usage: "sha1 ...", summary: "Tells which scripts the server has."},
+			{name: "kill", arity: 2, flags: flagKeepsScript, run: killOldest(false), summary: "Stops and undoes the script that has run longest."},
 			// In a MULTI it holds every key, as it could not be undone for a second attempt.
 			{name: "flush", arity: -2, flags: flagClears | flagDangerous, run: withScripts(scriptFlush), usage: "[ASYNC|SYNC]", summary: "Forgets all scripts."},
 		}},
@@ -97,7 +98,7 @@ func evaluate(find func(*Session, []byte) (*script.Script, error), isReadOnly bo
 
 func (s *Session) runScript(found *script.Script, keys, args [][]byte, isReadOnly bool) error {
 	job := script.Job{
-		Script: found, Server: scriptHost{s}, Keys: keys, Args: args,
+		Script: found, Server: scriptHost{s}, User: s.caller.User.Name, Keys: keys, Args: args,
 		IsReadOnly: isReadOnly, IsShort: s.isShortRun, Memory: s.service.ClientMemory,
 		Transaction: &s.variables, IsLastAttempt: s.view.HoldsAll(),
 	}
@@ -108,6 +109,24 @@ func (s *Session) runScript(found *script.Script, keys, args [][]byte, isReadOnl
 	err := s.service.Scripts.Run(&job, &s.out)
 	s.caller.DB, s.view.Interrupted = db, interrupted // a script's SELECT ends with it
 	return err
+}
+
+// runsInSight picks functions or scripts: anyone's for an admin, and otherwise the user's own.
+func (s *Session) runsInSight(isFunction bool) func(*script.Running) bool {
+	user := s.caller.User
+	return func(r *script.Running) bool {
+		return r.Script.IsFunction() == isFunction && (user.IsUnrestricted() || r.User == user.Name)
+	}
+}
+
+func killOldest(isFunction bool) func(*Session, [][]byte) error {
+	return withScripts(func(s *Session, scripts *script.Engine, _ [][]byte) error {
+		if !scripts.KillOldest(s.runsInSight(isFunction)) {
+			return errNotBusy
+		}
+		s.out.OK()
+		return nil
+	})
 }
 
 func scriptLoad(s *Session, scripts *script.Engine, args [][]byte) error {
