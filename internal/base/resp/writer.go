@@ -1,6 +1,8 @@
 package resp
 
 import (
+	"strings"
+
 	"github.com/tidwall/redcon"
 
 	"github.com/rlserver/rlserver/internal/base/budget"
@@ -192,7 +194,10 @@ func (w *Writer) Push(n int) {
 }
 
 // Text writes lines that a client should show as they are.
-func (w *Writer) Text(s string) {
+func (w *Writer) Text(s string) { w.Verbatim("txt", s) }
+
+// Verbatim writes a string with the name of its format, which is cut or padded to three bytes.
+func (w *Writer) Verbatim(format, s string) {
 	if !w.RESP3 {
 		w.String(s)
 		return
@@ -200,7 +205,19 @@ func (w *Writer) Text(s string) {
 	if !w.makeRoom(len(s)) {
 		return
 	}
-	const format = "txt:"
+	format = (format[:min(len(format), 3)] + "   ")[:3] + ":"
 	w.header('=', len(format)+len(s))
 	w.buf = append(append(append(w.buf, format...), s...), "\r\n"...)
 }
+
+// BigNumber writes a number of any length: a string in RESP2. Line breaks become spaces.
+func (w *Writer) BigNumber(digits string) {
+	digits = lineBreaks.Replace(digits)
+	if !w.RESP3 {
+		w.String(digits)
+	} else if w.makeRoom(len(digits)) {
+		w.buf = append(append(append(w.buf, '('), digits...), "\r\n"...)
+	}
+}
+
+var lineBreaks = strings.NewReplacer("\r", " ", "\n", " ")

@@ -8,7 +8,11 @@ import (
 )
 
 // The fields that make a table a reply of another type than an array.
-var okField, doubleField, mapField, setField = lua.NewField("ok"), lua.NewField("double"), lua.NewField("map"), lua.NewField("set")
+var (
+	okField, doubleField, bigNumberField    = lua.NewField("ok"), lua.NewField("double"), lua.NewField("big_number")
+	verbatimField, formatField, stringField = lua.NewField("verbatim_string"), lua.NewField("format"), lua.NewField("string")
+	mapField, setField                      = lua.NewField("map"), lua.NewField("set")
+)
 
 // readReply turns one of our own RESP2 replies into a value.
 func (r *runner) readReply(encoded []byte) (value lua.Value, rest []byte) {
@@ -76,6 +80,12 @@ func (r *runner) writeTable(out *resp.Writer, t *lua.Table, depth int) {
 		out.Status(text.Text())
 	} else if n := r.Field(t, doubleField); n.Kind() == lua.KindNumber {
 		out.Double(n.Number())
+	} else if digits := r.Field(t, bigNumberField); digits.Kind() == lua.KindString {
+		r.Spend(len(digits.Text()) / lua.BytesPerStep)
+		out.BigNumber(digits.Text())
+	} else if format, text, ok := r.verbatimIn(t); ok {
+		r.Spend(len(text) / lua.BytesPerStep)
+		out.Verbatim(format, text)
 	} else if pairs := r.Field(t, mapField).Table(); pairs != nil {
 		out.Map(r.CountPairs(pairs))
 		for key, value := range r.Pairs(pairs) {
@@ -90,6 +100,18 @@ func (r *runner) writeTable(out *resp.Writer, t *lua.Table, depth int) {
 	} else {
 		r.writeItems(out, t, depth)
 	}
+}
+
+func (r *runner) verbatimIn(t *lua.Table) (format, text string, ok bool) {
+	verbatim := r.Field(t, verbatimField).Table()
+	if verbatim == nil {
+		return "", "", false
+	}
+	formatValue, textValue := r.Field(verbatim, formatField), r.Field(verbatim, stringField)
+	if formatValue.Kind() != lua.KindString || textValue.Kind() != lua.KindString {
+		return "", "", false
+	}
+	return formatValue.Text(), textValue.Text(), true
 }
 
 func (r *runner) writeItems(out *resp.Writer, t *lua.Table, depth int) {

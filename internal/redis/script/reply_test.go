@@ -30,6 +30,10 @@ func TestValuesBecomeReplies(t *testing.T) {
 		{"{{ok = 'FINE', err = 'BAD'}}", "*1 -BAD", "*1 -BAD"},
 		{"{err = 1}", "*0", "*0"},
 		{"{double = 1.5}", "$3 1.5", ",1.5"},
+		{"{big_number = '12'}", "$2 12", "(12"},
+		{"{big_number = 12}", "*0", "*0"},
+		{"{verbatim_string = {format = 'mkdown', string = 'a'}}", "$1 a", "=5 mkd:a"},
+		{"{verbatim_string = {string = 'a'}}", "*0", "*0"},
 		{"{map = {a = 1}}", "*2 $1 a :1", "%1 $1 a :1"},
 		{"{set = {a = 1}}", "*1 $1 a", "~1 $1 a"},
 	} {
