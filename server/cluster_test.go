@@ -288,6 +288,17 @@ func TestASingleServersAssignmentsAreNotLostToANewCluster(t *testing.T) {
 	assert.ErrorContains(t, refusal(t, Config{Dir: single.config.Dir, Cluster: &ClusterConfig{Listener: listen(t), Peers: []string{"127.0.0.1:1"}}}), "would be lost")
 }
 
+func TestASingleServersOtherDatabasesAreNotLostToANewCluster(t *testing.T) {
+	single := startWith(t, inDir(t.TempDir()), realTime)
+	client := single.dial()
+	single.playOn(client, "SELECT 3 -> OK\nSET k 1 -> OK")
+	require.NoError(t, client.Close()) // or the shutdown waits for it
+	single.shutDown()
+	dir := single.config.Dir
+	assert.ErrorContains(t, refusal(t, Config{Dir: dir, Cluster: &ClusterConfig{Listener: listen(t)}}), "keys in database 3")
+	startWith(t, inDir(dir), realTime).play("SELECT 3 -> OK\nGET k -> 1")
+}
+
 func TestASingleServerCanFoundAClusterAndKeepItsKeys(t *testing.T) {
 	t.Parallel()
 	single := startWith(t, inDir(t.TempDir()))

@@ -47,8 +47,8 @@ func (n *Node) path(name string) string { return filepath.Join(n.Dir, subdirecto
 func (n *Node) loadIdentity() (id identity, err error) {
 	data, err := os.ReadFile(n.path(identityName))
 	if errors.Is(err, fs.ErrNotExist) {
-		if n.Store.Bytes() > 0 && len(n.founders()) > 1 {
-			return id, fmt.Errorf("%s holds a single server's data, which would be lost: start it without --cluster-peers and let the other nodes join it, or use an empty directory", n.Dir)
+		if err := n.checkDataCarriesOver(); err != nil {
+			return id, err
 		}
 		return identity{Format: previousProtocol, Member: n.Addr, Disk: rand.Uint64(), IsCatchingUp: true}, persist.MakeDir(n.path(""))
 	}
@@ -64,6 +64,24 @@ func (n *Node) loadIdentity() (id identity, err error) {
 		return id, n.wrongNameError(id)
 	}
 	return id, nil
+}
+
+// checkDataCarriesOver refuses a single server's directory if the cluster would lose any of its keys.
+func (n *Node) checkDataCarriesOver() error {
+	if n.Store.Bytes() > 0 && len(n.founders()) > 1 {
+		return fmt.Errorf("%s holds a single server's data, which would be lost: "+
+			"start it without --cluster-peers and let the other nodes join it, or use an empty directory", n.Dir)
+	}
+	// Only a dump shows the keys of stripes that the node does not own yet.
+	lastDB := 0
+	dump := shards.Dump{Store: n.Store, Now: n.Now, Flush: func(records []byte) ([]byte, error) {
+		return records[:0], shards.EachRecord(records, func(r shards.Record) { lastDB = max(lastDB, r.DB) })
+	}}
+	if err := dump.Stripes(0, shards.Stripes); err != nil || lastDB == 0 {
+		return err
+	}
+	return fmt.Errorf("%s has keys in database %d, and a cluster has only database 0: "+
+		"start it without --cluster-addr, and empty that database with FLUSHDB", n.Dir, lastDB)
 }
 
 // claimName lets a node that no cluster has heard of take another name, so that a wrong one can be corrected.
