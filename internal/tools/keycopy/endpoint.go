@@ -6,10 +6,12 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -48,6 +50,9 @@ func Dial(ctx context.Context, a Address) (*Endpoint, error) {
 	if err := e.connect(ctx, o); err != nil {
 		if o.TLSConfig != nil && errors.Is(err, context.DeadlineExceeded) {
 			err = fmt.Errorf("%w: it may be unreachable, or not speak TLS, which rediss:// asks for", err)
+		}
+		if o.TLSConfig == nil && (errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET)) {
+			err = fmt.Errorf("%w: it hung up, as a port with TLS does unless the URL begins with rediss://", err)
 		}
 		return nil, errors.Join(fmt.Errorf("%s: %w", e.name, err), e.Close())
 	}
