@@ -31,7 +31,7 @@ type Decision struct {
 	Reset time.Duration
 	// Layer is the position, from 1, of the limit that the numbers describe, among
 	// those of [All] or of a policy. It is 0 if none decided, as for a subject who is
-	// exempt or banned.
+	// exempt, banned or paused, or a call that only a line holds back.
 	Layer int
 }
 

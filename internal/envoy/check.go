@@ -113,7 +113,7 @@ func (ch *check) report(req *engine.Request, result *engine.Result) {
 	status.CurrentLimit = &rls.RateLimitResponse_RateLimit{Name: ch.policy.Name, RequestsPerUnit: uint32(min(result.Limit, math.MaxUint32))}
 	status.LimitRemaining = uint32(min(result.Remaining, math.MaxUint32))
 	status.DurationUntilReset = &durationpb.Duration{Seconds: (resetMs + 999) / 1000}
-	if result.Position == 0 { // the subject is exempt or banned
+	if result.Position == 0 { // no limit decided, as under a ban
 		return
 	}
 	choice := ch.policy.Choose(req.Subject.Name, req.Subject.IsAnonymous)

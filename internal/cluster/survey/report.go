@@ -96,8 +96,8 @@ func (s *Surveyor) Report(user *access.User) Report {
 	return r
 }
 
-// CountsOf returns the checks in which a policy's limit bound. Those of the subjects that
-// were exempt or banned are under "".
+// CountsOf returns the checks in which a policy's limit bound. Those in which none did, as
+// under a ban, are under "".
 func (r *Report) CountsOf(policy, limit string) (counts engine.Counts) {
 	for _, a := range r.answers {
 		counts.Add(a.Policies[policy][limit])

@@ -47,7 +47,7 @@ type Policy struct {
 	IsShadow bool    `json:"isShadow"`
 	BanMs    int64   `json:"banMs"`
 	Limits   []Limit `json:"limits"`
-	// Others are the subjects that were exempt or banned.
+	// Others are the checks that no limit decided.
 	Others Counts `json:"others"`
 }
 

@@ -94,7 +94,7 @@ function tableOf({ limits, others }, verdicts) {
   const rows = limits.map((limit) =>
     row([isolated(limit.name), " ", element("small", element("code", limit.text))], limit),
   );
-  if (Object.keys(others).length > 0) rows.push(row(element("small", "exempt or banned"), others));
+  if (Object.keys(others).length > 0) rows.push(row(element("small", "exempt, banned or waiting"), others));
   return element("table", element("thead", element("tr", columns)), element("tbody", rows));
 }
 
