@@ -81,3 +81,10 @@ test("a fetch handler takes a charge, may redirect, and needs someone to limit",
   assert.deepEqual([response.status, response.headers.get("RateLimit-Remaining")], [302, "1"]);
   await assert.rejects(fetchLimit(limiter, { policy: "three" }, redirect)(request), MistakeError);
 });
+
+test("a cost above the limit is named, as the server names it", async (t) => {
+  const options = { policy: "three", subject: () => "ada", charge: () => ({ cost: 4 }) };
+  const handler = fetchLimit(newLimiter(t, await startServer(t)), options, () => new Response("hello"));
+  const denial = await (await handler(new Request("http://localhost"))).json();
+  assert.deepEqual([denial.wait_ms, denial.error], [-1, "the cost exceeds the limit"]);
+});

@@ -2,6 +2,8 @@ three:
   limits: {hourly: log 3 1h}
   anonymous: {hourly: log 2 1h}
   secret: true
+closed:
+  limits: {hourly: log 0 1h}
 many:
   limits: {hourly: log 10000 1h}
 tokens:

@@ -82,6 +82,12 @@ def test_answers_carry_the_headers(serve: Serve, server: Server, limiter: Limite
     assert list(json.loads(denied.body)) == ["allowed", "limit", "remaining", "wait_ms", "reset_ms"]
 
 
+def test_a_cost_above_the_limit_is_named(serve: Serve, server: Server) -> None:
+    with serve(server.address, "closed", "deny") as port:
+        denial = json.loads(get(port, "ada").body)
+    assert (denial["wait_ms"], denial["error"]) == (-1, "the cost exceeds the limit")
+
+
 def test_odd_subjects(serve: Serve, server: Server, limiter: Limiter) -> None:
     limiter.check("three", "ada", cost=3)
     fingerprint = f"sha256:{sha256(b'ada').hexdigest()[:32]}:{crc_hqx(b'ada', 0) % 16384}"

@@ -1,5 +1,5 @@
 import type { CheckOptions } from "../commands.js";
-import type { Decision } from "../decision.js";
+import { type Decision, NEVER } from "../decision.js";
 import { MistakeError, SubjectTooLongError } from "../errors.js";
 import type { Limiter } from "../limiter.js";
 
@@ -51,6 +51,7 @@ function escapeFingerprint(subject: string): string {
 }
 
 function tooManyRequests({ headers, limit, remaining, waitMs, resetMs }: Decision): Verdict {
-  const body = JSON.stringify({ allowed: false, limit, remaining, wait_ms: waitMs, reset_ms: resetMs });
+  const error = waitMs === NEVER ? "the cost exceeds the limit" : undefined;
+  const body = JSON.stringify({ allowed: false, limit, remaining, wait_ms: waitMs, reset_ms: resetMs, error });
   return { headers: { ...headers, ...JSON_TYPE }, refusal: { status: 429, body } };
 }

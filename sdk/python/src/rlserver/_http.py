@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from http import HTTPStatus
 from typing import NamedTuple
 
+from ._decision import NEVER
 from ._errors import SubjectTooLongError
 from ._limiter import AsyncLimiter
 
@@ -39,13 +40,15 @@ async def screen(limiter: AsyncLimiter, policy: str, subject: str | None, addres
         return _refusal(HTTPStatus.BAD_REQUEST, {}, {"error": str(error)})
     if decision.allowed:
         return Admission(list(decision.headers.items()))
-    denial = {
+    denial: dict[str, int | str] = {
         "allowed": False,
         "limit": decision.limit,
         "remaining": decision.remaining,
         "wait_ms": decision.wait_ms,
         "reset_ms": decision.reset_ms,
     }
+    if decision.wait_ms == NEVER:
+        denial["error"] = "the cost exceeds the limit"
     return _refusal(HTTPStatus.TOO_MANY_REQUESTS, decision.headers, denial)
 
 
