@@ -205,8 +205,13 @@ func (n *node) logged() string {
 	return string(text)
 }
 
+// signal returns from a SIGSTOP only once all of the node's threads have stopped.
 func (n *node) signal(signal syscall.Signal) {
 	require.NoError(n.cluster.t, n.cmd.Process.Signal(signal))
+	if signal == syscall.SIGSTOP {
+		_, err := syscall.Wait4(n.cmd.Process.Pid, nil, syscall.WUNTRACED, nil)
+		require.NoError(n.cluster.t, err)
+	}
 }
 
 // wait fails the test if the process does not end by itself.

@@ -161,8 +161,6 @@ func (s scenario) play(t *testing.T, c *testCluster, drivers map[string]driver) 
 		switch next.Fault {
 		case "freeze":
 			front.signal(syscall.SIGSTOP)
-			_, err := syscall.Wait4(front.cmd.Process.Pid, nil, syscall.WUNTRACED, nil) // for all of its threads
-			require.NoError(t, err)
 		case "thaw":
 			front.signal(syscall.SIGCONT)
 			c.settle(c.nodes...)

@@ -100,14 +100,15 @@ test("a server that is down falls back, until it is up", async (t) => {
   assert.equal((await limiter.check("three", "ada")).remaining, 2);
 });
 
-test("a frozen server falls back at the deadline, and an unsent call stays unsent", async (t) => {
-  const server = await startServer(t);
-  server.child.kill("SIGSTOP");
-  const limiter = newLimiter(t, server, { timeoutMs: 100 });
+test("a silent server falls back at the deadline, and an unsent call stays unsent", async (t) => {
+  const relay = await startRelay(t, await startServer(t));
+  relay.isStalled = true;
+  const limiter = newLimiter(t, relay, { timeoutMs: 100 });
   assert.equal((await limiter.check("three", "ada")).fallback, true);
-  server.child.kill("SIGCONT");
+  relay.isStalled = false;
+  for (const socket of relay.sockets) socket.resume();
   await eventually(async () => !(await limiter.check("three", "bob")).fallback);
-  assert.equal((await newLimiter(t, server).check("three", "ada")).remaining, 2);
+  assert.equal((await newLimiter(t, relay).check("three", "ada")).remaining, 2);
 });
 
 test("a call whose reply is lost is resent, and charged once", async (t) => {

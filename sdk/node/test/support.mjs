@@ -60,12 +60,13 @@ export function newLimiter(t, { port }, options = {}) {
   return limiter;
 }
 
-/** Starts a relay to a server, which records what clients send and can lose a reply. */
+/** Starts a relay to a server, which records what clients send, and can lose a reply or stall new clients. */
 export async function startRelay(t, server) {
   const relay = {
     sockets: [],
     sent: "",
     dropsNextReply: false,
+    isStalled: false,
     count: (word) => relay.sent.split(word).length - 1,
   };
   const listener = createServer((client) => {
@@ -75,6 +76,7 @@ export async function startRelay(t, server) {
       relay.sent += data;
       upstream.write(data);
     });
+    if (relay.isStalled) client.pause();
     upstream.on("data", (data) => {
       if (relay.dropsNextReply) client.destroy();
       else client.write(data);
