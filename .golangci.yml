@@ -23,7 +23,12 @@ linters:
     - unparam
     - usetesting
     - wastedassign
+  exclusions:
+    rules:
+      - {path: _test\.go, linters: [modernize], text: stringsbuilder}
   settings:
+    modernize:
+      disable: [slicesbackward] # It panics on some loops in this version of the linter.
     testifylint:
       disable: [float-compare, require-error]
     # Imports point down the table in docs/architecture.md. Each rule keeps one row from the rows below it.
