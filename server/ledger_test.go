@@ -125,9 +125,10 @@ func TestPurgeDeletesAllThatIsStored(t *testing.T) {
 	}
 	s.playOn(client, `
 		RL.PURGE nope * -> ERR unknown policy
-		RL.PURGE org test:* -> 4
-		RL.PURGE org test:* -> 0
+		RL.PURGE org test:1 -> 1
 		RL.CHECK test:1 org 2 PER user v SETTLE r -> NOID
+		RL.PURGE org test:* -> 3
+		RL.PURGE org test:* -> 0
 		DBSIZE -> 2`)
 	s = s.restart(0)
 	rows, _ := usageOf(t, s.dial(), "org member FROM 2027-01-01")
@@ -611,7 +612,10 @@ func TestTheLedgerInACluster(t *testing.T) {
 	nodes[0].await("the rename", func() bool { return strings.Contains(client.Do("RL.INSPECT s1 b"), "source plan business") })
 
 	assert.JSONEq(t, `{"subjects": 11}`, nodes[2].request("POST", "/v1/purge/b?pattern=s1*").body)
-	nodes[0].play("RL.PURGE org * -> 90")
+	for i, node := range nodes {
+		node.play(fmt.Sprintf("RL.PURGE org s%d -> 1", i))
+	}
+	nodes[0].play("RL.PURGE org * -> 87")
 	rows, _ = usageOf(t, client, "b m")
 	assert.Len(t, rows, 79)
 	assert.Equal(t, "subject,start,end,used,limit,per\n", nodes[0].get("/v1/usage/org?limit=member").body)

@@ -50,7 +50,7 @@ type PeerResponse struct {
 	Changed  Changed                `json:",omitzero"`
 	Page     UsagePage              `json:",omitzero"`
 	Key      KeyInfo                `json:",omitzero"`
-	Purged   []uint64               `json:",omitempty"`
+	Purged   int                    `json:",omitempty"`
 	Stranded []account.Stranded     `json:",omitempty"`
 }
 

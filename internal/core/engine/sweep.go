@@ -7,10 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"strings"
-
-	"github.com/cespare/xxhash/v2"
 
 	"github.com/rlserver/rlserver/internal/base/access"
 	"github.com/rlserver/rlserver/internal/base/fingerprint"
@@ -55,14 +52,11 @@ func (e *Engine) Purge(c *Caller, policyName, pattern []byte) (subjects int, err
 		first = shards.StripeOfSlot(fingerprint.SlotOf(literal))
 		last = first
 	}
-	var purged []uint64
 	for stripe := first; stripe <= last && err == nil; stripe++ {
 		var a PeerResponse
 		a, err = e.askAboutStripe(c, stripe, PeerRequest{Purge: &PurgeQuery{policyName, pattern, uint8(stripe)}})
-		purged = append(purged, a.Purged...)
+		subjects += a.Purged
 	}
-	slices.Sort(purged)
-	subjects = len(slices.Compact(purged))
 	isForSecrets := p.IsSecret && !isLiteral && string(pattern) != "*" && !bytes.HasPrefix(pattern, []byte(fingerprint.Prefix))
 	if err == nil && subjects == 0 && isForSecrets {
 		return 0, errPurgeByPattern
@@ -78,11 +72,10 @@ func (e *Engine) Purge(c *Caller, policyName, pattern []byte) (subjects int, err
 	return subjects, err
 }
 
-// purgeStripe returns a hash of each subject, by which one that is in several stripes can be counted once.
-func (e *Engine) purgeStripe(c *Caller, q *PurgeQuery) (hashes []uint64, err error) {
+func (e *Engine) purgeStripe(c *Caller, q *PurgeQuery) (subjects int, err error) {
 	p, err := e.PoliciesFor(c).FindStored(q.Policy)
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
 	began, concealed := e.Now(), []byte(nil)
 	if literal, ok := glob.Literal(q.Pattern); ok && p.IsSecret {
@@ -92,14 +85,13 @@ func (e *Engine) purgeStripe(c *Caller, q *PurgeQuery) (hashes []uint64, err err
 		return glob.Match(q.Pattern, subject) || concealed != nil && bytes.Equal(subject, concealed)
 	})
 	for subject := range purged {
-		hashes = append(hashes, xxhash.Sum64String(subject))
 		e.noteRoomFor(&account.Holder{Policy: p, Subject: []byte(subject)})
 		e.noteRoomFor(&account.Holder{Policy: p, Subject: []byte(subject), IsAnonymous: true})
 	}
 	if err == nil && len(purged) > 0 && e.AwaitSafe != nil {
 		err = e.AwaitCommit(changelog.Commit{Stripe: int(q.Stripe), Time: began})
 	}
-	return hashes, err
+	return len(purged), err
 }
 
 // Prune deletes what has been kept for long enough from the stripes that this node serves.
