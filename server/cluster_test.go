@@ -290,9 +290,7 @@ func TestASingleServersAssignmentsAreNotLostToANewCluster(t *testing.T) {
 
 func TestASingleServersOtherDatabasesAreNotLostToANewCluster(t *testing.T) {
 	single := startWith(t, inDir(t.TempDir()), realTime)
-	client := single.dial()
-	single.playOn(client, "SELECT 3 -> OK\nSET k 1 -> OK")
-	require.NoError(t, client.Close()) // or the shutdown waits for it
+	single.play("SELECT 3 -> OK\nSET k 1 -> OK")
 	single.shutDown()
 	dir := single.config.Dir
 	assert.ErrorContains(t, refusal(t, Config{Dir: dir, Cluster: &ClusterConfig{Listener: listen(t)}}), "keys in database 3")

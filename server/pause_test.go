@@ -17,19 +17,13 @@ func startSavingPauses(t *testing.T) *testServer {
 	return startWith(t, func(c *Config) { c.Dir, c.PoliciesFile = t.TempDir(), writeFile(t, linePolicies) }, unhurried)
 }
 
-// playAndRestart hangs up first, since a shutdown waits a while for its clients.
-func (s *testServer) playAndRestart(script string, down time.Duration) *testServer {
-	client := s.dial()
-	s.playOn(client, script)
-	require.NoError(s.t, client.Close())
-	return s.restart(down)
-}
-
 func TestAPauseOutlastsARestartAndIsBackedUp(t *testing.T) {
-	s := startSavingPauses(t).playAndRestart(`
+	s := startSavingPauses(t)
+	s.play(`
 		RL.REPORT snapshot one PAUSE 1m -> OK
 		SAVE -> OK
-		RL.REPORT log one PAUSE 2m -> OK`, 20*time.Second)
+		RL.REPORT log one PAUSE 2m -> OK`)
+	s = s.restart(20 * time.Second)
 	s.play(`
 		RL.CHECK snapshot one -> 0 1 0 40000 40000 0
 		RL.CHECK log one -> 0 1 0 100000 100000 0
@@ -47,7 +41,8 @@ func TestAPauseOutlastsARestartAndIsBackedUp(t *testing.T) {
 }
 
 func TestWhatLiftsAPauseDoesSoForGood(t *testing.T) {
-	s := startSavingPauses(t).playAndRestart(`
+	s := startSavingPauses(t)
+	s.play(`
 		RL.ASSIGN flushed provider PLAN big -> OK
 		RL.REPORT flushed provider PAUSE 7d -> OK
 		SAVE -> OK
@@ -57,8 +52,8 @@ func TestWhatLiftsAPauseDoesSoForGood(t *testing.T) {
 		RL.REPORT purged one PAUSE 7d -> OK
 		RL.REPORT kept one PAUSE 7d -> OK
 		RL.RESET reset one -> 1
-		RL.PURGE one purged -> 1`, 0)
-	s.play(`
+		RL.PURGE one purged -> 1`)
+	s.restart(0).play(`
 		RL.CHECK flushed provider UNIT tokens 5000 PEEK -> 1 ...
 		RL.CHECK reset one -> 1 ...
 		RL.CHECK purged one -> 1 ...
