@@ -175,6 +175,9 @@ func (r *runner) execute(job *Job, out *resp.Writer) error {
 	}
 	if r.listed != nil {
 		r.engine.running.remove(r.listed)
+		if err != nil && r.listed.isKilled.Load() {
+			err = errKilled // or the caller might run it again
+		}
 	}
 	r.loan.Repay()
 	r.run = run{}
