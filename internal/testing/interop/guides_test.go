@@ -28,6 +28,7 @@ func TestTheTutorial(t *testing.T) {
 	dashboard.expect("finding", "blocked It has used up hourly. The next call passes in")
 	dashboard.press("Reset the whole subject")
 	dashboard.expect(".outcome", "was reset")
+	time.Sleep(time.Second) // as the page says, for the app to forget the denial
 
 	r.followUpTo("rlserver reloads the file")
 	require.Eventually(t, func() bool {
