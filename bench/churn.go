@@ -54,9 +54,5 @@ func (b *bench) measureChurn(ctx context.Context, s *process, l *load) ([]float6
 }
 
 func (b *bench) measureQuiet(_ *process, l *load) ([]float64, error) {
-	if err := l.fill(lastingKeys); err != nil {
-		return nil, err
-	}
-	time.Sleep(2 * time.Second) // or writing out the fill would lengthen the tail, and flatter churn
-	return percentiles(l.offer(b.Rate, 2*b.Duration, randomKeys(lastingKeys)))
+	return b.latencyAmong(lastingKeys, 2*b.Duration, l)
 }

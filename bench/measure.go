@@ -168,10 +168,15 @@ const (
 )
 
 func (b *bench) measureLatency(_ *process, l *load) ([]float64, error) {
-	if err := l.fill(speedKeys); err != nil {
+	return b.latencyAmong(speedKeys, b.Duration, l)
+}
+
+func (b *bench) latencyAmong(keys int, length time.Duration, l *load) ([]float64, error) {
+	if err := l.fill(keys); err != nil {
 		return nil, err
 	}
-	return percentiles(l.offer(b.Rate, b.Duration, randomKeys(speedKeys)))
+	time.Sleep(2 * time.Second) // or writing out the fill would lengthen the tail of what others are compared with
+	return percentiles(l.offer(b.Rate, length, randomKeys(keys)))
 }
 
 func percentiles(latencies []time.Duration, err error) ([]float64, error) {
